@@ -1,0 +1,20 @@
+"""Executes AMDGPU code objects on the CPU, following the pseudocode of AMD's ISA manuals."""
+
+from .code_object import CodeObject
+from .dispatch import Argument, Launch, Pointer, Triple, run
+from .errors import BadInput, EmulatorError, Fault, Unsupported
+from .statistics import Statistics
+
+__all__ = [
+    "Argument",
+    "BadInput",
+    "CodeObject",
+    "EmulatorError",
+    "Fault",
+    "Launch",
+    "Pointer",
+    "Statistics",
+    "Triple",
+    "Unsupported",
+    "run",
+]

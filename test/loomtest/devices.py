@@ -1,0 +1,85 @@
+"""Launches a kernel on NumPy arrays, which are changed in place."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import hsaco_emu
+from hsaco_emu import CodeObject, Launch, Pointer, Statistics, Triple
+
+from .program import Program
+from .tools import DEFAULT_TARGET, compile_ours, compile_peer, execute, scratch_folder, tool
+
+Array = NDArray[Any]
+#: An array is a buffer. A Python `float` is an `f32`; other widths need a NumPy scalar.
+Value = Array | np.generic | int | float
+#: The number of workgroups, on one axis or on three.
+Grid = int | Triple
+
+
+def _triple(grid: Grid) -> Triple:
+    return (grid, 1, 1) if isinstance(grid, int) else grid
+
+
+def _packed(value: Value, size: int) -> hsaco_emu.Argument:
+    if isinstance(value, np.ndarray):
+        return Pointer(value)
+    if isinstance(value, int | np.integer):
+        return int(value).to_bytes(size, "little", signed=int(value) < 0)
+    scalar = value if isinstance(value, np.generic) else np.float32(value)
+    return scalar.tobytes().ljust(size, b"\0")
+
+
+class Kernel:
+    """A kernel of an HSACO on the emulator. Its metadata gives the workgroup and argument sizes."""
+
+    def __init__(self, hsaco: bytes, name: str | None = None) -> None:
+        self.code, self.name = CodeObject(hsaco), name
+        self.metadata = self.code.kernel(name).metadata
+        self.slots = self.code.kernel(name).explicit_arguments
+
+    def launch(self, grid: Grid, *values: Value, limit: int = 50_000_000) -> Statistics:
+        """Runs `grid` workgroups, for at most `limit` instructions."""
+        x, y, z = self.metadata[".reqd_workgroup_size"]
+        sizes = (slot[".size"] for slot in self.slots)
+        arguments = [_packed(value, size) for value, size in zip(values, sizes, strict=True)]
+        launch = Launch(_triple(grid), (x, y, z), max_instructions=limit)
+        return hsaco_emu.run(self.code, self.name, launch, arguments)
+
+
+def launch_on_cpu(
+    program: Program, grid: Grid, values: Sequence[Value], target: str = DEFAULT_TARGET
+) -> None:
+    with scratch_folder() as folder:
+        command = [*program.command_line(folder), "--device=cpu", f"--target=amdgpu:{target}"]
+        command.append(f"--grid={','.join(map(str, _triple(grid)))}")
+        results = []
+        for index, value in enumerate(values):
+            if isinstance(value, np.ndarray):
+                file = folder / f"{index}.npy"
+                np.save(file, value.reshape(-1).view(np.int8))
+                command += [f"--input={file}", f"--output={index}={file}"]
+                results.append((value, file))
+            else:
+                command.append(
+                    f"--input={value.item() if isinstance(value, np.generic) else value}"
+                )
+        execute(tool("loom-run"), *command)
+        for array, file in results:
+            array[...] = np.load(file).view(array.dtype).reshape(array.shape)
+
+
+def run(
+    device: str, program: Program, grid: Grid, *values: Value, target: str = DEFAULT_TARGET
+) -> None:
+    """Compiles and launches on `cpu`, on `emulator`, or as the `peer`'s code on the emulator."""
+    if device == "cpu":
+        launch_on_cpu(program, grid, values, target)
+    elif device == "emulator":
+        Kernel(compile_ours(program, target)).launch(grid, *values)
+    elif device == "peer":
+        Kernel(compile_peer(program, target)).launch(grid, *values)
+    else:
+        raise ValueError(f"there is no device `{device}`")

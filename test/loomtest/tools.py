@@ -1,0 +1,68 @@
+"""Runs our tools, from $LOOM_BIN or target/release, and upstream's compiler, the peer."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from .program import Program
+
+ROOT = Path(__file__).resolve().parents[2]
+PEER = ROOT / "test/peer/upstream-loom"
+LLVM = Path(os.environ.get("LLVM_SYS_221_PREFIX", "/usr/lib/llvm-22"), "bin")
+DEFAULT_TARGET = "gfx1151"
+
+
+class ToolError(Exception):
+    """A tool ended with a status other than 0."""
+
+    def __init__(self, result: subprocess.CompletedProcess[str]) -> None:
+        name = Path(result.args[0]).name
+        super().__init__(f"{name} exited with {result.returncode}: {result.stderr}{result.stdout}")
+        self.status, self.stderr = result.returncode, result.stderr
+
+
+def tool(name: str) -> Path:
+    return Path(os.environ.get("LOOM_BIN", ROOT / "target/release"), name).resolve()
+
+
+def execute(*command: Path | str) -> str:
+    """Runs a command and returns what it printed."""
+    result = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    if result.returncode:
+        raise ToolError(result)
+    return result.stdout
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="loom-") as folder:
+        yield Path(folder)
+
+
+def compile_ours(
+    program: Program, target: str = DEFAULT_TARGET, *flags: str, format: str = "amdgpu-hsaco"
+) -> bytes:
+    with scratch_folder() as folder:
+        output = folder / "output"
+        options = [f"--target=amdgpu:{target}", f"--format={format}", f"--output={output}"]
+        execute(tool("loom-compile"), *program.command_line(folder), *options, *flags)
+        return output.read_bytes()
+
+
+def run_peer(
+    command: str, program: Program, target: str = DEFAULT_TARGET, *flags: str
+) -> tuple[bytes, str]:
+    """The output file of a command of the peer, and what it printed."""
+    with scratch_folder() as folder:
+        output, inputs = folder / "output", program.for_peer().command_line(folder)
+        printed = execute(
+            PEER, command, *inputs, f"--target={target}", f"--output={output}", *flags
+        )
+        return output.read_bytes(), printed
+
+
+def compile_peer(program: Program, target: str = DEFAULT_TARGET) -> bytes:
+    return run_peer("compile", program, target)[0]
