@@ -1,0 +1,33 @@
+//! Generates the op tables from ODS, and builds the C++ shim.
+
+mod cxx;
+mod tables;
+
+use std::{fs, path::Path};
+
+fn main() {
+    let prefix = cxx::llvm_prefix();
+    tables::generate(&prefix, &cxx::out_dir().join("tables.rs"));
+    cxx::bind_header("shim/loom.h");
+    cxx::compile_shim("shim", "loom_shim");
+    provide_c_api(&prefix.join("lib"));
+}
+
+/// `mlir-sys` links `libMLIR-C.so`, which Debian does not ship. A linker script of that name stands
+/// in for it, and lists the static libraries that hold the C API.
+fn provide_c_api(libraries: &Path) {
+    let mut archives: Vec<String> = fs::read_dir(libraries)
+        .expect("LLVM's library folder exists")
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+        .filter(|name| name.starts_with("libMLIRCAPI") || name == "libMLIRExecutionEngine.a")
+        .map(|name| libraries.join(name).display().to_string())
+        .collect();
+    archives.sort();
+    let out = cxx::out_dir();
+    fs::write(
+        out.join("libMLIR-C.so"),
+        format!("GROUP( {} )\n", archives.join(" ")),
+    )
+    .expect("OUT_DIR is writable");
+    println!("cargo:rustc-link-search=native={}", out.display());
+}

@@ -1,0 +1,188 @@
+// The vocabulary that op definitions share: constraints, traits and base classes.
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+// Loom's `func`, `scf`, `index` and `vector` collide with MLIR's, so every dialect has a prefix.
+class Loom_Dialect<string short, string what> : Dialect {
+  let name = "loom_" # short;
+  let summary = what;
+  let cppNamespace = "::loom";
+  string loomName = short;
+}
+
+//===--- Types ---------------------------------------------------------------------------------===//
+
+// Each becomes a case of the Rust enum `Constraint`, which the verifier checks.
+class Loom_Type<string what> : Type<CPred<"true">, what>;
+
+def Loom_Any : Loom_Type<"any type">;
+def Loom_Index : Loom_Type<"index">;
+def Loom_Offset : Loom_Type<"offset">;
+def Loom_Address : Loom_Type<"index or offset">;
+def Loom_I1 : Loom_Type<"i1">;
+def Loom_I32 : Loom_Type<"i32">;
+def Loom_I64 : Loom_Type<"i64">;
+def Loom_Int : Loom_Type<"a fixed-width integer">;
+def Loom_Float : Loom_Type<"a float">;
+def Loom_Number : Loom_Type<"a fixed-width integer or a float">;
+def Loom_Integral : Loom_Type<"an integer, index or offset">;
+def Loom_Scalar : Loom_Type<"a scalar">;
+def Loom_Payload : Loom_Type<"a scalar or a rank-1 vector">;
+def Loom_Vector : Loom_Type<"a vector">;
+def Loom_Mask : Loom_Type<"a vector of i1">;
+def Loom_IntVector : Loom_Type<"a vector of fixed-width integers">;
+def Loom_FloatVector : Loom_Type<"a vector of floats">;
+def Loom_IntegralVector : Loom_Type<"a vector of integers, index or offset">;
+def Loom_Buffer : Loom_Type<"buffer">;
+def Loom_View : Loom_Type<"a view">;
+def Loom_Tensor : Loom_Type<"a tensor">;
+def Loom_Encoding : Loom_Type<"an encoding">;
+def Loom_Opaque : Loom_Type<"an opaque handle">;
+
+// A list that mixes literals and `index` values, as in `%v[%row, 0]`. The values are operands; the
+// attribute `static_<name>` holds the whole list, with the least i64 in the place of each value.
+def Loom_Terms : Variadic<Loom_Index>;
+
+//===--- Attributes ----------------------------------------------------------------------------===//
+
+class Loom_Attr<string shape, string what, list<string> words = []> : Attr<CPred<"true">, what> {
+  let storageType = "::mlir::Attribute";
+  let returnType = "::mlir::Attribute";
+  let convertFromStorage = "$_self";
+  // A case of the Rust enum `AttrShape`.
+  string loomShape = shape;
+  list<string> loomWords = words;
+}
+class Loom_Enum<list<string> words> : Loom_Attr<"Enum", "a keyword", words>;
+// Stored as one string, joined by `|` in the order given here.
+class Loom_Flags<list<string> words> : OptionalAttr<Loom_Attr<"Flags", "flags", words>>;
+
+def Loom_Unit : OptionalAttr<Loom_Attr<"Unit", "a keyword that is present or not">>;
+def Loom_Integer : Loom_Attr<"Integer", "an integer">;
+def Loom_Integers : Loom_Attr<"Integers", "a list of integers">;
+def Loom_Real : Loom_Attr<"Real", "a float">;
+def Loom_Literal : Loom_Attr<"Literal", "an integer, a float or a boolean">;
+def Loom_String : Loom_Attr<"String", "a string">;
+def Loom_Word : Loom_Attr<"Word", "a bare, possibly dotted, word">;
+def Loom_Symbol : Loom_Attr<"Symbol", "a symbol">;
+def Loom_Bytes : Loom_Attr<"Bytes", "bytes">;
+def Loom_Array : Loom_Attr<"Array", "a list">;
+def Loom_Dict : Loom_Attr<"Dict", "a dictionary">;
+def Loom_Family : Loom_Attr<"Family", "a parameterised attribute, such as an encoding">;
+def Loom_AnyAttr : Loom_Attr<"Any", "any attribute">;
+def Loom_Predicates : OptionalAttr<Loom_Attr<"Predicates", "a list of predicates">>;
+
+defvar FastMath = ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "fast"];
+defvar IntegerKinds = ["addi", "muli", "minsi", "maxsi", "minui", "maxui", "andi", "ori", "xori"];
+defvar FloatExtrema = ["minimumf", "maximumf", "minnumf", "maxnumf"];
+
+def Loom_FastMath : Loom_Flags<FastMath>;
+def Loom_Overflow : Loom_Flags<["nsw", "nuw"]>;
+def Loom_Axis : Loom_Enum<["x", "y", "z"]>;
+def Loom_Space : Loom_Enum<["global", "workgroup", "private", "constant", "host", "descriptor",
+                            "generic", "unknown"]>;
+def Loom_Scope : Loom_Enum<["thread", "subgroup", "workgroup", "device", "system"]>;
+def Loom_Ordering : Loom_Enum<["relaxed", "acquire", "release", "acq_rel", "seq_cst"]>;
+def Loom_Combiner : Loom_Enum<IntegerKinds # ["addf", "mulf"] # FloatExtrema>;
+def Loom_AtomicKind : Loom_Enum<["xchgi", "addi", "subi", "andi", "ori", "xori", "minsi", "maxsi",
+                                 "minui", "maxui", "xchgf", "addf"] # FloatExtrema>;
+def Loom_Role : Loom_Enum<["lhs", "rhs", "init", "result"]>;
+def Loom_IntPredicate : Loom_Enum<["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt",
+                                   "uge"]>;
+def Loom_Temperature : OptionalAttr<Loom_Enum<["hot", "cold"]>>;
+def Loom_Purity : OptionalAttr<Loom_Enum<["pure", "readonly"]>>;
+def Loom_Inlining : OptionalAttr<Loom_Enum<["inline", "noinline"]>>;
+def Loom_Convention : OptionalAttr<Loom_Enum<["host", "device", "initializer", "deinitializer"]>>;
+
+defvar CacheHints = (ins
+  OptionalAttr<Loom_Enum<["cu", "se", "workgroup", "cluster", "device", "system"]>>:$cache_scope,
+  OptionalAttr<Loom_Enum<["regular", "non_temporal", "high_temporal", "last_use", "writeback",
+    "non_temporal_regular", "regular_non_temporal", "non_temporal_high_temporal",
+    "non_temporal_writeback", "bypass"]>>:$cache_temporal);
+defvar Ordered = (ins Loom_Ordering:$ordering, Loom_Scope:$scope);
+defvar Exchange = (ins Loom_Ordering:$success_ordering, Loom_Ordering:$failure_ordering,
+                       Loom_Scope:$scope);
+defvar Access = (ins Loom_View:$view, Loom_Terms:$indices);
+defvar AccessFlags = (ins Loom_Flags<["volatile", "root_in_bounds"]>:$flags);
+// `{key = %value : T, ...}`: the values, and their keys in the same order.
+defvar NamedOperands = (ins Variadic<Loom_Any>:$named, OptionalAttr<Loom_Array>:$names);
+
+//===--- Traits --------------------------------------------------------------------------------===//
+// An op with no trait about effects may do anything. `NoMemoryEffect` without `Pure` marks an op
+// that must stay under its guard, such as a division or an assumption.
+
+def Loom_ConvergenceResource : Resource<"::loom::Convergence">;
+
+def Loom_Reads : MemoryEffects<[MemRead]>;
+def Loom_Writes : MemoryEffects<[MemWrite]>;
+def Loom_Updates : MemoryEffects<[MemRead, MemWrite]>;
+def Loom_Allocates : MemoryEffects<[MemAlloc]>;
+// MLIR has no notion of convergence. Reading this resource keeps stock passes from moving a
+// collective across a branch.
+def Loom_Convergent : MemoryEffects<[MemRead<Loom_ConvergenceResource>]>;
+// Every invocation of a scope meets here, and memory is ordered.
+def Loom_Synchronizes : MemoryEffects<[MemRead, MemWrite, MemWrite<Loom_ConvergenceResource>]>;
+
+// A symbol that another module defines.
+def Loom_Declaration : NativeOpTrait<"Declaration">;
+// A symbol that matters with no reference to it, so `--symbol-dce` must keep it.
+def Loom_Root : NativeOpTrait<"Root">;
+// The stock inliner's view of functions.
+def Loom_Callable : NativeOpTrait<"Callable">;
+def Loom_Call : NativeOpTrait<"Call">;
+// Leaves the enclosing function from the middle of a block.
+def Loom_Exits : NativeOpTrait<"Exits">;
+
+//===--- Ops -----------------------------------------------------------------------------------===//
+
+class Loom_Op<Loom_Dialect dialect, string mnemonic, string what, list<Trait> traits = [],
+              dag inputs = (ins), dag outputs = (outs)> : Op<dialect, mnemonic, traits> {
+  let summary = what;
+  let arguments = inputs;
+  let results = outputs;
+  // Other names that Loom text accepts for the op.
+  list<string> aliases = [];
+  // The case of the Rust enum `Lanewise` that the op applies to each lane, if any.
+  string lanewise = "";
+}
+
+// A module-level symbol. Each of its signatures is a region: the parameters are the arguments of
+// the entry block, and `returns` is an empty block whose arguments are the results. So types and
+// predicates mention parameters and results alike, and their names ride on locations. A
+// declaration has the same regions, with no ops.
+class Loom_SymbolOp<Loom_Dialect dialect, string mnemonic, string what, list<Trait> traits = [],
+                    dag inputs = (ins), dag bodies = (region)>
+    : Loom_Op<dialect, mnemonic, what, traits # [Symbol, IsolatedFromAbove, NoTerminator],
+              !con((ins Loom_String:$sym_name), inputs)> {
+  let regions = bodies;
+}
+
+defvar FunctionRegions = (region AnyRegion:$body, AnyRegion:$returns);
+defvar TypedSymbol = (region AnyRegion:$returns);
+
+class Loom_ReturnOp<Loom_Dialect dialect, string mnemonic, string what, dag inputs = (ins)>
+    : Loom_Op<dialect, mnemonic, what, [Terminator, NoMemoryEffect], inputs>;
+
+// Returns its operands, with facts that belong to the results alone.
+class Loom_AssumeOp<Loom_Dialect dialect, string mnemonic, string what, Type type,
+                    list<Trait> traits = [NoMemoryEffect]>
+    : Loom_Op<dialect, mnemonic, what, traits,
+              (ins Variadic<type>:$values, Loom_Predicates:$predicates),
+              (outs Variadic<type>:$results)>;
+
+class Loom_ConstantOp<Loom_Dialect dialect, string what, Type type>
+    : Loom_Op<dialect, "constant", what, [Pure, ConstantLike], (ins Loom_Literal:$value),
+              (outs type:$result)>;
+
+// Runs a kernel or a command program on workload values and arguments.
+class Loom_LaunchOp<Loom_Dialect dialect, string mnemonic, string what>
+    : Loom_Op<dialect, mnemonic, what, [],
+              (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$workload, Variadic<Loom_Any>:$arguments)>;
+
+// Orders the commands in its region.
+class Loom_GroupOp<Loom_Dialect dialect, string mnemonic, string what>
+    : Loom_Op<dialect, mnemonic, what, [RecursiveMemoryEffects]> {
+  let regions = (region AnyRegion:$body);
+}

@@ -1,0 +1,34 @@
+def Func_Dialect : Loom_Dialect<"func", "Functions">;
+
+defvar FunctionHeader = (ins
+  Loom_Unit:$public, Loom_Unit:$retain, Loom_Convention:$convention, Loom_Purity:$purity,
+  Loom_Temperature:$temperature, OptionalAttr<Loom_Symbol>:$target, Loom_Predicates:$predicates);
+defvar FunctionLinkage = (ins
+  Loom_Inlining:$inlining,
+  OptionalAttr<Loom_Enum<["object_function", "hal_kernel", "vm_module_function",
+                          "shader_entry_point", "wasm_function"]>>:$abi,
+  OptionalAttr<Loom_Dict>:$abi_options, OptionalAttr<Loom_String>:$export,
+  OptionalAttr<Loom_Dict>:$export_options);
+defvar CallSite = (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$arguments, Loom_Purity:$purity,
+                       Loom_Temperature:$temperature);
+
+def Func_Def : Loom_SymbolOp<Func_Dialect, "def", "Defines a function", [Loom_Callable],
+    !con(FunctionHeader, FunctionLinkage, (ins Loom_Unit:$linkonce)), FunctionRegions>;
+def Func_Decl : Loom_SymbolOp<Func_Dialect, "decl",
+    "Declares a function of another module, or one that the run time supplies",
+    [Loom_Declaration], !con(FunctionHeader, FunctionLinkage,
+    (ins OptionalAttr<Loom_String>:$import_module, OptionalAttr<Loom_String>:$import_name)),
+    FunctionRegions>;
+def Func_Call : Loom_Op<Func_Dialect, "call", "Calls a function", [Loom_Call], !con(CallSite,
+    (ins Loom_Inlining:$inlining)), (outs Variadic<Loom_Any>:$results)>;
+def Func_Return : Loom_ReturnOp<Func_Dialect, "return", "Ends a function",
+    (ins Variadic<Loom_Any>:$values)>;
+def Func_Exit : Loom_Op<Func_Dialect, "exit",
+    "Returns early, through its region, if the condition holds", [Loom_Exits],
+    (ins Loom_I1:$condition)> {
+  let regions = (region AnyRegion:$body);
+}
+def Func_Unreachable : Loom_Op<Func_Dialect, "unreachable", "Ends a block that never runs",
+    [Terminator]>;
+def Func_Location : Loom_Op<Func_Dialect, "location", "A source position as read-only data",
+    [Pure], (ins Loom_Array:$spec), (outs Loom_Buffer:$result)>;

@@ -1,0 +1,154 @@
+// What MLIR's C API lacks. Structure only: the op table and all logic come from Rust.
+#ifndef LOOM_SHIM_H
+#define LOOM_SHIM_H
+
+#include "mlir-c/IR.h"
+#include "mlir-c/Pass.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+//===--- Registration (dialects.cpp) -----------------------------------------------------------===//
+
+enum LoomTrait {
+  LoomTraitTerminator = 1 << 0,
+  LoomTraitNoTerminator = 1 << 1,
+  LoomTraitIsolated = 1 << 2,
+  LoomTraitConstant = 1 << 3,
+  LoomTraitSymbol = 1 << 4,
+  LoomTraitDeclaration = 1 << 5,
+  LoomTraitRoot = 1 << 6,
+  LoomTraitCallable = 1 << 7,
+  LoomTraitCall = 1 << 8,
+  LoomTraitExits = 1 << 9,
+  LoomTraitUsesSymbols = 1 << 10,
+  // The effects are exactly those of the bits below; without this one they are unknown.
+  LoomTraitKnownEffects = 1 << 11,
+  LoomTraitRecursiveEffects = 1 << 12,
+  LoomTraitSpeculatable = 1 << 13,
+  LoomTraitReads = 1 << 14,
+  LoomTraitWrites = 1 << 15,
+  LoomTraitAllocates = 1 << 16,
+  LoomTraitConvergent = 1 << 17,
+  LoomTraitSynchronizes = 1 << 18,
+};
+
+typedef struct {
+  MlirStringRef name;
+  uint32_t traits;
+  // The names of the regions, separated by spaces. The last one names all further regions.
+  MlirStringRef regions;
+} LoomOpRecord;
+
+typedef struct {
+  // An op's position here is its kind.
+  const LoomOpRecord *ops;
+  intptr_t opCount;
+  uint64_t bytecodeVersion;
+  bool (*verify)(MlirOperation op);
+  // `symbol` is null if the module has no symbol of that name.
+  bool (*verifyUse)(MlirOperation op, MlirStringRef attribute, MlirOperation symbol);
+  // The constant value of the op's one result, or null.
+  MlirAttribute (*fold)(MlirOperation op, const MlirAttribute *operands, intptr_t count);
+  // The kind of the op that holds a constant of this type, or -1.
+  intptr_t (*constantKind)(MlirType type);
+} LoomDefinition;
+
+// `definition` is the same in every call, and lives as long as the process.
+void loomRegisterDialects(MlirDialectRegistry registry, const LoomDefinition *definition);
+void loomLoadDialects(MlirContext context);
+
+// The op's kind, or -1 for an op of another dialect.
+intptr_t loomOpKind(MlirOperation op);
+MlirOperation loomOpCreate(intptr_t kind, MlirOperationState *state);
+
+//===--- Types and attributes (types.cpp) ------------------------------------------------------===//
+
+enum LoomTypeClass {
+  LoomTypeVector,
+  LoomTypeView,
+  LoomTypeTensor,
+  LoomTypeTile,
+  LoomTypeNamed,
+  LoomTypeIndex,
+  LoomTypeInteger,
+  LoomTypeF8E4M3,
+  LoomTypeF8E5M2,
+  LoomTypeF16,
+  LoomTypeBF16,
+  LoomTypeF32,
+  LoomTypeF64,
+  LoomTypeForeign,
+};
+
+typedef struct {
+  enum LoomTypeClass typeClass;
+  // The width of an integer, or the alignment of a view (0 for none).
+  uint64_t number;
+  MlirStringRef name;
+  // A dynamic extent is the least int64_t.
+  const int64_t *extents;
+  intptr_t rank;
+  MlirType element;
+  // Null for none, and a unit attribute for one that is a value.
+  MlirAttribute attachment;
+} LoomTypeParts;
+
+LoomTypeParts loomTypeSplit(MlirType type);
+MlirType loomTypeJoin(MlirContext context, const LoomTypeParts *parts);
+
+// A bare word has null `parameters`; `#family<...>` has a dictionary.
+MlirAttribute loomTaggedAttrGet(MlirContext context, MlirStringRef name, MlirAttribute parameters);
+bool loomTaggedAttrSplit(MlirAttribute attribute, MlirStringRef *name, MlirAttribute *parameters);
+
+//===--- Cloning, ordering and diagnostics (ir.cpp) --------------------------------------------===//
+
+typedef struct LoomMapping LoomMapping;
+LoomMapping *loomMappingCreate(void);
+void loomMappingDestroy(LoomMapping *mapping);
+void loomMappingInsert(LoomMapping *mapping, MlirValue from, MlirValue to);
+MlirValue loomMappingLookup(LoomMapping *mapping, MlirValue from);
+MlirOperation loomOpClone(MlirOperation op, LoomMapping *mapping, bool withRegions);
+// Erases an op even if its values, or those inside it, are still used by ops that will go too.
+void loomOpDiscard(MlirOperation op);
+void loomBlockDiscard(MlirBlock block);
+MlirOperation loomOpPrevious(MlirOperation op);
+MlirOperation loomBlockLast(MlirBlock block);
+MlirOperation loomRegionParent(MlirRegion region);
+MlirAttribute loomOpAttributes(MlirOperation op);
+
+typedef struct {
+  MlirLocation location;
+  MlirStringRef message;
+} LoomMessage;
+// The first message is the diagnostic, and the others are its notes. Severities are those of
+// `MlirDiagnosticSeverity`.
+void loomEmit(int severity, const LoomMessage *messages, intptr_t count);
+
+//===--- Passes (passes.cpp) -------------------------------------------------------------------===//
+
+typedef struct {
+  MlirStringRef name;
+  MlirStringRef text;
+} LoomPair;
+
+typedef struct {
+  MlirStringRef name;
+  MlirStringRef summary;
+  // The name and the help of each option.
+  const LoomPair *options;
+  intptr_t optionCount;
+  // Receives the name and the value of each option given; a list repeats its name.
+  bool (*run)(const void *data, MlirOperation module, const LoomPair *values, intptr_t count);
+  const void *data;
+  void (*insertDialects)(MlirDialectRegistry registry);
+} LoomPassRecord;
+
+// `record` lives as long as the process.
+void loomRegisterPass(const LoomPassRecord *record);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,120 @@
+//! Diagnostics as plain data, which outlives the context that it speaks of.
+
+use crate::{Loc, Op};
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Severity {
+    Error,
+    Warning,
+    Remark,
+}
+
+/// A range of a source file. Lines and columns count from 1, a column is one code point, and the
+/// end is exclusive.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    pub end_line: u32,
+    pub end_column: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Note {
+    pub span: Option<Span>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// Boxed, so that a `Result` with a diagnostic stays small.
+    pub span: Option<Box<Span>>,
+    pub message: String,
+    pub notes: Vec<Note>,
+}
+
+impl Diagnostic {
+    pub fn error(span: Option<Span>, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Error,
+            span: span.map(Box::new),
+            message: message.into(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn with_note(mut self, span: Option<Span>, message: impl Into<String>) -> Self {
+        let message = message.into();
+        self.notes.push(Note { span, message });
+        self
+    }
+
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+}
+
+impl Loc {
+    /// An error here, with a note for each call that was inlined on the way.
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        let error = Diagnostic::error(self.span(), message);
+        (self.callers().into_iter()).fold(error, |error, caller| {
+            error.with_note(caller.span(), "inlined here")
+        })
+    }
+}
+
+impl Op {
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        self.loc().error(message)
+    }
+}
+
+/// The reasons for a failure: at least one error.
+#[derive(Clone, Debug, Default, PartialEq, Eq, thiserror::Error)]
+pub struct Diagnostics(pub Vec<Diagnostic>);
+
+impl Diagnostics {
+    /// `Ok` if there is no diagnostic.
+    pub fn into_result(self) -> Result<(), Self> {
+        if self.0.is_empty() { Ok(()) } else { Err(self) }
+    }
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(["error", "warning", "remark"][*self as usize])
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// One line, without the source or the notes.
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(span) = &self.span {
+            write!(f, "{span}: ")?;
+        }
+        write!(f, "{}: {}", self.severity, self.message)
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let lines: Vec<_> = self.0.iter().map(Diagnostic::to_string).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}

@@ -1,0 +1,162 @@
+//! Contexts, modules and the diagnostics that MLIR raises.
+
+use super::{Context, Ctx, Loc, Module, Op, printed, register_dialects, shim, string_ref, written};
+use crate::{Diagnostic, Diagnostics, Severity};
+use melior::dialect::DialectRegistry;
+use mlir_sys::*;
+use std::ffi::c_void;
+
+/// A single-threaded context with Loom's dialects loaded. The standard dialects that Loom lowers to
+/// are registered, and load on first use.
+pub fn new_context() -> Context {
+    let registry = DialectRegistry::new();
+    register_dialects(&registry);
+    let context = Context::new_with_registry(&registry, false);
+    Ctx::of(&context).load_loom_dialects();
+    context
+}
+
+impl Ctx {
+    pub fn of(context: &Context) -> Self {
+        Self(context.to_raw())
+    }
+
+    /// Loads the dialects that [`register_dialects`] registered. Making a Loom op needs them.
+    pub fn load_loom_dialects(self) {
+        unsafe { shim::loomLoadDialects(self.0) }
+    }
+
+    /// Loads a registered dialect.
+    pub fn load_dialect(self, name: &str) {
+        unsafe { mlirContextGetOrLoadDialect(self.0, string_ref(name)) };
+    }
+
+    /// A copy of `text` that lives as long as the context.
+    pub fn intern(self, text: &str) -> &'static str {
+        unsafe {
+            super::text(mlirIdentifierStr(mlirIdentifierGet(
+                self.0,
+                string_ref(text),
+            )))
+        }
+    }
+
+    /// Reports a diagnostic to the context's handlers.
+    pub fn emit(self, diagnostic: &Diagnostic) {
+        let notes = (diagnostic.notes.iter()).map(|note| (note.span.as_ref(), &note.message));
+        let messages: Vec<_> = std::iter::once((diagnostic.span.as_deref(), &diagnostic.message))
+            .chain(notes)
+            .map(|(span, message)| shim::LoomMessage {
+                location: span.map_or(self.unknown_loc(), |span| self.loc(span)).0,
+                message: string_ref(message),
+            })
+            .collect();
+        let severity = match diagnostic.severity {
+            Severity::Error => MlirDiagnosticSeverity_MlirDiagnosticError,
+            Severity::Warning => MlirDiagnosticSeverity_MlirDiagnosticWarning,
+            Severity::Remark => MlirDiagnosticSeverity_MlirDiagnosticRemark,
+        };
+        unsafe { shim::loomEmit(severity as i32, messages.as_ptr(), messages.len() as isize) }
+    }
+}
+
+/// Runs `work`, and returns the diagnostics that MLIR raised meanwhile instead of printing them.
+pub fn capture_diagnostics<T>(ctx: Ctx, work: impl FnOnce() -> T) -> (T, Vec<Diagnostic>) {
+    unsafe extern "C" fn record(raw: MlirDiagnostic, data: *mut c_void) -> MlirLogicalResult {
+        unsafe {
+            let loc = |raw| Loc(mlirDiagnosticGetLocation(raw));
+            let message = |raw| printed(|sink, data| mlirDiagnosticPrint(raw, sink, data));
+            let mut diagnostic = loc(raw).error(message(raw));
+            let severity = mlirDiagnosticGetSeverity(raw);
+            if severity == MlirDiagnosticSeverity_MlirDiagnosticWarning {
+                diagnostic.severity = Severity::Warning;
+            } else if severity != MlirDiagnosticSeverity_MlirDiagnosticError {
+                diagnostic.severity = Severity::Remark;
+            }
+            for index in 0..mlirDiagnosticGetNumNotes(raw) {
+                let note = mlirDiagnosticGetNote(raw, index);
+                diagnostic = diagnostic.with_note(loc(note).span(), message(note));
+            }
+            (*data.cast::<Vec<Diagnostic>>()).push(diagnostic);
+        }
+        MlirLogicalResult { value: 1 }
+    }
+
+    /// Detaches the handler even if `work` panics.
+    struct Attached(Ctx, MlirDiagnosticHandlerID);
+    impl Drop for Attached {
+        fn drop(&mut self) {
+            unsafe { mlirContextDetachDiagnosticHandler(self.0.0, self.1) }
+        }
+    }
+
+    let mut captured = Vec::<Diagnostic>::new();
+    let data = (&raw mut captured).cast();
+    let id = unsafe { mlirContextAttachDiagnosticHandler(ctx.0, Some(record), data, None) };
+    let attached = Attached(ctx, id);
+    let result = work();
+    drop(attached);
+    (result, captured)
+}
+
+impl Op {
+    /// The `builtin.module` that `module` owns.
+    pub fn of_module(module: &Module) -> Self {
+        Self(unsafe { mlirModuleGetOperation(module.to_raw()) })
+    }
+
+    /// A new, empty module. It must be dropped before the context of `loc`.
+    pub fn new_module<'c>(loc: Loc) -> Module<'c> {
+        unsafe { Module::from_raw(mlirModuleCreateEmpty(loc.0)) }
+    }
+
+    /// A deep copy of this op, which is a `builtin.module`.
+    pub fn clone_module<'c>(self) -> Module<'c> {
+        unsafe { Module::from_raw(mlirModuleFromOperation(mlirOperationClone(self.0))) }
+    }
+
+    /// Reads and verifies MLIR text or bytecode. `name` is the file that locations in text get.
+    pub fn parse_module<'c>(
+        context: &'c Context,
+        source: &[u8],
+        name: &str,
+    ) -> Result<Module<'c>, Diagnostics> {
+        let ctx = Ctx::of(context);
+        // MLIR's lexer needs a terminator after the text.
+        let terminated = [source, b"\0"].concat();
+        let source = string_ref(&terminated[..source.len()]);
+        let (parsed, diagnostics) = capture_diagnostics(ctx, || unsafe {
+            Op::from_raw(mlirOperationCreateParse(ctx.0, source, string_ref(name)))
+        });
+        let op = parsed.ok_or(Diagnostics(diagnostics))?;
+        if op.mlir_name() == "builtin.module" {
+            return Ok(unsafe { Module::from_raw(mlirModuleFromOperation(op.0)) });
+        }
+        let module = Self::new_module(op.loc());
+        op.move_to(Self::of_module(&module).body(), None);
+        Ok(module)
+    }
+
+    /// Runs MLIR's verifier, and so Loom's, on the op and all that it holds.
+    pub fn verify(self) -> Result<(), Diagnostics> {
+        match capture_diagnostics(self.ctx(), || unsafe { mlirOperationVerify(self.0) }) {
+            (true, _) => Ok(()),
+            (false, diagnostics) => Err(Diagnostics(diagnostics)),
+        }
+    }
+
+    pub fn to_bytecode(self) -> Vec<u8> {
+        written(|sink, data| unsafe { mlirOperationWriteBytecode(self.0, sink, data) })
+    }
+
+    /// MLIR text with locations, which carry the names and comments.
+    pub fn to_text_with_locations(self) -> String {
+        unsafe {
+            let flags = mlirOpPrintingFlagsCreate();
+            mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
+            let text = printed(|sink, data| mlirOperationPrintWithFlags(self.0, flags, sink, data));
+            mlirOpPrintingFlagsDestroy(flags);
+            text
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Hands the op table and the passes to MLIR, and answers its calls.
+
+use super::{Attr, Op, Type, shim::*, slice, string_ref, text};
+use crate::{
+    BYTECODE_VERSION, Diagnostic, Diagnostics, Kind, Pass, PassOptions, Trait, evaluate,
+    ops::AttrShape, verify,
+};
+use melior::dialect::DialectRegistry;
+use mlir_sys::*;
+use std::{
+    ffi::c_void,
+    panic::{AssertUnwindSafe, catch_unwind},
+    ptr,
+    sync::{Mutex, OnceLock, PoisonError},
+};
+
+/// Registers Loom's dialects, and the standard ones that they lower to.
+pub fn register_dialects(registry: &DialectRegistry) {
+    unsafe { insert_dialects(registry.to_raw()) }
+}
+
+unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
+    /// The definition is immutable, and lives as long as the process.
+    struct Shared(LoomDefinition);
+    unsafe impl Send for Shared {}
+    unsafe impl Sync for Shared {}
+    static DEFINITION: OnceLock<Shared> = OnceLock::new();
+
+    let definition = DEFINITION.get_or_init(|| {
+        let ops: Vec<_> = Kind::ALL.iter().map(|kind| record(*kind)).collect();
+        Shared(LoomDefinition {
+            opCount: ops.len() as isize,
+            ops: ops.leak().as_ptr(),
+            bytecodeVersion: BYTECODE_VERSION,
+            verify: Some(verify_op),
+            verifyUse: Some(verify_use),
+            fold: Some(fold),
+            constantKind: Some(constant_kind),
+        })
+    });
+    unsafe {
+        loomRegisterDialects(registry, &definition.0);
+        for standard in [
+            mlirGetDialectHandle__arith__(),
+            mlirGetDialectHandle__cf__(),
+            mlirGetDialectHandle__gpu__(),
+            mlirGetDialectHandle__llvm__(),
+            mlirGetDialectHandle__math__(),
+            mlirGetDialectHandle__rocdl__(),
+            mlirGetDialectHandle__scf__(),
+            mlirGetDialectHandle__vector__(),
+        ] {
+            mlirDialectHandleInsertDialect(standard, registry);
+        }
+    }
+}
+
+fn record(kind: Kind) -> LoomOpRecord {
+    let def = kind.def();
+    let uses_symbols = def
+        .attributes
+        .iter()
+        .any(|it| it.shape == AttrShape::Symbol);
+    let bits = [
+        (LoomTraitTerminator, kind.has(Trait::Terminator)),
+        (LoomTraitNoTerminator, kind.has(Trait::NoTerminator)),
+        (LoomTraitIsolated, kind.has(Trait::IsolatedFromAbove)),
+        (LoomTraitConstant, kind.has(Trait::ConstantLike)),
+        (LoomTraitSymbol, kind.has(Trait::Symbol)),
+        (LoomTraitDeclaration, kind.has(Trait::Declaration)),
+        (LoomTraitRoot, kind.has(Trait::Root)),
+        (LoomTraitCallable, kind.has(Trait::Callable)),
+        (LoomTraitCall, kind.has(Trait::Call)),
+        (LoomTraitExits, kind.has(Trait::Exits)),
+        (LoomTraitUsesSymbols, uses_symbols),
+        (LoomTraitKnownEffects, kind.has_known_effects()),
+        (
+            LoomTraitRecursiveEffects,
+            kind.has(Trait::RecursiveMemoryEffects),
+        ),
+        (LoomTraitSpeculatable, kind.has(Trait::Pure)),
+        (LoomTraitReads, kind.has(Trait::Reads)),
+        (LoomTraitWrites, kind.has(Trait::Writes)),
+        (LoomTraitAllocates, kind.has(Trait::Allocates)),
+        (LoomTraitConvergent, kind.has(Trait::Convergent)),
+        (LoomTraitSynchronizes, kind.has(Trait::Synchronizes)),
+    ];
+    let regions: Vec<_> = def.regions.iter().map(|it| it.name()).collect();
+    LoomOpRecord {
+        name: string_ref(format!("loom_{}", def.name).leak()),
+        traits: bits.iter().filter(|it| it.1).map(|it| it.0).sum(),
+        regions: string_ref(regions.join(" ").leak()),
+    }
+}
+
+/// Runs a callback for MLIR, and reports its failure. A panic must not unwind into C++.
+fn report<E: Into<Diagnostics>>(op: Op, work: impl FnOnce() -> Result<(), E>) -> bool {
+    let failure: Diagnostics = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Ok(())) => return true,
+        Ok(Err(failure)) => failure.into(),
+        Err(_) => Diagnostic::error(op.loc().span(), "internal error in the compiler").into(),
+    };
+    failure.0.iter().for_each(|it| op.ctx().emit(it));
+    false
+}
+
+unsafe extern "C" fn verify_op(op: MlirOperation) -> bool {
+    report(Op(op), || verify::op(Op(op)))
+}
+
+unsafe extern "C" fn verify_use(
+    op: MlirOperation,
+    attribute: MlirStringRef,
+    symbol: MlirOperation,
+) -> bool {
+    let (attribute, symbol) = unsafe { (text(attribute), Op::from_raw(symbol)) };
+    report(Op(op), || verify::symbol_use(Op(op), attribute, symbol))
+}
+
+unsafe extern "C" fn fold(
+    op: MlirOperation,
+    operands: *const MlirAttribute,
+    count: isize,
+) -> MlirAttribute {
+    let operands: Vec<_> = (unsafe { slice(operands, count as usize) }.iter())
+        .map(|raw| unsafe { Attr::from_raw(*raw) }?.literal())
+        .collect();
+    let folded = catch_unwind(|| evaluate::fold(Op(op), &operands));
+    match folded {
+        Ok(Some(literal)) => literal.to_attr(Op(op).ctx()).0,
+        _ => MlirAttribute { ptr: ptr::null() },
+    }
+}
+
+unsafe extern "C" fn constant_kind(ty: MlirType) -> isize {
+    let ty = Type(ty);
+    // A constant that MLIR makes has nothing to bind a dynamic extent to.
+    let kind = (ty.slot_count() == 0)
+        .then(|| Kind::constant_of(&ty.to_loom(|| unreachable!("the type has no slot"))));
+    kind.flatten().map_or(-1, |kind| kind as isize)
+}
+
+impl Pass {
+    /// Adds the pass to MLIR's process-wide registry, unless it is there.
+    pub fn register(&'static self) {
+        static REGISTERED: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+        let mut registered = REGISTERED.lock().unwrap_or_else(PoisonError::into_inner);
+        if registered.contains(&self.name) {
+            return;
+        }
+        registered.push(self.name);
+        let options: Vec<_> = (self.options.iter())
+            .map(|(name, help)| LoomPair {
+                name: string_ref(*name),
+                text: string_ref(*help),
+            })
+            .collect();
+        let record = LoomPassRecord {
+            name: string_ref(self.name),
+            summary: string_ref(self.summary),
+            optionCount: options.len() as isize,
+            options: options.leak().as_ptr(),
+            run: Some(run_pass),
+            data: ptr::from_ref(self).cast(),
+            insertDialects: Some(insert_dialects),
+        };
+        unsafe { loomRegisterPass(Box::leak(Box::new(record))) }
+    }
+}
+
+unsafe extern "C" fn run_pass(
+    pass: *const c_void,
+    module: MlirOperation,
+    values: *const LoomPair,
+    count: isize,
+) -> bool {
+    let pass = unsafe { &*pass.cast::<Pass>() };
+    let options = (unsafe { slice(values, count as usize) }.iter())
+        .map(|pair| unsafe { (text(pair.name).to_owned(), text(pair.text).to_owned()) })
+        .collect();
+    report(Op(module), || (pass.run)(Op(module), &PassOptions(options)))
+}

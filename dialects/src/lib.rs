@@ -1,0 +1,48 @@
+//! Loom's MLIR dialects.
+//!
+//! - [`ir`] has handles on MLIR's IR, and is the one module that calls MLIR's C API and our shim.
+//! - [`ops`] is the table generated from `ods/`. An op is recognised by its [`Kind`], and its parts
+//!   are reached by their ODS names, the cases of [`Field`].
+//! - [`Ty`] is a Loom type, with the values that it mentions.
+//! - [`Builder`] makes ops.
+//!
+//! ```text
+//! if op.is(Kind::ViewLoad) {
+//!     let view = op.value(Field::View).ty();
+//!     let indices = op.terms(Field::Indices);
+//! }
+//! let sum = b.op(Kind::ScalarAddf).value(Field::Lhs, x).value(Field::Rhs, y).finish_as(&x.ty());
+//! ```
+//!
+//! This crate serves the compiler's own crates, and its interface may change in any release.
+
+mod access;
+mod builder;
+mod diagnostic;
+pub mod evaluate;
+mod flags;
+pub mod ir;
+mod literal;
+mod mentions;
+mod notes;
+pub mod ops;
+mod pass;
+mod types;
+mod verify;
+
+pub use builder::{Builder, OpBuilder};
+pub use diagnostic::{Diagnostic, Diagnostics, Note, Severity, Span};
+pub use flags::Flags;
+pub use ir::{
+    Attr, AttrValue, Block, Context, Ctx, Loc, Mapping, Module, Op, Region, Type, Value,
+    new_context, register_dialects,
+};
+pub use literal::Literal;
+pub use mentions::{Predicate, Relation};
+pub use notes::Notes;
+pub use ops::{Field, Kind, Lanewise, Trait};
+pub use pass::{Pass, PassOptions};
+pub use types::{Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Terms, Ty};
+
+/// The version that bytecode is written with. Older files are read; newer ones are refused.
+pub const BYTECODE_VERSION: u64 = 1;

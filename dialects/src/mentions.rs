@@ -1,0 +1,271 @@
+//! The values that types and predicates mention.
+//!
+//! An op's *own values* are its results and then the arguments of its regions' entry blocks. A
+//! mention is stored as a reference: `i` for operand `i`, and `-1 - k` for own value `k`. A value
+//! from outside is kept alive, and follows replacement and cloning, as an extra operand after the
+//! declared ones. The attribute `slots` has a reference for each dynamic slot in the types of the
+//! own values, in order. A predicate is stored as `[name, arguments...]`, where an argument is an
+//! integer, or a reference in a one-element `array<i32>`.
+//!
+//! The arguments of a later block are the own values of the `cfg.bind` that starts the block.
+
+use crate::{Attr, Block, Field, Kind, Op, Term, Terms, Ty, Value, ops::structural};
+use smallvec::SmallVec;
+
+/// What a predicate says, whichever way it is spelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Ult,
+    Ule,
+    Ugt,
+    Uge,
+    /// `low <= a <= high`
+    Range,
+    MultipleOf,
+    PowerOfTwo,
+    NotNan,
+    NotInf,
+    Finite,
+}
+
+impl Relation {
+    /// Every spelling. The first for a relation is the one that all upstream releases read.
+    pub const SPELLINGS: [(&str, Self); 20] = [
+        ("eq", Self::Eq),
+        ("ne", Self::Ne),
+        ("lt", Self::Lt),
+        ("le", Self::Le),
+        ("gt", Self::Gt),
+        ("ge", Self::Ge),
+        ("ult", Self::Ult),
+        ("ule", Self::Ule),
+        ("ugt", Self::Ugt),
+        ("uge", Self::Uge),
+        ("range", Self::Range),
+        ("mul", Self::MultipleOf),
+        ("multiple_of", Self::MultipleOf),
+        ("pow2", Self::PowerOfTwo),
+        ("power_of_two", Self::PowerOfTwo),
+        ("min", Self::Ge),
+        ("max", Self::Le),
+        ("not_nan", Self::NotNan),
+        ("not_inf", Self::NotInf),
+        ("finite", Self::Finite),
+    ];
+
+    pub fn arity(self) -> usize {
+        match self {
+            Self::PowerOfTwo | Self::NotNan | Self::NotInf | Self::Finite => 1,
+            Self::Range => 3,
+            _ => 2,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Predicate {
+    pub relation: Relation,
+    pub spelling: &'static str,
+    pub arguments: Terms,
+}
+
+impl Predicate {
+    /// `None` if `spelling` names no relation.
+    pub fn new(spelling: &str, arguments: Terms) -> Option<Self> {
+        let (spelling, relation) = (Relation::SPELLINGS.into_iter()).find(|it| it.0 == spelling)?;
+        Some(Self {
+            relation,
+            spelling,
+            arguments,
+        })
+    }
+
+    /// The same predicate over other values.
+    pub fn map(&self, mut replace: impl FnMut(Value) -> Value) -> Self {
+        let arguments = self.arguments.iter().map(|it| it.map(&mut replace));
+        Self {
+            arguments: arguments.collect(),
+            ..*self
+        }
+    }
+}
+
+impl std::fmt::Display for Predicate {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let arguments: Vec<_> = (self.arguments.iter())
+            .map(|argument| match argument {
+                Term::Literal(literal) => literal.to_string(),
+                Term::Value(value) => format!("%{}", value.name().as_deref().unwrap_or("?")),
+            })
+            .collect();
+        write!(f, "{}({})", self.spelling, arguments.join(", "))
+    }
+}
+
+impl Value {
+    /// The value's type, with the values that it mentions. A slot that nothing binds, which the
+    /// verifier rejects, reads as the value itself.
+    pub fn ty(self) -> Ty {
+        let mut slots = None;
+        self.mlir_type().to_loom(|| {
+            let slots = slots.get_or_insert_with(|| self.slots().unwrap_or_default().into_iter());
+            slots.next().unwrap_or(self)
+        })
+    }
+
+    fn slots(self) -> Option<SmallVec<[Value; 4]>> {
+        let binder = self.binder()?;
+        let own = binder.own_values();
+        let earlier = own.iter().take_while(|value| **value != self);
+        let skipped = earlier.map(|value| value.mlir_type().slot_count()).sum();
+        (binder.named_attr(structural::SLOTS)?.i32s()?.into_iter())
+            .skip(skipped)
+            .take(self.mlir_type().slot_count())
+            .map(|reference| binder.resolve(reference, &own))
+            .collect()
+    }
+
+    /// The op that has this value among its own.
+    pub fn binder(self) -> Option<Op> {
+        self.defining_op().or_else(|| {
+            let block = self.block()?;
+            match block.is_entry() {
+                true => block.parent_op(),
+                false => block.first().filter(|op| op.is(Kind::CfgBind)),
+            }
+        })
+    }
+
+    /// Gives the value another type, and binds what the type mentions. A later block's argument
+    /// needs its `cfg.bind` first.
+    pub fn set_ty(self, ty: &Ty) {
+        let mlir_type = self.ctx().ty(ty);
+        match self.binder() {
+            Some(binder) if mlir_type.slot_count() + self.mlir_type().slot_count() > 0 => {
+                let types: Vec<Ty> = (binder.own_values().into_iter())
+                    .map(|own| if own == self { ty.clone() } else { own.ty() })
+                    .collect();
+                binder.set_mentions(&types, &binder.predicates());
+            }
+            _ => self.set_mlir_type(mlir_type),
+        }
+    }
+}
+
+impl Op {
+    /// The results, and then the arguments of each region's entry block.
+    pub fn own_values(self) -> SmallVec<[Value; 4]> {
+        let bound = self.parent_block().filter(|_| self.is(Kind::CfgBind));
+        let blocks = self.regions().filter_map(|it| it.entry()).chain(bound);
+        self.results()
+            .chain(blocks.flat_map(Block::arguments))
+            .collect()
+    }
+
+    fn resolve(self, reference: i32, own: &[Value]) -> Option<Value> {
+        match usize::try_from(reference) {
+            Ok(index) => (index < self.operand_count()).then(|| self.operand(index)),
+            Err(_) => own.get((-1 - reference) as usize).copied(),
+        }
+    }
+
+    /// The list of an assumption or a `where` clause.
+    pub fn predicates(self) -> Vec<Predicate> {
+        self.decode_predicates().unwrap_or_default()
+    }
+
+    /// `None` if the attribute is malformed.
+    pub(crate) fn decode_predicates(self) -> Option<Vec<Predicate>> {
+        let Some(stored) = self.attr(Field::Predicates) else {
+            return Some(Vec::new());
+        };
+        let own = self.own_values();
+        let argument = |stored: Attr| match stored.int() {
+            Some(literal) => Some(Term::Literal(literal)),
+            None => self
+                .resolve(*stored.i32s()?.first()?, &own)
+                .map(Term::Value),
+        };
+        (stored.elements()?)
+            .map(|predicate| {
+                let mut parts = predicate.elements()?;
+                let spelling = parts.next()?.text()?;
+                Predicate::new(spelling, parts.map(argument).collect::<Option<_>>()?)
+            })
+            .collect()
+    }
+
+    /// Whether `slots` has exactly one valid reference for each slot.
+    pub(crate) fn slots_are_bound(self) -> bool {
+        let own = self.own_values();
+        let needed: usize = own.iter().map(|it| it.mlir_type().slot_count()).sum();
+        match self.named_attr(structural::SLOTS).map(Attr::i32s) {
+            None => needed == 0,
+            Some(None) => false,
+            Some(Some(references)) => {
+                references.len() == needed
+                    && references
+                        .iter()
+                        .all(|it| self.resolve(*it, &own).is_some())
+            }
+        }
+    }
+
+    pub fn set_predicates(self, predicates: &[Predicate]) {
+        let types: Vec<Ty> = self.own_values().into_iter().map(Value::ty).collect();
+        self.set_mentions(&types, predicates);
+    }
+
+    /// Sets the type of each own value, and the predicates, at once. Both may mention own values,
+    /// so this is how an op gets types that name its own results or arguments.
+    pub fn set_mentions(self, types: &[Ty], predicates: &[Predicate]) {
+        let ctx = self.ctx();
+        let own = self.own_values();
+        let declared = self.declared_operand_count();
+        let mut operands: Vec<Value> = self.declared_operands().collect();
+        // A predicate speaks of a declared operand itself. A slot takes an operand of its own, so
+        // that changing a loop's bound, say, leaves the types alone.
+        let mut refer = |value: Value, first: usize| {
+            if let Some(index) = own.iter().position(|it| *it == value) {
+                return -1 - index as i32;
+            }
+            let found = operands[first..].iter().position(|it| *it == value);
+            found.map(|index| first + index).unwrap_or_else(|| {
+                operands.push(value);
+                operands.len() - 1
+            }) as i32
+        };
+
+        let slots: Vec<i32> = (types.iter().flat_map(Ty::mentions))
+            .map(|value| refer(value, declared))
+            .collect();
+        let stored: Vec<Attr> = (predicates.iter())
+            .map(|predicate| {
+                let mut parts = vec![ctx.string(predicate.spelling)];
+                parts.extend(predicate.arguments.iter().map(|argument| match *argument {
+                    Term::Literal(literal) => ctx.int(literal),
+                    Term::Value(value) => ctx.i32s(&[refer(value, 0)]),
+                }));
+                ctx.array(&parts)
+            })
+            .collect();
+
+        for (value, ty) in own.iter().zip(types) {
+            value.set_mlir_type(ctx.ty(ty));
+        }
+        let mentions = operands.len() - declared;
+        self.set_operands(&operands);
+        let count = (mentions > 0).then(|| ctx.int(mentions as i64));
+        self.set_named_attr(structural::MENTIONS, count);
+        let slots = (!slots.is_empty()).then(|| ctx.i32s(&slots));
+        self.set_named_attr(structural::SLOTS, slots);
+        let stored = (!stored.is_empty()).then(|| ctx.array(&stored));
+        self.set_named_attr(Field::Predicates.name(), stored);
+    }
+}

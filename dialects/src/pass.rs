@@ -1,0 +1,27 @@
+//! Passes written in Rust, for MLIR's registry.
+
+use crate::{Diagnostics, Op};
+
+/// A pass on a module. [`Pass::register`] makes it known to textual pipelines.
+pub struct Pass {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// The name and the help of each option. Every option takes a comma-separated list.
+    pub options: &'static [(&'static str, &'static str)],
+    pub run: fn(module: Op, options: &PassOptions) -> Result<(), Diagnostics>,
+}
+
+/// The options that a pipeline gave to a pass, as names and values.
+#[derive(Debug, Default)]
+pub struct PassOptions(pub Vec<(String, String)>);
+
+impl PassOptions {
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        (self.0.iter()).filter_map(move |(key, value)| (key == name).then_some(value.as_str()))
+    }
+
+    /// The last value given.
+    pub fn get<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.all(name).last()
+    }
+}

@@ -1,0 +1,317 @@
+//! Loom's types, with the values that they mention.
+
+use crate::{Attr, Type, Value};
+use smallvec::SmallVec;
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Index,
+    Offset,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    F8E4M3,
+    F8E5M2,
+    F16,
+    BF16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub const ALL: [Self; 13] = {
+        use Scalar::*;
+        [
+            Index, Offset, I1, I8, I16, I32, I64, F8E4M3, F8E5M2, F16, BF16, F32, F64,
+        ]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Index => "index",
+            Self::Offset => "offset",
+            Self::I1 => "i1",
+            Self::I8 => "i8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::F8E4M3 => "f8E4M3",
+            Self::F8E5M2 => "f8E5M2",
+            Self::F16 => "f16",
+            Self::BF16 => "bf16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|scalar| scalar.name() == name)
+    }
+
+    /// The width of a value. `index` and `offset` mean what they would in 64 bits.
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::I1 => 1,
+            Self::I8 | Self::F8E4M3 | Self::F8E5M2 => 8,
+            Self::I16 | Self::F16 | Self::BF16 => 16,
+            Self::I32 | Self::F32 => 32,
+            Self::Index | Self::Offset | Self::I64 | Self::F64 => 64,
+        }
+    }
+
+    /// The size of an element in memory.
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    pub fn is_float(self) -> bool {
+        !self.is_integer() && !self.is_address()
+    }
+
+    /// Whether this is a fixed-width integer.
+    pub fn is_integer(self) -> bool {
+        matches!(
+            self,
+            Self::I1 | Self::I8 | Self::I16 | Self::I32 | Self::I64
+        )
+    }
+
+    /// Whether this is `index` or `offset`.
+    pub fn is_address(self) -> bool {
+        matches!(self, Self::Index | Self::Offset)
+    }
+
+    pub fn integer(bits: u32) -> Option<Self> {
+        (Self::ALL.into_iter()).find(|scalar| scalar.is_integer() && scalar.bits() == bits)
+    }
+}
+
+/// An extent, a subscript or the argument of a predicate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Term {
+    Literal(i64),
+    Value(Value),
+}
+
+pub type Terms = SmallVec<[Term; 4]>;
+
+impl Term {
+    /// What stands for a value in a stored list of extents or subscripts.
+    pub(crate) const DYNAMIC: i64 = i64::MIN;
+
+    pub fn value(self) -> Option<Value> {
+        match self {
+            Self::Literal(_) => None,
+            Self::Value(value) => Some(value),
+        }
+    }
+
+    /// The literal, or that of the constant op which defines the value.
+    pub fn constant(self) -> Option<i64> {
+        match self {
+            Self::Literal(literal) => Some(literal),
+            Self::Value(value) => value.constant()?.int(),
+        }
+    }
+
+    pub fn map(self, replace: impl FnOnce(Value) -> Value) -> Self {
+        self.value()
+            .map_or(self, |value| Self::Value(replace(value)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ShapedKind {
+    Vector,
+    View,
+    Tensor,
+    Tile,
+}
+
+impl ShapedKind {
+    pub const ALL: [Self; 4] = [Self::Vector, Self::View, Self::Tensor, Self::Tile];
+
+    pub fn name(self) -> &'static str {
+        ["vector", "view", "tensor", "tile"][self as usize]
+    }
+}
+
+/// The layout or storage encoding that a type names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Attachment {
+    Static(Attr),
+    Value(Value),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shaped {
+    pub kind: ShapedKind,
+    pub dims: Terms,
+    pub element: Scalar,
+    pub attachment: Option<Attachment>,
+    pub align: Option<u64>,
+}
+
+impl Shaped {
+    /// The extents, if each is a literal or a constant.
+    pub fn extents(&self) -> Option<SmallVec<[i64; 4]>> {
+        self.dims.iter().map(|dim| dim.constant()).collect()
+    }
+
+    /// The number of elements, if it is constant and fits.
+    pub fn count(&self) -> Option<i64> {
+        (self.dims.iter()).try_fold(1i64, |count, dim| count.checked_mul(dim.constant()?))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum EncodingRole {
+    Layout,
+    Schema,
+    Storage,
+    Transform,
+}
+
+impl EncodingRole {
+    pub const ALL: [Self; 4] = [Self::Layout, Self::Schema, Self::Storage, Self::Transform];
+
+    pub fn name(self) -> &'static str {
+        ["layout", "schema", "storage", "transform"][self as usize]
+    }
+}
+
+/// The type of a value, as Loom sees it. MLIR's [`Type`] cannot name a value, so it has a dynamic
+/// slot for each one, which the defining op binds. [`Value::ty`] joins the two.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    Scalar(Scalar),
+    Buffer,
+    Encoding(Option<EncodingRole>),
+    Shaped(Shaped),
+    /// A handle, by its whole spelling: `kernel.async.token`, `reg<amdgpu.vgpr x8>`.
+    Opaque(String),
+    /// A type of another dialect.
+    Foreign(Type),
+}
+
+impl Ty {
+    pub const INDEX: Self = Self::Scalar(Scalar::Index);
+    pub const OFFSET: Self = Self::Scalar(Scalar::Offset);
+    pub const I1: Self = Self::Scalar(Scalar::I1);
+    pub const I32: Self = Self::Scalar(Scalar::I32);
+
+    pub fn vector(extents: &[i64], element: Scalar) -> Self {
+        Self::Shaped(Shaped {
+            kind: ShapedKind::Vector,
+            dims: extents.iter().map(|&it| Term::Literal(it)).collect(),
+            element,
+            attachment: None,
+            align: None,
+        })
+    }
+
+    pub fn scalar(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            _ => None,
+        }
+    }
+
+    pub fn shaped(&self) -> Option<&Shaped> {
+        match self {
+            Self::Shaped(shaped) => Some(shaped),
+            _ => None,
+        }
+    }
+
+    pub fn as_vector(&self) -> Option<&Shaped> {
+        self.shaped().filter(|it| it.kind == ShapedKind::Vector)
+    }
+
+    pub fn as_view(&self) -> Option<&Shaped> {
+        self.shaped().filter(|it| it.kind == ShapedKind::View)
+    }
+
+    /// A scalar itself, or the element of a shaped type.
+    pub fn element(&self) -> Option<Scalar> {
+        self.scalar().or_else(|| Some(self.shaped()?.element))
+    }
+
+    /// The values that the type mentions, in the order of its slots.
+    pub fn mentions(&self) -> impl Iterator<Item = Value> {
+        self.shaped().into_iter().flat_map(|shaped| {
+            let attached = match shaped.attachment {
+                Some(Attachment::Value(value)) => Some(value),
+                _ => None,
+            };
+            shaped
+                .dims
+                .iter()
+                .filter_map(|dim| dim.value())
+                .chain(attached)
+        })
+    }
+
+    /// The same type over other values.
+    pub fn map(&self, mut replace: impl FnMut(Value) -> Value) -> Self {
+        let mut mapped = self.clone();
+        if let Self::Shaped(shaped) = &mut mapped {
+            for dim in &mut shaped.dims {
+                *dim = dim.map(&mut replace);
+            }
+            if let Some(Attachment::Value(value)) = &mut shaped.attachment {
+                *value = replace(*value);
+            }
+        }
+        mapped
+    }
+}
+
+impl From<Scalar> for Ty {
+    fn from(scalar: Scalar) -> Self {
+        Self::Scalar(scalar)
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// The Loom spelling, for messages.
+impl fmt::Display for Ty {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = |value: Value| value.name().unwrap_or_else(|| "?".into());
+        match self {
+            Self::Scalar(scalar) => scalar.fmt(f),
+            Self::Buffer => f.write_str("buffer"),
+            Self::Encoding(None) => f.write_str("encoding"),
+            Self::Encoding(Some(role)) => write!(f, "encoding<{}>", role.name()),
+            Self::Opaque(spelling) => f.write_str(spelling),
+            Self::Foreign(foreign) => foreign.fmt(f),
+            Self::Shaped(shaped) => {
+                write!(f, "{}<", shaped.kind.name())?;
+                for dim in &shaped.dims {
+                    match *dim {
+                        Term::Literal(extent) => write!(f, "{extent}x")?,
+                        Term::Value(value) => write!(f, "[%{}]x", name(value))?,
+                    }
+                }
+                shaped.element.fmt(f)?;
+                match shaped.attachment {
+                    Some(Attachment::Static(encoding)) => write!(f, ", {}", encoding.decode())?,
+                    Some(Attachment::Value(value)) => write!(f, ", %{}", name(value))?,
+                    None => {}
+                }
+                if let Some(align) = shaped.align {
+                    write!(f, ", align({align})")?;
+                }
+                f.write_str(">")
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The builder, the accessors and dependent types, through MLIR's text and bytecode.
+
+use loom_dialects::{
+    Builder, Ctx, Field, Kind, Notes, Op, Predicate, Scalar, Term, Ty, Value, new_context,
+};
+
+fn view_of(rows: Value) -> Ty {
+    let Ty::Shaped(mut view) = Ty::vector(&[0, 64], Scalar::F16) else {
+        unreachable!()
+    };
+    view.kind = loom_dialects::ShapedKind::View;
+    view.dims[0] = Term::Value(rows);
+    Ty::Shaped(view)
+}
+
+/// `@f(%n, %data) where [ge(%n, 1)]` loads `%rows[%n, 3]` from a view of `%n` rows.
+fn build_function(module: Op) {
+    let ctx = module.ctx();
+    let named = |name: &str| {
+        let names = vec![name.to_owned()];
+        ctx.range_loc("f.loom", (2, 3), (2, 9)).with_notes(&Notes {
+            names,
+            ..Notes::default()
+        })
+    };
+    let top = Builder::at_end(module.body(), ctx.unknown_loc());
+    let function = top.op(Kind::FuncDef).set(Field::SymName, "f").finish();
+    let parameters = [(Ty::INDEX, named("n")), (Ty::Buffer, named("data"))];
+    let body = function.region(0).add_block(&parameters);
+    function.region(1).add_block(&[]);
+    let n = body.argument(0);
+    let bound = Predicate::new(
+        "ge",
+        [Term::Value(n), Term::Literal(1)].into_iter().collect(),
+    );
+    function.set_predicates(&[bound.unwrap()]);
+
+    let b = Builder::at_end(body, named("rows"));
+    let origin = b.constant(loom_dialects::Literal::Int(0), &Ty::OFFSET);
+    let rows = (b
+        .op(Kind::BufferView)
+        .value(Field::Buffer, body.argument(1)))
+    .value(Field::Offset, origin)
+    .finish_as(&view_of(n));
+    (b.op(Kind::ViewLoad).value(Field::View, rows))
+        .terms(Field::Indices, &[Term::Value(n), Term::Literal(3)])
+        .finish_as(&Scalar::F16.into());
+    b.op(Kind::FuncReturn).finish();
+}
+
+#[test]
+fn mentions_and_names_survive_text_and_bytecode() {
+    let context = new_context();
+    let module = Op::new_module(Ctx::of(&context).unknown_loc());
+    let built = Op::of_module(&module);
+    build_function(built);
+    built.verify().unwrap();
+
+    for stored in [
+        built.to_text_with_locations().into_bytes(),
+        built.to_bytecode(),
+    ] {
+        let context = new_context();
+        let module = Op::parse_module(&context, &stored, "f.mlir").unwrap();
+        let function = Op::of_module(&module).find_symbol("f").unwrap();
+        assert_eq!(function.predicates()[0].to_string(), "ge(%n, 1)");
+        let n = function.body().argument(0);
+        let load = function
+            .body()
+            .ops()
+            .find(|op| op.is(Kind::ViewLoad))
+            .unwrap();
+        assert_eq!(load.value(Field::View).ty(), view_of(n));
+        assert_eq!(
+            load.value(Field::View).ty().to_string(),
+            "view<[%n]x64xf16>"
+        );
+        assert_eq!(
+            load.terms(Field::Indices)[..],
+            [Term::Value(n), Term::Literal(3)]
+        );
+        assert_eq!(load.error("no").to_string(), "f.loom:2:3: error: no");
+    }
+}
