@@ -1,0 +1,136 @@
+//! Reading inputs and writing outputs.
+
+use crate::Failure;
+use anyhow::{Context, Result, bail};
+use std::{
+    fs::{self, Permissions},
+    io::{self, Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// A file, or standard input, and what diagnostics call it.
+pub struct Input {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Input {
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self> {
+        if path.as_os_str() == "-" {
+            let mut bytes = Vec::new();
+            (io::stdin().read_to_end(&mut bytes)).context("cannot read standard input")?;
+            let name = "<stdin>".into();
+            return Ok(Self { name, bytes });
+        }
+        let name = path.display().to_string();
+        let bytes = fs::read(path).with_context(|| format!("cannot read '{name}'"))?;
+        Ok(Self { name, bytes })
+    }
+
+    /// Reads each file. An empty list gives no input.
+    pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        if paths.iter().filter(|it| it.as_os_str() == "-").count() > 1 {
+            bail!("standard input ('-') is named twice");
+        }
+        paths.iter().map(|path| Self::read(path)).collect()
+    }
+
+    /// Reads each file, or standard input if the list is empty.
+    pub fn read_all_or_stdin(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        match paths {
+            [] => Self::read_all(&["-".into()]),
+            _ => Self::read_all(paths),
+        }
+    }
+}
+
+/// Whether an output's path, being `-` or empty, means standard output.
+pub fn is_standard_stream(path: impl AsRef<Path>) -> bool {
+    let path = path.as_ref().as_os_str();
+    path.is_empty() || path == "-"
+}
+
+/// Writes to standard output. Unlike `print!`, it does not panic on a closed pipe.
+pub fn write_stdout(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match (stdout.write_all(bytes.as_ref())).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::ClosedPipe.into()),
+        other => other.context("cannot write to standard output"),
+    }
+}
+
+/// Writes text, such as rendered diagnostics, to standard error, and ends its last line.
+pub fn write_stderr(text: &str) {
+    if !text.is_empty() {
+        // There is nowhere left to report a failure.
+        _ = writeln!(io::stderr(), "{}", text.strip_suffix('\n').unwrap_or(text));
+    }
+}
+
+/// Writes a whole file or nothing, or standard output for `-` or an empty path. A file that exists
+/// keeps its mode, and a symbolic link is followed.
+pub fn write_output(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let path = path.as_ref();
+    if is_standard_stream(path) {
+        return write_stdout(bytes);
+    }
+    replace(path, bytes.as_ref()).with_context(|| format!("cannot write '{}'", path.display()))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|it| !it.is_file()) {
+        // A device or a pipe cannot be replaced, and a folder gives its own error.
+        return fs::write(path, bytes);
+    }
+    let path = follow_links(path)?;
+    let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder.unwrap_or(Path::new(".")))
+        // Without the temporary file's name, which means nothing to the user.
+        .map_err(|error| io::Error::from(error.kind()))?;
+    file.as_file_mut().write_all(bytes)?;
+    if let Some(existing) = existing {
+        file.as_file().set_permissions(existing.permissions())?;
+    }
+    file.persist(path)?;
+    Ok(())
+}
+
+/// The file that `path` leads to, which need not exist.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(next) = fs::read_link(&path) else {
+            return Ok(path);
+        };
+        path.pop();
+        path.push(next);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_follows_a_link_and_keeps_the_mode() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+        std::os::unix::fs::symlink("file", &link).unwrap();
+        write_output(&link, "old").unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o604)).unwrap();
+        write_output(&link, "new").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read(&file).unwrap(), b"new");
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o604);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+    }
+}

@@ -1,0 +1,18 @@
+//! What Loom's command-line tools share: start-up and exit, files, and configuration flags.
+//!
+//! ```text
+//! fn main() -> ExitCode {
+//!     loom_tools::run(|flags: Flags| {
+//!         let input = Input::read(&flags.file)?;
+//!         write_output(&flags.output, &input.bytes)
+//!     })
+//! }
+//! ```
+
+mod config;
+mod files;
+mod run;
+
+pub use config::ConfigFlags;
+pub use files::{Input, is_standard_stream, write_output, write_stderr, write_stdout};
+pub use run::{Failure, run};
