@@ -2,7 +2,7 @@
 
 from .code_object import CodeObject
 from .dispatch import Argument, Launch, Pointer, Triple, run
-from .errors import BadInput, EmulatorError, Fault, Unsupported
+from .errors import BadInput, EmulatorError, Fault, Overrun, Unsupported
 from .statistics import Statistics
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "EmulatorError",
     "Fault",
     "Launch",
+    "Overrun",
     "Pointer",
     "Statistics",
     "Triple",

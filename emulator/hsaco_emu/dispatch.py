@@ -1,25 +1,29 @@
 """Launches a kernel: arguments, initial registers and the scheduling of waves."""
 
+import ctypes
 import itertools
 import math
 import struct
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .access import memory_action
+from . import build
 from .code_object import CodeObject, Kernel
 from .errors import BadInput, EmulatorError, Fault, Unsupported
-from .isa import Instruction, decode
-from .matrix import matrix_action
-from .scalar import has_no_effect, scalar_action
-from .state import TTMP, Action, Memory, Region, Storage, Wave
+from .machine import EXEC, TTMP, VCC, Machine, Status, Wave
+from .memory import POISON, Block, Memory, Storage
+from .program import Program
 from .statistics import Statistics
-from .vector import vector_action
 
 Triple = tuple[int, int, int]
 LDS_LIMIT = 64 * 1024
 DYNAMIC_STACK = 16 * 1024
+FAULTS = {
+    Status.TRAPPED: "the kernel trapped",
+    Status.LEFT_CODE: "execution left the code object",
+    Status.PARTIAL_WAVE: "a WMMA instruction needs every lane of the wave to be active",
+    Status.NOT_REPEATED: "lanes 16 and up do not repeat lanes 0 to 15 of matrix A or B",
+}
 
 
 @dataclass(frozen=True)
@@ -43,20 +47,8 @@ class Launch:
     dynamic_lds: int = 0
     #: Wave instructions after which the kernel counts as hung.
     max_instructions: int = 50_000_000
-
-
-def _action(inst: Instruction) -> Action:
-    if has_no_effect(inst):
-        return lambda _: None
-    if inst.encoding.startswith("SOP"):
-        return scalar_action(inst)
-    if "MMA" in inst.name or "MFMA" in inst.name:
-        return matrix_action(inst)
-    if inst.encoding.startswith("VOP"):
-        return vector_action(inst)
-    if inst.name.startswith(("S_", "DS_", "GLOBAL_", "FLAT_", "SCRATCH_", "BUFFER_")):
-        return memory_action(inst)
-    raise Unsupported("graphics instructions are not modelled")
+    #: Runs workgroups and waves from the last to the first. Only a race can tell the difference.
+    backwards: bool = False
 
 
 def _check_shape(kernel: Kernel, launch: Launch) -> None:
@@ -77,18 +69,22 @@ class _Dispatch:
         self.target, self.kernel, self.launch = code.target, kernel, launch
         self.memory = Memory()
         self.allocations: dict[int, int] = {}
-        self.visits: Counter[int] = Counter()
-        self.image = bytearray()
-        self.base = self.memory.map("the code object", self.image)
-        self.image += code.image(self.base)
+        image = code.image(self.memory.next_address)
+        self.base = self.memory.map("the code object", image)
+        self.program = Program(code.target, kernel.wave_size, bytes(image))
         self.lds_size = kernel.lds_size + launch.dynamic_lds
         has_stack = kernel.metadata.get(".uses_dynamic_stack")
         self.scratch_size = kernel.scratch_size + (DYNAMIC_STACK if has_stack else 0)
         self.user_registers = self._user_registers(self._kernel_arguments(arguments))
         if self.lds_size > LDS_LIMIT:
             raise BadInput(f"the launch needs {self.lds_size} bytes of LDS; {LDS_LIMIT} exist")
-        self.program: dict[int, tuple[Action, int]] = {}
-        self.executed = 0
+        self.lds = Block.poisoned(self.lds_size)
+        count = math.ceil(math.prod(launch.workgroup) / kernel.wave_size)
+        self.scratch = [Block.poisoned(self.scratch_size * kernel.wave_size) for _ in range(count)]
+        self.fresh_waves = [self._fresh_wave(index) for index in range(count)]
+        self.machine = Machine(code_address=self.base, budget=launch.max_instructions)
+        self.memory.attach(self.machine)
+        self.program.attach(self.machine)
 
     def _hidden_values(self) -> dict[str, int]:
         """Hidden arguments that are not listed here are zero."""
@@ -108,12 +104,12 @@ class _Dispatch:
             argument = Pointer(argument)
         if isinstance(argument, Pointer) and kind == "global_buffer":
             if id(argument.storage) not in self.allocations:
-                view = memoryview(argument.storage).cast("B")  # type: ignore[arg-type]
-                self.allocations[id(argument.storage)] = self.memory.map(f"argument {index}", view)
+                start = self.memory.map(f"argument {index}", argument.storage, argument=index)
+                self.allocations[id(argument.storage)] = start
             address = self.allocations[id(argument.storage)] + argument.offset
             return address.to_bytes(size, "little")
         if isinstance(argument, int) and kind == "dynamic_shared_pointer":
-            start: int = self.lds_size + -self.lds_size % slot.get(".pointee_align", 16)
+            start = self.lds_size + -self.lds_size % int(slot.get(".pointee_align", 16))
             self.lds_size = start + argument
             return start.to_bytes(size, "little")
         if isinstance(argument, bytes) and kind == "by_value" and len(argument) == size:
@@ -157,62 +153,59 @@ class _Dispatch:
             for word in range(words)
         ]
 
-    def _wave(self, group: Triple, index: int, lds: Region) -> Wave:
+    def _fresh_wave(self, index: int) -> Wave:
+        """A wave at the start of the kernel, but for the id of its workgroup."""
         kernel, (width, height, depth) = self.kernel, self.launch.workgroup
-        wave = Wave(self.target, kernel.wave_size, self.memory, lds, self.scratch_size)
-        wave.pc = self.base + kernel.entry
+        wave = Wave(pc=self.base + kernel.entry, size=kernel.wave_size, m0=self.target.m0)
+        wave.lds, wave.scratch = self.lds.region, self.scratch[index].region
+        wave.scratch.size = self.scratch_size
+        ctypes.memset(wave.s, POISON, 4 * VCC)
+        ctypes.memset(wave.v, POISON, ctypes.sizeof(wave.v))
         wave.s[: len(self.user_registers)] = self.user_registers
-        ids = [id for axis, id in enumerate(group) if kernel.resources2 >> 7 + axis & 1]
-        first = kernel.resources2 >> 1 & 31
+        items = range(index * wave.size, min((index + 1) * wave.size, width * height * depth))
+        wave.v[0][: len(items)] = [
+            item % width | item // width % height << 10 | item // width // height << 20
+            for item in items
+        ]
+        wave.s[EXEC], wave.s[EXEC + 1] = (1 << len(items)) - 1, (1 << len(items)) - 1 >> 32
+        return wave
+
+    def _wave(self, group: Triple, index: int) -> Wave:
+        wave, resources = Wave.from_buffer_copy(self.fresh_waves[index]), self.kernel.resources2
+        ids = [id for axis, id in enumerate(group) if resources >> 7 + axis & 1]
+        first = resources >> 1 & 31
         wave.s[first : first + len(ids)] = ids
         if self.target.is_rdna4:
             wave.s[TTMP + 7 : TTMP + 10] = group[1] | group[2] << 16, index << 25, group[0]
-        items = range(index * wave.size, min((index + 1) * wave.size, width * height * depth))
-        for lane, item in enumerate(items):
-            wave.v[0][lane] = (
-                item % width | item // width % height << 10 | item // width // height << 20
-            )
-        wave.exec = (1 << len(items)) - 1
         return wave
 
-    def _decode(self, pc: int) -> Instruction:
-        if not 0 <= pc - self.base < len(self.image):
-            raise Fault("execution left the code object")
-        return decode(self.target, bytes(self.image[pc - self.base : pc - self.base + 16]))
-
-    def _advance(self, wave: Wave) -> None:
-        """Runs a wave to its next barrier or its end."""
-        wave.waiting = False
-        while not wave.waiting:
-            if wave.pc not in self.program:
-                inst = self._decode(wave.pc)
-                self.program[wave.pc] = _action(inst), inst.size
-            self.executed += 1
-            if self.executed > self.launch.max_instructions:
-                raise Fault(f"still running after {self.launch.max_instructions} instructions")
-            action, size = self.program[wave.pc]
-            self.visits[wave.pc] += 1
-            action(wave)
-            wave.pc += size
+    def _advance(self, wave: Wave) -> bool:
+        """Runs a wave to its next barrier or its end, and tells whether it goes on."""
+        while (status := build.advance(self.machine, wave)) == Status.UNTRANSLATED:
+            self.program.translate(wave.pc - self.base)
+        if status == Status.STRAY:
+            raise self.memory.stray_access(self.machine, wave)
+        if status == Status.OUT_OF_TIME:
+            raise Fault(f"still running after {self.launch.max_instructions} instructions")
+        if status == Status.STRIDED_BUFFER:
+            raise Unsupported("strided and swizzled buffers are not modelled")
+        if status in FAULTS:
+            raise Fault(FAULTS[status])
+        return status == Status.BARRIER
 
     def run_workgroup(self, group: Triple) -> None:
-        lds = Region.poisoned("LDS", self.lds_size)
-        count = math.ceil(math.prod(self.launch.workgroup) / self.kernel.wave_size)
-        waves = {index: self._wave(group, index, lds) for index in range(count)}
-        while waves := {index: wave for index, wave in waves.items() if not wave.ended}:
-            for index, wave in waves.items():
+        for block in (self.lds, *self.scratch):
+            block.poison()
+        waves = {index: self._wave(group, index) for index in range(len(self.fresh_waves))}
+        while waves:
+            for index, wave in sorted(waves.items(), reverse=self.launch.backwards):
                 try:
-                    self._advance(wave)
+                    if not self._advance(wave):
+                        del waves[index]
                 except EmulatorError as error:
-                    where = f"{self._describe(wave.pc)}, workgroup {group}, wave {index}"
-                    raise type(error)(f"{where}: {error}") from None
-
-    def _describe(self, pc: int) -> str:
-        try:
-            name = self._decode(pc).name.lower()
-        except EmulatorError:
-            name = "instruction"
-        return f"{name} at {pc - self.base:#x}"
+                    place = self.program.describe(wave.pc - self.base)
+                    error.args = (f"{place}, workgroup {group}, wave {index}: {error}",)
+                    raise
 
 
 def run(
@@ -222,9 +215,7 @@ def run(
     kernel = code.kernel(name)
     _check_shape(kernel, launch)
     dispatch = _Dispatch(code, kernel, launch, arguments)
-    for z, y, x in itertools.product(*map(range, reversed(launch.grid))):
+    step = -1 if launch.backwards else 1
+    for z, y, x in itertools.product(*(range(count)[::step] for count in launch.grid[::-1])):
         dispatch.run_workgroup((x, y, z))
-    counts: Counter[str] = Counter()
-    for pc, visits in dispatch.visits.items():
-        counts[dispatch._decode(pc).name.lower()] += visits
-    return Statistics(counts)
+    return dispatch.program.statistics()

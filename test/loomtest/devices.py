@@ -40,12 +40,12 @@ class Kernel:
         self.metadata = self.code.kernel(name).metadata
         self.slots = self.code.kernel(name).explicit_arguments
 
-    def launch(self, grid: Grid, *values: Value, limit: int = 50_000_000) -> Statistics:
-        """Runs `grid` workgroups, for at most `limit` instructions."""
+    def launch(self, grid: Grid, *values: Value, backwards: bool = False) -> Statistics:
+        """Runs `grid` workgroups; `backwards`, from the last wave to the first."""
         x, y, z = self.metadata[".reqd_workgroup_size"]
         sizes = (slot[".size"] for slot in self.slots)
         arguments = [_packed(value, size) for value, size in zip(values, sizes, strict=True)]
-        launch = Launch(_triple(grid), (x, y, z), max_instructions=limit)
+        launch = Launch(_triple(grid), (x, y, z), backwards=backwards)
         return hsaco_emu.run(self.code, self.name, launch, arguments)
 
 

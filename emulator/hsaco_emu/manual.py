@@ -1,0 +1,146 @@
+"""The only module that touches tinygrad: its copies of AMD's encodings, operands and pseudocode."""
+
+import contextlib
+import importlib
+import re
+from typing import Any
+
+from .errors import Unsupported
+from .numerics import INTEGER_RANGES
+from .pseudocode import Library
+from .tables import Layout, Operand, Routine, Tables
+
+#: Pseudocode that replaces the manual's, keyed by a pattern for the name; `T` is the name's type.
+#: The manual's division steps do not compose to a quotient as printed, so the last step, which
+#: every division ends with, divides exactly. The other entries fill gaps in the printed text.
+REPLACED = {
+    "V_DIV_SCALE_.*": "D0.T = S0.T; VCC.u64[laneId] = 0",
+    "V_DIV_FIXUP_.*": "D0.T = S2.T / S1.T",
+    "V_FREXP_EXP_I32_.*": "D0.i32 = frexp_exponent(S0.T)",
+    "V_FREXP_EXP_I16_.*": "D0.i16 = frexp_exponent(S0.T)",
+    "V_LDEXP_F(32|64)": "D0.T = ldexp(S0.T, S1.i32)",
+    "[SV]_CVT_PK_?RTZ_F16_F32": "D0[15 : 0].f16 = f16_toward_zero(S0.f32);"
+    "D0[31 : 16].f16 = f16_toward_zero(S1.f32)",
+    "V_CVT_PK_I16_F32": "D0 = { f32_to_i16(S1.f32).u16, f32_to_i16(S0.f32).u16 }",
+    "V_CVT_PK_U16_F32": "D0 = { f32_to_u16(S1.f32).u16, f32_to_u16(S0.f32).u16 }",
+    "V_SWAP_B32": "VGPR[laneId][SRC0.u32] = D0.b32; D0.b32 = S0.b32",
+    "V_ACCVGPR_.*": "D0.b32 = S0.b32",
+}
+#: Rewrites that bring the manual's text into the subset that the translator reads.
+REWRITES = [
+    (r"//.*", ""),
+    (r"(?s)\w+ = lambda\(.*?\) \(\n.*?\);\n(?=D0|if|tmp|declare|\n)", ""),
+    (r"WAVE_MODE\.IEEE", "1"),
+    (r"TRAPSTS\.\w+", "trap_status"),
+    (r"wave32\.u1", "WAVE32"),
+    (r"EXEC\.u64\[laneId\] = (D0\.u64\[laneId\] = )?", "D0.u64[laneId] = "),
+    (r"\{ D1\.[ui]1, D0\.([ui]64) \} = (.*)", r"sum = \2; D0.\1 = sum; VCC[laneId] = sum[64]"),
+    (r"addr = Calc\w+\(.*\);", ""),
+    (r"MEM\[\w+(\.\w+)?\]", "D0"),
+    (r"\bDATA2\b|\bDATA\[127 : 64\]", "S1"),
+    (r"\bDATA\b", "S0"),
+]
+
+
+def _table(family: str, name: str) -> Any:
+    return importlib.import_module(f"tinygrad.runtime.autogen.amd.{family}.{name}")
+
+
+def _opcodes(field: Any) -> dict[int, str]:
+    names = {}
+    for value in range(field.mask + 1):
+        with contextlib.suppress(ValueError):
+            names[value] = field.decode(value).name
+    return names
+
+
+def _layouts(family: str) -> dict[str, Layout]:
+    dsl = importlib.import_module("tinygrad.renderer.amd.dsl")
+    layouts = {}
+    for name, kind in vars(_table(family, "ins")).items():
+        if dsl.Inst in getattr(kind, "__mro__", ())[1:]:
+            fields: dict[str, Any] = dict(kind._fields)
+            fixed = [field for field in fields.values() if isinstance(field, dsl.FixedBitField)]
+            opcodes = ("op", "opx", "opy") if name.isalnum() else ()
+            layouts[name] = Layout(
+                name,
+                kind._size(),
+                sum(field.mask << field.lo for field in fixed),
+                sum(field.default << field.lo for field in fixed),
+                tuple((key, field.lo, field.mask) for key, field in fields.items()),
+                {key: _opcodes(fields[key]) for key in opcodes if key in fields},
+            )
+    return layouts
+
+
+def _operands(family: str) -> dict[str, dict[str, Operand]]:
+    return {
+        op.name: {
+            field: Operand(
+                format.name.removeprefix("FMT_NUM_"), width, kind.name.removeprefix("OPR_")
+            )
+            for field, (format, width, kind) in operands.items()
+        }
+        for op, operands in _table(family, "operands").OPERANDS.items()
+    }
+
+
+def _corrected(name: str, text: str) -> str:
+    for pattern, replacement in REPLACED.items():
+        if re.fullmatch(pattern, name):
+            return replacement.replace(".T", f".{name[-3:].lower()}")
+    for pattern, replacement in REWRITES:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _clamped(text: str) -> str:
+    """Pseudocode with the clamp bit applied: floats to [0, 1], integers to their range."""
+    reals = set(re.findall(r"(?:D0|tmp)((?:\[\d+ : \d+\])?\.f\d+) =", text))
+    if reals:
+        return text + "".join(f"; D0{part} = clamp_unit(D0{part})" for part in sorted(reals))
+
+    def saturated(store: re.Match[str]) -> str:
+        low, high = INTEGER_RANGES[store[2]]
+        value = re.sub(r"^tmp\.[ui]32$", "tmp", store[3])
+        return f"{store[1]}.{store[2]} = saturate({value}, {low}, {high})"
+
+    return re.sub(r"((?:D0|tmp)(?:\[\d+ : \d+\])?)\.([ui]16|[ui]32) = ([^;\n]+)", saturated, text)
+
+
+def _routines(family: str, library: Library) -> dict[tuple[str, bool], Routine | str]:
+    printed = (
+        dict.fromkeys(_table(family, "operands").OPERANDS, "") | _table(family, "str_pcode").PCODE
+    )
+    texts = {}
+    for op, text in printed.items():
+        name = re.sub(r"_E(32|64)$", "", op.name)
+        if text := _corrected(name, text):
+            texts[name] = text
+
+    routines: dict[tuple[str, bool], Routine | str] = {}
+    for name, text in texts.items():
+        if not (name.startswith(("S_", "V_")) or "RETURN_DATA" in text) or re.search(
+            "MMA|MFMA", name
+        ):
+            continue
+        can_clamp = name.startswith("V_") and not name.startswith("V_CMP")
+        for clamp in (False, True):
+            try:
+                routines[name, clamp] = library.add(
+                    _clamped(text) if clamp and can_clamp else text, texts
+                )
+            except Unsupported as error:
+                routines[name, clamp] = str(error)
+    return routines
+
+
+def read_family(family: str, library: Library) -> Tables:
+    """Adds the family's pseudocode to `library`."""
+    layouts = _layouts(family)
+    bases = (each for each in layouts.values() if each.opcodes and each.name != "VOP3PX2")
+    encodings = sorted(
+        (each for each in bases if each.fixed_bits),
+        key=lambda each: (-each.fixed_bits.bit_count(), each.name != "VOP3SD"),
+    )
+    return Tables(layouts, encodings, _operands(family), _routines(family, library))
