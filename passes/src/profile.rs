@@ -1,0 +1,26 @@
+//! What the passes know about the target.
+
+/// The target that entries are specialized for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Profile {
+    pub processor: String,
+    /// The other names that the processor satisfies, such as `gfx11-generic`.
+    pub families: Vec<String>,
+    /// The subgroup size of an entry whose target record sets none.
+    pub subgroup_size: u32,
+    /// The subgroup sizes that a target record may set.
+    pub subgroup_sizes: Vec<u32>,
+    /// The most invocations in one workgroup.
+    pub max_workgroup_size: u32,
+    /// The most workgroups along each axis.
+    pub max_workgroup_count: [u32; 3],
+    /// The most invocations along each axis.
+    pub max_grid_size: [u32; 3],
+}
+
+impl Profile {
+    /// Whether code written for a processor or a family may be compiled for this one.
+    pub fn satisfies(&self, name: &str) -> bool {
+        self.processor == name || self.families.iter().any(|family| family == name)
+    }
+}
