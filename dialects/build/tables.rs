@@ -144,6 +144,7 @@ impl<'a> Rows<'a> {
             ("name", format!("{:?}", records.loom_name(op))),
             ("aliases", format!("&{}", op["aliases"])),
             ("summary", op["summary"].to_string()),
+            ("spelling", op["spelling"].to_string()),
             ("traits", format!("Traits::of({})", slice(traits))),
             ("lanewise", lanewise),
             (

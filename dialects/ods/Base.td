@@ -146,6 +146,26 @@ class Loom_Op<Loom_Dialect dialect, string mnemonic, string what, list<Trait> tr
   list<string> aliases = [];
   // The case of the Rust enum `Lanewise` that the op applies to each lane, if any.
   string lanewise = "";
+  // What follows the op's name in Loom text: see `Spelled`.
+  string spelling = "";
+}
+
+// The syntax of an op in Loom text, which drives both the parser and the printer.
+//
+//   $name          an operand group or an attribute; nothing if it is optional and absent
+//   type(a b)      one type, which all the named operands and results have
+//   types(a b)     a list with one type for each value of a group; the named groups share the list
+//   params(r)      the parameter list of a region
+//   region(r)      the ops of a region, in braces
+//   !name          a piece that `frontend/` spells by hand; `!attrs` is a dictionary of the
+//                  attributes that nothing else spells
+//   ?( ... )?      left out when all that it names is absent
+//   a||b           two spellings; the one that was written is kept
+//   ~              joins two words with no space
+//
+// Anything else is literal. A space is printed only if what follows it is.
+class Spelled<string text> {
+  string spelling = text;
 }
 
 // A module-level symbol. Each of its signatures is a region: the parameters are the arguments of
@@ -170,11 +190,13 @@ class Loom_AssumeOp<Loom_Dialect dialect, string mnemonic, string what, Type typ
                     list<Trait> traits = [NoMemoryEffect]>
     : Loom_Op<dialect, mnemonic, what, traits,
               (ins Variadic<type>:$values, Loom_Predicates:$predicates),
-              (outs Variadic<type>:$results)>;
+              (outs Variadic<type>:$results)>,
+      Spelled<" $values $predicates : types(values results)">;
 
 class Loom_ConstantOp<Loom_Dialect dialect, string what, Type type>
     : Loom_Op<dialect, "constant", what, [Pure, ConstantLike], (ins Loom_Literal:$value),
-              (outs type:$result)>;
+              (outs type:$result)>,
+      Spelled<" $value : type(result)">;
 
 // Runs a kernel or a command program on workload values and arguments.
 class Loom_LaunchOp<Loom_Dialect dialect, string mnemonic, string what>
@@ -183,6 +205,6 @@ class Loom_LaunchOp<Loom_Dialect dialect, string mnemonic, string what>
 
 // Orders the commands in its region.
 class Loom_GroupOp<Loom_Dialect dialect, string mnemonic, string what>
-    : Loom_Op<dialect, mnemonic, what, [RecursiveMemoryEffects]> {
+    : Loom_Op<dialect, mnemonic, what, [RecursiveMemoryEffects]>, Spelled<" region(body)"> {
   let regions = (region AnyRegion:$body);
 }

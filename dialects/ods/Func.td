@@ -13,22 +13,35 @@ defvar CallSite = (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$arguments, Loom_
                        Loom_Temperature:$temperature);
 
 def Func_Def : Loom_SymbolOp<Func_Dialect, "def", "Defines a function", [Loom_Callable],
-    !con(FunctionHeader, FunctionLinkage, (ins Loom_Unit:$linkonce)), FunctionRegions>;
+    !con(FunctionHeader, FunctionLinkage, (ins Loom_Unit:$linkonce)), FunctionRegions>,
+      Spelled<" $public $linkonce $retain $convention $purity $temperature $inlining"
+              " ?(target($target))? ?(abi($abi?(, $abi_options)?))? ?(export($export?(,"
+              " $export_options)?))? $sym_name~params(body) ?(-> (!returns))? ?(where"
+              " $predicates)? region(body)">;
 def Func_Decl : Loom_SymbolOp<Func_Dialect, "decl",
     "Declares a function of another module, or one that the run time supplies",
     [Loom_Declaration], !con(FunctionHeader, FunctionLinkage,
     (ins OptionalAttr<Loom_String>:$import_module, OptionalAttr<Loom_String>:$import_name)),
-    FunctionRegions>;
+    FunctionRegions>,
+      Spelled<" $public $retain ?(import($import_module?(, $import_name)?))? $convention"
+              " $purity $temperature $inlining ?(target($target))? ?(abi($abi?(,"
+              " $abi_options)?))? ?(export($export?(, $export_options)?))?"
+              " $sym_name~params(body) ?(-> (!returns))? ?(where $predicates)?">;
 def Func_Call : Loom_Op<Func_Dialect, "call", "Calls a function", [Loom_Call], !con(CallSite,
-    (ins Loom_Inlining:$inlining)), (outs Variadic<Loom_Any>:$results)>;
+    (ins Loom_Inlining:$inlining)), (outs Variadic<Loom_Any>:$results)>,
+      Spelled<" $purity $temperature $inlining $callee($arguments) : (types(arguments)) ?(->"
+              " (types(results)))?">;
 def Func_Return : Loom_ReturnOp<Func_Dialect, "return", "Ends a function",
-    (ins Variadic<Loom_Any>:$values)>;
+    (ins Variadic<Loom_Any>:$values)>,
+      Spelled<" ?($values : types(values))?">;
 def Func_Exit : Loom_Op<Func_Dialect, "exit",
     "Returns early, through its region, if the condition holds", [Loom_Exits],
-    (ins Loom_I1:$condition)> {
+    (ins Loom_I1:$condition)>,
+      Spelled<" $condition : type(condition) region(body)"> {
   let regions = (region AnyRegion:$body);
 }
 def Func_Unreachable : Loom_Op<Func_Dialect, "unreachable", "Ends a block that never runs",
     [Terminator]>;
 def Func_Location : Loom_Op<Func_Dialect, "location", "A source position as read-only data",
-    [Pure], (ins Loom_Array:$spec), (outs Loom_Buffer:$result)>;
+    [Pure], (ins Loom_Array:$spec), (outs Loom_Buffer:$result)>,
+      Spelled<" $spec : type(result)">;

@@ -12,7 +12,8 @@ def Index_Assume : Loom_AssumeOp<Index_Dialect, "assume",
     "Promises facts about indices or offsets", Loom_Address>;
 def Index_Constexpr : Loom_Op<Index_Dialect, "constexpr",
     "Its operand, which must become a constant", [NoMemoryEffect, SameOperandsAndResultType],
-    (ins Loom_Address:$source), (outs Loom_Address:$result)>;
+    (ins Loom_Address:$source), (outs Loom_Address:$result)>,
+      Spelled<" $source : type(source result)">;
 def Index_Add : Index_Arithmetic<"add", "Sum", "Addi", Binary, Loom_Address>;
 def Index_Sub : Index_Arithmetic<"sub", "Difference", "Subi", Binary, Loom_Address>;
 def Index_Mul : Index_Arithmetic<"mul", "Product", "Muli">;
@@ -37,7 +38,8 @@ def Index_Ctlzi : Index_Arithmetic<"ctlzi", "Counts leading zeros", "Ctlzi", Una
 def Index_Cttzi : Index_Arithmetic<"cttzi", "Counts trailing zeros", "Cttzi", Unary>;
 def Index_Ctpopi : Index_Arithmetic<"ctpopi", "Counts set bits", "Ctpopi", Unary>;
 def Index_Scale : Loom_Op<Index_Dialect, "scale", "A coordinate times a stride in bytes", [Pure],
-    (ins Loom_Index:$lhs, Loom_Offset:$rhs), (outs Loom_Offset:$result)> {
+    (ins Loom_Index:$lhs, Loom_Offset:$rhs), (outs Loom_Offset:$result)>,
+      Spelled<" $lhs, $rhs : type(lhs), type(rhs) -> type(result)"> {
   let lanewise = "Muli";
 }
 def Index_Cmp : Loom_TestOp<Index_Dialect, "cmp", "Compares indices or offsets", Loom_Address,

@@ -14,25 +14,38 @@ class Loom_UniformOp<Loom_Dialect dialect, string mnemonic, string what, Type ty
                      list<string> outputs = ["result"]>
     : Loom_Op<dialect, mnemonic, what, traits # [SameOperandsAndResultType],
               !con(!dag(ins, !listsplat(type, !size(names)), names), attributes),
-              !dag(outs, !listsplat(type, !size(outputs)), outputs)>;
+              !dag(outs, !listsplat(type, !size(outputs)), outputs)> {
+  let spelling = !cond(!empty(attributes): "", !eq(!size(attributes), 1): "?(<$flags>)?",
+                       true: "<$mode?(, $flags)?>")
+      # " $" # !interleave(names, ", $") # !if(!gt(!size(attributes), 2), " !attrs", "")
+      # " : type(" # !interleave(names # outputs, " ") # ")";
+}
 
 // The result has another element type than the operands.
 class Loom_ConvertOp<Loom_Dialect dialect, string mnemonic, string what, Type from, Type to,
                      dag attributes = (ins)>
     : Loom_Op<dialect, mnemonic, what, [Pure], !con((ins from:$source), attributes),
-              (outs to:$result)>;
+              (outs to:$result)>,
+      Spelled<!if(!empty(attributes), "", "?(<$flags>)?")
+              # " $source : type(source) to type(result)">;
 
 // Yields an `i1` for each lane.
 class Loom_TestOp<Loom_Dialect dialect, string mnemonic, string what, Type type,
                   list<string> names, dag attributes = (ins)>
     : Loom_Op<dialect, mnemonic, what, [Pure, SameTypeOperands],
               !con(!dag(ins, !listsplat(type, !size(names)), names), attributes),
-              (outs Loom_I1:$result)>;
+              (outs Loom_I1:$result)> {
+  let spelling = !if(!gt(!size(attributes), 1), "?(<$flags>)?", "")
+      # !if(!empty(attributes), "", " $predicate,") # " $" # !interleave(names, ", $")
+      # " : type(" # !interleave(names, " ") # ")"
+      # !if(!eq(dialect.loomName, "vector"), " -> type(result)", "");
+}
 
 class Loom_BitfieldOp<Loom_Dialect dialect, string mnemonic, string what>
     : Loom_Op<dialect, mnemonic, what, [Pure],
               (ins Loom_Int:$source, Loom_Integer:$offset, Loom_Integer:$width),
-              (outs Loom_Int:$result)>;
+              (outs Loom_Int:$result)>,
+      Spelled<" $source !attrs : type(source) -> type(result)">;
 
 multiclass Uniform<string what, Type type, list<string> names, dag attributes = (ins),
                    list<Trait> traits = [Pure], list<string> outputs = ["result"]> {

@@ -3,14 +3,20 @@ def Low_Dialect : Loom_Dialect<"low", "Functions written in machine instructions
 def Low_FuncDef : Loom_SymbolOp<Low_Dialect, "func.def",
     "A function in machine instructions on virtual registers", [], (ins Loom_Word:$isa,
     OptionalAttr<Loom_Symbol>:$target, OptionalAttr<Loom_Enum<["locked", "phased"]>>:$schedule,
-    Loom_Predicates:$predicates), FunctionRegions>;
-// Spelled as a line of an `asm` body. Its results have the type `reg`, whatever their class.
+    Loom_Unit:$public, Loom_Unit:$retain, Loom_Predicates:$predicates), FunctionRegions>,
+      Spelled<" $public $retain ?(schedule($schedule))? target<$isa>?(($target))?"
+              " $sym_name~params(body) ?(-> (!returns))? ?(where $predicates)? asm !assembly">;
+// Spelled as a line of an `asm` body. A result has the type written after it, or else the bare
+// type `reg`. `slice %v[1] : T -> U` has the arguments `%v` and 1; it, `concat(...)` and `copy` also
+// restate the types of their operands, which `operand_types` holds as strings.
 def Low_Instruction : Loom_Op<Low_Dialect, "instruction", "One machine instruction", [],
-    (ins Loom_Terms:$arguments, Loom_Word:$mnemonic, OptionalAttr<Loom_Dict>:$options),
+    (ins Loom_Terms:$arguments, Loom_Word:$mnemonic, OptionalAttr<Loom_Dict>:$options,
+    OptionalAttr<Loom_Array>:$operand_types),
     (outs Variadic<Loom_Opaque>:$results)>;
 // Spelled `return`.
 def Low_Return : Loom_ReturnOp<Low_Dialect, "return", "Ends an `asm` body",
     (ins Variadic<Loom_Opaque>:$values)>;
 def Low_Invoke : Loom_Op<Low_Dialect, "invoke", "Runs a function of machine instructions in line",
-    [], (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$arguments),
-    (outs Variadic<Loom_Any>:$results)>;
+    [], (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$arguments, Loom_Purity:$purity),
+    (outs Variadic<Loom_Any>:$results)>,
+      Spelled<" $purity $callee($arguments) : (types(arguments)) ?(-> (types(results)))?">;

@@ -28,7 +28,7 @@ mod notes;
 pub mod ops;
 mod pass;
 mod types;
-mod verify;
+pub mod verify;
 
 pub use builder::{Builder, OpBuilder};
 pub use diagnostic::{Diagnostic, Diagnostics, Note, Severity, Span};

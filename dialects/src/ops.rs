@@ -9,6 +9,8 @@ pub struct OpDef {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
     pub summary: &'static str,
+    /// What follows the name in Loom text, in the notation of `Spelled` in `ods/Base.td`.
+    pub spelling: &'static str,
     pub traits: Traits,
     pub lanewise: Option<Lanewise>,
     pub operands: &'static [Group],

@@ -1,0 +1,38 @@
+//! Loom text and bytecode, to and from the dialects.
+//!
+//! One table, the `spelling` of each op in ODS, drives both the parser and the printer.
+
+mod bytecode;
+mod extras;
+mod lexer;
+mod parse;
+mod print;
+mod sources;
+mod spelling;
+mod suggest;
+
+pub use bytecode::{is_bytecode, load_bytecode, to_bytecode};
+pub use parse::parse_attribute;
+pub use print::{print, print_attribute};
+pub use sources::Sources;
+pub use suggest::did_you_mean;
+
+use loom_dialects::{Context, Diagnostics, Module};
+
+/// Reads and verifies a module, as bytecode if it starts like bytecode and otherwise as text.
+/// `name` is the file that diagnostics and locations speak of.
+pub fn load<'c>(context: &'c Context, name: &str, bytes: &[u8]) -> Result<Module<'c>, Diagnostics> {
+    match is_bytecode(bytes) {
+        true => load_bytecode(context, name, bytes),
+        false => load_text(context, name, bytes),
+    }
+}
+
+/// Parses and verifies Loom text, in UTF-8 or, with a byte-order mark, UTF-16.
+pub fn load_text<'c>(
+    context: &'c Context,
+    name: &str,
+    bytes: &[u8],
+) -> Result<Module<'c>, Diagnostics> {
+    parse::module(context, name, &sources::decode(name, bytes)?)
+}
