@@ -18,6 +18,8 @@ from .statistics import Statistics
 Triple = tuple[int, int, int]
 LDS_LIMIT = 64 * 1024
 DYNAMIC_STACK = 16 * 1024
+#: The instructions in one turn of an interleaved wave.
+TURN = 16
 FAULTS = {
     Status.TRAPPED: "the kernel trapped",
     Status.LEFT_CODE: "execution left the code object",
@@ -49,6 +51,9 @@ class Launch:
     max_instructions: int = 50_000_000
     #: Runs workgroups and waves from the last to the first. Only a race can tell the difference.
     backwards: bool = False
+    #: Lets the waves of a workgroup take short turns, much as on a GPU, which hides many races.
+    #: Otherwise each runs alone up to its next barrier.
+    interleaved: bool = False
 
 
 def _check_shape(kernel: Kernel, launch: Launch) -> None:
@@ -82,7 +87,8 @@ class _Dispatch:
         count = math.ceil(math.prod(launch.workgroup) / kernel.wave_size)
         self.scratch = [Block.poisoned(self.scratch_size * kernel.wave_size) for _ in range(count)]
         self.fresh_waves = [self._fresh_wave(index) for index in range(count)]
-        self.machine = Machine(code_address=self.base, budget=launch.max_instructions)
+        self.machine = Machine(code_address=self.base)
+        self.budget = launch.max_instructions
         self.memory.attach(self.machine)
         self.program.attach(self.machine)
 
@@ -179,33 +185,44 @@ class _Dispatch:
             wave.s[TTMP + 7 : TTMP + 10] = group[1] | group[2] << 16, index << 25, group[0]
         return wave
 
-    def _advance(self, wave: Wave) -> bool:
-        """Runs a wave to its next barrier or its end, and tells whether it goes on."""
+    def _advance(self, wave: Wave) -> Status:
+        """Runs a wave to its next barrier, to its end or to the end of its turn."""
+        self.machine.budget = granted = (
+            min(TURN, self.budget) if self.launch.interleaved else self.budget
+        )
         while (status := build.advance(self.machine, wave)) == Status.UNTRANSLATED:
             self.program.translate(wave.pc - self.base)
+        self.budget -= granted - self.machine.budget
         if status == Status.STRAY:
             raise self.memory.stray_access(self.machine, wave)
-        if status == Status.OUT_OF_TIME:
+        if status == Status.OUT_OF_TIME and not self.budget:
             raise Fault(f"still running after {self.launch.max_instructions} instructions")
         if status == Status.STRIDED_BUFFER:
             raise Unsupported("strided and swizzled buffers are not modelled")
         if status in FAULTS:
             raise Fault(FAULTS[status])
-        return status == Status.BARRIER
+        return status
 
     def run_workgroup(self, group: Triple) -> None:
         for block in (self.lds, *self.scratch):
             block.poison()
         waves = {index: self._wave(group, index) for index in range(len(self.fresh_waves))}
+        waiting: set[int] = set()
         while waves:
-            for index, wave in sorted(waves.items(), reverse=self.launch.backwards):
+            if waiting == waves.keys():
+                waiting.clear()
+            for index in sorted(waves.keys() - waiting, reverse=self.launch.backwards):
+                wave = waves[index]
                 try:
-                    if not self._advance(wave):
-                        del waves[index]
+                    status = self._advance(wave)
                 except EmulatorError as error:
                     place = self.program.describe(wave.pc - self.base)
                     error.args = (f"{place}, workgroup {group}, wave {index}: {error}",)
                     raise
+                if status == Status.BARRIER:
+                    waiting.add(index)
+                elif status == Status.ENDED:
+                    del waves[index]
 
 
 def run(

@@ -16,20 +16,21 @@ def folder() -> Path:
     return Path(execute(ROOT / "scripts/get-corpus").strip())
 
 
-def _programs(section: str) -> dict[str, Program]:
+def _programs(section: str, pattern: str) -> dict[str, Program]:
     return {
         entry["name"]: Program(
             tuple(folder() / source for source in entry["sources"]), entry["root"], entry["config"]
         )
         for entry in json.loads(MANIFEST.read_text())[section]
+        if re.search(pattern, entry["name"])
     }
 
 
 def kernels(pattern: str = "") -> dict[str, Program]:
     """The kernels that the peer compiles and whose name matches the regular expression."""
-    return {name: each for name, each in _programs("kernels").items() if re.search(pattern, name)}
+    return _programs("kernels", pattern)
 
 
-def rejected_by_peer() -> dict[str, Program]:
+def rejected_by_peer(pattern: str = "") -> dict[str, Program]:
     """Valid kernels that the peer refuses."""
-    return _programs("rejected_by_upstream")
+    return _programs("rejected_by_upstream", pattern)

@@ -35,17 +35,23 @@ def _packed(value: Value, size: int) -> hsaco_emu.Argument:
 class Kernel:
     """A kernel of an HSACO on the emulator. Its metadata gives the workgroup and argument sizes."""
 
-    def __init__(self, hsaco: bytes, name: str | None = None) -> None:
+    def __init__(self, hsaco: bytes, name: str | None = None, dynamic_lds: int = 0) -> None:
+        self.dynamic_lds = dynamic_lds
         self.code, self.name = CodeObject(hsaco), name
         self.metadata = self.code.kernel(name).metadata
         self.slots = self.code.kernel(name).explicit_arguments
 
-    def launch(self, grid: Grid, *values: Value, backwards: bool = False) -> Statistics:
-        """Runs `grid` workgroups; `backwards`, from the last wave to the first."""
-        x, y, z = self.metadata[".reqd_workgroup_size"]
+    def launch(
+        self, grid: Grid, *values: Value, backwards: bool = False, interleaved: bool = False
+    ) -> Statistics:
+        """Runs `grid` workgroups, in the order that `hsaco_emu.Launch` describes."""
+        flat = self.metadata[".max_flat_workgroup_size"], 1, 1
+        x, y, z = self.metadata.get(".reqd_workgroup_size", flat)
         sizes = (slot[".size"] for slot in self.slots)
         arguments = [_packed(value, size) for value, size in zip(values, sizes, strict=True)]
-        launch = Launch(_triple(grid), (x, y, z), backwards=backwards)
+        launch = Launch(
+            _triple(grid), (x, y, z), self.dynamic_lds, backwards=backwards, interleaved=interleaved
+        )
         return hsaco_emu.run(self.code, self.name, launch, arguments)
 
 

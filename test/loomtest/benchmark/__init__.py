@@ -1,0 +1,1 @@
+"""Measures generated code and compile time, side by side with other compilers."""
