@@ -1,0 +1,184 @@
+"""Tiled matrix products of our own on WMMA and MFMA, against NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from loomtest import Program, run
+from loomtest.formats import from_bf16, to_bf16
+
+# Two by three tiles, each of one wave, and several steps along k. B is stored as [n][k].
+M, N, K = 32, 48, 64
+CONFIGURATIONS = [
+    ("gfx1151", 32),
+    ("gfx1151", 64),
+    ("gfx1201", 32),
+    ("gfx1201", 64),
+    ("gfx942", 64),
+]
+
+PRODUCT = """
+amdgpu.target<{target}> @target {{subgroup_size = {wave}}}
+
+kernel.def target(@target) @product() {{
+  %one = index.constant 1 : index
+  %across = index.constant 3 : index
+  %down = index.constant 2 : index
+  %lanes = index.constant {wave} : index
+  kernel.launch.config workgroups(%across, %down, %one) workgroup_size(%lanes, %one, %one) : index
+}} launch(%a: buffer, %b: buffer, %c: buffer) {{
+  %origin = index.constant 0 : offset
+  %zero = index.constant 0 : index
+  %side = index.constant 16 : index
+  %depth = index.constant {depth} : index
+  %end = index.constant 64 : index
+  %x = kernel.workgroup.id<x> : index
+  %y = kernel.workgroup.id<y> : index
+  %column = index.mul %x, %side : index
+  %row = index.mul %y, %side : index
+  %sums = buffer.view %c[%origin] : buffer -> view<32x48x{result}>
+  %first = vector.fragment.load<init> %sums[%row, %column] shape [%side, %side]
+    : view<32x48x{result}> -> {sum}
+  %last = scf.for %k = [%zero to %end step %depth](%sum = %first : {sum}) -> ({sum}) {{
+    {factors}
+    %next = vector.mma %lhs, %rhs, %sum : {factor}, {factor}, {sum}
+    scf.yield %next : {sum}
+  }}
+  vector.fragment.store<result> %last, %sums[%row, %column] shape [%side, %side]
+    : {sum}, view<32x48x{result}>
+  kernel.return
+}}
+"""
+LOADED_FACTORS = """
+    %transposed = encoding.layout.strided [1, 64] : encoding<layout>
+    %left = buffer.view %a[%origin] : buffer -> view<32x64x{type}>
+    %right = buffer.view %b[%origin] : buffer -> view<64x48x{type}, %transposed>
+    %lhs = vector.fragment.load<lhs> %left[%row, %k] shape [%side, %depth]
+      : view<32x64x{type}> -> {factor}
+    %rhs = vector.fragment.load<rhs> %right[%k, %column] shape [%depth, %side]
+      : view<64x48x{type}, %transposed> -> {factor}
+"""
+# As real programs do for integers, each lane loads its own share: this relies on the lane layout.
+PACKED_FACTORS = """
+    %lane = kernel.subgroup.lane.id : index
+    %line = index.rem %lane, %side : index
+    %group = index.div %lane, %side : index
+    %group_words = index.constant {group_words} : index
+    %per_word = index.constant {per_word} : index
+    %first_word = index.div %k, %per_word : index
+    %word = index.madd %group, %group_words, %first_word : index
+    %m = index.add %row, %line : index
+    %n = index.add %column, %line : index
+    %left = buffer.view %a[%origin] : buffer -> view<32x{words}xi32>
+    %right = buffer.view %b[%origin] : buffer -> view<48x{words}xi32>
+    %left_words = vector.load %left[%m, %word] : view<32x{words}xi32> -> {factor}
+    %right_words = vector.load %right[%n, %word] : view<48x{words}xi32> -> {factor}
+    %left_schema = encoding.define #encoding.operand<element_format={left}, {payload}>
+      : encoding<schema>
+    %right_schema = encoding.define #encoding.operand<element_format={right}, {payload}>
+      : encoding<schema>
+    %lhs = vector.fragment<lhs> %left_words shape [%side, %depth]
+      using {{schema = %left_schema : encoding<schema>}} : {factor}
+    %rhs = vector.fragment<rhs> %right_words shape [%depth, %side]
+      using {{schema = %right_schema : encoding<schema>}} : {factor}
+"""
+
+
+def share(target, wave, depth):
+    """The elements of a factor in one lane. Only gfx11 repeats them across the wave."""
+    return depth if target.startswith("gfx11") else 16 * depth // wave
+
+
+def multiply(device, a, b, c, **fields):
+    fields.setdefault("sum", f"vector<{256 // fields['wave']}x{fields['result']}>")
+    run(
+        device,
+        Program.of(PRODUCT.format(**fields), "product"),
+        (3, 2, 1),
+        a,
+        b,
+        c,
+        target=fields["target"],
+    )
+
+
+def float_fields(target, wave, type):
+    factor = f"vector<{share(target, wave, 16)}x{type}>"
+    factors = LOADED_FACTORS.format(type=type, factor=factor)
+    return {"target": target, "wave": wave, "depth": 16, "factor": factor, "factors": factors}
+
+
+@pytest.mark.parametrize("type", ["f16", "bf16"])
+@pytest.mark.parametrize(("target", "wave"), CONFIGURATIONS)
+def test_float_product(device, random, target, wave, type):
+    narrow, widen = {"f16": (np.float16, np.float32), "bf16": (to_bf16, from_bf16)}[type]
+    a, b = (narrow(random.standard_normal((lines, K))) for lines in (M, N))
+    c = random.standard_normal((M, N), np.float32)
+    expected = c + widen(a).astype(np.float64) @ widen(b).T
+    multiply(device, a, b, c, result="f32", **float_fields(target, wave, type))
+    assert_allclose(c, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("target", "wave", "count"), [("gfx1151", 32, 16), ("gfx1151", 64, 8), ("gfx1201", 32, 8)]
+)
+def test_product_into_f16(device, random, target, wave, count):
+    # Small integers, so that every partial sum is exact in f16.
+    a, b, c = (
+        random.integers(-5, 6, shape).astype(np.float16) for shape in [(M, K), (N, K), (M, N)]
+    )
+    expected = c + a.astype(np.float64) @ b.T
+    multiply(
+        device,
+        a,
+        b,
+        c,
+        result="f16",
+        sum=f"vector<{count}xf16>",
+        **float_fields(target, wave, "f16"),
+    )
+    assert_array_equal(c, expected)
+
+
+def integers(random, format, lines):
+    """Values over the whole range of `i8`, `u8`, `i4` or `u4`, and their packed bytes."""
+    width = int(format[1])
+    low = -(1 << width - 1) if format[0] == "i" else 0
+    values = random.integers(low, low + (1 << width), (lines, K))
+    packed = values if width == 8 else values[:, ::2] & 15 | values[:, 1::2] << 4
+    return values, packed.astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("target", "wave", "depth", "left", "right"),
+    [
+        ("gfx1151", 32, 16, "i8", "i8"),
+        ("gfx1151", 32, 16, "u8", "i8"),
+        ("gfx1151", 64, 16, "i8", "u8"),
+        ("gfx1151", 32, 16, "i4", "i4"),
+        ("gfx1151", 64, 16, "u4", "i4"),
+        ("gfx1201", 32, 16, "i8", "u8"),
+        ("gfx1201", 64, 16, "i8", "i8"),
+        ("gfx1201", 32, 16, "i4", "u4"),
+        ("gfx1201", 32, 32, "i4", "i4"),
+        ("gfx942", 64, 32, "i8", "i8"),
+    ],
+)
+def test_integer_product(device, random, target, wave, depth, left, right):
+    (a, packed_a), (b, packed_b) = integers(random, left, M), integers(random, right, N)
+    c = random.integers(-(10**6), 10**6, (M, N), np.int32)
+    expected = c + a @ b.T
+    per_word, elements = 32 // int(left[1]), share(target, wave, depth)
+    factor = f"vector<{elements // per_word}xi32>"
+    factors = PACKED_FACTORS.format(
+        factor=factor,
+        left=left,
+        right=right,
+        payload=f"payload_elements={elements}, payload_registers={elements // per_word}",
+        per_word=per_word,
+        words=K // per_word,
+        group_words=elements % depth // per_word,
+    )
+    fields = {"target": target, "wave": wave, "depth": depth, "factor": factor, "factors": factors}
+    multiply(device, packed_a, packed_b, c, result="i32", **fields)
+    assert_array_equal(c, expected)
