@@ -1,15 +1,19 @@
-"""Compares our generated code and compile time with upstream's, on the kernels of the corpus.
+"""Compares our generated code and compile time with upstream's, on the kernels of the corpus,
+and with HIP's and Triton's, on six classic kernels.
 
 Instructions are counted in the code object and on the emulator; nothing runs on a GPU.
 The output is Markdown. docs/performance.md explains each figure.
 """
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
+from .. import corpus
+from ..classic import PROBLEMS
 from ..tools import DEFAULT_TARGET
-from . import real
+from . import real, rivals
 from .code import PROCESSORS
 
 
@@ -17,6 +21,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     add = parser.add_argument
     add("--only", default="", metavar="REGEX", help="the kernels to measure")
+    add("--suite", choices=("all", "corpus", "classic"), default="all")
+    add("--triton", type=Path, metavar="PYTHON", help="a Python that has Triton installed")
     add("--target", default=DEFAULT_TARGET, choices=PROCESSORS)
     add("--repeat", type=int, default=5, help="timed compiles of each kernel; 0 for none")
     add("--no-execute", dest="execute", action="store_false", help="leaves out the emulator")
@@ -25,11 +31,21 @@ def main() -> int:
     add("--details", action="store_true", help="adds access widths and stage times by kernel")
     add("--flag", action="append", default=[], help="passed on to loom-compile")
     add("--keep", type=Path, metavar="FOLDER", help="saves the assembly of both sides")
-    add("--json", type=Path, metavar="FILE", help="saves every figure")
+    add("--json", type=Path, metavar="FILE", help="saves every figure of the corpus")
     options = parser.parse_args()
     if options.static:
         options.repeat, options.execute = 0, False
-    return int(not real.measure(options))
+    has_corpus = options.suite != "classic" and corpus.kernels(options.only)
+    # The classic kernels are written for the matrix instructions and the waves of gfx11.
+    has_classic = options.suite != "corpus" and options.target.startswith("gfx11")
+    has_classic = has_classic and any(re.search(options.only, name) for name in PROBLEMS)
+    if not (has_corpus or has_classic):
+        parser.error("no kernel is selected")
+    succeeded = real.measure(options) if has_corpus else True
+    if has_classic:
+        print()
+        rivals.measure(options)
+    return int(not succeeded)
 
 
 if __name__ == "__main__":
