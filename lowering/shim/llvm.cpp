@@ -1,0 +1,201 @@
+// From the llvm dialect to machine code. No global option of LLVM is set, and no error of LLVM's
+// ends the process.
+#include "lowering.h"
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/ModuleTranslation.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/PassInfo.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <csetjmp>
+
+using namespace llvm;
+
+namespace {
+
+// The code generator's pipeline, without the passes that are named.
+struct FilteredPasses : legacy::PassManager {
+  explicit FilteredPasses(const StringSet<> &skipped) : skipped(skipped) {}
+  void add(Pass *pass) override {
+    const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
+    if (info && skipped.contains(info->getPassArgument()))
+      delete pass;
+    else
+      legacy::PassManager::add(pass);
+  }
+  const StringSet<> &skipped;
+};
+
+} // namespace
+
+struct LoomLlvm {
+  LLVMContext context;
+  std::unique_ptr<TargetMachine> machine;
+  std::unique_ptr<Module> module;
+  StringSet<> skipped;
+  std::string error;
+  bool isBroken = false;
+};
+
+namespace {
+
+struct Guard {
+  LoomLlvm *llvm;
+  std::jmp_buf exit;
+};
+thread_local Guard *activeGuard;
+
+// The last defence, behind our own legality checks. Jumping out abandons whatever LLVM was
+// building, so its context is never touched again. Outside a guard, LLVM goes on to end the
+// process as it would have.
+void onFatalError(void *, const char *reason, bool) {
+  if (!activeGuard) {
+    errs() << "LLVM ERROR: " << reason << '\n';
+    return;
+  }
+  activeGuard->llvm->error = reason;
+  activeGuard->llvm->isBroken = true;
+  std::longjmp(activeGuard->exit, 1);
+}
+
+bool guarded(LoomLlvm *llvm, function_ref<void()> work) {
+  Guard guard{llvm, {}};
+  llvm->error.clear();
+  activeGuard = &guard;
+  if (!setjmp(guard.exit))
+    work();
+  activeGuard = nullptr;
+  return llvm->error.empty();
+}
+
+// With a handler LLVM goes on after an error, and reports success, so the first one is kept.
+void onDiagnostic(const DiagnosticInfo *info, void *data) {
+  std::string &error = static_cast<LoomLlvm *>(data)->error;
+  if (info->getSeverity() != DS_Error || !error.empty())
+    return;
+  raw_string_ostream stream(error);
+  DiagnosticPrinterRawOStream printer(stream);
+  info->print(printer);
+}
+
+void initialize() {
+  InitializeAllTargetInfos();
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  InitializeAllAsmPrinters();
+  InitializeAllAsmParsers();
+  install_fatal_error_handler(onFatalError);
+}
+
+void addTranslations(mlir::MLIRContext &context) {
+  mlir::Dialect *dialect = context.getLoadedDialect("llvm");
+  if (dialect->getRegisteredInterface<mlir::LLVMTranslationDialectInterface>())
+    return;
+  mlir::registerBuiltinDialectTranslation(context);
+  mlir::registerLLVMDialectTranslation(context);
+  mlir::registerROCDLDialectTranslation(context);
+}
+
+} // namespace
+
+LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
+                         const char *skipped) {
+  static std::once_flag once;
+  std::call_once(once, initialize);
+  auto *llvm = new LoomLlvm;
+  llvm->context.setDiagnosticHandlerCallBack(onDiagnostic, llvm);
+  for (StringRef name : split(skipped, ' '))
+    llvm->skipped.insert(name);
+  TargetOptions options;
+  // Only ops that carry `contract` may fuse.
+  options.AllowFPOpFusion = FPOpFusion::Standard;
+  options.MCOptions.AsmVerbose = true;
+  if (const Target *target = TargetRegistry::lookupTarget(Triple(triple), llvm->error))
+    llvm->machine.reset(
+        target->createTargetMachine(Triple(triple), processor, features, options, Reloc::PIC_));
+  llvm->isBroken = !llvm->machine;
+  return llvm;
+}
+
+void loomLlvmDestroy(LoomLlvm *llvm) {
+  if (!llvm->isBroken)
+    delete llvm;
+}
+
+MlirStringRef loomLlvmError(LoomLlvm *llvm) { return wrap(StringRef(llvm->error)); }
+bool loomLlvmIsBroken(LoomLlvm *llvm) { return llvm->isBroken; }
+void *loomLlvmModule(LoomLlvm *llvm) { return llvm->module.get(); }
+
+bool loomLlvmTranslate(LoomLlvm *llvm, MlirOperation module) {
+  return guarded(llvm, [&] {
+    mlir::Operation *op = unwrap(module);
+    mlir::MLIRContext *context = op->getContext();
+    addTranslations(*context);
+    std::string layout = llvm->machine->createDataLayout().getStringRepresentation();
+    op->setAttr("llvm.data_layout", mlir::StringAttr::get(context, layout));
+    op->setAttr("llvm.target_triple",
+                mlir::StringAttr::get(context, llvm->machine->getTargetTriple().str()));
+    llvm->module.reset();
+    llvm->module = mlir::translateModuleToLLVMIR(op, llvm->context, "loom");
+    if (!llvm->module)
+      llvm->error = "the lowered module is not valid LLVM IR";
+  });
+}
+
+bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
+  return guarded(llvm, [&] {
+    LoopAnalysisManager loops;
+    FunctionAnalysisManager functions;
+    CGSCCAnalysisManager calls;
+    ModuleAnalysisManager modules;
+    PipelineTuningOptions tuning;
+    tuning.SLPVectorization = true;
+    PassBuilder builder(llvm->machine.get(), tuning);
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(calls);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, calls, modules);
+    ModulePassManager passes;
+    if (Error error = builder.parsePassPipeline(passes, pipeline))
+      llvm->error = toString(std::move(error));
+    else
+      passes.run(*llvm->module, modules);
+  });
+}
+
+bool loomLlvmEmit(LoomLlvm *llvm, LoomOutput output, MlirStringCallback sink, void *data) {
+  return guarded(llvm, [&] {
+    SmallString<0> bytes;
+    raw_svector_ostream stream(bytes);
+    if (output == LoomOutputText) {
+      llvm->module->print(stream, nullptr);
+    } else if (output == LoomOutputBitcode) {
+      WriteBitcodeToFile(*llvm->module, stream);
+    } else {
+      FilteredPasses passes(llvm->skipped);
+      passes.add(new TargetLibraryInfoWrapperPass(llvm->machine->getTargetTriple()));
+      auto kind =
+          output == LoomOutputObject ? CodeGenFileType::ObjectFile : CodeGenFileType::AssemblyFile;
+      if (llvm->machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+        llvm->error = "the target cannot write this kind of file";
+      else
+        passes.run(*llvm->module);
+    }
+    sink(wrap(bytes.str()), data);
+  });
+}

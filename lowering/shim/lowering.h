@@ -1,0 +1,57 @@
+// What the C APIs of MLIR, LLVM and lld lack for lowering.
+#ifndef LOOM_LOWERING_H
+#define LOOM_LOWERING_H
+
+#include "mlir-c/IR.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+//===--- Standard dialects (standard.cpp) ------------------------------------------------------===//
+
+// `bits` are those of the dialect's own enum.
+MlirAttribute loomArithFastMath(MlirContext context, uint32_t bits);
+MlirAttribute loomArithOverflow(MlirContext context, uint32_t bits);
+MlirAttribute loomLlvmFastMath(MlirContext context, uint32_t bits);
+// The integers from `low` up to, and without, `high`.
+MlirAttribute loomLlvmRange(MlirContext context, unsigned width, int64_t low, int64_t high);
+MlirAttribute loomLlvmMemoryModelTag(MlirContext context, MlirStringRef prefix,
+                                     MlirStringRef suffix);
+// Scopes with equal names are the same scope.
+MlirAttribute loomLlvmAliasScope(MlirContext context, MlirStringRef domain, MlirStringRef name);
+
+// Converts arith, math, vector, scf and cf ops to the llvm dialect.
+bool loomConvertToLlvm(MlirOperation module);
+
+//===--- LLVM (llvm.cpp) -----------------------------------------------------------------------===//
+
+// An LLVM context and a target machine, with the module that is being compiled. Each function
+// returns whether it succeeded; if not, `loomLlvmError` says why.
+typedef struct LoomLlvm LoomLlvm;
+
+enum LoomOutput { LoomOutputObject, LoomOutputAssembly, LoomOutputText, LoomOutputBitcode };
+
+// `skipped` lists passes of the code generator, separated by spaces, that are left out.
+LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
+                         const char *skipped);
+void loomLlvmDestroy(LoomLlvm *llvm);
+MlirStringRef loomLlvmError(LoomLlvm *llvm);
+// After a fatal error in LLVM, the object must not be used again.
+bool loomLlvmIsBroken(LoomLlvm *llvm);
+// Makes a module in the llvm dialect the current one.
+bool loomLlvmTranslate(LoomLlvm *llvm, MlirOperation module);
+// The current `LLVMModuleRef`.
+void *loomLlvmModule(LoomLlvm *llvm);
+bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline);
+bool loomLlvmEmit(LoomLlvm *llvm, enum LoomOutput output, MlirStringCallback sink, void *data);
+
+//===--- lld (lld.cpp) -------------------------------------------------------------------------===//
+
+// Links one ELF object into a shared one. `sink` gets the result, or else lld's messages.
+bool loomLinkShared(MlirStringRef object, MlirStringCallback sink, void *data);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

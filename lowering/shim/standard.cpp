@@ -1,0 +1,87 @@
+// Attributes of the standard dialects, and their conversion to the llvm dialect.
+#include "lowering.h"
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
+#include "mlir/IR/DialectInterface.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+using namespace mlir;
+
+MlirAttribute loomArithFastMath(MlirContext context, uint32_t bits) {
+  return wrap(arith::FastMathFlagsAttr::get(unwrap(context), arith::FastMathFlags(bits)));
+}
+
+MlirAttribute loomArithOverflow(MlirContext context, uint32_t bits) {
+  return wrap(
+      arith::IntegerOverflowFlagsAttr::get(unwrap(context), arith::IntegerOverflowFlags(bits)));
+}
+
+MlirAttribute loomLlvmFastMath(MlirContext context, uint32_t bits) {
+  return wrap(LLVM::FastmathFlagsAttr::get(unwrap(context), LLVM::FastmathFlags(bits)));
+}
+
+MlirAttribute loomLlvmRange(MlirContext context, unsigned width, int64_t low, int64_t high) {
+  return wrap(LLVM::ConstantRangeAttr::get(unwrap(context), APInt(width, low, true, true),
+                                           APInt(width, high, true, true)));
+}
+
+MlirAttribute loomLlvmMemoryModelTag(MlirContext context, MlirStringRef prefix,
+                                     MlirStringRef suffix) {
+  return wrap(LLVM::MMRATagAttr::get(unwrap(context), unwrap(prefix), unwrap(suffix)));
+}
+
+MlirAttribute loomLlvmAliasScope(MlirContext handle, MlirStringRef domain, MlirStringRef name) {
+  MLIRContext *context = unwrap(handle);
+  auto owner = LLVM::AliasScopeDomainAttr::get(context, StringAttr::get(context, unwrap(domain)),
+                                               StringAttr());
+  return wrap(LLVM::AliasScopeAttr::get(context, StringAttr::get(context, unwrap(name)), owner,
+                                        StringAttr()));
+}
+
+namespace {
+
+// Building the patterns costs more than converting a small kernel. As an interface of a dialect,
+// they are built once for each context, and go with it.
+struct Conversion : DialectInterface::Base<Conversion> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Conversion)
+
+  explicit Conversion(Dialect *dialect)
+      : Base(dialect), types(dialect->getContext()), target(*dialect->getContext()) {
+    RewritePatternSet all(dialect->getContext());
+    populateSCFToControlFlowConversionPatterns(all);
+    cf::populateControlFlowToLLVMConversionPatterns(types, all);
+    arith::populateArithToLLVMConversionPatterns(types, all);
+    populateMathToLLVMConversionPatterns(types, all);
+    populateVectorToLLVMConversionPatterns(types, all);
+    patterns = std::move(all);
+    target.addLegalDialect("llvm", "rocdl");
+    target.addIllegalDialect("arith", "math", "vector", "scf", "cf");
+  }
+
+  LLVMTypeConverter types;
+  ConversionTarget target;
+  FrozenRewritePatternSet patterns;
+};
+
+} // namespace
+
+bool loomConvertToLlvm(MlirOperation module) {
+  Dialect *owner = unwrap(module)->getContext()->getLoadedDialect("llvm");
+  Conversion *conversion = owner->getRegisteredInterface<Conversion>();
+  if (!conversion)
+    conversion = &owner->addInterface<Conversion>();
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return succeeded(
+      applyPartialConversion(unwrap(module), conversion->target, conversion->patterns, config));
+}

@@ -1,0 +1,113 @@
+//! The kernel ABI, which is upstream's: exactly the launch parameters, in order, and no hidden ones.
+
+use loom_dialects::{Diagnostic, Kind, Op, Scalar, Ty, Value};
+use loom_passes::{Facts, Range};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    /// `binding0`, `binding1` and so on for buffers, and the parameter's name for scalars.
+    pub name: String,
+    /// `None` for a buffer or a view, which is passed as a bare pointer.
+    pub ty: Option<Scalar>,
+    pub offset: u32,
+    /// 4 or 8. A narrower scalar lies in the low bytes.
+    pub size: u32,
+    /// For an `index` of 4 bytes: they are read as an unsigned number.
+    pub unsigned: bool,
+}
+
+/// What a host must know to launch a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelInfo {
+    /// The name in the artifact.
+    pub name: String,
+    /// The name in the source, without its `@`.
+    pub symbol: String,
+    pub arguments: Vec<Argument>,
+    pub argument_bytes: u32,
+    /// `None` if the launch decides it.
+    pub workgroup_size: Option<[u32; 3]>,
+    pub subgroup_size: u32,
+    pub workgroup_storage_bytes: u64,
+    /// Known once there is machine code for a GPU.
+    pub resources: Option<Resources>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resources {
+    pub vector_registers: u64,
+    pub scalar_registers: u64,
+    pub vector_spills: u64,
+    pub scalar_spills: u64,
+    pub private_bytes: u64,
+}
+
+impl Argument {
+    pub fn alignment(&self) -> u32 {
+        if self.ty.is_none() { 8 } else { 4 }
+    }
+}
+
+pub fn argument_bytes(arguments: &[Argument]) -> u32 {
+    arguments
+        .last()
+        .map_or(0, |last| (last.offset + last.size).next_multiple_of(8))
+}
+
+pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Diagnostic> {
+    let mut arguments = Vec::<Argument>::new();
+    for parameter in kernel.body().arguments() {
+        let ty = parameter.ty();
+        if !(ty.scalar().is_some() || ty.as_view().is_some() || ty == Ty::Buffer) {
+            let message = format!("a kernel takes scalars, buffers and views, and not `{ty}`");
+            return Err(parameter.loc().error(message));
+        }
+        let bindings = arguments.iter().filter(|it| it.ty.is_none()).count();
+        let mut argument = Argument {
+            name: match ty.scalar() {
+                None => format!("binding{bindings}"),
+                Some(_) => parameter
+                    .name()
+                    .unwrap_or_else(|| format!("arg{}", arguments.len())),
+            },
+            ty: ty.scalar(),
+            offset: 0,
+            size: ty.scalar().map_or(8, |scalar| scalar.bytes().max(4)),
+            unsigned: false,
+        };
+        if ty == Ty::INDEX {
+            let range = observed_range(parameter, kernel, facts);
+            argument.unsigned = !range.fits_signed(32) && range.fits_unsigned(32);
+            if range.fits_signed(32) || argument.unsigned {
+                argument.size = 4;
+            }
+        }
+        let end = arguments.last().map_or(0, |last| last.offset + last.size);
+        argument.offset = end.next_multiple_of(argument.alignment());
+        arguments.push(argument);
+    }
+    Ok(arguments)
+}
+
+/// The values of an `index` parameter that can make a difference. An assumption that every
+/// invocation makes bounds the parameter itself; otherwise each use must be bounded.
+fn observed_range(parameter: Value, kernel: Op, facts: &Facts) -> Range {
+    let whole = facts.range(parameter);
+    let mut hull = Range { low: 0, high: 0 };
+    for (user, position) in parameter.uses() {
+        let is_declared = position < user.declared_operand_count();
+        let seen = match user.kind() {
+            Some(Kind::IndexAssume) if is_declared => facts.range(user.result(position)),
+            _ => whole,
+        };
+        let is_narrow = seen.fits_signed(32) || seen.fits_unsigned(32);
+        if is_narrow && user.parent() == Some(kernel) {
+            return seen;
+        }
+        hull = Range {
+            low: hull.low.min(seen.low),
+            high: hull.high.max(seen.high),
+        };
+    }
+    hull
+}

@@ -1,0 +1,127 @@
+//! Makes an object's kernel metadata say what upstream's says.
+//!
+//! LLVM names no argument, gives no alignment, and rounds the argument segment to 4 bytes, where
+//! hosts written for upstream expect names, alignments and a multiple of 8.
+
+use crate::{KernelInfo, Resources, foreign::LlvmError};
+use object::{
+    LittleEndian as LE, Object, ObjectSection, ObjectSymbol,
+    elf::SectionHeader64,
+    read::elf::{ElfFile64, FileHeader, SectionHeader},
+};
+use rmpv::Value;
+use std::mem::{offset_of, size_of};
+
+type Section = SectionHeader64<LE>;
+
+const NT_AMDGPU_METADATA: u32 = 32;
+
+/// Where a kernel descriptor holds the size of the argument segment.
+const DESCRIPTOR_ARGUMENT_BYTES: usize = 8;
+
+/// Amends the metadata of a relocatable object, and reads each kernel's resources from it.
+pub fn describe_kernels(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Result<(), LlvmError> {
+    amend(object, kernels).ok_or_else(|| LlvmError("the object has no kernel metadata".into()))
+}
+
+fn amend(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Option<()> {
+    let file = ElfFile64::<LE>::parse(&object[..]).ok()?;
+    let section = file.section_by_name(".note")?;
+    let mut notes = section.elf_section_header().notes(LE, &object[..]).ok()??;
+    let mut metadata = rmpv::decode::read_value(&mut notes.next().ok()??.desc()).ok()?;
+    let header = file.elf_header().e_shoff(LE) as usize + section.index().0 * size_of::<Section>();
+
+    let mut edits = Vec::new();
+    for (entry, kernel) in items(field(&mut metadata, "amdhsa.kernels")?)?
+        .iter_mut()
+        .zip(kernels)
+    {
+        kernel.resources = Some(resources(entry)?);
+        describe_arguments(entry, kernel)?;
+        let descriptor = file.symbol_by_name(&format!("{}.kd", kernel.name))?;
+        let start = file
+            .section_by_index(descriptor.section_index()?)
+            .ok()?
+            .file_range()?
+            .0;
+        let at = (start + descriptor.address()) as usize + DESCRIPTOR_ARGUMENT_BYTES;
+        edits.push((at, kernel.argument_bytes.to_le_bytes().to_vec()));
+    }
+
+    // The new note is longer, so it goes to the end of the file and its section follows it.
+    let (note, start) = (encode_note(&metadata)?, object.len().next_multiple_of(8));
+    for (member, value) in [
+        (offset_of!(Section, sh_offset), start),
+        (offset_of!(Section, sh_size), note.len()),
+    ] {
+        edits.push((header + member, (value as u64).to_le_bytes().to_vec()));
+    }
+    for (at, bytes) in edits {
+        object[at..at + bytes.len()].copy_from_slice(&bytes);
+    }
+    object.resize(start, 0);
+    object.extend(note);
+    Some(())
+}
+
+fn resources(entry: &mut Value) -> Option<Resources> {
+    let mut number = |key| field(entry, key)?.as_u64();
+    Some(Resources {
+        vector_registers: number(".vgpr_count")?,
+        scalar_registers: number(".sgpr_count")?,
+        vector_spills: number(".vgpr_spill_count")?,
+        scalar_spills: number(".sgpr_spill_count")?,
+        private_bytes: number(".private_segment_fixed_size")?,
+    })
+}
+
+fn describe_arguments(entry: &mut Value, kernel: &KernelInfo) -> Option<()> {
+    set(entry, ".kernarg_segment_size", kernel.argument_bytes.into());
+    set(entry, ".kernarg_segment_align", 8.into());
+    for (stored, argument) in items(field(entry, ".args")?)?
+        .iter_mut()
+        .zip(&kernel.arguments)
+    {
+        set(stored, ".name", argument.name.as_str().into());
+        set(stored, ".align", argument.alignment().into());
+    }
+    Some(())
+}
+
+fn encode_note(metadata: &Value) -> Option<Vec<u8>> {
+    const OWNER: &[u8] = b"AMDGPU\0";
+    let mut body = Vec::new();
+    rmpv::encode::write_value(&mut body, metadata).ok()?;
+    let header = [OWNER.len() as u32, body.len() as u32, NT_AMDGPU_METADATA];
+    let mut note = header.map(u32::to_le_bytes).concat();
+    for part in [OWNER, &body] {
+        note.extend(part);
+        note.resize(note.len().next_multiple_of(4), 0);
+    }
+    Some(note)
+}
+
+fn field<'a>(map: &'a mut Value, key: &str) -> Option<&'a mut Value> {
+    let Value::Map(entries) = map else {
+        return None;
+    };
+    entries
+        .iter_mut()
+        .find(|it| it.0.as_str() == Some(key))
+        .map(|it| &mut it.1)
+}
+
+fn set(map: &mut Value, key: &str, value: Value) {
+    if let Value::Map(entries) = map {
+        entries.retain(|it| it.0.as_str() != Some(key));
+        let later = entries.partition_point(|it| it.0.as_str() < Some(key));
+        entries.insert(later, (key.into(), value));
+    }
+}
+
+fn items(array: &mut Value) -> Option<&mut Vec<Value>> {
+    match array {
+        Value::Array(items) => Some(items),
+        _ => None,
+    }
+}

@@ -1,0 +1,130 @@
+//! The `llvm.func` of a kernel: its parameters, and the attributes that LLVM would otherwise infer
+//! with a slow interprocedural pass.
+
+use super::kernel::Kernel;
+use crate::{
+    emit::Emitter,
+    foreign,
+    machine::{Coordinate, Machine, Space},
+};
+use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Value};
+
+/// Inputs that no kernel of ours reads. Without the first there are no hidden arguments.
+const UNUSED_INPUTS: [&str; 12] = [
+    "implicitarg-ptr",
+    "queue-ptr",
+    "dispatch-id",
+    "heap-ptr",
+    "hostcall-ptr",
+    "multigrid-sync-arg",
+    "default-queue",
+    "completion-action",
+    "lds-kernel-id",
+    "cluster-id-x",
+    "cluster-id-y",
+    "cluster-id-z",
+];
+
+pub const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// `LLVM::Visibility::Protected`
+const PROTECTED: i64 = 2;
+
+impl Kernel {
+    pub(super) fn define(&self, module: Builder) -> Op {
+        let (ctx, signature) = (module.ctx(), self.signature());
+        let word = ctx.scalar_type(Scalar::I32);
+        let parameters: Vec<_> = (signature.arguments.iter())
+            .map(|argument| match (argument.ty, argument.size) {
+                (None, _) => foreign::pointer_type(ctx, self.address_space(Space::Global)),
+                (_, 4) => word,
+                // An `i64` would be aligned to 8, and the ABI aligns it to 4.
+                _ => foreign::array_type(word, 2),
+            })
+            .collect();
+        let mut attrs = vec![
+            ("sym_name", ctx.string(&signature.name)),
+            (
+                "function_type",
+                foreign::type_attr(foreign::function_type(ctx, &parameters, None)),
+            ),
+            ("CConv", foreign::amdgpu_kernel_convention(ctx)),
+            ("visibility_", ctx.int(PROTECTED)),
+        ];
+        if let Some(size) = signature.workgroup_size {
+            attrs.push((
+                "reqd_work_group_size",
+                ctx.i32s(&size.map(u32::cast_signed)),
+            ));
+        }
+        let function = module.foreign("llvm.func", &[], &attrs, &[], 1);
+        let entry = function.region(0).add_empty_block();
+        for ty in parameters {
+            entry.add_argument(ty, module.loc);
+        }
+        function
+    }
+
+    pub(super) fn read_argument(&self, e: &Emitter, index: usize) -> Value {
+        let parameter = e.entry().argument(index);
+        let argument = &self.signature().arguments[index];
+        if argument.ty.is_none() || argument.size == 4 {
+            return parameter;
+        }
+        let words = [0, 1].map(|half| e.member(parameter, half, e.ty(Scalar::I32)));
+        e.bitcast(e.vector_of(&words), e.ty(Scalar::I64))
+    }
+
+    /// The `passthrough` attribute of the kernel, and of the functions that it calls.
+    pub(super) fn attributes(&self, ctx: Ctx) -> Attr {
+        let signature = self.signature();
+        let mut unused: Vec<String> = UNUSED_INPUTS.map(String::from).into();
+        let reads = |coordinate| self.coordinates.borrow().contains(&coordinate);
+        for (axis, letter) in AXES.iter().enumerate() {
+            if !reads(Coordinate::Workitem(axis)) {
+                unused.push(format!("workitem-id-{letter}"));
+            }
+            if !reads(Coordinate::Workgroup(axis)) {
+                unused.push(format!("workgroup-id-{letter}"));
+            }
+        }
+        if !(0..3)
+            .any(|it| reads(Coordinate::WorkgroupCount(it)) || reads(Coordinate::WorkgroupSize(it)))
+        {
+            unused.push("dispatch-ptr".into());
+        }
+
+        let mut features = format!("+wavefrontsize{}", signature.subgroup_size);
+        if self.target.cu_mode && self.target.processor.has_wgp_mode {
+            features.push_str(",+cumode");
+        }
+        let sizes = match signature
+            .workgroup_size
+            .map(|size| size.iter().product::<u32>())
+        {
+            Some(size) => format!("{size},{size}"),
+            None => format!("1,{}", self.target.profile().max_workgroup_size),
+        };
+        let settings = [
+            ("target-cpu", self.target.processor.name),
+            ("target-features", &features),
+            ("amdgpu-flat-work-group-size", &sizes),
+            // Outside IEEE mode, `v_min` and `v_max` skip every NaN, which is what Loom asks.
+            ("amdgpu-ieee", "false"),
+            ("uniform-work-group-size", "true"),
+        ];
+        let settings =
+            settings.map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));
+        let keywords = ["nounwind", "convergent"].map(|keyword| ctx.string(keyword));
+        let unused = unused
+            .iter()
+            .map(|input| ctx.string(&format!("amdgpu-no-{input}")));
+        ctx.array(
+            &keywords
+                .into_iter()
+                .chain(settings)
+                .chain(unused)
+                .collect::<Vec<_>>(),
+        )
+    }
+}

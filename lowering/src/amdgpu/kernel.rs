@@ -1,0 +1,283 @@
+//! The AMDGPU machine: coordinates, memory spaces and synchronisation.
+
+use super::{function::AXES, low, matrix, native};
+use crate::{
+    Target,
+    emit::{AccessOptions, Emitter},
+    foreign,
+    machine::{Addressing, Coordinate, Machine, Ordering, Reduction, Scope, Signature, Space},
+    matrix::{MatrixInstruction, Product},
+    native::Native,
+    walk::WORKGROUP_ALIGNMENT,
+};
+use loom_dialects::{Builder, Diagnostic, Op, Scalar, Value};
+use rustc_hash::FxHashSet;
+use std::cell::RefCell;
+
+pub struct Kernel {
+    pub(super) target: Target,
+    signature: Signature,
+    /// Those that the code reads. The hardware sets up no others.
+    pub(super) coordinates: RefCell<FxHashSet<Coordinate>>,
+}
+
+/// Byte positions in an HSA dispatch packet.
+const PACKET_WORKGROUP_SIZE: usize = 4;
+const PACKET_GRID_SIZE: usize = 12;
+
+impl Kernel {
+    pub fn new(target: Target, signature: Signature) -> Self {
+        let coordinates = RefCell::default();
+        Self {
+            target,
+            signature,
+            coordinates,
+        }
+    }
+
+    fn workgroup_global(&self) -> String {
+        format!("{}.workgroup", self.signature.name)
+    }
+
+    fn packet_field(&self, e: &Emitter, position: usize, element: Scalar) -> Value {
+        let constant = e.pointer_ty(self.address_space(Space::Constant));
+        let packet = e.intrinsic("llvm.amdgcn.dispatch.ptr", &[], constant);
+        let options = AccessOptions {
+            invariant: true,
+            ..AccessOptions::aligned(4)
+        };
+        // Scalar loads read whole words.
+        let word = e.offset(packet, e.i64((position & !3) as i64));
+        let word = e.load(word, e.ty(Scalar::I32), &options);
+        let field = e.trunci(e.shrui(word, e.i32(8 * (position & 3) as i64)), element);
+        e.extui(field, Scalar::I32)
+    }
+
+    fn workgroup_size(&self, e: &Emitter, axis: usize) -> Value {
+        match self.signature.workgroup_size {
+            Some(size) => e.i32(size[axis].into()),
+            None => self.coordinate(e, Coordinate::WorkgroupSize(axis)),
+        }
+    }
+
+    /// The position in the workgroup, with x fastest.
+    fn flat_workitem(&self, e: &Emitter) -> Value {
+        let size = self.signature.workgroup_size;
+        let axes = (0..3)
+            .rev()
+            .filter(|axis| size.is_none_or(|size| size[*axis] > 1));
+        let flat = axes.fold(None, |outer, axis| {
+            let id = self.coordinate(e, Coordinate::Workitem(axis));
+            Some(outer.map_or(id, |outer| {
+                e.addi(e.muli(outer, self.workgroup_size(e, axis)), id)
+            }))
+        });
+        flat.unwrap_or_else(|| e.i32(0))
+    }
+
+    /// A fence that waits for no access to global memory, if `space` is the workgroup's.
+    fn fence_on(&self, e: &Emitter, ordering: Ordering, scope: Scope, space: Space) {
+        let fence = e.fence(ordering, scope);
+        if space == Space::Workgroup {
+            let tag = foreign::memory_model_tag(e.ctx(), "amdgpu-synchronize-as", "local");
+            fence.set_named_attr("llvm.mmra", Some(tag));
+        }
+    }
+}
+
+impl Machine for Kernel {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn open_kernel(&self, module: Builder) -> Op {
+        self.define(module)
+    }
+
+    fn argument(&self, e: &Emitter, index: usize) -> Value {
+        self.read_argument(e, index)
+    }
+
+    fn close_kernel(&self, kernel: Op, callees: &[Op], workgroup_bytes: u64) {
+        let ctx = kernel.ctx();
+        let attributes = self.attributes(ctx);
+        for function in callees.iter().chain([&kernel]) {
+            function.set_named_attr("passthrough", Some(attributes));
+        }
+        if workgroup_bytes > 0 {
+            let storage = foreign::array_type(ctx.scalar_type(Scalar::I8), workgroup_bytes);
+            let space = self.address_space(Space::Workgroup).into();
+            let attrs = [
+                ("sym_name", ctx.string(&self.workgroup_global())),
+                ("global_type", foreign::type_attr(storage)),
+                ("linkage", foreign::internal_linkage(ctx)),
+                ("addr_space", ctx.scalar_type(Scalar::I32).int_attr(space)),
+                ("alignment", ctx.int(WORKGROUP_ALIGNMENT as i64)),
+            ];
+            Builder::before(kernel).foreign("llvm.mlir.global", &[], &attrs, &[], 1);
+        }
+    }
+
+    fn keeps_calls(&self) -> bool {
+        true
+    }
+
+    fn coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value {
+        self.coordinates.borrow_mut().insert(coordinate);
+        let word = e.ty(Scalar::I32);
+        let lanes = i64::from(self.signature.subgroup_size);
+        match coordinate {
+            Coordinate::Workitem(axis) => {
+                let name = format!("llvm.amdgcn.workitem.id.{}", AXES[axis]);
+                let id = e.call_intrinsic(&name, &[], &[word]);
+                if let Some(size) = self.signature.workgroup_size {
+                    let ctx = e.ctx();
+                    let range = [("llvm.range", foreign::range(ctx, 0, size[axis].into()))];
+                    id.set_named_attr("res_attrs", Some(ctx.array(&[ctx.dict(&range)])));
+                }
+                id.result(0)
+            }
+            Coordinate::Workgroup(axis) => e.intrinsic(
+                &format!("llvm.amdgcn.workgroup.id.{}", AXES[axis]),
+                &[],
+                word,
+            ),
+            Coordinate::WorkgroupSize(axis) => {
+                self.packet_field(e, PACKET_WORKGROUP_SIZE + 2 * axis, Scalar::I16)
+            }
+            Coordinate::WorkgroupCount(axis) => {
+                let workitems = self.packet_field(e, PACKET_GRID_SIZE + 4 * axis, Scalar::I32);
+                e.divui(workitems, self.workgroup_size(e, axis))
+            }
+            Coordinate::Lane => e.andi(self.flat_workitem(e), e.i32(lanes - 1)),
+            // LLVM cannot see that the lanes agree, and would keep the number in a vector register.
+            Coordinate::Subgroup => {
+                let first = self.broadcast_first(e, self.flat_workitem(e));
+                e.shrui(first, e.i32(lanes.ilog2().into()))
+            }
+        }
+    }
+
+    fn address_space(&self, space: Space) -> u32 {
+        match space {
+            Space::Generic => 0,
+            Space::Global => 1,
+            Space::Workgroup => 3,
+            Space::Constant => 4,
+            Space::Private => 5,
+        }
+    }
+
+    fn addressing(&self, space: Space) -> Addressing {
+        match space {
+            Space::Workgroup | Space::Private => Addressing::Narrow,
+            Space::Global | Space::Constant => Addressing::SharedBase {
+                reach: self.target.processor.offset_reach,
+            },
+            Space::Generic => Addressing::Wide,
+        }
+    }
+
+    fn workgroup_memory(&self, e: &Emitter) -> Value {
+        e.address_of(
+            &self.workgroup_global(),
+            self.address_space(Space::Workgroup),
+        )
+    }
+
+    fn sync_scope(&self, scope: Scope) -> Option<&'static str> {
+        match scope {
+            Scope::Thread => Some("singlethread"),
+            Scope::Subgroup => Some("wavefront"),
+            Scope::Workgroup => Some("workgroup"),
+            Scope::Device => Some("agent"),
+            Scope::System => None,
+        }
+    }
+
+    fn barrier(&self, e: &Emitter, scope: Scope, space: Space, ordering: Ordering) {
+        if ordering != Ordering::Acquire {
+            self.fence_on(e, Ordering::Release, scope, space);
+        }
+        match scope {
+            Scope::Workgroup => e.call_intrinsic("llvm.amdgcn.s.barrier", &[], &[]),
+            _ => e.call_intrinsic("llvm.amdgcn.wave.barrier", &[], &[]),
+        };
+        if ordering != Ordering::Release {
+            self.fence_on(e, Ordering::Acquire, scope, space);
+        }
+    }
+
+    fn schedule_fence(&self, e: &Emitter) {
+        e.call_intrinsic("llvm.amdgcn.sched.barrier", &[e.i32(0)], &[]);
+    }
+
+    fn trap(&self, e: &Emitter, _message: &str) {
+        e.call_intrinsic("llvm.trap", &[], &[]);
+    }
+
+    fn tune_float_atomic(&self, update: Op, scope: Scope, may_flush: bool) {
+        // The hardware's own add does not work on host memory, which the system scope may mean.
+        let allowed = [
+            ("rocdl.no_fine_grained_memory", scope < Scope::System),
+            ("rocdl.ignore_denormal_mode", may_flush),
+        ];
+        for (name, _) in allowed.into_iter().filter(|it| it.1) {
+            update.set_named_attr(name, Some(update.ctx().unit()));
+        }
+    }
+
+    fn shuffle(&self, e: &Emitter, word: Value, lane: Value) -> Value {
+        self.permute(e, word, lane)
+    }
+
+    fn shuffle_xor(&self, e: &Emitter, word: Value, mask: u32) -> Option<Value> {
+        self.exchange(e, word, mask)
+    }
+
+    fn broadcast(&self, e: &Emitter, word: Value, lane: Value) -> Value {
+        e.intrinsic("llvm.amdgcn.readlane", &[word, lane], word.mlir_type())
+    }
+
+    fn broadcast_first(&self, e: &Emitter, word: Value) -> Value {
+        e.intrinsic("llvm.amdgcn.readfirstlane", &[word], word.mlir_type())
+    }
+
+    fn ballot(&self, e: &Emitter, condition: Value) -> Value {
+        let mask =
+            Scalar::integer(self.signature.subgroup_size).expect("a wave has 32 or 64 lanes");
+        e.extui(
+            e.intrinsic("llvm.amdgcn.ballot", &[condition], e.ty(mask)),
+            Scalar::I64,
+        )
+    }
+
+    fn reduce(&self, e: &Emitter, reduction: Reduction, value: Value) -> Option<Value> {
+        Some(self.reduce_lanes(e, reduction, value))
+    }
+
+    fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
+        let unit = self.target.processor.matrix;
+        unit.map_or_else(Vec::new, |unit| {
+            unit.instructions(self.signature.subgroup_size)
+        })
+    }
+
+    fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value {
+        matrix::multiply(e, product)
+    }
+
+    fn native(&self, e: &Emitter, what: Native, operands: &[Value]) -> Option<Value> {
+        native::native(self.target.processor, e, what, operands)
+    }
+
+    fn invoke_low(
+        &self,
+        e: &Emitter,
+        invoke: Op,
+        function: Op,
+        arguments: &[Value],
+    ) -> Result<Vec<Value>, Diagnostic> {
+        low::invoke(self, e, invoke, function, arguments)
+    }
+}

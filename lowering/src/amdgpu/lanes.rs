@@ -1,0 +1,119 @@
+//! Moving values between lanes. DPP costs nothing once it is folded into the instruction that uses
+//! it, so it comes before the permutes, and those before a trip through the LDS crossbar.
+
+use super::kernel::Kernel;
+use crate::{
+    emit::Emitter,
+    machine::{Coordinate, Machine, Reduction},
+    walk::{combine_numbers, identity, map_words},
+};
+use loom_dialects::{Scalar, Value};
+
+/// DPP controls.
+const ROW_MIRROR: i64 = 0x140;
+const ROW_HALF_MIRROR: i64 = 0x141;
+const ROW_XMASK: i64 = 0x160;
+
+fn dpp(e: &Emitter, word: Value, control: i64) -> Value {
+    let (ty, all) = (word.mlir_type(), e.i32(0xf));
+    let operands = [e.poison(ty), word, e.i32(control), all, all, e.bool(true)];
+    e.intrinsic("llvm.amdgcn.update.dpp", &operands, ty)
+}
+
+impl Kernel {
+    /// The word of the lane whose number differs by `mask`, if one instruction gets it.
+    pub(super) fn exchange(&self, e: &Emitter, word: Value, mask: u32) -> Option<Value> {
+        let (processor, ty, mask) = (self.target.processor, word.mlir_type(), i64::from(mask));
+        // Packs, for each of `lanes` in turn, the lane to read into a field of `bits`.
+        let selector = |lanes: std::ops::Range<i64>, bits: i64| {
+            lanes.rev().fold(0, |packed, lane| {
+                packed << bits | (lane ^ mask) & ((1 << bits) - 1)
+            })
+        };
+        Some(match mask {
+            0 => word,
+            1..4 => dpp(e, word, selector(0..4, 2)),
+            7 => dpp(e, word, ROW_HALF_MIRROR),
+            15 => dpp(e, word, ROW_MIRROR),
+            4..16 if processor.has_row_exchange => dpp(e, word, ROW_XMASK | mask),
+            16..32 if processor.has_row_exchange => {
+                let [low, high] = [0..8, 8..16].map(|lanes| e.i32(selector(lanes, 4)));
+                let operands = [e.poison(ty), word, low, high, e.bool(false), e.bool(true)];
+                e.intrinsic("llvm.amdgcn.permlanex16", &operands, ty)
+            }
+            4..32 => e.intrinsic(
+                "llvm.amdgcn.ds.swizzle",
+                &[word, e.i32(mask << 10 | 0x1f)],
+                ty,
+            ),
+            32 if processor.has_half_exchange => e.intrinsic("llvm.amdgcn.permlane64", &[word], ty),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn permute(&self, e: &Emitter, word: Value, lane: Value) -> Value {
+        let ty = word.mlir_type();
+        let address = e.shli(lane, e.i32(2));
+        let permuted = |word| e.intrinsic("llvm.amdgcn.ds.bpermute", &[address, word], ty);
+        let processor = self.target.processor;
+        if self.signature().subgroup_size == 32 || processor.has_wide_permute {
+            return permuted(word);
+        }
+        if !processor.has_half_exchange {
+            return self.permute_by_turns(e, word, lane);
+        }
+        // The lane that passes the word across the halves may itself be inactive.
+        let everywhere = e.intrinsic("llvm.amdgcn.set.inactive", &[word, e.poison(ty)], ty);
+        let swapped = e.intrinsic("llvm.amdgcn.permlane64", &[everywhere], ty);
+        let far = e.intrinsic("llvm.amdgcn.strict.wwm", &[permuted(swapped)], ty);
+        let distance = e.xori(lane, self.coordinate(e, Coordinate::Lane));
+        e.select(e.cmpi("ult", distance, e.i32(32)), permuted(word), far)
+    }
+
+    /// With no way across the halves of a wave, each lane is read in turn.
+    fn permute_by_turns(&self, e: &Emitter, word: Value, lane: Value) -> Value {
+        let bounds = [0, self.signature().subgroup_size.into(), 1].map(|it| e.i32(it));
+        e.count(bounds, &[word], |e, source, found| {
+            let offered = self.broadcast(e, word, source);
+            vec![e.select(e.cmpi("eq", lane, source), offered, found[0])]
+        })[0]
+    }
+
+    pub(super) fn reduce_lanes(&self, e: &Emitter, reduction: Reduction, value: Value) -> Value {
+        let Reduction {
+            kind,
+            width,
+            converged,
+        } = reduction;
+        let ty = value.mlir_type();
+        // Inactive lanes take part with the identity, in whole-wave mode.
+        let mut total = value;
+        if !converged {
+            let neutral = identity(e, kind, e.element(value));
+            total = e.intrinsic("llvm.amdgcn.set.inactive", &[value, neutral], ty);
+        }
+        // Once the lanes of a group agree, any lane of the next group will do. Every processor has
+        // the mirrors, which stand in for the masks 4 and 8.
+        for mask in [1, 2, 7, 15, 16, 32]
+            .into_iter()
+            .take(width.ilog2() as usize)
+        {
+            let read = |lane| map_words(e, total, |word| self.broadcast(e, word, e.i32(lane)));
+            let (own, other) = if mask == 32 && !self.target.processor.has_half_exchange {
+                (read(0), read(32))
+            } else {
+                let exchanged = |word| self.exchange(e, word, mask).expect("the mask is native");
+                (total, map_words(e, total, exchanged))
+            };
+            total = combine_numbers(e, kind, other, own);
+        }
+        if !converged {
+            total = e.intrinsic("llvm.amdgcn.strict.wwm", &[total], ty);
+        }
+        // An integer often goes on to steer branches and addresses, which are cheaper as scalars.
+        if width == self.signature().subgroup_size && e.element(value) == Scalar::I32 {
+            total = self.broadcast_first(e, total);
+        }
+        total
+    }
+}

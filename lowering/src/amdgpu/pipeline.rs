@@ -1,0 +1,17 @@
+//! Which of LLVM's passes run.
+
+use crate::{Target, foreign::LlvmTarget};
+
+pub const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\
+    simplifycfg,loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce)";
+
+const SKIPPED_IN_CODE_GENERATION: &[&str] = &["loop-reduce"];
+
+pub fn llvm_target(target: &Target) -> LlvmTarget {
+    LlvmTarget {
+        triple: "amdgcn-amd-amdhsa".into(),
+        processor: target.processor.name.into(),
+        features: String::new(),
+        skipped_passes: SKIPPED_IN_CODE_GENERATION,
+    }
+}

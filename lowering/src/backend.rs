@@ -1,0 +1,100 @@
+//! From a specialized module to an artifact.
+
+use crate::{KernelInfo, Target, amdgpu, foreign::Llvm};
+use loom_dialects::{Diagnostics, Op};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    /// What the target's devices load: for AMDGPU, an HSACO.
+    Native,
+    Assembly,
+    /// Optimized LLVM IR.
+    LlvmText,
+    LlvmBitcode,
+}
+
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    pub bytes: Vec<u8>,
+    /// In the order of the module.
+    pub kernels: Vec<KernelInfo>,
+}
+
+/// A stage that has just ended.
+pub struct Stage<'a> {
+    /// `lower`, `convert`, `translate`, `optimize`, `codegen` or `link-object`.
+    pub name: &'static str,
+    /// Prints the IR, for a stage that leaves some.
+    pub print: Option<&'a mut dyn FnMut() -> String>,
+}
+
+pub(crate) type Observer<'a> = &'a mut dyn FnMut(Stage);
+
+/// Code generation for one target. Keep it between compiles: making one takes milliseconds.
+pub struct Backend {
+    target: Target,
+    llvm: Llvm,
+}
+
+impl Backend {
+    pub fn new(target: &Target) -> Self {
+        Self {
+            target: *target,
+            llvm: Llvm::new(amdgpu::llvm_target(target)),
+        }
+    }
+
+    /// Compiles every `kernel.def` of a specialized module, which stays as it is.
+    pub fn compile(&mut self, module: Op, format: Format) -> Result<Compiled, Diagnostics> {
+        self.compile_observed(module, format, &mut |_| {})
+    }
+
+    /// [`Backend::compile`], with a call to `observe` after each stage, for timings and traces.
+    pub fn compile_observed(
+        &mut self,
+        module: Op,
+        format: Format,
+        observe: &mut dyn FnMut(Stage),
+    ) -> Result<Compiled, Diagnostics> {
+        amdgpu::compile(&self.target, &mut self.llvm, module, format, observe)
+    }
+}
+
+pub(crate) fn observe_mlir(observe: Observer, name: &'static str, module: Op) {
+    let print = &mut || module.to_string();
+    observe(Stage {
+        name,
+        print: Some(print),
+    });
+}
+
+pub(crate) fn observe_llvm(observe: Observer, name: &'static str, llvm: &mut Llvm) {
+    let print = &mut || {
+        let text = llvm.emit(crate::foreign::Output::Text).unwrap_or_default();
+        String::from_utf8_lossy(&text).into_owned()
+    };
+    observe(Stage {
+        name,
+        print: Some(print),
+    });
+}
+
+pub(crate) fn observe_end(observe: Observer, name: &'static str) {
+    observe(Stage { name, print: None });
+}
+
+/// The stages that all targets share, from standard dialects to optimized LLVM IR.
+pub(crate) fn optimize(
+    llvm: &mut Llvm,
+    lowered: Op,
+    pipeline: &str,
+    observe: Observer,
+) -> Result<(), Diagnostics> {
+    crate::foreign::convert_to_llvm(lowered)?;
+    observe_mlir(observe, "convert", lowered);
+    llvm.translate(lowered)?;
+    observe_llvm(observe, "translate", llvm);
+    llvm.optimize(pipeline)?;
+    observe_llvm(observe, "optimize", llvm);
+    Ok(())
+}

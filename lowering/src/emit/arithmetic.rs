@@ -1,0 +1,143 @@
+//! `arith` and `math` ops, on scalars and vectors alike.
+
+use super::Emitter;
+use crate::foreign;
+use loom_dialects::{Flags, Scalar, Type, Value};
+use std::cmp::Ordering;
+
+/// In the order of `arith`'s enums. Loom spells them the same.
+const INT_PREDICATES: [&str; 10] = [
+    "eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge",
+];
+const FLOAT_PREDICATES: [&str; 15] = [
+    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule",
+    "une", "uno",
+];
+
+macro_rules! ops {
+    ($emit:ident $operands:tt: $($method:ident $name:literal)*) => {
+        $(ops!(@one $emit $method $name $operands);)*
+    };
+    (@one $emit:ident $method:ident $name:literal ($($operand:ident),*)) => {
+        pub fn $method(&self, $($operand: Value),*) -> Value {
+            self.$emit($name, &[$($operand),*])
+        }
+    };
+}
+
+macro_rules! casts {
+    ($($method:ident $name:literal)*) => {$(
+        /// Converts each lane to `element`.
+        pub fn $method(&self, value: Value, element: Scalar) -> Value {
+            self.cast($name, value, self.ty_like(value, element))
+        }
+    )*};
+}
+
+impl Emitter<'_> {
+    ops!(wrapping(a, b): addi "arith.addi" subi "arith.subi" muli "arith.muli" shli "arith.shli");
+    ops!(plain(a, b): andi "arith.andi" ori "arith.ori" xori "arith.xori"
+        shrui "arith.shrui" shrsi "arith.shrsi"
+        divui "arith.divui" divsi "arith.divsi" remui "arith.remui" remsi "arith.remsi"
+        minsi "arith.minsi" maxsi "arith.maxsi" minui "arith.minui" maxui "arith.maxui");
+    ops!(plain(a): ctlz "math.ctlz" cttz "math.cttz" ctpop "math.ctpop");
+    ops!(float(a, b): addf "arith.addf" subf "arith.subf" mulf "arith.mulf" divf "arith.divf"
+        minnumf "arith.minnumf" maxnumf "arith.maxnumf"
+        minimumf "arith.minimumf" maximumf "arith.maximumf" copysign "math.copysign");
+    ops!(float(a): negf "arith.negf" absf "math.absf" sqrt "math.sqrt" floor "math.floor"
+        ceil "math.ceil" trunc "math.trunc" round "math.round" roundeven "math.roundeven");
+    ops!(float(a, b, c): fma "math.fma");
+    casts!(extui "arith.extui" extsi "arith.extsi" trunci "arith.trunci"
+        extf "arith.extf" truncf "arith.truncf" sitofp "arith.sitofp" uitofp "arith.uitofp"
+        fptosi "arith.fptosi" fptoui "arith.fptoui");
+
+    fn plain(&self, name: &str, operands: &[Value]) -> Value {
+        self.value(name, operands, &[], operands[0].mlir_type())
+    }
+
+    fn wrapping(&self, name: &str, operands: &[Value]) -> Value {
+        match self.flags.only(Flags::NSW | Flags::NUW) {
+            Flags::NONE => self.plain(name, operands),
+            flags => {
+                let flags = [("overflowFlags", foreign::overflow(self.ctx(), flags))];
+                self.value(name, operands, &flags, operands[0].mlir_type())
+            }
+        }
+    }
+
+    fn float(&self, name: &str, operands: &[Value]) -> Value {
+        match self.flags.only(Flags::FAST) {
+            Flags::NONE => self.plain(name, operands),
+            flags => {
+                let flags = [("fastmath", foreign::fast_math(self.ctx(), flags))];
+                self.value(name, operands, &flags, operands[0].mlir_type())
+            }
+        }
+    }
+
+    /// A cast to the value's own type is the value.
+    fn cast(&self, name: &str, value: Value, ty: Type) -> Value {
+        if value.mlir_type() == ty {
+            return value;
+        }
+        self.value(name, &[value], &[], ty)
+    }
+
+    /// The same bits as any scalar or vector type of the same size.
+    pub fn bitcast(&self, value: Value, ty: Type) -> Value {
+        self.cast("llvm.bitcast", value, ty)
+    }
+
+    /// The same bits in each lane, as another element type.
+    pub fn reinterpret(&self, value: Value, element: Scalar) -> Value {
+        self.bitcast(value, self.ty_like(value, element))
+    }
+
+    /// Extends or truncates each lane to the integer type `element`.
+    pub fn resize(&self, value: Value, element: Scalar, signed: bool) -> Value {
+        match self.element(value).bits().cmp(&element.bits()) {
+            Ordering::Less if signed => self.extsi(value, element),
+            Ordering::Less => self.extui(value, element),
+            _ => self.trunci(value, element),
+        }
+    }
+
+    pub fn not(&self, value: Value) -> Value {
+        self.xori(value, self.int_like(value, -1))
+    }
+
+    /// `predicate` is spelled as in Loom: `eq`, `slt`, `uge` and so on.
+    pub fn cmpi(&self, predicate: &str, a: Value, b: Value) -> Value {
+        let case = INT_PREDICATES.iter().position(|it| *it == predicate);
+        let case = self.ctx().int(case.expect("the predicate exists") as i64);
+        self.value(
+            "arith.cmpi",
+            &[a, b],
+            &[("predicate", case)],
+            self.ty_like(a, Scalar::I1),
+        )
+    }
+
+    /// `predicate` is spelled as in Loom: `oeq`, `olt`, `uno` and so on.
+    pub fn cmpf(&self, predicate: &str, a: Value, b: Value) -> Value {
+        let case = FLOAT_PREDICATES.iter().position(|it| *it == predicate);
+        let attrs = [
+            ("fastmath", foreign::fast_math(self.ctx(), self.flags)),
+            (
+                "predicate",
+                self.ctx().int(case.expect("the predicate exists") as i64),
+            ),
+        ];
+        self.value("arith.cmpf", &[a, b], &attrs, self.ty_like(a, Scalar::I1))
+    }
+
+    /// `condition` is one `i1`, or one for each lane.
+    pub fn select(&self, condition: Value, yes: Value, no: Value) -> Value {
+        match self.literal(condition).and_then(|it| it.int()) {
+            Some(0) => no,
+            Some(_) => yes,
+            None if yes == no => yes,
+            None => self.value("arith.select", &[condition, yes, no], &[], yes.mlir_type()),
+        }
+    }
+}

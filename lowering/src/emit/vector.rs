@@ -1,0 +1,124 @@
+//! Moving lanes in and out of rank-1 vectors.
+
+use super::Emitter;
+use loom_dialects::Value;
+
+impl Emitter<'_> {
+    fn lane_count(&self, vector: Value) -> usize {
+        self.lanes(vector).expect("the value is a vector")
+    }
+
+    pub fn splat(&self, scalar: Value, lanes: usize) -> Value {
+        let ty = self.vector_ty(lanes, self.element(scalar));
+        match self.literal(scalar) {
+            Some(literal) => self.constant(ty, literal),
+            None => self.vector_of(&vec![scalar; lanes]),
+        }
+    }
+
+    /// `scalar` in the shape of `like`, which may be a scalar too.
+    pub fn splat_like(&self, scalar: Value, like: Value) -> Value {
+        self.lanes(like)
+            .map_or(scalar, |lanes| self.splat(scalar, lanes))
+    }
+
+    /// A vector of one or more scalars.
+    pub fn vector_of(&self, scalars: &[Value]) -> Value {
+        let ty = self.vector_ty(scalars.len(), self.element(scalars[0]));
+        self.value("vector.from_elements", scalars, &[], ty)
+    }
+
+    pub fn extract(&self, vector: Value, lane: usize) -> Value {
+        let ty = self.ty(self.element(vector));
+        if let Some(literal) = self.literal(vector) {
+            return self.constant(ty, literal);
+        }
+        match vector.defining_op() {
+            Some(op) if op.mlir_name() == "vector.from_elements" => op.operand(lane),
+            _ => self.extract_at(vector, self.i32(lane as i64)),
+        }
+    }
+
+    /// `lane` is an integer that lies in range.
+    pub fn extract_at(&self, vector: Value, lane: Value) -> Value {
+        self.value(
+            "llvm.extractelement",
+            &[vector, lane],
+            &[],
+            self.ty(self.element(vector)),
+        )
+    }
+
+    pub fn insert(&self, vector: Value, lane: usize, scalar: Value) -> Value {
+        self.insert_at(vector, self.i32(lane as i64), scalar)
+    }
+
+    /// `lane` is an integer that lies in range.
+    pub fn insert_at(&self, vector: Value, lane: Value, scalar: Value) -> Value {
+        self.value(
+            "llvm.insertelement",
+            &[vector, scalar, lane],
+            &[],
+            vector.mlir_type(),
+        )
+    }
+
+    /// Each lane of a vector, or a scalar alone.
+    pub fn scalars(&self, value: Value) -> Vec<Value> {
+        match self.lanes(value) {
+            Some(lanes) => (0..lanes).map(|lane| self.extract(value, lane)).collect(),
+            None => vec![value],
+        }
+    }
+
+    /// Applies `scalar` to the corresponding lanes of values that have one shape.
+    pub fn map_lanes(&self, values: &[Value], mut scalar: impl FnMut(&[Value]) -> Value) -> Value {
+        let Some(lanes) = self.lanes(values[0]) else {
+            return scalar(values);
+        };
+        let lane = |lane| {
+            values
+                .iter()
+                .map(|it| self.extract(*it, lane))
+                .collect::<Vec<_>>()
+        };
+        self.vector_of(
+            &(0..lanes)
+                .map(|index| scalar(&lane(index)))
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// Picks lanes from `a` followed by `b`, which may differ in length.
+    pub fn shuffle(&self, a: Value, b: Value, lanes: impl IntoIterator<Item = usize>) -> Value {
+        let mask: Vec<i64> = lanes.into_iter().map(|lane| lane as i64).collect();
+        if mask.iter().copied().eq(0..self.lane_count(a) as i64) {
+            return a;
+        }
+        let ty = self.vector_ty(mask.len(), self.element(a));
+        self.value(
+            "vector.shuffle",
+            &[a, b],
+            &[("mask", self.ctx().i64s(&mask))],
+            ty,
+        )
+    }
+
+    pub fn slice(&self, vector: Value, start: usize, lanes: usize) -> Value {
+        self.shuffle(vector, vector, start..start + lanes)
+    }
+
+    /// Joins one or more vectors.
+    pub fn concat(&self, vectors: &[Value]) -> Value {
+        if let [only] = vectors {
+            return *only;
+        }
+        let (front, back) = vectors.split_at(vectors.len() / 2);
+        let (front, back) = (self.concat(front), self.concat(back));
+        self.shuffle(
+            front,
+            back,
+            0..self.lane_count(front) + self.lane_count(back),
+        )
+    }
+}

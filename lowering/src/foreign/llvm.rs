@@ -1,0 +1,153 @@
+//! LLVM's optimizer and code generator, and lld.
+
+use super::{shim::*, string_ref};
+use loom_dialects::{Diagnostic, Diagnostics, Op, ir::capture_diagnostics};
+use mlir_sys::MlirStringRef;
+use std::ffi::{CString, c_void};
+
+/// What LLVM or lld said. Our own checks should have come first, so this is a fault of ours.
+#[derive(Debug, thiserror::Error)]
+#[error("code generation failed: {0}")]
+pub struct LlvmError(pub String);
+
+impl From<LlvmError> for Diagnostics {
+    fn from(error: LlvmError) -> Self {
+        Diagnostic::error(None, error.to_string()).into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LlvmTarget {
+    pub triple: String,
+    pub processor: String,
+    pub features: String,
+    /// Passes of the code generator to leave out, by the names that `llc` gives them.
+    pub skipped_passes: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Object,
+    Assembly,
+    Text,
+    Bitcode,
+}
+
+/// An LLVM context and target machine, and the one module that they are working on.
+pub struct Llvm {
+    raw: *mut LoomLlvm,
+    target: LlvmTarget,
+    modules: usize,
+}
+
+// Nothing else points into it, and it has no affinity to a thread.
+unsafe impl Send for Llvm {}
+
+/// A context keeps every type and constant that it has seen, so it is replaced after this many
+/// modules. Reusing one saves several milliseconds.
+const MODULES_PER_CONTEXT: usize = 256;
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).expect("names of targets and passes hold no NUL")
+}
+
+unsafe extern "C" fn append(piece: MlirStringRef, data: *mut c_void) {
+    if piece.length > 0 {
+        unsafe {
+            let piece = std::slice::from_raw_parts(piece.data.cast(), piece.length);
+            (*data.cast::<Vec<u8>>()).extend_from_slice(piece);
+        }
+    }
+}
+
+impl Llvm {
+    pub fn new(target: LlvmTarget) -> Self {
+        let skipped = target.skipped_passes.join(" ");
+        let [triple, processor, features, skipped] = [
+            &target.triple,
+            &target.processor,
+            &target.features,
+            &skipped,
+        ]
+        .map(|it| c_string(it));
+        let raw = unsafe {
+            loomLlvmCreate(
+                triple.as_ptr(),
+                processor.as_ptr(),
+                features.as_ptr(),
+                skipped.as_ptr(),
+            )
+        };
+        Self {
+            raw,
+            target,
+            modules: 0,
+        }
+    }
+
+    fn is_broken(&self) -> bool {
+        unsafe { loomLlvmIsBroken(self.raw) }
+    }
+
+    /// Runs a step of the shim, unless an earlier one has left LLVM in an unknown state.
+    fn step(&mut self, step: impl FnOnce(*mut LoomLlvm) -> bool) -> Result<(), LlvmError> {
+        if !self.is_broken() && step(self.raw) {
+            return Ok(());
+        }
+        let mut message = Vec::<u8>::new();
+        unsafe { append(loomLlvmError(self.raw), (&raw mut message).cast()) };
+        Err(LlvmError(
+            String::from_utf8_lossy(&message).trim().to_owned(),
+        ))
+    }
+
+    /// Translates a module in the llvm dialect, which the other steps then work on.
+    pub fn translate(&mut self, module: Op) -> Result<(), Diagnostics> {
+        if self.is_broken() || self.modules == MODULES_PER_CONTEXT {
+            *self = Self::new(self.target.clone());
+        }
+        self.modules += 1;
+        let (result, mut diagnostics) = capture_diagnostics(module.ctx(), || {
+            self.step(|llvm| unsafe { loomLlvmTranslate(llvm, module.raw()) })
+        });
+        result.map_err(|error| {
+            diagnostics.extend(Diagnostics::from(error).0);
+            Diagnostics(diagnostics)
+        })
+    }
+
+    /// Runs a pipeline in the syntax of `opt -passes`.
+    pub fn optimize(&mut self, pipeline: &str) -> Result<(), LlvmError> {
+        let pipeline = c_string(pipeline);
+        self.step(|llvm| unsafe { loomLlvmOptimize(llvm, pipeline.as_ptr()) })
+    }
+
+    /// Code generation changes the module, so it is the last step.
+    pub fn emit(&mut self, output: Output) -> Result<Vec<u8>, LlvmError> {
+        let output = match output {
+            Output::Object => LoomOutputObject,
+            Output::Assembly => LoomOutputAssembly,
+            Output::Text => LoomOutputText,
+            Output::Bitcode => LoomOutputBitcode,
+        };
+        let mut bytes = Vec::<u8>::new();
+        let data = (&raw mut bytes).cast();
+        self.step(|llvm| unsafe { loomLlvmEmit(llvm, output, Some(append), data) })?;
+        Ok(bytes)
+    }
+}
+
+impl Drop for Llvm {
+    fn drop(&mut self) {
+        unsafe { loomLlvmDestroy(self.raw) }
+    }
+}
+
+/// Links one ELF object into a shared one. Calls from several threads take turns.
+pub fn link_shared(object: &[u8]) -> Result<Vec<u8>, LlvmError> {
+    let mut bytes = Vec::<u8>::new();
+    match unsafe { loomLinkShared(string_ref(object), Some(append), (&raw mut bytes).cast()) } {
+        true => Ok(bytes),
+        false => Err(LlvmError(String::from_utf8_lossy(&bytes).trim().to_owned())),
+    }
+}

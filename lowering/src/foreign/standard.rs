@@ -1,0 +1,136 @@
+//! Types and attributes of the standard dialects.
+
+use super::{shim::*, string_ref};
+use loom_dialects::{Attr, Ctx, Diagnostics, Flags, Op, Type, ir::capture_diagnostics};
+use mlir_sys::*;
+
+fn ty(raw: MlirType) -> Type {
+    unsafe { Type::from_raw(raw) }.expect("MLIR made the type")
+}
+
+fn attr(raw: MlirAttribute) -> Attr {
+    unsafe { Attr::from_raw(raw) }.expect("MLIR made the attribute")
+}
+
+pub fn vector_type(lanes: usize, element: Type) -> Type {
+    ty(unsafe { mlirVectorTypeGet(1, &(lanes as i64), element.raw()) })
+}
+
+/// The lanes and the element of a rank-1 vector. Any other type is its own element.
+pub fn split_vector(whole: Type) -> (Option<usize>, Type) {
+    unsafe {
+        if !mlirTypeIsAVector(whole.raw()) {
+            return (None, whole);
+        }
+        let lanes = mlirShapedTypeGetDimSize(whole.raw(), 0) as usize;
+        (Some(lanes), ty(mlirShapedTypeGetElementType(whole.raw())))
+    }
+}
+
+pub fn pointer_type(ctx: Ctx, address_space: u32) -> Type {
+    ty(unsafe { mlirLLVMPointerTypeGet(ctx.raw(), address_space) })
+}
+
+pub fn array_type(element: Type, length: u64) -> Type {
+    let length = u32::try_from(length).expect("the caller bounds the size");
+    ty(unsafe { mlirLLVMArrayTypeGet(element.raw(), length) })
+}
+
+pub fn struct_type(ctx: Ctx, members: &[Type]) -> Type {
+    let (count, members) = (members.len() as isize, members.as_ptr().cast());
+    ty(unsafe { mlirLLVMStructTypeLiteralGet(ctx.raw(), count, members, false) })
+}
+
+/// The type of an `llvm.func`.
+pub fn function_type(ctx: Ctx, parameters: &[Type], result: Option<Type>) -> Type {
+    unsafe {
+        let result = result.map_or_else(|| mlirLLVMVoidTypeGet(ctx.raw()), Type::raw);
+        let (count, parameters) = (parameters.len() as isize, parameters.as_ptr().cast());
+        ty(mlirLLVMFunctionTypeGet(result, count, parameters, false))
+    }
+}
+
+pub fn type_attr(of: Type) -> Attr {
+    attr(unsafe { mlirTypeAttrGet(of.raw()) })
+}
+
+/// A vector constant, from one attribute for each lane or one for all.
+pub fn dense(vector: Type, lanes: &[Attr]) -> Attr {
+    let (count, lanes) = (lanes.len() as isize, lanes.as_ptr().cast());
+    attr(unsafe { mlirDenseElementsAttrGet(vector.raw(), count, lanes) })
+}
+
+/// A string of any bytes.
+pub fn byte_string(ctx: Ctx, bytes: &[u8]) -> Attr {
+    attr(unsafe { mlirStringAttrGet(ctx.raw(), string_ref(bytes)) })
+}
+
+/// The number whose bit `i` says whether `order[i]` is set.
+fn bits(flags: Flags, order: &[Flags]) -> u32 {
+    (order.iter().rev()).fold(0, |bits, flag| bits << 1 | u32::from(flags.has(*flag)))
+}
+
+pub fn fast_math(ctx: Ctx, flags: Flags) -> Attr {
+    use Flags as F;
+    let order = [
+        F::REASSOC,
+        F::NNAN,
+        F::NINF,
+        F::NSZ,
+        F::ARCP,
+        F::CONTRACT,
+        F::AFN,
+    ];
+    attr(unsafe { loomArithFastMath(ctx.raw(), bits(flags, &order)) })
+}
+
+pub fn llvm_fast_math(ctx: Ctx, flags: Flags) -> Attr {
+    use Flags as F;
+    let order = [
+        F::NNAN,
+        F::NINF,
+        F::NSZ,
+        F::ARCP,
+        F::CONTRACT,
+        F::AFN,
+        F::REASSOC,
+    ];
+    attr(unsafe { loomLlvmFastMath(ctx.raw(), bits(flags, &order)) })
+}
+
+pub fn overflow(ctx: Ctx, flags: Flags) -> Attr {
+    attr(unsafe { loomArithOverflow(ctx.raw(), bits(flags, &[Flags::NSW, Flags::NUW])) })
+}
+
+/// The `i32` values from `low` up to, and without, `high`.
+pub fn range(ctx: Ctx, low: i64, high: i64) -> Attr {
+    attr(unsafe { loomLlvmRange(ctx.raw(), 32, low, high) })
+}
+
+pub fn memory_model_tag(ctx: Ctx, prefix: &str, suffix: &str) -> Attr {
+    attr(unsafe { loomLlvmMemoryModelTag(ctx.raw(), string_ref(prefix), string_ref(suffix)) })
+}
+
+pub fn alias_scope(ctx: Ctx, domain: &str, name: &str) -> Attr {
+    attr(unsafe { loomLlvmAliasScope(ctx.raw(), string_ref(domain), string_ref(name)) })
+}
+
+pub fn internal_linkage(ctx: Ctx) -> Attr {
+    attr(unsafe { mlirLLVMLinkageAttrGet(ctx.raw(), MlirLLVMLinkage_MlirLLVMLinkageInternal) })
+}
+
+pub fn external_linkage(ctx: Ctx) -> Attr {
+    attr(unsafe { mlirLLVMLinkageAttrGet(ctx.raw(), MlirLLVMLinkage_MlirLLVMLinkageExternal) })
+}
+
+pub fn amdgpu_kernel_convention(ctx: Ctx) -> Attr {
+    attr(unsafe { mlirLLVMCConvAttrGet(ctx.raw(), MlirLLVMCConv_MlirLLVMCConvAMDGPU_KERNEL) })
+}
+
+/// Converts all arith, math, vector, scf and cf ops of a module to the llvm dialect.
+pub fn convert_to_llvm(module: Op) -> Result<(), Diagnostics> {
+    match capture_diagnostics(module.ctx(), || unsafe { loomConvertToLlvm(module.raw()) }) {
+        (true, _) => Ok(()),
+        (false, diagnostics) => Err(Diagnostics(diagnostics)),
+    }
+}

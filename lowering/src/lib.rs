@@ -1,0 +1,28 @@
+//! Lowers specialized Loom programs through MLIR's standard dialects to machine code.
+//!
+//! - `walk` turns a kernel into the code of one invocation, for every target. It leaves ops that only
+//!   compute values to `values`.
+//! - `machine` is what the walk needs of a target, and each target family has a folder that
+//!   provides it.
+//! - `target` is the table of what each processor can do.
+//! - [`Backend`] takes the result through LLVM and lld.
+//!
+//! This crate serves the compiler's own crates, and its interface may change in any release.
+
+mod abi;
+mod amdgpu;
+mod backend;
+mod emit;
+mod encoding;
+mod foreign;
+mod machine;
+mod math;
+mod matrix;
+mod native;
+mod target;
+mod values;
+mod walk;
+
+pub use abi::{Argument, KernelInfo, Resources};
+pub use backend::{Backend, Compiled, Format, Stage};
+pub use target::{Processor, Target, TargetError};

@@ -1,0 +1,187 @@
+//! The small part of lowering that differs between targets.
+//!
+//! The shared walk turns a kernel into the code of one invocation. It builds reductions, scans,
+//! votes and fragment accesses out of the few operations here.
+
+use crate::{
+    abi::Argument,
+    emit::Emitter,
+    matrix::{MatrixInstruction, Product},
+    native::Native,
+};
+use loom_dialects::{Builder, Diagnostic, Lanewise, Op, Scalar, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Global,
+    Workgroup,
+    Private,
+    /// Read-only data of the artifact.
+    Constant,
+    /// Any of the others, decided at run time.
+    Generic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Thread,
+    Subgroup,
+    Workgroup,
+    Device,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    SeqCst,
+}
+
+/// How a machine likes an address to be put together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addressing {
+    /// Pointers have 32 bits, and so has all arithmetic on them.
+    Narrow,
+    /// A 64-bit base that a subgroup shares, an unsigned 32-bit offset for each lane and a constant
+    /// from `-reach` up to `reach`.
+    SharedBase { reach: i64 },
+    /// One 64-bit offset.
+    Wide,
+}
+
+/// Axes are 0 to 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Coordinate {
+    Workitem(usize),
+    Workgroup(usize),
+    WorkgroupCount(usize),
+    /// Asked for only when the launch region does not fix it.
+    WorkgroupSize(usize),
+    Lane,
+    Subgroup,
+}
+
+/// A reduction among the active lanes of each aligned group of `width`.
+#[derive(Clone, Copy, Debug)]
+pub struct Reduction {
+    pub kind: Lanewise,
+    pub width: u32,
+    /// Every lane of the subgroup is known to be active.
+    pub converged: bool,
+}
+
+/// What a machine knows of a kernel when its lowering starts.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    /// The name in the artifact.
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    pub subgroup_size: u32,
+    /// `None` if the launch decides it.
+    pub workgroup_size: Option<[u32; 3]>,
+}
+
+/// A target, for the lowering of one kernel.
+pub trait Machine {
+    fn signature(&self) -> &Signature;
+
+    /// Makes the kernel's function at `module`, with an entry block in its first region. The block
+    /// may have any arguments that [`Machine::argument`] and [`Machine::coordinate`] need.
+    fn open_kernel(&self, module: Builder) -> Op;
+
+    /// A launch argument: a global pointer, or else an `i32` or `i64` of the argument's size.
+    fn argument(&self, e: &Emitter, index: usize) -> Value;
+
+    /// Ends a path through the kernel.
+    fn leave(&self, e: &Emitter) {
+        e.op("llvm.return", &[], &[], &[]);
+    }
+
+    /// Completes the kernel, and the functions that were made for its calls.
+    fn close_kernel(&self, kernel: Op, callees: &[Op], workgroup_bytes: u64);
+
+    /// Whether a `noinline` call stays a call. If not, the callee is lowered in its place.
+    fn keeps_calls(&self) -> bool;
+
+    /// An `i32`. The walk asks once for each function, at its start.
+    fn coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value;
+
+    fn address_space(&self, space: Space) -> u32;
+
+    fn addressing(&self, space: Space) -> Addressing;
+
+    /// The start of the kernel's workgroup memory, which the walk lays out. It is aligned to 256.
+    fn workgroup_memory(&self, e: &Emitter) -> Value;
+
+    /// Uninitialised storage for one invocation, which lasts until the function returns.
+    fn private_memory(&self, e: &Emitter, bytes: u64, alignment: u64) -> Value {
+        e.alloca(bytes, alignment, self.address_space(Space::Private))
+    }
+
+    /// LLVM's name for a scope. `None` is the whole system.
+    fn sync_scope(&self, scope: Scope) -> Option<&'static str>;
+
+    /// Waits for the subgroup or the workgroup, and orders its accesses to `space`.
+    fn barrier(&self, e: &Emitter, scope: Scope, space: Space, ordering: Ordering);
+
+    /// Stops instructions from being moved across this point.
+    fn schedule_fence(&self, _e: &Emitter) {}
+
+    /// Ends the launch with an error.
+    fn trap(&self, e: &Emitter, message: &str);
+
+    /// Lets the machine refine an `llvm.atomicrmw` that adds floats.
+    fn tune_float_atomic(&self, _update: Op, _scope: Scope, _may_flush: bool) {}
+
+    /// The `i32` that lane `lane`, an `i32` below the subgroup size, gives as `word`. It is
+    /// unspecified if that lane is not active.
+    fn shuffle(&self, e: &Emitter, word: Value, lane: Value) -> Value;
+
+    /// [`Machine::shuffle`] from the lane whose number differs by the bits of `mask`. `None` leaves
+    /// it to `shuffle`.
+    fn shuffle_xor(&self, _e: &Emitter, _word: Value, _mask: u32) -> Option<Value> {
+        None
+    }
+
+    /// [`Machine::shuffle`], where all lanes ask for the same one.
+    fn broadcast(&self, e: &Emitter, word: Value, lane: Value) -> Value {
+        self.shuffle(e, word, lane)
+    }
+
+    /// The `i32` of the first active lane.
+    fn broadcast_first(&self, e: &Emitter, word: Value) -> Value {
+        let first = e.cttz(self.ballot(e, e.bool(true)));
+        self.broadcast(e, word, e.trunci(first, Scalar::I32))
+    }
+
+    /// An `i64` with the bit of each active lane whose `condition` holds.
+    fn ballot(&self, e: &Emitter, condition: Value) -> Value;
+
+    /// Reduces a scalar of 32 or 64 bits, and gives each lane the result of its group. `None`
+    /// leaves it to shuffles.
+    fn reduce(&self, _e: &Emitter, _reduction: Reduction, _value: Value) -> Option<Value> {
+        None
+    }
+
+    /// The matrix instructions at this kernel's subgroup size.
+    fn matrix_instructions(&self) -> Vec<MatrixInstruction>;
+
+    fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value;
+
+    /// The machine's own instruction for some arithmetic. `None` if it has none for these types.
+    fn native(&self, _e: &Emitter, _what: Native, _operands: &[Value]) -> Option<Value> {
+        None
+    }
+
+    /// The body of the `low.func.def` that `invoke` names, on lowered arguments.
+    fn invoke_low(
+        &self,
+        e: &Emitter,
+        invoke: Op,
+        function: Op,
+        arguments: &[Value],
+    ) -> Result<Vec<Value>, Diagnostic>;
+}

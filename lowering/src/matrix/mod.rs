@@ -1,0 +1,101 @@
+//! Matrix instructions as data: their shapes, their formats, and which lane holds what. Every
+//! device reads these tables, so a kernel is checked on the CPU with its own target's layout.
+
+mod table;
+
+pub use table::MatrixUnit;
+
+use loom_dialects::{Scalar, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Lhs,
+    Rhs,
+    Accumulator,
+}
+
+/// What the elements of a factor are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    F32,
+    F16,
+    BF16,
+    /// OCP E4M3 or E5M2.
+    F8,
+    I8,
+    I4,
+}
+
+impl Format {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::F32 => 32,
+            Self::F16 | Self::BF16 => 16,
+            Self::F8 | Self::I8 => 8,
+            Self::I4 => 4,
+        }
+    }
+}
+
+/// A row and a column.
+pub type Position = [i64; 2];
+
+/// Where the elements of a fragment lie in its matrix. Element `e` of lane `L` is at
+/// `elements[e]`, plus `lane_bits[b]` for each bit `b` that is set in `L`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// `None` for padding. Packed elements count one by one, from the low end of the first word.
+    pub elements: Vec<Option<Position>>,
+    pub lane_bits: Vec<Position>,
+}
+
+impl Layout {
+    pub fn position(&self, lane: usize, element: usize) -> Option<Position> {
+        let set = (self.lane_bits.iter().enumerate()).filter(|(bit, _)| lane >> bit & 1 == 1);
+        Some(
+            set.fold(self.elements[element]?, |[row, column], (_, step)| {
+                [row + step[0], column + step[1]]
+            }),
+        )
+    }
+}
+
+/// `D = A x B + C`, where A is `m` by `k` and B is `k` by `n`.
+#[derive(Clone, Debug)]
+pub struct MatrixInstruction {
+    pub unit: MatrixUnit,
+    pub m: i64,
+    pub n: i64,
+    pub k: i64,
+    pub format: Format,
+    pub accumulator: Scalar,
+    layouts: [Layout; 3],
+}
+
+impl MatrixInstruction {
+    pub fn layout(&self, role: Role) -> &Layout {
+        &self.layouts[role as usize]
+    }
+
+    /// The rows and columns of the matrix in a role.
+    pub fn shape(&self, role: Role) -> Position {
+        match role {
+            Role::Lhs => [self.m, self.k],
+            Role::Rhs => [self.k, self.n],
+            Role::Accumulator => [self.m, self.n],
+        }
+    }
+}
+
+/// One use of an instruction.
+#[derive(Debug)]
+pub struct Product<'a> {
+    pub instruction: &'a MatrixInstruction,
+    /// Vectors of the format's type. The 8-bit and 4-bit formats are packed into `i32` lanes.
+    pub factors: [Value; 2],
+    /// For each factor: an integer format is unsigned, or an 8-bit float is E5M2.
+    pub alternate: [bool; 2],
+    pub accumulator: Value,
+    /// Integer sums saturate instead of wrapping.
+    pub saturate: bool,
+}

@@ -1,0 +1,142 @@
+//! The matrix instructions of each generation of AMD hardware.
+
+use super::{Format, Layout, MatrixInstruction, Position};
+use loom_dialects::Scalar;
+
+/// A generation of matrix hardware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatrixUnit {
+    /// RDNA3: every 16 lanes hold the whole of each factor.
+    Wmma11,
+    /// RDNA4.
+    Wmma12,
+    /// gfx1250.
+    Wmma125,
+    /// CDNA2 to CDNA4.
+    Mfma2,
+    Mfma3,
+    Mfma4,
+}
+
+impl MatrixUnit {
+    /// Rows of `(m = n, k, format, accumulator)`.
+    fn shapes(self) -> Vec<(i64, i64, Format, Scalar)> {
+        use {Format::*, Scalar as S};
+        let wmma = [
+            (16, 16, F16, S::F32),
+            (16, 16, BF16, S::F32),
+            (16, 16, F16, S::F16),
+            (16, 16, BF16, S::BF16),
+            (16, 16, I8, S::I32),
+        ];
+        let mfma = [
+            (16, 16, F16, S::F32),
+            (32, 8, F16, S::F32),
+            (16, 16, BF16, S::F32),
+            (32, 8, BF16, S::F32),
+            (16, 4, F32, S::F32),
+            (32, 2, F32, S::F32),
+        ];
+        let bytes = [(16, 32, I8, S::I32), (32, 16, I8, S::I32)];
+        let doubled = [
+            (16, 32, F16, S::F32),
+            (32, 16, F16, S::F32),
+            (16, 32, BF16, S::F32),
+            (32, 16, BF16, S::F32),
+            (16, 64, I8, S::I32),
+            (32, 32, I8, S::I32),
+            (16, 32, F8, S::F32),
+            (32, 16, F8, S::F32),
+        ];
+        match self {
+            Self::Wmma11 => [&wmma[..], &[(16, 16, I4, S::I32)]].concat(),
+            Self::Wmma12 => {
+                let more = [
+                    (16, 16, I4, S::I32),
+                    (16, 32, I4, S::I32),
+                    (16, 16, F8, S::F32),
+                ];
+                [&wmma[..], &more].concat()
+            }
+            Self::Wmma125 => vec![(16, 32, F16, S::F32), (16, 32, BF16, S::F32)],
+            Self::Mfma2 => [&mfma[..], &[(16, 16, I8, S::I32), (32, 8, I8, S::I32)]].concat(),
+            // Its 8-bit floats are the FNUZ formats, which Loom has no type for.
+            Self::Mfma3 => [&mfma[..], &bytes].concat(),
+            Self::Mfma4 => [&mfma[..], &bytes, &doubled].concat(),
+        }
+    }
+
+    /// Whether integer factors may be unsigned, and integer sums may saturate.
+    pub fn has_integer_modes(self) -> bool {
+        matches!(self, Self::Wmma11 | Self::Wmma12)
+    }
+
+    pub fn instructions(self, subgroup_size: u32) -> Vec<MatrixInstruction> {
+        let lanes = i64::from(subgroup_size);
+        (self.shapes().into_iter())
+            .filter_map(|(side, k, format, accumulator)| {
+                let lhs = self.factor_layout(side, k, lanes);
+                // A lane's share of a factor is whole registers.
+                let fits = (lhs.elements.len() as u32 * format.bits()).is_multiple_of(32);
+                let rhs = transposed(&lhs);
+                fits.then(|| MatrixInstruction {
+                    unit: self,
+                    m: side,
+                    n: side,
+                    k,
+                    format,
+                    accumulator,
+                    layouts: [lhs, rhs, self.accumulator_layout(side, accumulator, lanes)],
+                })
+            })
+            .collect()
+    }
+
+    /// The left factor. The low bits of the lane give the row, and the others a run of columns.
+    fn factor_layout(self, side: i64, k: i64, lanes: i64) -> Layout {
+        let (run, step) = match self {
+            Self::Wmma11 => (k, 0),
+            _ => (k * side / lanes, k * side / lanes),
+        };
+        Layout {
+            elements: (0..run).map(|column| Some([0, column])).collect(),
+            lane_bits: (steps(side, [1, 0]).chain(steps(lanes / side, [0, step]))).collect(),
+        }
+    }
+
+    /// The low bits of the lane give the column.
+    fn accumulator_layout(self, side: i64, element: Scalar, lanes: i64) -> Layout {
+        let (count, groups) = (side * side / lanes, lanes / side);
+        let row = |index: i64| match self {
+            Self::Wmma11 => index * groups,
+            Self::Wmma12 | Self::Wmma125 => index,
+            _ => index / 4 * 4 * groups + index % 4,
+        };
+        let group_steps: Vec<Position> = match self {
+            Self::Wmma11 => steps(groups, [1, 0]).collect(),
+            Self::Wmma12 | Self::Wmma125 => [[8, 0], [4, 0]][..groups.ilog2() as usize].to_vec(),
+            _ => steps(groups, [4, 0]).collect(),
+        };
+        // RDNA3 keeps a 16-bit sum in the low half of each register.
+        let padding = usize::from(self == Self::Wmma11 && element.bits() == 16);
+        Layout {
+            elements: (0..count)
+                .flat_map(|index| [Some([row(index), 0]), None].into_iter().take(1 + padding))
+                .collect(),
+            lane_bits: steps(side, [0, 1]).chain(group_steps).collect(),
+        }
+    }
+}
+
+/// The weights of the bits of a number below `count`, whose unit is `step`.
+fn steps(count: i64, step: Position) -> impl Iterator<Item = Position> {
+    (0..count.ilog2()).map(move |bit| step.map(|part| part << bit))
+}
+
+fn transposed(layout: &Layout) -> Layout {
+    let swap = |[row, column]: Position| [column, row];
+    Layout {
+        elements: layout.elements.iter().map(|it| it.map(swap)).collect(),
+        lane_bits: layout.lane_bits.iter().copied().map(swap).collect(),
+    }
+}

@@ -1,0 +1,163 @@
+//! The table of AMD processors. This is the only place that knows them by name: all other code asks
+//! for a capability.
+
+use crate::matrix::MatrixUnit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Processor {
+    pub name: &'static str,
+    /// The generic family whose programs this processor runs. A family is its own.
+    pub family: Option<&'static str>,
+    /// The default first.
+    pub subgroup_sizes: &'static [u32],
+    /// The most that one workgroup can have.
+    pub workgroup_bytes: u64,
+    /// How far, in bytes and either way, the immediate offset of a global access reaches.
+    pub offset_reach: i64,
+    pub matrix: Option<MatrixUnit>,
+    /// Two compute units pair up as a workgroup processor, unless the target asks for CU mode.
+    pub has_wgp_mode: bool,
+    /// DPP can exchange lanes under any mask within a row of 16, and `v_permlanex16` swaps rows.
+    pub has_row_exchange: bool,
+    /// `v_permlane64` swaps the halves of a wave64.
+    pub has_half_exchange: bool,
+    /// `ds_bpermute` reaches all 64 lanes, and not just the lane's own half.
+    pub has_wide_permute: bool,
+    pub arithmetic: Arithmetic,
+}
+
+/// The instructions for arithmetic that only some processors have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Arithmetic {
+    pub bf16_rounding: bool,
+    /// Of the OCP formats, which are Loom's.
+    pub fp8_widening: bool,
+    pub f16_dot: bool,
+    pub bf16_dot: bool,
+    pub mixed_sign_dot: bool,
+    pub fp8_dot: bool,
+}
+
+const CDNA2: Processor = Processor {
+    name: "gfx90a",
+    family: None,
+    subgroup_sizes: &[64],
+    workgroup_bytes: 64 << 10,
+    offset_reach: 1 << 12,
+    matrix: Some(MatrixUnit::Mfma2),
+    has_wgp_mode: false,
+    has_row_exchange: false,
+    has_half_exchange: false,
+    has_wide_permute: true,
+    arithmetic: Arithmetic {
+        bf16_rounding: false,
+        fp8_widening: false,
+        f16_dot: true,
+        bf16_dot: false,
+        mixed_sign_dot: false,
+        fp8_dot: false,
+    },
+};
+
+const CDNA3: Processor = Processor {
+    name: "gfx9-4-generic",
+    family: Some("gfx9-4-generic"),
+    matrix: Some(MatrixUnit::Mfma3),
+    ..CDNA2
+};
+
+const CDNA4: Processor = Processor {
+    name: "gfx950",
+    workgroup_bytes: 160 << 10,
+    matrix: Some(MatrixUnit::Mfma4),
+    arithmetic: Arithmetic {
+        bf16_rounding: true,
+        fp8_widening: true,
+        bf16_dot: true,
+        ..CDNA3.arithmetic
+    },
+    ..CDNA3
+};
+
+const RDNA2: Processor = Processor {
+    name: "gfx10-3-generic",
+    family: Some("gfx10-3-generic"),
+    subgroup_sizes: &[32, 64],
+    offset_reach: 1 << 11,
+    matrix: None,
+    has_wgp_mode: true,
+    has_row_exchange: true,
+    has_wide_permute: false,
+    ..CDNA2
+};
+
+const RDNA3: Processor = Processor {
+    name: "gfx11-generic",
+    family: Some("gfx11-generic"),
+    offset_reach: 1 << 12,
+    matrix: Some(MatrixUnit::Wmma11),
+    has_half_exchange: true,
+    arithmetic: Arithmetic {
+        bf16_dot: true,
+        mixed_sign_dot: true,
+        ..RDNA2.arithmetic
+    },
+    ..RDNA2
+};
+
+const RDNA4: Processor = Processor {
+    name: "gfx12-generic",
+    family: Some("gfx12-generic"),
+    offset_reach: 1 << 23,
+    matrix: Some(MatrixUnit::Wmma12),
+    has_wide_permute: true,
+    arithmetic: Arithmetic {
+        fp8_widening: true,
+        fp8_dot: true,
+        ..RDNA3.arithmetic
+    },
+    ..RDNA3
+};
+
+const GFX1250: Processor = Processor {
+    name: "gfx1250",
+    family: None,
+    subgroup_sizes: &[32],
+    workgroup_bytes: 320 << 10,
+    matrix: Some(MatrixUnit::Wmma125),
+    has_wgp_mode: false,
+    arithmetic: Arithmetic {
+        bf16_rounding: true,
+        f16_dot: false,
+        bf16_dot: false,
+        fp8_dot: false,
+        ..RDNA4.arithmetic
+    },
+    ..RDNA4
+};
+
+impl Processor {
+    const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+}
+
+pub static PROCESSORS: &[Processor] = &[
+    CDNA2,
+    CDNA3.named("gfx942"),
+    CDNA4,
+    RDNA2.named("gfx1030"),
+    RDNA3.named("gfx1100"),
+    RDNA3.named("gfx1101"),
+    RDNA3.named("gfx1102"),
+    RDNA3.named("gfx1103"),
+    RDNA3.named("gfx1150"),
+    RDNA3.named("gfx1151"),
+    RDNA4.named("gfx1200"),
+    RDNA4.named("gfx1201"),
+    GFX1250,
+    CDNA3,
+    RDNA2,
+    RDNA3,
+    RDNA4,
+];

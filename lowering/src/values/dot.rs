@@ -1,0 +1,100 @@
+//! Dot products. The operands of each are two factors and the sums so far.
+
+use super::{convert, element, fields::field, float, lane_count};
+use crate::{emit::Emitter, math::native_lanes, native::Native};
+use loom_dialects::{Field, Lanewise, Op, Scalar, Value};
+
+/// `vector.dotf`
+pub fn sequential(e: &Emitter, op: Op, operands: &[Value]) -> Value {
+    let format = element(op.result(0));
+    (0..lane_count(op.operand(0))).fold(operands[2], |sum, lane| {
+        let [a, b] = [0, 1].map(|side| e.extract(operands[side], lane));
+        float::arithmetic(e, Lanewise::Fmaf, format, &[a, b, sum])
+    })
+}
+
+/// Adds each run of consecutive products to one lane of `sums`, by fused multiply-adds.
+fn accumulate(e: &Emitter, factors: [Value; 2], run: usize, sums: Value) -> Value {
+    let lanes = e.lanes(sums).expect("the sums are a vector");
+    (0..run).fold(sums, |sums, term| {
+        let [a, b] = factors.map(|it| e.shuffle(it, it, (0..lanes).map(|lane| lane * run + term)));
+        e.fma(a, b, sums)
+    })
+}
+
+/// `vector.dot2f`
+pub fn pairs(e: &Emitter, operands: &[Value]) -> Value {
+    let (factors, sums) = ([operands[0], operands[1]], operands[2]);
+    let native = |(lane, sum)| {
+        let [a, b] = factors.map(|it| e.slice(it, 2 * lane, 2));
+        e.machine().native(e, Native::Dot2, &[a, b, sum])
+    };
+    match e
+        .scalars(sums)
+        .into_iter()
+        .enumerate()
+        .map(native)
+        .collect::<Option<Vec<_>>>()
+    {
+        Some(sums) => e.vector_of(&sums),
+        None => accumulate(
+            e,
+            factors.map(|it| convert(e, it, e.element(it), Scalar::F32)),
+            2,
+            sums,
+        ),
+    }
+}
+
+/// `vector.dot4f8`
+pub fn bytes(e: &Emitter, op: Op, operands: &[Value]) -> Value {
+    let (a, b) = op.word(Field::Kind).split_at(3);
+    let formats = [a, b].map(|name| {
+        if name == "fp8" {
+            Scalar::F8E4M3
+        } else {
+            Scalar::F8E5M2
+        }
+    });
+    native_lanes(e, Native::DotBytes { formats }, operands).unwrap_or_else(|| {
+        let bytes = e.vector_ty(4 * lane_count(op.result(0)), Scalar::I8);
+        let widen = |side| {
+            convert(
+                e,
+                e.bitcast(operands[side], bytes),
+                formats[side],
+                Scalar::F32,
+            )
+        };
+        accumulate(e, [0usize, 1].map(widen), 4, operands[2])
+    })
+}
+
+/// `vector.dot4i` and `vector.dot8i4`, whose fields have `bits` bits.
+pub fn fields(e: &Emitter, op: Op, operands: &[Value], bits: u32) -> Value {
+    let (kind, sums) = (op.word(Field::Kind), operands[2]);
+    let signed = [0, 2].map(|at| kind[at..].starts_with('s'));
+    let [a, b] = [0, 1].map(|side| e.bitcast(operands[side], sums.mlir_type()));
+    let native =
+        |signed, a, b, sums| native_lanes(e, Native::DotFields { bits, signed }, &[a, b, sums]);
+    // Flipping the top bit of a signed field adds that bit's value, and makes it unsigned.
+    let by_unsigned = || {
+        let (plain, other) = if signed[0] { (b, a) } else { (a, b) };
+        let top_bits = e.int_like(a, if bits == 8 { 0x8080_8080 } else { 0x8888_8888 });
+        let excess = native([false; 2], plain, top_bits, e.int_like(a, 0))?;
+        Some(e.subi(
+            native([false; 2], plain, e.xori(other, top_bits), sums)?,
+            excess,
+        ))
+    };
+    let by_fields = || {
+        (0..32).step_by(bits as usize).fold(sums, |sums, offset| {
+            let [a, b] =
+                [(a, signed[0]), (b, signed[1])].map(|it| field(e, it.0, offset, bits, it.1));
+            e.addi(sums, e.muli(a, b))
+        })
+    };
+    native(signed, a, b, sums)
+        .or_else(|| (signed[0] != signed[1]).then(by_unsigned)?)
+        .unwrap_or_else(by_fields)
+}

@@ -1,0 +1,158 @@
+//! Floats of eight bits or fewer, each held in the low bits of an `i8`.
+
+use crate::{
+    emit::Emitter,
+    math::{Bits, Real},
+};
+use loom_dialects::{Scalar, Value};
+
+/// Which codes are not finite numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Specials {
+    /// The highest exponent holds the infinities and NaNs.
+    Ieee,
+    /// The highest magnitude is NaN.
+    LastIsNan,
+    /// The code of -0 is NaN.
+    NegativeZeroIsNan,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Minifloat {
+    exponent_bits: i64,
+    fraction_bits: i64,
+    bias: i64,
+    specials: Specials,
+}
+
+impl Minifloat {
+    pub const E4M3: Self = Self::new(4, 3, 7, Specials::LastIsNan);
+    pub const E5M2: Self = Self::new(5, 2, 15, Specials::Ieee);
+    pub const E4M3_IEEE: Self = Self::new(4, 3, 7, Specials::Ieee);
+    pub const E4M3_FNUZ: Self = Self::new(4, 3, 8, Specials::NegativeZeroIsNan);
+    pub const E5M2_FNUZ: Self = Self::new(5, 2, 16, Specials::NegativeZeroIsNan);
+    pub const E3M2: Self = Self::new(3, 2, 3, Specials::None);
+    pub const E2M3: Self = Self::new(2, 3, 1, Specials::None);
+    pub const E2M1: Self = Self::new(2, 1, 1, Specials::None);
+
+    const fn new(exponent_bits: i64, fraction_bits: i64, bias: i64, specials: Specials) -> Self {
+        Self {
+            exponent_bits,
+            fraction_bits,
+            bias,
+            specials,
+        }
+    }
+
+    /// The format of one of Loom's 8-bit float types.
+    pub fn of(scalar: Scalar) -> Option<Self> {
+        match scalar {
+            Scalar::F8E4M3 => Some(Self::E4M3),
+            Scalar::F8E5M2 => Some(Self::E5M2),
+            _ => None,
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        (1 + self.exponent_bits + self.fraction_bits) as u32
+    }
+
+    /// Whether an overflow gives the greatest number.
+    pub fn saturates(self) -> bool {
+        self.specials != Specials::Ieee
+    }
+
+    pub fn has_nan(self) -> bool {
+        self.specials != Specials::None
+    }
+
+    fn sign(self) -> i64 {
+        1 << (self.bits() - 1)
+    }
+
+    /// The code that an overflow gives: the infinity, or else the greatest number.
+    fn limit(self) -> i64 {
+        match self.specials {
+            Specials::Ieee => self.sign() - (1 << self.fraction_bits),
+            Specials::LastIsNan => self.sign() - 2,
+            _ => self.sign() - 1,
+        }
+    }
+
+    /// The `f32` of each code.
+    pub fn decode<'a>(self, e: &Emitter<'a>, codes: Value) -> Real<'a> {
+        // With its fields in their places the code is an `f16`, subnormal or not, of another bias.
+        let code = Bits::new(e, codes).unsigned(Scalar::I16);
+        let (spare, scale) = (5 - self.exponent_bits, 2f64.powi(15 - self.bias as i32));
+        let high = code << (16 - i64::from(self.bits()));
+        let half = high.shr_signed(spare) & (0x8000 | (0x7fff >> spare));
+        let number = match self {
+            // Its highest exponent is finite, and that of an `f16` is not.
+            Self::E5M2_FNUZ => {
+                let fields = (high.signed(Scalar::I32) << 13) & 0x8fff_ffff;
+                fields.as_real() * 2f64.powi(127 - self.bias as i32)
+            }
+            _ => {
+                Real::new(
+                    e,
+                    e.extf(e.reinterpret(half.value, Scalar::F16), Scalar::F32),
+                ) * scale
+            }
+        };
+        let is_nan = match self.specials {
+            Specials::LastIsNan => (code & (self.sign() - 1)).is("eq", self.sign() - 1),
+            Specials::NegativeZeroIsNan => code.is("eq", self.sign()),
+            Specials::Ieee if spare > 0 => {
+                let size = code & (self.sign() - 1);
+                let infinity = number.like(f64::INFINITY).with_sign_of(number);
+                let number = number.unless(size.is("eq", self.limit()), infinity);
+                return number.unless(size.is("ugt", self.limit()), f64::NAN);
+            }
+            Specials::Ieee | Specials::None => return number,
+        };
+        number.unless(is_nan, f64::NAN)
+    }
+
+    /// The code that is nearest to each `f32`. A format with no infinity saturates.
+    pub fn encode(self, single: Real) -> Value {
+        let (size, dropped) = (single.abs(), 23 - self.fraction_bits);
+        let bits = size.bits();
+        let rebias = ((1 << (dropped - 1)) - 1) - ((127 - self.bias) << 23);
+        let normal = (bits + ((bits >> dropped) & 1) + rebias) >> dropped;
+        // The last bit of this sum is worth the least subnormal, so the addition rounds.
+        let anchor = size.like(2f64.powi((1 - self.bias + dropped) as i32));
+        let subnormal = (size + anchor).bits() - anchor.bits();
+        let is_subnormal = size.is("olt", 2f64.powi(1 - self.bias as i32));
+        let code = normal.unless(is_subnormal, subnormal);
+        let code = code.with(code.e.minui(code.value, code.like(self.limit()).value));
+
+        let is_nan = size.is("uno", size);
+        let sign = (single.bits() >> (32 - i64::from(self.bits()))) & self.sign();
+        let signed = match self.specials {
+            Specials::Ieee | Specials::LastIsNan => code.unless(is_nan, self.sign() - 1) | sign,
+            Specials::NegativeZeroIsNan => (code | sign)
+                .unless(code.is("eq", 0), 0)
+                .unless(is_nan, self.sign()),
+            Specials::None => code | sign,
+        };
+        signed.unsigned(Scalar::I8).value
+    }
+
+    /// The code of a literal, for one of Loom's own types.
+    pub fn encode_constant(self, value: f64) -> u8 {
+        let sign = if value.is_sign_negative() {
+            self.sign()
+        } else {
+            0
+        };
+        if value.is_nan() {
+            return (sign | (self.sign() - 1)) as u8;
+        }
+        let exponent = ((value.abs().to_bits() >> 52) as i64 - 1023).clamp(1 - self.bias, 64);
+        let steps =
+            (value.abs() * 2f64.powi((self.fraction_bits - exponent) as i32)).round_ties_even();
+        let code = ((exponent + self.bias - 1) << self.fraction_bits) + steps.min(256.0) as i64;
+        (sign | code.min(self.limit())) as u8
+    }
+}

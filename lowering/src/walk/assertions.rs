@@ -1,0 +1,122 @@
+//! The `sanitizer.assert` ops that a program writes itself. A failure traps.
+
+use super::{Lowered, Outcome, Walk, index::Linear, unsupported};
+use crate::{emit::Emitter, values};
+use loom_dialects::{Field, Kind, Literal, Op, Predicate, Relation, Scalar, Term, Value};
+
+fn all(e: &Emitter, conditions: impl IntoIterator<Item = Value>) -> Value {
+    conditions
+        .into_iter()
+        .fold(e.bool(true), |all, it| e.andi(all, it))
+}
+
+impl Walk<'_> {
+    pub(super) fn sanitizer_op(&mut self, e: &Emitter, op: Op) -> Outcome {
+        let mut conditions = Vec::new();
+        match op.kind() {
+            Some(Kind::SanitizerAssertValue | Kind::SanitizerAssertOp) => {
+                conditions.extend(op.predicates().iter().map(|it| self.holds(e, it)));
+            }
+            Some(Kind::SanitizerAssertAccess | Kind::SanitizerAssertAccesses) => {
+                conditions = self.lies_in_view(e, op);
+            }
+            Some(Kind::SanitizerAssertLayout) => {
+                let source = self.view(op.value(Field::Source));
+                let view = self.view_of_type(e, source.buffer, op.result(0), op)?;
+                let actual = source.extents.iter().chain(&source.strides);
+                for (a, b) in actual.zip(view.extents.iter().chain(&view.strides)) {
+                    conditions.push(self.integers.compare(e, "eq", a, b));
+                }
+                self.bind(op.result(0), Lowered::View(view.into()));
+            }
+            _ => return Err(unsupported(op, "there is no race detector to record for")),
+        }
+        let message = format!("`{}` failed", op.name());
+        e.when(e.not(all(e, conditions)), |e| e.machine().trap(e, &message));
+        if op.is(Kind::SanitizerAssertValue) {
+            op.results()
+                .zip(op.operands())
+                .for_each(|(result, it)| self.alias(e, result, it));
+        }
+        Ok(())
+    }
+
+    fn lies_in_view(&mut self, e: &Emitter, op: Op) -> Vec<Value> {
+        let view = self.view(op.value(Field::View));
+        let repeats = op.int(Field::StaticCount).unwrap_or(1) - 1;
+        // Both lists cover the last axes.
+        let [blocks, strides] = [Field::StaticExtents, Field::StaticStrides].map(|it| op.ints(it));
+        let (mut blocks, mut strides) = (blocks.into_iter().rev(), strides.into_iter().rev());
+        let mut conditions = Vec::new();
+        for (first, extent) in self.subscripts(op).iter().zip(&view.extents).rev() {
+            let (block, stride) = (blocks.next().unwrap_or(1), strides.next().unwrap_or(0));
+            for start in [
+                first.clone(),
+                first.plus(&Linear::from(stride).times(repeats)),
+            ] {
+                conditions.push(self.integers.compare(e, "sge", &start, &0.into()));
+                conditions.push(
+                    self.integers
+                        .compare(e, "sle", &start.shifted(block), extent),
+                );
+            }
+        }
+        conditions
+    }
+
+    fn holds(&mut self, e: &Emitter, predicate: &Predicate) -> Value {
+        let subject = predicate.arguments.iter().find_map(|it| it.value());
+        let element = subject.map_or(Scalar::I64, super::element_of);
+        // Literals need not fit the subject's type, so the comparison is made in the widest one.
+        let unsigned = matches!(
+            predicate.relation,
+            Relation::Ult | Relation::Ule | Relation::Ugt | Relation::Uge
+        );
+        let wide = if element.is_float() {
+            Scalar::F64
+        } else {
+            Scalar::I64
+        };
+        let widen = |term: &Term| match *term {
+            Term::Literal(literal) if unsigned => e.extui(e.int(element, literal), wide),
+            Term::Literal(literal) => e.constant(e.ty(wide), Literal::Int(literal)),
+            Term::Value(value) if element.is_float() => {
+                values::convert(e, self.number(e, value), element, wide)
+            }
+            Term::Value(value) => e.resize(
+                self.number(e, value),
+                wide,
+                !unsigned && element != Scalar::I1,
+            ),
+        };
+        let arguments: Vec<_> = predicate.arguments.iter().map(widen).collect();
+        let (a, b) = (arguments[0], arguments[arguments.len().min(2) - 1]);
+        let zero = e.int_like(a, 0);
+        let magnitude = |order| e.cmpf(order, e.absf(a), e.float_like(a, f64::INFINITY));
+        match predicate.relation {
+            Relation::Eq if element.is_float() => e.cmpf("oeq", a, b),
+            Relation::Ne if element.is_float() => e.cmpf("une", a, b),
+            Relation::Eq => e.cmpi("eq", a, b),
+            Relation::Ne => e.cmpi("ne", a, b),
+            Relation::Lt => e.cmpi("slt", a, b),
+            Relation::Le => e.cmpi("sle", a, b),
+            Relation::Gt => e.cmpi("sgt", a, b),
+            Relation::Ge => e.cmpi("sge", a, b),
+            Relation::Ult | Relation::Ule | Relation::Ugt | Relation::Uge => {
+                e.cmpi(predicate.spelling, a, b)
+            }
+            Relation::Range => e.andi(e.cmpi("sle", b, a), e.cmpi("sle", a, arguments[2])),
+            Relation::MultipleOf => {
+                let is_defined = e.cmpi("ugt", e.addi(b, e.i64(1)), e.i64(1));
+                let rest = e.remsi(a, e.select(is_defined, b, e.i64(1)));
+                e.cmpi("eq", e.select(e.cmpi("eq", b, zero), a, rest), zero)
+            }
+            Relation::PowerOfTwo => {
+                e.andi(e.cmpi("sgt", a, zero), e.cmpi("eq", e.ctpop(a), e.i64(1)))
+            }
+            Relation::NotNan => e.cmpf("ord", a, a),
+            Relation::NotInf => magnitude("une"),
+            Relation::Finite => magnitude("one"),
+        }
+    }
+}

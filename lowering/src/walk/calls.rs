@@ -1,0 +1,181 @@
+//! The calls that specialization leaves: those to `noinline` functions, and to machine code.
+
+use super::{
+    Lowered, Outcome, Walk,
+    carrier::{Carrier, types_of},
+    index::Interval,
+};
+use crate::{
+    emit::{Emitter, Function},
+    foreign,
+    machine::Space,
+};
+use loom_dialects::{Builder, Field, Kind, Op, Type, Value};
+use loom_passes::Facts;
+
+/// A function as one kernel calls it, with its buffers in certain spaces. After those parameters
+/// it takes the start of the kernel's workgroup memory.
+#[derive(Clone)]
+pub struct Callee {
+    source: Op,
+    parameters: Vec<Carrier>,
+    results: Vec<Carrier>,
+    name: String,
+    pub function: Op,
+}
+
+impl Walk<'_> {
+    fn callee_of(&self, op: Op) -> Op {
+        self.kernel.symbols.source[op.word(Field::Callee)]
+    }
+
+    pub(super) fn call(&mut self, e: &Emitter, op: Op) -> Outcome {
+        let (source, name) = (self.callee_of(op), op.word(Field::Callee));
+        if !source.is(Kind::FuncDef) {
+            return Err(op.error(format!("a kernel cannot call `@{name}`, which has no body")));
+        }
+        if self.kernel.active.borrow().contains(&source) {
+            return Err(op.error(format!(
+                "`@{name}` calls itself, and a kernel has no stack for that"
+            )));
+        }
+        self.kernel.active.borrow_mut().push(source);
+        match e.machine().keeps_calls() {
+            true => self.real_call(e, op, source)?,
+            false => self.call_in_place(e, op, source)?,
+        }
+        self.kernel.active.borrow_mut().pop();
+        Ok(())
+    }
+
+    fn call_in_place(&mut self, e: &Emitter, op: Op, source: Op) -> Outcome {
+        for (parameter, argument) in source.body().arguments().zip(op.values(Field::Arguments)) {
+            self.bind(parameter, self.lowered(argument).clone());
+        }
+        let outer = std::mem::replace(&mut self.facts, Facts::of(source));
+        let end = self.block(e, source.body())?;
+        self.facts = outer;
+        for (result, returned) in op.results().zip(end.values(Field::Values)) {
+            self.alias(e, result, returned);
+        }
+        Ok(())
+    }
+
+    fn real_call(&mut self, e: &Emitter, op: Op, source: Op) -> Outcome {
+        let arguments = op.values(Field::Arguments);
+        let carrier = |value: &Value| match self.lowered(*value) {
+            Lowered::Index(_) => Carrier::Index(Interval::I64),
+            Lowered::Buffer(_) | Lowered::View(_) => Carrier::Pointer(self.buffer(*value).space),
+            _ => self.carrier(e, &[*value]),
+        };
+        let parameters: Vec<_> = arguments.iter().map(carrier).collect();
+        let is_wanted = |it: &&Callee| it.source == source && it.parameters == parameters;
+        let known = self.kernel.callees.borrow().iter().find(is_wanted).cloned();
+        let callee = match known {
+            Some(callee) => callee,
+            None => self.define_callee(e, source, parameters)?,
+        };
+
+        let mut operands = self.pack(e, op, &callee.parameters, &arguments)?;
+        operands.push(self.workgroup_memory(e));
+        let types = types_of(e, &callee.results);
+        let call = e.call(&callee.name, &operands, bundle_type(e, &types).as_slice());
+        let returned = types
+            .iter()
+            .enumerate()
+            .map(|(index, ty)| e.member(call.result(0), index, *ty));
+        self.unpack(
+            e,
+            op,
+            &callee.results,
+            (&op.results().collect::<Vec<_>>(), returned),
+        )
+    }
+
+    fn define_callee(
+        &self,
+        caller: &Emitter,
+        source: Op,
+        parameters: Vec<Carrier>,
+    ) -> Outcome<Callee> {
+        let (ctx, kernel) = (caller.ctx(), self.kernel);
+        let mut walk = Walk::new(kernel, Facts::of(source), false);
+        // The caller may be in a loop.
+        walk.integers.depth = 1;
+        let end = source.body().last().expect("the body has a terminator");
+        let results = walk.carriers(caller, end.values(Field::Values).into_iter());
+        let result_type = bundle_type(caller, &types_of(caller, &results));
+        let mut types = types_of(caller, &parameters);
+        types.push(caller.pointer_ty(kernel.machine.address_space(Space::Workgroup)));
+
+        let attrs = [
+            (
+                "function_type",
+                foreign::type_attr(foreign::function_type(ctx, &types, result_type)),
+            ),
+            ("linkage", foreign::internal_linkage(ctx)),
+            ("no_inline", ctx.unit()),
+        ];
+        let function =
+            kernel
+                .symbols
+                .lowered
+                .with_loc(source.loc())
+                .foreign("llvm.func", &[], &attrs, &[], 1);
+        let block = caller.open_region(function, 0, &types);
+        let shared = Function::new(kernel.machine, block);
+        let e = shared.emitter(Builder::at_end(block, source.loc()));
+        walk.workgroup_memory = block.arguments().next_back();
+        walk.unpack(
+            &e,
+            source,
+            &parameters,
+            (
+                &source.body().arguments().collect::<Vec<_>>(),
+                block.arguments(),
+            ),
+        )?;
+        walk.block(&e, source.body())?;
+        let returned = walk.pack(&e, end, &results, &end.values(Field::Values))?;
+        let bundle = result_type.map(|ty| {
+            (returned.iter().enumerate()).fold(e.poison(ty), |all, (index, it)| {
+                e.with_member(all, index, *it)
+            })
+        });
+        e.op("llvm.return", bundle.as_slice(), &[], &[]);
+
+        let mut callees = kernel.callees.borrow_mut();
+        let owner = &kernel.machine.signature().name;
+        let name = format!("{owner}.{}.{}", source.word(Field::SymName), callees.len());
+        function.set_named_attr("sym_name", Some(ctx.string(&name)));
+        let callee = Callee {
+            source,
+            parameters,
+            results,
+            name,
+            function,
+        };
+        callees.push(callee.clone());
+        Ok(callee)
+    }
+
+    pub(super) fn invoke_low(&mut self, e: &Emitter, op: Op) -> Outcome {
+        let arguments: Vec<_> = op
+            .values(Field::Arguments)
+            .iter()
+            .map(|it| self.number(e, *it))
+            .collect();
+        let results = e
+            .machine()
+            .invoke_low(e, op, self.callee_of(op), &arguments)?;
+        for (result, number) in op.results().zip(results) {
+            self.define(e, result, number);
+        }
+        Ok(())
+    }
+}
+
+/// A function returns its results as one struct.
+fn bundle_type(e: &Emitter, types: &[Type]) -> Option<Type> {
+    (!types.is_empty()).then(|| foreign::struct_type(e.ctx(), types))
+}

@@ -1,0 +1,201 @@
+//! How a Loom value crosses a join in control flow: as which plain values of the lowered code.
+
+use super::{
+    Lowered, Outcome, Walk,
+    index::Interval,
+    memory::{Buffer, space_of},
+    number_type,
+};
+use crate::{emit::Emitter, machine::Space};
+use loom_dialects::{EncodingRole, Field, Kind, Op, Scalar, Ty, Type, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Carrier {
+    Number(Type),
+    /// An `i32` if the range fits one, and else an `i64`.
+    Index(Interval),
+    /// A buffer, or a view whose type gives its extents and strides.
+    Pointer(Space),
+    Strides(usize),
+    Nothing,
+}
+
+impl Carrier {
+    fn types(self, e: &Emitter) -> Vec<Type> {
+        match self {
+            Self::Number(ty) => vec![ty],
+            Self::Index(range) => vec![e.ty(if range.is_narrow() {
+                Scalar::I32
+            } else {
+                Scalar::I64
+            })],
+            Self::Pointer(space) => vec![e.pointer_ty(e.machine().address_space(space))],
+            Self::Strides(rank) => vec![e.ty(Scalar::I64); rank],
+            Self::Nothing => Vec::new(),
+        }
+    }
+}
+
+pub fn types_of(e: &Emitter, carriers: &[Carrier]) -> Vec<Type> {
+    carriers
+        .iter()
+        .flat_map(|carrier| carrier.types(e))
+        .collect()
+}
+
+/// The rank of the first strided layout that can flow into `layout`. `None` if that one is dense.
+fn rank_of(layout: Value) -> Option<usize> {
+    let Some(op) = layout.defining_op() else {
+        let inits = layout.binder()?.values(Field::Inits);
+        let skipped = layout.block()?.argument_count().checked_sub(inits.len())?;
+        return rank_of(*inits.get(layout.position().checked_sub(skipped)?)?);
+    };
+    match op.kind()? {
+        Kind::EncodingLayoutStrided => Some(op.terms(Field::Strides).len()),
+        Kind::EncodingLayoutAssumeStrided => Some(op.int(Field::Rank)? as usize),
+        Kind::ViewSubview => Some(op.result(0).ty().shaped()?.dims.len()),
+        Kind::ScfSelect => rank_of(op.value(Field::Lhs)),
+        Kind::ScfLookup => rank_of(op.values(Field::Values)[layout.position()]),
+        Kind::ScfFor | Kind::ScfWhile => rank_of(op.values(Field::Inits)[layout.position()]),
+        Kind::ScfIf | Kind::ScfSwitch => {
+            rank_of(op.region(0).entry()?.last()?.operand(layout.position()))
+        }
+        _ => None,
+    }
+}
+
+impl Walk<'_> {
+    /// What can carry each of `values`, which have one type.
+    pub(super) fn carrier(&self, e: &Emitter, values: &[Value]) -> Carrier {
+        match values[0].ty() {
+            Ty::Scalar(scalar) if scalar.is_address() => {
+                let ranges = values
+                    .iter()
+                    .map(|it| Interval::from(self.facts.range(*it)));
+                Carrier::Index(ranges.reduce(Interval::hull).unwrap_or(Interval::I64))
+            }
+            ty if ty.scalar().is_some() || ty.as_vector().is_some() => {
+                Carrier::Number(number_type(e, &ty))
+            }
+            Ty::Buffer | Ty::Shaped(_) => {
+                let spaces = values
+                    .iter()
+                    .map(|it| space_of(self.facts.memory(*it).space));
+                let common = spaces.reduce(|a, b| if a == b { a } else { Space::Generic });
+                Carrier::Pointer(common.unwrap_or(Space::Generic))
+            }
+            Ty::Encoding(Some(EncodingRole::Layout)) => {
+                let rank = values
+                    .iter()
+                    .find_map(|value| match self.values.get(value) {
+                        Some(Lowered::Strides(strides)) => Some(strides.len()),
+                        _ => rank_of(*value),
+                    });
+                rank.map_or(Carrier::Nothing, Carrier::Strides)
+            }
+            _ => Carrier::Nothing,
+        }
+    }
+
+    pub(super) fn carriers(
+        &self,
+        e: &Emitter,
+        values: impl Iterator<Item = Value>,
+    ) -> Vec<Carrier> {
+        values.map(|value| self.carrier(e, &[value])).collect()
+    }
+
+    /// The plain values that carry `values` away from `op`.
+    pub(super) fn pack(
+        &mut self,
+        e: &Emitter,
+        op: Op,
+        carriers: &[Carrier],
+        values: &[Value],
+    ) -> Outcome<Vec<Value>> {
+        let mut packed = Vec::new();
+        for (&carrier, &value) in carriers.iter().zip(values) {
+            match (carrier, self.lowered(value).clone()) {
+                (Carrier::Index(range), Lowered::Index(form)) => {
+                    packed.push(self.integers.sized(e, &form, range.is_narrow()));
+                }
+                (Carrier::Pointer(_), Lowered::Buffer(buffer)) => {
+                    packed.push(e.cast_pointer(self.start_of(e, &buffer), carrier.types(e)[0]));
+                }
+                (Carrier::Pointer(_), Lowered::View(view)) => {
+                    if self
+                        .view_of_type(e, view.buffer.clone(), value, op)?
+                        .strides
+                        != view.strides
+                    {
+                        return Err(
+                            op.error("the type of a view that is passed on must name its layout")
+                        );
+                    }
+                    packed
+                        .push(e.cast_pointer(self.start_of(e, &view.buffer), carrier.types(e)[0]));
+                }
+                (Carrier::Strides(rank), Lowered::Strides(strides)) if strides.len() == rank => {
+                    packed.extend(strides.iter().map(|stride| self.integers.wide(e, stride)));
+                }
+                (Carrier::Number(_), Lowered::Number(number)) => packed.push(number),
+                (Carrier::Nothing, Lowered::Nothing) => {}
+                _ => {
+                    let message =
+                        "layouts that meet must all be dense, or all strided with one rank";
+                    return Err(op.error(message));
+                }
+            }
+        }
+        Ok(packed)
+    }
+
+    /// Binds `values` to the plain values that [`Walk::pack`] gave.
+    pub(super) fn unpack(
+        &mut self,
+        e: &Emitter,
+        op: Op,
+        carriers: &[Carrier],
+        (values, mut packed): (&[Value], impl Iterator<Item = Value>),
+    ) -> Outcome {
+        let mut next = || {
+            packed
+                .next()
+                .expect("there is a value for each carried type")
+        };
+        for (&carrier, &value) in carriers.iter().zip(values) {
+            let uniform = self.is_uniform(value);
+            match carrier {
+                Carrier::Number(_) => self.bind(value, Lowered::Number(next())),
+                Carrier::Index(range) => {
+                    let form = self.integers.atom(next(), range, uniform);
+                    self.define_linear(e, value, form);
+                }
+                Carrier::Pointer(space) => {
+                    let alignment = self.facts.memory(value).alignment;
+                    self.bind(
+                        value,
+                        Lowered::Buffer(Buffer {
+                            alignment,
+                            ..Buffer::at(next(), space)
+                        }),
+                    );
+                }
+                Carrier::Strides(rank) => {
+                    let natural = Interval::new(0, i64::MAX.into());
+                    let strides = (0..rank)
+                        .map(|_| self.integers.atom(next(), natural, uniform))
+                        .collect();
+                    self.bind(value, Lowered::Strides(strides));
+                }
+                Carrier::Nothing => self.bind(value, Lowered::Nothing),
+            }
+        }
+        // The type of a view may mention any of its siblings.
+        for &value in values.iter().filter(|it| it.ty().as_view().is_some()) {
+            let view = self.view_of_type(e, self.buffer(value), value, op)?;
+            self.bind(value, Lowered::View(view.into()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,456 @@
+//! Subgroup collectives, built from the machine's shuffles and ballots.
+
+use super::{
+    Lowered, Outcome, Walk, element_of,
+    memory::{ordering_of, scope_of},
+};
+use crate::{
+    emit::Emitter,
+    machine::{Coordinate, Ordering, Reduction, Space},
+    values,
+};
+use loom_dialects::{Field, Kind, Lanewise, Literal, Op, Scalar, Value};
+
+/// The op that a combining kind, such as `addf`, applies.
+pub fn combiner(kind: &str) -> Lanewise {
+    let found = Lanewise::ALL.iter().find(|it| it.name() == kind);
+    *found.expect("each combining kind is a lane-wise op")
+}
+
+/// One step of a reduction on lowered numbers.
+pub fn combine_numbers(e: &Emitter, kind: Lanewise, a: Value, b: Value) -> Value {
+    values::combine(e, kind, e.element(a), a, b)
+}
+
+/// The scalar that leaves every other as it is, with its sign of zero and its NaN.
+pub fn identity(e: &Emitter, kind: Lanewise, element: Scalar) -> Value {
+    use Lanewise::*;
+    let float = |value| e.constant(e.ty(element), Literal::Float(value));
+    match kind {
+        Addf => float(-0.0),
+        Mulf => float(1.0),
+        Minnumf | Maxnumf => float(f64::NAN),
+        Minimumf => float(f64::INFINITY),
+        Maximumf => float(f64::NEG_INFINITY),
+        Muli => e.int(element, 1),
+        Andi | Minui => e.int(element, -1),
+        Minsi => e.int(element, !(-1 << (element.bits() - 1))),
+        Maxsi => e.int(element, -1 << (element.bits() - 1)),
+        _ => e.int(element, 0),
+    }
+}
+
+/// What the first lane of an exclusive scan gets: the identity as people expect to see it.
+pub fn empty_result(e: &Emitter, kind: Lanewise, element: Scalar) -> Value {
+    let literal = match (kind, element) {
+        (Lanewise::Addf, _) => 0.0,
+        (Lanewise::Mulf, _) => 1.0,
+        (Lanewise::Minnumf | Lanewise::Minimumf, _) => f64::INFINITY,
+        (Lanewise::Maxnumf | Lanewise::Maximumf, _) => f64::NEG_INFINITY,
+        _ => return identity(e, kind, element),
+    };
+    e.constant(
+        e.ty(element),
+        values::stored_literal(element, Literal::Float(literal)),
+    )
+}
+
+/// Sends any lowered number through `through`, one 32-bit word at a time.
+pub fn map_words(e: &Emitter, value: Value, mut through: impl FnMut(Value) -> Value) -> Value {
+    let (ty, element) = (value.mlir_type(), e.element(value));
+    let bits = e.lanes(value).unwrap_or(1) * element.bits() as usize;
+    if element != Scalar::I1 && bits.is_multiple_of(32) {
+        let words = e.bitcast(
+            value,
+            e.shaped_ty((bits > 32).then_some(bits / 32), Scalar::I32),
+        );
+        return e.bitcast(e.map_lanes(&[words], |word| through(word[0])), ty);
+    }
+    let integer = Scalar::integer(element.bits()).expect("every width has an integer type");
+    e.map_lanes(&[value], |lane| {
+        let word = through(e.extui(e.reinterpret(lane[0], integer), Scalar::I32));
+        e.reinterpret(e.trunci(word, integer), element)
+    })
+}
+
+/// Applies `combine` to each lane of `value` in a type of 32 or 64 bits, which keeps its order.
+pub fn in_words(
+    e: &Emitter,
+    kind: Lanewise,
+    (value, element): (Value, Scalar),
+    combine: impl FnOnce(Value) -> Value,
+) -> Value {
+    if element.bits() >= 32 {
+        combine(value)
+    } else if element.is_float() {
+        let wide = values::convert(e, value, element, Scalar::F32);
+        values::convert(e, combine(wide), Scalar::F32, element)
+    } else {
+        let signed = matches!(kind, Lanewise::Minsi | Lanewise::Maxsi);
+        e.trunci(combine(e.resize(value, Scalar::I32, signed)), element)
+    }
+}
+
+/// The lanes that combine with each other: `size` of them, `stride` apart.
+#[derive(Clone, Copy)]
+pub struct Cluster {
+    pub size: u32,
+    pub stride: u32,
+}
+
+impl Cluster {
+    /// The bits of a lane's number that say where it stands in its cluster.
+    fn bits(self) -> i64 {
+        ((self.size - 1) * self.stride).into()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Scan {
+    pub exclusive: bool,
+    pub reverse: bool,
+}
+
+impl Scan {
+    pub fn of(op: Op) -> Self {
+        Self {
+            exclusive: op.word(Field::Mode) == "exclusive",
+            reverse: op.word(Field::Direction) == "reverse",
+        }
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn lane(&mut self, e: &Emitter) -> Value {
+        let lane = self.coordinate(e, Coordinate::Lane);
+        self.integers.low_word(e, &lane)
+    }
+
+    pub(super) fn whole_subgroup(&self) -> Cluster {
+        Cluster {
+            size: self.kernel.subgroup_size(),
+            stride: 1,
+        }
+    }
+
+    /// The value of the lane whose number differs by the bits of `mask`.
+    pub(super) fn exchanged(&mut self, e: &Emitter, value: Value, mask: u32) -> Value {
+        let machine = e.machine();
+        map_words(e, value, |word| {
+            machine.shuffle_xor(e, word, mask).unwrap_or_else(|| {
+                machine.shuffle(e, word, e.xori(self.lane(e), e.i32(mask.into())))
+            })
+        })
+    }
+
+    fn cluster(&self, op: Op) -> Outcome<Cluster> {
+        let lanes = i64::from(self.kernel.subgroup_size());
+        let stride = op.int(Field::ClusterStride).unwrap_or(1);
+        let size = op.int(Field::ClusterSize).unwrap_or(lanes / stride.max(1));
+        let is_power = |number: i64| (1..=lanes).contains(&number) && number.count_ones() == 1;
+        if !is_power(size) || !is_power(stride) || size * stride > lanes {
+            return Err(op.error(format!(
+                "a cluster of {size} lanes, {stride} apart, must be made of powers of two that fit a subgroup of {lanes}"
+            )));
+        }
+        Ok(Cluster {
+            size: size as u32,
+            stride: stride as u32,
+        })
+    }
+
+    pub(super) fn collective(&mut self, e: &Emitter, op: Op) -> Outcome {
+        use Kind::*;
+        let (machine, kind) = (e.machine(), op.kind().expect("the op is Loom's"));
+        let source = op.optional(Field::Source).map(|it| self.number(e, it));
+        let value = || source.expect("the op has a source");
+        let as_mask = |bits| e.trunci(bits, element_of(op.result(0)));
+        let none_holds = |condition| e.cmpi("eq", machine.ballot(e, condition), e.i64(0));
+        let is_mask = matches!(
+            kind,
+            KernelSubgroupVoteBallot
+                | KernelSubgroupActiveMask
+                | KernelSubgroupMatchAny
+                | KernelSubgroupMatchAll
+        );
+        if is_mask && element_of(op.result(0)).bits() < self.kernel.subgroup_size() {
+            let lanes = self.kernel.subgroup_size();
+            return Err(op.error(format!(
+                "`{}` cannot hold a bit for each of {lanes} lanes",
+                op.result(0).ty()
+            )));
+        }
+        let results = match kind {
+            KernelBarrier | KernelBarrierArrive | KernelBarrierWait => {
+                self.barrier(e, op);
+                return Ok(());
+            }
+            KernelSubgroupReduce | KernelSubgroupScan => {
+                let (combining, cluster) = (combiner(op.word(Field::Kind)), self.cluster(op)?);
+                let typed = (value(), element_of(op.result(0)));
+                vec![match kind {
+                    KernelSubgroupScan => self.scan(e, combining, typed, (cluster, Scan::of(op))),
+                    _ => in_words(e, combining, typed, |wide| {
+                        self.reduce(e, combining, wide, cluster)
+                    }),
+                }]
+            }
+            KernelSubgroupShuffle => self.shuffle(e, op, value()),
+            KernelSubgroupBroadcast => {
+                let lane = self.number(e, op.value(Field::Lane));
+                vec![map_words(e, value(), |word| {
+                    match self.is_uniform(op.value(Field::Lane)) {
+                        true => machine.broadcast(e, word, lane),
+                        false => machine.shuffle(e, word, lane),
+                    }
+                })]
+            }
+            KernelSubgroupBroadcastFirst => vec![map_words(e, value(), |word| {
+                machine.broadcast_first(e, word)
+            })],
+            KernelSubgroupVoteAny => vec![e.not(none_holds(value()))],
+            KernelSubgroupVoteAll => vec![none_holds(e.not(value()))],
+            KernelSubgroupVoteBallot => vec![as_mask(machine.ballot(e, value()))],
+            KernelSubgroupActiveMask => vec![as_mask(machine.ballot(e, e.bool(true)))],
+            KernelSubgroupMatchAny => {
+                let found = by_turns(e, value(), e.i64(0), |e, lane, offered, found| {
+                    let bit = e.shli(e.i64(1), e.extui(lane, Scalar::I64));
+                    e.select(same_bits(e, offered, value()), e.ori(found, bit), found)
+                });
+                vec![as_mask(found)]
+            }
+            KernelSubgroupMatchAll => {
+                let first = map_words(e, value(), |word| machine.broadcast_first(e, word));
+                let same = none_holds(e.not(same_bits(e, first, value())));
+                vec![
+                    as_mask(e.select(same, machine.ballot(e, e.bool(true)), e.i64(0))),
+                    same,
+                ]
+            }
+            _ => self.workgroup_collective(e, op),
+        };
+        op.results()
+            .zip(results)
+            .for_each(|(result, number)| self.define(e, result, number));
+        Ok(())
+    }
+
+    /// Only work of the invocation's own lies between the halves of a split barrier, so the second
+    /// half can do all.
+    fn barrier(&mut self, e: &Emitter, op: Op) {
+        if op.is(Kind::KernelBarrierArrive) {
+            return self.bind(op.result(0), Lowered::Nothing);
+        }
+        let arrival = op.optional(Field::Source).map(Value::defining_op);
+        match arrival
+            .unwrap_or(Some(op))
+            .filter(|it| it.is_set(Field::Space))
+        {
+            Some(op) => {
+                let space = if op.word(Field::Space) == "workgroup" {
+                    Space::Workgroup
+                } else {
+                    Space::Global
+                };
+                e.machine()
+                    .barrier(e, scope_of(op), space, ordering_of(op, Field::Ordering));
+            }
+            None => e.machine().barrier(
+                e,
+                crate::machine::Scope::Workgroup,
+                Space::Global,
+                Ordering::AcqRel,
+            ),
+        }
+    }
+
+    fn shuffle(&mut self, e: &Emitter, op: Op, value: Value) -> Vec<Value> {
+        let [distance, width] = [Field::Lane, Field::Width].map(|it| self.number(e, op.value(it)));
+        let constant = |value| e.literal(value).and_then(|it| it.int());
+        let (lanes, mode) = (i64::from(self.kernel.subgroup_size()), op.word(Field::Mode));
+        let lane = self.lane(e);
+        let within = e.andi(lane, e.subi(width, e.i32(1)));
+        let wanted = match mode {
+            "xor" => e.xori(within, distance),
+            "up" => e.subi(within, distance),
+            "down" => e.addi(within, distance),
+            _ => distance,
+        };
+        let unclamped = e.addi(e.subi(lane, within), wanted);
+        let source = e.andi(unclamped, e.i32(lanes - 1));
+        let shuffled = match (mode, constant(distance)) {
+            ("xor", Some(mask)) if (0..lanes).contains(&mask) => {
+                self.exchanged(e, value, mask as u32)
+            }
+            ("index", Some(index))
+                if constant(width) == Some(lanes) && (0..lanes).contains(&index) =>
+            {
+                map_words(e, value, |word| e.machine().broadcast(e, word, distance))
+            }
+            _ => map_words(e, value, |word| e.machine().shuffle(e, word, source)),
+        };
+        let mut valid = e.andi(
+            e.cmpi("ult", wanted, width),
+            e.cmpi("eq", source, unclamped),
+        );
+        if !self.converged && op.result(1).is_used() {
+            let active = e.shrui(
+                e.machine().ballot(e, e.bool(true)),
+                e.extui(source, Scalar::I64),
+            );
+            valid = e.andi(valid, e.trunci(active, Scalar::I1));
+        }
+        vec![shuffled, valid]
+    }
+
+    /// Reduces each lane of a number of 32 or 64 bits.
+    pub(super) fn reduce(
+        &mut self,
+        e: &Emitter,
+        kind: Lanewise,
+        value: Value,
+        cluster: Cluster,
+    ) -> Value {
+        let reduction = Reduction {
+            kind,
+            width: cluster.size,
+            converged: self.converged,
+        };
+        e.map_lanes(&[value], |lane| {
+            let own = (cluster.stride == 1).then(|| e.machine().reduce(e, reduction, lane[0]));
+            own.flatten().unwrap_or_else(|| {
+                if !self.converged {
+                    return self.combine_active(e, kind, lane[0], (cluster, None));
+                }
+                (0..cluster.size.ilog2()).fold(lane[0], |total, step| {
+                    combine_numbers(
+                        e,
+                        kind,
+                        total,
+                        self.exchanged(e, total, cluster.stride << step),
+                    )
+                })
+            })
+        })
+    }
+
+    /// Combines the scalars of the cluster's active lanes whose numbers compare with this lane's as
+    /// `order` says, or of all of them.
+    fn combine_active(
+        &mut self,
+        e: &Emitter,
+        kind: Lanewise,
+        value: Value,
+        (cluster, order): (Cluster, Option<&str>),
+    ) -> Value {
+        let own = self.lane(e);
+        by_turns(
+            e,
+            value,
+            identity(e, kind, e.element(value)),
+            |e, lane, offered, total| {
+                let outside = e.andi(e.xori(lane, own), e.i32(!cluster.bits()));
+                let counts = e.cmpi("eq", outside, e.i32(0));
+                let counts = order.map_or(counts, |order| e.andi(counts, e.cmpi(order, lane, own)));
+                e.select(counts, combine_numbers(e, kind, total, offered), total)
+            },
+        )
+    }
+
+    fn scan(
+        &mut self,
+        e: &Emitter,
+        kind: Lanewise,
+        typed: (Value, Scalar),
+        (cluster, scan): (Cluster, Scan),
+    ) -> Value {
+        let scanned = in_words(e, kind, typed, |wide| {
+            self.scan_words(e, kind, wide, (cluster, scan))
+        });
+        if !scan.exclusive {
+            return scanned;
+        }
+        let is_first = self.is_first_active(e, cluster, scan.reverse);
+        e.select(
+            is_first,
+            e.splat_like(empty_result(e, kind, typed.1), scanned),
+            scanned,
+        )
+    }
+
+    /// Whether no active lane of the cluster comes before this one.
+    pub(super) fn is_first_active(
+        &mut self,
+        e: &Emitter,
+        cluster: Cluster,
+        reverse: bool,
+    ) -> Value {
+        let lane = e.extui(self.lane(e), Scalar::I64);
+        let members = (0..cluster.size).fold(0u64, |all, it| all | 1 << (it * cluster.stride));
+        let members = e.shli(
+            e.i64(members.cast_signed()),
+            e.andi(lane, e.i64(!cluster.bits())),
+        );
+        let earlier = if reverse {
+            e.shli(e.i64(-2), lane)
+        } else {
+            e.not(e.shli(e.i64(-1), lane))
+        };
+        let active = e.machine().ballot(e, e.bool(true));
+        e.cmpi("eq", e.andi(active, e.andi(members, earlier)), e.i64(0))
+    }
+
+    /// Scans each lane of a number of 32 or 64 bits. An exclusive scan starts from the identity.
+    pub(super) fn scan_words(
+        &mut self,
+        e: &Emitter,
+        kind: Lanewise,
+        value: Value,
+        (cluster, scan): (Cluster, Scan),
+    ) -> Value {
+        if !self.converged {
+            let order = [["ule", "ult"], ["uge", "ugt"]][usize::from(scan.reverse)]
+                [usize::from(scan.exclusive)];
+            return e.map_lanes(&[value], |lane| {
+                self.combine_active(e, kind, lane[0], (cluster, Some(order)))
+            });
+        }
+        // Each step joins two halves, and the later half takes in the total of the earlier one.
+        let (lane, mut total) = (self.lane(e), value);
+        let neutral = e.splat_like(identity(e, kind, e.element(value)), value);
+        let mut prefix = if scan.exclusive { neutral } else { value };
+        for mask in (0..cluster.size.ilog2()).map(|step| cluster.stride << step) {
+            let other = self.exchanged(e, total, mask);
+            let half = e.andi(lane, e.i32(mask.into()));
+            let is_later = e.cmpi(if scan.reverse { "eq" } else { "ne" }, half, e.i32(0));
+            prefix = e.select(is_later, combine_numbers(e, kind, other, prefix), prefix);
+            total = combine_numbers(e, kind, other, total);
+        }
+        prefix
+    }
+}
+
+fn same_bits(e: &Emitter, a: Value, b: Value) -> Value {
+    let integer = Scalar::integer(e.element(a).bits()).expect("every width has an integer type");
+    e.cmpi("eq", e.reinterpret(a, integer), e.reinterpret(b, integer))
+}
+
+/// Shows the `value` of each active lane in turn to all of them. `fold` takes the lane's number, its
+/// value, and the result so far.
+fn by_turns(
+    e: &Emitter,
+    value: Value,
+    start: Value,
+    fold: impl FnOnce(&Emitter, Value, Value, Value) -> Value,
+) -> Value {
+    let active = e.machine().ballot(e, e.bool(true));
+    e.repeat(&[active, start], |e, carried| {
+        let lane = e.trunci(e.cttz(carried[0]), Scalar::I32);
+        let offered = map_words(e, value, |word| e.machine().broadcast(e, word, lane));
+        let rest = e.andi(carried[0], e.subi(carried[0], e.i64(1)));
+        (
+            e.cmpi("ne", rest, e.i64(0)),
+            vec![rest, fold(e, lane, offered, carried[1])],
+        )
+    })[1]
+}

@@ -1,0 +1,95 @@
+//! Where an invocation stands in its subgroup, its workgroup and the grid.
+
+use super::{
+    Lowered, Outcome, Walk,
+    index::{Interval, Linear},
+};
+use crate::{emit::Emitter, machine::Coordinate};
+use loom_dialects::{Field, Kind, Op};
+
+impl Walk<'_> {
+    pub(super) fn coordinate(&mut self, e: &Emitter, coordinate: Coordinate) -> Linear {
+        if let Some(known) = self.coordinates.get(&coordinate) {
+            return known.clone();
+        }
+        let entry = &self.kernel.entry;
+        let lanes = i64::from(entry.subgroup_size);
+        let most = entry
+            .workgroup_size
+            .iter()
+            .fold(1i64, |all, it| all.saturating_mul(it.high));
+        let below = |limit: i64| Interval::new(0, i128::from(limit) - 1);
+        let (range, uniform) = match coordinate {
+            Coordinate::Workitem(axis) => (below(entry.workgroup_size[axis].high), false),
+            Coordinate::Workgroup(axis) => (below(entry.workgroup_count[axis].high), true),
+            Coordinate::WorkgroupCount(axis) => (entry.workgroup_count[axis].into(), true),
+            Coordinate::WorkgroupSize(axis) => (entry.workgroup_size[axis].into(), true),
+            Coordinate::Lane => (below(lanes.min(most)), false),
+            Coordinate::Subgroup => (below((most - 1) / lanes + 1), true),
+        };
+        let form = if range.high <= range.low {
+            (range.low as i64).into()
+        } else {
+            let depth = std::mem::take(&mut self.integers.depth);
+            let value = e.machine().coordinate(&e.prologue(), coordinate);
+            let form = self
+                .integers
+                .atom(value, Interval::U32.meet(range), uniform);
+            self.integers.depth = depth;
+            form
+        };
+        self.coordinates.insert(coordinate, form.clone());
+        form
+    }
+
+    pub(super) fn subgroup_count(&mut self, e: &Emitter) -> Linear {
+        let lanes = i64::from(self.kernel.subgroup_size());
+        let invocations = (0..3).fold(Linear::from(1), |all, axis| {
+            let size = self.coordinate(e, Coordinate::WorkgroupSize(axis));
+            self.integers.product(e, &all, &size)
+        });
+        self.integers
+            .quotient(e, &invocations.shifted(lanes - 1), &lanes.into())
+    }
+
+    pub(super) fn coordinate_query(&mut self, e: &Emitter, op: Op) -> Outcome {
+        use Kind::*;
+        let axis = match op.text(Field::Axis) {
+            Some("y") => 1,
+            Some("z") => 2,
+            _ => 0,
+        };
+        // Every cluster is one workgroup.
+        let form = match op.kind() {
+            Some(KernelWorkitemId) => self.coordinate(e, Coordinate::Workitem(axis)),
+            Some(KernelWorkgroupId | KernelClusterId) => {
+                self.coordinate(e, Coordinate::Workgroup(axis))
+            }
+            Some(KernelWorkgroupSize) => self.coordinate(e, Coordinate::WorkgroupSize(axis)),
+            Some(KernelWorkgroupCount | KernelClusterCount) => {
+                self.coordinate(e, Coordinate::WorkgroupCount(axis))
+            }
+            Some(KernelWorkitemDispatchId) => {
+                let parts = [
+                    Coordinate::Workgroup,
+                    Coordinate::WorkgroupSize,
+                    Coordinate::Workitem,
+                ];
+                let [group, size, item] = parts.map(|part| self.coordinate(e, part(axis)));
+                self.integers.product(e, &group, &size).plus(&item)
+            }
+            Some(KernelSubgroupId) => self.coordinate(e, Coordinate::Subgroup),
+            Some(KernelSubgroupLaneId) => self.coordinate(e, Coordinate::Lane),
+            Some(KernelSubgroupCount) => self.subgroup_count(e),
+            Some(KernelSubgroupSize) => i64::from(self.kernel.subgroup_size()).into(),
+            Some(KernelClusterSize) => 1.into(),
+            Some(KernelClusterWorkgroupId | KernelClusterWorkgroupFlatId) => 0.into(),
+            _ => {
+                self.bind(op.result(0), Lowered::Nothing);
+                return Ok(());
+            }
+        };
+        self.define_linear(e, op.result(0), form);
+        Ok(())
+    }
+}

@@ -1,0 +1,245 @@
+//! What the functions of one kernel share, and the kernel's own entry and exit.
+
+use super::{Lowered, Outcome, Walk, calls::Callee, index::Interval, memory::Buffer};
+use crate::{
+    KernelInfo, Processor, abi,
+    emit::{Emitter, Function},
+    machine::{Machine, Signature, Space},
+};
+use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar, Value};
+use loom_passes::{Entry, Facts};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::{Cell, RefCell};
+
+/// The alignment of the start of workgroup memory.
+pub const WORKGROUP_ALIGNMENT: u64 = 256;
+
+/// The symbols of the source module, and those of the lowered one that kernels share.
+pub struct Symbols {
+    pub source: FxHashMap<&'static str, Op>,
+    pub lowered: Builder,
+    pub globals: RefCell<FxHashMap<Op, String>>,
+}
+
+pub struct KernelState<'a> {
+    pub symbols: &'a Symbols,
+    pub machine: &'a dyn Machine,
+    pub processor: &'static Processor,
+    pub entry: Entry,
+    /// The end of the workgroup memory that is laid out so far.
+    workgroup_bytes: Cell<u64>,
+    /// The op that first took workgroup memory past the processor's limit.
+    overflowing: Cell<Option<Op>>,
+    pub private_bytes: Cell<u64>,
+    pub callees: RefCell<Vec<Callee>>,
+    /// The functions whose bodies are being lowered.
+    pub active: RefCell<Vec<Op>>,
+}
+
+impl KernelState<'_> {
+    /// Lays out more workgroup memory for `op`, and returns its offset.
+    pub fn reserve(&self, op: Op, bytes: u64, alignment: u64) -> u64 {
+        let start = self
+            .workgroup_bytes
+            .get()
+            .checked_next_multiple_of(alignment)
+            .unwrap_or(u64::MAX);
+        self.workgroup_bytes.set(start.saturating_add(bytes));
+        if self.workgroup_bytes.get() > self.processor.workgroup_bytes {
+            self.overflowing.set(self.overflowing.get().or(Some(op)));
+            return 0;
+        }
+        start
+    }
+
+    pub fn subgroup_size(&self) -> u32 {
+        self.entry.subgroup_size
+    }
+
+    /// The invocations in a workgroup, unless the launch decides them.
+    pub fn workgroup_size(&self) -> Option<u32> {
+        Some(self.entry.fixed_workgroup_size()?.iter().product())
+    }
+
+    /// Whether no subgroup has a lane without an invocation.
+    pub fn has_full_subgroups(&self) -> bool {
+        self.workgroup_size()
+            .is_some_and(|size| size.is_multiple_of(self.subgroup_size()))
+    }
+}
+
+/// Lowers every `kernel.def` of `module` into `lowered`, each on a machine of its own.
+pub fn lower_kernels(
+    module: Op,
+    lowered: Op,
+    processor: &'static Processor,
+    machine_for: &dyn Fn(Signature) -> Box<dyn Machine>,
+) -> Result<Vec<KernelInfo>, Diagnostics> {
+    let ctx = module.ctx();
+    for dialect in ["arith", "cf", "llvm", "math", "rocdl", "scf", "vector"] {
+        ctx.load_dialect(dialect);
+    }
+    let symbols = Symbols {
+        source: module
+            .body()
+            .ops()
+            .filter_map(|op| Some((op.symbol_name()?, op)))
+            .collect(),
+        lowered: Builder::at_end(lowered.body(), ctx.unknown_loc()),
+        globals: RefCell::default(),
+    };
+    let (mut kernels, mut errors, mut names) = (Vec::new(), Vec::new(), FxHashSet::default());
+    for kernel in module.body().ops().filter(|op| op.is(Kind::KernelDef)) {
+        let name = kernel
+            .text(Field::Export)
+            .unwrap_or(kernel.word(Field::SymName));
+        let outcome = check_name(kernel, name, names.insert(name))
+            .and_then(|()| lower_kernel(kernel, name, &symbols, (processor, machine_for)));
+        match outcome {
+            Ok(info) => kernels.push(info),
+            Err(error) => errors.push(error),
+        }
+    }
+    Diagnostics(errors).into_result().map(|()| kernels)
+}
+
+fn check_name(kernel: Op, name: &str, is_new: bool) -> Outcome {
+    let is_reserved = name.starts_with("llvm.") || name.starts_with('.') || name.ends_with(".kd");
+    if !is_new {
+        Err(kernel.error(format!("another kernel is exported as `{name}` too")))
+    } else if name.is_empty() || is_reserved || name.contains(char::is_control) {
+        Err(kernel.error(format!(
+            "{name:?} cannot be the name of a kernel in an object file"
+        )))
+    } else {
+        Ok(())
+    }
+}
+
+type Machines<'a> = (
+    &'static Processor,
+    &'a dyn Fn(Signature) -> Box<dyn Machine>,
+);
+
+fn lower_kernel(
+    kernel: Op,
+    name: &str,
+    symbols: &Symbols,
+    machines: Machines,
+) -> Outcome<KernelInfo> {
+    let (processor, machine_for) = machines;
+    let entry = Entry::of(kernel).ok_or_else(|| kernel.error("the kernel is not specialized"))?;
+    if entry.cluster_size != [1; 3] {
+        return Err(kernel.error("clusters of more than one workgroup are not supported"));
+    }
+    let facts = Facts::of(kernel);
+    let signature = Signature {
+        name: name.to_owned(),
+        arguments: abi::lay_out_arguments(kernel, &facts)?,
+        subgroup_size: entry.subgroup_size,
+        workgroup_size: entry.fixed_workgroup_size(),
+    };
+    let machine = machine_for(signature.clone());
+    let state = KernelState {
+        symbols,
+        machine: &*machine,
+        processor,
+        entry,
+        workgroup_bytes: Cell::new(0),
+        overflowing: Cell::new(None),
+        private_bytes: Cell::new(0),
+        callees: RefCell::default(),
+        active: RefCell::default(),
+    };
+
+    let function = machine.open_kernel(symbols.lowered.with_loc(kernel.loc()));
+    let block = function
+        .region(0)
+        .entry()
+        .expect("the machine made the block");
+    let shared = Function::new(&*machine, block);
+    let e = shared.emitter(Builder::at_end(block, kernel.loc()));
+    let mut walk = Walk::new(&state, facts, state.has_full_subgroups());
+    walk.bind_arguments(&e, kernel)?;
+    walk.block(&e, kernel.body())?;
+    machine.leave(&e);
+
+    let workgroup_storage_bytes = state.workgroup_bytes.get();
+    if let Some(op) = state.overflowing.get() {
+        return Err(too_much_workgroup_memory(
+            op,
+            name,
+            workgroup_storage_bytes,
+            processor,
+        ));
+    }
+    let callees: Vec<_> = state
+        .callees
+        .borrow()
+        .iter()
+        .map(|it| it.function)
+        .collect();
+    machine.close_kernel(function, &callees, workgroup_storage_bytes);
+    Ok(KernelInfo {
+        name: signature.name,
+        symbol: kernel.word(Field::SymName).to_owned(),
+        argument_bytes: abi::argument_bytes(&signature.arguments),
+        arguments: signature.arguments,
+        workgroup_size: signature.workgroup_size,
+        subgroup_size: signature.subgroup_size,
+        workgroup_storage_bytes,
+        resources: None,
+    })
+}
+
+fn too_much_workgroup_memory(
+    op: Op,
+    kernel: &str,
+    bytes: u64,
+    processor: &Processor,
+) -> Diagnostic {
+    op.error(format!(
+        "kernel `{kernel}` needs {bytes} bytes of workgroup memory, and the limit on {} is {}",
+        processor.name, processor.workgroup_bytes
+    ))
+}
+
+impl Walk<'_> {
+    fn bind_arguments(&mut self, e: &Emitter, kernel: Op) -> Outcome {
+        let parameters = || {
+            kernel
+                .body()
+                .arguments()
+                .enumerate()
+                .filter(|it| it.1.is_used())
+        };
+        for (index, parameter) in parameters() {
+            let argument = &e.machine().signature().arguments[index];
+            let held = e.machine().argument(e, index);
+            match argument.ty {
+                None => self.bind(parameter, Lowered::Buffer(Buffer::at(held, Space::Global))),
+                Some(Scalar::Index) if argument.size == 4 => {
+                    let range = if argument.unsigned {
+                        Interval::U32
+                    } else {
+                        Interval::I32
+                    };
+                    let form = self.integers.atom(held, range, true);
+                    self.define_linear(e, parameter, form);
+                }
+                Some(scalar) => self.define(e, parameter, from_low_bits(e, held, scalar)),
+            }
+        }
+        // The type of a view may mention any other parameter.
+        for (_, parameter) in parameters().filter(|it| it.1.ty().as_view().is_some()) {
+            let view = self.view_of_type(e, self.buffer(parameter), parameter, kernel)?;
+            self.bind(parameter, Lowered::View(view.into()));
+        }
+        Ok(())
+    }
+}
+
+fn from_low_bits(e: &Emitter, bits: Value, scalar: Scalar) -> Value {
+    let integer = Scalar::integer(scalar.bits()).expect("every width has an integer type");
+    e.reinterpret(e.trunci(bits, integer), scalar)
+}

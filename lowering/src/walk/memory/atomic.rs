@@ -1,0 +1,149 @@
+//! Atomic accesses. A vector atomic is one atomic for each lane.
+
+use super::{View, access::with_hints, ordering_of, scope_of};
+use crate::{
+    emit::{AccessOptions, Atomic, Emitter},
+    machine::Ordering,
+    values,
+    walk::{Walk, collective::combiner, index::Linear},
+};
+use loom_dialects::{Field, Flags, Op, Scalar, Value};
+
+/// Loom's kinds of update, each with its case of MLIR's `LLVM::AtomicBinOp`.
+const UPDATES: [(&str, i64); 16] = [
+    ("xchgi", 0),
+    ("xchgf", 0),
+    ("addi", 1),
+    ("subi", 2),
+    ("andi", 3),
+    ("ori", 5),
+    ("xori", 6),
+    ("maxsi", 7),
+    ("minsi", 8),
+    ("maxui", 9),
+    ("minui", 10),
+    ("addf", 11),
+    ("maxnumf", 13),
+    ("minnumf", 14),
+    ("maximumf", 19),
+    ("minimumf", 20),
+];
+
+impl Walk<'_> {
+    /// A vector of what each lane read. It is poison for a store.
+    pub(super) fn atomics(
+        &mut self,
+        e: &Emitter,
+        op: Op,
+        view: &View,
+        positions: &[Linear],
+    ) -> Value {
+        let [values, expected, mask, passthrough] = [
+            Field::Value,
+            Field::Expected,
+            Field::Mask,
+            Field::Passthrough,
+        ]
+        .map(|field| op.optional(field).map(|it| e.scalars(self.number(e, it))));
+        let ordering = if op.is_set(Field::Ordering) {
+            Field::Ordering
+        } else {
+            Field::SuccessOrdering
+        };
+        let atomic = Some(Atomic {
+            ordering: ordering_of(op, ordering),
+            scope: scope_of(op),
+        });
+        let lanes = positions.iter().enumerate().map(|(lane, position)| {
+            let pick = |lanes: &Option<Vec<Value>>| lanes.as_ref().map(|it| it[lane]);
+            let mut access = |e: &Emitter| {
+                let (pointer, options) = self.element_address(e, view, position);
+                // An atomic that is not naturally aligned is undefined.
+                let alignment = view.element.bytes().into();
+                let options = AccessOptions {
+                    atomic,
+                    alignment,
+                    ..with_hints(options, op)
+                };
+                one_atomic(
+                    e,
+                    op,
+                    (pointer, view.element, &options),
+                    [pick(&values), pick(&expected)],
+                )
+            };
+            match pick(&mask) {
+                Some(active) => {
+                    let otherwise =
+                        pick(&passthrough).unwrap_or_else(|| e.poison(e.ty(view.element)));
+                    e.guarded(active, otherwise, access)
+                }
+                None => access(e),
+            }
+        });
+        e.vector_of(&lanes.collect::<Vec<_>>())
+    }
+}
+
+type Place<'a> = (Value, Scalar, &'a AccessOptions);
+
+fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -> Value {
+    let (pointer, element, options) = place;
+    let bits = Scalar::integer(element.bits()).expect("every width has an integer type");
+    match (operands, op.text(Field::Kind)) {
+        ([None, _], _) => e.reinterpret(e.load(pointer, e.ty(bits), options), element),
+        ([Some(new), Some(expected)], _) => {
+            let pair = [expected, new].map(|it| e.reinterpret(it, bits));
+            let old = e.compare_exchange(
+                pointer,
+                pair,
+                ordering_of(op, Field::FailureOrdering),
+                options,
+            );
+            e.reinterpret(old, element)
+        }
+        ([Some(value), None], None) => {
+            e.store(e.reinterpret(value, bits), pointer, options);
+            e.poison(e.ty(element))
+        }
+        ([Some(value), None], Some(kind))
+            if element.is_float() && element.bits() == 8 && kind != "xchgf" =>
+        {
+            update_by_exchange(e, place, |e, old| {
+                values::combine(e, combiner(kind), element, old, value)
+            })
+        }
+        ([Some(value), None], Some(kind)) => {
+            let case = UPDATES
+                .iter()
+                .find(|it| it.0 == kind)
+                .expect("the kind is verified")
+                .1;
+            let update = e.atomic_update(case, pointer, value, options);
+            if element.is_float() {
+                let may_flush = kind == "addf" && !op.flags().has(Flags::NOFTZ);
+                e.machine()
+                    .tune_float_atomic(update, scope_of(op), may_flush);
+            }
+            update.result(0)
+        }
+    }
+}
+
+/// For the 8-bit floats, which LLVM does not know.
+fn update_by_exchange(
+    e: &Emitter,
+    place: Place,
+    update: impl FnOnce(&Emitter, Value) -> Value,
+) -> Value {
+    let (pointer, _, options) = place;
+    e.repeat(&[e.int(Scalar::I8, 0)], |e, guess| {
+        let old = e.compare_exchange(
+            pointer,
+            [guess[0], update(e, guess[0])],
+            Ordering::Relaxed,
+            options,
+        );
+        (e.cmpi("ne", old, guess[0]), vec![old])
+    })[0]
+}

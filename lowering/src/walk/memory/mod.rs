@@ -1,0 +1,126 @@
+//! Buffers, views and their accesses. A view is a pointer, an offset, extents and strides, all of
+//! which stay symbolic until an access needs an address.
+
+mod access;
+mod address;
+mod atomic;
+mod bytes;
+mod storage;
+mod views;
+
+use super::{Lowered, Walk, index::Linear};
+use crate::machine::{Ordering, Scope, Space};
+use loom_dialects::{Attr, Field, Op, Scalar, Value};
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// The first byte is `offset` bytes after this pointer.
+    pub base: Value,
+    pub offset: Linear,
+    pub space: Space,
+    /// Of `base`.
+    pub alignment: u64,
+    pub length: Option<Linear>,
+    /// Nothing writes it during the launch.
+    pub invariant: bool,
+    /// The alias scopes that its accesses are in, and those that they cannot alias.
+    pub scopes: Option<(Attr, Attr)>,
+}
+
+impl Buffer {
+    /// A buffer of which nothing else is known.
+    pub fn at(base: Value, space: Space) -> Self {
+        Self {
+            base,
+            offset: 0.into(),
+            space,
+            alignment: 1,
+            length: None,
+            invariant: false,
+            scopes: None,
+        }
+    }
+
+    pub fn advanced(&self, bytes: &Linear) -> Self {
+        Self {
+            offset: self.offset.plus(bytes),
+            length: None,
+            ..self.clone()
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub buffer: Buffer,
+    pub element: Scalar,
+    pub extents: Vec<Linear>,
+    /// In elements.
+    pub strides: Vec<Linear>,
+    /// What each access may take for granted.
+    pub alignment: u64,
+}
+
+impl View {
+    /// Elements of `buffer`, one after another and without a bound.
+    pub fn flat(buffer: Buffer, element: Scalar) -> Self {
+        let alignment = element.bytes().into();
+        Self {
+            buffer,
+            element,
+            extents: Vec::new(),
+            strides: Vec::new(),
+            alignment,
+        }
+    }
+}
+
+/// The space that pointers into memory with this fact are held in. Constant memory that a kernel
+/// is given is global memory that nothing writes.
+pub fn space_of(fact: loom_passes::Space) -> Space {
+    use loom_passes::Space as Fact;
+    match fact {
+        Fact::Global | Fact::Constant | Fact::Host | Fact::Descriptor => Space::Global,
+        Fact::Workgroup => Space::Workgroup,
+        Fact::Private => Space::Private,
+        Fact::Generic | Fact::Unknown => Space::Generic,
+    }
+}
+
+pub fn scope_of(op: Op) -> Scope {
+    match op.word(Field::Scope) {
+        "thread" => Scope::Thread,
+        "subgroup" => Scope::Subgroup,
+        "workgroup" => Scope::Workgroup,
+        "device" => Scope::Device,
+        _ => Scope::System,
+    }
+}
+
+pub fn ordering_of(op: Op, field: Field) -> Ordering {
+    match op.word(field) {
+        "relaxed" => Ordering::Relaxed,
+        "acquire" => Ordering::Acquire,
+        "release" => Ordering::Release,
+        "acq_rel" => Ordering::AcqRel,
+        _ => Ordering::SeqCst,
+    }
+}
+
+impl Walk<'_> {
+    /// A buffer, or the one that starts at a view's first byte.
+    pub(super) fn buffer(&self, value: Value) -> Buffer {
+        match self.lowered(value) {
+            Lowered::Buffer(buffer) => buffer.clone(),
+            Lowered::View(view) => view.buffer.clone(),
+            _ => unreachable!("the value is a buffer or a view"),
+        }
+    }
+
+    pub(super) fn view(&self, value: Value) -> View {
+        match self.lowered(value) {
+            Lowered::View(view) => (**view).clone(),
+            _ => unreachable!("the value is a view"),
+        }
+    }
+}

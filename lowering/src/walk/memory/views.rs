@@ -1,0 +1,143 @@
+//! Views and layouts.
+
+use super::{Buffer, View};
+use crate::{
+    emit::Emitter,
+    walk::{
+        Lowered, Outcome, Walk,
+        index::{Interval, Linear},
+    },
+};
+use loom_dialects::{Attachment, AttrValue, Field, Kind, Op, Term, Value};
+
+const NATURAL: Interval = Interval::new(0, i64::MAX as i128);
+
+/// The strides that an encoding attribute gives. `None` is dense.
+fn static_strides(op: Op, encoding: &AttrValue) -> Outcome<Option<Vec<Linear>>> {
+    if let Some(layout) = encoding.get("layout") {
+        return static_strides(op, layout);
+    }
+    match encoding.get("strides") {
+        Some(AttrValue::Array(strides)) => {
+            let strides = strides
+                .iter()
+                .map(|it| it.int().map(Linear::from))
+                .collect::<Option<_>>();
+            strides
+                .map(Some)
+                .ok_or_else(|| op.error(format!("the strides of `{encoding}` are not integers")))
+        }
+        _ => Ok(None),
+    }
+}
+
+impl Walk<'_> {
+    fn natural(&self, term: Term, op: Op) -> Linear {
+        self.term(term, op).bounded(NATURAL, 1)
+    }
+
+    /// The view that the type of `value` describes, from the first byte of `buffer`.
+    pub(in crate::walk) fn view_of_type(
+        &mut self,
+        e: &Emitter,
+        buffer: Buffer,
+        value: Value,
+        op: Op,
+    ) -> Outcome<View> {
+        let ty = value.ty();
+        let shaped = ty.as_view().expect("the value is a view");
+        let extents: Vec<_> = shaped
+            .dims
+            .iter()
+            .map(|dim| self.natural(*dim, op))
+            .collect();
+        let strides = match shaped.attachment {
+            Some(Attachment::Static(encoding)) => static_strides(op, &encoding.decode())?,
+            Some(Attachment::Value(layout)) => match self.values.get(&layout) {
+                Some(Lowered::Strides(strides)) => Some(strides.clone()),
+                _ => None,
+            },
+            None => None,
+        };
+        let strides = strides.unwrap_or_else(|| self.dense_strides(e, &extents));
+        if strides.len() != extents.len() {
+            return Err(op.error(format!(
+                "the layout of `{ty}` has {} strides",
+                strides.len()
+            )));
+        }
+        Ok(View {
+            buffer,
+            element: shaped.element,
+            extents,
+            strides,
+            alignment: shaped.align.unwrap_or(shaped.element.bytes().into()),
+        })
+    }
+
+    pub(super) fn dense_strides(&mut self, e: &Emitter, extents: &[Linear]) -> Vec<Linear> {
+        let mut strides = vec![Linear::from(1); extents.len()];
+        for axis in (1..extents.len()).rev() {
+            strides[axis - 1] = self.integers.product(e, &strides[axis], &extents[axis]);
+        }
+        strides
+    }
+
+    pub(super) fn subview(&mut self, e: &Emitter, op: Op) -> Outcome {
+        let source = self.view(op.value(Field::View));
+        let origin = self.subscripts(op);
+        let skipped = self
+            .position(e, &source, &origin, false)
+            .times(source.element.bytes().into());
+        if let Some(layout) = op.results().nth(1) {
+            self.bind(layout, Lowered::Strides(source.strides.clone()));
+        }
+        let view = self.view_of_type(e, source.buffer.advanced(&skipped), op.result(0), op)?;
+        self.bind(
+            op.result(0),
+            Lowered::View(
+                View {
+                    strides: source.strides,
+                    ..view
+                }
+                .into(),
+            ),
+        );
+        Ok(())
+    }
+
+    /// The ops that give a view or an encoding.
+    pub(super) fn describe(&mut self, e: &Emitter, op: Op, kind: Kind) -> Outcome {
+        let result = op.result(0);
+        let lowered = match kind {
+            Kind::BufferView => {
+                let start = self.natural(Term::Value(op.value(Field::Offset)), op);
+                let buffer = self.buffer(op.value(Field::Buffer)).advanced(&start);
+                Lowered::View(self.view_of_type(e, buffer, result, op)?.into())
+            }
+            Kind::ViewRefine | Kind::ViewBitcast => {
+                let buffer = self.buffer(op.value(Field::Source));
+                Lowered::View(self.view_of_type(e, buffer, result, op)?.into())
+            }
+            Kind::EncodingLayoutStrided => Lowered::Strides(
+                op.terms(Field::Strides)
+                    .iter()
+                    .map(|it| self.natural(*it, op))
+                    .collect(),
+            ),
+            Kind::EncodingDefine => match op.named_operands().iter().find(|it| it.0 == "layout") {
+                Some((_, layout)) => self.lowered(*layout).clone(),
+                None => {
+                    let spec = op
+                        .attr(Field::Spec)
+                        .expect("the op has an encoding")
+                        .decode();
+                    static_strides(op, &spec)?.map_or(Lowered::Nothing, Lowered::Strides)
+                }
+            },
+            _ => Lowered::Nothing,
+        };
+        self.bind(result, lowered);
+        Ok(())
+    }
+}
