@@ -102,6 +102,9 @@ class Format(IntEnum):
     F32 = auto()
     F16 = auto()
     BF16 = auto()
+    #: OCP E4M3 and E5M2.
+    FP8 = auto()
+    BF8 = auto()
     SIGNED = auto()
     UNSIGNED = auto()
 

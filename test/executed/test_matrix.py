@@ -140,6 +140,24 @@ def test_product_into_f16(device, random, target, wave, count):
     assert_array_equal(c, expected)
 
 
+def eight_bit_floats(random, type, lines):
+    """Values between 1/4 and 4 of either sign, and their bytes."""
+    fraction_bits, bias = {"f8E4M3": (3, 7), "f8E5M2": (2, 15)}[type]
+    sign, exponent, fraction = (
+        random.integers(0, top, (lines, K)) for top in (2, 4, 1 << fraction_bits)
+    )
+    values = (1 - 2 * sign) * (1 + fraction / (1 << fraction_bits)) * 2.0 ** (exponent - 2)
+    return values, (sign << 7 | exponent - 2 + bias << fraction_bits | fraction).astype(np.uint8)
+
+
+@pytest.mark.parametrize("type", ["f8E4M3", "f8E5M2"])
+def test_eight_bit_float_product(device, random, type):
+    (a, a_bytes), (b, b_bytes) = (eight_bit_floats(random, type, lines) for lines in (M, N))
+    c = np.zeros((M, N), np.float32)
+    multiply(device, a_bytes, b_bytes, c, result="f32", **float_fields("gfx1201", 32, type))
+    assert_array_equal(c, a @ b.T)
+
+
 def integers(random, format, lines):
     """Values over the whole range of `i8`, `u8`, `i4` or `u4`, and their packed bytes."""
     width = int(format[1])

@@ -23,6 +23,8 @@ INLINE double decode(const Matrix *matrix, u32 bits) {
   case FORMAT_F32: return from_f32(bits);
   case FORMAT_F16: return from_f16(bits);
   case FORMAT_BF16: return from_bf16(bits);
+  case FORMAT_FP8: return from_fp8(bits);
+  case FORMAT_BF8: return from_bf8(bits);
   case FORMAT_SIGNED: return (int32_t)(bits << spare) >> spare;
   default: return bits << spare >> spare;
   }

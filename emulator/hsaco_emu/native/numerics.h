@@ -53,6 +53,11 @@ static inline double from_f16(u64 bits) {
   return from_f64(sign | (rest + ((1023 - 15) << 10)) << 42);
 }
 
+INLINE double from_bf8(u8 bits) { return from_f16(bits << 8); }
+INLINE double from_fp8(u8 bits) {
+  return (bits & 0x7f) == 0x7f ? NAN : 256 * from_f16((bits & 0x80) << 8 | (bits & 0x7f) << 7);
+}
+
 static inline wide to_f16(double x) {
   double size = fabs(x);
   u64 sign = signbit(x) ? 0x8000 : 0, bits = to_f64(size);
