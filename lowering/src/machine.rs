@@ -9,7 +9,7 @@ use crate::{
     matrix::{MatrixInstruction, Product},
     native::Native,
 };
-use loom_dialects::{Builder, Diagnostic, Lanewise, Op, Scalar, Value};
+use loom_dialects::{Builder, Lanewise, Literal, Op, Scalar, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
@@ -176,12 +176,22 @@ pub trait Machine {
         None
     }
 
-    /// The body of the `low.func.def` that `invoke` names, on lowered arguments.
-    fn invoke_low(
-        &self,
-        e: &Emitter,
-        invoke: Op,
-        function: Op,
-        arguments: &[Value],
-    ) -> Result<Vec<Value>, Diagnostic>;
+    /// AMD's `v_perm_b32`. Each byte of the third word picks one of the eight bytes of the first two
+    /// (0 to 7), spreads the sign of one of their halves (8 to 11), or gives 0 (12) or all ones.
+    fn permute_bytes(&self, e: &Emitter, [high, low, selectors]: [Value; 3]) -> Value {
+        let bytes = |word| e.bitcast(word, e.vector_ty(4, Scalar::I8));
+        let source = e.concat(&[bytes(low), bytes(high)]);
+        let signs = e.shrsi(source, e.int_like(source, 7));
+        let fills = e.constants(Scalar::I8, &[Literal::Int(0), Literal::Int(-1)]);
+        let table = e.concat(&[source, e.shuffle(signs, fills, [1, 3, 5, 7, 8, 9])]);
+        let pick =
+            |selector: &[Value]| e.extract_at(table, e.minui(selector[0], e.int(Scalar::I8, 13)));
+        e.bitcast(e.map_lanes(&[bytes(selectors)], pick), high.mlir_type())
+    }
+
+    /// The `i32` results of a `low.instruction` that has fields and no operands, such as a wait.
+    /// `None` if the machine has no such instruction.
+    fn control_instruction(&self, _e: &Emitter, _instruction: Op) -> Option<Vec<Value>> {
+        None
+    }
 }

@@ -10,7 +10,7 @@ use crate::{
     native::Native,
     walk::WORKGROUP_ALIGNMENT,
 };
-use loom_dialects::{Builder, Diagnostic, Op, Scalar, Value};
+use loom_dialects::{Builder, Op, Scalar, Value};
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 
@@ -271,13 +271,11 @@ impl Machine for Kernel {
         native::native(self.target.processor, e, what, operands)
     }
 
-    fn invoke_low(
-        &self,
-        e: &Emitter,
-        invoke: Op,
-        function: Op,
-        arguments: &[Value],
-    ) -> Result<Vec<Value>, Diagnostic> {
-        low::invoke(self, e, invoke, function, arguments)
+    fn permute_bytes(&self, e: &Emitter, operands: [Value; 3]) -> Value {
+        e.intrinsic("llvm.amdgcn.perm", &operands, e.ty(Scalar::I32))
+    }
+
+    fn control_instruction(&self, e: &Emitter, instruction: Op) -> Option<Vec<Value>> {
+        low::control(self.target.processor, e, instruction)
     }
 }

@@ -66,6 +66,14 @@ impl MatrixUnit {
         }
     }
 
+    /// What the names of its instructions start with, after `v_`.
+    pub fn mnemonic(self) -> &'static str {
+        match self {
+            Self::Wmma11 | Self::Wmma12 | Self::Wmma125 => "wmma",
+            Self::Mfma2 | Self::Mfma3 | Self::Mfma4 => "mfma",
+        }
+    }
+
     /// Whether integer factors may be unsigned, and integer sums may saturate.
     pub fn has_integer_modes(self) -> bool {
         matches!(self, Self::Wmma11 | Self::Wmma12)

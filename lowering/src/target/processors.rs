@@ -23,6 +23,8 @@ pub struct Processor {
     pub has_half_exchange: bool,
     /// `ds_bpermute` reaches all 64 lanes, and not just the lane's own half.
     pub has_wide_permute: bool,
+    /// It has both RDNA3's `s_waitcnt` and `s_sendmsg_rtn`, which `low` functions may use.
+    pub has_unified_waits: bool,
     pub arithmetic: Arithmetic,
 }
 
@@ -49,6 +51,7 @@ const CDNA2: Processor = Processor {
     has_row_exchange: false,
     has_half_exchange: false,
     has_wide_permute: true,
+    has_unified_waits: false,
     arithmetic: Arithmetic {
         bf16_rounding: false,
         fp8_widening: false,
@@ -97,6 +100,7 @@ const RDNA3: Processor = Processor {
     offset_reach: 1 << 12,
     matrix: Some(MatrixUnit::Wmma11),
     has_half_exchange: true,
+    has_unified_waits: true,
     arithmetic: Arithmetic {
         bf16_dot: true,
         mixed_sign_dot: true,
@@ -110,6 +114,7 @@ const RDNA4: Processor = Processor {
     family: Some("gfx12-generic"),
     offset_reach: 1 << 23,
     matrix: Some(MatrixUnit::Wmma12),
+    has_unified_waits: false,
     has_wide_permute: true,
     arithmetic: Arithmetic {
         fp8_widening: true,

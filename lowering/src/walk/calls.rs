@@ -1,4 +1,4 @@
-//! The calls that specialization leaves: those to `noinline` functions, and to machine code.
+//! The calls that specialization leaves: those to `noinline` functions.
 
 use super::{
     Lowered, Outcome, Walk,
@@ -157,21 +157,6 @@ impl Walk<'_> {
         };
         callees.push(callee.clone());
         Ok(callee)
-    }
-
-    pub(super) fn invoke_low(&mut self, e: &Emitter, op: Op) -> Outcome {
-        let arguments: Vec<_> = op
-            .values(Field::Arguments)
-            .iter()
-            .map(|it| self.number(e, *it))
-            .collect();
-        let results = e
-            .machine()
-            .invoke_low(e, op, self.callee_of(op), &arguments)?;
-        for (result, number) in op.results().zip(results) {
-            self.define(e, result, number);
-        }
-        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@ mod coordinates;
 mod fragment;
 mod index;
 mod kernel;
+mod low;
 mod memory;
 mod repack;
 mod workgroup;

@@ -13,9 +13,8 @@ use smallvec::SmallVec;
 pub struct Atom {
     /// Atoms are numbered as they are made.
     pub id: u32,
-    /// An `i64`, or an `i32` that is extended as `signed` says.
+    /// An `i64`, or an `i32` that is read as signed or unsigned, whichever lies in `range`.
     pub value: Value,
-    pub signed: bool,
     /// All lanes of a subgroup hold the same.
     pub uniform: bool,
     /// How many loops surround the definition.

@@ -52,7 +52,6 @@ impl Integers {
         Linear::from(Atom {
             id: *self.atoms.entry((value, signed)).or_insert(next),
             value,
-            signed,
             uniform,
             depth: self.depth,
             divisor: 1,
