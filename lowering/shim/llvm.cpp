@@ -1,6 +1,7 @@
 // From the llvm dialect to machine code. No global option of LLVM is set, and no error of LLVM's
 // ends the process.
 #include "lowering.h"
+#include "zero_signs.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
@@ -165,6 +166,7 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
     PipelineTuningOptions tuning;
     tuning.SLPVectorization = true;
     PassBuilder builder(llvm->machine.get(), tuning);
+    builder.registerPipelineParsingCallback(KeepZeroSigns::parse);
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(calls);
     builder.registerFunctionAnalyses(functions);

@@ -2,8 +2,9 @@
 
 use crate::{Target, foreign::LlvmTarget};
 
+/// `loom-keep-zero-signs` must come last.
 pub const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\
-    simplifycfg,loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce)";
+    simplifycfg,loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,loom-keep-zero-signs)";
 
 const SKIPPED_IN_CODE_GENERATION: &[&str] = &["loop-reduce"];
 
