@@ -78,4 +78,4 @@ class Program:
         counts: Counter[str] = Counter()
         for word, mnemonic in self._mnemonics.items():
             counts[mnemonic] += self._visits[word]
-        return Statistics(counts)
+        return Statistics(counts, len(self._mnemonics))

@@ -29,6 +29,8 @@ class Statistics:
     """Executions by one wave each. A dual-issue pair counts once, as `first+second`."""
 
     by_mnemonic: Counter[str]
+    #: How many instructions of the code object ran at least once.
+    reached: int
 
     @property
     def by_kind(self) -> dict[str, int]:

@@ -21,7 +21,7 @@ class Problem(NamedTuple):
 
     def check(self) -> None:
         tolerance = 1e-5 * np.abs(self.expected).max()
-        np.testing.assert_allclose(self.arguments[-1], self.expected, rtol=0, atol=tolerance)
+        np.testing.assert_allclose(np.asarray(self.arguments[-1]), self.expected, 0, tolerance)
 
 
 def _problem(grid: Grid, inputs: list[Value], expected: Array) -> Problem:

@@ -17,6 +17,7 @@ import numpy as np
 from hsaco_emu import EmulatorError
 
 from . import corpus
+from .benchmark.code import instructions
 from .devices import Kernel, Value, run
 from .experiment import Experiment, Unusable, design
 from .program import Program
@@ -29,6 +30,8 @@ DEVICES = ("emulator", "cpu")
 class Outcome:
     skipped: str = ""
     written_bytes: int = 0
+    #: The share of the reference's instructions that ran.
+    coverage: float = 0
     is_matrix: bool = False
     notes: list[str] = field(default_factory=list)
     #: By device: the largest error, or what went wrong.
@@ -42,7 +45,14 @@ class Outcome:
             f"{device} {error:.0e}" if error else f"{device} exact"
             for device, error in self.errors.items()
         )
-        facts = ", ".join([f"{self.written_bytes} bytes written", *errors, *self.notes])
+        facts = ", ".join(
+            [
+                f"{self.written_bytes} bytes written",
+                f"{self.coverage:.0%} of the code run",
+                *errors,
+                *self.notes,
+            ]
+        )
         failures = "".join(f"\n    {device}: {why}" for device, why in self.failures.items())
         return f"{'FAILED' if self.failures else 'agrees'}: {facts}{failures}"
 
@@ -72,14 +82,15 @@ def check(
 ) -> Outcome:
     """Without a peer, our code on the emulator is the reference for the other devices."""
     try:
-        reference = Kernel(
-            compile_peer(program, target) if has_peer else compile_ours(program, target)
-        )
-        experiment = design(program, reference, target, seed)
+        hsaco = compile_peer(program, target) if has_peer else compile_ours(program, target)
+        experiment = design(program, Kernel(hsaco), target, seed)
     except (Unusable, ToolError) as error:
         return Outcome(skipped=str(error).partition("\n")[0][:200])
     is_matrix = experiment.statistics.by_kind["matrix"] > 0
-    outcome = Outcome(written_bytes=experiment.written_bytes, is_matrix=is_matrix)
+    coverage = experiment.statistics.reached / len(instructions(hsaco))
+    outcome = Outcome(
+        written_bytes=experiment.written_bytes, coverage=coverage, is_matrix=is_matrix
+    )
     if experiment.interleaved:
         outcome.notes.append("the reference has a race, and ran with interleaved waves")
         if not has_peer:

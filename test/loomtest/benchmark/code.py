@@ -64,10 +64,10 @@ def disassemble(hsaco: bytes) -> str:
         return execute(LLVM / "llvm-objdump", "--disassemble", folder / "code")
 
 
-def _instructions(assembly: str) -> list[Instruction]:
+def instructions(hsaco: bytes) -> list[Instruction]:
     code = [
         Instruction(int(address, 16), len(words) // 9 * 4, mnemonic, f"{mnemonic} {operands}")
-        for mnemonic, operands, address, words in LINE.findall(assembly)
+        for mnemonic, operands, address, words in LINE.findall(disassemble(hsaco))
     ]
     while code[-1].mnemonic in ("s_code_end", "s_nop"):
         code.pop()
@@ -144,7 +144,7 @@ class Code:
 
 
 def inspect(hsaco: bytes, dynamic_lds: int = 0) -> Code:
-    object, code = CodeObject(hsaco), _instructions(disassemble(hsaco))
+    object, code = CodeObject(hsaco), instructions(hsaco)
     kernel, loops = object.kernel(None), _in_loops(code)
     metadata, lds = kernel.metadata, kernel.lds_size + dynamic_lds
     memory: dict[str, Counter[int]] = {
