@@ -1,7 +1,7 @@
 // From the llvm dialect to machine code. No global option of LLVM is set, and no error of LLVM's
 // ends the process.
 #include "lowering.h"
-#include "zero_signs.h"
+#include "passes.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
@@ -102,6 +102,15 @@ void initialize() {
   install_fatal_error_handler(onFatalError);
 }
 
+template <typename Pass> void offer(PassBuilder &builder, StringRef name) {
+  builder.registerPipelineParsingCallback(
+      [name](StringRef wanted, FunctionPassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
+        if (wanted == name)
+          passes.addPass(Pass());
+        return wanted == name;
+      });
+}
+
 void addTranslations(mlir::MLIRContext &context) {
   mlir::Dialect *dialect = context.getLoadedDialect("llvm");
   if (dialect->getRegisteredInterface<mlir::LLVMTranslationDialectInterface>())
@@ -166,7 +175,8 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
     PipelineTuningOptions tuning;
     tuning.SLPVectorization = true;
     PassBuilder builder(llvm->machine.get(), tuning);
-    builder.registerPipelineParsingCallback(KeepZeroSigns::parse);
+    offer<loom::KeepZeroSigns>(builder, "loom-keep-zero-signs");
+    offer<loom::LocalizeAddresses>(builder, "loom-localize-addresses");
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(calls);
     builder.registerFunctionAnalyses(functions);

@@ -1,7 +1,7 @@
 // LLVM 22 selects `fptrunc (fmul a, b)` to half as `v_fma_mixlo_f16 a, b, 0`, and -0 + 0 is +0.
 // With -0 as the addend the instruction is right, and still the only one. The optimizer would turn
 // that back into a product, so this pass must come after it.
-#include "zero_signs.h"
+#include "passes.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/IRBuilder.h"
@@ -24,7 +24,7 @@ bool isTransparent(Instruction *instruction) {
 
 } // namespace
 
-PreservedAnalyses KeepZeroSigns::run(Function &function, FunctionAnalysisManager &) {
+PreservedAnalyses loom::KeepZeroSigns::run(Function &function, FunctionAnalysisManager &) {
   SmallSetVector<Value *, 32> narrowed;
   for (Instruction &instruction : instructions(function))
     if (isa<FPTruncInst>(instruction) && instruction.getType()->getScalarType()->is16bitFPTy())

@@ -2,11 +2,18 @@
 
 use crate::{Target, foreign::LlvmTarget};
 
-/// `loom-keep-zero-signs` must come last.
+/// Our own two must come last: any later pass would undo them.
 pub const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\
-    simplifycfg,loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,loom-keep-zero-signs)";
+    simplifycfg,loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,loom-keep-zero-signs,loom-localize-addresses)";
 
-const SKIPPED_IN_CODE_GENERATION: &[&str] = &["loop-reduce"];
+const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
+    "loop-reduce",
+    "separate-const-offset-from-gep",
+    "slsr",
+    "nary-reassociate",
+    "early-cse",
+    "licm",
+];
 
 pub fn llvm_target(target: &Target) -> LlvmTarget {
     LlvmTarget {

@@ -1,0 +1,20 @@
+// Our own LLVM passes, which pipelines name as they name LLVM's.
+#ifndef LOOM_PASSES_H
+#define LOOM_PASSES_H
+
+#include "llvm/IR/PassManager.h"
+
+namespace loom {
+
+// `loom-keep-zero-signs` (zero_signs.cpp)
+struct KeepZeroSigns : llvm::PassInfoMixin<KeepZeroSigns> {
+  llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
+};
+
+// `loom-localize-addresses` (addresses.cpp)
+struct LocalizeAddresses : llvm::PassInfoMixin<LocalizeAddresses> {
+  llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
+};
+
+} // namespace loom
+#endif
