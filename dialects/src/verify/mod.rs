@@ -1,27 +1,162 @@
-//! The verifiers that MLIR calls.
+//! The verifiers: those that MLIR calls, and the stricter one for source text.
+//!
+//! An op is checked against its ODS record first, which makes the accessors safe on it, and then
+//! against the rules of its family. It may trust its parent, which has been checked, but not the ops
+//! in its regions.
 
-use crate::{Diagnostic, Op};
+/// Returns an error on the op unless the condition holds.
+macro_rules! ensure {
+    ($checker:expr, $condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($checker.error(format!($($message)+)));
+        }
+    };
+}
+
+mod checks;
+mod control;
+mod encodings;
+mod kernels;
+mod lanes;
+mod memory;
+mod placement;
+mod symbols;
+mod table;
+mod types;
+mod uses;
+mod vectors;
+
+use crate::{Diagnostic, Field, Kind, Op, Trait, ops::AttrShape};
+use rustc_hash::FxHashMap;
+
+type Checked<T = ()> = Result<T, Diagnostic>;
+
+#[derive(Clone, Copy)]
+struct Checker {
+    op: Op,
+    kind: Kind,
+    /// In source text, dynamic extents agree only if they are one value, and a literal subscript
+    /// must be in bounds. Passes refine types one at a time and fold subscripts in dead code, so
+    /// elsewhere only what is static on both sides is compared.
+    is_source: bool,
+}
+
+impl Checker {
+    fn new(op: Op, is_source: bool) -> Option<Self> {
+        let kind = op.kind()?;
+        Some(Self {
+            op,
+            kind,
+            is_source,
+        })
+    }
+
+    fn error(self, message: String) -> Diagnostic {
+        self.op.error(format!("`{}`: {message}", self.kind.name()))
+    }
+
+    fn check(self) -> Checked {
+        self.record()?;
+        self.own_types()?;
+        self.predicates()?;
+        self.placement()?;
+        self.regions()?;
+        if self.kind.has(Trait::Terminator) {
+            return self.terminator();
+        }
+        if self.kind.has(Trait::Symbol) {
+            return self.definition();
+        }
+        if self.kind.has(Trait::ConstantLike) {
+            return self.literal(Field::Value, self.element_of(self.op.result(0)));
+        }
+        if let Some(meaning) = self.kind.def().lanewise {
+            return self.lanewise(meaning);
+        }
+        if !self.op.operand_range(Field::View).is_empty() {
+            return self.access();
+        }
+        match self.kind.dialect() {
+            "scf" | "cfg" => self.control(),
+            "vector" => self.vector(),
+            "buffer" | "view" => self.storage(),
+            "kernel" | "command" => self.kernel(),
+            "encoding" => self.encoding(),
+            "check" => self.test(),
+            _ => self.scalar(),
+        }
+    }
+}
 
 /// Checks one op, before the ops in its regions.
-pub(crate) fn op(op: Op) -> Result<(), Diagnostic> {
-    if !op.slots_are_bound() || op.decode_predicates().is_none() {
-        return Err(op.error("a type or a predicate mentions a value that is not bound"));
-    }
-    Ok(())
+pub(crate) fn op(op: Op) -> Checked {
+    Checker::new(op, false).map_or(Ok(()), Checker::check)
 }
 
 /// Checks the reference in an attribute of `op` against the symbol that it names, if there is one.
-pub(crate) fn symbol_use(op: Op, attribute: &str, symbol: Option<Op>) -> Result<(), Diagnostic> {
-    let name = op.named_attr(attribute).and_then(|it| it.text());
+pub(crate) fn symbol_use(op: Op, attribute: &str, symbol: Option<Op>) -> Checked {
+    let Some(checker) = Checker::new(op, false) else {
+        return Ok(());
+    };
+    let mut declared = checker.kind.def().attributes.iter();
+    let Some(def) = declared.find(|def| def.field.name() == attribute) else {
+        return Ok(());
+    };
     match symbol {
-        Some(_) => Ok(()),
-        None => Err(op.error(format!("undefined symbol `@{}`", name.unwrap_or_default()))),
+        Some(symbol) => checker.symbol_use(def.field, symbol),
+        None => Err(op.error(format!("undefined symbol `@{}`", op.word(def.field)))),
     }
 }
 
-/// Checks some top-level ops of a module that was parsed from Loom text.
-pub fn source(module: Op, symbols: &[Op]) -> Vec<Diagnostic> {
-    let is_whole = symbols.len() == module.body().ops().count();
-    let failure = is_whole.then(|| module.verify().err()).flatten();
-    failure.unwrap_or_default().0
+/// Checks top-level ops that were parsed from Loom text, and returns every error. A reference to a
+/// symbol that is not among them is the parser's to judge.
+pub fn source(symbols: &[Op]) -> Vec<Diagnostic> {
+    let mut source = Source::default();
+    let mut sound = FxHashMap::default();
+    for &symbol in symbols {
+        let errors = source.errors.len();
+        source.visit(symbol);
+        if source.errors.len() > errors {
+            continue;
+        }
+        sound.extend(symbol.symbol_name().map(|name| (name, symbol)));
+        // Within one block the parser's scopes imply dominance. Between blocks MLIR checks it.
+        if symbol.regions().any(|it| it.blocks().nth(1).is_some()) {
+            source
+                .errors
+                .extend(symbol.verify().err().unwrap_or_default().0);
+        }
+    }
+    for (checker, field) in source.references {
+        if let Some(&symbol) = sound.get(checker.op.word(field)) {
+            source
+                .errors
+                .extend(checker.symbol_use(field, symbol).err());
+        }
+    }
+    source.errors
+}
+
+#[derive(Default)]
+struct Source {
+    errors: Vec<Diagnostic>,
+    references: Vec<(Checker, Field)>,
+}
+
+impl Source {
+    fn visit(&mut self, op: Op) {
+        let Some(checker) = Checker::new(op, true) else {
+            return;
+        };
+        if let Err(error) = checker.check() {
+            return self.errors.push(error);
+        }
+        let attributes = checker.kind.def().attributes.iter();
+        let named = attributes.filter(|def| def.shape == AttrShape::Symbol && op.is_set(def.field));
+        self.references
+            .extend(named.map(|def| (checker, def.field)));
+        for block in op.regions().flat_map(|region| region.blocks()) {
+            block.ops().for_each(|inner| self.visit(inner));
+        }
+    }
 }

@@ -249,7 +249,7 @@ impl<'s> Parser<'s> {
     }
 }
 
-/// A carried value has the type of its result, with carried values in the place of results.
+/// Where a result's type mentions other results, its carried value mentions their carried values.
 fn carry_result_types(op: Op, types: &mut [Ty]) {
     let Some(entry) = op.region(0).entry() else {
         return;
@@ -265,6 +265,9 @@ fn carry_result_types(op: Op, types: &mut [Ty]) {
     };
     for index in 0..count {
         let ty = types[index].map(carried);
+        if ty == types[index] {
+            continue;
+        }
         (entry.argument(skipped + index)).set_mlir_type(op.ctx().ty(&ty));
         types[count + skipped + index] = ty;
     }

@@ -75,7 +75,7 @@ pub fn module<'c>(context: &'c Context, file: &str, text: &str) -> Result<Module
         return Err(refusal.into());
     }
     let mut errors = parser.errors;
-    errors.extend(verify::source(root, &whole));
+    errors.extend(verify::source(&whole));
     errors.sort_by_key(|error| error.span.as_ref().map(|span| (span.line, span.column)));
     if errors.len() >= MAX_ERRORS {
         errors.truncate(MAX_ERRORS);

@@ -150,10 +150,8 @@ impl Printer {
         let implicit = parent.and_then(implicit_terminator);
         for op in block.ops().filter(|op| !op.is(Kind::CfgBind)) {
             let notes = op.loc().notes();
-            let is_implicit = op.has(Trait::Terminator)
-                && op.kind() == implicit
-                && op.operand_count() == 0
-                && parent != Some(Kind::KernelExit);
+            let is_implicit =
+                op.has(Trait::Terminator) && op.kind() == implicit && op.operand_count() == 0;
             self.blank_line(notes.blank_before && !(is_implicit && notes.comments.is_empty()));
             match is_implicit {
                 true => self.comments(notes.comments.iter().map(String::as_str)),

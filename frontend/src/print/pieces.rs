@@ -60,9 +60,11 @@ impl Printer {
             }),
             Piece::Passed => self.joined(op.values(Field::Values), |p, it| p.typed(it, ": ")),
             Piece::Properties => {
-                if let Some(AttrValue::Dict(entries)) =
+                if let Some(AttrValue::Dict(mut entries)) =
                     op.attr(Field::Options).map(|it| it.decode())
                 {
+                    // Upstream's order: `element_format`, `payload_packing`, `affine`.
+                    entries.sort_by_key(|entry| entry.0 == "affine");
                     self.entries(&entries);
                 }
             }

@@ -1,0 +1,134 @@
+//! Where an op may stand, and which effects its place allows.
+
+use super::{Checked, Checker};
+use crate::{Field, Kind, Op, Trait};
+use std::iter::successors;
+
+/// A place that limits the effects of the ops in it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limit {
+    LaunchRegion,
+    CommandProgram,
+    Pure,
+    Readonly,
+}
+
+impl Limit {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::LaunchRegion => "a launch region",
+            Self::CommandProgram => "a command program",
+            Self::Pure => "a `pure` body",
+            Self::Readonly => "a `readonly` body",
+        }
+    }
+
+    pub fn allows_reads(self) -> bool {
+        matches!(self, Self::LaunchRegion | Self::Readonly)
+    }
+}
+
+impl Kind {
+    /// Whether the op means something only to an invocation of a kernel.
+    fn needs_invocation(self) -> bool {
+        let is_query = self.has(Trait::Pure) && self.dialect() == "kernel";
+        is_query || self.has(Trait::Convergent) && self != Self::BufferAllocaInit
+    }
+
+    fn launches(self) -> bool {
+        use Kind::*;
+        matches!(self, KernelLaunch | KernelDispatch | CommandProgramLaunch)
+    }
+}
+
+impl Checker {
+    /// The enclosing symbol, and the limit that it sets.
+    pub(super) fn context(self) -> Option<(Kind, Option<Limit>)> {
+        let mut line = successors(Some(self.op), |op| op.parent());
+        let top = line.find(|op| op.parent().is_some_and(|it| it.has(Trait::Symbol)))?;
+        let symbol = top.parent()?;
+        let limit = match (symbol.kind()?, symbol.text(Field::Purity)) {
+            (Kind::KernelDef, _) if top.parent_block() == symbol.block(Field::Workload) => {
+                Some(Limit::LaunchRegion)
+            }
+            (Kind::CommandProgramDef, _) => Some(Limit::CommandProgram),
+            (_, Some("pure")) => Some(Limit::Pure),
+            (_, purity) => purity.map(|_| Limit::Readonly),
+        };
+        Some((symbol.kind()?, limit))
+    }
+
+    pub(super) fn placement(self) -> Checked {
+        let kind = self.kind;
+        let parent = self.op.parent().and_then(Op::kind);
+        if kind.has(Trait::Symbol) {
+            ensure!(
+                self,
+                parent.is_none(),
+                "must stand at the top level of a module"
+            );
+            return Ok(());
+        }
+        let is_instruction = matches!(kind, Kind::LowInstruction | Kind::LowReturn);
+        ensure!(
+            self,
+            is_instruction == (parent == Some(Kind::LowFuncDef)),
+            "an `asm` body holds instructions and nothing else"
+        );
+        let dialect = kind.dialect();
+        if kind.has(Trait::NoMemoryEffect) && dialect != "kernel" && dialect != "check" {
+            return Ok(());
+        }
+
+        let (symbol, limit) = self.context().unzip();
+        let is_test = matches!(symbol, Some(Kind::CheckCase | Kind::CheckScenario));
+        ensure!(
+            self,
+            dialect != "check" || is_test,
+            "must stand in a `check.case` or a `check.scenario`"
+        );
+        ensure!(
+            self,
+            !kind.launches() || symbol != Some(Kind::KernelDef),
+            "cannot stand in a kernel"
+        );
+        ensure!(
+            self,
+            kind != Kind::KernelExit || parent == Some(Kind::KernelDef) && limit == Some(None),
+            "must stand directly in the body of a kernel"
+        );
+        let limit = limit.flatten();
+        let is_on_host =
+            is_test || matches!(limit, Some(Limit::LaunchRegion | Limit::CommandProgram));
+        ensure!(
+            self,
+            !(is_on_host && kind.needs_invocation()),
+            "must stand in the body of a kernel, or of a function or provider that one uses"
+        );
+        limit.map_or(Ok(()), |limit| self.effects(limit))
+    }
+
+    /// A call is judged with its callee, in `uses`.
+    fn effects(self, limit: Limit) -> Checked {
+        let kind = self.kind;
+        let is_exempt = kind.dialect() == "sanitizer"
+            || matches!(kind, Kind::CfgBind | Kind::ScfScheduleFence)
+            || kind.launches() && limit == Limit::CommandProgram;
+        let effect = if kind.has(Trait::Convergent) {
+            "needs the other invocations"
+        } else if kind.has(Trait::Writes) || kind.launches() {
+            "writes memory"
+        } else if kind.has(Trait::Reads) && !limit.allows_reads() {
+            "reads memory"
+        } else {
+            return Ok(());
+        };
+        ensure!(
+            self,
+            is_exempt,
+            "{effect}, which {} does not allow",
+            limit.describe()
+        );
+        Ok(())
+    }
+}
