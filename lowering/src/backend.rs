@@ -1,16 +1,18 @@
 //! From a specialized module to an artifact.
 
-use crate::{KernelInfo, Target, amdgpu, foreign::Llvm};
+use crate::{KernelInfo, Target, amdgpu, cpu, foreign::Llvm};
 use loom_dialects::{Diagnostics, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
-    /// What the target's devices load: for AMDGPU, an HSACO.
+    /// What the target's devices load: for AMDGPU, an HSACO, and for a CPU a relocatable object.
     Native,
     Assembly,
     /// Optimized LLVM IR.
     LlvmText,
     LlvmBitcode,
+    /// The C declarations of what a CPU object defines and needs.
+    Header,
 }
 
 #[derive(Clone, Debug)]
@@ -40,11 +42,16 @@ impl Backend {
     pub fn new(target: &Target) -> Self {
         Self {
             target: *target,
-            llvm: Llvm::new(amdgpu::llvm_target(target)),
+            llvm: Llvm::new(
+                target
+                    .cpu
+                    .map_or_else(|| amdgpu::llvm_target(target), cpu::Isa::llvm_target),
+            ),
         }
     }
 
-    /// Compiles every `kernel.def` of a specialized module, which stays as it is.
+    /// Compiles every `kernel.def` of a specialized module, which stays as it is. A CPU also gets
+    /// its host functions.
     pub fn compile(&mut self, module: Op, format: Format) -> Result<Compiled, Diagnostics> {
         self.compile_observed(module, format, &mut |_| {})
     }
@@ -56,7 +63,11 @@ impl Backend {
         format: Format,
         observe: &mut dyn FnMut(Stage),
     ) -> Result<Compiled, Diagnostics> {
-        amdgpu::compile(&self.target, &mut self.llvm, module, format, observe)
+        let (target, llvm) = (&self.target, &mut self.llvm);
+        match target.cpu {
+            Some(isa) => cpu::compile((target, isa), llvm, module, format, observe),
+            None => amdgpu::compile(target, llvm, module, format, observe),
+        }
     }
 }
 

@@ -12,6 +12,7 @@
 mod abi;
 mod amdgpu;
 mod backend;
+pub mod cpu;
 mod emit;
 mod encoding;
 mod foreign;

@@ -133,6 +133,11 @@ pub trait Machine {
     /// Ends the launch with an error.
     fn trap(&self, e: &Emitter, message: &str);
 
+    /// Whether `llvm.atomicrmw` can do arithmetic in a float type. If not, a loop compares and exchanges.
+    fn has_atomic_arithmetic(&self, element: Scalar) -> bool {
+        element.bits() > 8
+    }
+
     /// Lets the machine refine an `llvm.atomicrmw` that adds floats.
     fn tune_float_atomic(&self, _update: Op, _scope: Scope, _may_flush: bool) {}
 

@@ -18,13 +18,16 @@ use crate::{
     walk,
 };
 use kernel::Kernel;
-use loom_dialects::{Diagnostics, Op};
+use loom_dialects::{Diagnostic, Diagnostics, Op};
 
 /// Lowers each kernel of `module` into `lowered`, in standard dialects.
 pub fn lower(target: &Target, module: Op, lowered: Op) -> Result<Vec<KernelInfo>, Diagnostics> {
-    walk::lower_kernels(module, lowered, target.processor, &|signature| {
-        Box::new(Kernel::new(*target, signature))
-    })
+    walk::lower_kernels(
+        module,
+        &walk::Symbols::new(module, lowered),
+        target.processor,
+        &|signature| Box::new(Kernel::new(*target, signature)),
+    )
 }
 
 pub fn compile(
@@ -45,6 +48,9 @@ pub fn compile(
         Format::Assembly => Output::Assembly,
         Format::LlvmText => Output::Text,
         Format::LlvmBitcode => Output::Bitcode,
+        Format::Header => {
+            return Err(Diagnostic::error(None, "only a CPU target has a C header").into());
+        }
     })?;
     backend::observe_end(observe, "codegen");
     if format == Format::Native {

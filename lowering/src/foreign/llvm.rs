@@ -3,7 +3,7 @@
 use super::{shim::*, string_ref};
 use loom_dialects::{Diagnostic, Diagnostics, Op, ir::capture_diagnostics};
 use mlir_sys::MlirStringRef;
-use std::ffi::{CString, c_void};
+use std::ffi::{CString, c_char, c_void};
 
 /// What LLVM or lld said. Our own checks should have come first, so this is a fault of ours.
 #[derive(Debug, thiserror::Error)]
@@ -114,6 +114,20 @@ impl Llvm {
             diagnostics.extend(Diagnostics::from(error).0);
             Diagnostics(diagnostics)
         })
+    }
+
+    /// Marks each loop that calls `lanes` as parallel, and turns each call of `fault` into a return of
+    /// its argument.
+    pub fn resolve_cpu_markers(&mut self, lanes: &str, fault: &str) {
+        unsafe extern "C" {
+            fn loomResolveCpuMarkers(
+                module: *mut c_void,
+                lanes: *const c_char,
+                fault: *const c_char,
+            );
+        }
+        let [lanes, fault] = [lanes, fault].map(c_string);
+        unsafe { loomResolveCpuMarkers(loomLlvmModule(self.raw), lanes.as_ptr(), fault.as_ptr()) }
     }
 
     /// Runs a pipeline in the syntax of `opt -passes`.

@@ -1,9 +1,11 @@
 //! This crate's calls into MLIR's C API and its own shim.
 #![allow(unsafe_code)]
 
+mod jit;
 mod llvm;
 mod standard;
 
+pub use jit::{Jit, host};
 pub use llvm::{Llvm, LlvmError, LlvmTarget, Output, link_shared};
 pub use standard::*;
 

@@ -119,6 +119,10 @@ pub fn internal_linkage(ctx: Ctx) -> Attr {
     attr(unsafe { mlirLLVMLinkageAttrGet(ctx.raw(), MlirLLVMLinkage_MlirLLVMLinkageInternal) })
 }
 
+pub fn weak_linkage(ctx: Ctx) -> Attr {
+    attr(unsafe { mlirLLVMLinkageAttrGet(ctx.raw(), MlirLLVMLinkage_MlirLLVMLinkageWeak) })
+}
+
 pub fn external_linkage(ctx: Ctx) -> Attr {
     attr(unsafe { mlirLLVMLinkageAttrGet(ctx.raw(), MlirLLVMLinkage_MlirLLVMLinkageExternal) })
 }

@@ -2,12 +2,18 @@
 
 mod processors;
 
+use crate::cpu::Isa;
 use loom_passes::Profile;
 pub use processors::{PROCESSORS, Processor};
 use std::fmt;
 
+/// What a CPU imitates unless it is told.
+const IMITATED: &str = "gfx1151";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
+    /// The CPU that imitates `processor`, with its subgroup sizes, its lane layouts and its limits.
+    pub cpu: Option<&'static Isa>,
     pub processor: &'static Processor,
     /// For a kernel whose source does not say.
     pub subgroup_size: u32,
@@ -21,6 +27,8 @@ pub enum TargetError {
     UnknownFamily(String),
     #[error("unknown AMD processor `{name}`; the processors are {}", processor_names(|_| true))]
     UnknownProcessor { name: String },
+    #[error("unknown CPU `{0}`; the CPUs are {all}", all = Vec::from_iter(Isa::all().map(|it| it.name)).join(", "))]
+    UnknownIsa(String),
     #[error("unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode` and `wgpmode`")]
     UnknownMode(String),
     #[error("{processor} has no `{mode}`")]
@@ -41,8 +49,15 @@ pub fn processor_names(wanted: impl Fn(&Processor) -> bool) -> String {
 }
 
 impl Target {
-    /// Reads `[amdgpu:]PROCESSOR[:MODE]...`, such as `amdgpu:gfx1151:wave64:cumode`.
+    /// Reads `[amdgpu:]PROCESSOR[:MODE]...`, such as `amdgpu:gfx1151:wave64:cumode`, or
+    /// `cpu[:ISA][:PROCESSOR[:MODE]...]`, such as `cpu:aarch64:gfx942`.
     pub fn parse(text: &str) -> Result<Self, TargetError> {
+        if let Some(rest) = text
+            .strip_prefix("cpu:")
+            .or((text == "cpu").then_some("native"))
+        {
+            return Self::parse_cpu(rest);
+        }
         let selector = text.strip_prefix("amdgpu:").unwrap_or(text);
         let mut parts = selector.split(':');
         let name = parts.next().unwrap_or_default();
@@ -56,13 +71,35 @@ impl Target {
         parts.try_fold(Self::of(processor), Self::with_mode)
     }
 
-    /// Every processor and family, in its default modes.
+    fn parse_cpu(text: &str) -> Result<Self, TargetError> {
+        let (first, rest) = text.split_once(':').unwrap_or((text, IMITATED));
+        let (isa, imitated) = match Isa::all().find(|it| it.name == first) {
+            Some(isa) => (isa, rest),
+            None if first.starts_with("gfx") => (Isa::host(), text),
+            None => return Err(TargetError::UnknownIsa(first.into())),
+        };
+        Ok(Self {
+            cpu: Some(isa),
+            ..Self::parse(&format!("amdgpu:{imitated}"))?
+        })
+    }
+
+    /// This machine's CPU, imitating the target.
+    pub fn on_this_cpu(self) -> Self {
+        Self {
+            cpu: Some(Isa::host()),
+            ..self
+        }
+    }
+
+    /// Every AMD processor and family, in its default modes.
     pub fn all() -> impl Iterator<Item = Self> {
         PROCESSORS.iter().map(Self::of)
     }
 
     fn of(processor: &'static Processor) -> Self {
         Self {
+            cpu: None,
             processor,
             subgroup_size: processor.subgroup_sizes[0],
             cu_mode: !processor.has_wgp_mode,
@@ -110,7 +147,16 @@ impl Target {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let default = Self::of(self.processor);
-        write!(f, "amdgpu:{}", self.processor.name)?;
+        match self.cpu {
+            None => f.write_str("amdgpu")?,
+            Some(isa) if isa == Isa::host() => f.write_str("cpu")?,
+            Some(isa) => write!(f, "cpu:{}", isa.name)?,
+        }
+        let is_default =
+            Self { cpu: None, ..*self } == default && default.processor.name == IMITATED;
+        if self.cpu.is_none() || !is_default {
+            write!(f, ":{}", self.processor.name)?;
+        }
         if self.subgroup_size != default.subgroup_size {
             write!(f, ":wave{}", self.subgroup_size)?;
         }

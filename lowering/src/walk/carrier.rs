@@ -16,6 +16,8 @@ pub enum Carrier {
     Index(Interval),
     /// A buffer, or a view whose type gives its extents and strides.
     Pointer(Space),
+    /// A buffer on the host: a pointer and a length.
+    Sized,
     Strides(usize),
     Nothing,
 }
@@ -30,6 +32,7 @@ impl Carrier {
                 Scalar::I64
             })],
             Self::Pointer(space) => vec![e.pointer_ty(e.machine().address_space(space))],
+            Self::Sized => vec![e.pointer_ty(0), e.ty(Scalar::I64)],
             Self::Strides(rank) => vec![e.ty(Scalar::I64); rank],
             Self::Nothing => Vec::new(),
         }
@@ -77,6 +80,8 @@ impl Walk<'_> {
             ty if ty.scalar().is_some() || ty.as_vector().is_some() => {
                 Carrier::Number(number_type(e, &ty))
             }
+            Ty::Buffer if self.kernel.host.is_some() => Carrier::Sized,
+            Ty::Opaque(_) if self.kernel.host.is_some() => Carrier::Number(e.pointer_ty(0)),
             Ty::Buffer | Ty::Shaped(_) => {
                 let spaces = values
                     .iter()
@@ -122,6 +127,13 @@ impl Walk<'_> {
                 (Carrier::Pointer(_), Lowered::Buffer(buffer)) => {
                     packed.push(e.cast_pointer(self.start_of(e, &buffer), carrier.types(e)[0]));
                 }
+                (Carrier::Sized, Lowered::Buffer(buffer)) => {
+                    let length = buffer
+                        .length
+                        .as_ref()
+                        .expect("every buffer on the host has one");
+                    packed.extend([self.start_of(e, &buffer), self.integers.wide(e, length)]);
+                }
                 (Carrier::Pointer(_), Lowered::View(view)) => {
                     if self
                         .view_of_type(e, view.buffer.clone(), value, op)?
@@ -158,6 +170,7 @@ impl Walk<'_> {
         carriers: &[Carrier],
         (values, mut packed): (&[Value], impl Iterator<Item = Value>),
     ) -> Outcome {
+        let natural = Interval::new(0, i64::MAX.into());
         let mut next = || {
             packed
                 .next()
@@ -181,8 +194,12 @@ impl Walk<'_> {
                         }),
                     );
                 }
+                Carrier::Sized => {
+                    let buffer = Buffer::at(next(), Space::Generic);
+                    let length = Some(self.integers.atom(next(), natural, uniform));
+                    self.bind(value, Lowered::Buffer(Buffer { length, ..buffer }));
+                }
                 Carrier::Strides(rank) => {
-                    let natural = Interval::new(0, i64::MAX.into());
                     let strides = (0..rank)
                         .map(|_| self.integers.atom(next(), natural, uniform))
                         .collect();

@@ -1,6 +1,6 @@
 //! What the functions of one kernel share, and the kernel's own entry and exit.
 
-use super::{Lowered, Outcome, Walk, calls::Callee, index::Interval, memory::Buffer};
+use super::{Lowered, Outcome, Prototypes, Walk, calls::Callee, index::Interval, memory::Buffer};
 use crate::{
     KernelInfo, Processor, abi,
     emit::{Emitter, Function},
@@ -21,7 +21,28 @@ pub struct Symbols {
     pub globals: RefCell<FxHashMap<Op, String>>,
 }
 
+impl Symbols {
+    /// Also loads the dialects that lowering makes.
+    pub fn new(module: Op, lowered: Op) -> Self {
+        let ctx = module.ctx();
+        for dialect in ["arith", "cf", "llvm", "math", "rocdl", "scf", "vector"] {
+            ctx.load_dialect(dialect);
+        }
+        Self {
+            source: module
+                .body()
+                .ops()
+                .filter_map(|op| Some((op.symbol_name()?, op)))
+                .collect(),
+            lowered: Builder::at_end(lowered.body(), ctx.unknown_loc()),
+            globals: RefCell::default(),
+        }
+    }
+}
+
 pub struct KernelState<'a> {
+    /// Set for the functions that run on the host, and in no kernel.
+    pub host: Option<&'a Prototypes>,
     pub symbols: &'a Symbols,
     pub machine: &'a dyn Machine,
     pub processor: &'static Processor,
@@ -36,7 +57,27 @@ pub struct KernelState<'a> {
     pub active: RefCell<Vec<Op>>,
 }
 
-impl KernelState<'_> {
+impl<'a> KernelState<'a> {
+    pub fn new(
+        symbols: &'a Symbols,
+        machine: &'a dyn Machine,
+        processor: &'static Processor,
+        entry: Entry,
+    ) -> Self {
+        Self {
+            host: None,
+            symbols,
+            machine,
+            processor,
+            entry,
+            workgroup_bytes: Cell::new(0),
+            overflowing: Cell::new(None),
+            private_bytes: Cell::new(0),
+            callees: RefCell::default(),
+            active: RefCell::default(),
+        }
+    }
+
     /// Lays out more workgroup memory for `op`, and returns its offset.
     pub fn reserve(&self, op: Op, bytes: u64, alignment: u64) -> u64 {
         let start = self
@@ -68,33 +109,20 @@ impl KernelState<'_> {
     }
 }
 
-/// Lowers every `kernel.def` of `module` into `lowered`, each on a machine of its own.
+/// Lowers every `kernel.def` of `module` into the lowered one, each on a machine of its own.
 pub fn lower_kernels(
     module: Op,
-    lowered: Op,
+    symbols: &Symbols,
     processor: &'static Processor,
     machine_for: &dyn Fn(Signature) -> Box<dyn Machine>,
 ) -> Result<Vec<KernelInfo>, Diagnostics> {
-    let ctx = module.ctx();
-    for dialect in ["arith", "cf", "llvm", "math", "rocdl", "scf", "vector"] {
-        ctx.load_dialect(dialect);
-    }
-    let symbols = Symbols {
-        source: module
-            .body()
-            .ops()
-            .filter_map(|op| Some((op.symbol_name()?, op)))
-            .collect(),
-        lowered: Builder::at_end(lowered.body(), ctx.unknown_loc()),
-        globals: RefCell::default(),
-    };
     let (mut kernels, mut errors, mut names) = (Vec::new(), Vec::new(), FxHashSet::default());
     for kernel in module.body().ops().filter(|op| op.is(Kind::KernelDef)) {
         let name = kernel
             .text(Field::Export)
             .unwrap_or(kernel.word(Field::SymName));
         let outcome = check_name(kernel, name, names.insert(name))
-            .and_then(|()| lower_kernel(kernel, name, &symbols, (processor, machine_for)));
+            .and_then(|()| lower_kernel(kernel, name, symbols, (processor, machine_for)));
         match outcome {
             Ok(info) => kernels.push(info),
             Err(error) => errors.push(error),
@@ -140,17 +168,7 @@ fn lower_kernel(
         workgroup_size: entry.fixed_workgroup_size(),
     };
     let machine = machine_for(signature.clone());
-    let state = KernelState {
-        symbols,
-        machine: &*machine,
-        processor,
-        entry,
-        workgroup_bytes: Cell::new(0),
-        overflowing: Cell::new(None),
-        private_bytes: Cell::new(0),
-        callees: RefCell::default(),
-        active: RefCell::default(),
-    };
+    let state = KernelState::new(symbols, &*machine, processor, entry);
 
     let function = machine.open_kernel(symbols.lowered.with_loc(kernel.loc()));
     let block = function

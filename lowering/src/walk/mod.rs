@@ -10,6 +10,7 @@ mod collective;
 mod control;
 mod coordinates;
 mod fragment;
+mod host;
 mod index;
 mod kernel;
 mod low;
@@ -18,11 +19,11 @@ mod repack;
 mod workgroup;
 
 pub use collective::{combine_numbers, identity, map_words};
-pub use kernel::{WORKGROUP_ALIGNMENT, lower_kernels};
+pub use host::{Prototypes, lower_host_function};
+pub use kernel::{KernelState, Symbols, WORKGROUP_ALIGNMENT, lower_kernels};
 
 use crate::{emit::Emitter, machine::Coordinate, values};
 use index::{Integers, Linear};
-use kernel::KernelState;
 use loom_dialects::{Block, Diagnostic, Field, Kind, Literal, Op, Scalar, Trait, Ty, Type, Value};
 use loom_passes::Facts;
 use memory::{Buffer, View};
@@ -142,6 +143,9 @@ impl<'a> Walk<'a> {
         let Some(kind) = op.kind() else {
             return Err(unsupported(op, "it is not a Loom op"));
         };
+        if let Some(outcome) = self.kernel.host.and_then(|host| self.host_op(e, op, host)) {
+            return outcome;
+        }
         match kind {
             IndexConstant => {
                 let literal = op.literal(Field::Value).and_then(Literal::int);

@@ -107,7 +107,9 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
             e.poison(e.ty(element))
         }
         ([Some(value), None], Some(kind))
-            if element.is_float() && element.bits() == 8 && kind != "xchgf" =>
+            if element.is_float()
+                && !e.machine().has_atomic_arithmetic(element)
+                && kind != "xchgf" =>
         {
             update_by_exchange(e, place, |e, old| {
                 values::combine(e, combiner(kind), element, old, value)
@@ -130,20 +132,18 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
     }
 }
 
-/// For the 8-bit floats, which LLVM does not know.
+/// For the floats that LLVM does not know, or cannot update on this machine.
 fn update_by_exchange(
     e: &Emitter,
     place: Place,
     update: impl FnOnce(&Emitter, Value) -> Value,
 ) -> Value {
-    let (pointer, _, options) = place;
-    e.repeat(&[e.int(Scalar::I8, 0)], |e, guess| {
-        let old = e.compare_exchange(
-            pointer,
-            [guess[0], update(e, guess[0])],
-            Ordering::Relaxed,
-            options,
-        );
+    let (pointer, element, options) = place;
+    let bits = Scalar::integer(element.bits()).expect("every width has an integer type");
+    let old = e.repeat(&[e.int(bits, 0)], |e, guess| {
+        let new = e.reinterpret(update(e, e.reinterpret(guess[0], element)), bits);
+        let old = e.compare_exchange(pointer, [guess[0], new], Ordering::Relaxed, options);
         (e.cmpi("ne", old, guess[0]), vec![old])
-    })[0]
+    });
+    e.reinterpret(old[0], element)
 }

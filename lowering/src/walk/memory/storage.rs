@@ -118,6 +118,9 @@ impl Walk<'_> {
             return Err(unsupported(op, "a kernel has no pools"));
         }
         let alignment = op.int(Field::Align).unwrap_or(1) as u64;
+        if self.kernel.host.is_some() {
+            return Ok(self.host_storage(e, &length, alignment));
+        }
         let bytes = u32::try_from(length.range().high.max(0)).map(u64::from).map_err(|_| {
             op.error("the size of this allocation has no proven bound below 4 GiB; assume a `range` for it")
         })?;
@@ -167,7 +170,7 @@ impl Walk<'_> {
 
     /// The address of the lowered global that stands for `source`. `describe` gives its type and its
     /// other attributes.
-    fn global_for(
+    pub(in crate::walk) fn global_for(
         &self,
         e: &Emitter,
         (source, space): (Op, Space),

@@ -1,0 +1,73 @@
+//! CPUs: kernels wave by wave, and host functions.
+//!
+//! The artifact is a relocatable object. A C program links it, and [`Library`] loads it into this
+//! process.
+
+pub(crate) mod convention;
+mod header;
+mod host;
+mod isa;
+mod kernel;
+mod launch;
+mod library;
+mod matrix;
+mod symbols;
+mod wave;
+
+pub(crate) use convention::{Passed, Prototype};
+pub use isa::{Isa, host_description};
+pub use library::{Fault, Function, Grid, Kernel, Library, LoadError, Scratch, Storage};
+
+use crate::{
+    Compiled, Format, Target,
+    backend::{self, Observer},
+    foreign::{self, Llvm, Output},
+    walk::{self, Symbols},
+};
+use loom_dialects::{Diagnostics, Op};
+
+const OPTIMIZER: &str = "default<O2>";
+
+pub(crate) fn compile(
+    (target, isa): (&Target, &'static Isa),
+    llvm: &mut Llvm,
+    module: Op,
+    format: Format,
+    observe: Observer,
+) -> Result<Compiled, Diagnostics> {
+    let owner = Op::new_module(module.ctx().unknown_loc());
+    let lowered = Op::of_module(&owner);
+    let symbols = Symbols::new(module, lowered);
+    symbols::declare_markers(symbols.lowered);
+    let kernels = walk::lower_kernels(module, &symbols, target.processor, &|signature| {
+        Box::new(kernel::Kernel::new(*target, isa, signature))
+    })?;
+    let host = host::lower(target, isa, module, &symbols)?;
+    backend::observe_mlir(observe, "lower", lowered);
+    let output = match format {
+        Format::Native => Output::Object,
+        Format::Assembly => Output::Assembly,
+        Format::LlvmText => Output::Text,
+        Format::LlvmBitcode => Output::Bitcode,
+        Format::Header => {
+            let bytes = header::Header {
+                kernels: &kernels,
+                host: &host,
+            }
+            .to_string()
+            .into();
+            return Ok(Compiled { bytes, kernels });
+        }
+    };
+
+    foreign::convert_to_llvm(lowered)?;
+    backend::observe_mlir(observe, "convert", lowered);
+    llvm.translate(lowered)?;
+    llvm.resolve_cpu_markers(wave::LANES, wave::FAULT);
+    backend::observe_llvm(observe, "translate", llvm);
+    llvm.optimize(OPTIMIZER)?;
+    backend::observe_llvm(observe, "optimize", llvm);
+    let bytes = llvm.emit(output)?;
+    backend::observe_end(observe, "codegen");
+    Ok(Compiled { bytes, kernels })
+}

@@ -1,0 +1,210 @@
+//! Opens and closes the loops over waves and over lanes.
+//!
+//! An open loop moves to the end of its block when it closes. So an op that is emitted at a wider
+//! level meanwhile runs before it.
+
+use super::{
+    Level, Schedule,
+    frame::{ArrayId, Time},
+};
+use crate::emit::Emitter;
+use loom_dialects::{Block, Builder, Flags, Op, Scalar, Value};
+
+/// The function whose call marks a loop over lanes for the shim.
+pub const LANES: &str = "loom.lanes";
+
+#[derive(Clone, Copy)]
+pub struct WaveLoop {
+    op: Op,
+    /// The block that runs for each wave with an active lane.
+    pub body: Block,
+    pub wave: Value,
+    /// The position of its first lane in the workgroup.
+    pub first: Value,
+    /// Its lanes, which in the last wave may be fewer than the wave size.
+    pub lanes: Value,
+    start: Time,
+    pub end: Time,
+}
+
+#[derive(Clone)]
+pub struct LaneLoop {
+    op: Op,
+    pub place: LanePlace,
+    /// The arrays of which a lane reads another's element.
+    pub shuffled: Vec<ArrayId>,
+}
+
+/// The inside of a loop over lanes.
+#[derive(Clone, Copy)]
+pub struct LanePlace {
+    /// The block that runs for each active lane.
+    pub body: Block,
+    pub flat: Value,
+    pub lane: Value,
+    pub wave: Value,
+    /// `None` if the loop runs over the whole workgroup.
+    pub wave_loop: Option<usize>,
+    pub time: Time,
+}
+
+impl<'a> Schedule<'a> {
+    /// An emitter at the end of a block, or before its terminator if it has one.
+    pub(super) fn inside(&self, block: Block) -> Emitter<'a> {
+        match block.last().filter(|op| op.mlir_name() == "scf.yield") {
+            Some(end) => self.e.at(Builder::before(end).with_loc(self.e.loc())),
+            None => self.e.at_end(block),
+        }
+    }
+
+    /// Where the ops of a level go now. It opens a loop over lanes if need be.
+    pub(super) fn block_of(&mut self, level: Level) -> Block {
+        match level {
+            Level::Workgroup => self.block,
+            Level::Wave => self.open_wave().1,
+            Level::Lane => self.lane_place().body,
+        }
+    }
+
+    pub(super) fn at(&mut self, level: Level) -> Emitter<'a> {
+        let block = self.block_of(level);
+        self.inside(block)
+    }
+
+    pub(super) fn open_wave(&self) -> (usize, Block) {
+        self.wave
+            .expect("a phase with work for waves has a loop over them")
+    }
+
+    pub(super) fn wave_loop(&self) -> WaveLoop {
+        self.wave_loops[self.open_wave().0]
+    }
+
+    pub(super) fn wave_size(&self) -> Value {
+        self.e.i32(self.workgroup.wave_size.into())
+    }
+
+    /// Whether no wave is cut short by the size of the workgroup.
+    pub(super) fn has_whole_waves(&self) -> bool {
+        let size = self.e.literal(self.workgroup.size).and_then(|it| it.int());
+        size.is_some_and(|size| size % i64::from(self.workgroup.wave_size) == 0)
+    }
+
+    /// A loop from 0 to `count`, at the end of `block`.
+    fn counted(&self, block: Block, count: Value) -> (Op, Block) {
+        let e = self.inside(block);
+        let (op, body) = e.open_for([e.i32(0), count, e.i32(1)], &[]);
+        e.at_end(body).yield_values(&[]);
+        (op, body)
+    }
+
+    /// A block at the end of `block` that runs only if `condition` holds.
+    pub(super) fn only_if(&self, block: Block, condition: Value) -> Block {
+        let mut inner = block;
+        self.inside(block)
+            .when(condition, |e| inner = e.builder().block());
+        inner
+    }
+
+    /// The position of the first lane of a wave, and the number of its lanes.
+    pub(super) fn wave_extent(&self, e: &Emitter, wave: Value) -> (Value, Value) {
+        let e = e.with_flags(Flags::NSW | Flags::NUW);
+        let first = e.muli(wave, self.wave_size());
+        match self.has_whole_waves() {
+            true => (first, self.wave_size()),
+            false => (
+                first,
+                e.minui(e.subi(self.workgroup.size, first), self.wave_size()),
+            ),
+        }
+    }
+
+    pub(super) fn wave_count(&self, e: &Emitter) -> Value {
+        let spare = e.i32(i64::from(self.workgroup.wave_size) - 1);
+        e.divui(e.addi(self.workgroup.size, spare), self.wave_size())
+    }
+
+    pub(super) fn open_waves(&mut self) {
+        self.close(Level::Workgroup);
+        let (op, mut body) = self.counted(self.block, self.wave_count(&self.inside(self.block)));
+        let (e, wave) = (self.inside(body), body.argument(0));
+        let (first, lanes) = self.wave_extent(&e, wave);
+        if self.mask.is_some() {
+            let active = self.active_bits(&e, first, lanes);
+            body = self.only_if(body, e.cmpi("ne", active, e.i64(0)));
+        }
+        self.wave = Some((self.wave_loops.len(), body));
+        self.wave_loops.push(WaveLoop {
+            op,
+            body,
+            wave,
+            first,
+            lanes,
+            start: self.now,
+            end: self.now,
+        });
+    }
+
+    pub(super) fn lane_place(&mut self) -> LanePlace {
+        if let Some(open) = &self.lanes {
+            return open.place;
+        }
+        let waves = self
+            .wave
+            .map(|(number, block)| (self.wave_loops[number], block));
+        let (op, body) = match waves {
+            Some((waves, block)) => self.counted(block, waves.lanes),
+            None => self.counted(self.block, self.workgroup.size),
+        };
+        let (e, counter) = (
+            self.inside(body).with_flags(Flags::NSW | Flags::NUW),
+            body.argument(0),
+        );
+        e.call(LANES, &[], &[]);
+        let (flat, lane, wave) = match waves {
+            Some((waves, _)) => (e.addi(waves.first, counter), counter, waves.wave),
+            None => (
+                counter,
+                e.remui(counter, self.wave_size()),
+                e.divui(counter, self.wave_size()),
+            ),
+        };
+        let wave_loop = self.wave.map(|(number, _)| number);
+        let mut place = LanePlace {
+            body,
+            flat,
+            lane,
+            wave,
+            wave_loop,
+            time: self.now,
+        };
+        if let Some(mask) = self.mask {
+            let is_active = self.load_element(mask, place, e.ty(Scalar::I1));
+            place.body = self.only_if(body, is_active);
+        }
+        self.lanes = Some(LaneLoop {
+            op,
+            place,
+            shuffled: Vec::new(),
+        });
+        place
+    }
+
+    /// Ends the open loops, so that what follows runs after all invocations of `unit` are done.
+    pub(super) fn close(&mut self, unit: Level) {
+        if let Some(open) = self.lanes.take() {
+            let block = self.wave.map_or(self.block, |(_, block)| block);
+            self.inside(block).builder().insert(open.op);
+        }
+        self.now += 1;
+        if unit == Level::Workgroup
+            && let Some((number, _)) = self.wave.take()
+        {
+            self.wave_loops[number].end = self.now;
+            let waves = self.wave_loops[number];
+            self.inside(self.block).builder().insert(waves.op);
+            self.frame.add_loop(waves.start..=waves.end, true);
+            self.now += 1;
+        }
+    }
+}

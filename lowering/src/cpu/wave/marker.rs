@@ -1,0 +1,150 @@
+//! The ops that stand for collectives in the code of one invocation, and what other ops do to memory.
+
+use crate::emit::Emitter;
+use loom_dialects::{Lanewise, Op, Type, Value};
+
+/// How many invocations share a value, or run an op as one. A larger level is shared by fewer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Workgroup,
+    Wave,
+    Lane,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Marker {
+    Barrier(Level),
+    /// Takes a word and the lane to read it from.
+    Shuffle,
+    /// Reads a word from the lane whose number differs by these bits.
+    Exchange(u32),
+    Ballot,
+    /// Combines a scalar over the active lanes of the whole wave.
+    Reduce(Lanewise),
+    /// The same within each aligned group of this many lanes.
+    ReduceGroups(Lanewise, u32),
+    /// Calls the function of this name on the wave's fragments.
+    Product(String),
+}
+
+impl Marker {
+    /// The invocations that must all have arrived.
+    pub fn scope(&self) -> Level {
+        match self {
+            Self::Barrier(scope) => *scope,
+            _ => Level::Wave,
+        }
+    }
+}
+
+/// The markers of a kernel. Each is a call to no function, which holds its index in this table.
+#[derive(Default)]
+pub struct Markers(Vec<Marker>);
+
+const INDEX: &str = "loom.marker";
+
+impl Markers {
+    pub fn emit(
+        &mut self,
+        e: &Emitter,
+        marker: Marker,
+        operands: &[Value],
+        results: &[Type],
+    ) -> Op {
+        let op = e.call(INDEX, operands, results);
+        op.set_named_attr(INDEX, Some(e.ctx().int(self.0.len() as i64)));
+        self.0.push(marker);
+        op
+    }
+
+    pub fn of(&self, op: Op) -> Option<&Marker> {
+        self.0.get(op.named_attr(INDEX)?.int()? as usize)
+    }
+}
+
+/// The function whose call ends a launch. It takes the message.
+pub const FAULT: &str = "loom.fault";
+
+/// What keeps an op from running early, once for many invocations. Each case includes those before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Pure,
+    /// It may crash where an earlier assertion would have failed.
+    Guarded,
+    Reads,
+    Writes,
+}
+
+const PURE_LLVM_OPS: [&str; 17] = [
+    "addrspacecast",
+    "bitcast",
+    "extractelement",
+    "extractvalue",
+    "freeze",
+    "getelementptr",
+    "icmp",
+    "insertelement",
+    "insertvalue",
+    "inttoptr",
+    "mlir.addressof",
+    "mlir.constant",
+    "mlir.poison",
+    "mlir.zero",
+    "ptrtoint",
+    "select",
+    "shufflevector",
+];
+
+impl Effect {
+    /// The effect of the op itself, without that of its regions. An unknown op writes.
+    pub fn of(op: Op) -> Self {
+        let has = |name| op.named_attr(name).is_some();
+        match op.mlir_name().split_once('.').unwrap_or_default() {
+            ("arith", "divui" | "divsi" | "remui" | "remsi")
+                if !is_positive_constant(op.operand(1)) =>
+            {
+                Self::Guarded
+            }
+            // A loop may depend on an assertion to end.
+            ("scf", "for" | "while") => Self::Guarded,
+            ("arith" | "math" | "vector" | "scf", _) => Self::Pure,
+            ("llvm", name) if PURE_LLVM_OPS.contains(&name) => Self::Pure,
+            ("llvm", "load") if has("volatile_") || is_atomic(op) => Self::Writes,
+            ("llvm", "load") if has("invariant") => Self::Guarded,
+            ("llvm", "load" | "intr.masked.load" | "intr.masked.gather") => Self::Reads,
+            ("llvm", "call_intrinsic") => Self::of_intrinsic(op),
+            _ => Self::Writes,
+        }
+    }
+
+    fn of_intrinsic(op: Op) -> Self {
+        let name = intrinsic_name(op).unwrap_or_default();
+        if op.result_count() == 0 || name.ends_with("counter") {
+            Self::Writes
+        } else if name.starts_with("llvm.masked.") {
+            Self::Reads
+        } else {
+            Self::Pure
+        }
+    }
+}
+
+pub fn intrinsic_name(op: Op) -> Option<&'static str> {
+    op.named_attr("intrin")?.text()
+}
+
+pub fn is_fault(op: Op) -> bool {
+    op.named_attr("callee").and_then(|it| it.symbol()) == Some(FAULT)
+}
+
+fn is_atomic(op: Op) -> bool {
+    op.named_attr("ordering")
+        .is_some_and(|it| it.int() != Some(0))
+}
+
+fn is_positive_constant(value: Value) -> bool {
+    let constant = value
+        .defining_op()
+        .filter(|op| op.mlir_name() == "arith.constant");
+    (constant.and_then(|op| op.named_attr("value")?.int())).is_some_and(|it| it > 0)
+}

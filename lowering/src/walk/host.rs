@@ -1,0 +1,171 @@
+//! Functions that run on the host. Unlike a kernel, they know the lengths of their buffers, allocate
+//! storage that outlives them, keep any value in a global, and may recurse.
+
+use super::{
+    Lowered, Outcome, Walk, carrier::Carrier, index::Interval, kernel::KernelState, memory::Buffer,
+    unsupported,
+};
+use crate::{
+    cpu::{Passed, Prototype, convention},
+    emit::{AccessOptions, Emitter, Function},
+    foreign,
+    machine::Space,
+};
+use loom_dialects::{Block, Builder, Field, Kind, Op, Scalar, Value};
+use loom_passes::Facts;
+use rustc_hash::FxHashMap;
+
+/// The functions that host code may call, by their names in the source.
+pub type Prototypes = FxHashMap<&'static str, Prototype>;
+
+/// Lowers `body`, a block of the symbol `source`, into the function that `entry` starts. The first
+/// operands of its terminator are the results.
+pub fn lower_host_function(
+    state: &KernelState,
+    (source, body): (Op, Block),
+    prototype: &Prototype,
+    entry: Block,
+) -> Outcome {
+    let function = Function::new(state.machine, entry);
+    let e = function.emitter(Builder::at_end(entry, source.loc()));
+    let mut walk = Walk::new(state, Facts::of(source), false);
+    walk.receive(
+        &e,
+        source,
+        &body.arguments().collect::<Vec<_>>(),
+        prototype.arguments(&e),
+    )?;
+    let end = walk.block(&e, body)?;
+    let results: Vec<_> = end.operands().take(prototype.results.len()).collect();
+    prototype.leave(&e, &walk.send(&e, end, &results)?);
+    Ok(())
+}
+
+fn carrier_of(e: &Emitter, value: Value) -> Outcome<Carrier> {
+    Ok(match Passed::of(value)? {
+        Passed::Scalar(scalar) if scalar.is_address() => Carrier::Index(Interval::I64),
+        Passed::Buffer => Carrier::Sized,
+        Passed::View => Carrier::Pointer(Space::Generic),
+        other => Carrier::Number(other.parts(e.ctx())[0]),
+    })
+}
+
+impl Walk<'_> {
+    fn send(&mut self, e: &Emitter, op: Op, values: &[Value]) -> Outcome<Vec<Vec<Value>>> {
+        values
+            .iter()
+            .map(|&value| self.pack(e, op, &[carrier_of(e, value)?], &[value]))
+            .collect()
+    }
+
+    fn receive(
+        &mut self,
+        e: &Emitter,
+        op: Op,
+        values: &[Value],
+        parts: Vec<Vec<Value>>,
+    ) -> Outcome {
+        let carriers = values
+            .iter()
+            .map(|it| carrier_of(e, *it))
+            .collect::<Outcome<Vec<_>>>()?;
+        self.unpack(e, op, &carriers, (values, parts.into_iter().flatten()))
+    }
+
+    /// `None` for an op that means the same in a kernel.
+    pub(super) fn host_op(
+        &mut self,
+        e: &Emitter,
+        op: Op,
+        prototypes: &Prototypes,
+    ) -> Option<Outcome> {
+        use Kind::*;
+        let kind = op.kind()?;
+        let only_in_kernels = || {
+            Err(op.error(format!(
+                "`{}` needs a kernel, and this function runs on the host",
+                op.name()
+            )))
+        };
+        Some(match kind {
+            FuncCall => self.host_call(e, op, prototypes),
+            BufferAlloca | BufferAllocaInit if op.word(Field::Space) == "workgroup" => {
+                only_in_kernels()
+            }
+            GlobalLoad | GlobalStore => return self.host_global(e, op),
+            KernelAssert => return None,
+            VectorMma | VectorFragmentLoad | VectorFragmentStore | VectorFragmentRepack
+            | LowInvoke => only_in_kernels(),
+            _ if kind.dialect() == "kernel" => Err(unsupported(
+                op,
+                "a host function neither is a kernel nor launches one",
+            )),
+            _ => return None,
+        })
+    }
+
+    fn host_call(&mut self, e: &Emitter, op: Op, prototypes: &Prototypes) -> Outcome {
+        let arguments = self.send(e, op, &op.values(Field::Arguments))?;
+        let results = prototypes[op.word(Field::Callee)].call(e, &arguments);
+        self.receive(e, op, &op.results().collect::<Vec<_>>(), results)
+    }
+
+    pub(super) fn host_storage(
+        &mut self,
+        e: &Emitter,
+        length: &super::Linear,
+        alignment: u64,
+    ) -> Buffer {
+        let base = convention::allocate(e, self.integers.wide(e, length), alignment);
+        Buffer {
+            alignment,
+            length: Some(length.clone()),
+            ..Buffer::at(base, Space::Private)
+        }
+    }
+
+    /// `None` for read-only data and for a scalar with a first value, which a kernel can use too.
+    fn host_global(&mut self, e: &Emitter, op: Op) -> Option<Outcome> {
+        let global = self.kernel.symbols.source[op.word(Field::Symbol)];
+        let value = op.optional(Field::Value).unwrap_or_else(|| op.result(0));
+        let is_scalar = value.mlir_type().scalar().is_some();
+        let is_shared =
+            is_scalar && (global.is_set(Field::Value) || global.is(Kind::GlobalVariable));
+        (!is_shared && !global.is(Kind::GlobalRodataDef))
+            .then(|| self.access_global(e, op, global, value))
+    }
+
+    /// A global that starts as zeros, and so a buffer as null.
+    fn access_global(&mut self, e: &Emitter, op: Op, global: Op, value: Value) -> Outcome {
+        if global.is(Kind::GlobalRodataDecl)
+            || global.is_set(Field::Value)
+            || global.returns().len() > 1
+        {
+            return Err(unsupported(
+                op,
+                "the global is only declared, has dynamic extents, or is no scalar and has a first value",
+            ));
+        }
+        let (passed, ctx) = (Passed::of(value)?, e.ctx());
+        let pointer = self.global_for(e, (global, Space::Global), || {
+            let zeros = vec![0; passed.bytes(ctx) as usize];
+            (
+                foreign::array_type(e.ty(Scalar::I8), zeros.len() as u64),
+                vec![("value", foreign::byte_string(ctx, &zeros))],
+            )
+        });
+        if op.is(Kind::GlobalLoad) {
+            return self.receive(e, op, &[value], vec![passed.load(e, pointer)]);
+        }
+        passed.store(e, &self.send(e, op, &[value])?[0], pointer);
+        // The global may now hold any of the call's allocations, so its caller must free none.
+        if matches!(self.lowered(value), Lowered::Buffer(_) | Lowered::View(_)) {
+            e.store(
+                convention::null(e),
+                convention::storage(e),
+                &AccessOptions::aligned(8),
+            );
+        }
+        Ok(())
+    }
+}
