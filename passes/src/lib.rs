@@ -1,11 +1,37 @@
 //! Loom's linker, its facts, and the transforms that do not depend on the target's family.
 //!
+//! [`Linker`] copies what the roots reach into one module, [`specialize`] makes that module ready
+//! to lower, and [`Facts`] says what is known of its values.
+//!
 //! This crate serves the compiler's own crates, and its interface may change in any release.
 
+mod check;
+mod config;
+mod dce;
+mod decisions;
+mod edit;
+mod effects;
 mod entry;
+mod equivalence;
 mod facts;
+mod link;
+mod pipeline;
 mod profile;
+mod registry;
+mod rewrite;
+mod select;
+mod specialize;
+mod structurize;
+mod symbols;
+mod target;
 
+pub use config::Config;
+pub use decisions::{Candidate, Decided, Decision, Decisions, Projection, Selection, Stage};
 pub use entry::Entry;
 pub use facts::{Facts, Fragment, Memory, Range, Role, Space, Uniformity};
+pub use link::{
+    Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Supply, Symbol,
+};
 pub use profile::Profile;
+pub use registry::{PASSES, register_passes};
+pub use specialize::{Moment, specialize, specialize_observed};

@@ -64,6 +64,18 @@ impl Memory {
         noalias: false,
     };
 
+    /// Whether a write to one may be seen through the other.
+    pub fn may_alias(self, other: Self) -> bool {
+        let class = |it: Self| match it.space {
+            Space::Global | Space::Constant => Some(Space::Global),
+            Space::Workgroup | Space::Private => Some(it.space),
+            _ => None,
+        };
+        let are_apart = class(self).zip(class(other)).is_some_and(|(a, b)| a != b);
+        let is_constant = self.space == Space::Constant || other.space == Space::Constant;
+        !(are_apart || is_constant || (self.noalias && other.noalias && self.root != other.root))
+    }
+
     fn join(self, other: Self) -> Self {
         let root = self.root.filter(|_| self.root == other.root);
         Self {

@@ -14,7 +14,6 @@ mod prove;
 mod range;
 mod walk;
 
-pub(crate) use control::Trips;
 pub(crate) use coordinates::Geometry;
 pub(crate) use fact::{Detail, Fact};
 pub use fact::{Fragment, Memory, Role, Space, Uniformity};
@@ -116,6 +115,34 @@ impl Facts {
 
     pub(crate) fn constant(&self, value: Value) -> Option<i64> {
         self.range(value).constant()
+    }
+
+    /// The earlier value that this one is a constant away from, and the constant.
+    pub(crate) fn anchor(&self, value: Value) -> Option<(Value, i64)> {
+        self.known.get(&value)?.anchor
+    }
+
+    /// The value's fact in a form that names no other value, so that it holds in a copy of the IR.
+    pub(crate) fn portable(&self, value: Value) -> Option<Fact> {
+        let mut fact = self.known.get(&value)?.clone().unrelated();
+        if let Detail::Memory(memory) = &mut fact.detail {
+            (memory.root, memory.noalias) = (None, false);
+        }
+        Some(fact)
+    }
+
+    /// What is known of an integer, in words. `None` for another type.
+    pub(crate) fn describe(&self, value: Value) -> Option<String> {
+        let scalar = element_of(value).filter(|it| !it.is_float())?;
+        let fact = self.fact(value);
+        let mut text = match fact.range == Range::of_type(scalar) && scalar != Scalar::I1 {
+            true => Range::FULL.to_string(),
+            false => fact.range.to_string(),
+        };
+        if fact.constant().is_none() && fact.divisor > 1 {
+            text += &format!(", a multiple of {}", fact.divisor);
+        }
+        Some(text)
     }
 
     /// The value's fact where the walk stands.

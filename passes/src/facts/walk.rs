@@ -68,6 +68,23 @@ impl Facts {
         }
     }
 
+    /// Gives the results of an `scf.while` the facts of what `end`, its `scf.condition`, forwards.
+    pub(crate) fn define_while_results(&mut self, op: Op, end: Op) {
+        let branch = self.open_branch();
+        let control = self.uniformity(end.operand(0));
+        self.learn_condition(end.operand(0), false);
+        let results: Yielded = end
+            .values(Field::Values)
+            .iter()
+            .map(|it| self.fact(*it))
+            .collect();
+        self.close_branch(branch);
+        for (result, mut fact) in op.results().zip(results) {
+            fact.uniformity = fact.uniformity.max(control);
+            self.define(result, fact.unrelated().tightened());
+        }
+    }
+
     /// Gives the results of an `scf.for` their facts.
     pub(crate) fn define_loop_results(&mut self, op: Op, yielded: Yielded) {
         let trips = self.trips(op.operand(0), op.operand(1), op.operand(2));
@@ -217,15 +234,7 @@ impl Walk {
         for (argument, next) in carried.iter().zip(yielded) {
             self.revise(*argument, next.unrelated());
         }
-        let branch = self.facts.open_branch();
-        let control = self.facts.uniformity(condition);
-        self.facts.learn_condition(condition, false);
-        let results: Yielded = forwarded.iter().map(|it| self.facts.fact(*it)).collect();
-        self.facts.close_branch(branch);
-        for (result, mut fact) in op.results().zip(results) {
-            fact.uniformity = fact.uniformity.max(control);
-            self.facts.define(result, fact.unrelated().tightened());
-        }
+        self.facts.define_while_results(op, end);
     }
 
     /// Lets a carried value also be `next`, and asks for another walk if that is news.

@@ -1,0 +1,315 @@
+//! Each step of specialization as a pass of its own, for textual pipelines.
+
+use crate::{
+    Config, Decisions, Facts, Profile, Range, Uniformity, check, config, dce,
+    facts::Detail,
+    pipeline,
+    rewrite::Steps,
+    specialize::Session,
+    structurize,
+    symbols::{self, Symbols},
+};
+use loom_dialects::{Diagnostic, Diagnostics, Field, Kind, Op, Pass, PassOptions, Severity, Value};
+
+type Outcome = Result<(), Diagnostics>;
+
+const ROOT: (&str, &str) = ("root", "The symbols to work on");
+const PROCESSOR: (&str, &str) = (
+    "processor",
+    "The target's processor, then the families that it satisfies",
+);
+const SUBGROUP_SIZE: (&str, &str) = (
+    "subgroup-size",
+    "The default subgroup size of that processor (32)",
+);
+const EXPLAIN: (&str, &str) = ("explain", "`true` gives a remark for each decision");
+const MODE: (&str, &str) = (
+    "mode",
+    "`final`, the default, or `early`, which leaves what is undecided",
+);
+const CONFIG: (&str, &str) = ("config", "Bindings, each KEY=VALUE");
+const WALK: &[(&str, &str)] = &[ROOT, PROCESSOR, SUBGROUP_SIZE, MODE, EXPLAIN];
+
+/// In the order in which `loom-specialize` does their work.
+pub static PASSES: &[Pass] = &[
+    Pass {
+        name: "loom-bind-config",
+        summary: "Turns configuration declarations into definitions, checking their constraints",
+        options: &[CONFIG],
+        run: bind_config,
+    },
+    Pass {
+        name: "loom-structurize",
+        summary: "Turns blocks, jumps and early exits into structured control flow",
+        options: &[],
+        run: |module, _| Ok(module.body().ops().try_for_each(structurize::structurize)?),
+    },
+    Pass {
+        name: "loom-fold",
+        summary: "Replaces what constants and facts decide",
+        options: WALK,
+        run: |module, options| walk(module, options, |steps| steps.fold = true),
+    },
+    Pass {
+        name: "loom-select-templates",
+        summary: "Replaces each template application by the body of the provider that fits best",
+        options: WALK,
+        run: |module, options| walk(module, options, |steps| steps.select = true),
+    },
+    Pass {
+        name: "loom-inline",
+        summary: "Inlines functions that are not `noinline`, and launched command programs",
+        options: WALK,
+        run: |module, options| walk(module, options, |steps| steps.inline = true),
+    },
+    Pass {
+        name: "loom-unroll",
+        summary: "Applies the `unroll` and `schedule` policies of loops that have no `pipeline`",
+        options: WALK,
+        run: |module, options| walk(module, options, |steps| steps.unroll = true),
+    },
+    Pass {
+        name: "loom-cse",
+        summary: "Merges equal pure ops, unless a guard proves more of the later one",
+        options: &[ROOT],
+        run: |module, options| walk(module, options, |steps| steps.number = true),
+    },
+    Pass {
+        name: "loom-dce",
+        summary: "Removes the ops, results and carried values that no effect depends on",
+        options: &[ROOT],
+        run: |module, options| each_entry(module, options, |entry, _| Ok(dce::eliminate(entry))),
+    },
+    Pass {
+        name: "loom-pipeline",
+        summary: "Applies the `pipeline` policy of loops",
+        options: &[ROOT, EXPLAIN],
+        run: |module, options| {
+            each_entry(module, options, |entry, decisions| {
+                Ok(pipeline::apply(entry, &Facts::of(entry), decisions)?)
+            })
+        },
+    },
+    Pass {
+        name: "loom-check",
+        summary: "Reports poison, accesses outside their views, divergent barriers and what must be constant",
+        options: &[ROOT],
+        run: |module, options| {
+            let symbols = Symbols::of(module);
+            each_entry(module, options, |entry, _| {
+                Diagnostics(check::check(entry, &Facts::of(entry), &symbols)).into_result()
+            })
+        },
+    },
+    Pass {
+        name: "loom-prune",
+        summary: "Removes the symbols that the roots do not reach",
+        options: &[ROOT],
+        run: |module, options| {
+            symbols::prune(module, &roots(module, options, is_visible)?, |_| true);
+            Ok(())
+        },
+    },
+    Pass {
+        name: "loom-specialize",
+        summary: "Does all of the above, to a fixed point, for kernels and public symbols",
+        options: &[ROOT, PROCESSOR, SUBGROUP_SIZE, CONFIG, EXPLAIN],
+        run: |module, options| {
+            bind_config(module, options)?;
+            let (roots, profile) = (roots(module, options, is_visible)?, profile(options)?);
+            explained(module, options, |decisions| {
+                Session::new(module, profile.as_ref(), decisions).specialize(&roots)
+            })
+        },
+    },
+    Pass {
+        name: "loom-print-facts",
+        summary: "Gives a remark with the facts of each named value",
+        options: &[ROOT],
+        run: |module, options| each_entry(module, options, |entry, _| Ok(print_facts(entry))),
+    },
+];
+
+/// Makes [`PASSES`] known to MLIR's textual pipelines.
+pub fn register_passes() {
+    PASSES.iter().for_each(Pass::register);
+}
+
+fn bad_option(name: &str, value: &str, expected: &str) -> Diagnostic {
+    Diagnostic::error(
+        None,
+        format!("the pass option `{name}` is `{value}`, and must be {expected}"),
+    )
+}
+
+/// Reads an option that is one of two words. The first is the default.
+fn is_second(options: &PassOptions, name: &str, words: [&str; 2]) -> Result<bool, Diagnostic> {
+    match options.get(name) {
+        Some(word) if !words.contains(&word) => Err(bad_option(name, word, &words.join(" or "))),
+        word => Ok(word == Some(words[1])),
+    }
+}
+
+fn bind_config(module: Op, options: &PassOptions) -> Outcome {
+    let mut config = Config::new();
+    for binding in options.all(CONFIG.0) {
+        let (key, value) = binding
+            .split_once('=')
+            .ok_or_else(|| bad_option(CONFIG.0, binding, "KEY=VALUE"))?;
+        if config.insert(key.into(), value.into()).is_some() {
+            return Err(
+                Diagnostic::error(None, format!("duplicate config binding for '{key}'")).into(),
+            );
+        }
+    }
+    config::bind_all(module, &config)
+}
+
+fn profile(options: &PassOptions) -> Result<Option<Profile>, Diagnostic> {
+    let size = options.get(SUBGROUP_SIZE.0).map(|text| {
+        let size = text.parse().ok().filter(|it: &u32| it.is_power_of_two());
+        size.ok_or_else(|| bad_option(SUBGROUP_SIZE.0, text, "a power of two"))
+    });
+    let size = size.transpose()?;
+    let mut names = options.all(PROCESSOR.0).map(String::from);
+    let processor = names.next().or(size.map(|_| "generic".into()));
+    Ok(processor.map(|processor| Profile {
+        processor,
+        families: names.collect(),
+        subgroup_size: size.unwrap_or(32),
+        subgroup_sizes: [32, 64].into_iter().chain(size).collect(),
+        max_workgroup_size: 1024,
+        max_workgroup_count: [i32::MAX as u32, 65535, 65535],
+        max_grid_size: [u32::MAX; 3],
+    }))
+}
+
+fn is_entry(op: Op) -> bool {
+    matches!(
+        op.kind(),
+        Some(Kind::KernelDef | Kind::FuncDef | Kind::CommandProgramDef)
+    )
+}
+
+fn is_visible(op: Op) -> bool {
+    op.is(Kind::KernelDef) || symbols::is_retained(op) || (is_entry(op) && op.is_set(Field::Public))
+}
+
+/// The symbols that the option `root` names, or else those that `is_default` accepts.
+fn roots(
+    module: Op,
+    options: &PassOptions,
+    is_default: fn(Op) -> bool,
+) -> Result<Vec<String>, Diagnostic> {
+    let named: Vec<String> = options
+        .all(ROOT.0)
+        .map(|it| it.trim_start_matches('@').into())
+        .collect();
+    if let Some(missing) = named.iter().find(|name| module.find_symbol(name).is_none()) {
+        return Err(Diagnostic::error(
+            None,
+            format!("root symbol '@{missing}' was not found"),
+        ));
+    }
+    let defaults = module
+        .body()
+        .ops()
+        .filter(|it| named.is_empty() && is_default(*it));
+    let defaults: Vec<String> = defaults
+        .filter_map(Op::symbol_name)
+        .map(String::from)
+        .collect();
+    Ok([named, defaults].concat())
+}
+
+fn explained(
+    module: Op,
+    options: &PassOptions,
+    work: impl FnOnce(&mut Decisions) -> Outcome,
+) -> Outcome {
+    if !is_second(options, EXPLAIN.0, ["false", "true"])? {
+        return work(&mut Decisions::default());
+    }
+    let mut decisions = Decisions::explaining();
+    let outcome = work(&mut decisions);
+    decisions
+        .iter()
+        .for_each(|it| module.ctx().emit(&it.remark()));
+    outcome
+}
+
+fn each_entry(
+    module: Op,
+    options: &PassOptions,
+    work: impl Fn(Op, &mut Decisions) -> Outcome,
+) -> Outcome {
+    let (names, symbols) = (roots(module, options, is_entry)?, Symbols::of(module));
+    let mut entries = names
+        .iter()
+        .filter_map(|name| symbols.get(name))
+        .filter(|it| is_entry(*it));
+    explained(module, options, |decisions| {
+        entries.try_for_each(|entry| work(entry, decisions))
+    })
+}
+
+fn walk(module: Op, options: &PassOptions, enable: fn(&mut Steps)) -> Outcome {
+    let mut steps = Steps {
+        is_final: !is_second(options, MODE.0, ["final", "early"])?,
+        ..Steps::default()
+    };
+    enable(&mut steps);
+    let (roots, profile) = (roots(module, options, is_entry)?, profile(options)?);
+    explained(module, options, |decisions| {
+        Session::new(module, profile.as_ref(), decisions).apply(&roots, steps)
+    })
+}
+
+fn print_facts(entry: Op) {
+    let facts = Facts::of(entry);
+    entry.walk(&mut |op| {
+        for value in op
+            .own_values()
+            .into_iter()
+            .filter(|it| it.constant().is_none())
+        {
+            if let Some(name) = value.name() {
+                let remark = value
+                    .loc()
+                    .error(format!("%{name}: {}", describe(&facts, value)));
+                op.ctx().emit(&remark.with_severity(Severity::Remark));
+            }
+        }
+    });
+}
+
+fn describe(facts: &Facts, value: Value) -> String {
+    let mut parts: Vec<String> = facts.describe(value).into_iter().collect();
+    match facts.detail(value) {
+        Detail::Memory(memory) => {
+            parts.push(
+                format!("{:?} memory, aligned to {}", memory.space, memory.alignment)
+                    .to_lowercase(),
+            );
+            parts.extend(
+                memory
+                    .root
+                    .and_then(Value::name)
+                    .map(|root| format!("in %{root}")),
+            );
+            parts.extend(memory.noalias.then(|| "noalias".into()));
+        }
+        Detail::Fragment(it) => {
+            parts.push(format!("{:?} fragment {}x{}", it.role, it.rows, it.columns).to_lowercase())
+        }
+        Detail::Encoding(spec) => parts.push(spec.decode().to_string()),
+        _ => {}
+    }
+    parts.retain(|it| *it != Range::FULL.to_string());
+    parts.push(String::from(match facts.uniformity(value) {
+        Uniformity::Workgroup => "uniform",
+        Uniformity::Subgroup => "uniform in a subgroup",
+        Uniformity::Varying => "varying",
+    }));
+    parts.join("; ")
+}

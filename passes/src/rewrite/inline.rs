@@ -1,0 +1,267 @@
+//! Inlines functions, providers and command programs.
+
+use super::{Frame, Result, Rewriter, branch::is_mentioned};
+use crate::{
+    Decided, Selection,
+    edit::{self, Values},
+    facts::Proof,
+    select::{Choice, Guarded, Site, is_precondition},
+    target::{self, Place},
+};
+use loom_dialects::{Builder, Field, Kind, Op, Predicate, Value};
+
+/// The most calls that may be inlined inside one another.
+pub(crate) const MAX_INLINE_DEPTH: usize = 256;
+
+impl Rewriter<'_, '_> {
+    fn arguments(&self, call: Op) -> Values {
+        call.declared_operands().map(|it| self.get(it)).collect()
+    }
+
+    fn is_running(&self, callee: Op) -> bool {
+        let name = callee.symbol_name();
+        self.entry.symbol_name() == name || self.frames.iter().any(|it| it.callee == callee)
+    }
+
+    /// `func.call` or `command.program.launch`.
+    pub(super) fn call(&mut self, op: Op) -> Result<()> {
+        let name = op.word(Field::Callee);
+        let callee = self.session.symbols.get(name).filter(|_| self.steps.inline);
+        let Some(callee) = callee else {
+            self.plain(op);
+            return Ok(());
+        };
+        let policy = op.text(Field::Inlining).or(callee.text(Field::Inlining));
+        let has_body = !callee.has(loom_dialects::Trait::Declaration);
+        let stays = match (policy, self.place) {
+            _ if !has_body => true,
+            // Neither of these becomes code, so there is nothing to call.
+            (_, Place::Launch | Place::Program) => false,
+            (Some(policy), _) => policy == "noinline",
+            (None, place) => place == Place::Host && self.is_running(callee),
+        };
+        if !stays {
+            return self.inline(op, callee);
+        }
+        if policy == Some("inline") && callee.is_set(Field::ImportModule) {
+            return Err(self
+                .loc(op)
+                .error(format!("'@{name}' is imported, so it cannot be inlined")));
+        }
+        self.plain(op);
+        let Some(call) = self.block.last() else {
+            return Ok(());
+        };
+        if let Some(purity) = callee
+            .attr(Field::Purity)
+            .filter(|_| !call.is_set(Field::Purity))
+        {
+            call.set_attr(Field::Purity, purity);
+        }
+        if has_body {
+            let variant = self
+                .session
+                .outline(self.entry, call, callee, (self.place, self.target));
+            call.set_attr(Field::Callee, call.ctx().symbol(&variant));
+        }
+        Ok(())
+    }
+
+    /// `template.apply` or `template.call`.
+    pub(super) fn application(&mut self, op: Op) -> Result<()> {
+        let name = op.word(Field::Callee);
+        let symbol = self.session.symbols.get(name).filter(|_| self.steps.select);
+        let Some(symbol) = symbol else {
+            self.plain(op);
+            return Ok(());
+        };
+        let mut choice = self.choose(op, symbol, false);
+        if matches!(choice, Ok(Choice::Waiting(_))) && !self.defer() && self.steps.is_final {
+            choice = self.choose(op, symbol, true);
+        }
+        match choice? {
+            Choice::Selected(provider) => {
+                self.session.note_winners(&[provider], None);
+                if provider.is(Kind::TemplateDef) {
+                    return self.inline(op, provider);
+                }
+                if self.steps.is_final {
+                    let name = provider.word(Field::SymName);
+                    let message = format!(
+                        "the provider '@{name}' is a `template.ukernel`, whose code lies outside Loom and cannot be compiled"
+                    );
+                    return Err(self
+                        .loc(op)
+                        .error(message)
+                        .with_note(provider.loc().span(), "it is declared here"));
+                }
+            }
+            Choice::Waiting(possible) | Choice::Failed(_, possible) => {
+                self.session
+                    .note_winners(&possible, Some((self.place, self.target)));
+            }
+        }
+        self.plain(op);
+        Ok(())
+    }
+
+    /// Judges a site and records the decision. A failure is an error only in a final compilation.
+    fn choose(&mut self, op: Op, symbol: Op, is_final: bool) -> Result<Choice> {
+        let is_named = op.is(Kind::TemplateCall);
+        let family = self.session.family(if is_named {
+            symbol.word(Field::Family)
+        } else {
+            op.word(Field::Callee)
+        });
+        let arguments = self.arguments(op);
+        let site = Site {
+            facts: &self.facts,
+            arguments: &arguments,
+            target: &self.target,
+            subgroup_size: (self.subgroup_size).map_or(self.target.geometry.subgroup_size, |it| {
+                self.facts.range(it)
+            }),
+            profile: self.session.profile,
+            place: self.place,
+            symbols: &self.session.symbols,
+            is_final,
+        };
+        let Some(family) = family else {
+            return Ok(Choice::Waiting(Vec::new()));
+        };
+        let choice = match is_named {
+            true => match site.choose_named(&family, &Guarded::new(symbol, site.symbols)) {
+                Choice::Waiting(_) => Choice::Waiting(vec![symbol]),
+                choice => choice,
+            },
+            false => site.choose(&family),
+        };
+        let winner = match choice {
+            Choice::Selected(winner) => Some(winner),
+            Choice::Failed(message, _) if self.steps.is_final => {
+                return Err(site.failure(&family, self.loc(op), message));
+            }
+            _ if self.steps.is_final => return Ok(choice),
+            _ => None,
+        };
+        let selection = match self.session.decisions.is_explaining() {
+            true => site.explain(&family, winner),
+            false => Selection {
+                family: family.name().to_owned(),
+                winner: winner.map(|it| it.word(Field::SymName).to_owned()),
+                candidates: Vec::new(),
+                facts: Vec::new(),
+            },
+        };
+        self.session
+            .decisions
+            .record(self.entry, op.loc(), Decided::Selection(selection));
+        Ok(choice)
+    }
+
+    fn check_inlinable(&self, call: Op, callee: Op) -> Result<()> {
+        let name = callee.word(Field::SymName);
+        let record = callee
+            .text(Field::Target)
+            .and_then(|it| self.session.symbols.get(it));
+        let record = record.filter(|_| callee.is(Kind::FuncDef) && self.place == Place::Device);
+        let size = record.and_then(|it| target::option(it, "subgroup_size"));
+        let message = if self.is_running(callee) {
+            format!("'@{name}' is recursive, so it cannot be inlined")
+        } else if self.frames.len() == MAX_INLINE_DEPTH {
+            format!("calls are inlined more than {MAX_INLINE_DEPTH} deep")
+        } else if record.is_some_and(|it| {
+            it.is(Kind::AmdgpuTarget)
+                && self.target.satisfies(it, self.session.profile) == Proof::Disproven
+        }) || size.is_some_and(|it| !self.target.geometry.subgroup_size.contains(it))
+        {
+            format!("'@{name}' is written for another target than that of its caller")
+        } else {
+            return Ok(());
+        };
+        Err(self
+            .loc(call)
+            .error(message)
+            .with_note(callee.loc().span(), "it is defined here"))
+    }
+
+    fn inline(&mut self, call: Op, callee: Op) -> Result<()> {
+        self.check_inlinable(call, callee)?;
+        self.session.structurize(callee)?;
+        let body = callee.body();
+        let mut arguments = self.arguments(call);
+        let (before, after): (Vec<Predicate>, Vec<Predicate>) = callee
+            .predicates()
+            .into_iter()
+            .partition(|it| is_precondition(callee, it));
+        let bound: Vec<Predicate> = before
+            .iter()
+            .map(|it| it.map(|it| arguments[it.position()]))
+            .collect();
+        if self.place == Place::Program
+            && let Some((violated, _)) = before
+                .iter()
+                .zip(&bound)
+                .find(|it| self.facts.prove(it.1) == Proof::Disproven)
+        {
+            let message = format!(
+                "the condition `{violated}` of '@{}' is false here",
+                callee.word(Field::SymName)
+            );
+            return Err(self
+                .loc(call)
+                .error(message)
+                .with_note(callee.loc().span(), "it is defined here"));
+        }
+        if !bound.is_empty() {
+            self.promise(&mut arguments, &bound, call, |it| {
+                is_mentioned(callee, body.argument(it))
+            });
+        }
+        self.map_all(body.arguments(), &arguments);
+
+        // A launched program is one child of a concurrent group, and keeps its own order.
+        let is_in_group = self
+            .block
+            .parent_op()
+            .is_some_and(|it| !it.has(loom_dialects::Trait::Symbol));
+        let serial = (callee.is(Kind::CommandProgramDef) && is_in_group).then(|| {
+            self.builder(call)
+                .op(Kind::CommandSerial)
+                .finish()
+                .region(0)
+                .add_empty_block()
+        });
+        self.frames.push(Frame {
+            callee,
+            call: self.loc(call),
+        });
+        let results = match serial {
+            Some(block) => self.within(block, |this| this.splice(body)),
+            None => self.splice(body),
+        };
+        self.frames.pop();
+        let mut results = results?;
+        if let Some(block) = serial {
+            Builder::at_end(block, call.loc())
+                .op(Kind::CommandYield)
+                .finish();
+        }
+        if !after.is_empty() {
+            let actual = |it: Value| {
+                if it.block() == Some(body) {
+                    arguments[it.position()]
+                } else {
+                    results[it.position()]
+                }
+            };
+            let after: Vec<Predicate> = after.iter().map(|it| it.map(actual)).collect();
+            let is_dependent = edit::has_dependent_types(call);
+            self.promise(&mut results, &after, call, |it| {
+                is_dependent && is_mentioned(call, call.result(it))
+            });
+        }
+        self.map_all(call.results(), &results);
+        Ok(())
+    }
+}

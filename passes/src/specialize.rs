@@ -1,0 +1,465 @@
+//! Drives the walks and passes that turn a linked module into one that is ready to lower.
+
+use crate::{
+    Decisions, Facts, Profile, check, dce, pipeline,
+    rewrite::{self, Leftovers, MAX_INLINE_DEPTH, Steps, Task},
+    select::Family,
+    structurize,
+    symbols::{self, Symbols},
+    target::{Place, Target},
+};
+use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Loc, Mapping, Module, Op};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{collections::VecDeque, rc::Rc};
+
+/// Whether an observer is called before a step or after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Before,
+    After,
+}
+
+/// Specializes `roots` for a target, in place, and removes what they no longer reach.
+///
+/// A root is a kernel, a command program or a host function. Afterwards its body is one block of
+/// structured ops, with no template, configuration or target query, no loop policy, and no call but
+/// to `noinline` and imported functions. A kernel that a root launches has its launch region
+/// specialized. After a failure the module is fit only to be dropped.
+pub fn specialize(
+    module: Op,
+    roots: &[String],
+    profile: &Profile,
+    decisions: &mut Decisions,
+) -> Result<(), Diagnostics> {
+    specialize_observed(module, roots, profile, decisions, &mut |_, _| ())
+}
+
+/// [`specialize`], with `observer` called around each step, by the name of its pass.
+pub fn specialize_observed(
+    module: Op,
+    roots: &[String],
+    profile: &Profile,
+    decisions: &mut Decisions,
+    observer: &mut dyn FnMut(&'static str, Moment),
+) -> Result<(), Diagnostics> {
+    let mut session = Session::new(module, Some(profile), decisions);
+    session.observer = Some(observer);
+    session.specialize(roots)
+}
+
+/// The providers that can still win somewhere. `None` if that cannot be told.
+pub(crate) fn survey(
+    module: Op,
+    roots: &[String],
+    profile: Option<&Profile>,
+) -> Option<FxHashSet<&'static str>> {
+    let scratch = module.clone_module();
+    let mut decisions = Decisions::default();
+    let mut session = Session::new(Op::of_module(&scratch), profile, &mut decisions);
+    session.winners = Some(FxHashSet::default());
+    session.add_roots(roots).ok()?;
+    let steps = Steps {
+        is_final: false,
+        ..Steps::ALL
+    };
+    while let Some(mut job) = session.jobs.pop_front() {
+        job.is_launch_only = false;
+        session.rewrite(&mut job, steps, None).ok()?;
+    }
+    session.winners
+}
+
+/// An entry to specialize.
+struct Job {
+    op: Op,
+    place: Place,
+    /// `None` for the entry's own.
+    target: Option<Target>,
+    is_launch_only: bool,
+}
+
+/// What the entries of one module share.
+pub(crate) struct Session<'a> {
+    pub profile: Option<&'a Profile>,
+    /// The symbols as they were written. The old body of a rebuilt one lies in `attic`.
+    pub symbols: Symbols,
+    pub decisions: &'a mut Decisions,
+    observer: Option<&'a mut dyn FnMut(&'static str, Moment)>,
+    module: Op,
+    attic: Module<'a>,
+    families: FxHashMap<&'static str, Rc<Family>>,
+    structured: FxHashSet<Op>,
+    jobs: VecDeque<Job>,
+    /// The symbols that have a job under their own names.
+    claimed: FxHashSet<&'static str>,
+    /// The name of the copy of each function that stays a call, for each kind of caller.
+    variants: FxHashMap<(&'static str, Place, Option<Target>), String>,
+    /// The calls that stay in device code, by the name of the caller.
+    device_calls: FxHashMap<&'static str, Vec<(String, Loc)>>,
+    unbound: Vec<(&'static str, Loc)>,
+    /// The providers that won or may win, where a link asks for them.
+    winners: Option<FxHashSet<&'static str>>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(module: Op, profile: Option<&'a Profile>, decisions: &'a mut Decisions) -> Self {
+        Self {
+            profile,
+            symbols: Symbols::of(module),
+            decisions,
+            observer: None,
+            module,
+            attic: Op::new_module(module.loc()),
+            families: FxHashMap::default(),
+            structured: FxHashSet::default(),
+            jobs: VecDeque::new(),
+            claimed: FxHashSet::default(),
+            variants: FxHashMap::default(),
+            device_calls: FxHashMap::default(),
+            unbound: Vec::new(),
+            winners: None,
+        }
+    }
+
+    pub fn specialize(&mut self, roots: &[String]) -> Result<(), Diagnostics> {
+        let kept = self.add_roots(roots)?;
+        let mut errors = Vec::new();
+        while let Some(mut job) = self.jobs.pop_front() {
+            match self.run(&mut job) {
+                Err(error) => errors.push(error),
+                Ok(()) if job.is_launch_only || !self.unbound.is_empty() => {}
+                Ok(()) => errors.extend(self.step("loom-check", |this| {
+                    check::check(job.op, &job.facts(), &this.symbols)
+                })),
+            }
+        }
+        // A missing value is the cause of whatever else went wrong.
+        self.check_bound()?;
+        errors.extend(self.device_recursion());
+        Diagnostics(errors).into_result()?;
+        self.step("loom-prune", |this| {
+            symbols::prune(this.module, &kept, |_| true)
+        });
+        Ok(())
+    }
+
+    /// Runs some steps of the walk on `roots`, until they have nothing left to decide.
+    pub fn apply(&mut self, roots: &[String], steps: Steps) -> Result<(), Diagnostics> {
+        self.add_roots(roots)?;
+        while let Some(mut job) = self.jobs.pop_front() {
+            let mut leftovers = self.rewrite(&mut job, steps, None)?;
+            leftovers.has_deferred |= leftovers.has_blind_loop && steps.fold;
+            while leftovers.has_deferred {
+                let seeds = job.facts();
+                leftovers = self.rewrite(&mut job, steps, Some(&seeds))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the roots, and returns the names of all symbols that must stay.
+    fn add_roots(&mut self, roots: &[String]) -> Result<Vec<String>, Diagnostic> {
+        let mut names: Vec<String> = roots
+            .iter()
+            .map(|it| it.strip_prefix('@').unwrap_or(it).to_owned())
+            .collect();
+        let is_function = |op: Op| op.is(Kind::FuncDef);
+        if names
+            .iter()
+            .any(|it| self.symbols.get(it).is_some_and(is_function))
+        {
+            let retained = self
+                .module
+                .body()
+                .ops()
+                .filter(|it| is_function(*it) && symbols::is_retained(*it));
+            names.extend(retained.map(|it| it.word(Field::SymName).to_owned()));
+        }
+        let mut others = Vec::new();
+        for name in &names {
+            let missing =
+                || Diagnostic::error(None, format!("root symbol '@{name}' was not found"));
+            let op = self.symbols.get(name).ok_or_else(missing)?;
+            let place = match op.kind() {
+                Some(Kind::KernelDef | Kind::TemplateDef) => Place::Device,
+                Some(Kind::CommandProgramDef) => Place::Program,
+                Some(Kind::FuncDef) if op.text(Field::Convention) == Some("device") => {
+                    Place::Device
+                }
+                Some(Kind::FuncDef) => Place::Host,
+                _ => {
+                    others.push(op);
+                    continue;
+                }
+            };
+            self.claim(op, place, None, false);
+        }
+        // A check stays as it is, and what it runs must stay correct.
+        while let Some(op) = others.pop().filter(|_| self.winners.is_some()) {
+            symbols::each_reference(
+                op,
+                &mut |reference| match self.symbols.get(reference.name) {
+                    Some(callee) if callee.is(Kind::KernelDef) => {
+                        _ = self.claim(callee, Place::Device, None, false)
+                    }
+                    Some(callee) if callee.is(Kind::FuncDef) => {
+                        _ = self.claim(callee, Place::Host, None, false)
+                    }
+                    Some(callee) if callee.is(Kind::CommandProgramDef) => {
+                        _ = self.claim(callee, Place::Program, None, false)
+                    }
+                    callee => others.extend(callee.filter(|it| it.name().starts_with("check."))),
+                },
+            );
+        }
+        Ok(names)
+    }
+
+    /// Queues a symbol to be specialized under its own name, unless it has been.
+    fn claim(
+        &mut self,
+        op: Op,
+        place: Place,
+        target: Option<Target>,
+        is_launch_only: bool,
+    ) -> bool {
+        let name = op.word(Field::SymName);
+        let is_new = self.claimed.insert(name);
+        if is_new {
+            self.jobs.push_back(Job {
+                op,
+                place,
+                target,
+                is_launch_only,
+            });
+            if op.is(Kind::FuncDef) {
+                self.variants.insert((name, place, target), name.to_owned());
+            }
+        }
+        is_new
+    }
+
+    fn step<T>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.observer
+            .iter_mut()
+            .for_each(|it| it(name, Moment::Before));
+        let outcome = work(self);
+        self.observer
+            .iter_mut()
+            .for_each(|it| it(name, Moment::After));
+        outcome
+    }
+
+    fn run(&mut self, job: &mut Job) -> Result<(), Diagnostic> {
+        let mut seeds = None;
+        // Each round after the first settles one more level of calls or of loops.
+        for round in 0..=MAX_INLINE_DEPTH {
+            let leftovers = self.rewrite(job, Steps::ALL, seeds.as_ref())?;
+            if !job.is_launch_only {
+                self.step("loom-dce", |_| dce::eliminate(job.op));
+            }
+            let mut is_done = !leftovers.has_deferred && !(leftovers.has_blind_loop && round == 0);
+            if leftovers.has_pipeline && !leftovers.has_deferred {
+                let facts = job.facts();
+                self.step("loom-pipeline", |this| {
+                    pipeline::apply(job.op, &facts, this.decisions)
+                })?;
+                is_done = false;
+            }
+            if is_done {
+                return Ok(());
+            }
+            seeds = Some(job.facts());
+        }
+        Err(job.op.error(format!(
+            "calls are inlined more than {MAX_INLINE_DEPTH} deep"
+        )))
+    }
+
+    /// One walk over an entry.
+    fn rewrite(
+        &mut self,
+        job: &mut Job,
+        steps: Steps,
+        seeds: Option<&Facts>,
+    ) -> Result<Leftovers, Diagnostic> {
+        let (entry, name) = (job.op, job.op.word(Field::SymName));
+        let mut target = match job.target {
+            Some(target) => target,
+            None => Target::of(entry, &self.symbols, self.profile)?,
+        };
+        if !job.is_launch_only {
+            self.structurize(entry)?;
+        }
+        let leftovers = self.step("loom-specialize", |this| {
+            let attic = Builder::at_end(Op::of_module(&this.attic).body(), entry.loc());
+            let source = attic.insert(Mapping::default().clone_without_regions(entry));
+            (entry.regions().zip(source.regions())).for_each(|(from, to)| to.take_body(from));
+            let is_original = this.symbols.get(name) == Some(entry)
+                && entry.is(Kind::FuncDef) | entry.is(Kind::CommandProgramDef);
+            if is_original {
+                this.symbols.by_name.insert(name, source);
+                this.structured.insert(source);
+            }
+            let (place, is_launch_only) = (job.place, job.is_launch_only);
+            let task = Task {
+                source,
+                entry,
+                place,
+                target: &mut target,
+                steps,
+                seeds,
+                is_launch_only,
+            };
+            let leftovers = rewrite::rebuild(this, task);
+            if !is_original && leftovers.is_ok() {
+                source.erase();
+            }
+            leftovers
+        })?;
+        job.target = Some(target);
+        if let Some(known) = target
+            .entry()
+            .filter(|_| job.place == Place::Device && steps.is_final && self.profile.is_some())
+        {
+            known.store(entry);
+        }
+        Ok(leftovers)
+    }
+
+    /// Makes a body one block with no early exit, once.
+    pub fn structurize(&mut self, symbol: Op) -> Result<(), Diagnostic> {
+        match self.structured.insert(symbol) {
+            true => structurize::structurize(symbol)
+                .inspect_err(|_| _ = self.structured.remove(&symbol)),
+            false => Ok(()),
+        }
+    }
+
+    pub fn family(&mut self, name: &'static str) -> Option<Rc<Family>> {
+        let declaration = self
+            .symbols
+            .get(name)
+            .filter(|it| it.is(Kind::TemplateDecl))?;
+        let new = || Rc::new(Family::new(declaration, &self.symbols));
+        Some(self.families.entry(name).or_insert_with(new).clone())
+    }
+
+    /// Notes that an entry launches a kernel, whose launch region must then be specialized.
+    pub fn launch(&mut self, name: &str) {
+        if let Some(kernel) = self.symbols.get(name).filter(|it| it.is(Kind::KernelDef)) {
+            self.claim(kernel, Place::Device, None, true);
+        }
+    }
+
+    /// The name of the copy of `callee` that serves `call`, which stays a call.
+    pub fn outline(
+        &mut self,
+        caller: Op,
+        call: Op,
+        callee: Op,
+        (place, target): (Place, Target),
+    ) -> String {
+        let name = callee.word(Field::SymName);
+        let target = (place == Place::Device).then_some(target);
+        let variant = match self.variants.get(&(name, place, target)).cloned() {
+            Some(variant) => variant,
+            None if self.claim(callee, place, target, false) => name.to_owned(),
+            None => {
+                let mut fresh = (1..).map(|it| format!("{name}${it}"));
+                let variant = fresh
+                    .find(|it| self.symbols.get(it).is_none())
+                    .unwrap_or_default();
+                let copy = Builder::at_end(self.module.body(), callee.loc())
+                    .clone_op(callee, &mut Mapping::default());
+                copy.set_attr(Field::SymName, copy.ctx().string(&variant));
+                [Field::Public, Field::Export, Field::ExportOptions]
+                    .into_iter()
+                    .for_each(|it| copy.remove_attr(it));
+                self.symbols.by_name.insert(copy.word(Field::SymName), copy);
+                self.claim(copy, place, target, false);
+                self.variants.insert((name, place, target), variant.clone());
+                variant
+            }
+        };
+        if place == Place::Device {
+            let calls = self
+                .device_calls
+                .entry(caller.word(Field::SymName))
+                .or_default();
+            calls.push((variant.clone(), call.loc()));
+        }
+        variant
+    }
+
+    /// Notes providers that won a site, or that may yet win one in a caller of this kind.
+    pub fn note_winners(&mut self, providers: &[Op], undecided_in: Option<(Place, Target)>) {
+        let Some(winners) = &mut self.winners else {
+            return;
+        };
+        winners.extend(providers.iter().map(|it| it.word(Field::SymName)));
+        let Some((place, target)) = undecided_in else {
+            return;
+        };
+        // What such a provider applies in turn may win too.
+        for provider in providers.iter().filter(|it| it.is(Kind::TemplateDef)) {
+            let key = (provider.word(Field::SymName), place, Some(target));
+            if self.variants.insert(key, String::new()).is_none() {
+                let attic = Builder::at_end(Op::of_module(&self.attic).body(), provider.loc());
+                let op = attic.clone_op(*provider, &mut Mapping::default());
+                self.jobs.push_back(Job {
+                    op,
+                    place,
+                    target: Some(target),
+                    is_launch_only: false,
+                });
+            }
+        }
+    }
+
+    pub fn note_unbound(&mut self, name: &'static str, at: Loc) {
+        if self.unbound.iter().all(|it| it.0 != name) {
+            self.unbound.push((name, at));
+        }
+    }
+
+    fn check_bound(&self) -> Result<(), Diagnostics> {
+        let total = self.unbound.len();
+        let errors = self.unbound.iter().map(|(name, at)| {
+            at.error(format!("unresolved config '@{name}' remains for final compilation ({total} unresolved in total)"))
+                .with_note(None, format!("bind it with `--config={name}=VALUE` or a `config.def`"))
+        });
+        Diagnostics(errors.collect()).into_result()
+    }
+
+    /// A device has no stack of unknown depth. Peels off the functions that call no other one.
+    fn device_recursion(&mut self) -> Option<Diagnostic> {
+        let mut calls = std::mem::take(&mut self.device_calls);
+        loop {
+            let callers: FxHashSet<&str> = calls.keys().copied().collect();
+            calls.retain(|_, made| {
+                made.retain(|it| callers.contains(it.0.as_str()));
+                !made.is_empty()
+            });
+            if calls.len() == callers.len() {
+                break;
+            }
+        }
+        // Every caller that is left leads into a cycle, and a long enough walk ends on one.
+        let first = calls.keys().min().map(|name| &calls[name][0]);
+        let (name, at) = std::iter::successors(first, |it| calls.get(it.0.as_str())?.first())
+            .nth(calls.len())?;
+        Some(at.error(format!(
+            "'@{name}' is recursive, which device code may not be"
+        )))
+    }
+}
+
+impl Job {
+    fn facts(&self) -> Facts {
+        Facts::with_geometry(
+            self.op,
+            self.target.map(|it| it.geometry).unwrap_or_default(),
+        )
+    }
+}

@@ -1,0 +1,348 @@
+//! The control-flow graph of a body, with its dominators and loops.
+//!
+//! An early exit is an edge too, and a structured op that holds one is taken apart into nodes.
+
+use crate::edit::{self, Values};
+use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Op, Trait, Ty, Value};
+use rustc_hash::FxHashMap;
+
+/// A position in [`Graph::nodes`].
+pub(super) type Id = usize;
+
+pub(super) enum End {
+    Return(Values),
+    Unreachable,
+    Jump(Id, Values),
+    /// An `i1`, and the nodes for true and false.
+    Branch(Value, [Id; 2]),
+    /// An `index`, its keys, and the node for each and for the rest.
+    Switch(Value, Vec<i64>, Vec<Id>),
+}
+
+pub(super) struct Node {
+    /// The values that a jump to the node gives.
+    pub parameters: Values,
+    pub ops: Vec<Op>,
+    pub end: End,
+    /// The op to blame.
+    pub origin: Op,
+}
+
+impl Node {
+    pub fn successors(&self) -> &[Id] {
+        match &self.end {
+            End::Return(_) | End::Unreachable => &[],
+            End::Jump(target, _) => std::slice::from_ref(target),
+            End::Branch(_, targets) => targets,
+            End::Switch(_, _, targets) => targets,
+        }
+    }
+
+    /// Visits each value that the node uses.
+    pub fn each_use(&self, visit: &mut impl FnMut(Value)) {
+        self.ops.iter().for_each(|op| edit::each_use(*op, visit));
+        match &self.end {
+            End::Return(values) | End::Jump(_, values) => values.iter().copied().for_each(visit),
+            End::Branch(value, _) | End::Switch(value, ..) => visit(*value),
+            End::Unreachable => {}
+        }
+    }
+}
+
+pub(super) fn holds_exit(op: Op) -> bool {
+    let mut found = false;
+    op.walk(&mut |it| found |= it.has(Trait::Exits) || it.is(Kind::FuncUnreachable));
+    found
+}
+
+/// Node 0 is the entry.
+#[derive(Default)]
+pub(super) struct Graph {
+    pub nodes: Vec<Node>,
+    blocks: FxHashMap<Block, Id>,
+}
+
+/// What the terminator of a structured op's region becomes.
+type Yield<'a> = &'a dyn Fn(&mut Graph, Id, Op) -> End;
+
+impl Graph {
+    pub fn of(symbol: Op) -> Result<Self, Diagnostic> {
+        let mut graph = Self::default();
+        let blocks: Vec<Block> = symbol.body().region().blocks().collect();
+        for block in &blocks {
+            let parameters = block.arguments().filter(|_| !block.is_entry());
+            let id = graph.add(parameters.collect(), block.first().unwrap_or(symbol));
+            graph.blocks.insert(*block, id);
+        }
+        for (id, block) in blocks.into_iter().enumerate() {
+            graph.fill(id, block, &|_, _, _| End::Unreachable)?;
+        }
+        Ok(graph)
+    }
+
+    fn add(&mut self, parameters: Values, origin: Op) -> Id {
+        self.nodes.push(Node {
+            parameters,
+            ops: Vec::new(),
+            end: End::Unreachable,
+            origin,
+        });
+        self.nodes.len() - 1
+    }
+
+    /// Puts the ops of `block` into node `id` and the nodes that follow from it.
+    fn fill(&mut self, mut id: Id, block: Block, on_yield: Yield) -> Result<(), Diagnostic> {
+        for op in block.ops() {
+            let targets: Vec<Id> = op.successors().map(|it| self.blocks[&it]).collect();
+            self.nodes[id].end = match op.kind() {
+                Some(Kind::CfgBind) => continue,
+                Some(Kind::CfgBr) => End::Jump(targets[0], op.values(Field::Values)),
+                Some(Kind::CfgCondBr) => End::Branch(op.operand(0), [targets[0], targets[1]]),
+                Some(Kind::CfgSwitch) => End::Switch(op.operand(0), op.ints(Field::Cases), targets),
+                Some(Kind::FuncUnreachable) => End::Unreachable,
+                Some(Kind::ScfYield | Kind::ScfCondition) => on_yield(self, id, op),
+                _ if op.has(Trait::Terminator) => End::Return(op.values(Field::Values)),
+                _ if holds_exit(op) => {
+                    let after = self.add(op.results().collect(), op);
+                    self.nodes[id].end = self.take_apart(op, after)?;
+                    id = after;
+                    continue;
+                }
+                _ => {
+                    self.nodes[id].ops.push(op);
+                    continue;
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// A node for a region's block, or one that ends in `otherwise` if the region is empty.
+    fn arm(
+        &mut self,
+        op: Op,
+        index: usize,
+        otherwise: End,
+        on_yield: Yield,
+    ) -> Result<Id, Diagnostic> {
+        let id = self.add(Values::new(), op);
+        match op.region(index).entry().filter(|it| it.first().is_some()) {
+            Some(block) => self.fill(id, block, on_yield)?,
+            None => self.nodes[id].end = otherwise,
+        }
+        Ok(id)
+    }
+
+    /// Makes nodes of an op that is or holds an exit, and returns how control enters them.
+    fn take_apart(&mut self, op: Op, after: Id) -> Result<End, Diagnostic> {
+        let leave = |_: &mut Self, _, end: Op| End::Jump(after, end.values(Field::Values));
+        Ok(match op.kind() {
+            Some(Kind::FuncExit | Kind::KernelExit) => End::Branch(
+                op.operand(0),
+                [self.arm(op, 0, End::Return(Values::new()), &leave)?, after],
+            ),
+            Some(Kind::ScfIf | Kind::ScfSwitch) => {
+                let arms = (0..op.region_count())
+                    .map(|it| self.arm(op, it, End::Jump(after, Values::new()), &leave));
+                let arms = arms.collect::<Result<Vec<Id>, _>>()?;
+                match op.is(Kind::ScfIf) {
+                    true => End::Branch(op.operand(0), [arms[0], arms[1]]),
+                    false => End::Switch(op.operand(0), op.ints(Field::Cases), arms),
+                }
+            }
+            Some(Kind::ScfWhile) => {
+                let test = op.region(0).entry().unwrap_or(op.body());
+                let head = self.add(test.arguments().collect(), op);
+                let body = self.add(op.body().arguments().collect(), op);
+                self.fill(body, op.body(), &|_, _, end| {
+                    End::Jump(head, end.values(Field::Values))
+                })?;
+                self.fill(head, test, &|graph, _, end| {
+                    End::Branch(
+                        end.operand(0),
+                        [body, after].map(|it| graph.edge(it, end.values(Field::Values), op)),
+                    )
+                })?;
+                End::Jump(head, op.values(Field::Inits))
+            }
+            Some(Kind::ScfFor)
+                if op.declared_operand_count() == 3 + op.result_count()
+                    && !op.is_set(Field::Unroll) =>
+            {
+                self.counted_loop(op, after)?
+            }
+            Some(Kind::ScfFor) => {
+                return Err(op.error("a loop that has a policy cannot hold an early exit"));
+            }
+            _ => return Err(op.error(format!("`{}` cannot hold an early exit", op.name()))),
+        })
+    }
+
+    /// A node that only passes values on.
+    fn edge(&mut self, target: Id, values: Values, origin: Op) -> Id {
+        let id = self.add(Values::new(), origin);
+        self.nodes[id].end = End::Jump(target, values);
+        id
+    }
+
+    fn counted_loop(&mut self, op: Op, after: Id) -> Result<End, Diagnostic> {
+        let block = op.body();
+        let position = block.argument(0);
+        // These two lie outside the loop, which is about to go, only to be copied from.
+        let builder = Builder::before(op).with_loc(op.loc().with_notes(&Default::default()));
+        let binary = |kind, rhs| {
+            builder
+                .op(kind)
+                .value(Field::Lhs, position)
+                .value(Field::Rhs, rhs)
+        };
+        let test = binary(Kind::IndexCmp, op.operand(1))
+            .set(Field::Predicate, "slt")
+            .result(&Ty::I1)
+            .finish();
+        let advance = binary(Kind::IndexAdd, op.operand(2))
+            .result(&position.ty())
+            .finish();
+
+        let head = self.add(block.arguments().collect(), op);
+        let body = self.add(Values::new(), op);
+        let done = self.edge(after, block.arguments().skip(1).collect(), op);
+        self.nodes[head].ops.push(test);
+        self.nodes[head].end = End::Branch(test.result(0), [body, done]);
+        self.fill(body, block, &|graph, last, end| {
+            graph.nodes[last].ops.push(advance);
+            End::Jump(
+                head,
+                advance.results().chain(end.values(Field::Values)).collect(),
+            )
+        })?;
+        Ok(End::Jump(
+            head,
+            [op.operand(0)]
+                .into_iter()
+                .chain(op.values(Field::Inits))
+                .collect(),
+        ))
+    }
+}
+
+/// The dominators and the loops of a graph. Nodes that the entry does not reach are in neither.
+pub(super) struct Shape {
+    /// The nodes in reverse postorder.
+    pub order: Vec<Id>,
+    rank: Vec<usize>,
+    pub dominator: Vec<Id>,
+    /// The number of edges to each node that do not close a loop.
+    pub forward_edges: Vec<usize>,
+    /// The header of the innermost loop that holds each node. A header is in its own loop.
+    pub innermost: Vec<Option<Id>>,
+    /// For a header, the header of the loop around its loop.
+    pub outer: Vec<Option<Id>>,
+}
+
+impl Shape {
+    pub fn of(graph: &Graph) -> Result<Self, Diagnostic> {
+        let count = graph.nodes.len();
+        let order = reverse_postorder(graph);
+        let mut rank = vec![usize::MAX; count];
+        let mut predecessors = vec![Vec::new(); count];
+        for (position, id) in order.iter().enumerate() {
+            rank[*id] = position;
+            graph.nodes[*id]
+                .successors()
+                .iter()
+                .for_each(|it| predecessors[*it].push(*id));
+        }
+        let mut shape = Self {
+            order: order.clone(),
+            rank,
+            dominator: vec![0; count],
+            forward_edges: vec![0; count],
+            innermost: vec![None; count],
+            outer: vec![None; count],
+        };
+        // In a reducible graph the forward edges alone decide dominance, so one pass does.
+        for id in order.iter().copied().skip(1) {
+            let forward = || {
+                predecessors[id]
+                    .iter()
+                    .copied()
+                    .filter(|it| shape.rank[*it] < shape.rank[id])
+            };
+            let (edges, common) = (
+                forward().count(),
+                forward().reduce(|a, b| shape.common_dominator(a, b)),
+            );
+            (shape.forward_edges[id], shape.dominator[id]) = (edges, common.unwrap_or(0));
+        }
+        for header in order.into_iter().rev() {
+            let mut pending: Vec<Id> = predecessors[header].clone();
+            pending.retain(|it| shape.rank[*it] >= shape.rank[header]);
+            if pending.iter().any(|it| !shape.dominates(header, *it)) {
+                return Err(graph.nodes[header].origin.error(
+                    "this loop can be entered at more than one block, which is not supported",
+                ));
+            }
+            if !pending.is_empty() {
+                shape.innermost[header] = Some(header);
+            }
+            while let Some(id) = pending.pop() {
+                match shape.loops(id).last() {
+                    Some(top) if top == header => {}
+                    Some(top) => {
+                        shape.outer[top] = Some(header);
+                        pending.extend(&predecessors[top]);
+                    }
+                    None => {
+                        shape.innermost[id] = Some(header);
+                        pending.extend(&predecessors[id]);
+                    }
+                }
+            }
+        }
+        Ok(shape)
+    }
+
+    fn common_dominator(&self, mut a: Id, mut b: Id) -> Id {
+        while a != b {
+            match self.rank[a] > self.rank[b] {
+                true => a = self.dominator[a],
+                false => b = self.dominator[b],
+            }
+        }
+        a
+    }
+
+    pub fn dominates(&self, a: Id, b: Id) -> bool {
+        self.common_dominator(a, b) == a
+    }
+
+    /// The headers of the loops that hold a node, the innermost first.
+    pub fn loops(&self, id: Id) -> impl Iterator<Item = Id> {
+        std::iter::successors(self.innermost[id], |it| self.outer[*it])
+    }
+
+    /// The loops that hold `from` and not `to`, the innermost first.
+    pub fn loops_left(&self, from: Id, to: Id) -> impl Iterator<Item = Id> {
+        self.loops(from)
+            .take_while(move |header| self.loops(to).all(|it| it != *header))
+    }
+}
+
+fn reverse_postorder(graph: &Graph) -> Vec<Id> {
+    let mut is_seen = vec![false; graph.nodes.len()];
+    let (mut order, mut path) = (Vec::new(), vec![(0, 0)]);
+    is_seen[0] = true;
+    while let Some((id, edge)) = path.pop() {
+        let Some(&next) = graph.nodes[id].successors().get(edge) else {
+            order.push(id);
+            continue;
+        };
+        path.push((id, edge + 1));
+        if !std::mem::replace(&mut is_seen[next], true) {
+            path.push((next, 0));
+        }
+    }
+    order.reverse();
+    order
+}

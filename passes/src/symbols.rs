@@ -1,0 +1,93 @@
+//! References between symbols, and the removal of what the roots do not reach.
+
+use loom_dialects::{Field, Kind, Op, ops::AttrShape};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One attribute that names a symbol.
+#[derive(Clone, Copy)]
+pub(crate) struct Reference {
+    pub op: Op,
+    pub field: Field,
+    pub name: &'static str,
+}
+
+/// Visits each reference in an op and in all that it holds.
+pub(crate) fn each_reference(root: Op, visit: &mut impl FnMut(Reference)) {
+    root.walk(&mut |op| own_references(op, visit));
+}
+
+/// Visits the references in the attributes of this op alone.
+pub(crate) fn own_references(op: Op, visit: &mut impl FnMut(Reference)) {
+    let attributes = op.kind().map_or(&[][..], |kind| kind.def().attributes);
+    for def in attributes.iter().filter(|it| it.shape == AttrShape::Symbol) {
+        if let Some(name) = op.text(def.field) {
+            let field = def.field;
+            visit(Reference { op, field, name });
+        }
+    }
+}
+
+pub(crate) fn is_provider(op: Op) -> bool {
+    op.is(Kind::TemplateDef) || op.is(Kind::TemplateUkernel)
+}
+
+/// Whether the symbol is kept for its own sake: see `retain`, `initializer` and `deinitializer`.
+pub(crate) fn is_retained(op: Op) -> bool {
+    op.is_set(Field::Retain)
+        || matches!(
+            op.text(Field::Convention),
+            Some("initializer" | "deinitializer")
+        )
+}
+
+/// The symbols of a module by name, and the providers of each family.
+#[derive(Default)]
+pub(crate) struct Symbols {
+    pub by_name: FxHashMap<&'static str, Op>,
+    pub providers: FxHashMap<&'static str, Vec<Op>>,
+}
+
+impl Symbols {
+    pub fn of(module: Op) -> Self {
+        let mut symbols = Self::default();
+        for op in module.body().ops() {
+            symbols
+                .by_name
+                .extend(op.symbol_name().map(|name| (name, op)));
+            if is_provider(op) {
+                let family = op.word(Field::Family);
+                symbols.providers.entry(family).or_default().push(op);
+            }
+        }
+        symbols
+    }
+
+    pub fn get(&self, name: &str) -> Option<Op> {
+        self.by_name.get(name).copied()
+    }
+}
+
+/// Erases the symbols that `roots` do not reach. An application reaches the providers of its family
+/// that `may_win` accepts.
+pub(crate) fn prune(module: Op, roots: &[String], may_win: impl Fn(Op) -> bool) {
+    let mut symbols = Symbols::of(module);
+    let mut pending: Vec<Op> = roots.iter().filter_map(|name| symbols.get(name)).collect();
+    let mut reached = FxHashSet::default();
+    while let Some(symbol) = pending.pop() {
+        if !reached.insert(symbol) {
+            continue;
+        }
+        each_reference(symbol, &mut |reference| {
+            pending.extend(symbols.get(reference.name));
+            if reference.op.is(Kind::TemplateApply) {
+                let providers = symbols.providers.remove(reference.name);
+                pending.extend(providers.into_iter().flatten().filter(|it| may_win(*it)));
+            }
+        });
+    }
+    for op in module.body().ops() {
+        if op.symbol_name().is_some() && !reached.contains(&op) {
+            op.erase();
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The target of one entry: its record, joined with the profile of the compilation.
+
+use crate::{
+    Entry, Profile, Range,
+    facts::{Geometry, Proof},
+    symbols::Symbols,
+};
+use loom_dialects::{AttrValue, Diagnostic, Field, Kind, Op};
+
+/// Where code runs, which decides the providers and the calls that it may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Device,
+    /// A kernel's launch region.
+    Launch,
+    Program,
+    Host,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Target {
+    pub record: Option<Op>,
+    pub geometry: Geometry,
+}
+
+/// An integer that a target record overrides.
+pub(crate) fn option(record: Op, key: &str) -> Option<i64> {
+    let options = record.attr(Field::Options)?.decode();
+    options.get(key).and_then(AttrValue::int)
+}
+
+impl Target {
+    /// The target of an entry, with the limits of its launch.
+    pub fn of(entry: Op, symbols: &Symbols, profile: Option<&Profile>) -> Result<Self, Diagnostic> {
+        let record = entry.text(Field::Target).and_then(|name| symbols.get(name));
+        let record = record.filter(|it| !it.is(Kind::TargetDecl));
+        let option = |key: &str| record.and_then(|it| option(it, key));
+        let mut geometry = Geometry::default();
+        if let Some(profile) = profile {
+            if let Some(record) = record {
+                check_record(entry, record, profile)?;
+            }
+            geometry.subgroup_size = Range::exactly(profile.subgroup_size.into());
+            geometry.workgroup_size = [Range::new(1, profile.max_workgroup_size.into()); 3];
+            geometry.workgroup_count = profile
+                .max_workgroup_count
+                .map(|it| Range::new(1, it.into()));
+        }
+        if let Some(size) = option("subgroup_size").filter(|it| (1..=1024).contains(it)) {
+            geometry.subgroup_size = Range::exactly(size);
+        }
+        for (axis, name) in ["x", "y", "z"]
+            .into_iter()
+            .enumerate()
+            .filter(|_| record.is_some())
+        {
+            let limit = |range: &mut Range, key: &str| {
+                let limit = option(&format!("{key}_{name}")).filter(|it| *it > 0);
+                range.high = range.high.min(limit.unwrap_or(i64::MAX));
+            };
+            limit(&mut geometry.workgroup_size[axis], "max_workgroup_size");
+            limit(&mut geometry.workgroup_count[axis], "max_workgroup_count");
+        }
+        Ok(Self { record, geometry })
+    }
+
+    /// Whether this target satisfies the identity of another record.
+    pub fn satisfies(&self, wanted: Op, profile: Option<&Profile>) -> Proof {
+        let Some(processor) = wanted.text(Field::Processor) else {
+            return Proof::Unknown;
+        };
+        let is_authored = self
+            .record
+            .is_some_and(|it| it.text(Field::Processor) == Some(processor));
+        match profile {
+            _ if is_authored => Proof::Proven,
+            Some(profile) => Some(profile.satisfies(processor)).into(),
+            None => Proof::Unknown,
+        }
+    }
+
+    /// Narrows the geometry to what a launch region gives. `range` answers for its values.
+    pub fn launch(
+        &mut self,
+        config: Op,
+        profile: Option<&Profile>,
+        range: impl Fn(loom_dialects::Value) -> Range,
+    ) -> Result<(), Diagnostic> {
+        let ranges = |field| op_ranges(config, field, &range);
+        let (sizes, counts) = (ranges(Field::WorkgroupSize), ranges(Field::Workgroups));
+        let clusters = ranges(Field::ClusterSize);
+        let option = |key: &str| self.record.and_then(|it| option(it, key));
+        let geometry = &mut self.geometry;
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            let outside = |what: &str, found: Range, allowed: Range| {
+                config.error(format!(
+                    "the {what} in {name} is {found}, and the target allows {allowed}"
+                ))
+            };
+            let allowed = geometry.workgroup_size[axis];
+            let size = (sizes[axis].meet(allowed))
+                .ok_or_else(|| outside("workgroup size", sizes[axis], allowed))?;
+            let grid = profile.map_or(u32::MAX, |it| it.max_grid_size[axis]).into();
+            let grid = option(&format!("max_grid_size_{name}"))
+                .filter(|it| *it > 0)
+                .unwrap_or(grid);
+            let allowed = Range::new(0, geometry.workgroup_count[axis].high.min(grid / size.low));
+            let count = (counts[axis].meet(allowed))
+                .ok_or_else(|| outside("workgroup count", counts[axis], allowed))?;
+            geometry.workgroup_size[axis] = size;
+            // A grid with no workgroups runs no body.
+            geometry.workgroup_count[axis] = Range::new(count.low.max(1), count.high.max(1));
+            geometry.cluster_size[axis] = clusters[axis].narrowed(geometry.cluster_size[axis]);
+            if profile.is_some()
+                && clusters[axis]
+                    .constant()
+                    .is_none_or(|it| it < 1 || it > u32::MAX.into())
+            {
+                return Err(config.error(format!(
+                    "the cluster size in {name} must be a positive constant"
+                )));
+            }
+        }
+        let flat =
+            (geometry.workgroup_size.iter()).fold(1i64, |all, it| all.saturating_mul(it.low));
+        let limits = [
+            profile.map(|it| it.max_workgroup_size.into()),
+            option("max_flat_workgroup_size"),
+        ];
+        match limits.into_iter().flatten().filter(|it| *it > 0).min() {
+            Some(limit) if flat > limit => Err(config.error(format!(
+                "the workgroup has {flat} invocations, and the target allows {limit}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` until the subgroup and cluster sizes are known.
+    pub fn entry(&self) -> Option<Entry> {
+        let geometry = &self.geometry;
+        let [x, y, z] = geometry.cluster_size.map(Range::constant);
+        Some(Entry {
+            subgroup_size: geometry.subgroup_size.constant()? as u32,
+            workgroup_size: geometry.workgroup_size,
+            workgroup_count: geometry.workgroup_count,
+            cluster_size: [x? as u32, y? as u32, z? as u32],
+        })
+    }
+}
+
+/// The ranges of a triple of operands. A missing one is 1.
+fn op_ranges(op: Op, field: Field, range: impl Fn(loom_dialects::Value) -> Range) -> [Range; 3] {
+    let values = op.values(field);
+    [0, 1, 2].map(|axis| values.get(axis).map_or(Range::exactly(1), |it| range(*it)))
+}
+
+fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnostic> {
+    let (name, processor) = (entry.word(Field::SymName), &profile.processor);
+    let wanted = record.word(Field::Processor);
+    let size = option(record, "subgroup_size");
+    let message = if record.is(Kind::AmdgpuTarget) && !profile.satisfies(wanted) {
+        format!("'@{name}' is written for {wanted}, which {processor} does not satisfy")
+    } else if let Some(size) = size.filter(|it| {
+        !profile
+            .subgroup_sizes
+            .iter()
+            .any(|ok| i64::from(*ok) == *it)
+    }) {
+        format!("'@{name}' asks for a subgroup size of {size}, which {processor} does not have")
+    } else {
+        return Ok(());
+    };
+    Err(entry
+        .error(message)
+        .with_note(record.loc().span(), "its target record is here"))
+}
