@@ -41,6 +41,14 @@ struct FilteredPasses : legacy::PassManager {
   const StringSet<> &skipped;
 };
 
+// Building a code generator takes as long as running it on a small kernel, so it is kept.
+struct Generator {
+  explicit Generator(const StringSet<> &skipped) : passes(skipped) {}
+  SmallString<0> bytes;
+  raw_svector_ostream stream{bytes};
+  FilteredPasses passes;
+};
+
 } // namespace
 
 struct LoomLlvm {
@@ -48,6 +56,7 @@ struct LoomLlvm {
   std::unique_ptr<TargetMachine> machine;
   std::unique_ptr<Module> module;
   StringSet<> skipped;
+  std::unique_ptr<Generator> objectGenerator;
   std::string error;
   bool isBroken = false;
 };
@@ -190,24 +199,34 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
   });
 }
 
+static std::unique_ptr<Generator> makeGenerator(LoomLlvm *llvm, CodeGenFileType kind) {
+  auto generator = std::make_unique<Generator>(llvm->skipped);
+  generator->passes.add(new TargetLibraryInfoWrapperPass(llvm->machine->getTargetTriple()));
+  if (llvm->machine->addPassesToEmitFile(generator->passes, generator->stream, nullptr, kind))
+    report_fatal_error("the target cannot write this kind of file");
+  return generator;
+}
+
 bool loomLlvmEmit(LoomLlvm *llvm, LoomOutput output, MlirStringCallback sink, void *data) {
+  auto generate = [&](Generator &generator) {
+    generator.bytes.clear();
+    generator.passes.run(*llvm->module);
+    sink(wrap(generator.bytes.str()), data);
+  };
   return guarded(llvm, [&] {
+    if (output == LoomOutputObject) {
+      if (!llvm->objectGenerator)
+        llvm->objectGenerator = makeGenerator(llvm, CodeGenFileType::ObjectFile);
+      return generate(*llvm->objectGenerator);
+    }
+    if (output == LoomOutputAssembly)
+      return generate(*makeGenerator(llvm, CodeGenFileType::AssemblyFile));
     SmallString<0> bytes;
     raw_svector_ostream stream(bytes);
-    if (output == LoomOutputText) {
+    if (output == LoomOutputText)
       llvm->module->print(stream, nullptr);
-    } else if (output == LoomOutputBitcode) {
+    else
       WriteBitcodeToFile(*llvm->module, stream);
-    } else {
-      FilteredPasses passes(llvm->skipped);
-      passes.add(new TargetLibraryInfoWrapperPass(llvm->machine->getTargetTriple()));
-      auto kind =
-          output == LoomOutputObject ? CodeGenFileType::ObjectFile : CodeGenFileType::AssemblyFile;
-      if (llvm->machine->addPassesToEmitFile(passes, stream, nullptr, kind))
-        llvm->error = "the target cannot write this kind of file";
-      else
-        passes.run(*llvm->module);
-    }
     sink(wrap(bytes.str()), data);
   });
 }
