@@ -20,10 +20,12 @@ mod machine;
 mod math;
 mod matrix;
 mod native;
+mod outward;
 mod target;
 mod values;
 mod walk;
 
 pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled, Format, Stage};
+pub use outward::{PASSES, register_passes};
 pub use target::{Processor, Target, TargetError};

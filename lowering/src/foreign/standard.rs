@@ -138,3 +138,13 @@ pub fn convert_to_llvm(module: Op) -> Result<(), Diagnostics> {
         (false, diagnostics) => Err(Diagnostics(diagnostics)),
     }
 }
+
+pub fn is_amdgpu_kernel(function: Op) -> bool {
+    function.named_attr("CConv") == Some(amdgpu_kernel_convention(function.ctx()))
+}
+
+/// The type of a `gpu.func` that returns nothing.
+pub fn builtin_function_type(ctx: Ctx, parameters: &[Type]) -> Type {
+    let (count, parameters) = (parameters.len() as isize, parameters.as_ptr().cast());
+    ty(unsafe { mlirFunctionTypeGet(ctx.raw(), count, parameters, 0, std::ptr::null()) })
+}
