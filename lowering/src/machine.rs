@@ -48,7 +48,7 @@ pub enum Addressing {
     /// A 64-bit base that a subgroup shares, an unsigned 32-bit offset for each lane and a constant
     /// from `-reach` up to `reach`.
     SharedBase { reach: i64 },
-    /// One 64-bit offset.
+    /// 64-bit offsets, with what a subgroup shares apart from the rest.
     Wide,
 }
 

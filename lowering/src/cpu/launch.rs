@@ -136,13 +136,7 @@ fn emit_workgroup(
         lane,
         wave,
     };
-    let old = Function::new(kernel, draft);
-    wave::emit_workgroup(
-        e,
-        &old.emitter(Builder::at_start(draft, e.loc())),
-        &invocation,
-        &workgroup,
-    )
+    wave::emit_workgroup(e, &invocation, &workgroup)
 }
 
 /// Defines the entry point and the size of its scratch memory, from the code of one invocation.

@@ -90,10 +90,10 @@ impl<'a> Schedule<'a> {
         size.is_some_and(|size| size % i64::from(self.workgroup.wave_size) == 0)
     }
 
-    /// A loop from 0 to `count`, at the end of `block`.
-    fn counted(&self, block: Block, count: Value) -> (Op, Block) {
+    /// An empty loop at the end of `block`.
+    fn counted(&self, block: Block, [first, end]: [Value; 2]) -> (Op, Block) {
         let e = self.inside(block);
-        let (op, body) = e.open_for([e.i32(0), count, e.i32(1)], &[]);
+        let (op, body) = e.open_for([first, end, e.i32(1)], &[]);
         e.at_end(body).yield_values(&[]);
         (op, body)
     }
@@ -126,7 +126,10 @@ impl<'a> Schedule<'a> {
 
     pub(super) fn open_waves(&mut self) {
         self.close(Level::Workgroup);
-        let (op, mut body) = self.counted(self.block, self.wave_count(&self.inside(self.block)));
+        let (op, mut body) = self.counted(
+            self.block,
+            [self.e.i32(0), self.wave_count(&self.inside(self.block))],
+        );
         let (e, wave) = (self.inside(body), body.argument(0));
         let (first, lanes) = self.wave_extent(&e, wave);
         if self.mask.is_some() {
@@ -146,16 +149,21 @@ impl<'a> Schedule<'a> {
     }
 
     pub(super) fn lane_place(&mut self) -> LanePlace {
-        if let Some(open) = &self.lanes {
-            return open.place;
+        match &self.lanes {
+            Some(open) => open.place,
+            None => self.open_lanes(None),
         }
+    }
+
+    /// `bounds` are the first lane and the one after the last, unless the loop takes all.
+    pub(super) fn open_lanes(&mut self, bounds: Option<[Value; 2]>) -> LanePlace {
         let waves = self
             .wave
             .map(|(number, block)| (self.wave_loops[number], block));
-        let (op, body) = match waves {
-            Some((waves, block)) => self.counted(block, waves.lanes),
-            None => self.counted(self.block, self.workgroup.size),
-        };
+        let (block, lanes) = waves.map_or((self.block, self.workgroup.size), |(waves, block)| {
+            (block, waves.lanes)
+        });
+        let (op, body) = self.counted(block, bounds.unwrap_or([self.e.i32(0), lanes]));
         let (e, counter) = (
             self.inside(body).with_flags(Flags::NSW | Flags::NUW),
             body.argument(0),

@@ -101,7 +101,7 @@ impl Effect {
         let has = |name| op.named_attr(name).is_some();
         match op.mlir_name().split_once('.').unwrap_or_default() {
             ("arith", "divui" | "divsi" | "remui" | "remsi")
-                if !is_positive_constant(op.operand(1)) =>
+                if integer_constant(op.operand(1)).is_none_or(|it| it <= 0) =>
             {
                 Self::Guarded
             }
@@ -142,9 +142,22 @@ fn is_atomic(op: Op) -> bool {
         .is_some_and(|it| it.int() != Some(0))
 }
 
-fn is_positive_constant(value: Value) -> bool {
-    let constant = value
-        .defining_op()
-        .filter(|op| op.mlir_name() == "arith.constant");
-    (constant.and_then(|op| op.named_attr("value")?.int())).is_some_and(|it| it > 0)
+pub fn defined_by(value: Value, name: &str) -> Option<Op> {
+    value.defining_op().filter(|op| op.mlir_name() == name)
+}
+
+pub fn integer_constant(value: Value) -> Option<i64> {
+    defined_by(value, "arith.constant")?
+        .named_attr("value")?
+        .int()
+}
+
+/// Cases of [`predicate`].
+pub const EQUAL: i64 = 0;
+pub const SIGNED_LESS: i64 = 2;
+pub const UNSIGNED_LESS: i64 = 6;
+
+/// Of an `arith.cmpi`.
+pub fn predicate(comparison: Op) -> Option<i64> {
+    comparison.named_attr("predicate")?.int()
 }

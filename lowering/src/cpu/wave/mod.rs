@@ -8,6 +8,7 @@
 mod collectives;
 mod control;
 mod frame;
+mod guards;
 mod levels;
 mod loops;
 mod marker;
@@ -38,6 +39,12 @@ pub struct Invocation<'a> {
     pub wave: Value,
 }
 
+impl Invocation<'_> {
+    fn knows_waves(&self) -> bool {
+        self.lane.is_used() || self.wave.is_used()
+    }
+}
+
 /// What the code of a workgroup has to work with.
 pub struct Workgroup {
     /// The number of invocations, an `i32`.
@@ -54,14 +61,9 @@ pub struct Workgroup {
 }
 
 /// Emits the workgroup's code at the end of the block of `e`, and returns the size of the scratch
-/// memory. `old` emits into the invocation's function, which is fit only to be erased afterwards.
-pub fn emit_workgroup(
-    e: &Emitter,
-    old: &Emitter,
-    invocation: &Invocation,
-    workgroup: &Workgroup,
-) -> u64 {
-    let splits = Splits::find(old, invocation.body, invocation.markers);
+/// memory. The invocation's code is fit only to be erased afterwards.
+pub fn emit_workgroup(e: &Emitter, invocation: &Invocation, workgroup: &Workgroup) -> u64 {
+    let splits = Splits::find(e.machine(), invocation);
     let varying = [
         (invocation.flat, Level::Lane),
         (invocation.lane, Level::Lane),
@@ -125,6 +127,7 @@ impl Schedule<'_> {
             for &op in phase {
                 self.e = self.e.with_loc(op.loc());
                 match (splits.unit(op), self.invocation.markers.of(op)) {
+                    (Level::Lane, _) if self.emit_guarded(op) => {}
                     (Level::Lane, _) => self.emit_plain(op, unit),
                     (_, Some(marker)) => self.emit_collective(op, marker),
                     (unit, None) if op.mlir_name() == "scf.if" => self.emit_branch(op, unit),
@@ -137,7 +140,7 @@ impl Schedule<'_> {
     /// Whether the code between two barriers runs wave by wave, and not as one loop over all
     /// invocations. In that loop LLVM would not see that the lane's number counts up.
     fn needs_waves(&self, phase: &[Op]) -> bool {
-        let knows_waves = self.invocation.lane.is_used() || self.invocation.wave.is_used();
+        let knows_waves = self.invocation.knows_waves();
         phase.iter().any(|&op| match self.splits.unit(op) {
             Level::Workgroup => false,
             Level::Wave => true,

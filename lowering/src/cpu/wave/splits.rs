@@ -1,7 +1,16 @@
 //! Finds the branches and loops that a wave or a workgroup must go through together.
 
-use super::marker::{Effect, Level, Markers, intrinsic_name};
-use crate::emit::Emitter;
+use super::{
+    Invocation,
+    marker::{
+        EQUAL, Effect, Level, Markers, defined_by, integer_constant, intrinsic_name, predicate,
+    },
+};
+use crate::{
+    emit::{Emitter, Function},
+    foreign,
+    machine::Machine,
+};
 use loom_dialects::{Block, Builder, Op, Region, Value};
 use rustc_hash::FxHashMap;
 
@@ -12,10 +21,18 @@ pub struct Splits(FxHashMap<Op, Level>);
 impl Splits {
     /// Also removes dead code, whose operands would be kept in arrays, and turns each split
     /// `scf.for` into an `scf.while`.
-    pub fn find(e: &Emitter, body: Block, markers: &Markers) -> Self {
-        let mut splits = Self(FxHashMap::default());
-        splits.visit(e, body, markers);
+    pub fn find(machine: &dyn Machine, invocation: &Invocation) -> Self {
+        let body = invocation.body;
         remove_dead_code(body);
+        let function = Function::new(machine, body);
+        let e = function.emitter(Builder::at_start(body, invocation.flat.loc()));
+        let for_speed = if invocation.knows_waves() {
+            Level::Wave
+        } else {
+            Level::Workgroup
+        };
+        let mut splits = Self(FxHashMap::default());
+        splits.visit(&e, body, invocation.markers, for_speed);
         splits
     }
 
@@ -24,15 +41,24 @@ impl Splits {
         self.0.get(&op).copied().unwrap_or(Level::Lane)
     }
 
-    fn visit(&mut self, e: &Emitter, block: Block, markers: &Markers) -> Level {
+    /// Returns the widest unit in the block. `for_speed` is that of a loop which need not be split.
+    fn visit(&mut self, e: &Emitter, block: Block, markers: &Markers, for_speed: Level) -> Level {
         let mut widest = Level::Lane;
         for op in block.ops() {
+            let inside = if selects_one(op) {
+                Level::Lane
+            } else {
+                for_speed
+            };
             let inner = op
                 .regions()
                 .flat_map(Region::blocks)
-                .map(|it| self.visit(e, it, markers));
-            let unit =
+                .map(|it| self.visit(e, it, markers, inside));
+            let mut unit =
                 (inner.min().or_else(|| Some(markers.of(op)?.scope()))).unwrap_or(Level::Lane);
+            if unit == Level::Lane && gains_by_splitting(op) {
+                unit = for_speed;
+            }
             if unit < Level::Lane {
                 let op = if op.mlir_name() == "scf.for" {
                     to_while(e, op)
@@ -45,6 +71,42 @@ impl Splits {
         }
         widest
     }
+}
+
+/// LLVM unrolls a loop of up to this many trips, and then vectorizes the loop around it.
+const UNROLLED_TRIPS: i64 = 4;
+
+/// Whether this is a branch such as `lane == 0`, in which there are no lanes to vectorize over.
+fn selects_one(op: Op) -> bool {
+    let test = op
+        .operands()
+        .next()
+        .and_then(|it| defined_by(it, "arith.cmpi"));
+    op.mlir_name() == "scf.if" && test.is_some_and(|it| predicate(it) == Some(EQUAL))
+}
+
+/// LLVM vectorizes only innermost loops, and only scalar code. Splitting a loop of such code puts the
+/// lanes innermost, which is also the order in which a GPU kernel's accesses are consecutive.
+fn gains_by_splitting(op: Op) -> bool {
+    if op.mlir_name() != "scf.for" {
+        return false;
+    }
+    if let [Some(lower), Some(upper), Some(step)] =
+        [0, 1, 2].map(|it| integer_constant(op.operand(it)))
+        && upper.saturating_sub(lower) <= step.saturating_mul(UNROLLED_TRIPS)
+    {
+        return false;
+    }
+    let mut is_scalar = true;
+    op.walk(&mut |op| {
+        let is_plain = Effect::of(op) < Effect::Writes || op.mlir_name() == "llvm.store";
+        let has_vector = op
+            .operands()
+            .chain(op.results())
+            .any(|it| foreign::split_vector(it.mlir_type()).0.is_some());
+        is_scalar &= is_plain && !has_vector && op.mlir_name() != "scf.while";
+    });
+    is_scalar
 }
 
 fn remove_dead_code(block: Block) {

@@ -198,7 +198,7 @@ impl Schedule<'_> {
         (total <= RECOMPUTED_OPS).then_some(total)
     }
 
-    fn copy(&mut self, op: Op, level: Level) -> Op {
+    pub(super) fn copy(&mut self, op: Op, level: Level) -> Op {
         let mut mapping = Mapping::default();
         for input in inputs(op) {
             mapping.insert(input, self.get(input, level));

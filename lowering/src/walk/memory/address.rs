@@ -104,6 +104,14 @@ impl Walk<'_> {
             Addressing::SharedBase { reach } if !variable.is_uniform() => {
                 self.lane_offsets(e, offset, reach)
             }
+            Addressing::Wide if !variable.is_uniform() => {
+                let (shared, own) = variable.partition(|it| it.atom.uniform);
+                [
+                    self.integers.wide(e, &shared),
+                    self.integers.wide(e, &own),
+                    e.i64(constant),
+                ]
+            }
             _ => [e.i64(0), self.integers.wide(e, &variable), e.i64(constant)],
         };
         (parts.into_iter()).fold(buffer.base, |pointer, part| {
