@@ -1,0 +1,177 @@
+//! Sources that are linked together, and what can be asked of them.
+
+use crate::{
+    Artifact, Compiler, PreparedProgram, Result, ScalarType, Source, Specialization, TraceOptions,
+    digest::Digest,
+    trace::Tracer,
+    workspace::{Job, Workspace},
+};
+use std::{io::Write, sync::Arc};
+
+/// Sources that link into one program, and the compiler that they were given to.
+///
+/// A worker parses each source once, for all specializations and all modules that hold it.
+#[derive(Clone, Debug)]
+pub struct Module {
+    compiler: Compiler,
+    sources: Arc<[Source]>,
+    /// The texts that the locations in a linked source refer to.
+    originals: Arc<[Source]>,
+    digest: Digest,
+}
+
+/// A symbol that a [`Specialization`] can name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Root {
+    /// The name, without `@`.
+    pub symbol: String,
+    /// What it is.
+    pub kind: RootKind,
+    /// Whether it is compiled when a request names no root: it is defined in a direct source, and
+    /// it is a kernel, or `public`, or `retain`.
+    pub is_default: bool,
+    /// The processor or family that its `target(...)` names.
+    pub authored_target: Option<String>,
+    /// The types of a kernel's workload, or of a command program's specialization values. `None`
+    /// stands for one that is no scalar.
+    pub parameters: Vec<Option<ScalarType>>,
+}
+
+/// The kinds of [`Root`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RootKind {
+    /// A `kernel.def`, for [`Module::compile`].
+    Kernel,
+    /// A `command.program.def`, for [`Module::prepare`].
+    CommandProgram,
+    /// A `func.def`, for [`Module::compile`] with the `cpu` target.
+    Function,
+}
+
+impl Module {
+    pub(crate) fn new(compiler: &Compiler, sources: Vec<Source>) -> Self {
+        let parts = (sources.iter()).map(|it| [&it.digest.0[..], &[it.is_library.into()]].concat());
+        Self {
+            compiler: compiler.clone(),
+            digest: Digest::of(parts),
+            sources: sources.into(),
+            originals: Arc::default(),
+        }
+    }
+
+    /// A module of `linked`, which was made from this one, and whose diagnostics quote this one.
+    pub(crate) fn derived(&self, linked: Source) -> Self {
+        Self {
+            originals: Arc::clone(&self.sources),
+            ..Self::new(&self.compiler, vec![linked])
+        }
+    }
+
+    /// The compiler that it was made by.
+    pub fn compiler(&self) -> &Compiler {
+        &self.compiler
+    }
+
+    /// The sources, in the order given.
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// A digest of every source, in order: its identifier, its role and its contents.
+    pub fn identity(&self) -> String {
+        self.digest.to_string()
+    }
+
+    /// The cache's name for an artifact. It covers the compiler's identity, the target, the
+    /// processor mode, the module's identity and all of the request.
+    pub fn key(&self, request: &Specialization) -> String {
+        self.cache_key(request).to_string()
+    }
+
+    /// The artifact from the cache, or else from a compile. It blocks until there is one.
+    pub fn compile(&self, request: &Specialization) -> Result<Artifact> {
+        let compile = || self.run(request, |workspace, job| workspace.compile(job, None));
+        (self.compiler.0.cache).get_or_compile(self.cache_key(request), compile)
+    }
+
+    /// Compiles even if the artifact is cached, and writes the IR between passes. The code is the
+    /// same as without a trace, and the cache is left as it is.
+    ///
+    /// An error or a panic of the writer fails the compile. The writer must not compile with the
+    /// same compiler, whose last worker may be waiting for it.
+    pub fn compile_traced(
+        &self,
+        request: &Specialization,
+        options: &TraceOptions,
+        writer: &mut dyn Write,
+    ) -> Result<Artifact> {
+        let input = self.sources[0].identifier();
+        let (tracer, rows) = Tracer::new(options, input, &request.symbols().join(","));
+        let job = self.job(request);
+        let mut written = Ok(());
+        let artifact = self.compiler.0.pool.run(
+            move |workspace| workspace.compile(&job, Some(tracer)),
+            || written = rows.write_to(writer),
+        );
+        written.and(artifact)
+    }
+
+    /// Parses and compiles with no cache, in a warm worker. [`Artifact::timings`] then has what
+    /// each stage costs.
+    pub fn measure(&self, request: &Specialization) -> Result<Artifact> {
+        self.run(request, |workspace, job| {
+            workspace.forget_sources();
+            workspace.compile(job, None)
+        })
+    }
+
+    /// Prepares the command program that the request names. `values` are the raw bits (see
+    /// [`ScalarType`]) of the parameters that come before its `launch(...)` list.
+    pub fn prepare(&self, request: &Specialization, values: &[u64]) -> Result<PreparedProgram> {
+        let values = values.to_vec();
+        let preparation = self.run(request, move |workspace, job| {
+            workspace.prepare(job, &values)
+        })?;
+        Ok(PreparedProgram::new(self, request, preparation))
+    }
+
+    /// Parses and verifies the sources, and lists what they define that can be compiled.
+    pub fn roots(&self) -> Result<Vec<Root>> {
+        self.run(&Specialization::default(), |workspace, job| {
+            workspace.roots(job)
+        })
+    }
+
+    /// Links what the request's roots reach, and binds its configuration, without specializing for
+    /// the target. The result is one module of bytecode, with no dependency on these sources.
+    pub fn link(&self, request: &Specialization) -> Result<Vec<u8>> {
+        self.run(request, |workspace, job| workspace.link_to_bytecode(job))
+    }
+
+    fn run<T: Send + 'static>(
+        &self,
+        request: &Specialization,
+        work: impl FnOnce(&mut Workspace, &Job) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let job = self.job(request);
+        (self.compiler.0.pool).run(move |workspace| work(workspace, &job), || ())
+    }
+
+    fn job(&self, request: &Specialization) -> Job {
+        Job {
+            machine: Arc::clone(&self.compiler.0.machine),
+            sources: Arc::clone(&self.sources),
+            module: self.digest,
+            originals: Arc::clone(&self.originals),
+            request: request.clone(),
+        }
+    }
+
+    fn cache_key(&self, request: &Specialization) -> Digest {
+        let request = serde_json::to_vec(request).expect("a request is plain data");
+        let machine = self.compiler.0.machine.identity;
+        Digest::of([&machine.0[..], &self.digest.0, &request])
+    }
+}

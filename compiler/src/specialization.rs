@@ -1,0 +1,166 @@
+//! What to compile, and into what.
+
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+/// A request to a [`Module`](crate::Module): roots, configuration values and the wanted outputs.
+///
+/// ```
+/// use loom_compiler::{Format, Specialization};
+///
+/// let request = Specialization::new("@matmul")
+///     .with_config("tile.rows", 64)
+///     .with_format(Format::LlvmText);
+/// assert_eq!(request.symbols(), ["matmul"]);
+/// assert_eq!(request.configuration()["tile.rows"], "64");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Specialization {
+    symbols: Vec<String>,
+    config: BTreeMap<String, String>,
+    pub(crate) format: Option<Format>,
+    pub(crate) listing: bool,
+    pub(crate) explain_templates: bool,
+}
+
+impl Specialization {
+    /// A request for one kernel, function or command program. The `@` is optional.
+    pub fn new(symbol: impl AsRef<str>) -> Self {
+        Self::for_symbols([symbol])
+    }
+
+    /// A request for several roots, which share one artifact. With none, the roots are the kernels
+    /// of the direct sources or, if they have none, their public functions.
+    pub fn for_symbols(symbols: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut distinct = Vec::new();
+        for symbol in symbols.into_iter().map(|it| bare(it.as_ref())) {
+            if !distinct.contains(&symbol) {
+                distinct.push(symbol);
+            }
+        }
+        Self {
+            symbols: distinct,
+            ..Self::default()
+        }
+    }
+
+    /// Binds the `config.decl` named `key` to a value, spelled as in a source. It replaces an
+    /// earlier binding of the key. A key that nothing declares is ignored.
+    pub fn with_config(mut self, key: impl AsRef<str>, value: impl ToString) -> Self {
+        self.config.insert(bare(key.as_ref()), value.to_string());
+        self
+    }
+
+    /// [`with_config`](Self::with_config) for each key and value.
+    pub fn with_configuration(
+        self,
+        bindings: impl IntoIterator<Item = (impl AsRef<str>, impl ToString)>,
+    ) -> Self {
+        (bindings.into_iter()).fold(self, |request, (key, value)| {
+            request.with_config(key, value)
+        })
+    }
+
+    /// Asks for another format than the target's loadable one.
+    pub fn with_format(self, format: Format) -> Self {
+        let format = Some(format);
+        Self { format, ..self }
+    }
+
+    /// Whether the artifact also has a [`listing`](crate::Artifact::listing).
+    pub fn with_listing(self, listing: bool) -> Self {
+        Self { listing, ..self }
+    }
+
+    /// Whether the diagnostics have a note for each `template.apply`, with the provider that won
+    /// and why each other one did not.
+    pub fn with_template_explanations(self, explain_templates: bool) -> Self {
+        Self {
+            explain_templates,
+            ..self
+        }
+    }
+
+    /// The roots, without `@`.
+    pub fn symbols(&self) -> &[String] {
+        &self.symbols
+    }
+
+    /// The bindings.
+    pub fn configuration(&self) -> &BTreeMap<String, String> {
+        &self.config
+    }
+
+    /// The same outputs for another root, in a module whose configuration is already bound.
+    pub(crate) fn for_bound_kernel(&self, symbol: &str) -> Self {
+        Self {
+            symbols: vec![symbol.into()],
+            config: BTreeMap::new(),
+            ..*self
+        }
+    }
+}
+
+fn bare(symbol: &str) -> String {
+    symbol.strip_prefix('@').unwrap_or(symbol).into()
+}
+
+/// What the bytes of an [`Artifact`](crate::Artifact) are. It parses from, and displays as, the
+/// name given with each case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Format {
+    /// `amdgpu-hsaco`: a code object that HIP and HSA load.
+    Hsaco,
+    /// `amdgpu-asm`: its assembly text.
+    AmdgpuAssembly,
+    /// `host-object`: a relocatable ELF object for the `cpu` target.
+    HostObject,
+    /// `host-asm`: its assembly text.
+    HostAssembly,
+    /// `llvmir-text`: optimized LLVM IR.
+    LlvmText,
+    /// `llvmir-bitcode`: the same as bitcode.
+    LlvmBitcode,
+    /// `host-header`: the C declarations of what a `host-object` defines and needs.
+    HostHeader,
+}
+
+impl Format {
+    const NAMES: [(Self, &str); 7] = [
+        (Self::Hsaco, "amdgpu-hsaco"),
+        (Self::AmdgpuAssembly, "amdgpu-asm"),
+        (Self::HostObject, "host-object"),
+        (Self::HostAssembly, "host-asm"),
+        (Self::LlvmText, "llvmir-text"),
+        (Self::LlvmBitcode, "llvmir-bitcode"),
+        (Self::HostHeader, "host-header"),
+    ];
+
+    /// Whether the bytes are text.
+    pub fn is_text(self) -> bool {
+        matches!(
+            self,
+            Self::AmdgpuAssembly | Self::HostAssembly | Self::HostHeader | Self::LlvmText
+        )
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = Self::NAMES.iter().find(|(_, known)| *known == name);
+        known.map(|(format, _)| *format).ok_or_else(|| {
+            let names = Self::NAMES.map(|(_, name)| name).join(", ");
+            Error::Invalid(format!("unknown format '{name}'; code is one of {names}"))
+        })
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(Self::NAMES[*self as usize].1)
+    }
+}

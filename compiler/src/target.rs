@@ -1,0 +1,200 @@
+//! What code is compiled for.
+
+use crate::{
+    Error, Format, Result,
+    digest::{Digest, compiler_identity},
+};
+use loom_passes::Profile;
+use serde::{Deserialize, Serialize};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
+
+/// A processor, or a family of them. It displays with its family, as in `amdgpu:gfx1151`.
+///
+/// ```
+/// use loom_compiler::Target;
+///
+/// let target = Target::new("gfx1151")?;
+/// assert_eq!(target, Target::new("amdgpu:gfx1151")?);
+/// assert!(target.satisfies("gfx11-generic"));
+/// assert!(Target::new("gfx1").is_err());
+/// # Ok::<(), loom_compiler::Error>(())
+/// ```
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Target {
+    lowered: loom_lowering::Target,
+    spelling: Arc<str>,
+}
+
+/// Something that runs code, and so knows what to compile for.
+pub trait DeviceProfile {
+    /// The target whose artifacts it loads.
+    fn target(&self) -> Target;
+}
+
+/// Where the waves of one workgroup may run, on AMD GPUs that pair their compute units.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ProcessorMode {
+    /// The target's own.
+    #[default]
+    Default,
+    /// On one compute unit (CU).
+    ComputeUnit,
+    /// On either unit of a workgroup processor (WGP).
+    WorkgroupProcessor,
+}
+
+impl Target {
+    /// Reads a processor (`gfx1151`) or a generic family (`gfx11-generic`), with or without
+    /// `amdgpu:`; or `cpu`, which is this machine. `docs/targets.md` has the modes that may follow.
+    pub fn new(key: &str) -> Result<Self> {
+        let parsed = loom_lowering::Target::parse(key);
+        (parsed.map(Self::of)).map_err(|error| Error::Unsupported(error.to_string()))
+    }
+
+    /// Every AMD processor and family that this compiler has, and `cpu`.
+    pub fn all() -> Vec<Self> {
+        let gpus = loom_lowering::Target::all().map(Self::of);
+        gpus.chain(Self::new("cpu")).collect()
+    }
+
+    /// The key without `amdgpu:`, such as `gfx1151`.
+    pub fn as_str(&self) -> &str {
+        self.spelling.trim_start_matches("amdgpu:")
+    }
+
+    /// Whether the code is for a CPU.
+    pub fn is_cpu(&self) -> bool {
+        self.lowered.cpu.is_some()
+    }
+
+    /// Whether a source that is written for this processor or family compiles for the target.
+    pub fn satisfies(&self, processor_or_family: &str) -> bool {
+        self.profile().satisfies(processor_or_family)
+    }
+
+    /// The format that the target's devices load, which a request gets unless it names another.
+    pub fn format(&self) -> Format {
+        match self.is_cpu() {
+            true => Format::HostObject,
+            false => Format::Hsaco,
+        }
+    }
+
+    pub(crate) fn profile(&self) -> Profile {
+        self.lowered.profile()
+    }
+
+    pub(crate) fn max_workgroup_storage_bytes(&self) -> u64 {
+        self.lowered.processor.workgroup_bytes
+    }
+
+    fn of(lowered: loom_lowering::Target) -> Self {
+        let spelling = lowered.to_string().into();
+        Self { lowered, spelling }
+    }
+}
+
+/// `gfx1151`.
+impl Default for Target {
+    fn default() -> Self {
+        Self::new("gfx1151").expect("the table of processors has it")
+    }
+}
+
+impl Hash for Target {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.spelling.hash(state);
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(key: &str) -> Result<Self> {
+        Self::new(key)
+    }
+}
+
+impl TryFrom<String> for Target {
+    type Error = Error;
+
+    fn try_from(key: String) -> Result<Self> {
+        Self::new(&key)
+    }
+}
+
+impl From<Target> for String {
+    fn from(target: Target) -> Self {
+        target.to_string()
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.spelling)
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A target in a processor mode, in the forms that the stages take.
+pub(crate) struct Machine {
+    pub target: Target,
+    pub mode: ProcessorMode,
+    pub lowered: loom_lowering::Target,
+    pub profile: Profile,
+    /// All that an artifact depends on, apart from its sources and its request.
+    pub identity: Digest,
+}
+
+impl Machine {
+    pub fn new(target: &Target, mode: ProcessorMode) -> Result<Self> {
+        let mut lowered = target.lowered;
+        if mode != ProcessorMode::Default {
+            if target.is_cpu() || !lowered.processor.has_wgp_mode {
+                return Err(Error::Unsupported(format!(
+                    "{target} has no choice between CU and WGP mode"
+                )));
+            }
+            lowered.cu_mode = mode == ProcessorMode::ComputeUnit;
+        }
+        let host = target.is_cpu().then(loom_lowering::cpu::host_description);
+        let setting = format!("{target} {mode:?} {host:?}");
+        Ok(Self {
+            target: target.clone(),
+            mode,
+            profile: lowered.profile(),
+            lowered,
+            identity: Digest::of([compiler_identity(), &setting]),
+        })
+    }
+
+    /// The back end's name for a format, if the target has it.
+    pub fn output(&self, format: Format) -> Result<loom_lowering::Format> {
+        match (format, self.target.is_cpu()) {
+            (Format::Hsaco, false) | (Format::HostObject, true) => {
+                Ok(loom_lowering::Format::Native)
+            }
+            (Format::AmdgpuAssembly, false) | (Format::HostAssembly, true) => {
+                Ok(loom_lowering::Format::Assembly)
+            }
+            (Format::HostHeader, true) => Ok(loom_lowering::Format::Header),
+            (Format::LlvmText, _) => Ok(loom_lowering::Format::LlvmText),
+            (Format::LlvmBitcode, _) => Ok(loom_lowering::Format::LlvmBitcode),
+            _ => Err(Error::Unsupported(format!(
+                "the target {} has no format '{format}'",
+                self.target
+            ))),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! From sources to an artifact.
+
+use super::{Job, Workspace, progress::Progress, roots};
+use crate::{
+    Argument, Artifact, Diagnostic, Error, Kernel, Result, RootKind, ScalarType,
+    artifact::Contents, launch, trace::Tracer,
+};
+use loom_dialects::{Diagnostics, Op, Severity};
+use loom_lowering::{Backend, KernelInfo};
+use loom_passes::{Decisions, Moment, specialize_observed};
+
+impl Workspace<'_> {
+    pub fn compile(&mut self, job: &Job, tracer: Option<Tracer>) -> Result<Artifact> {
+        let machine = &job.machine;
+        let format = (job.request.format).unwrap_or_else(|| machine.target.format());
+        let output = machine.output(format)?;
+        let mut progress = Progress::start(tracer);
+
+        self.parse(job)?;
+        progress.passed("parse", "parse", None);
+        let linked = self.link(job, self.code_roots(job)?)?;
+        let module = Op::of_module(&linked.module);
+        check_kinds(job, &roots::find(module, &linked.roots))?;
+        progress.passed_in_loom("link", "link", module);
+        progress.check()?;
+        let mut diagnostics = specialize(job, module, &linked.roots, &mut progress)?;
+        progress.check()?;
+
+        let backend = (self.backend).get_or_insert_with(|| Backend::new(&machine.lowered));
+        let failed = |errors| after(&diagnostics, job.failure("codegen", errors));
+        let compiled = backend.compile_observed(module, output, &mut |stage| {
+            progress.passed(stage.name, stage.name, stage.print);
+        });
+        let compiled = compiled.map_err(failed)?;
+        let listing = (job.request.listing)
+            .then(|| backend.compile(module, loom_lowering::Format::Assembly))
+            .transpose()
+            .map_err(failed)?;
+
+        let symbols: Vec<_> = (compiled.kernels.iter().map(|it| it.symbol.clone())).collect();
+        let ops = roots::find(module, &symbols);
+        let kernels: Vec<_> = compiled.kernels.into_iter().zip(&ops).map(kernel).collect();
+        let programs = kernels.iter().zip(ops).map(|(kernel, op)| {
+            let program = launch::Program::of(op, &machine.profile).map_err(|refusal| {
+                let reason = refusal.message.clone();
+                let warning = refusal.with_severity(Severity::Warning);
+                let warning = warning.with_note(None, "the kernel has no launch program");
+                diagnostics.extend(job.diagnostics("codegen", &[warning]));
+                reason
+            });
+            (kernel, program)
+        });
+        let artifact = Artifact::new(Contents {
+            launch_programs: launch::serialize(programs),
+            bytes: compiled.bytes,
+            format,
+            target: machine.target.clone(),
+            processor_mode: machine.mode,
+            symbols: linked.roots,
+            kernels,
+            listing: listing.map(|it| String::from_utf8_lossy(&it.bytes).into_owned()),
+            diagnostics,
+        });
+        drop(linked.module);
+        progress.passed("package", "package", None);
+        Ok(artifact.with_timings(progress.finish()))
+    }
+}
+
+/// Specializes in place, and returns the explanations that the request asks for.
+pub(super) fn specialize(
+    job: &Job,
+    module: Op,
+    roots: &[String],
+    progress: &mut Progress,
+) -> Result<Vec<Diagnostic>> {
+    let mut decisions = match job.request.explain_templates {
+        true => Decisions::explaining(),
+        false => Decisions::default(),
+    };
+    let mut observe = |pass, moment| {
+        if moment == Moment::After {
+            progress.passed_in_loom("specialize", pass, module);
+        }
+    };
+    let profile = &job.machine.profile;
+    let outcome = specialize_observed(module, roots, profile, &mut decisions, &mut observe);
+    let wanted = (decisions.iter()).filter(|it| job.request.explain_templates && it.is_selection());
+    let remarks: Vec<_> = wanted.map(|decision| decision.remark()).collect();
+    let notes = job.diagnostics("specialize", &remarks);
+    outcome.map_err(|errors| after(&notes, job.failure("specialize", errors)))?;
+    progress.passed_in_loom("specialize", "specialize", module);
+    Ok(notes)
+}
+
+/// The error, with the notes that led up to it.
+fn after(notes: &[Diagnostic], error: Error) -> Error {
+    let diagnostics = [notes, error.diagnostics()].concat();
+    Error::Compile { diagnostics }
+}
+
+fn check_kinds(job: &Job, roots: &[Op]) -> Result<()> {
+    let refusals = roots.iter().filter_map(|&root| {
+        let why = match roots::kind(root) {
+            Some(RootKind::Kernel) => return None,
+            Some(RootKind::Function) if job.machine.target.is_cpu() => return None,
+            Some(RootKind::Function) => "a function, which compiles only for the target 'cpu'",
+            Some(RootKind::CommandProgram) => {
+                "a command program, which is prepared (format 'loom-command') and has no code"
+            }
+            None => "not the definition of a kernel or a function",
+        };
+        Some(root.error(format!("'@{}' is {why}", root.symbol_name()?)))
+    });
+    (Diagnostics(refusals.collect()).into_result()).map_err(|errors| job.failure("link", errors))
+}
+
+fn kernel((info, op): (KernelInfo, &Op)) -> Kernel {
+    let arguments = info.arguments.into_iter().zip(op.body().arguments());
+    let arguments = arguments.map(|(argument, value)| Argument {
+        name: value.name().unwrap_or(argument.name),
+        ty: argument.ty.map(ScalarType::of),
+        offset: argument.offset,
+        size: argument.size,
+        unsigned: argument.unsigned,
+    });
+    Kernel {
+        name: info.name,
+        symbol: info.symbol,
+        arguments: arguments.collect(),
+        argument_bytes: info.argument_bytes,
+        workgroup_size: info.workgroup_size,
+        subgroup_size: info.subgroup_size,
+        workgroup_storage_bytes: info.workgroup_storage_bytes,
+    }
+}

@@ -1,0 +1,92 @@
+//! The symbols that a request can name.
+
+use super::{Job, Workspace};
+use crate::{Error, Result, Root, RootKind, ScalarType};
+use loom_dialects::{Field, Kind, Op, Value};
+use rustc_hash::FxHashMap;
+
+impl Workspace<'_> {
+    pub fn roots(&mut self, job: &Job) -> Result<Vec<Root>> {
+        self.parse(job)?;
+        Ok(self.list_roots(job))
+    }
+
+    /// The roots that a request for code names, or else the default ones.
+    pub(super) fn code_roots(&self, job: &Job) -> Result<Vec<String>> {
+        if !job.request.symbols().is_empty() {
+            return Ok(job.request.symbols().to_vec());
+        }
+        let roots = self.list_roots(job);
+        let defaults = |kind| {
+            let chosen = roots.iter().filter(|it| it.is_default && it.kind == kind);
+            let symbols: Vec<_> = chosen.map(|root| root.symbol.clone()).collect();
+            (!symbols.is_empty()).then_some(symbols)
+        };
+        (defaults(RootKind::Kernel).or_else(|| defaults(RootKind::Function))).ok_or_else(|| {
+            let message = "there is nothing to compile: no kernel, and no public function";
+            Error::Invalid(message.into())
+        })
+    }
+
+    fn list_roots(&self, job: &Job) -> Vec<Root> {
+        let symbols = || {
+            let modules = self.modules(job).enumerate();
+            modules.flat_map(|(index, (_, module))| module.body().ops().map(move |op| (index, op)))
+        };
+        let processors: FxHashMap<_, _> = (symbols().filter(|(_, op)| op.is(Kind::AmdgpuTarget)))
+            .filter_map(|(index, op)| Some(((index, op.symbol_name()?), op.word(Field::Processor))))
+            .collect();
+        // A record of another module serves a `target.decl`.
+        let processor = |index, record| {
+            let modules = std::iter::once(index).chain(0..job.sources.len());
+            (modules.filter_map(|index| processors.get(&(index, record)))).next()
+        };
+        let root = |(index, op): (usize, Op)| {
+            let kind = kind(op)?;
+            let is_offered = kind == RootKind::Kernel
+                || [Field::Public, Field::Retain]
+                    .map(|it| op.is_set(it))
+                    .contains(&true);
+            let scalar = |value: Value| value.ty().scalar().map(ScalarType::of);
+            let record = op.text(Field::Target);
+            Some(Root {
+                symbol: op.symbol_name()?.into(),
+                kind,
+                is_default: is_offered && !job.sources[index].is_library,
+                authored_target: (record.and_then(|it| processor(index, it))).map(|&it| it.into()),
+                parameters: parameters(op).into_iter().map(scalar).collect(),
+            })
+        };
+        symbols().filter_map(root).collect()
+    }
+}
+
+pub(super) fn kind(op: Op) -> Option<RootKind> {
+    match op.kind()? {
+        Kind::KernelDef => Some(RootKind::Kernel),
+        Kind::CommandProgramDef => Some(RootKind::CommandProgram),
+        Kind::FuncDef => Some(RootKind::Function),
+        _ => None,
+    }
+}
+
+/// The ops of a linked module's roots, in order.
+pub(super) fn find(module: Op, names: &[String]) -> Vec<Op> {
+    let symbols = module.body().ops();
+    let by_name: FxHashMap<_, _> =
+        (symbols.filter_map(|op| Some((op.symbol_name()?, op)))).collect();
+    (names
+        .iter()
+        .filter_map(|name| by_name.get(name.as_str()).copied()))
+    .collect()
+}
+
+fn parameters(root: Op) -> Vec<Value> {
+    match root.block(Field::Workload) {
+        Some(region) => region.arguments().collect(),
+        None => {
+            let count = root.int(Field::WorkloadCount).unwrap_or(0);
+            root.body().arguments().take(count as usize).collect()
+        }
+    }
+}

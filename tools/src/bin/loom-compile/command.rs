@@ -1,0 +1,143 @@
+//! `--format=loom-command`: the schedules of command programs, and their distinct kernels.
+
+use crate::{flags::Flags, plan::Plan, print_diagnostics};
+use anyhow::{Context, Result, bail};
+use loom_compiler::{Error, Format, PreparedProgram, Root, Source};
+use loom_tools::write_output;
+use serde_json::{Value, json};
+use std::{collections::HashMap, fs, path::Path, slice};
+
+pub fn prepare(flags: &Flags, plan: &Plan) -> Result<()> {
+    if flags.companions != <_>::default() || flags.trace != <_>::default() {
+        bail!(
+            "manifests, launch programs, listings, timings and traces belong to a kernel: \
+             name one with --root"
+        );
+    }
+    let prepare = |root: &Root| {
+        let request = plan.request(slice::from_ref(&root.symbol));
+        let prepared = plan.module.prepare(&request, &values(flags, root)?)?;
+        print_diagnostics(prepared.diagnostics());
+        Ok(prepared)
+    };
+    let prepared: Vec<_> = plan
+        .command_roots
+        .iter()
+        .map(prepare)
+        .collect::<Result<_>>()?;
+
+    // Nothing is written until every program is prepared and every kernel compiled.
+    let mut set = CommandSet {
+        flags,
+        files: Vec::new(),
+        programs: Vec::new(),
+        entries: Vec::new(),
+        known: HashMap::new(),
+    };
+    prepared.iter().try_for_each(|program| set.add(program))?;
+    for (folder, name, bytes) in set.files {
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot make '{}'", folder.display()))?;
+        write_output(folder.join(name), bytes)?;
+    }
+    let manifest = json!({
+        "schema_version": 2,
+        "format": "loom-command-set",
+        "programs": set.programs,
+        "entries": set.entries,
+    });
+    write_output(&flags.output, format!("{manifest:#}\n"))
+}
+
+/// The raw bits of `--workload`, read as the root's parameters.
+fn values(flags: &Flags, root: &Root) -> Result<Vec<u64>> {
+    let (given, wanted) = (&flags.command.workload, &root.parameters);
+    let symbol = &root.symbol;
+    if given.len() != wanted.len() {
+        let (wanted, given) = (wanted.len(), given.len());
+        bail!("'@{symbol}' takes {wanted} specialization values, and --workload gives {given}");
+    }
+    let value = |(text, ty): (&String, &Option<loom_compiler::ScalarType>)| {
+        let ty = ty.with_context(|| format!("'@{symbol}' takes a value that is no scalar"))?;
+        Ok(ty.parse(text)?)
+    };
+    given.iter().zip(wanted).map(value).collect()
+}
+
+struct CommandSet<'a> {
+    flags: &'a Flags,
+    files: Vec<(&'a Path, String, Vec<u8>)>,
+    programs: Vec<Value>,
+    entries: Vec<Value>,
+    /// The position in `entries` of each symbol and source.
+    known: HashMap<(&'a str, Option<&'a [u8]>), usize>,
+}
+
+impl<'a> CommandSet<'a> {
+    fn add(&mut self, prepared: &'a PreparedProgram) -> Result<()> {
+        let (program, folders) = (prepared.program(), &self.flags.command);
+        let artifacts = (folders.emit_kernels.as_ref()).map(|it| (it, prepared.compile_kernels()));
+        let mut requirements = Vec::new();
+        let mut failures = Vec::new();
+        for (index, symbol) in program.entries.iter().enumerate() {
+            let source = prepared.kernel_source(index).map(Source::contents);
+            let next = self.entries.len();
+            let position = *self.known.entry((symbol, source)).or_insert(next);
+            requirements.push(position);
+            if position != next {
+                continue;
+            }
+            let mut entry = json!({"symbol": symbol});
+            if let (Some(folder), Some(source)) = (&folders.emit_kernel_requests, source) {
+                entry["source_request"] =
+                    self.file(folder, format!("kernel-{next}.loombc"), source);
+            }
+            match (artifacts.as_ref().filter(|_| source.is_some()))
+                .map(|(at, all)| (at, &all[index]))
+            {
+                Some((folder, Ok(artifact))) => {
+                    print_diagnostics(artifact.diagnostics());
+                    let ending = if artifact.format() == Format::Hsaco {
+                        "hsaco"
+                    } else {
+                        "o"
+                    };
+                    let name = format!("kernel-{next}.{ending}");
+                    entry["artifact"] = self.file(folder, name, artifact.bytes());
+                    entry["export"] = json!(artifact.kernel(symbol).map(|it| &it.name));
+                }
+                Some((_, Err(Error::Compile { diagnostics }))) => {
+                    failures.extend_from_slice(diagnostics)
+                }
+                Some((_, Err(error))) => return Err(error.clone().into()),
+                None => {}
+            }
+            self.entries.push(entry);
+        }
+        if !failures.is_empty() {
+            return Err(Error::Compile {
+                diagnostics: failures,
+            }
+            .into());
+        }
+
+        let mut row = json!({"symbol": program.symbol});
+        match &folders.emit_command_artifacts {
+            Some(folder) => {
+                let bytes = serde_json::to_vec(program)?;
+                let name = format!("program-{}.loomcmd", self.programs.len());
+                row["artifact"] = self.file(folder, name, &bytes);
+                row["byte_length"] = bytes.len().into();
+            }
+            None => row["program"] = serde_json::to_value(program)?,
+        }
+        row["entry_requirements"] = requirements.into();
+        self.programs.push(row);
+        Ok(())
+    }
+
+    fn file(&mut self, folder: &'a Path, name: String, bytes: &[u8]) -> Value {
+        self.files.push((folder, name.clone(), bytes.to_vec()));
+        name.into()
+    }
+}

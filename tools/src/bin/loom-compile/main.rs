@@ -1,0 +1,97 @@
+//! `loom-compile`: Loom sources to code, or to a prepared command program.
+
+mod code;
+mod command;
+mod flags;
+mod plan;
+mod trace;
+
+use anyhow::{Result, bail};
+use flags::{CacheFlags, Flags};
+use loom_compiler::{Diagnostic, DiskCache, Error, Source, Target};
+use loom_tools::{Failure, Input, write_stderr, write_stdout};
+use plan::Plan;
+use std::{path::Path, process::ExitCode, time::Duration};
+
+fn main() -> ExitCode {
+    loom_tools::run(|flags: Flags| {
+        run(&flags).map_err(|error| match error.downcast_ref() {
+            Some(Error::Compile { .. }) => Failure::Diagnostics(error.to_string()).into(),
+            _ => error,
+        })
+    })
+}
+
+fn run(flags: &Flags) -> Result<()> {
+    flags.unsupported.refuse()?;
+    if flags.list_targets {
+        let lines = Target::all().into_iter().map(|it| format!("{it}\n"));
+        return write_stdout(lines.collect::<String>());
+    }
+    if let Some(days) = flags.cache.clean_cache {
+        return clean(&disk_cache(&flags.cache)?, days);
+    }
+    let plan = Plan::new(flags, read_sources(flags)?)?;
+    match plan.command_roots.is_empty() {
+        true => code::compile(flags, &plan),
+        false => command::prepare(flags, &plan),
+    }
+}
+
+fn read_sources(flags: &Flags) -> Result<Vec<Source>> {
+    let mut paths = flags.files.clone();
+    if paths.is_empty() && flags.library.is_empty() {
+        paths.push("-".into());
+    }
+    let direct = paths.len();
+    paths.extend_from_slice(&flags.library);
+    let is_c = |path: &Path| {
+        (path.extension()).is_some_and(|it| ["c", "cc", "cpp", "cxx"].iter().any(|c| it == *c))
+    };
+    if let Some(path) = paths.iter().find(|path| is_c(path)) {
+        bail!(
+            "this compiler has no C or C++ import, which '{}' needs",
+            path.display()
+        );
+    }
+    let source = |(index, input): (usize, Input)| {
+        let mut maps = flags.source_prefix_map.iter().rev();
+        let mapped = maps.find_map(|(old, new)| Some(new.clone() + input.name.strip_prefix(old)?));
+        let name = mapped.unwrap_or(input.name);
+        match index < direct {
+            true => Source::loom(name, input.bytes),
+            false => Source::library(name, input.bytes),
+        }
+    };
+    Ok(Input::read_all(&paths)?
+        .into_iter()
+        .enumerate()
+        .map(source)
+        .collect())
+}
+
+fn disk_cache(flags: &CacheFlags) -> Result<DiskCache> {
+    let cache = match &flags.cache {
+        Some(Some(folder)) => DiskCache::at(folder),
+        _ => DiskCache::for_user()?,
+    };
+    Ok(flags
+        .cache_limit
+        .into_iter()
+        .fold(cache, DiskCache::with_limit))
+}
+
+fn clean(cache: &DiskCache, days: u32) -> Result<()> {
+    let removed = cache.clean(Duration::from_hours(24) * days)?;
+    let kept = cache.usage()?;
+    write_stdout(format!(
+        "removed {} entries ({} bytes), kept {} ({} bytes)\n",
+        removed.entries, removed.bytes, kept.entries, kept.bytes
+    ))
+}
+
+fn print_diagnostics(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        write_stderr(&diagnostic.formatted_text);
+    }
+}
