@@ -5,6 +5,7 @@
 //!
 //! This crate serves the compiler's own crates, and its interface may change in any release.
 
+mod banks;
 mod check;
 mod config;
 mod dce;

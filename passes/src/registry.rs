@@ -1,7 +1,7 @@
 //! Each step of specialization as a pass of its own, for textual pipelines.
 
 use crate::{
-    Config, Decisions, Facts, Profile, Range, Uniformity, check, config, dce,
+    Config, Decisions, Facts, Profile, Range, Uniformity, banks, check, config, dce,
     facts::Detail,
     pipeline,
     rewrite::Steps,
@@ -86,7 +86,18 @@ pub static PASSES: &[Pass] = &[
         options: &[ROOT, EXPLAIN],
         run: |module, options| {
             each_entry(module, options, |entry, decisions| {
-                Ok(pipeline::apply(entry, &Facts::of(entry), decisions)?)
+                Ok(pipeline::apply(entry, || Facts::of(entry), decisions)?)
+            })
+        },
+    },
+    Pass {
+        name: "loom-project-banks",
+        summary: "Splits loop-carried vectors that are used by constant subscripts into components",
+        options: &[ROOT, EXPLAIN],
+        run: |module, options| {
+            each_entry(module, options, |entry, decisions| {
+                banks::project(entry, decisions);
+                Ok(())
             })
         },
     },

@@ -1,7 +1,7 @@
 //! Drives the walks and passes that turn a linked module into one that is ready to lower.
 
 use crate::{
-    Decisions, Facts, Profile, check, dce, pipeline,
+    Decisions, Facts, Profile, banks, check, dce, pipeline,
     rewrite::{self, Leftovers, MAX_INLINE_DEPTH, Steps, Task},
     select::Family,
     structurize,
@@ -252,6 +252,7 @@ impl<'a> Session<'a> {
 
     fn run(&mut self, job: &mut Job) -> Result<(), Diagnostic> {
         let mut seeds = None;
+        let mut has_projected = false;
         // Each round after the first settles one more level of calls or of loops.
         for round in 0..=MAX_INLINE_DEPTH {
             let leftovers = self.rewrite(job, Steps::ALL, seeds.as_ref())?;
@@ -260,11 +261,15 @@ impl<'a> Session<'a> {
             }
             let mut is_done = !leftovers.has_deferred && !(leftovers.has_blind_loop && round == 0);
             if leftovers.has_pipeline && !leftovers.has_deferred {
-                let facts = job.facts();
                 self.step("loom-pipeline", |this| {
-                    pipeline::apply(job.op, &facts, this.decisions)
+                    pipeline::apply(job.op, || job.facts(), this.decisions)
                 })?;
                 is_done = false;
+            }
+            if is_done && leftovers.carries_vector && !std::mem::replace(&mut has_projected, true) {
+                is_done = !self.step("loom-project-banks", |this| {
+                    banks::project(job.op, this.decisions)
+                });
             }
             if is_done {
                 return Ok(());

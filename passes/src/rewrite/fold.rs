@@ -12,7 +12,7 @@ use loom_dialects::{
 use smallvec::{SmallVec, smallvec};
 
 /// How many `vector.insert`s an extraction looks through.
-const INSERT_DEPTH: usize = 64;
+const INSERT_DEPTH: usize = 4 * crate::banks::MAX_COMPONENTS;
 
 impl Rewriter<'_, '_> {
     /// The values that stand for the results of `op`, if it is not needed.

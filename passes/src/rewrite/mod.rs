@@ -61,6 +61,7 @@ pub(crate) struct Leftovers {
     /// A decision waits for those facts.
     pub has_deferred: bool,
     pub has_pipeline: bool,
+    pub carries_vector: bool,
 }
 
 /// A body that is being inlined.
@@ -335,6 +336,7 @@ impl Rewriter<'_, '_> {
 
     /// The fact of a value that a loop defines: what an analysis of the old body found, if any.
     fn carried_fact(&mut self, old: Value, init: Value) -> Fact {
+        self.leftovers.carries_vector |= init.ty().as_vector().is_some();
         if let Some(fact) = self.seeds.and_then(|seeds| seeds.portable(old)) {
             return fact;
         }

@@ -9,7 +9,6 @@ use loom_dialects::{Field, Kind, Op, Predicate, Term, Ty, Value};
 
 /// The most copies that one loop's body may be unrolled into.
 const MAX_COPIES: u64 = 65_536;
-const MAX_PIPELINE_DEPTH: u64 = 65_535;
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -69,7 +68,12 @@ impl Rewriter<'_, '_> {
         }
         let mut policies = [None; 2];
         let operands = [
-            (Field::Pipeline, "`pipeline` depth", 1, MAX_PIPELINE_DEPTH),
+            (
+                Field::Pipeline,
+                "`pipeline` depth",
+                1,
+                crate::pipeline::MAX_DEPTH,
+            ),
             (Field::UnrollFactor, "`unroll` factor", 0, MAX_COPIES),
         ];
         for (policy, (field, what, least, most)) in policies.iter_mut().zip(operands) {
