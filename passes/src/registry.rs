@@ -10,25 +10,19 @@ use crate::{
     symbols::{self, Symbols},
 };
 use loom_dialects::{Diagnostic, Diagnostics, Field, Kind, Op, Pass, PassOptions, Severity, Value};
+use std::sync::OnceLock;
 
 type Outcome = Result<(), Diagnostics>;
 
 const ROOT: (&str, &str) = ("root", "The symbols to work on");
-const PROCESSOR: (&str, &str) = (
-    "processor",
-    "The target's processor, then the families that it satisfies",
-);
-const SUBGROUP_SIZE: (&str, &str) = (
-    "subgroup-size",
-    "The default subgroup size of that processor (32)",
-);
+const TARGET: (&str, &str) = ("target", "The target, such as `amdgpu:gfx1151`");
 const EXPLAIN: (&str, &str) = ("explain", "`true` gives a remark for each decision");
 const MODE: (&str, &str) = (
     "mode",
     "`final`, the default, or `early`, which leaves what is undecided",
 );
 const CONFIG: (&str, &str) = ("config", "Bindings, each KEY=VALUE");
-const WALK: &[(&str, &str)] = &[ROOT, PROCESSOR, SUBGROUP_SIZE, MODE, EXPLAIN];
+const WALK: &[(&str, &str)] = &[ROOT, TARGET, MODE, EXPLAIN];
 
 /// In the order in which `loom-specialize` does their work.
 pub static PASSES: &[Pass] = &[
@@ -124,7 +118,7 @@ pub static PASSES: &[Pass] = &[
     Pass {
         name: "loom-specialize",
         summary: "Does all of the above, to a fixed point, for kernels and public symbols",
-        options: &[ROOT, PROCESSOR, SUBGROUP_SIZE, CONFIG, EXPLAIN],
+        options: &[ROOT, TARGET, CONFIG, EXPLAIN],
         run: |module, options| {
             bind_config(module, options)?;
             let (roots, profile) = (roots(module, options, is_visible)?, profile(options)?);
@@ -141,8 +135,13 @@ pub static PASSES: &[Pass] = &[
     },
 ];
 
-/// Makes [`PASSES`] known to MLIR's textual pipelines.
-pub fn register_passes() {
+type ProfileOf = fn(&str) -> Result<Profile, String>;
+
+static PROFILE_OF: OnceLock<ProfileOf> = OnceLock::new();
+
+/// Makes [`PASSES`] known to MLIR's textual pipelines. `profile_of` reads the option `target`.
+pub fn register_passes(profile_of: ProfileOf) {
+    PROFILE_OF.get_or_init(|| profile_of);
     PASSES.iter().for_each(Pass::register);
 }
 
@@ -177,22 +176,9 @@ fn bind_config(module: Op, options: &PassOptions) -> Outcome {
 }
 
 fn profile(options: &PassOptions) -> Result<Option<Profile>, Diagnostic> {
-    let size = options.get(SUBGROUP_SIZE.0).map(|text| {
-        let size = text.parse().ok().filter(|it: &u32| it.is_power_of_two());
-        size.ok_or_else(|| bad_option(SUBGROUP_SIZE.0, text, "a power of two"))
-    });
-    let size = size.transpose()?;
-    let mut names = options.all(PROCESSOR.0).map(String::from);
-    let processor = names.next().or(size.map(|_| "generic".into()));
-    Ok(processor.map(|processor| Profile {
-        processor,
-        families: names.collect(),
-        subgroup_size: size.unwrap_or(32),
-        subgroup_sizes: [32, 64].into_iter().chain(size).collect(),
-        max_workgroup_size: 1024,
-        max_workgroup_count: [i32::MAX as u32, 65535, 65535],
-        max_grid_size: [u32::MAX; 3],
-    }))
+    let named = options.get(TARGET.0).zip(PROFILE_OF.get());
+    let profile = named.map(|(name, profile_of)| profile_of(name)).transpose();
+    profile.map_err(|message| Diagnostic::error(None, message))
 }
 
 fn is_entry(op: Op) -> bool {
