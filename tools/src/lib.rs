@@ -9,10 +9,13 @@
 //! }
 //! ```
 
+pub mod check_json;
 mod config;
 mod files;
 mod run;
+mod running;
 
 pub use config::ConfigFlags;
 pub use files::{Input, is_standard_stream, write_output, write_stderr, write_stdout};
 pub use run::{Failure, run};
+pub use running::{CheckFlags, RunFlags, refuse_flag, reported};

@@ -1,0 +1,66 @@
+"""Serves the `emulator` device of the Loom tools: one JSON request a line, and one reply to each.
+
+  {"load": BUFFER}                    reads a code object; the reply's value stands for it
+  {"launch": CODE, "kernel": NAME, "grid": [X, Y, Z], "workgroup": [X, Y, Z], "arguments": [...]}
+                                      runs a kernel; the reply's value counts its instructions
+
+An argument is a list of bytes, null for a null pointer, or a BUFFER: {"file", "start", "length"}
+are an allocation, which is changed in place, and "offset" is the byte of it that is pointed to.
+A reply is {"done": VALUE}, {"fault": MESSAGE} or {"refused": MESSAGE}.
+"""
+
+import json
+import signal
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hsaco_emu import Argument, CodeObject, EmulatorError, Fault, Launch, Pointer, run
+
+#: The client keeps the time limit.
+UNLIMITED = 2**62
+
+
+def allocation(buffer: dict[str, Any]) -> NDArray[np.uint8]:
+    return np.memmap(buffer["file"], np.uint8, "r+")[buffer["start"] :][: buffer["length"]]
+
+
+def unpack(arguments: list[Any]) -> list[Argument]:
+    files = {each["file"]: allocation(each) for each in arguments if isinstance(each, dict)}
+
+    def unpack_one(argument: Any) -> Argument:
+        if isinstance(argument, dict):
+            return Pointer(files[argument["file"]], argument["offset"])
+        return bytes(8) if argument is None else bytes(argument)
+
+    return [unpack_one(argument) for argument in arguments]
+
+
+def answer(request: dict[str, Any], loaded: list[CodeObject]) -> int:
+    if "load" in request:
+        loaded.append(CodeObject(allocation(request["load"]).tobytes()))
+        return len(loaded) - 1
+    launch = Launch(tuple(request["grid"]), tuple(request["workgroup"]), 0, UNLIMITED)
+    code = loaded[request["launch"]]
+    return run(code, request["kernel"], launch, unpack(request["arguments"])).total
+
+
+def main() -> None:
+    # An interrupt reaches the client too, and needs no traceback from here.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    loaded: list[CodeObject] = []
+    for line in sys.stdin:
+        reply: dict[str, int | str]
+        try:
+            reply = {"done": answer(json.loads(line), loaded)}
+        except Fault as fault:
+            reply = {"fault": str(fault)}
+        except (EmulatorError, OSError) as error:
+            reply = {"refused": str(error)}
+        print(json.dumps(reply), flush=True)
+
+
+if __name__ == "__main__":
+    main()

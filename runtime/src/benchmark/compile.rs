@@ -1,0 +1,73 @@
+//! Compiles what a work item starts, and records how that went. It needs no device.
+
+use crate::{
+    DeviceKind, Error, Number, Program, Result,
+    check::{Failure, Point, Suite, Test, is_command_program},
+    error::refuse,
+    session::{COMPILER, DEFAULT_PROCESSOR, code_target, parse_target},
+    worker,
+};
+use loom_compiler::{Artifact, Compiler, Specialization};
+use loom_dialects::{Field, Op, Value};
+use serde::{Deserialize, Serialize};
+use std::time::Instant;
+
+/// One kernel or command program, compiled or refused.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CompiledEntry {
+    pub entry: String,
+    /// Absent after a failure.
+    pub target: Option<String>,
+    pub artifact_bytes: Option<usize>,
+    pub duration_ns: u64,
+    pub failure: Option<Failure>,
+}
+
+/// A specialization value of a command program, which must be known before anything runs.
+fn constant(test: &Test, point: &Point, value: Value) -> Result<u64> {
+    let position = test.parameters.iter().position(|it| it.value == value);
+    let literal = value.defining_op().and_then(|op| op.literal(Field::Value));
+    match (point, position, literal.zip(value.ty().scalar())) {
+        (Point::Sample { parameters, .. }, Some(position), _) => Ok(parameters[position].1.bits()),
+        (_, _, Some((literal, ty))) => Number::of_literal(ty, literal).map(Number::bits),
+        _ => refuse!("a benchmark specializes a program only with literals and parameters"),
+    }
+}
+
+/// The artifacts stay in the shared compiler's cache, where a session finds them.
+pub(super) fn compile(
+    suite: &Suite,
+    (test, number): (&Test, u64),
+    kind: DeviceKind,
+    program: &Program,
+) -> Vec<CompiledEntry> {
+    let artifacts = |subject: Op, site: Op| -> Result<Vec<Artifact>> {
+        let gpu = parse_target(program.target.as_deref().unwrap_or(DEFAULT_PROCESSOR))?;
+        let compiler = Compiler::for_target(&code_target(kind, &gpu)?)?;
+        let module = compiler.sources(program.sources.clone())?;
+        let request = Specialization::new(site.word(Field::Callee));
+        let request = request.with_configuration(&program.config);
+        if !is_command_program(subject) {
+            return Ok(vec![module.compile(&request)?]);
+        }
+        let (point, values) = (test.point(number), site.values(Field::Workload));
+        let values = values.iter().map(|value| constant(test, &point, *value));
+        let prepared = module.prepare(&request, &values.collect::<Result<Vec<_>>>()?)?;
+        let kernels = prepared.compile_kernels().into_iter();
+        kernels.map(|it| it.map_err(Error::from)).collect()
+    };
+    let entry = |(subject, site): (Op, Op)| {
+        worker::reach(crate::check::location(site).as_ref());
+        let start = Instant::now();
+        let result = worker::acting(COMPILER, || artifacts(subject, site));
+        let compiled = result.as_deref().ok();
+        CompiledEntry {
+            entry: site.word(Field::Callee).into(),
+            target: compiled.and_then(|all| Some(all.first()?.target().to_string())),
+            artifact_bytes: compiled.map(|all| all.iter().map(|it| it.bytes().len()).sum()),
+            duration_ns: start.elapsed().as_nanos() as u64,
+            failure: result.err().map(|error| *suite.failure_at(site, error)),
+        }
+    };
+    test.subjects(suite).into_iter().map(entry).collect()
+}

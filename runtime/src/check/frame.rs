@@ -1,0 +1,355 @@
+//! Interprets the ops of a check that make values and start work.
+
+use super::{
+    oracle,
+    parameter::Parameter,
+    plan::{is_command_program, is_expectation, is_function},
+    requirement::is_requirement,
+    suite::File,
+};
+use crate::{
+    Argument, Buffer, DeviceKind, Launch, Number, Result, Scalar, Session, Tensor,
+    data::{generate, random::Entropy},
+    error::refuse,
+    npy,
+    worker::acting,
+};
+use loom_dialects::{
+    Attr, AttrValue, Field, Kind, Literal, Op, Term, Trait, Value, evaluate::Operation,
+};
+use std::collections::HashMap;
+
+#[derive(Clone)]
+pub(crate) enum Datum {
+    Scalar(Number),
+    Tensor(Tensor),
+    Entropy(Entropy),
+}
+
+/// The values of one execution of a check, on one device.
+pub(crate) struct Frame<'r> {
+    file: &'r File,
+    session: &'r Session,
+    /// A session on the CPU, where functions run.
+    host: &'r Session,
+    values: HashMap<Value, Datum>,
+    /// Whether launches are issued as well as recorded.
+    pub issues: bool,
+    pub launches: Vec<Launch>,
+}
+
+impl<'r> Frame<'r> {
+    pub fn new(file: &'r File, session: &'r Session, host: &'r Session) -> Self {
+        Self {
+            file,
+            session,
+            host,
+            values: HashMap::new(),
+            issues: true,
+            launches: Vec::new(),
+        }
+    }
+
+    /// Why a check cannot hold this op, if it cannot.
+    pub fn refusal(op: Op, in_case: bool) -> Option<String> {
+        use Kind::*;
+        let name = op.name();
+        let supported = match op.kind()? {
+            CheckTrial | CheckCompare | CheckInvoke => !in_case,
+            KernelLaunch
+            | KernelLaunchSerial
+            | KernelLaunchConcurrent
+            | CommandProgramLaunch
+            | CommandSerial
+            | CommandConcurrent
+            | FuncCall => true,
+            _ if Parameter::is_defined_by(op) => in_case,
+            kind if kind.dialect() == "check" => true,
+            _ => {
+                let computes = op.has(Trait::ConstantLike) || Operation::of(op).is_some();
+                computes && op.results().all(|result| result.ty().scalar().is_some())
+            }
+        };
+        if !supported {
+            return Some(format!(
+                "`{name}` cannot run here; move it into a function or a kernel"
+            ));
+        }
+        let calls = op.is(FuncCall) || op.is(CheckGenerate);
+        (calls && op.results().any(|result| result.ty().scalar().is_none()))
+            .then(|| "a function that a check calls can return only scalars".into())
+    }
+
+    pub fn bind(&mut self, value: Value, datum: Datum) {
+        self.values.insert(value, datum);
+    }
+
+    pub fn get(&self, value: Value) -> Result<&Datum> {
+        match self.values.get(&value) {
+            Some(datum) => Ok(datum),
+            None => refuse!("%{} has no value here", value.name().unwrap_or_default()),
+        }
+    }
+
+    fn scalar(&self, value: Value) -> Result<Number> {
+        match self.get(value)? {
+            Datum::Scalar(number) => Ok(*number),
+            _ => refuse!("a {} stands where a scalar is needed", value.ty()),
+        }
+    }
+
+    pub fn tensor(&self, value: Value) -> Result<&Tensor> {
+        match self.get(value)? {
+            Datum::Tensor(tensor) => Ok(tensor),
+            _ => refuse!("a {} stands where a tensor is needed", value.ty()),
+        }
+    }
+
+    fn entropy(&self, value: Value) -> Result<Entropy> {
+        match self.get(value)? {
+            Datum::Entropy(entropy) => Ok(*entropy),
+            _ => refuse!("a {} stands where entropy is needed", value.ty()),
+        }
+    }
+
+    fn scalars(&self, values: &[Value]) -> Result<Vec<Number>> {
+        values.iter().map(|value| self.scalar(*value)).collect()
+    }
+
+    fn arguments(&self, values: &[Value]) -> Result<Vec<Argument>> {
+        let argument = |value: &Value| match self.get(*value)? {
+            Datum::Tensor(tensor) => Ok(Argument::Buffer(tensor.buffer().clone())),
+            _ => self.scalar(*value).map(Argument::Scalar),
+        };
+        values.iter().map(argument).collect()
+    }
+
+    fn term(&self, term: Term) -> Result<i64> {
+        match term {
+            Term::Literal(literal) => Ok(literal),
+            Term::Value(value) => self.scalar(value).map(Number::to_i64),
+        }
+    }
+
+    pub fn extents(&self, terms: &[Term]) -> Result<Vec<usize>> {
+        let extent = |term: &Term| match self.term(*term)? {
+            extent @ 0.. => Ok(extent as usize),
+            extent => refuse!("an extent is {extent}"),
+        };
+        terms.iter().map(extent).collect()
+    }
+
+    /// The element type and the shape of a tensor that is about to be made.
+    fn layout(&self, value: Value) -> Result<(Scalar, Vec<usize>)> {
+        match value.ty().shaped() {
+            Some(ty) if ty.attachment.is_none() => Ok((ty.element, self.extents(&ty.dims)?)),
+            _ => refuse!("a check can make only dense tensors, not a {}", value.ty()),
+        }
+    }
+
+    /// Runs an op, unless it is one that the runner looks at before or after all others.
+    pub fn execute(&mut self, op: Op) -> Result<()> {
+        use Kind::*;
+        match op.kind() {
+            _ if is_expectation(op) || is_requirement(op) || Parameter::is_defined_by(op) => {}
+            _ if op.has(Trait::Terminator) => {}
+            Some(CheckFileWriteNpy) => {}
+            Some(KernelLaunch | CommandProgramLaunch | FuncCall | CheckGenerate) => {
+                let results = self.invoke(op, op.word(Field::Callee))?;
+                self.bind_all(op.results(), results);
+            }
+            Some(CheckOracleCall) => self.ask_oracle(op)?,
+            Some(CheckEntropyFork) => {
+                let entropy = self.entropy(op.value(Field::Source))?;
+                self.bind(
+                    op.result(0),
+                    Datum::Entropy(entropy.fork(op.word(Field::Name))),
+                );
+            }
+            _ => match op.result(0).ty().scalar() {
+                Some(_) => self.bind_all(op.results(), self.compute(op)?),
+                None => self.bind(op.result(0), Datum::Tensor(self.make_tensor(op)?)),
+            },
+        }
+        Ok(())
+    }
+
+    pub fn bind_all(&mut self, values: impl Iterator<Item = Value>, numbers: Vec<Number>) {
+        (self.values).extend(values.zip(numbers.into_iter().map(Datum::Scalar)));
+    }
+
+    fn compute(&self, op: Op) -> Result<Vec<Number>> {
+        let literals = if op.is(Kind::CheckEntropyRead) {
+            let entropy = self.entropy(op.value(Field::Source))?;
+            let &[ordinal] = self.extents(&op.terms(Field::Indices))?.as_slice() else {
+                refuse!("a stream has one subscript");
+            };
+            vec![Literal::Int(entropy.read(ordinal as u64) as i64)]
+        } else if let Some(operation) = Operation::of(op) {
+            let operands = self.scalars(&op.declared_operands().collect::<Vec<_>>())?;
+            let operands: Vec<_> = operands.into_iter().map(Number::to_literal).collect();
+            let Some((first, second)) = operation.apply_all(&operands) else {
+                refuse!("the result is undefined, or depends on the target");
+            };
+            [first].into_iter().chain(second).collect()
+        } else {
+            op.literal(Field::Value).into_iter().collect()
+        };
+        let types = op.results().filter_map(|result| result.ty().scalar());
+        (types
+            .zip(literals)
+            .map(|(ty, it)| Number::of_literal(ty, it)))
+        .collect()
+    }
+
+    fn make_tensor(&self, op: Op) -> Result<Tensor> {
+        let (element, shape) = self.layout(op.result(0))?;
+        let device = self.session.device();
+        let literal = |field| op.literal(field).expect("the generator requires it");
+        let generated = |write: &dyn Fn(&mut [u8]) -> Result<()>| {
+            let tensor = Tensor::zeros(device, element, &shape)?;
+            write(&mut tensor.buffer().bytes_mut()?)?;
+            Ok(tensor)
+        };
+        match op.kind() {
+            Some(Kind::CheckGenerateFill) => Tensor::filled(
+                device,
+                Number::of_literal(element, literal(Field::Value))?,
+                &shape,
+            ),
+            Some(Kind::CheckGenerateIota) => {
+                let period = match op.int(Field::Period) {
+                    Some(..=0) => refuse!("the period must be positive"),
+                    period => period.map(|period| period as usize),
+                };
+                let steps = [Field::Offset, Field::Step].map(literal);
+                generated(&|bytes| generate::iota(bytes, element, steps, period))
+            }
+            Some(Kind::CheckGenerateRandomUniform) => {
+                let seed = self.scalar(op.value(Field::Seed))?.to_i64() as u64;
+                let range = [Field::Low, Field::High].map(literal);
+                generated(&|bytes| generate::uniform(bytes, element, seed, range))
+            }
+            Some(Kind::CheckTensorView) => {
+                let Some(offset @ 0..) = op.int(Field::Offset) else {
+                    refuse!("the offset is negative");
+                };
+                (self.tensor(op.value(Field::Source))?).view(offset as usize, element, &shape)
+            }
+            Some(Kind::CheckFileReadNpy) => {
+                let reader = npy::Reader::open(&self.file.folder.join(op.word(Field::Path)))?;
+                reader.read_as(device, element, &shape)
+            }
+            _ => refuse!("`{}` makes no tensor", op.name()),
+        }
+    }
+
+    /// Runs a kernel, a command program or a function on the operands of `op`.
+    pub fn invoke(&mut self, op: Op, callee: &str) -> Result<Vec<Number>> {
+        let Some(definition) = self.file.symbol(callee) else {
+            refuse!("there is no `@{callee}`");
+        };
+        let workload = self.scalars(&op.values(Field::Workload))?;
+        let arguments = self.arguments(&op.values(Field::Arguments))?;
+        if is_function(definition) {
+            return self.call(definition, workload, arguments);
+        }
+        let launches = if is_command_program(definition) {
+            let program = self.session.command_program(callee, &workload)?;
+            program.launches(&buffers(arguments)?)?
+        } else {
+            vec![self.session.kernel(callee)?.launch(&workload, arguments)?]
+        };
+        if self.issues {
+            launches.iter().try_for_each(Launch::issue)?;
+            // A GPU's fault would otherwise be laid at the door of a later op.
+            acting(&format!("`@{callee}`"), || {
+                self.session.device().synchronize()
+            })?;
+        }
+        self.launches.extend(launches);
+        Ok(Vec::new())
+    }
+
+    /// Like [`Frame::invoke`], for the subject of a trial, which must run on this frame's device.
+    pub fn invoke_subject(&mut self, op: Op, callee: &str) -> Result<Vec<Number>> {
+        let kind = self.session.device().kind();
+        if kind != DeviceKind::Cpu && self.file.symbol(callee).is_some_and(is_function) {
+            refuse!("`@{callee}` is a function, and the `{kind}` device runs only kernels");
+        }
+        self.invoke(op, callee)
+    }
+
+    /// A function takes the workload before its arguments if it has parameters for both.
+    fn call(
+        &self,
+        function: Op,
+        workload: Vec<Number>,
+        mut arguments: Vec<Argument>,
+    ) -> Result<Vec<Number>> {
+        let name = function.symbol_name().unwrap_or_default();
+        let parameters = function.body().arguments();
+        if parameters.len() != arguments.len() {
+            arguments.splice(..0, workload.into_iter().map(Argument::Scalar));
+        }
+        let fits = |(parameter, argument): (Value, &Argument)| match argument {
+            Argument::Scalar(number) => parameter.ty().scalar() == Some(number.ty()),
+            _ => parameter.ty() == loom_dialects::Ty::Buffer || parameter.ty().as_view().is_some(),
+        };
+        if parameters.len() != arguments.len() || !parameters.zip(&arguments).all(fits) {
+            refuse!("the arguments do not suit the parameters of `@{name}`");
+        }
+        let types = function.returns().into_iter().map(|it| it.ty().scalar());
+        let Some(types) = types.collect::<Option<Vec<_>>>() else {
+            refuse!("a check can take only scalars as results of `@{name}`");
+        };
+        let code = self.host.function(name)?;
+        let bits = acting(&format!("function `@{name}`"), || {
+            code.call(&arguments, types.len())
+        })?;
+        Ok((types.into_iter().zip(bits))
+            .map(|(ty, bits)| Number::from_bits(ty, bits))
+            .collect())
+    }
+
+    fn ask_oracle(&mut self, op: Op) -> Result<()> {
+        let options = match op.attr(Field::Options).map(Attr::decode) {
+            Some(AttrValue::Dict(entries)) => entries,
+            _ => Vec::new(),
+        };
+        match op.word(Field::Provider) {
+            provider @ ("reference.matmul" | "reference.tiled_matmul") => {
+                let inputs = op.values(Field::Arguments);
+                let (&[lhs, rhs, init], 1) = (inputs.as_slice(), op.result_count()) else {
+                    refuse!("`{provider}` takes three tensors and gives one");
+                };
+                let (element, shape) = self.layout(op.result(0))?;
+                let result = Tensor::zeros(self.session.device(), element, &shape)?;
+                let inputs = [self.tensor(lhs)?, self.tensor(rhs)?, self.tensor(init)?];
+                oracle::matmul(provider != "reference.matmul", &options, inputs, &result)?;
+                self.bind(op.result(0), Datum::Tensor(result));
+            }
+            "reference.scalar" => {
+                let callee = self.file.symbol(op.word(Field::Callee));
+                let (Some(function), []) = (callee.filter(|it| is_function(*it)), &*options) else {
+                    refuse!("`reference.scalar` runs a function on the CPU, and has no options");
+                };
+                let arguments = self.arguments(&op.values(Field::Arguments))?;
+                self.bind_all(op.results(), self.call(function, Vec::new(), arguments)?);
+            }
+            provider => refuse!(
+                "there is no oracle `{provider}`; there are reference.matmul, \
+                 reference.tiled_matmul and reference.scalar"
+            ),
+        }
+        Ok(())
+    }
+}
+
+fn buffers(arguments: Vec<Argument>) -> Result<Vec<Buffer>> {
+    let buffer = |argument| match argument {
+        Argument::Buffer(buffer) => Ok(buffer),
+        _ => refuse!("the bindings of a command program must be tensors"),
+    };
+    arguments.into_iter().map(buffer).collect()
+}

@@ -1,0 +1,23 @@
+//! Runs `check.case` and `check.scenario` records.
+//!
+//! A [`Suite`] holds parsed files. [`Suite::plan`] turns their records into [`Test`]s, each a list
+//! of samples, and [`run`] executes those in a worker process.
+
+mod expect;
+mod frame;
+mod oracle;
+mod outcome;
+mod parameter;
+mod plan;
+mod requirement;
+pub(crate) mod runner;
+mod suite;
+mod supervise;
+
+pub use outcome::{Cause, Difference, Element, Failure, Outcome, Skip};
+pub use plan::{PlanningIssue, Point, Selection, Test, TestKind};
+pub(crate) use plan::{hint, is_command_program};
+pub use runner::Options;
+pub use suite::Suite;
+pub(crate) use suite::location;
+pub use supervise::{Progress, Report, TestResult, run};

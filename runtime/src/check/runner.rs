@@ -1,0 +1,296 @@
+//! Runs samples and trials in this process.
+
+use super::{
+    Failure, Outcome, Point, Skip, Suite, Test, expect,
+    frame::{Datum, Frame},
+    location,
+    plan::{is_command_program, is_expectation, trials},
+    requirement::{self, is_requirement},
+};
+use crate::{
+    Device, DeviceKind, Error, Launch, Number, Result, Scalar, Session,
+    data::random::Entropy,
+    error::refuse,
+    npy::{self, Dtype},
+    session::choose_target,
+    worker,
+};
+use loom_dialects::{Field, Kind, Op};
+use std::{
+    collections::BTreeMap,
+    fs,
+    num::NonZeroUsize,
+    path::{Component, Path, PathBuf},
+    rc::Rc,
+    time::Duration,
+};
+
+/// Where and how checks run.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub device: DeviceKind,
+    /// See [`crate::Program::target`]. By default a file's target records may choose it.
+    pub target: Option<String>,
+    pub config: BTreeMap<String, String>,
+    /// The most threads that the `cpu` device uses.
+    pub threads: Option<NonZeroUsize>,
+    /// For all the samples of one test together, with its compiling.
+    pub time_limit: Option<Duration>,
+    /// The root of the entropy of scenarios.
+    pub seed: u64,
+    /// The folder under which `check.file.write.npy` writes.
+    pub output_root: Option<PathBuf>,
+}
+
+pub(crate) type Attempt<T> = Result<T, Box<Failure>>;
+
+/// The devices of a run.
+pub(crate) struct Devices {
+    pub target: Rc<dyn Device>,
+    host: Rc<dyn Device>,
+}
+
+impl Devices {
+    pub fn open(options: &Options) -> Result<Self> {
+        let target = options.device.open(options.threads)?;
+        choose_target(&*target, options.target.as_deref())?;
+        let host = DeviceKind::Cpu.open(options.threads)?;
+        Ok(Self { target, host })
+    }
+}
+
+/// Runs the tests of one file.
+pub(crate) struct Runner<'s> {
+    suite: &'s Suite,
+    options: &'s Options,
+    file: usize,
+    pub session: Rc<Session>,
+    /// The same program on the CPU, for functions and oracles.
+    host: Rc<Session>,
+}
+
+/// How much of a sample to run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    /// Make the values and validate the launches.
+    Prepare,
+    /// All but the writing of files.
+    Verify,
+    Whole,
+}
+
+impl<'s> Runner<'s> {
+    pub fn new(
+        suite: &'s Suite,
+        options: &'s Options,
+        devices: &Devices,
+        file: usize,
+    ) -> Result<Self> {
+        let mut program = suite.program(file, options, devices.target.processor());
+        let session = Rc::new(Session::new(devices.target.clone(), program.clone())?);
+        let host = if options.device == DeviceKind::Cpu {
+            session.clone()
+        } else {
+            program.target = Some(session.target.to_string());
+            Rc::new(Session::new(devices.host.clone(), program)?)
+        };
+        Ok(Self {
+            suite,
+            options,
+            file,
+            session,
+            host,
+        })
+    }
+
+    /// Does the work of an op, so that whatever goes wrong has its location.
+    pub fn at<T>(&self, op: Op, work: impl FnOnce() -> Result<T>) -> Attempt<T> {
+        worker::reach(location(op).as_ref());
+        work().map_err(|error| self.suite.failure_at(op, error))
+    }
+
+    /// The first requirement that rules the test out.
+    pub fn skip(&self, test: &Test) -> Attempt<Option<Skip>> {
+        let mut requirements = Vec::new();
+        (test.op).walk(&mut |op| requirements.extend(Some(op).filter(|op| is_requirement(*op))));
+        for op in requirements {
+            if let Some(skip) = self.at(op, || requirement::judge(op, &self.session.target))? {
+                return Ok(Some(skip));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn precompile(&self, test: &Test) {
+        worker::reach(test.location.as_ref());
+        let subjects = test.subjects(self.suite).into_iter().map(|it| it.0);
+        let kernels = subjects.filter(|it| !is_command_program(*it));
+        let names: Vec<_> = kernels.filter_map(Op::symbol_name).collect();
+        self.session.precompile(&names);
+    }
+
+    /// Runs one of the test's points, and gives the launches that it made on the device.
+    pub fn run(&self, test: &Test, number: u64, extent: Extent) -> (Outcome, Vec<Launch>) {
+        let mut outcome = Outcome::default();
+        let mut frame = Frame::new(&self.suite.files[self.file], &self.session, &self.host);
+        frame.issues = extent != Extent::Prepare;
+        let attempt = match test.point(number) {
+            Point::Sample { parameters, .. } => {
+                let values = test.parameters.iter().map(|parameter| parameter.value);
+                frame.bind_all(values, parameters.into_iter().map(|it| it.1).collect());
+                let ops: Vec<_> = test.op.body().ops().collect();
+                (self.execute(&ops, &mut frame))
+                    .and_then(|()| self.conclude(&ops, [&frame; 2], extent, &mut outcome))
+            }
+            Point::Trial {
+                configuration,
+                index,
+                ordinal,
+            } => {
+                let trial = Trial::new(test, self.options.seed, configuration, index, ordinal);
+                let Entropy { low, high } = trial.entropy;
+                outcome.entropy = Some(format!("{high:016x}{low:016x}"));
+                self.run_trial(&trial, &mut frame, extent, &mut outcome)
+            }
+        };
+        outcome
+            .failures
+            .extend(attempt.err().map(|failure| *failure));
+        (outcome, frame.launches)
+    }
+
+    fn execute(&self, ops: &[Op], frame: &mut Frame) -> Attempt<()> {
+        for &op in ops {
+            match op.region_count() {
+                0 => self.at(op, || frame.execute(op))?,
+                // A group of launches. The written order is one that a concurrent group allows.
+                _ => self.execute(&op.body().ops().collect::<Vec<_>>(), frame)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Evaluates the expectations among `ops`, and then writes the files.
+    fn conclude(
+        &self,
+        ops: &[Op],
+        [actual, expected]: [&Frame; 2],
+        extent: Extent,
+        outcome: &mut Outcome,
+    ) -> Attempt<()> {
+        let wanted = |op: &&Op| extent != Extent::Prepare && is_expectation(**op);
+        for &op in ops.iter().filter(wanted) {
+            let failure = self.at(op, || expect::evaluate(self.suite, op, actual, expected))?;
+            outcome.expectation_count += 1;
+            outcome.failures.extend(failure.map(|failure| *failure));
+        }
+        let wanted = |op: &&Op| extent == Extent::Whole && op.is(Kind::CheckFileWriteNpy);
+        for &op in ops.iter().filter(wanted) {
+            if !outcome.passed() || op.text(Field::Mode) == Some("always") {
+                self.at(op, || self.write(op, actual))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, op: Op, frame: &Frame) -> Result<()> {
+        let name = op.word(Field::Path);
+        let Some(root) = &self.options.output_root else {
+            refuse!("writing `{name}` needs a folder: give --file-output-root");
+        };
+        let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if name.is_empty() || name.contains('\\') || !Path::new(name).components().all(is_plain) {
+            refuse!("the path must be relative, use `/`, and have no `..`");
+        }
+        let path = root.join(name);
+        let folder = path.parent().unwrap_or(root);
+        fs::create_dir_all(folder)
+            .map_err(Error::io(format!("cannot make `{}`", folder.display())))?;
+        let tensor = frame.tensor(op.value(Field::Value))?;
+        npy::write(&path, tensor, &Dtype::of(tensor.element()))
+    }
+
+    fn run_trial<'r>(
+        &'r self,
+        trial: &Trial,
+        target: &mut Frame<'r>,
+        extent: Extent,
+        outcome: &mut Outcome,
+    ) -> Attempt<()> {
+        let Some((&action, recipe)) = trial
+            .ops
+            .split_last()
+            .filter(|it| it.0.is_set(Field::Callee))
+        else {
+            let error = || refuse!("a trial must end in `check.compare` or `check.invoke`");
+            return self.at(trial.op, error);
+        };
+        let perform = |frame: &mut Frame, callee| {
+            trial.bind(frame);
+            self.execute(recipe, frame)?;
+            self.at(action, || frame.invoke_subject(action, callee))
+        };
+        let callee = action.word(Field::Callee);
+        let mut results = perform(target, callee)?;
+        if action.is(Kind::CheckInvoke) || extent == Extent::Prepare {
+            return self.conclude(recipe, [target; 2], extent, outcome);
+        }
+        let mut oracle = Frame::new(&self.suite.files[self.file], &self.host, &self.host);
+        results.extend(perform(
+            &mut oracle,
+            action.text(Field::Oracle).unwrap_or(callee),
+        )?);
+        let region: Vec<_> = action.body().ops().collect();
+        for frame in [&mut *target, &mut oracle] {
+            frame.bind_all(action.body().arguments(), results.clone());
+            self.execute(&region, frame)?;
+        }
+        self.conclude(&region, [target, &oracle], extent, outcome)?;
+        self.conclude(recipe, [target; 2], extent, outcome)
+    }
+}
+
+/// One run of a `check.trial`.
+struct Trial {
+    scenario: Op,
+    op: Op,
+    /// The ops of the scenario before the trial, and then the trial's own.
+    ops: Vec<Op>,
+    configuration: (u64, Entropy),
+    ordinal: u64,
+    entropy: Entropy,
+}
+
+impl Trial {
+    fn new(test: &Test, seed: u64, configuration: u64, index: usize, ordinal: u64) -> Self {
+        let op = trials(test.op).nth(index).expect("the plan counted it");
+        let shared = test.op.body().ops().take_while(|it| *it != op);
+        let shared = shared.filter(|it| !it.is(Kind::CheckTrial));
+        let entropy = Entropy::root(seed).fork(test.entropy_name);
+        let of_trial = entropy.fork("loom.check.trial").at(configuration);
+        let of_configuration = entropy.fork("loom.check.configuration").at(configuration);
+        Self {
+            scenario: test.op,
+            op,
+            ops: shared.chain(op.body().ops()).collect(),
+            configuration: (configuration, of_configuration),
+            ordinal,
+            entropy: of_trial.at(index as u64).at(ordinal),
+        }
+    }
+
+    /// Gives the scenario and the trial their arguments: an ordinal and entropy each.
+    fn bind(&self, frame: &mut Frame) {
+        let own = (self.ordinal, self.entropy);
+        for (op, (ordinal, entropy)) in [(self.scenario, self.configuration), (self.op, own)] {
+            let ordinal = Datum::Scalar(Number::from_bits(Scalar::Index, ordinal));
+            for (value, datum) in op
+                .body()
+                .arguments()
+                .zip([ordinal, Datum::Entropy(entropy)])
+            {
+                frame.bind(value, datum);
+            }
+        }
+    }
+}

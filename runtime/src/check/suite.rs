@@ -1,0 +1,152 @@
+//! The files whose checks are run.
+
+use super::Options;
+use crate::{Error, Location, Program, Result, session::DEFAULT_PROCESSOR};
+use loom_compiler::Source;
+use loom_dialects::{Context, Diagnostic, Diagnostics, Field, Kind, Module, Op, Trait};
+use loom_frontend::Sources;
+use loom_lowering::Target;
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
+
+/// Parsed and verified source files.
+///
+/// Each file is a program of its own, with the libraries. Another of the files joins that program
+/// only if it defines something that the program declares and lacks. So one suite can hold the
+/// parts of one program, or many programs that use the same names.
+pub struct Suite {
+    pub(crate) files: Vec<File>,
+    libraries: Vec<Source>,
+    text: Sources,
+    /// Dropped last: the modules live in it.
+    _context: Context,
+}
+
+pub(crate) struct File {
+    pub source: Source,
+    /// Where its relative paths start.
+    pub folder: PathBuf,
+    symbols: HashMap<&'static str, Op>,
+    module: Module<'static>,
+}
+
+impl File {
+    /// The top-level ops, in order.
+    pub fn ops(&self) -> impl Iterator<Item = Op> + use<> {
+        Op::of_module(&self.module).body().ops()
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<Op> {
+        self.symbols.get(name).copied()
+    }
+
+    fn declared(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let declarations = self.ops().filter(|op| op.has(Trait::Declaration));
+        declarations.filter_map(Op::symbol_name)
+    }
+
+    /// The symbols that it defines, and the families that it provides.
+    fn defined(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let definitions = self.ops().filter(|op| !op.has(Trait::Declaration));
+        definitions.filter_map(|op| op.text(Field::Family).or(op.symbol_name()))
+    }
+
+    /// The GPU to imitate if none is asked for: the default, unless the file's own target records
+    /// all rule it out.
+    fn preferred_target(&self) -> Option<String> {
+        let records = self.ops().filter(|op| op.is(Kind::AmdgpuTarget));
+        let names: Vec<_> = records.map(|op| op.word(Field::Processor)).collect();
+        let suits = |target: &Target| names.iter().any(|name| target.profile().satisfies(name));
+        let mut candidates = Target::parse(DEFAULT_PROCESSOR)
+            .into_iter()
+            .chain(Target::all());
+        candidates.find(suits).map(|target| target.to_string())
+    }
+}
+
+impl Suite {
+    /// Each file comes with the folder of its fixtures. It fails with the diagnostics of every file
+    /// that does not verify.
+    pub fn load(files: Vec<(Source, PathBuf)>, libraries: Vec<Source>) -> Result<Self> {
+        let context = loom_dialects::new_context();
+        let mut text = Sources::default();
+        for source in files.iter().map(|file| &file.0).chain(&libraries) {
+            text.add(source.identifier(), source.contents());
+        }
+        let (mut loaded, mut errors) = (Vec::new(), Vec::new());
+        for (source, folder) in files {
+            match loom_frontend::load(&context, source.identifier(), source.contents()) {
+                Ok(module) => {
+                    // A copy does not borrow the context, and so can be kept beside it.
+                    let module = Op::of_module(&module).clone_module();
+                    let ops = Op::of_module(&module).body().ops();
+                    let symbols = ops.filter_map(|op| Some((op.symbol_name()?, op))).collect();
+                    loaded.push(File {
+                        source,
+                        folder,
+                        symbols,
+                        module,
+                    });
+                }
+                Err(diagnostics) => errors.extend(diagnostics.0),
+            }
+        }
+        if !errors.is_empty() {
+            return Err(Error::Source(text.render(&Diagnostics(errors))));
+        }
+        Ok(Self {
+            files: loaded,
+            libraries,
+            text,
+            _context: context,
+        })
+    }
+
+    /// The program whose main file this is, for hardware with this processor or else for a device
+    /// that imitates any.
+    pub(crate) fn program(
+        &self,
+        main: usize,
+        options: &Options,
+        processor: Option<&str>,
+    ) -> Program {
+        let default = || {
+            processor
+                .map(str::to_owned)
+                .or_else(|| self.files[main].preferred_target())
+        };
+        Program {
+            sources: self.sources(main),
+            config: options.config.clone(),
+            target: options.target.clone().or_else(default),
+        }
+    }
+
+    fn sources(&self, main: usize) -> Vec<Source> {
+        let mut members = vec![main];
+        loop {
+            let files = || members.iter().map(|index| &self.files[*index]);
+            let defined: HashSet<_> = files().flat_map(File::defined).collect();
+            let declared = files().flat_map(File::declared);
+            let missing: HashSet<_> = declared.filter(|name| !defined.contains(name)).collect();
+            let helps = |index: &usize| self.files[*index].defined().any(|it| missing.contains(it));
+            let joining: Vec<_> = (0..self.files.len()).filter(helps).collect();
+            if joining.is_empty() {
+                let sources = files().map(|file| &file.source).chain(&self.libraries);
+                return sources.cloned().collect();
+            }
+            members.extend(joining);
+        }
+    }
+
+    /// A diagnostic with its source lines.
+    pub(crate) fn render(&self, diagnostic: Diagnostic) -> String {
+        self.text.render_one(&diagnostic).trim_end().to_owned()
+    }
+}
+
+pub(crate) fn location(op: Op) -> Option<Location> {
+    op.loc().span().map(Location::from)
+}

@@ -1,0 +1,196 @@
+//! Compares the elements of two arrays.
+
+use super::{Number, number::smallest_normal};
+use crate::Scalar;
+
+/// The elements of a block are looked at only if its bytes differ.
+const BLOCK: usize = 1024;
+
+/// When an actual element counts as the expected one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Rule {
+    Bitwise,
+    /// As numbers: the two zeros are equal, and a NaN equals nothing.
+    Numeric,
+    Close {
+        absolute: f64,
+        relative: f64,
+        nans_match: bool,
+        /// Whether zero may stand for a subnormal number.
+        flush: bool,
+    },
+    Within {
+        distance: u64,
+        signed: bool,
+    },
+}
+
+impl Rule {
+    #[inline]
+    fn accepts(self, actual: Number, expected: Number) -> bool {
+        match self {
+            Self::Numeric if actual.ty().is_float() => actual.to_f64() == expected.to_f64(),
+            Self::Bitwise | Self::Numeric => actual.bits() == expected.bits(),
+            Self::Within { distance, signed } => apart(actual, expected, signed) <= distance,
+            Self::Close {
+                absolute,
+                relative,
+                nans_match,
+                flush,
+            } => {
+                let (a, e) = (actual.to_f64(), expected.to_f64());
+                if a.is_nan() || e.is_nan() {
+                    nans_match && a.is_nan() && e.is_nan()
+                } else if a.is_infinite() || e.is_infinite() {
+                    a == e
+                } else {
+                    (a - e).abs() <= absolute + relative * e.abs()
+                        || (flush && a == 0.0 && e.abs() < smallest_normal(actual.ty()))
+                }
+            }
+        }
+    }
+
+    /// Whether every value is accepted for itself.
+    fn is_reflexive(self) -> bool {
+        match self {
+            Self::Bitwise | Self::Within { .. } => true,
+            Self::Numeric => false,
+            Self::Close { nans_match, .. } => nans_match,
+        }
+    }
+
+    /// Ranks failures. A NaN is worse than any difference.
+    fn error(self, actual: Number, expected: Number) -> f64 {
+        if !actual.ty().is_float() {
+            let signed = !matches!(self, Self::Within { signed: false, .. });
+            return apart(actual, expected, signed) as f64;
+        }
+        match (actual.to_f64() - expected.to_f64()).abs() {
+            error if error.is_nan() => f64::INFINITY,
+            error => error,
+        }
+    }
+}
+
+fn apart(a: Number, b: Number, signed: bool) -> u64 {
+    match signed {
+        true => a.to_i64().abs_diff(b.to_i64()),
+        false => a.bits().abs_diff(b.bits()),
+    }
+}
+
+/// An element that fails, by its flat index.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Miss {
+    pub index: usize,
+    pub actual: Number,
+    pub expected: Number,
+    pub error: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Misses {
+    pub count: usize,
+    pub first: Miss,
+    pub worst: Miss,
+}
+
+/// Each side is an element type and the bytes of equally many elements. `None` if all pass.
+pub(crate) fn compare(
+    rule: Rule,
+    (actual_type, actual): (Scalar, &[u8]),
+    (expected_type, expected): (Scalar, &[u8]),
+) -> Option<Misses> {
+    let [actual_width, expected_width] = [actual_type, expected_type].map(|it| it.bytes() as usize);
+    let same_bytes_pass = actual_type == expected_type && rule.is_reflexive();
+    let blocks = (actual.chunks(BLOCK * actual_width)).zip(expected.chunks(BLOCK * expected_width));
+    let mut misses: Option<Misses> = None;
+    for (block, (actual, expected)) in blocks.enumerate() {
+        if same_bytes_pass && actual == expected {
+            continue;
+        }
+        let pairs = (actual.chunks_exact(actual_width)).zip(expected.chunks_exact(expected_width));
+        for (index, (actual, expected)) in (block * BLOCK..).zip(pairs) {
+            let actual = Number::load(actual_type, actual);
+            let expected = Number::load(expected_type, expected);
+            if rule.accepts(actual, expected) {
+                continue;
+            }
+            let miss = Miss {
+                index,
+                actual,
+                expected,
+                error: rule.error(actual, expected),
+            };
+            let misses = misses.get_or_insert(Misses {
+                count: 0,
+                first: miss,
+                worst: miss,
+            });
+            misses.count += 1;
+            if miss.error > misses.worst.error {
+                misses.worst = miss;
+            }
+        }
+    }
+    misses
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Scalar::{F16, F32, F64, I8};
+
+    fn close(nans_match: bool, flush: bool) -> Rule {
+        Rule::Close {
+            absolute: 0.0,
+            relative: 0.25,
+            nans_match,
+            flush,
+        }
+    }
+
+    #[test]
+    fn the_rules_treat_special_values_as_the_language_says() {
+        let (nan, infinity) = (f64::NAN, f64::INFINITY);
+        for (rule, actual, expected, passes) in [
+            (close(true, false), nan, nan, true),
+            (close(false, false), nan, nan, false),
+            (close(true, false), 1.0, nan, false),
+            (close(true, false), infinity, infinity, true),
+            (close(true, false), 1.0, infinity, false),
+            (close(true, false), 3.0, 4.0, true),
+            (close(true, false), 4.0, 3.0, false),
+            (close(true, false), 0.0, 1e-5, false),
+            (close(true, true), 0.0, 1e-5, true),
+            (close(true, true), 0.0, 1e-4, false),
+            (Rule::Numeric, -0.0, 0.0, true),
+            (Rule::Numeric, nan, nan, false),
+        ] {
+            let accepted = rule.accepts(Number::float(F16, actual), Number::float(F64, expected));
+            assert_eq!(accepted, passes, "{rule:?} {actual} {expected}");
+        }
+        assert!(!Rule::Bitwise.accepts(Number::float(F32, -0.0), Number::float(F32, 0.0)));
+        let [top, bottom] = [0x7F, 0x80].map(|bits| Number::from_bits(I8, bits));
+        for signed in [false, true] {
+            let distance = 1;
+            assert_eq!(
+                Rule::Within { distance, signed }.accepts(top, bottom),
+                !signed
+            );
+        }
+    }
+
+    #[test]
+    fn it_counts_and_finds_the_first_and_the_worst() {
+        let expected = vec![0; 5000];
+        let mut actual = expected.clone();
+        (actual[1500], actual[4097], actual[4999]) = (2, 0xF0, 9);
+        let misses = compare(Rule::Bitwise, (I8, &actual), (I8, &expected)).unwrap();
+        assert_eq!((misses.count, misses.first.index), (3, 1500));
+        assert_eq!((misses.worst.index, misses.worst.error), (4097, 16.0));
+        let nan = f32::NAN.to_le_bytes();
+        assert!(compare(close(false, false), (F32, &nan), (F32, &nan)).is_some());
+    }
+}

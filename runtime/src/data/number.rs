@@ -1,0 +1,285 @@
+//! One scalar of any Loom type.
+
+use crate::{Result, Scalar, error::refuse};
+use half::{bf16, f16};
+use loom_dialects::Literal;
+use std::{fmt, ops::RangeInclusive};
+
+/// A type and a bit pattern. Two numbers are equal if both of those are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Number {
+    ty: Scalar,
+    bits: u64,
+}
+
+pub(crate) fn scalar_of(ty: loom_compiler::ScalarType) -> Scalar {
+    Scalar::from_name(&ty.to_string()).expect("both list Loom's scalar types")
+}
+
+impl Number {
+    /// Keeps as many of the low bits as the type has.
+    #[inline]
+    pub fn from_bits(ty: Scalar, bits: u64) -> Self {
+        let bits = bits & (u64::MAX >> (64 - ty.bits()));
+        Self { ty, bits }
+    }
+
+    /// Rounds to `f32` and from there to a narrower type, as the generators of checks are defined
+    /// to. `ty` is a float type.
+    #[inline]
+    pub fn float(ty: Scalar, value: f64) -> Self {
+        let single = value as f32;
+        let bits = match ty {
+            Scalar::F64 => value.to_bits(),
+            Scalar::F16 => f16::from_f32(single).to_bits().into(),
+            Scalar::BF16 => bf16::from_f32(single).to_bits().into(),
+            Scalar::F8E4M3 => E4M3.encode(single.into()),
+            Scalar::F8E5M2 => E5M2.encode(single.into()),
+            _ => single.to_bits().into(),
+        };
+        Self { ty, bits }
+    }
+
+    /// An error unless the value is in the signed range of `ty`, which is not a float type.
+    pub fn integer(ty: Scalar, value: i128) -> Result<Self> {
+        if !Self::range(ty).contains(&value) {
+            refuse!("{value} is out of range for {ty}");
+        }
+        Ok(Self::from_bits(ty, value as u64))
+    }
+
+    fn range(ty: Scalar) -> RangeInclusive<i128> {
+        let half = 1 << (ty.bits() - 1);
+        match ty {
+            Scalar::I1 => 0..=1,
+            Scalar::Offset => 0..=half - 1,
+            _ => -half..=half - 1,
+        }
+    }
+
+    pub(crate) fn of_literal(ty: Scalar, literal: Literal) -> Result<Self> {
+        match (ty.is_float(), literal.int()) {
+            (true, _) => Ok(Self::float(ty, real(literal))),
+            (false, Some(value)) => Self::integer(ty, value.into()),
+            (false, None) => refuse!("{} is not a value of {ty}", real(literal)),
+        }
+    }
+
+    pub(crate) fn to_literal(self) -> Literal {
+        match self.ty {
+            Scalar::I1 => Literal::Bool(self.bits != 0),
+            ty if ty.is_float() => Literal::Float(self.to_f64()),
+            _ => Literal::Int(self.to_i64()),
+        }
+    }
+
+    /// Reads a decimal number, `true` or `false`, or a bit pattern in hexadecimal. An integer may be
+    /// written as signed or as unsigned.
+    pub fn parse(ty: Scalar, text: &str) -> Result<Self> {
+        let pattern = |bits: u64| Some(Self::from_bits(ty, bits)).filter(|it| it.bits == bits);
+        let number = match (text, text.strip_prefix("0x")) {
+            (_, Some(digits)) => u64::from_str_radix(digits, 16).ok().and_then(pattern),
+            ("true" | "false", _) if ty == Scalar::I1 => pattern((text == "true").into()),
+            _ if ty.is_float() => text.parse().ok().map(|value| Self::float(ty, value)),
+            _ => (text.parse().ok()).and_then(|value| match Self::integer(ty, value) {
+                Err(_) if ty.is_integer() => u64::try_from(value).ok().and_then(pattern),
+                signed => signed.ok(),
+            }),
+        };
+        match number {
+            Some(number) => Ok(number),
+            None => refuse!("`{text}` is not a value of {ty}"),
+        }
+    }
+
+    pub fn ty(self) -> Scalar {
+        self.ty
+    }
+
+    /// The pattern, zero-extended.
+    pub fn bits(self) -> u64 {
+        self.bits
+    }
+
+    /// The pattern, sign-extended. An `i1` is 0 or 1.
+    #[inline]
+    pub fn to_i64(self) -> i64 {
+        let spare = 64 - self.ty.bits().max(8);
+        (self.bits << spare) as i64 >> spare
+    }
+
+    /// The value of a float, or that of a signed integer, rounded.
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self.ty {
+            Scalar::F64 => f64::from_bits(self.bits),
+            Scalar::F32 => f32::from_bits(self.bits as u32).into(),
+            Scalar::F16 => f16::from_bits(self.bits as u16).to_f64(),
+            Scalar::BF16 => bf16::from_bits(self.bits as u16).to_f64(),
+            Scalar::F8E4M3 => E4M3.decode(self.bits),
+            Scalar::F8E5M2 => E5M2.decode(self.bits),
+            _ => self.to_i64() as f64,
+        }
+    }
+
+    /// Reads an element. `bytes` has the type's size.
+    #[inline]
+    pub(crate) fn load(ty: Scalar, bytes: &[u8]) -> Self {
+        let bits = match *bytes {
+            [a] => a.into(),
+            [a, b] => u16::from_le_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => u64::from_le_bytes(bytes.try_into().expect("no scalar has another size")),
+        };
+        Self { ty, bits }
+    }
+
+    /// Writes an element. `bytes` has the type's size.
+    #[inline]
+    pub(crate) fn store(self, bytes: &mut [u8]) {
+        let pattern = self.bits.to_le_bytes();
+        // With constant lengths these are plain stores.
+        match bytes.len() {
+            1 => bytes.copy_from_slice(&pattern[..1]),
+            2 => bytes.copy_from_slice(&pattern[..2]),
+            4 => bytes.copy_from_slice(&pattern[..4]),
+            _ => bytes.copy_from_slice(&pattern),
+        }
+    }
+}
+
+/// A literal of any kind, as binary64.
+pub(crate) fn real(literal: Literal) -> f64 {
+    (literal.float()).unwrap_or_else(|| literal.int().unwrap_or_default() as f64)
+}
+
+/// The smallest positive number of a float type that is not subnormal.
+pub(super) fn smallest_normal(ty: Scalar) -> f64 {
+    match ty {
+        Scalar::F64 => f64::MIN_POSITIVE,
+        Scalar::F16 | Scalar::F8E5M2 => f16::MIN_POSITIVE.to_f64(),
+        Scalar::F8E4M3 => E4M3.decode(1 << E4M3.fraction_bits),
+        _ => f32::MIN_POSITIVE.into(),
+    }
+}
+
+/// Has enough digits to tell the value from its neighbours.
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.ty {
+            Scalar::I1 => write!(f, "{}", self.bits != 0),
+            ty if !ty.is_float() => write!(f, "{}", self.to_i64()),
+            _ if self.to_f64().is_nan() => f.write_str("nan"),
+            Scalar::F64 => write!(f, "{:?}", self.to_f64()),
+            _ => write!(f, "{:?}", self.to_f64() as f32),
+        }
+    }
+}
+
+/// An 8-bit float format. Its codes are the low seven bits.
+struct Minifloat {
+    fraction_bits: u32,
+    bias: i32,
+    /// The code of the largest finite number.
+    largest: u64,
+    /// If there is none, overflow gives the largest number.
+    infinity: Option<u64>,
+}
+
+const E4M3: Minifloat = Minifloat {
+    fraction_bits: 3,
+    bias: 7,
+    largest: 0x7E,
+    infinity: None,
+};
+const E5M2: Minifloat = Minifloat {
+    fraction_bits: 2,
+    bias: 15,
+    largest: 0x7B,
+    infinity: Some(0x7C),
+};
+
+impl Minifloat {
+    const SIGN: u64 = 0x80;
+    const NAN: u64 = 0x7F;
+
+    /// The distance between numbers whose exponent field is `exponent`, which is at least 1.
+    fn unit(&self, exponent: i32) -> f64 {
+        2f64.powi(exponent - self.bias - self.fraction_bits as i32)
+    }
+
+    fn decode(&self, bits: u64) -> f64 {
+        let code = bits & !Self::SIGN;
+        let magnitude = if Some(code) == self.infinity {
+            f64::INFINITY
+        } else if code > self.largest {
+            f64::NAN
+        } else {
+            let exponent = (code >> self.fraction_bits).max(1);
+            let units = code - ((exponent - 1) << self.fraction_bits);
+            units as f64 * self.unit(exponent as i32)
+        };
+        if code == bits { magnitude } else { -magnitude }
+    }
+
+    fn encode(&self, value: f64) -> u64 {
+        let sign = u64::from(value.is_sign_negative()) * Self::SIGN;
+        if value.is_nan() {
+            return sign | Self::NAN;
+        }
+        let magnitude = value.abs().min(2.0 * self.decode(self.largest));
+        let binade = (magnitude.to_bits() >> 52) as i32 - 1023;
+        let exponent = (binade + self.bias).max(1);
+        let units = (magnitude / self.unit(exponent)).round_ties_even() as u64;
+        // A fraction that rounds up to 2 carries into the exponent.
+        let code = ((exponent as u64 - 1) << self.fraction_bits) + units;
+        sign | code.min(self.infinity.unwrap_or(self.largest))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Scalar::{F8E4M3, F8E5M2, F16, F32, I1, I8, Index, Offset};
+
+    #[test]
+    fn every_eight_bit_float_survives_and_ties_go_to_even() {
+        for (ty, format) in [(F8E4M3, E4M3), (F8E5M2, E5M2)] {
+            let value = |bits| Number::from_bits(ty, bits).to_f64();
+            for code in 0..=format.largest {
+                assert_eq!(Number::float(ty, value(code)).bits, code);
+                assert_eq!(Number::float(ty, -value(code)).bits, code | 0x80);
+            }
+            for code in 0..format.largest {
+                let tie = (value(code) + value(code + 1)) / 2.0;
+                assert_eq!(Number::float(ty, tie).bits, code + code % 2);
+            }
+            assert!(Number::float(ty, f64::NAN).to_f64().is_nan());
+        }
+        for bits in 0..0x7D {
+            let wide = Number::from_bits(F16, bits << 8);
+            assert_eq!(Number::from_bits(F8E5M2, bits).to_f64(), wide.to_f64());
+        }
+        assert_eq!(Number::float(F8E4M3, f64::INFINITY).to_f64(), 448.0);
+        assert_eq!(Number::float(F8E5M2, 61440.0).to_f64(), f64::INFINITY);
+    }
+
+    #[test]
+    fn a_narrow_float_is_rounded_twice() {
+        let above_the_tie = 1.0 + 2f64.powi(-11) + 2f64.powi(-30);
+        assert_eq!(Number::float(F16, above_the_tie).to_f64(), 1.0);
+    }
+
+    #[test]
+    fn text_must_fit_the_type() {
+        let bits = |ty, text| Number::parse(ty, text).ok().map(Number::bits);
+        assert_eq!(bits(I8, "-1"), Some(0xFF));
+        assert_eq!(bits(I8, "255"), Some(0xFF));
+        assert_eq!(bits(I1, "true"), Some(1));
+        assert_eq!(bits(F32, "2"), Some(0x4000_0000));
+        assert_eq!(bits(F32, "0x7fc00001"), Some(0x7FC0_0001));
+        for (ty, text) in [(I8, "256"), (I8, "-129"), (Index, "1.5"), (Offset, "-1")] {
+            assert_eq!(bits(ty, text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! This processor, which runs the workgroups of a launch on all its cores.
+
+use super::{Argument, Buffer, Device, DeviceKind, Entry, pack};
+use crate::{
+    Error, Result,
+    ffi::{host, pages::Pages, process::Trap},
+    worker,
+};
+use loom_compiler::{Artifact, Kernel};
+use loom_lowering::cpu::{self, Fault, Grid, Library, Scratch};
+use std::{
+    cell::{Cell, RefCell},
+    num::NonZeroUsize,
+    ops::Range,
+    rc::Rc,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::Instant,
+};
+
+/// The work that pays for starting a thread.
+const SECONDS_PER_THREAD: f64 = 200e-6;
+/// Workgroups differ in cost, so each thread takes many small shares.
+const SHARES_PER_THREAD: u64 = 32;
+const STACK_BYTES: usize = 64 << 20;
+
+pub(crate) struct Cpu {
+    /// One for each thread that a launch may use.
+    scratch: Rc<RefCell<Vec<Scratch>>>,
+}
+
+impl Cpu {
+    pub fn new(threads: Option<NonZeroUsize>) -> Self {
+        let threads = threads.or_else(|| thread::available_parallelism().ok());
+        let scratch = (0..threads.map_or(1, usize::from)).map(|_| Scratch::default());
+        Self {
+            scratch: Rc::new(RefCell::new(scratch.collect())),
+        }
+    }
+}
+
+impl Device for Cpu {
+    fn kind(&self) -> DeviceKind {
+        DeviceKind::Cpu
+    }
+
+    fn description(&self) -> String {
+        let information = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let model = (information.lines())
+            .find_map(|line| line.strip_prefix("model name")?.split_once(": "))
+            .map_or(std::env::consts::ARCH, |(_, model)| model);
+        format!("{model}, threads: {}", self.scratch.borrow().len())
+    }
+
+    fn allocate(&self, length: usize) -> Result<Buffer> {
+        Buffer::new(length, Pages::private, None)
+    }
+
+    fn load(&self, artifact: &Artifact, kernel: &Kernel) -> Result<Box<dyn Entry>> {
+        let code = Library::load(artifact.bytes()).and_then(|it| it.kernel(&kernel.name));
+        Ok(Box::new(Loaded {
+            code: code.map_err(|error| Error::Device(error.to_string()))?,
+            kernel: kernel.clone(),
+            scratch: self.scratch.clone(),
+            seconds_per_workgroup: Cell::new(f64::INFINITY),
+        }))
+    }
+}
+
+struct Loaded {
+    code: cpu::Kernel,
+    kernel: Kernel,
+    scratch: Rc<RefCell<Vec<Scratch>>>,
+    /// What the last launch took, which tells how many threads the next one is worth.
+    seconds_per_workgroup: Cell<f64>,
+}
+
+impl Entry for Loaded {
+    fn launch(&self, counts: [u32; 3], size: [u32; 3], arguments: &[Argument]) -> Result<()> {
+        let segment = pack(&self.kernel, arguments, Buffer::host_address)?;
+        let total = (counts.iter()).fold(1, |total: u64, &it| total.saturating_mul(it.into()));
+        let worth = self.seconds_per_workgroup.get() * total as f64 / SECONDS_PER_THREAD;
+        let mut scratch = self.scratch.borrow_mut();
+        let threads = (worth as u64).min(total).clamp(1, scratch.len() as u64);
+        let (code, grid) = (&self.code, Grid { counts, size });
+        let start = Instant::now();
+        let outcome = watch(arguments, || {
+            share_out(
+                total,
+                &mut scratch[..threads as usize],
+                |groups, scratch| host::run(code, &segment, &grid, groups, scratch),
+            )
+            .map_err(|fault| {
+                let [x, y, z] = fault.workgroup;
+                let message = format!("{}, in workgroup ({x}, {y}, {z})", fault.message);
+                let location = fault.span.map(Into::into);
+                Error::Fault { message, location }
+            })
+        });
+        let seconds = start.elapsed().as_secs_f64() * threads as f64;
+        self.seconds_per_workgroup.set(seconds / total as f64);
+        outcome
+    }
+}
+
+/// Runs `total` workgroups with a thread for each scratch. Of several faults it gives the first in
+/// the grid's order.
+fn share_out(
+    total: u64,
+    scratch: &mut [Scratch],
+    run: impl Fn(Range<u64>, &mut Scratch) -> Result<(), Fault> + Sync,
+) -> Result<(), Fault> {
+    let share = (total / (scratch.len() as u64 * SHARES_PER_THREAD)).max(1);
+    let (own, others) = scratch.split_first_mut().expect("there is a thread");
+    if others.is_empty() {
+        return run(0..total, own);
+    }
+    let next = AtomicU64::new(0);
+    let faults = Mutex::new(Vec::new());
+    let work = |scratch: &mut Scratch| {
+        while let start = next.fetch_add(share, Ordering::Relaxed)
+            && start < total
+        {
+            if let Err(fault) = run(start..total.min(start + share), scratch) {
+                next.fetch_max(total, Ordering::Relaxed);
+                let mut faults = faults.lock().unwrap_or_else(PoisonError::into_inner);
+                faults.push((start, fault));
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for scratch in others {
+            let thread = thread::Builder::new().stack_size(STACK_BYTES);
+            // If the system has no thread to spare, those that started do all the work.
+            let _ = thread.spawn_scoped(scope, || work(scratch));
+        }
+        work(own);
+    });
+    let faults = faults.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let first = faults.into_iter().min_by_key(|(start, _)| *start);
+    first.map_or(Ok(()), |(_, fault)| Err(fault))
+}
+
+/// A function of the source, compiled for this processor.
+pub(crate) struct Function(cpu::Function);
+
+impl Function {
+    pub fn load(artifact: &Artifact) -> Result<Self> {
+        let function =
+            Library::load(artifact.bytes()).and_then(|it| it.function(artifact.symbol()));
+        let function = function.map_err(|error| Error::Device(error.to_string()))?;
+        Ok(Self(function))
+    }
+
+    /// Takes the buffers of any device, and returns the bits of its `result_count` scalar results.
+    pub fn call(&self, arguments: &[Argument], result_count: usize) -> Result<Vec<u64>> {
+        let mut words = Vec::new();
+        for argument in arguments {
+            match argument {
+                Argument::Scalar(number) => words.push(number.bits()),
+                Argument::Buffer(it) => words.extend([it.host_address()?, it.len() as u64]),
+                Argument::Null => words.extend([0, 0]),
+            }
+        }
+        let mut results = vec![0; result_count];
+        watch(arguments, || {
+            host::call(&self.0, &words, &mut results).map_err(|fault| Error::Fault {
+                message: fault.message,
+                location: fault.span.map(Into::into),
+            })
+        })?;
+        Ok(results)
+    }
+}
+
+/// The addresses of a buffer argument of the code that is running.
+#[derive(Clone)]
+struct Watched {
+    position: usize,
+    start: usize,
+    length: usize,
+    reserved: Range<usize>,
+}
+
+static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
+
+/// Runs host code. A stray write just outside a buffer is an error when it returns, and any access
+/// further out is a trap, which [`explain`] can then trace to the buffer.
+fn watch(arguments: &[Argument], run: impl FnOnce() -> Result<()>) -> Result<()> {
+    let buffers = || {
+        (arguments.iter().enumerate()).filter_map(|(position, argument)| match argument {
+            Argument::Buffer(buffer) => Some((position, buffer)),
+            _ => None,
+        })
+    };
+    let watched = |(position, buffer): (usize, &Buffer)| Watched {
+        position,
+        start: buffer.pages().data().start + buffer.offset(),
+        length: buffer.len(),
+        reserved: buffer.pages().reserved(),
+    };
+    let publish = |buffers| *WATCHED.lock().unwrap_or_else(PoisonError::into_inner) = buffers;
+    publish(buffers().map(watched).collect());
+    worker::catch_traps();
+    let outcome = run();
+    publish(Vec::new());
+    outcome?;
+    for (position, buffer) in buffers() {
+        if let Some(address) = buffer.pages().damage() {
+            let place = watched((position, buffer)).place(address);
+            return Err(Error::fault(format!("it wrote to {place}")));
+        }
+    }
+    Ok(())
+}
+
+impl Watched {
+    fn place(&self, address: usize) -> String {
+        let offset = address.wrapping_sub(self.start) as isize;
+        let (position, length) = (self.position, self.length);
+        format!("byte {offset} of argument {position}, which has {length} bytes")
+    }
+}
+
+/// Says what the running code did. This runs in a signal handler, and waits for no lock of ours.
+pub(crate) fn explain(trap: Trap) -> String {
+    match trap {
+        Trap::Division => "it divided by zero, or a quotient overflowed".into(),
+        Trap::Instruction => "it trapped".into(),
+        Trap::Access { address } => {
+            let nearest = WATCHED.try_lock().ok().and_then(|watched| {
+                let around = watched.iter().filter(|it| it.reserved.contains(&address));
+                around.min_by_key(|it| it.start.abs_diff(address)).cloned()
+            });
+            match nearest {
+                Some(buffer) => format!("it accessed {}", buffer.place(address)),
+                None => format!("it accessed the address {address:#x}, which is in no buffer"),
+            }
+        }
+    }
+}

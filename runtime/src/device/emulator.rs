@@ -1,0 +1,172 @@
+//! The emulator, which is a Python process: `emulator/serve.py` describes the requests. It works in
+//! our buffers themselves, which are shared memory.
+
+use super::{Argument, Buffer, Device, DeviceKind, Entry};
+use crate::{
+    Error, Result,
+    error::refuse,
+    ffi::{pages::Pages, process},
+};
+use loom_compiler::{Artifact, Kernel};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{
+    cell::RefCell,
+    env,
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+    process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+    rc::Rc,
+};
+
+/// Names a checkout in which `scripts/setup-emulator` has run.
+const HOME_VARIABLE: &str = "LOOM_EMULATOR_HOME";
+const PYTHON: &str = ".venv/bin/python";
+const SERVER: &str = "emulator/serve.py";
+
+/// The checkout that the variable names, that holds this executable, or that it was built from.
+fn find_home() -> Result<PathBuf> {
+    let candidates: Vec<PathBuf> = match env::var_os(HOME_VARIABLE) {
+        Some(home) => vec![home.into()],
+        None => {
+            let executable = env::current_exe().unwrap_or_default();
+            let sources = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
+            let folders = executable.ancestors().chain(sources);
+            folders.map(Path::to_owned).collect()
+        }
+    };
+    (candidates.into_iter())
+        .find(|home| home.join(PYTHON).exists() && home.join(SERVER).exists())
+        .ok_or_else(|| {
+            Error::Device(format!(
+                "the emulator is not set up: run `scripts/setup-emulator` in a checkout, and if \
+                 this program is not in it, set {HOME_VARIABLE} to that checkout"
+            ))
+        })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Reply {
+    Done(u64),
+    Fault(String),
+    Refused(String),
+}
+
+struct Server {
+    process: Child,
+    requests: ChildStdin,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Server {
+    fn ask(&mut self, request: &Value) -> Result<u64> {
+        let mut exchange = || -> io::Result<Reply> {
+            self.requests.write_all(format!("{request}\n").as_bytes())?;
+            let mut line = String::new();
+            self.replies.read_line(&mut line)?;
+            Ok(serde_json::from_str(&line)?)
+        };
+        match exchange() {
+            Ok(Reply::Done(value)) => Ok(value),
+            Ok(Reply::Fault(message)) => Err(Error::fault(message)),
+            Ok(Reply::Refused(message)) => Err(Error::Device(format!("emulator: {message}"))),
+            Err(_) => Err(Error::Device(
+                "the emulator has ended; `scripts/setup-emulator` repairs its environment".into(),
+            )),
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Both fail only if it has ended already.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+pub(super) struct Emulator(Rc<RefCell<Server>>);
+
+impl Emulator {
+    /// Returns at once: Python starts while the first kernel compiles.
+    pub fn start() -> Result<Self> {
+        let home = find_home()?;
+        let mut command = Command::new(home.join(PYTHON));
+        command.arg(home.join(SERVER));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        process::tie_to_this_thread(&mut command);
+        let mut process = (command.spawn()).map_err(Error::io("cannot start the emulator"))?;
+        let server = Server {
+            requests: process.stdin.take().expect("it is piped"),
+            replies: BufReader::new(process.stdout.take().expect("it is piped")),
+            process,
+        };
+        Ok(Self(Rc::new(RefCell::new(server))))
+    }
+}
+
+/// How the server finds a buffer.
+fn locate(buffer: &Buffer) -> Result<Value> {
+    let pages = buffer.pages();
+    let Some((descriptor, start)) = pages.file() else {
+        refuse!("the buffer belongs to another device");
+    };
+    Ok(json!({
+        "file": format!("/proc/{}/fd/{descriptor}", std::process::id()),
+        "start": start,
+        "length": pages.data().len(),
+        "offset": buffer.offset(),
+    }))
+}
+
+impl Device for Emulator {
+    fn kind(&self) -> DeviceKind {
+        DeviceKind::Emulator
+    }
+
+    fn description(&self) -> String {
+        "the HSACO emulator".into()
+    }
+
+    fn allocate(&self, length: usize) -> Result<Buffer> {
+        Buffer::new(length, Pages::shared, None)
+    }
+
+    fn load(&self, artifact: &Artifact, kernel: &Kernel) -> Result<Box<dyn Entry>> {
+        let image = self.allocate(artifact.bytes().len())?;
+        image.bytes_mut()?.copy_from_slice(artifact.bytes());
+        let code = (self.0.borrow_mut()).ask(&json!({"load": locate(&image)?}))?;
+        Ok(Box::new(Loaded {
+            server: self.0.clone(),
+            code,
+            kernel: kernel.clone(),
+        }))
+    }
+}
+
+struct Loaded {
+    server: Rc<RefCell<Server>>,
+    code: u64,
+    kernel: Kernel,
+}
+
+impl Entry for Loaded {
+    fn launch(&self, counts: [u32; 3], size: [u32; 3], arguments: &[Argument]) -> Result<()> {
+        let arguments = (self.kernel.arguments.iter().zip(arguments))
+            .map(|(slot, argument)| match argument {
+                Argument::Scalar(it) => Ok(json!(it.bits().to_le_bytes()[..slot.size as usize])),
+                Argument::Buffer(buffer) => locate(buffer),
+                Argument::Null => Ok(Value::Null),
+            })
+            .collect::<Result<Vec<_>>>()?;
+        let request = json!({
+            "launch": self.code,
+            "kernel": self.kernel.name,
+            "grid": counts,
+            "workgroup": size,
+            "arguments": arguments,
+        });
+        self.server.borrow_mut().ask(&request).map(drop)
+    }
+}

@@ -1,0 +1,29 @@
+//! Runs Loom programs on the CPU, on an emulator of AMD GPUs, or on a GPU.
+//!
+//! - A [`Device`] holds [`Buffer`]s and starts kernels.
+//! - A [`Session`] compiles a [`Program`] for a device. Its kernels and command programs give
+//!   [`Launch`]es, which are validated once and can be issued many times.
+//! - [`check`] and [`benchmark`] run the `check` ops of source files.
+//! - Kernels are not memory-safe, so a tool runs all that in a [`Worker`] process.
+//!
+//! This crate serves the tools, and its interface may change in any release.
+
+pub mod benchmark;
+pub mod check;
+mod command;
+mod data;
+mod device;
+mod error;
+mod ffi;
+mod launch;
+mod session;
+mod worker;
+
+pub use command::LoadedProgram;
+pub use data::{Number, Safetensors, Tensor, npy};
+pub use device::{Argument, Buffer, Device, DeviceKind, Entry};
+pub use error::{Error, Location, Result};
+pub use launch::{Launch, LoadedKernel};
+pub use loom_dialects::Scalar;
+pub use session::{Program, Session, Subject};
+pub use worker::{Death, Next, Worker};

@@ -1,0 +1,198 @@
+//! Compiles what is about to run, once.
+
+use crate::{
+    Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Number, Result, Scalar,
+    data::scalar_of, device::cpu::Function, error::refuse, worker::acting,
+};
+use loom_compiler::{Compiler, DeviceProfile, Module, RootKind, Source, Specialization};
+use loom_lowering::Target;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    hash::Hash,
+    rc::Rc,
+};
+
+/// What the `cpu` and `emulator` devices imitate unless they are told otherwise.
+pub(crate) const DEFAULT_PROCESSOR: &str = "gfx1151";
+pub(crate) const COMPILER: &str = "the compiler";
+
+/// All that decides the code of a root.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub sources: Vec<Source>,
+    /// The spelling of each configuration value.
+    pub config: BTreeMap<String, String>,
+    /// The GPU to compile for, such as `amdgpu:gfx1151`. By default it is the device's own. On the
+    /// `cpu` device it decides the wave size, the matrix layouts and the choice of templates.
+    pub target: Option<String>,
+}
+
+/// What can be run, with the types of the values that it takes before its arguments.
+pub enum Subject {
+    Kernel { workload: Vec<Scalar> },
+    CommandProgram { specialization: Vec<Scalar> },
+}
+
+pub(crate) fn parse_target(text: &str) -> Result<Target> {
+    Target::parse(text).map_err(|error| Error::Input(error.to_string()))
+}
+
+/// The GPU that `device` is or imitates.
+pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Result<Target> {
+    let kind = device.kind();
+    let target = parse_target(
+        requested
+            .or(device.processor())
+            .unwrap_or(DEFAULT_PROCESSOR),
+    )?;
+    if kind != DeviceKind::Cpu && target.cpu.is_some() {
+        refuse!("the `{kind}` device cannot run code for the CPU");
+    }
+    if let Some(own) = device.processor()
+        && !parse_target(own)?
+            .profile()
+            .satisfies(target.processor.name)
+    {
+        refuse!("the GPU is a {own}, which cannot load code for {target}");
+    }
+    Ok(target)
+}
+
+/// The compiler's target for code that runs on `kind` with the meaning that it has on `gpu`.
+pub(crate) fn code_target(kind: DeviceKind, gpu: &Target) -> Result<loom_compiler::Target> {
+    let target = match (kind, gpu.cpu) {
+        (DeviceKind::Cpu, None) => gpu.on_this_cpu(),
+        _ => *gpu,
+    };
+    Ok(loom_compiler::Target::new(&target.to_string())?)
+}
+
+impl DeviceProfile for dyn Device {
+    fn target(&self) -> loom_compiler::Target {
+        let target = choose_target(self, None).and_then(|gpu| code_target(self.kind(), &gpu));
+        target.expect("a device opens only if its processor is known")
+    }
+}
+
+struct Memo<K, V>(RefCell<HashMap<K, Rc<V>>>);
+
+impl<K: Hash + Eq, V> Memo<K, V> {
+    fn new() -> Self {
+        Self(RefCell::default())
+    }
+
+    fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Rc<V>> {
+        if let Some(value) = self.0.borrow().get(&key) {
+            return Ok(value.clone());
+        }
+        let value = Rc::new(make()?);
+        self.0.borrow_mut().insert(key, value.clone());
+        Ok(value)
+    }
+}
+
+/// A [`Program`] on a [`Device`]. It keeps what it has loaded.
+pub struct Session {
+    device: Rc<dyn Device>,
+    pub(crate) target: Target,
+    module: Module,
+    config: BTreeMap<String, String>,
+    kernels: Memo<String, LoadedKernel>,
+    programs: Memo<(String, Vec<u64>), LoadedProgram>,
+    functions: Memo<String, Function>,
+}
+
+impl Session {
+    pub fn new(device: Rc<dyn Device>, program: Program) -> Result<Self> {
+        let target = choose_target(&*device, program.target.as_deref())?;
+        let compiler = Compiler::for_target(&code_target(device.kind(), &target)?)?;
+        Ok(Self {
+            device,
+            target,
+            module: compiler.sources(program.sources)?,
+            config: program.config,
+            kernels: Memo::new(),
+            programs: Memo::new(),
+            functions: Memo::new(),
+        })
+    }
+
+    pub fn device(&self) -> &dyn Device {
+        &*self.device
+    }
+
+    fn request(&self, symbol: &str) -> Specialization {
+        Specialization::new(symbol).with_configuration(&self.config)
+    }
+
+    /// The kernel or command program with this name, or the only one that needs no name.
+    pub fn find(&self, symbol: Option<&str>) -> Result<(String, Subject)> {
+        let mut roots = acting(COMPILER, || Ok(self.module.roots()?))?;
+        roots.retain(|root| matches!(root.kind, RootKind::Kernel | RootKind::CommandProgram));
+        let names: Vec<_> = roots.iter().map(|it| format!("@{}", it.symbol)).collect();
+        let wanted = symbol.map(|name| name.trim_start_matches('@'));
+        roots.retain(|root| wanted.map_or(root.is_default, |name| root.symbol == name));
+        let root = match (roots.as_slice(), wanted) {
+            ([root], _) | ([root, ..], Some(_)) => root,
+            _ if names.is_empty() => refuse!("the sources define no kernel or command program"),
+            (_, Some(name)) => refuse!("there is no `@{name}` to run among {}", names.join(", ")),
+            (_, None) => refuse!("name the root to run: one of {}", names.join(", ")),
+        };
+        let types = root.parameters.iter().map(|ty| ty.map(scalar_of));
+        let Some(types) = types.collect() else {
+            refuse!(
+                "`@{}` has a workload parameter that is no scalar",
+                root.symbol
+            );
+        };
+        let subject = match root.kind {
+            RootKind::Kernel => Subject::Kernel { workload: types },
+            _ => Subject::CommandProgram {
+                specialization: types,
+            },
+        };
+        Ok((root.symbol.clone(), subject))
+    }
+
+    /// Compiles the kernels that are not loaded yet side by side, into the compiler's cache.
+    /// [`Session::kernel`] reports those that fail.
+    pub(crate) fn precompile(&self, symbols: &[&str]) {
+        let loaded = self.kernels.0.borrow();
+        let missing = symbols.iter().filter(|it| !loaded.contains_key(**it));
+        let requests: Vec<_> = missing.map(|symbol| self.request(symbol)).collect();
+        if requests.len() > 1 {
+            let batch: Vec<_> = requests.iter().map(|it| (&self.module, it)).collect();
+            let _ = acting(COMPILER, || Ok(self.module.compiler().compile_all(&batch)));
+        }
+    }
+
+    pub fn kernel(&self, symbol: &str) -> Result<Rc<LoadedKernel>> {
+        self.kernels.get(symbol.into(), || {
+            let artifact = acting(COMPILER, || {
+                Ok(self.module.compile(&self.request(symbol))?)
+            })?;
+            LoadedKernel::load(self.device(), artifact)
+        })
+    }
+
+    /// Prepares a command program with these specialization values, and loads its kernels.
+    pub fn command_program(&self, symbol: &str, values: &[Number]) -> Result<Rc<LoadedProgram>> {
+        let bits: Vec<_> = values.iter().map(|it| it.bits()).collect();
+        self.programs.get((symbol.into(), bits.clone()), || {
+            acting(COMPILER, || {
+                let prepared = self.module.prepare(&self.request(symbol), &bits)?;
+                LoadedProgram::load(self.device.clone(), &prepared)
+            })
+        })
+    }
+
+    /// The device must be `cpu`.
+    pub(crate) fn function(&self, symbol: &str) -> Result<Rc<Function>> {
+        self.functions.get(symbol.into(), || {
+            acting(COMPILER, || {
+                Function::load(&self.module.compile(&self.request(symbol))?)
+            })
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! `loom-benchmark`: checks and times the benchmarks of Loom files.
+
+mod flags;
+mod output;
+mod rows;
+mod table;
+
+use anyhow::{Result, bail};
+use flags::{Flags, Order};
+use loom_runtime::benchmark::{self, Interleave, Task};
+use loom_tools::{Failure, reported};
+use output::Output;
+use rows::Rows;
+use serde_json::json;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    loom_tools::run(|flags: Flags| {
+        let mut output = Output::open(&flags)?;
+        let result = measure(&flags, &mut output);
+        if let Err(error) = &result {
+            output.row("failure", json!({"message": format!("{error:#}")}))?;
+        }
+        let failed = output.finish(&flags)?;
+        result?;
+        if failed {
+            bail!(Failure::Reported);
+        }
+        Ok(())
+    })
+}
+
+fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
+    let (policy, options) = (flags.policy()?, flags.check.options()?);
+    let suite = flags.check.suite()?;
+    let compares = !flags.compare.is_empty();
+    let names = if compares {
+        &flags.compare
+    } else {
+        &flags.benchmark
+    };
+    let mut plan = (suite.plan_benchmarks(names, &flags.check.selection())).map_err(reported)?;
+    if compares {
+        let order = match flags.interleave {
+            Order::Ababa => Interleave::Ababa,
+            Order::RoundRobin => Interleave::RoundRobin,
+        };
+        plan.interleave(order, flags.repetitions.get())?;
+    }
+    let mut rows = Rows::new(&plan, &policy, &options, compares, output);
+    rows.plan()?;
+    if flags.dry_run {
+        table::plan(&plan);
+        return Ok(());
+    }
+    let task = match flags.compile_only {
+        true => Task::Compile,
+        false => Task::Time(policy.clone()),
+    };
+    benchmark::run(&suite, &plan, (&options, &task), |event| rows.event(event))?;
+    rows.comparisons()
+}

@@ -1,0 +1,243 @@
+//! Turns what happens into rows. Those of one candidate share its `candidate_id`.
+
+use crate::{output::Output, table};
+use anyhow::Result;
+use loom_runtime::{
+    benchmark::{Event, ItemResult, LaunchRecord, Measure, Measurement, Plan, Policy},
+    check::{Options, TestKind},
+};
+use loom_tools::{
+    check_json::{self, merge},
+    write_stderr,
+};
+use serde_json::{Value, json};
+
+pub struct Rows<'a> {
+    plan: &'a Plan<'a>,
+    policy: &'a Policy,
+    options: &'a Options,
+    compares: bool,
+    output: &'a mut Output,
+    /// The work item and the p50 of each window of timing so far.
+    windows: Vec<(usize, f64)>,
+    /// For each work item that has been timed.
+    measurements: Vec<Option<Measurement>>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        policy: &'a Policy,
+        options: &'a Options,
+        compares: bool,
+        output: &'a mut Output,
+    ) -> Self {
+        Self {
+            plan,
+            policy,
+            options,
+            compares,
+            output,
+            windows: Vec::new(),
+            measurements: vec![None; plan.items.len()],
+        }
+    }
+
+    fn candidate(&self, index: usize) -> Value {
+        let benchmark = &self.plan.benchmarks[index];
+        let key = match benchmark.test.kind {
+            TestKind::Case => "case",
+            TestKind::Scenario => "scenario",
+        };
+        json!({
+            "candidate_id": format!("c{index}"),
+            "candidate_index": index,
+            "benchmark": benchmark.name,
+            key: benchmark.test.name,
+        })
+    }
+
+    /// Writes a row for each candidate that asks for the work item.
+    fn row(&mut self, kind: &str, item: usize, fields: Value) -> Result<()> {
+        for (index, benchmark) in self.plan.benchmarks.iter().enumerate() {
+            let points = benchmark.test.points.clone().zip(&benchmark.items);
+            for (point, _) in points.filter(|(_, other)| **other == item) {
+                let sample = json!({
+                    "sample_id": format!("s{point}"),
+                    "sample_index": point,
+                    "work_item_index": item,
+                    "sample": check_json::point(&benchmark.test, point),
+                });
+                let row = merge([self.candidate(index), sample, fields.clone()]);
+                self.output.row(kind, row)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn plan(&mut self) -> Result<()> {
+        for (index, benchmark) in self.plan.benchmarks.iter().enumerate() {
+            for issue in &benchmark.test.issues {
+                write_stderr(&issue.text);
+                let issue = check_json::planning_issue(&benchmark.test, issue);
+                self.output
+                    .row("failure", merge([self.candidate(index), issue]))?;
+            }
+        }
+        (0..self.plan.items.len()).try_for_each(|item| self.row("plan", item, json!({})))
+    }
+
+    pub fn event(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::Opened(description) => {
+                let kind = self.options.device.to_string();
+                if self.output.has("device") {
+                    return Ok(());
+                }
+                write_stderr(&format!("on {kind}: {description}"));
+                (self.output).row("device", json!({"kind": kind, "description": description}))
+            }
+            Event::Compiled(item, entry) => {
+                let fields = json!({
+                    "entry": entry.entry,
+                    "state": if entry.failure.is_some() { "failed" } else { "ok" },
+                    "target": entry.target,
+                    "config": self.options.config,
+                    "artifact_bytes": entry.artifact_bytes,
+                    "duration_ns": entry.duration_ns,
+                    "diagnostics": entry.failure.map(|it| [check_json::failure(&it)]),
+                });
+                self.row("compile", item, fields)
+            }
+            Event::Checked(item, outcome) => {
+                let kind = match self.plan.sample(item).0.kind {
+                    TestKind::Case => "sample",
+                    TestKind::Scenario => "trial_result",
+                };
+                self.row(kind, item, check_json::outcome(&outcome))
+            }
+            Event::Timed(item, window) if self.compares => {
+                let fields = json!({
+                    "order_index": self.windows.len(),
+                    "schedule_token": char::from_u32('A' as u32 + item as u32),
+                    "measurement": measurement(&window),
+                });
+                self.windows.push((item, window.timing().p50));
+                self.row("benchmark.repetition", item, fields)
+            }
+            Event::Timed(..) => Ok(()),
+            Event::Finished(item, result) => {
+                table::result(self.plan, item, &result);
+                let fields = json!({"benchmark_result": self.result(item, &result)});
+                self.measurements[item] = result.measurement;
+                self.row("benchmark", item, fields)
+            }
+        }
+    }
+
+    fn result(&self, item: usize, result: &ItemResult) -> Value {
+        let (test, point) = self.plan.sample(item);
+        let state = match result {
+            ItemResult {
+                failure: Some(_), ..
+            } => "failed",
+            ItemResult { skip: Some(_), .. } => "skipped",
+            ItemResult {
+                measurement: None, ..
+            } => "compiled",
+            _ => "ok",
+        };
+        let entry = json!({"entry": result.failed_entry});
+        let measure = json!({"measure": self.policy.measure_of(test.kind)});
+        let fields = json!({
+            "work_item_index": item,
+            "state": state,
+            "failure": result.failure.as_ref().map(|it| merge([entry, check_json::failure(it)])),
+            "skip_reason": result.skip,
+            "sample": check_json::point(test, point),
+            "policy": merge([json!(self.policy), measure]),
+            "correctness": {"state": table::correctness(result)},
+            "measurement": result.measurement.as_ref().map(measurement),
+            "launches": result.launches.iter().map(launch).collect::<Vec<_>>(),
+            "data_cache": result.data_cache,
+        });
+        merge([self.candidate(self.plan.items[item].benchmark), fields])
+    }
+
+    /// How far apart the medians of a work item's windows are.
+    fn spread_ppm(&self, item: usize) -> u64 {
+        let medians = || self.windows.iter().filter(|it| it.0 == item).map(|it| it.1);
+        let (least, most) = (
+            medians().fold(f64::MAX, f64::min),
+            medians().fold(0.0, f64::max),
+        );
+        ((most / least - 1.0) * 1e6) as u64
+    }
+
+    pub fn comparisons(&mut self) -> Result<()> {
+        let timings = self
+            .measurements
+            .iter()
+            .map(|it| Some(it.as_ref()?.timing()));
+        let timings: Vec<_> = timings.collect();
+        let (true, [Some(baseline), ..]) = (self.compares, timings.as_slice()) else {
+            return Ok(());
+        };
+        for (item, timing) in timings.iter().enumerate().skip(1) {
+            let Some(timing) = timing else { continue };
+            table::comparison(self.plan, item, timing.p50 / baseline.p50);
+            let fields = json!({
+                "baseline_candidate_id": "c0",
+                "ratio_p50": timing.p50 / baseline.p50,
+                "speedup_p50": baseline.p50 / timing.p50,
+                "ratio_p90": timing.p90 / baseline.p90,
+                "speedup_p90": baseline.p90 / timing.p90,
+                "baseline_p50_spread_ppm": self.spread_ppm(0),
+                "candidate_p50_spread_ppm": self.spread_ppm(item),
+            });
+            self.row("comparison", item, fields)?;
+        }
+        Ok(())
+    }
+}
+
+fn measurement(measurement: &Measurement) -> Value {
+    let (timing, batch, each) = (
+        measurement.timing(),
+        measurement.batch_size,
+        measurement.dispatches,
+    );
+    let (key, per_dispatch) = match measurement.measure {
+        Measure::CaseEndToEnd => ("timing_ns", None),
+        Measure::DispatchComplete => ("operation_timing_ns", Some(timing.mean / each as f64)),
+    };
+    merge([json!({
+        key: timing,
+        "p90_to_p50_ppm": timing.spread_ppm(),
+        "stop_reason": measurement.stop_reason,
+        "logical_operations_per_batch": batch,
+        "physical_dispatches_per_batch": batch * each,
+        "physical_dispatches_per_logical_operation": each,
+        "measured_logical_operation_count": timing.count * batch,
+        "measured_physical_dispatch_count": timing.count * batch * each,
+        "mean_physical_dispatch_duration_ns": per_dispatch,
+        "timing_interpretation": {"warnings": measurement.warnings()},
+    })])
+}
+
+fn launch(launch: &LaunchRecord) -> Value {
+    let workload = launch.workload.iter().map(|(ty, text)| {
+        json!({"type": ty, "value": serde_json::from_str(text).unwrap_or_else(|_| json!(text))})
+    });
+    let config = json!({
+        "workgroup_count": launch.workgroup_count,
+        "workgroup_size": launch.workgroup_size,
+        "subgroup_size": launch.subgroup_size,
+        "workgroup_storage_bytes": launch.workgroup_storage_bytes,
+    });
+    json!({
+        "entry": launch.kernel,
+        "workload": workload.collect::<Vec<_>>(),
+        "launch_config": merge([config]),
+    })
+}

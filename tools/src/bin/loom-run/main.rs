@@ -1,0 +1,207 @@
+//! `loom-run`: runs one kernel or command program.
+
+mod values;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Parser;
+use loom_dialects::Diagnostic;
+use loom_frontend::Sources;
+use loom_runtime::{
+    Buffer, Error, Launch, Next, Number, Program, Safetensors, Scalar, Session, Subject, Worker,
+};
+use loom_tools::{Failure, RunFlags, reported};
+use serde::{Deserialize, Serialize};
+use std::{path::PathBuf, process::ExitCode, time::Instant};
+use values::{Input, Output};
+
+/// Runs one kernel or command program, by default on the CPU, with no GPU.
+#[derive(Parser)]
+#[command(name = "loom-run", version)]
+struct Flags {
+    #[command(flatten)]
+    run: RunFlags,
+    /// What to run [default: the only kernel or public command program]
+    #[arg(long, value_name = "SYMBOL")]
+    root: Option<String>,
+    /// The next workload argument of a kernel, or specialization value of a program (repeatable)
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    workload: Vec<String>,
+    /// The number of workgroups, in the place of what the launch region gives
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = grid)]
+    grid: Option<[u32; 3]>,
+    /// The next launch argument: a scalar, FILE.npy, or a tensor such as 4x8xf32, 4x8xf32=1.5 or
+    /// 3xi32=7,8,9 (repeatable)
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    input: Vec<String>,
+    /// Saves a buffer argument, given by position from 0 or by name, or prints it for - (repeatable)
+    #[arg(long, value_name = "ARGUMENT=FILE.npy")]
+    output: Vec<String>,
+    /// A safetensors file with the program's parameters. The bindings that hold them then take no
+    /// --input (repeatable)
+    #[arg(long, value_name = "FILE")]
+    parameters: Vec<PathBuf>,
+}
+
+fn grid(text: &str) -> Result<[u32; 3]> {
+    ensure!(text.split(',').count() <= 3, "a grid has three axes");
+    let mut counts = [1; 3];
+    for (count, word) in counts.iter_mut().zip(text.split(',')) {
+        *count = word.parse()?;
+    }
+    Ok(counts)
+}
+
+/// Why the worker failed.
+#[derive(Serialize, Deserialize)]
+enum Problem {
+    Message(String),
+    Diagnostics(String),
+    ClosedPipe,
+}
+
+fn main() -> ExitCode {
+    loom_tools::run(|flags: Flags| {
+        let program = flags.run.program()?;
+        let mut worker = Worker::start(|send| {
+            if let Err(error) = run(&flags, &program) {
+                send(problem(error, &program));
+            }
+        })?;
+        let deadline = (flags.run.time_limit()).and_then(|limit| Instant::now().checked_add(limit));
+        match worker.next(deadline) {
+            Next::Finished => Ok(()),
+            Next::Message(Problem::Message(message)) => bail!(message),
+            Next::Message(Problem::Diagnostics(text)) => bail!(Failure::Diagnostics(text)),
+            Next::Message(Problem::ClosedPipe) => bail!(Failure::ClosedPipe),
+            Next::Died(death) => bail!(death.message),
+        }
+    })
+}
+
+fn problem(error: anyhow::Error, program: &Program) -> Problem {
+    if let Some(Error::Fault {
+        message,
+        location: Some(location),
+    }) = error.downcast_ref()
+    {
+        let mut sources = Sources::default();
+        for source in &program.sources {
+            sources.add(source.identifier(), source.contents());
+        }
+        let diagnostic = Diagnostic::error(Some(location.clone().into()), message);
+        return Problem::Diagnostics(sources.render_one(&diagnostic));
+    }
+    match error.downcast_ref() {
+        Some(Failure::Diagnostics(text)) => Problem::Diagnostics(text.clone()),
+        Some(Failure::ClosedPipe) => Problem::ClosedPipe,
+        _ => Problem::Message(format!("{error:#}")),
+    }
+}
+
+fn run(flags: &Flags, program: &Program) -> Result<()> {
+    let device = flags.run.device.open(flags.run.threads)?;
+    let session = Session::new(device, program.clone())?;
+    let (root, subject) = session.find(flags.root.as_deref()).map_err(reported)?;
+    let (launches, inputs) = match subject {
+        Subject::Kernel { workload } => kernel(flags, &session, &root, &workload)?,
+        Subject::CommandProgram { specialization } => {
+            command_program(flags, &session, &root, &specialization)?
+        }
+    };
+    let outputs = flags.output.iter().map(|text| Output::parse(text, &inputs));
+    let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
+    launches.iter().try_for_each(Launch::issue)?;
+    session.device().synchronize()?;
+    outputs.iter().try_for_each(Output::write)
+}
+
+fn workload(flags: &Flags, root: &str, types: &[Scalar]) -> Result<Vec<Number>> {
+    if flags.workload.len() != types.len() {
+        let types: Vec<_> = types.iter().map(|ty| ty.name()).collect();
+        let (types, given) = (types.join(", "), flags.workload.len());
+        bail!("`@{root}` takes a --workload for each of [{types}], and has {given}");
+    }
+    let values = types.iter().zip(&flags.workload);
+    let values = values.map(|(ty, text)| Number::parse(*ty, text).context("--workload"));
+    values.collect()
+}
+
+/// An input for each of the parameters, which have no type if they are buffers.
+fn inputs(
+    flags: &Flags,
+    session: &Session,
+    root: &str,
+    parameters: &[(&str, Option<Scalar>)],
+) -> Result<Vec<Input>> {
+    if flags.input.len() != parameters.len() {
+        let spelt = (parameters.iter())
+            .map(|(name, ty)| format!("%{name}: {}", ty.map_or("buffer", Scalar::name)));
+        let (spelt, given) = (spelt.collect::<Vec<_>>().join(", "), flags.input.len());
+        bail!("`@{root}` takes an --input for each of ({spelt}), and has {given}");
+    }
+    let input = |(&(name, ty), text): (&(&str, _), &String)| {
+        Input::parse(session.device(), name, ty, text).with_context(|| format!("%{name}"))
+    };
+    parameters.iter().zip(&flags.input).map(input).collect()
+}
+
+fn kernel(
+    flags: &Flags,
+    session: &Session,
+    root: &str,
+    types: &[Scalar],
+) -> Result<(Vec<Launch>, Vec<Input>)> {
+    ensure!(
+        flags.parameters.is_empty(),
+        "--parameters is for command programs"
+    );
+    let kernel = session.kernel(root).map_err(reported)?;
+    let inputs = inputs(
+        flags,
+        session,
+        root,
+        &kernel.parameters().collect::<Vec<_>>(),
+    )?;
+    let arguments = inputs.iter().map(Input::argument).collect();
+    let launch = match flags.grid {
+        None => kernel.launch(&workload(flags, root, types)?, arguments)?,
+        Some(counts) if flags.workload.is_empty() => {
+            kernel.launch_on_grid(counts, None, arguments)?
+        }
+        Some(counts) => {
+            kernel.launch_on_grid(counts, Some(&workload(flags, root, types)?), arguments)?
+        }
+    };
+    Ok((vec![launch], inputs))
+}
+
+fn command_program(
+    flags: &Flags,
+    session: &Session,
+    root: &str,
+    types: &[Scalar],
+) -> Result<(Vec<Launch>, Vec<Input>)> {
+    ensure!(flags.grid.is_none(), "--grid is for kernels");
+    let mut files = Safetensors::default();
+    flags.parameters.iter().try_for_each(|it| files.add(it))?;
+    let values = workload(flags, root, types)?;
+    let loaded = session.command_program(root, &values).map_err(reported)?;
+    let bindings = &loaded.program().bindings;
+    let has_files = !flags.parameters.is_empty();
+    ensure!(
+        !has_files || bindings.iter().any(|it| it.fixed),
+        "`@{root}` uses no parameter"
+    );
+    let given = bindings.iter().filter(|it| !(it.fixed && has_files));
+    let given: Vec<_> = given.map(|it| (it.name.as_str(), None)).collect();
+    let mut inputs = inputs(flags, session, root, &given)?;
+    for (index, binding) in bindings.iter().enumerate() {
+        if binding.fixed && has_files {
+            let buffer = loaded.load_parameters(index, &files)?;
+            inputs.insert(index, Input::of_bytes(&binding.name, buffer));
+        }
+    }
+    let buffers = inputs.iter().map(Input::buffer);
+    let buffers: Vec<Buffer> = buffers.collect::<Result<_>>()?;
+    Ok((loaded.launches(&buffers)?, inputs))
+}

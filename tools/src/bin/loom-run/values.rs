@@ -1,0 +1,134 @@
+//! The values of `--input` and `--output`.
+
+use anyhow::{Context, Result, bail};
+use loom_runtime::{
+    Argument, Buffer, Device, Number, Scalar, Tensor,
+    npy::{self, Dtype},
+};
+use loom_tools::{is_standard_stream, write_stdout};
+use std::path::Path;
+
+enum Value {
+    Scalar(Number),
+    /// With the element type that it is saved as.
+    Tensor(Tensor, Dtype),
+    Null,
+}
+
+/// A launch argument.
+pub struct Input {
+    name: String,
+    value: Value,
+}
+
+/// Reads `4x8xf32`.
+fn tensor_type(text: &str) -> Option<(Vec<usize>, Scalar)> {
+    Scalar::ALL.into_iter().find_map(|element| {
+        let extents = text.strip_suffix(element.name())?.strip_suffix('x')?;
+        let shape = extents.split('x').map(|extent| extent.parse().ok());
+        Some((shape.collect::<Option<_>>()?, element))
+    })
+}
+
+fn tensor(device: &dyn Device, text: &str) -> Result<Value> {
+    let (ty, values) = text.split_once('=').unwrap_or((text, "0"));
+    let Some((shape, element)) = tensor_type(ty) else {
+        let path = Path::new(text);
+        if !path.exists() && path.extension().is_none_or(|it| it != "npy") {
+            bail!("a buffer is FILE.npy, null, or a tensor such as 4x8xf32=1.5, not `{text}`");
+        }
+        let reader = npy::Reader::open(path)?;
+        let dtype = reader.dtype().clone();
+        return Ok(Value::Tensor(reader.read(device)?, dtype));
+    };
+    let values = values.split([',', ' ']).filter(|it| !it.is_empty());
+    let values: Vec<_> = values
+        .map(|it| Number::parse(element, it))
+        .collect::<Result<_, _>>()?;
+    let tensor = match *values {
+        [value] => Tensor::filled(device, value, &shape)?,
+        _ => Tensor::from_elements(device, element, &shape, &values)?,
+    };
+    Ok(Value::Tensor(tensor, Dtype::of(element)))
+}
+
+impl Input {
+    /// A parameter with no type is a buffer.
+    pub fn parse(device: &dyn Device, name: &str, ty: Option<Scalar>, text: &str) -> Result<Self> {
+        let value = match ty {
+            Some(ty) => Value::Scalar(Number::parse(ty, text)?),
+            None if text == "null" => Value::Null,
+            None => tensor(device, text)?,
+        };
+        let name = name.into();
+        Ok(Self { name, value })
+    }
+
+    pub fn of_bytes(name: &str, buffer: Buffer) -> Self {
+        Self {
+            name: name.into(),
+            value: Value::Tensor(buffer.into(), Dtype::of(Scalar::I8)),
+        }
+    }
+
+    pub fn argument(&self) -> Argument {
+        match &self.value {
+            Value::Scalar(number) => Argument::Scalar(*number),
+            Value::Tensor(tensor, _) => Argument::Buffer(tensor.buffer().clone()),
+            Value::Null => Argument::Null,
+        }
+    }
+
+    fn tensor(&self) -> Result<(&Tensor, &Dtype)> {
+        match &self.value {
+            Value::Tensor(tensor, dtype) => Ok((tensor, dtype)),
+            _ => bail!("%{} is not a tensor", self.name),
+        }
+    }
+
+    pub fn buffer(&self) -> Result<Buffer> {
+        Ok(self.tensor()?.0.buffer().clone())
+    }
+}
+
+pub struct Output<'a> {
+    name: &'a str,
+    tensor: &'a Tensor,
+    dtype: &'a Dtype,
+    path: &'a str,
+}
+
+impl<'a> Output<'a> {
+    pub fn parse(text: &'a str, inputs: &'a [Input]) -> Result<Self> {
+        let (key, path) = text.split_once('=').unwrap_or((text, "-"));
+        let input = match key.parse::<usize>() {
+            Ok(position) => inputs.get(position),
+            Err(_) => inputs
+                .iter()
+                .find(|it| it.name == key.trim_start_matches('%')),
+        };
+        let context = || format!("--output={text}");
+        let input = input.with_context(|| format!("there is no argument `{key}`"));
+        let input = input.with_context(context)?;
+        let (tensor, dtype) = input.tensor().with_context(context)?;
+        Ok(Self {
+            name: &input.name,
+            tensor,
+            dtype,
+            path,
+        })
+    }
+
+    /// Printed, a tensor has a line for each run along its last axis.
+    pub fn write(&self) -> Result<()> {
+        if !is_standard_stream(self.path) {
+            return Ok(npy::write(Path::new(self.path), self.tensor, self.dtype)?);
+        }
+        write_stdout(format!("%{}: {}\n", self.name, self.tensor))?;
+        let width = self.tensor.shape().last().map_or(1, |it| *it.max(&1));
+        self.tensor.to_vec()?.chunks(width).try_for_each(|row| {
+            let row: Vec<_> = row.iter().map(Number::to_string).collect();
+            write_stdout(row.join(" ") + "\n")
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! `loom-test`: runs the checks of Loom files.
+
+mod json;
+mod junit;
+mod terminal;
+mod verdict;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use loom_runtime::{
+    DeviceKind,
+    check::{self, Progress},
+};
+use loom_tools::{CheckFlags, Failure, is_standard_stream, reported, write_output};
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+use terminal::Terminal;
+use verdict::{Excuse, Excuses, Judged};
+
+/// Runs each `check.case` and `check.scenario`, by default on the CPU, with no GPU.
+///
+/// Results go to standard error, and a JSON report to standard output unless that is a terminal.
+/// Each file is a program of its own; another of the files joins it if it needs a definition there.
+#[derive(Parser)]
+#[command(name = "loom-test", version)]
+struct Flags {
+    #[command(flatten)]
+    check: CheckFlags,
+    /// Prints the cases and runs nothing
+    #[arg(long)]
+    list: bool,
+    /// A case that must fail, optionally with one of these codes: compile, input, device, fault,
+    /// timeout, EXPECT/001... (repeatable)
+    #[arg(long, value_name = "@NAME[=CODE,...]")]
+    xfail: Vec<Excuse>,
+    /// The same for a case that may also pass (repeatable)
+    #[arg(long, value_name = "@NAME[=CODE,...]")]
+    allow_failure: Vec<Excuse>,
+    /// Where the JSON report goes; - is standard output, even on a terminal
+    #[arg(long, value_name = "FILE")]
+    output: Option<String>,
+    /// Also writes a JUnit XML report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<String>,
+    /// Shows only failures and the summary
+    #[arg(short, long)]
+    quiet: bool,
+    /// Asserts the kind of what is compiled
+    #[arg(long, value_parser = ["kernel"], hide = true)]
+    product: Option<String>,
+    /// Asserts the format that the device loads
+    #[arg(long, hide = true)]
+    format: Option<String>,
+}
+
+fn main() -> ExitCode {
+    loom_tools::run(test)
+}
+
+fn test(flags: Flags) -> Result<()> {
+    let options = flags.check.options()?;
+    let loaded = match options.device {
+        DeviceKind::Cpu => "host-object",
+        _ => "amdgpu-hsaco",
+    };
+    if let Some(format) = flags.format.filter(|format| format != loaded) {
+        bail!(
+            "the `{}` device loads {loaded}, not {format}",
+            options.device
+        );
+    }
+    let suite = flags.check.suite()?;
+    let tests = suite.plan(&flags.check.selection()).map_err(reported)?;
+    if flags.list {
+        return terminal::list(&tests);
+    }
+    let excuses = Excuses::new(flags.xfail, flags.allow_failure, &suite)?;
+
+    let mut terminal = Terminal::new(&tests, flags.quiet);
+    let report = check::run(&suite, &tests, &options, |progress| match progress {
+        Progress::Running(position, done) => terminal.running(position, done),
+        Progress::Finished(position, result) => {
+            terminal.finished(&excuses.judge(&tests[position], result));
+        }
+    });
+    terminal.clear();
+    let report = report.map_err(reported)?;
+    let judged: Vec<Judged> = (tests.iter().zip(&report.results))
+        .map(|(test, result)| excuses.judge(test, result))
+        .collect();
+    terminal.summarize(&judged, options.device);
+
+    if let Some(path) = &flags.junit {
+        write_output(path, junit::document(&judged))?;
+    }
+    let taken = io::stdout().is_terminal() || flags.junit.is_some_and(is_standard_stream);
+    if let Some(path) = flags.output.or_else(|| (!taken).then(|| "-".into())) {
+        let document = json::document(&judged, options.device, &report.device);
+        write_output(path, format!("{document}\n"))?;
+    }
+    if judged.iter().any(|it| it.verdict.is_failure()) {
+        bail!(Failure::Reported);
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
+
+use crate::{ConfigFlags, Failure, Input};
+use anyhow::{Result, bail};
+use loom_compiler::Source;
+use loom_runtime::{
+    DeviceKind, Program,
+    check::{Options, Selection, Suite},
+};
+use std::{
+    num::{NonZeroU64, NonZeroUsize},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+/// What to run, and on what.
+#[derive(clap::Args)]
+pub struct RunFlags {
+    /// The sources, as text or bytecode [default: standard input]
+    files: Vec<PathBuf>,
+    /// A module that offers its exports and template providers (repeatable)
+    #[arg(long, value_name = "FILE")]
+    library: Vec<PathBuf>,
+    #[command(flatten)]
+    config: ConfigFlags,
+    /// cpu, emulator (the real machine code, interpreted) or hip (an AMD GPU)
+    #[arg(long, default_value = "cpu")]
+    pub device: DeviceKind,
+    /// The GPU to compile for or to imitate [default: the GPU's own, or amdgpu:gfx1151]
+    #[arg(long)]
+    target: Option<String>,
+    /// The most threads of the cpu device [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Stops a case, a run or one step of a benchmark after this long; 0 never does
+    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
+    timeout: Duration,
+    /// Renames the files that start with OLD in reports; the last match wins (repeatable)
+    #[arg(long, value_name = "OLD=NEW", value_parser = prefix_map)]
+    source_prefix_map: Vec<(String, String)>,
+    #[command(flatten)]
+    lacking: Lacking,
+}
+
+/// Upstream's flags for what these tools lack.
+#[derive(clap::Args)]
+struct Lacking {
+    #[arg(long, hide = true)]
+    pipeline: Vec<String>,
+    #[arg(long, hide = true)]
+    sanitizer: Vec<String>,
+    #[arg(long, hide = true)]
+    sanitizer_reporting: Vec<String>,
+    #[arg(long, hide = true)]
+    input_format: Vec<String>,
+    #[arg(long, hide = true)]
+    input_options: Vec<String>,
+}
+
+/// Refuses a flag for a feature that is missing, unless its values are `idle` ones, which ask for
+/// nothing.
+pub fn refuse_flag(flag: &str, given: &[String], idle: &[&str], feature: &str) -> Result<()> {
+    match given.iter().find(|value| !idle.contains(&value.as_str())) {
+        Some(value) => bail!("--{flag}={value} is not supported: this tool has no {feature}"),
+        None => Ok(()),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+fn prefix_map(text: &str) -> Result<(String, String), &'static str> {
+    let (old, new) = text.split_once('=').ok_or("expected OLD=NEW")?;
+    Ok((old.into(), new.into()))
+}
+
+/// Makes an error that holds diagnostics print as they do.
+pub fn reported(error: loom_runtime::Error) -> anyhow::Error {
+    use loom_runtime::Error::{Compiler, Source};
+    match error {
+        Source(_) | Compiler(loom_compiler::Error::Compile { .. }) => {
+            Failure::Diagnostics(error.to_string()).into()
+        }
+        other => other.into(),
+    }
+}
+
+impl RunFlags {
+    pub fn time_limit(&self) -> Option<Duration> {
+        Some(self.timeout).filter(|limit| !limit.is_zero())
+    }
+
+    /// The files, each with its folder, and the libraries.
+    fn read(&self) -> Result<(Vec<(Source, PathBuf)>, Vec<Source>)> {
+        let lacking = &self.lacking;
+        refuse_flag(
+            "pipeline",
+            &lacking.pipeline,
+            &["default"],
+            "other pipelines",
+        )?;
+        refuse_flag("sanitizer", &lacking.sanitizer, &["none"], "sanitizers")?;
+        let reporting = &lacking.sanitizer_reporting;
+        refuse_flag("sanitizer-reporting", reporting, &["default"], "sanitizers")?;
+        let importer = "C or C++ import";
+        refuse_flag("input-format", &lacking.input_format, &["auto"], importer)?;
+        refuse_flag("input-options", &lacking.input_options, &[], importer)?;
+
+        let name = |input: &Input| {
+            let mut maps = self.source_prefix_map.iter().rev();
+            let mapped =
+                maps.find_map(|(old, new)| Some(new.clone() + input.name.strip_prefix(old)?));
+            mapped.unwrap_or_else(|| input.name.clone())
+        };
+        let files = Input::read_all_or_stdin(&self.files)?
+            .into_iter()
+            .map(|input| {
+                let folder = Path::new(&input.name).with_file_name("");
+                (Source::loom(name(&input), input.bytes), folder)
+            });
+        let libraries = Input::read_all(&self.library)?.into_iter();
+        let libraries = libraries.map(|input| Source::library(name(&input), input.bytes));
+        Ok((files.collect(), libraries.collect()))
+    }
+
+    /// All the files as one program.
+    pub fn program(&self) -> Result<Program> {
+        let (files, libraries) = self.read()?;
+        Ok(Program {
+            sources: files.into_iter().map(|it| it.0).chain(libraries).collect(),
+            config: self.config.bindings()?,
+            target: self.target.clone(),
+        })
+    }
+}
+
+/// Which checks to run, and how.
+#[derive(clap::Args)]
+pub struct CheckFlags {
+    #[command(flatten)]
+    pub run: RunFlags,
+    /// A case or a scenario (repeatable) [default: all]
+    #[arg(long, value_name = "@NAME")]
+    pub case: Vec<String>,
+    /// One sample of each case; -1 is all
+    #[arg(long, value_name = "N", default_value_t = -1, allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(i64).range(-1..))]
+    sample: i64,
+    /// A case with more samples runs only its first ones
+    #[arg(long, value_name = "N", default_value = "4096")]
+    max_samples_per_case: NonZeroU64,
+    /// Decides the random values of scenarios
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The folder under which check.file.write.npy writes
+    #[arg(long, value_name = "FOLDER", alias = "file-output-dir")]
+    file_output_root: Option<PathBuf>,
+}
+
+impl CheckFlags {
+    pub fn suite(&self) -> Result<Suite> {
+        let (files, libraries) = self.run.read()?;
+        Suite::load(files, libraries).map_err(reported)
+    }
+
+    pub fn selection(&self) -> Selection {
+        Selection {
+            names: self
+                .case
+                .iter()
+                .filter(|it| !it.is_empty())
+                .cloned()
+                .collect(),
+            sample: self.sample.try_into().ok(),
+            max_samples: self.max_samples_per_case.get(),
+        }
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        Ok(Options {
+            device: self.run.device,
+            target: self.run.target.clone(),
+            config: self.run.config.bindings()?,
+            threads: self.run.threads,
+            time_limit: self.run.time_limit(),
+            seed: self.seed,
+            output_root: self.file_output_root.clone(),
+        })
+    }
+}
