@@ -97,7 +97,9 @@ class Generator:
         operands = f"{x}, {self.constant(step)}, {self.constant(self.wave)}"
         source = np.arange(self.size) ^ step
         name = self.define("", lambda values, _: values[x][source])
-        self.lines[-1] = f"{name}, {name}ok = kernel.subgroup.shuffle<xor> {operands} : i32, i32, i32"
+        self.lines[-1] = (
+            f"{name}, {name}ok = kernel.subgroup.shuffle<xor> {operands} : i32, i32, i32"
+        )
         return name
 
     def workgroup_reduce(self, variables):
@@ -111,7 +113,9 @@ class Generator:
         barrier = "kernel.barrier<workgroup> scope(workgroup) ordering(acq_rel)"
         self.lines += [barrier, f"view.store {x}, %shared[%id] : i32, {view}", barrier]
         if self.random.integers(2):
-            return self.define(f"view.load %shared[%mirror] : {view} -> i32", lambda v, _: v[x][::-1])
+            return self.define(
+                f"view.load %shared[%mirror] : {view} -> i32", lambda v, _: v[x][::-1]
+            )
         text = f"view.load %shared[3] : {view} -> i32"
         return self.define(text, lambda v, _: np.full(self.size, v[x][3]))
 

@@ -94,6 +94,16 @@ fn host_functions(module: Op, symbols: &Symbols) -> Vec<(Op, Linkage)> {
         .filter(is_root)
         .map(|op| (op, Linkage::External))
         .collect();
+    // Roots that only call each other cannot be told from their helpers.
+    if found.is_empty() && !has_kernels {
+        found.extend(
+            module
+                .body()
+                .ops()
+                .filter(|op| op.is(Kind::FuncDef))
+                .map(|op| (op, Linkage::External)),
+        );
+    }
     let mut next = 0;
     while let Some(&(caller, _)) = found.get(next) {
         for callee in callees(caller).into_iter().map(|name| symbols.source[name]) {

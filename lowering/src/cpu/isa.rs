@@ -48,7 +48,7 @@ static PORTABLE: [Isa; 5] = [
         name: "riscv64-v",
         triple: "riscv64-unknown-linux-gnu",
         processor: "generic-rv64",
-        features: "+m,+a,+f,+d,+c,+v",
+        features: "+m,+a,+f,+d,+c,+v,+zfhmin,+zvfhmin",
         accumulator_bytes: 256,
     },
 ];

@@ -96,10 +96,7 @@ impl Walk<'_> {
             KernelAssert => return None,
             VectorMma | VectorFragmentLoad | VectorFragmentStore | VectorFragmentRepack
             | LowInvoke => only_in_kernels(),
-            _ if kind.dialect() == "kernel" => Err(unsupported(
-                op,
-                "a host function neither is a kernel nor launches one",
-            )),
+            _ if kind.dialect() == "kernel" => only_in_kernels(),
             _ => return None,
         })
     }
