@@ -14,7 +14,7 @@ kernel.def export("exported") @mixed() {
   kernel.launch.config workgroups(%one, %one, %one) workgroup_size(%four, %two, %one) : index
 } launch(%slot: index, %start: offset, %byte: i8, %out: buffer, %unused: f32, %wide: i64,
          %short: i16, %spare: buffer, %real: f32)
-    where [range(%slot, 0, 7), range(%start, 0, 64), mul(%start, 8)] {
+    where [range(%slot, 0, 7), range(%start, 0, 1099511627776), mul(%start, 8)] {
   %words = buffer.view %out[%start] : buffer -> view<16xi32>
   %pairs = buffer.view %out[%start] : buffer -> view<8xi64>
   %from_byte = scalar.extsi %byte : i8 to i32

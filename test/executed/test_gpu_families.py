@@ -42,6 +42,12 @@ def test_reductions_in_a_loop(launch, random, wave):
     assert_array_equal(peaks.ravel(), np.repeat(values.reshape(-1, wave).max(axis=1), wave))
 
 
+def test_a_reduction_that_only_one_lane_uses(launch, random, wave):
+    values, sums = random.standard_normal((128 // wave, wave), np.float32), np.zeros(4, np.float32)
+    launch("first_lane_sum", 1, values, sums)
+    assert_allclose(sums[: len(values)], values.sum(axis=1), atol=1e-5)
+
+
 def test_atomics(launch, random, wave):
     values = random.integers(0, 1000, 384, np.int32)
     bins, tickets = random.integers(0, 9, 18, np.int32), np.zeros(384, np.int32)
