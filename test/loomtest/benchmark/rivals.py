@@ -58,7 +58,9 @@ def _triton(name: str, options: Namespace) -> Entry:
         arguments = name, options.target, str(options.repeat), folder / "output"
         facts = json.loads(execute(options.triton, SOURCES / "with_triton.py", *arguments))
         hsaco = (folder / "output").read_bytes()
-    build = Build(hsaco, inspect(hsaco, facts["lds"]), {"compile": facts["warm_ms"]})
+    build = Build(
+        hsaco, inspect(hsaco, facts["lds"]), {"compile": facts["warm_ms"]} if options.repeat else {}
+    )
     return Entry(build, dynamic_lds=facts["lds"])
 
 
