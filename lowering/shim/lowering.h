@@ -18,8 +18,8 @@ MlirAttribute loomLlvmFastMath(MlirContext context, uint32_t bits);
 MlirAttribute loomLlvmRange(MlirContext context, unsigned width, int64_t low, int64_t high);
 MlirAttribute loomLlvmMemoryModelTag(MlirContext context, MlirStringRef prefix,
                                      MlirStringRef suffix);
-// Scopes with equal names are the same scope.
-MlirAttribute loomLlvmAliasScope(MlirContext context, MlirStringRef domain, MlirStringRef name);
+// Makes `count` scopes in a domain of their own.
+void loomLlvmAliasScopes(MlirContext context, MlirAttribute *scopes, intptr_t count);
 
 // Converts arith, math, vector, scf and cf ops to the llvm dialect.
 bool loomConvertToLlvm(MlirOperation module);

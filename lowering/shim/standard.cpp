@@ -39,12 +39,11 @@ MlirAttribute loomLlvmMemoryModelTag(MlirContext context, MlirStringRef prefix,
   return wrap(LLVM::MMRATagAttr::get(unwrap(context), unwrap(prefix), unwrap(suffix)));
 }
 
-MlirAttribute loomLlvmAliasScope(MlirContext handle, MlirStringRef domain, MlirStringRef name) {
-  MLIRContext *context = unwrap(handle);
-  auto owner = LLVM::AliasScopeDomainAttr::get(context, StringAttr::get(context, unwrap(domain)),
-                                               StringAttr());
-  return wrap(LLVM::AliasScopeAttr::get(context, StringAttr::get(context, unwrap(name)), owner,
-                                        StringAttr()));
+// Never by name: translating a named scope twice into one LLVM context corrupts it.
+void loomLlvmAliasScopes(MlirContext context, MlirAttribute *scopes, intptr_t count) {
+  auto domain = LLVM::AliasScopeDomainAttr::get(unwrap(context));
+  for (MlirAttribute &scope : MutableArrayRef(scopes, count))
+    scope = wrap(LLVM::AliasScopeAttr::get(domain));
 }
 
 namespace {

@@ -111,8 +111,11 @@ pub fn memory_model_tag(ctx: Ctx, prefix: &str, suffix: &str) -> Attr {
     attr(unsafe { loomLlvmMemoryModelTag(ctx.raw(), string_ref(prefix), string_ref(suffix)) })
 }
 
-pub fn alias_scope(ctx: Ctx, domain: &str, name: &str) -> Attr {
-    attr(unsafe { loomLlvmAliasScope(ctx.raw(), string_ref(domain), string_ref(name)) })
+/// Fresh scopes, in a domain of their own.
+pub fn alias_scopes(ctx: Ctx, count: usize) -> Vec<Attr> {
+    let mut scopes = vec![ctx.unit().raw(); count];
+    unsafe { loomLlvmAliasScopes(ctx.raw(), scopes.as_mut_ptr(), count as isize) };
+    scopes.into_iter().map(attr).collect()
 }
 
 pub fn internal_linkage(ctx: Ctx) -> Attr {

@@ -24,7 +24,11 @@ impl Walk<'_> {
             | EncodingLayoutStrided
             | EncodingLayoutDense
             | EncodingDefine => return self.describe(e, op, kind),
-            BufferAssumeNoalias | BufferAssumeAlignment | BufferAssumeMemorySpace => {
+            BufferAssumeNoalias => {
+                self.assume_disjoint(op);
+                return Ok(());
+            }
+            BufferAssumeAlignment | BufferAssumeMemorySpace => {
                 for (index, result) in op.results().enumerate() {
                     let assumed = self.assumed(op, index);
                     self.bind(result, Lowered::Buffer(assumed));
@@ -71,24 +75,31 @@ impl Walk<'_> {
         {
             buffer.alignment = buffer.alignment.max(alignment as u64);
         }
-        if op.is(Kind::BufferAssumeNoalias) {
-            buffer.scopes = self.alias_scopes(op, index).or(buffer.scopes);
-        }
         buffer
     }
 
     /// Each `buffer.assume.noalias` has scopes of its own: two inlined copies of a function may be
     /// given the same buffer in different roles.
-    fn alias_scopes(&self, op: Op, index: usize) -> Option<(Attr, Attr)> {
+    fn assume_disjoint(&mut self, op: Op) {
         let ctx = op.ctx();
-        let domain = format!("noalias.{}", self.values.len() - index);
-        let base = |index: usize| self.buffer(op.operand(index)).base;
-        let scope = |index: usize| foreign::alias_scope(ctx, &domain, &format!("{domain}.{index}"));
-        let others: Vec<_> = (0..op.result_count())
-            .filter(|it| base(*it) != base(index))
-            .map(scope)
-            .collect();
-        (!others.is_empty()).then(|| (ctx.array(&[scope(index)]), ctx.array(&others)))
+        let buffers: Vec<_> = op.declared_operands().map(|it| self.buffer(it)).collect();
+        let scopes = foreign::alias_scopes(ctx, buffers.len());
+        for ((result, buffer), own) in op.results().zip(&buffers).zip(&scopes) {
+            let others = buffers
+                .iter()
+                .zip(&scopes)
+                .filter(|it| it.0.base != buffer.base);
+            let others: Vec<_> = others.map(|it| *it.1).collect();
+            let scopes = (!others.is_empty()).then(|| (ctx.array(&[*own]), ctx.array(&others)));
+            let scopes = scopes.or(buffer.scopes);
+            self.bind(
+                result,
+                Lowered::Buffer(Buffer {
+                    scopes,
+                    ..buffer.clone()
+                }),
+            );
+        }
     }
 
     pub(in crate::walk) fn workgroup_memory(&mut self, e: &Emitter) -> Value {
