@@ -12,10 +12,14 @@
 pub mod check_json;
 mod config;
 mod files;
+mod prefix;
 mod run;
 mod running;
+mod schema;
 
 pub use config::ConfigFlags;
 pub use files::{Input, is_standard_stream, write_output, write_stderr, write_stdout};
+pub use prefix::prefix_map;
 pub use run::{Failure, run};
 pub use running::{CheckFlags, RunFlags, refuse_flag, reported};
+pub use schema::{config_schema, unresolved_configs};

@@ -36,7 +36,7 @@ pub struct RunFlags {
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: Duration,
     /// Renames the files that start with OLD in reports; the last match wins (repeatable)
-    #[arg(long, value_name = "OLD=NEW", value_parser = prefix_map)]
+    #[arg(long, value_name = "OLD=NEW", value_parser = crate::prefix_map)]
     source_prefix_map: Vec<(String, String)>,
     #[command(flatten)]
     lacking: Lacking,
@@ -68,11 +68,6 @@ pub fn refuse_flag(flag: &str, given: &[String], idle: &[&str], feature: &str) -
 
 fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
-}
-
-fn prefix_map(text: &str) -> Result<(String, String), &'static str> {
-    let (old, new) = text.split_once('=').ok_or("expected OLD=NEW")?;
-    Ok((old.into(), new.into()))
 }
 
 /// Makes an error that holds diagnostics print as they do.

@@ -1,6 +1,11 @@
 //! The linker, facts and specialization, through their interface.
 
 mod corpus;
+mod evaluate;
+mod generate;
+mod interpret;
+mod random;
+mod soundness;
 
 use loom_dialects::{Context, Module, Op};
 use loom_passes::{Input, InputRole, Profile};

@@ -41,7 +41,7 @@ pub struct Flags {
     #[arg(long)]
     pub explain_templates: bool,
     /// Renames the files that start with OLD in diagnostics; the last match wins (repeatable)
-    #[arg(long, value_name = "OLD=NEW", value_parser = prefix_map)]
+    #[arg(long, value_name = "OLD=NEW", value_parser = loom_tools::prefix_map)]
     pub source_prefix_map: Vec<(String, String)>,
     /// Prints the targets and exits
     #[arg(long)]
@@ -231,9 +231,4 @@ fn output_format(name: &str) -> Result<OutputFormat, String> {
         _ => (name.parse().map(OutputFormat::Code))
             .map_err(|error| format!("{error}, and a command program is loom-command")),
     }
-}
-
-fn prefix_map(text: &str) -> Result<(String, String), &'static str> {
-    let (old, new) = text.split_once('=').ok_or("expected OLD=NEW")?;
-    Ok((old.into(), new.into()))
 }
