@@ -15,6 +15,11 @@ pub fn is_bytecode(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(UPSTREAM_MAGIC)
 }
 
+/// Whether the file is bytecode that MLIR's own tools did not write.
+pub fn is_loom_bytecode(bytes: &[u8]) -> bool {
+    is_bytecode(bytes) && !split(bytes).is_some_and(|parts| parts.1.starts_with(b"MLIR"))
+}
+
 /// The header, the producer, and what follows the producer's terminator.
 fn split(bytes: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
     let (header, rest) = bytes.split_at_checked(HEADER)?;
@@ -53,7 +58,7 @@ pub fn load_bytecode<'c>(
         return Err(refusal("the file is not Loom bytecode").into());
     }
     let is_intact = split(bytes).is_some_and(|(header, written, sections)| {
-        written.starts_with(b"MLIR") || written == producer(header, sections).as_bytes()
+        !is_loom_bytecode(bytes) || written == producer(header, sections).as_bytes()
     });
     if !is_intact {
         return Err(refusal("the bytecode is truncated or damaged").into());

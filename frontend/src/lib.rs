@@ -3,17 +3,21 @@
 //! One table, the `spelling` of each op in ODS, drives both the parser and the printer.
 
 mod bytecode;
+mod export;
 mod extras;
 mod lexer;
 mod parse;
 mod print;
+mod raise;
 mod sources;
 mod spelling;
 mod suggest;
 
-pub use bytecode::{is_bytecode, load_bytecode, to_bytecode};
+pub use bytecode::{is_bytecode, is_loom_bytecode, load_bytecode, to_bytecode};
+pub use export::{export, foreign_op};
 pub use parse::parse_attribute;
 pub use print::{print, print_attribute};
+pub use raise::RAISE;
 pub use sources::Sources;
 pub use suggest::did_you_mean;
 

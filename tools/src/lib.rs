@@ -16,6 +16,7 @@ mod prefix;
 mod run;
 mod running;
 mod schema;
+mod syntax;
 
 pub use config::ConfigFlags;
 pub use files::{Input, is_standard_stream, write_output, write_stderr, write_stdout};
@@ -23,3 +24,4 @@ pub use prefix::prefix_map;
 pub use run::{Failure, run};
 pub use running::{CheckFlags, RunFlags, refuse_flag, reported};
 pub use schema::{config_schema, unresolved_configs};
+pub use syntax::Syntax;

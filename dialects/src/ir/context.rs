@@ -43,11 +43,15 @@ impl Ctx {
 
     /// Reports a diagnostic to the context's handlers.
     pub fn emit(self, diagnostic: &Diagnostic) {
+        // MLIR's handlers quote a source line for a point, and not for a range.
+        let point = |span: &crate::Span| unsafe {
+            mlirLocationFileLineColGet(self.0, string_ref(&span.file), span.line, span.column)
+        };
         let notes = (diagnostic.notes.iter()).map(|note| (note.span.as_ref(), &note.message));
         let messages: Vec<_> = std::iter::once((diagnostic.span.as_deref(), &diagnostic.message))
             .chain(notes)
             .map(|(span, message)| shim::LoomMessage {
-                location: span.map_or(self.unknown_loc(), |span| self.loc(span)).0,
+                location: span.map_or(self.unknown_loc().0, point),
                 message: string_ref(message),
             })
             .collect();
@@ -75,7 +79,11 @@ pub fn capture_diagnostics<T>(ctx: Ctx, work: impl FnOnce() -> T) -> (T, Vec<Dia
             }
             for index in 0..mlirDiagnosticGetNumNotes(raw) {
                 let note = mlirDiagnosticGetNote(raw, index);
-                diagnostic = diagnostic.with_note(loc(note).span(), message(note));
+                let text = message(note);
+                // The source line says more than the op in MLIR's generic syntax.
+                if !text.starts_with("see current operation") {
+                    diagnostic = diagnostic.with_note(loc(note).span(), text);
+                }
             }
             (*data.cast::<Vec<Diagnostic>>()).push(diagnostic);
         }

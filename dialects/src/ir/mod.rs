@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 mod attribute;
+mod builtin;
 mod context;
 mod location;
 mod op;
@@ -16,11 +17,12 @@ mod structure;
 mod ty;
 
 pub use attribute::AttrValue;
+pub use builtin::{BuiltinShape, StridedLayout};
 pub use context::{capture_diagnostics, new_context};
 pub use melior::{Context, ir::Module};
 pub use op::Mapping;
 pub(crate) use op::OpState;
-pub use registry::register_dialects;
+pub use registry::{insert_dialects, register_dialects};
 
 use mlir_sys::*;
 use std::{ffi::c_void, fmt};

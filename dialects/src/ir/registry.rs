@@ -19,7 +19,11 @@ pub fn register_dialects(registry: &DialectRegistry) {
     unsafe { insert_dialects(registry.to_raw()) }
 }
 
-unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
+/// [`register_dialects`], for a registry that the caller does not own.
+///
+/// # Safety
+/// The handle is valid.
+pub unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
     /// The definition is immutable, and lives as long as the process.
     struct Shared(LoomDefinition);
     unsafe impl Send for Shared {}

@@ -1,0 +1,62 @@
+//! Loom inside another MLIR stack.
+//!
+//! As `libloom_plugin.so` this crate is a dialect and pass plugin for the stock `mlir-opt`, and has
+//! the C functions of `include/loom/registration.h`. As a Rust library it has [`register`].
+
+mod foreign;
+
+use loom_dialects::{Ctx, Pass};
+use loom_lowering::Target;
+use melior::{Context, dialect::DialectRegistry, ir::Module};
+
+/// Makes Loom's dialects available in `context`, and its passes in textual pipelines.
+pub fn register(context: &Context) {
+    let registry = DialectRegistry::new();
+    register_dialects(&registry);
+    context.append_dialect_registry(&registry);
+    Ctx::of(context).load_loom_dialects();
+    register_passes();
+}
+
+/// Adds Loom's dialects, and the standard ones that they lower to, to a registry.
+pub fn register_dialects(registry: &DialectRegistry) {
+    loom_dialects::register_dialects(registry);
+}
+
+/// Adds every Loom pass to MLIR's process-wide registry. Calling it again does nothing.
+pub fn register_passes() {
+    loom_passes::register_passes(|name| match Target::parse(name) {
+        Ok(target) => Ok(target.profile()),
+        Err(error) => Err(error.to_string()),
+    });
+    passes().for_each(Pass::register);
+}
+
+/// Every Loom pass, in the order in which a kernel meets them.
+#[doc(hidden)]
+pub fn passes() -> impl Iterator<Item = &'static Pass> {
+    ([&loom_frontend::RAISE]
+        .into_iter()
+        .chain(loom_passes::PASSES))
+    .chain(loom_lowering::PASSES.iter().copied())
+}
+
+/// Reads Loom text or bytecode into a context that [`register`] has prepared.
+///
+/// # Errors
+/// The diagnostics, each with its source line, if the module is not valid.
+pub fn import<'c>(context: &'c Context, name: &str, source: &[u8]) -> Result<Module<'c>, String> {
+    loom_frontend::load(context, name, source).map_err(|diagnostics| {
+        let mut sources = loom_frontend::Sources::default();
+        sources.add(name, source);
+        sources.render(&diagnostics)
+    })
+}
+
+/// The canonical Loom text of a module.
+///
+/// # Errors
+/// The diagnostics, if the module holds ops of other dialects or is not valid Loom.
+pub fn export(module: &Module) -> Result<String, String> {
+    loom_frontend::export(loom_dialects::Op::of_module(module)).map_err(|it| it.to_string())
+}

@@ -1,0 +1,227 @@
+//! Runs passes on a module of Loom or MLIR.
+//!
+//! MLIR in and out, with none of our own flags, goes through `mlir-opt`'s own driver. Anything else
+//! goes through the one here, which builds the same pass manager from the same flags.
+
+mod flags;
+mod foreign;
+mod trace;
+
+use anyhow::{Context as _, Result, ensure};
+use clap::{CommandFactory, Parser};
+use flags::{Flags, Form};
+use foreign::{Pipeline, StockFlags};
+use loom_dialects::{
+    Context, Ctx, Diagnostic, Diagnostics, Kind, Op, Span, ir::capture_diagnostics,
+};
+use loom_frontend::{Sources, did_you_mean};
+use loom_tools::{Failure, Input, Syntax, write_output, write_stderr, write_stdout};
+use melior::{dialect::DialectRegistry, utility};
+use serde_json::json;
+use std::{ffi::OsString, path::Path, process::ExitCode};
+use trace::Trace;
+
+/// Runs passes on a module of Loom or MLIR. `--help` lists the flags.
+#[derive(Parser)]
+#[command(name = "loom-opt", disable_help_flag = true)]
+struct Words {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+fn main() -> ExitCode {
+    loom_tools::run(|Words { words }| {
+        let (flags, words) = Flags::take(words)?;
+        if let Some(pass) = flags.as_ref().and_then(|it| it.pass_help.as_ref()) {
+            return describe(pass);
+        }
+        let registry = DialectRegistry::new();
+        utility::register_all_dialects(&registry);
+        utility::register_all_passes();
+        loom_plugin::register_dialects(&registry);
+        loom_plugin::register_passes();
+        let overview = Flags::command().render_help().to_string();
+        let stock = foreign::parse_flags(words, &overview, &registry);
+        run(flags, &stock, &registry)
+    })
+}
+
+fn describe(name: &str) -> Result<()> {
+    let pass = loom_plugin::passes()
+        .find(|pass| pass.name == name)
+        .with_context(|| {
+            let hint = did_you_mean("", name, loom_plugin::passes().map(|pass| pass.name));
+            format!("Loom has no pass `{name}`{hint}")
+        })?;
+    let options = (pass.options.iter()).map(|(option, help)| format!("  {option}: {help}\n"));
+    write_stdout(format!(
+        "{name} (module): {}\n{}",
+        pass.summary,
+        String::from_iter(options)
+    ))
+}
+
+fn run(flags: Option<Flags>, stock: &StockFlags, registry: &DialectRegistry) -> Result<()> {
+    let mut output = Vec::new();
+    if stock.reads_no_input {
+        foreign::run_stock("", &[], registry, &mut output);
+        return write_stdout(output);
+    }
+    let input = Input::read(Path::new(&stock.input))?;
+    let is_plain = flags.is_none();
+    let flags = flags.unwrap_or_default();
+    let from = flags.from.unwrap_or_else(|| Syntax::of(&input));
+    let to = flags.to.or_else(|| Syntax::of_name(&stock.output));
+
+    let is_stock = is_plain && from == Syntax::Mlir && to != Some(Syntax::Loom);
+    let succeeded = if is_stock && !loom_frontend::is_loom_bytecode(&input.bytes) {
+        foreign::run_stock(&input.name, &input.bytes, registry, &mut output)
+    } else {
+        let flag = &stock.stock_only;
+        ensure!(
+            flag.is_empty(),
+            "{flag} needs MLIR in and out, and none of Loom's own flags"
+        );
+        let mut driver = Driver {
+            pipeline: flags.to_pipeline()?,
+            trace: Trace::new(&flags, &input.name),
+            flags: &flags,
+            stock,
+            from,
+            to,
+        };
+        let succeeded = driver.run(&input, registry, &mut output);
+        driver.trace.finish()?;
+        succeeded
+    };
+    // The parts of a split input that succeeded are shown, but no file holds half a result.
+    if succeeded || loom_tools::is_standard_stream(&stock.output) {
+        write_output(&stock.output, output)?;
+    }
+    succeeded.then_some(()).ok_or(Failure::Reported.into())
+}
+
+/// The parts between the lines that are a marker. Blank lines keep each at its place in the file.
+fn split(input: &[u8], marker: &str) -> Vec<Vec<u8>> {
+    if marker.is_empty() || loom_frontend::is_bytecode(input) {
+        return vec![input.to_vec()];
+    }
+    let (mut parts, mut part) = (Vec::new(), Vec::new());
+    for (number, line) in input.split_inclusive(|byte| *byte == b'\n').enumerate() {
+        match line.trim_ascii() == marker.as_bytes() {
+            true => parts.push(std::mem::replace(&mut part, vec![b'\n'; number + 1])),
+            false => part.extend(line),
+        }
+    }
+    parts.push(part);
+    parts
+}
+
+struct Driver<'a> {
+    flags: &'a Flags,
+    stock: &'a StockFlags,
+    pipeline: Pipeline,
+    trace: Trace<'a>,
+    from: Syntax,
+    to: Option<Syntax>,
+}
+
+impl Driver<'_> {
+    fn run(&mut self, input: &Input, registry: &DialectRegistry, output: &mut Vec<u8>) -> bool {
+        let mut succeeded = true;
+        for (number, part) in split(&input.bytes, &self.stock.input_marker)
+            .iter()
+            .enumerate()
+        {
+            if number > 0 {
+                output.extend(format!("{}\n", self.stock.output_marker).bytes());
+            }
+            let context = Context::new_with_registry(registry, false);
+            context.set_allow_unregistered_dialects(self.stock.allows_unregistered);
+            let ctx = Ctx::of(&context);
+            let (outcome, mut diagnostics) =
+                capture_diagnostics(ctx, || self.transform(&context, &input.name, part));
+            let is_done = outcome.is_ok();
+            match outcome {
+                Ok(bytes) => output.extend(bytes),
+                Err(failure) => diagnostics.extend(failure.0),
+            }
+            succeeded &= match self.stock.verifies_diagnostics {
+                true => foreign::are_expected(ctx, &input.name, part, &diagnostics),
+                false => {
+                    self.report(input, &diagnostics);
+                    is_done
+                }
+            };
+        }
+        succeeded
+    }
+
+    /// A pass that fails has emitted its diagnostics, so the error may be empty.
+    fn transform(
+        &mut self,
+        context: &Context,
+        name: &str,
+        part: &[u8],
+    ) -> Result<Vec<u8>, Diagnostics> {
+        let module = self.from.load(context, name, part)?;
+        let module = Op::of_module(&module);
+        let observer = &mut |point, pass: &str, anchor| self.trace.observe(point, pass, anchor);
+        if !foreign::run_passes(module, &self.pipeline, observer) {
+            return Err(Diagnostics::default());
+        }
+        if self.flags.require_resolved_config {
+            let open = module.body().ops().filter(|op| op.is(Kind::ConfigDecl));
+            let message = |op: Op| {
+                format!(
+                    "unresolved config '@{}'",
+                    op.symbol_name().unwrap_or_default()
+                )
+            };
+            Diagnostics(open.map(|op| op.error(message(op))).collect()).into_result()?;
+        }
+        if self.stock.emits_bytecode || self.stock.output.ends_with(".loombc") {
+            return Ok(loom_frontend::to_bytecode(module));
+        }
+        let is_loom = loom_frontend::foreign_op(module).is_none();
+        Ok(match self.to.unwrap_or(self.from) {
+            Syntax::Loom if is_loom => loom_frontend::print(module),
+            Syntax::Loom if self.to.is_some() => loom_frontend::export(module)?,
+            _ => module.to_string(),
+        }
+        .into_bytes())
+    }
+
+    fn report(&self, input: &Input, diagnostics: &[Diagnostic]) {
+        let mut sources = Sources::default();
+        sources.add(&input.name, &input.bytes);
+        for diagnostic in diagnostics {
+            write_stderr(&match self.flags.diagnostic_format {
+                Some(Form::Json) => as_json(diagnostic).to_string(),
+                _ => sources.render_one(diagnostic),
+            });
+        }
+    }
+}
+
+fn as_json(diagnostic: &Diagnostic) -> serde_json::Value {
+    let location = |span: &Span| {
+        json!({
+            "filename": span.file,
+            "start_line": span.line,
+            "start_column": span.column,
+            "end_line": span.end_line,
+            "end_column": span.end_column,
+        })
+    };
+    let related = (diagnostic.notes.iter()).map(
+        |it| json!({ "label": it.message, "source_location": it.span.as_ref().map(location) }),
+    );
+    json!({
+        "severity": diagnostic.severity.to_string(),
+        "message": diagnostic.message,
+        "source_location": diagnostic.span.as_deref().map(location),
+        "related_locations": Vec::from_iter(related),
+        "related_location_omitted_count": 0,
+    })
+}
