@@ -116,6 +116,9 @@ class Trace:
             if op.types.endswith("to offset"):
                 self._align(op, operands[0])
             return operands
+        if name.endswith("itofp") and isinstance(operands[0], Number) and operands[0].origin:
+            # A whole word that becomes a float is a count or a position: keep it small.
+            self.findings.control |= operands[0].sources
         if name in ("cmp", "cmpi"):
             predicate = op.text.split()[0].rstrip(",")
             return [apply(lambda a, b: compare(predicate, a, b), *operands)]
