@@ -4,13 +4,15 @@ use crate::{
     Argument, Buffer, Device, Entry, Error, Number, Result, Scalar, device::parameter_type,
     error::refuse, session::parse_target, worker::acting,
 };
-use loom_compiler::{Artifact, Kernel};
+use loom_compiler::{Artifact, Kernel, LaunchProgram};
 use std::rc::Rc;
 
 /// A compiled kernel on a device.
 pub struct LoadedKernel {
     artifact: Artifact,
     kernel: Kernel,
+    /// Without one the kernel can still be launched on a given grid.
+    program: loom_compiler::Result<LaunchProgram>,
     entry: Box<dyn Entry>,
     /// What messages call it.
     actor: String,
@@ -41,6 +43,7 @@ impl LoadedKernel {
             refuse!("`@{symbol}` is not a kernel");
         };
         Ok(Self {
+            program: artifact.launch_program(&kernel.name),
             entry: device.load(&artifact, &kernel)?,
             actor: format!("kernel `@{symbol}`"),
             kernel,
@@ -68,7 +71,7 @@ impl LoadedKernel {
         arguments: Vec<Argument>,
     ) -> Result<Launch> {
         let bits: Vec<_> = workload.iter().map(|it| it.bits()).collect();
-        let config = (self.artifact.launch_program(&self.kernel.name)?).evaluate(&bits)?;
+        let config = self.program.clone()?.evaluate(&bits)?;
         if config.workgroup_cluster_size != [1; 3] {
             let message = format!("{} needs clusters, which no device launches", self.actor);
             return Err(Error::Device(message));
@@ -111,6 +114,13 @@ impl LoadedKernel {
             self.check_grid(counts, size)?;
         }
         self.check_arguments(&arguments)?;
+        if let Ok(program) = &self.program {
+            let words = arguments.iter().map(|argument| match argument {
+                Argument::Scalar(number) => number.bits(),
+                _ => 0,
+            });
+            program.check_arguments(&words.collect::<Vec<_>>())?;
+        }
         Ok(Launch {
             kernel: self.clone(),
             workload: Vec::new(),

@@ -70,6 +70,29 @@ def test_a_file_is_written_only_where_and_when_it_should_be(tmp_path):
     assert sorted(file.name for file in tmp_path.rglob("*")) == ["in.npy", "test.loom"]
 
 
+def test_the_tiled_oracle_agrees_with_numpy(tmp_path, random):
+    a = random.integers(0, 256, (2, 3, 4, 5), np.uint8)
+    b = random.integers(-128, 128, (3, 6, 5, 7), np.int8)
+    c = random.integers(-999, 999, (2, 6, 4, 7), np.int32)
+    d = np.einsum("ikmp,kjpn->ijmn", a.astype("i4"), b.astype("i4")) + c
+    lines, types = [], []
+    for name, array in zip("abcd", (a, b, c, d), strict=True):
+        np.save(tmp_path / f"{name}.npy", array)
+        types.append(f"tensor<{'x'.join(map(str, array.shape))}xi{8 * array.itemsize}>")
+        lines.append(f'%{name} = check.file.read.npy path("{name}.npy") : {types[-1]}')
+    text = f"""func.decl @product()
+check.case public @tiled {{
+  {" ".join(lines)}
+  %r = check.oracle.call<reference.tiled_matmul> {{lhs = "u8", accumulator = "i32"}}
+    callee(@product) inputs(%a, %b, %c) : ({", ".join(types[:3])}) -> ({types[3]})
+  check.expect.equal actual(%r) expected(%d) : {types[3]}
+  check.return
+}}"""
+    result = check(tmp_path, text)
+    assert result.returncode == 0, result.stderr
+    assert check(tmp_path, text.replace('lhs = "u8", ', "")).returncode == 1
+
+
 def mix(z):
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & MASK
     z = (z ^ z >> 27) * 0x94D049BB133111EB & MASK

@@ -110,6 +110,25 @@ impl LaunchProgram {
             ..config
         })
     }
+
+    /// Checks the kernel's `where` clause, on which its code relies. `arguments` has a word for each
+    /// *launch* argument: the raw bits of a scalar, or anything for a buffer.
+    pub fn check_arguments(&self, arguments: &[u64]) -> Result<()> {
+        for (promise, places) in &self.program.preconditions {
+            let values =
+                (places.iter()).map(|(position, ty)| ty.decode(*arguments.get(*position)?));
+            let outcome = match values.collect::<Option<Vec<_>>>() {
+                Some(values) => promise.check(&values),
+                None => Err("the arguments do not suit its launch parameters".into()),
+            };
+            let kernel = || self.name.to_string();
+            outcome.map_err(|reason| Error::Launch {
+                kernel: kernel(),
+                reason,
+            })?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -162,6 +181,8 @@ pub(crate) struct Program {
     slots: usize,
     /// It yields the three counts and then the three sizes.
     body: Body,
+    /// The kernel's `where` clause, with the position of each launch argument that it names.
+    preconditions: Vec<(Promise, Vec<(usize, ScalarType)>)>,
     cluster_size: [u32; 3],
     subgroup_size: u32,
     max_workgroup_size: u32,

@@ -28,6 +28,7 @@ impl Program {
                 .collect::<Result<_, _>>()?,
             slots: translator.slots.len(),
             body,
+            preconditions: preconditions(kernel),
             cluster_size: entry.cluster_size,
             subgroup_size: entry.subgroup_size,
             max_workgroup_size: profile.max_workgroup_size,
@@ -35,6 +36,21 @@ impl Program {
             max_grid_size: profile.max_grid_size,
         })
     }
+}
+
+/// The predicates of the kernel's `where` clause that speak only of scalar launch arguments.
+fn preconditions(kernel: Op) -> Vec<(Promise, Vec<(usize, ScalarType)>)> {
+    let argument = |value: Value| {
+        let position = kernel.body().arguments().position(|it| it == value)?;
+        Some((position, ScalarType::of(value.ty().scalar()?)))
+    };
+    (kernel.predicates().iter())
+        .filter_map(|predicate| {
+            let values = predicate.arguments.iter().filter_map(|term| term.value());
+            let arguments = values.map(argument).collect::<Option<_>>()?;
+            Some((Promise::of(predicate), arguments))
+        })
+        .collect()
 }
 
 fn scalar_type(value: Value) -> Result<ScalarType, Diagnostic> {

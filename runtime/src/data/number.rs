@@ -2,7 +2,7 @@
 
 use crate::{Result, Scalar, error::refuse};
 use half::{bf16, f16};
-use loom_dialects::Literal;
+use loom_dialects::{Literal, evaluate::round};
 use std::{fmt, ops::RangeInclusive};
 
 /// A type and a bit pattern. Two numbers are equal if both of those are.
@@ -33,8 +33,8 @@ impl Number {
             Scalar::F64 => value.to_bits(),
             Scalar::F16 => f16::from_f32(single).to_bits().into(),
             Scalar::BF16 => bf16::from_f32(single).to_bits().into(),
-            Scalar::F8E4M3 => E4M3.encode(single.into()),
-            Scalar::F8E5M2 => E5M2.encode(single.into()),
+            Scalar::F8E4M3 => to_e4m3(single.into()).into(),
+            Scalar::F8E5M2 => (f16::from_f64(round(single.into(), ty)).to_bits() >> 8).into(),
             _ => single.to_bits().into(),
         };
         Self { ty, bits }
@@ -116,8 +116,8 @@ impl Number {
             Scalar::F32 => f32::from_bits(self.bits as u32).into(),
             Scalar::F16 => f16::from_bits(self.bits as u16).to_f64(),
             Scalar::BF16 => bf16::from_bits(self.bits as u16).to_f64(),
-            Scalar::F8E4M3 => E4M3.decode(self.bits),
-            Scalar::F8E5M2 => E5M2.decode(self.bits),
+            Scalar::F8E4M3 => from_e4m3(self.bits as u16),
+            Scalar::F8E5M2 => f16::from_bits((self.bits as u16) << 8).to_f64(),
             _ => self.to_i64() as f64,
         }
     }
@@ -158,7 +158,7 @@ pub(super) fn smallest_normal(ty: Scalar) -> f64 {
     match ty {
         Scalar::F64 => f64::MIN_POSITIVE,
         Scalar::F16 | Scalar::F8E5M2 => f16::MIN_POSITIVE.to_f64(),
-        Scalar::F8E4M3 => E4M3.decode(1 << E4M3.fraction_bits),
+        Scalar::F8E4M3 => f16::MIN_POSITIVE.to_f64() * E4M3_SCALE,
         _ => f32::MIN_POSITIVE.into(),
     }
 }
@@ -176,64 +176,23 @@ impl fmt::Display for Number {
     }
 }
 
-/// An 8-bit float format. Its codes are the low seven bits.
-struct Minifloat {
-    fraction_bits: u32,
-    bias: i32,
-    /// The code of the largest finite number.
-    largest: u64,
-    /// If there is none, overflow gives the largest number.
-    infinity: Option<u64>,
+/// `f8E4M3` is the top of binary16 without its highest exponent bit, scaled by this. It has no
+/// infinity, and one NaN of each sign.
+const E4M3_SCALE: f64 = 256.0;
+const E4M3_NAN: u16 = 0x7F;
+
+fn from_e4m3(bits: u16) -> f64 {
+    match bits & E4M3_NAN {
+        E4M3_NAN => f64::NAN,
+        magnitude => f16::from_bits((bits >> 7) << 15 | magnitude << 7).to_f64() * E4M3_SCALE,
+    }
 }
 
-const E4M3: Minifloat = Minifloat {
-    fraction_bits: 3,
-    bias: 7,
-    largest: 0x7E,
-    infinity: None,
-};
-const E5M2: Minifloat = Minifloat {
-    fraction_bits: 2,
-    bias: 15,
-    largest: 0x7B,
-    infinity: Some(0x7C),
-};
-
-impl Minifloat {
-    const SIGN: u64 = 0x80;
-    const NAN: u64 = 0x7F;
-
-    /// The distance between numbers whose exponent field is `exponent`, which is at least 1.
-    fn unit(&self, exponent: i32) -> f64 {
-        2f64.powi(exponent - self.bias - self.fraction_bits as i32)
-    }
-
-    fn decode(&self, bits: u64) -> f64 {
-        let code = bits & !Self::SIGN;
-        let magnitude = if Some(code) == self.infinity {
-            f64::INFINITY
-        } else if code > self.largest {
-            f64::NAN
-        } else {
-            let exponent = (code >> self.fraction_bits).max(1);
-            let units = code - ((exponent - 1) << self.fraction_bits);
-            units as f64 * self.unit(exponent as i32)
-        };
-        if code == bits { magnitude } else { -magnitude }
-    }
-
-    fn encode(&self, value: f64) -> u64 {
-        let sign = u64::from(value.is_sign_negative()) * Self::SIGN;
-        if value.is_nan() {
-            return sign | Self::NAN;
-        }
-        let magnitude = value.abs().min(2.0 * self.decode(self.largest));
-        let binade = (magnitude.to_bits() >> 52) as i32 - 1023;
-        let exponent = (binade + self.bias).max(1);
-        let units = (magnitude / self.unit(exponent)).round_ties_even() as u64;
-        // A fraction that rounds up to 2 carries into the exponent.
-        let code = ((exponent as u64 - 1) << self.fraction_bits) + units;
-        sign | code.min(self.infinity.unwrap_or(self.largest))
+fn to_e4m3(value: f64) -> u16 {
+    let half = f16::from_f64(round(value, Scalar::F8E4M3) / E4M3_SCALE).to_bits();
+    match value.is_nan() {
+        true => E4M3_NAN,
+        false => (half >> 15) << 7 | (half >> 7) & 0x7F,
     }
 }
 
@@ -244,22 +203,20 @@ mod tests {
 
     #[test]
     fn every_eight_bit_float_survives_and_ties_go_to_even() {
-        for (ty, format) in [(F8E4M3, E4M3), (F8E5M2, E5M2)] {
+        for (ty, largest) in [(F8E4M3, 0x7E), (F8E5M2, 0x7B)] {
             let value = |bits| Number::from_bits(ty, bits).to_f64();
-            for code in 0..=format.largest {
+            for code in 0..=largest {
                 assert_eq!(Number::float(ty, value(code)).bits, code);
                 assert_eq!(Number::float(ty, -value(code)).bits, code | 0x80);
             }
-            for code in 0..format.largest {
+            for code in 0..largest {
                 let tie = (value(code) + value(code + 1)) / 2.0;
                 assert_eq!(Number::float(ty, tie).bits, code + code % 2);
             }
             assert!(Number::float(ty, f64::NAN).to_f64().is_nan());
         }
-        for bits in 0..0x7D {
-            let wide = Number::from_bits(F16, bits << 8);
-            assert_eq!(Number::from_bits(F8E5M2, bits).to_f64(), wide.to_f64());
-        }
+        assert_eq!(Number::from_bits(F8E4M3, 0x81).to_f64(), -(2f64.powi(-9)));
+        assert_eq!(Number::from_bits(F8E5M2, 0x7B).to_f64(), 57344.0);
         assert_eq!(Number::float(F8E4M3, f64::INFINITY).to_f64(), 448.0);
         assert_eq!(Number::float(F8E5M2, 61440.0).to_f64(), f64::INFINITY);
     }

@@ -50,7 +50,7 @@ pub struct Flags {
     #[command(flatten)]
     timing: TimingFlags,
     #[command(flatten)]
-    lacking: Lacking,
+    lacking: Unsupported,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -116,7 +116,7 @@ struct TimingFlags {
 
 /// Upstream's flags for what this tool lacks.
 #[derive(Args)]
-struct Lacking {
+struct Unsupported {
     #[arg(long, hide = true)]
     compile_report: Vec<String>,
     #[arg(long, hide = true)]
@@ -133,7 +133,7 @@ struct Lacking {
     profile_artifacts_dir: Vec<String>,
 }
 
-impl Lacking {
+impl Unsupported {
     fn refuse(&self) -> Result<()> {
         refuse_flag(
             "compile-report",
