@@ -23,6 +23,9 @@ REPLACED = {
     "D0[31 : 16].f16 = f16_toward_zero(S1.f32)",
     "V_CVT_PK_I16_F32": "D0 = { f32_to_i16(S1.f32).u16, f32_to_i16(S0.f32).u16 }",
     "V_CVT_PK_U16_F32": "D0 = { f32_to_u16(S1.f32).u16, f32_to_u16(S0.f32).u16 }",
+    # The manual defines these as rounding to the nearest even integer, and upstream uses them for
+    # `roundevenf`. Read as float arithmetic, the printed floor(x + 0.5) rounds twice and loses -0.
+    "[SV]_RNDNE_F(16|32|64)": "D0.T = rint(S0.T)",
     "V_SWAP_B32": "VGPR[laneId][SRC0.u32] = D0.b32; D0.b32 = S0.b32",
     "V_ACCVGPR_.*": "D0.b32 = S0.b32",
 }
@@ -32,6 +35,14 @@ REWRITES = [
     (r"(?s)\w+ = lambda\(.*?\) \(\n.*?\);\n(?=D0|if|tmp|declare|\n)", ""),
     (r"WAVE_MODE\.IEEE", "1"),
     (r"TRAPSTS\.\w+", "trap_status"),
+    # The 8-bit floats of gfx12. Those of gfx942 are other formats, and their text does not match.
+    (r"(fp8|bf8)_to_f32\(VGPR\[laneId\]\[SRC0\.u32\](\[.*?\])\.\w+\)", r"from_\1(S0\2.u32)"),
+    (r"32'F\((S\d\[.*?\])\.(fp8|bf8)\)", r"from_\2(\1.u32)"),
+    # gfx942 orders the zeros of an extremum by comparing with +0.0 and -0.0, which means the sign.
+    (
+        r"\(\((\S+) == ([+-])0\.0\) && \((\S+) == ([+-])0\.0\)\)",
+        r"(\1 == 0.0 && \3 == 0.0 && sign(\1) == sign(\g<2>1.0) && sign(\3) == sign(\g<4>1.0))",
+    ),
     (r"wave32\.u1", "WAVE32"),
     (r"EXEC\.u64\[laneId\] = (D0\.u64\[laneId\] = )?", "D0.u64[laneId] = "),
     (r"\{ D1\.[ui]1, D0\.([ui]64) \} = (.*)", r"sum = \2; D0.\1 = sum; VCC[laneId] = sum[64]"),
