@@ -5,7 +5,7 @@
 
 use crate::{
     abi::Argument,
-    emit::Emitter,
+    emit::{Emitter, storage},
     matrix::{MatrixInstruction, Product},
     native::Native,
 };
@@ -135,7 +135,7 @@ pub trait Machine {
 
     /// Whether `llvm.atomicrmw` can do arithmetic in a float type. If not, a loop compares and exchanges.
     fn has_atomic_arithmetic(&self, element: Scalar) -> bool {
-        element.bits() > 8
+        storage(element).is_float()
     }
 
     /// Lets the machine refine an `llvm.atomicrmw` that adds floats.

@@ -26,11 +26,18 @@ fn eight_bit_floats(product: &Product) -> String {
         .join(".")
 }
 
-/// The older intrinsics take `bf16` as `i16`, and one lane as a scalar.
+/// The older intrinsics take one lane as a scalar.
 fn legacy_form(e: &Emitter, value: Value) -> Value {
-    match (e.element(value), e.lanes(value)) {
-        (Scalar::BF16, _) => e.reinterpret(value, Scalar::I16),
-        (_, Some(1)) => e.extract(value, 0),
+    match e.lanes(value) {
+        Some(1) => e.extract(value, 0),
+        _ => value,
+    }
+}
+
+/// The newer ones take `bf16` as LLVM's own type.
+fn current_form(e: &Emitter, value: Value) -> Value {
+    match e.element(value) {
+        Scalar::I16 => e.bitcast(value, e.bfloat_like(value)),
         _ => value,
     }
 }
@@ -48,7 +55,8 @@ fn wmma(e: &Emitter, product: &Product) -> Value {
     let name = format!("llvm.amdgcn.wmma.{}.{formats}", stem(product));
     let no = e.bool(false);
     if instruction.unit == MatrixUnit::Wmma125 {
-        let ([a, b], c) = (product.factors, product.accumulator);
+        let [a, b] = product.factors.map(|factor| current_form(e, factor));
+        let c = product.accumulator;
         let operands = [no, a, no, b, e.int(Scalar::I16, 0), c, no, no];
         return e.intrinsic(&name, &operands, c.mlir_type());
     }
@@ -86,7 +94,7 @@ fn mfma(e: &Emitter, product: &Product) -> Value {
         .factors
         .map(|factor| match (e.element(factor), lanes) {
             (Scalar::I32, 2) => e.bitcast(factor, e.ty(Scalar::I64)),
-            (Scalar::BF16, 8) => factor,
+            (Scalar::I16, 8) => current_form(e, factor),
             _ => legacy_form(e, factor),
         });
     let (c, zero) = (product.accumulator, e.i32(0));

@@ -41,14 +41,25 @@ pub(super) fn native(
         Native::Fraction => like_first("frexp.mant"),
         Native::Exponent => call("frexp.exp", operands, e.ty(Scalar::I32)),
         Native::HalfFma => Some(e.fma(first, operands[1], last)),
-        Native::NarrowToBf16 => has.bf16_rounding.then(|| e.truncf(first, Scalar::BF16)),
+        Native::NarrowToBf16 => has.bf16_rounding.then(|| {
+            let narrow =
+                |lane: &[Value]| e.value("arith.truncf", lane, &[], e.bfloat_like(lane[0]));
+            e.reinterpret(e.map_lanes(operands, narrow), Scalar::I16)
+        }),
         Native::WidenByte { format, byte } if has.fp8_widening => {
             let name = format!("cvt.f32.{}", byte_name(format));
             call(&name, &[first, e.i32(byte as i64)], e.ty(Scalar::F32))
         }
         Native::Dot2 => match e.element(first) {
             Scalar::F16 if has.f16_dot => unclamped("fdot2"),
-            Scalar::BF16 if has.bf16_dot => unclamped("fdot2.f32.bf16"),
+            Scalar::I16 if has.bf16_dot => {
+                let [a, b] = [first, operands[1]].map(|it| e.bitcast(it, e.bfloat_like(it)));
+                call(
+                    "fdot2.f32.bf16",
+                    &[a, b, last, e.bool(false)],
+                    last.mlir_type(),
+                )
+            }
             _ => None,
         },
         Native::DotFields { bits, signed } => {

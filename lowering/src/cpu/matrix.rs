@@ -143,6 +143,7 @@ impl Routine {
                 values::convert(e, line, format, Scalar::F32)
             }
             (Scalar::I8, _) => e.sitofp(e.resize(line, Scalar::I32, !is_alternate()), Scalar::F32),
+            (Scalar::I16, _) => values::convert(e, line, Scalar::BF16, Scalar::F32),
             (Scalar::I32, _) => line,
             (format, _) => values::convert(e, line, format, Scalar::F32),
         }

@@ -29,7 +29,7 @@ macro_rules! casts {
     ($($method:ident $name:literal)*) => {$(
         /// Converts each lane to `element`.
         pub fn $method(&self, value: Value, element: Scalar) -> Value {
-            self.cast($name, value, self.ty_like(value, element))
+            self.convert($name, value, element)
         }
     )*};
 }
@@ -73,6 +73,16 @@ impl Emitter<'_> {
                 self.value(name, operands, &flags, operands[0].mlir_type())
             }
         }
+    }
+
+    /// LLVM's AMDGPU backend cannot select some extending loads and truncating stores of 5, 6 or 7
+    /// lanes, so a vector of such a length is converted lane by lane.
+    fn convert(&self, name: &str, value: Value, element: Scalar) -> Value {
+        let ty = self.ty_like(value, element);
+        if self.lanes(value).is_none_or(usize::is_power_of_two) || value.mlir_type() == ty {
+            return self.cast(name, value, ty);
+        }
+        self.map_lanes(&[value], |lane| self.cast(name, lane[0], self.ty(element)))
     }
 
     /// A cast to the value's own type is the value.

@@ -1,7 +1,7 @@
 //! Emits ops of MLIR's standard dialects, one line for each.
 //!
 //! A lowered number is a scalar or a rank-1 vector. Its element is an integer of 1 to 64 bits, `f16`,
-//! `bf16`, `f32` or `f64`: an 8-bit float is held as `i8`, and `index` and `offset` as `i64`.
+//! `f32` or `f64`: an 8-bit float is held as `i8`, `bf16` as `i16`, and `index` and `offset` as `i64`.
 
 mod arithmetic;
 mod control;
@@ -67,6 +67,8 @@ pub fn storage(scalar: Scalar) -> Scalar {
     match scalar {
         Scalar::Index | Scalar::Offset => Scalar::I64,
         Scalar::F8E4M3 | Scalar::F8E5M2 => Scalar::I8,
+        // LLVM carries a `bfloat` across a branch as an `f32`, and calls a library to narrow it.
+        Scalar::BF16 => Scalar::I16,
         _ => scalar,
     }
 }
@@ -152,6 +154,12 @@ impl<'a> Emitter<'a> {
     /// The type with the shape of `value` and another element.
     pub fn ty_like(&self, value: Value, element: Scalar) -> Type {
         self.shaped_ty(self.lanes(value), element)
+    }
+
+    /// LLVM's own `bfloat` in the shape of `value`, for the few instructions that name it.
+    pub fn bfloat_like(&self, value: Value) -> Type {
+        let bfloat = self.ctx().scalar_type(Scalar::BF16);
+        (self.lanes(value)).map_or(bfloat, |lanes| foreign::vector_type(lanes, bfloat))
     }
 
     /// `None` for a scalar.

@@ -23,7 +23,8 @@ fn accumulate(e: &Emitter, factors: [Value; 2], run: usize, sums: Value) -> Valu
 }
 
 /// `vector.dot2f`
-pub fn pairs(e: &Emitter, operands: &[Value]) -> Value {
+pub fn pairs(e: &Emitter, op: Op, operands: &[Value]) -> Value {
+    let format = element(op.operand(0));
     let (factors, sums) = ([operands[0], operands[1]], operands[2]);
     let native = |(lane, sum)| {
         let [a, b] = factors.map(|it| e.slice(it, 2 * lane, 2));
@@ -39,7 +40,7 @@ pub fn pairs(e: &Emitter, operands: &[Value]) -> Value {
         Some(sums) => e.vector_of(&sums),
         None => accumulate(
             e,
-            factors.map(|it| convert(e, it, e.element(it), Scalar::F32)),
+            factors.map(|it| convert(e, it, format, Scalar::F32)),
             2,
             sums,
         ),

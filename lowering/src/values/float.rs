@@ -109,7 +109,8 @@ pub fn arithmetic(e: &Emitter, kind: Lanewise, format: Scalar, operands: &[Value
             let product = native_lanes(e, Native::Reciprocal, &[b]).map(|it| e.mulf(a, it));
             conversion::narrow_result(e, product.unwrap_or_else(|| e.divf(a, b)), format)
         }
-        Divf => plain(&|a, b| e.divf(a, b)),
+        // LLVM's short `f64` quotient saves little, and is NaN for a zero or infinite divisor.
+        Divf => plain(&|a, b| e.with_flags(Flags::NONE).divf(a, b)),
         Minnumf => plain(&|a, b| e.minnumf(a, b)),
         Maxnumf => plain(&|a, b| e.maxnumf(a, b)),
         Minimumf => plain(&|a, b| e.minimumf(a, b)),

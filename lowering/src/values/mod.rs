@@ -20,7 +20,9 @@ pub use shape::{Extents, extents, lane_count, positions};
 pub use table::lookup;
 
 use crate::{emit::Emitter, encoding};
-use loom_dialects::{Diagnostic, Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Type, Value};
+use loom_dialects::{
+    Diagnostic, Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Type, Value, evaluate,
+};
 
 /// The Loom element type of a value that is not yet lowered.
 pub fn element(source: Value) -> Scalar {
@@ -44,6 +46,12 @@ fn flagged<'a>(e: &Emitter<'a>, op: Op) -> Emitter<'a> {
 /// The results of an op that has a [`Lanewise`].
 pub fn lanewise(e: &Emitter, op: Op, operands: &[Value]) -> Result<Vec<Value>, Diagnostic> {
     use Lanewise::*;
+    // LLVM's code generators mishandle some ops on a vector of one lane.
+    if e.lanes(operands[0]) == Some(1) {
+        let scalars: Vec<_> = operands.iter().map(|it| e.extract(*it, 0)).collect();
+        let results = lanewise(e, op, &scalars)?;
+        return Ok(results.into_iter().map(|it| e.splat(it, 1)).collect());
+    }
     let kind = op.lanewise().expect("the op works lane by lane");
     let (e, x) = (&flagged(e, op), operands[0]);
     let (from, to) = (element(op.operand(0)), element(op.result(0)));
@@ -75,9 +83,13 @@ pub fn stored_literal(element: Scalar, literal: Literal) -> Literal {
             .or(literal.int().map(|it| it as f64))
             .unwrap_or_default()
     };
-    match Minifloat::of(element) {
-        Some(format) => Literal::Int(format.encode_constant(number()).into()),
-        None => literal,
+    match (element, Minifloat::of(element)) {
+        (_, Some(format)) => Literal::Int(format.encode_constant(number()).into()),
+        (Scalar::BF16, _) => {
+            let single = evaluate::round(number(), element) as f32;
+            Literal::Int((single.to_bits() >> 16).into())
+        }
+        _ => literal,
     }
 }
 
@@ -130,7 +142,7 @@ pub fn vector(e: &Emitter, op: Op, operands: &[Value]) -> Result<Vec<Value>, Dia
         VectorTableQuantize => table::quantize(e, op, operands[0], operands[1]),
         VectorReduce | VectorReduceAxes => reduction::reduce(e, op, operands[0], operands[1]),
         VectorDotf => dot::sequential(e, op, operands),
-        VectorDot2f => dot::pairs(e, operands),
+        VectorDot2f => dot::pairs(e, op, operands),
         VectorDot4i => dot::fields(e, op, operands, 8),
         VectorDot8i4 => dot::fields(e, op, operands, 4),
         VectorDot4f8 => dot::bytes(e, op, operands),

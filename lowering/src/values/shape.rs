@@ -66,6 +66,38 @@ fn inside(start: usize, span: usize, lanes: usize) -> usize {
     start.min(lanes.saturating_sub(span))
 }
 
+/// Whether to reach a lane that is not constant by selects. LLVM does better on a vector that fits
+/// 64 bits, and on a long one if the index is uniform, but only if the length is a power of two.
+fn goes_by_selects(e: &Emitter, vector: Value) -> bool {
+    let lanes = e.lanes(vector).expect("the value is a vector");
+    let bits = lanes * e.element(vector).bits() as usize;
+    !lanes.is_power_of_two() || (bits > 64 && lanes <= 16)
+}
+
+/// The lane that an `i32` names.
+pub fn pick(e: &Emitter, vector: Value, lane: Value) -> Value {
+    if !goes_by_selects(e, vector) {
+        return e.extract_at(vector, lane);
+    }
+    let (mut candidates, mut bit) = (e.scalars(vector), 1);
+    while candidates.len() > 1 {
+        let is_set = e.cmpi("ne", e.andi(lane, e.i32(bit)), e.i32(0));
+        let choose = |pair: &[Value]| e.select(is_set, pair[pair.len() - 1], pair[0]);
+        (candidates, bit) = (candidates.chunks(2).map(choose).collect(), bit * 2);
+    }
+    candidates[0]
+}
+
+/// Replaces the lane that an `i32` names.
+fn place(e: &Emitter, vector: Value, lane: Value, scalar: Value) -> Value {
+    if !goes_by_selects(e, vector) {
+        return e.insert_at(vector, lane, scalar);
+    }
+    let replace = |(old, at)| e.select(e.cmpi("eq", lane, e.i32(at)), scalar, old);
+    let lanes = e.scalars(vector).into_iter().zip(0..);
+    e.vector_of(&lanes.map(replace).collect::<Vec<_>>())
+}
+
 /// `vector.extract` and `vector.slice`.
 pub fn extract(e: &Emitter, op: Op, operands: &[Value]) -> Value {
     let (vector, shape, block) = (operands[0], extents(op.operand(0)), extents(op.result(0)));
@@ -79,7 +111,7 @@ pub fn extract(e: &Emitter, op: Op, operands: &[Value]) -> Value {
         None if block.is_empty() => return e.extract(vector, start),
         None => return e.shuffle(vector, vector, picked),
         Some(base) => picked
-            .map(|at| e.extract_at(vector, e.addi(base, e.i32(at as i64))))
+            .map(|at| pick(e, vector, e.addi(base, e.i32(at as i64))))
             .collect(),
     };
     if block.is_empty() {
@@ -105,7 +137,7 @@ pub fn insert(e: &Emitter, op: Op, operands: &[Value]) -> Value {
         }
         (Some(base), _) => (e.scalars(part).into_iter().zip(start..))
             .fold(vector, |vector, (scalar, at)| {
-                e.insert_at(vector, e.addi(base, e.i32(at as i64)), scalar)
+                place(e, vector, e.addi(base, e.i32(at as i64)), scalar)
             }),
     }
 }

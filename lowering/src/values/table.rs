@@ -1,6 +1,6 @@
 //! Tables that are held in vectors.
 
-use super::{convert, element, float::wide, lane_count};
+use super::{convert, element, float::wide, lane_count, shape::pick};
 use crate::{
     emit::Emitter,
     math::{Bits, native_lanes},
@@ -12,7 +12,7 @@ use loom_dialects::{Field, Op, Scalar, Value};
 pub fn lookup(e: &Emitter, table: Value, indices: Value) -> Value {
     lookup_bytes(e, table, indices).unwrap_or_else(|| {
         let indices = e.resize(indices, Scalar::I32, false);
-        e.map_lanes(&[indices], |index| e.extract_at(table, index[0]))
+        e.map_lanes(&[indices], |index| pick(e, table, index[0]))
     })
 }
 
