@@ -26,13 +26,15 @@ pub enum Input {
     Arguments,
     WorkgroupMemory,
     Flat,
+    Column,
+    Row,
     Lane,
     Wave,
     /// This and the next two are each the first of three axes.
     Workgroup,
-    Count = 8,
-    Size = 11,
-    Private = 14,
+    Count = 10,
+    Size = 13,
+    Private = 16,
 }
 
 /// A private allocation, which has a part for each invocation.
@@ -83,6 +85,12 @@ impl Kernel {
         )
     }
 
+    /// The size along x, if the workgroup is of a fixed size and has several rows.
+    pub(super) fn width(&self) -> Option<u32> {
+        let [x, y, z] = self.signature.workgroup_size?;
+        (x > 1 && y * z > 1).then_some(x)
+    }
+
     fn workitem(&self, e: &Emitter, axis: usize) -> Value {
         let is_flat = |axis: usize| {
             self.signature
@@ -92,8 +100,13 @@ impl Kernel {
         if is_flat(axis) {
             return e.i32(0);
         }
-        let inner = (0..axis).filter(|it| !is_flat(*it));
-        let rest = inner.fold(input(e, Input::Flat, 0), |rest, axis| {
+        let (whole, first) = match (self.width(), axis) {
+            (Some(_), 0) => return input(e, Input::Column, 0),
+            (Some(_), _) => (Input::Row, 1),
+            (None, _) => (Input::Flat, 0),
+        };
+        let inner = (first..axis).filter(|it| !is_flat(*it));
+        let rest = inner.fold(input(e, whole, 0), |rest, axis| {
             e.divui(rest, self.size(e, axis))
         });
         if (axis + 1..3).all(is_flat) {

@@ -121,18 +121,27 @@ fn emit_workgroup(
     let workgroup = Workgroup {
         size,
         capacity,
+        width: kernel.width(),
         wave_size: signature.subgroup_size,
         shared,
         scratch,
         reserved,
     };
 
-    let [flat, lane, wave] =
-        [Input::Flat, Input::Lane, Input::Wave].map(|it| draft.argument(it as usize));
+    let [flat, column, row, lane, wave] = [
+        Input::Flat,
+        Input::Column,
+        Input::Row,
+        Input::Lane,
+        Input::Wave,
+    ]
+    .map(|it| draft.argument(it as usize));
     let invocation = Invocation {
         body: draft,
         markers: &kernel.markers.borrow(),
         flat,
+        column,
+        row,
         lane,
         wave,
     };

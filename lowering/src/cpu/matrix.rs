@@ -50,10 +50,17 @@ impl Routine {
         key(self) == key(other)
     }
 
-    /// Defines `void name(const A *, const B *, const C *, C *)`.
+    /// Defines `bool name(const A *, const B *, const C *, C *)`, which returns whether the lanes that
+    /// must hold copies of the factors differ.
     pub fn define(&self, machine: &dyn Machine, module: Builder, name: &str, isa: &Isa) {
         let parameters = [foreign::pointer_type(module.ctx(), 0); 4];
-        let (op, block) = symbols::define(module, name, Linkage::Internal, &parameters, None);
+        let (op, block) = symbols::define(
+            module,
+            name,
+            Linkage::Internal,
+            &parameters,
+            Some(module.ctx().scalar_type(Scalar::I1)),
+        );
         symbols::mark_noalias(op, parameters.iter().map(|_| true));
         op.set_named_attr("no_inline", Some(module.ctx().unit()));
         let function = Function::new(machine, block);
@@ -88,7 +95,35 @@ impl Routine {
                 self.store_column(&e, sum, &rows, column);
             }
         }
-        e.op("llvm.return", &[], &[], &[]);
+        e.op("llvm.return", &[self.copies_differ(&e)], &[], &[]);
+    }
+
+    /// On RDNA3 the high bits of the lane select no other elements, and hardware reads from any copy.
+    fn copies_differ(&self, e: &Emitter) -> Value {
+        let mut differ = e.bool(false);
+        for role in [Role::Lhs, Role::Rhs] {
+            let bits = &self.instruction.layout(role).lane_bits;
+            let period = 1 << bits.iter().take_while(|step| **step != [0, 0]).count();
+            let ty = e.vector_ty(
+                period * stride(self.types[role as usize]) as usize / 8,
+                Scalar::I64,
+            );
+            let load = |lane| {
+                e.load(
+                    self.address(e, role as usize, lane),
+                    ty,
+                    &AccessOptions::aligned(8),
+                )
+            };
+            let changes = (period..self.lanes())
+                .step_by(period)
+                .map(|lane| e.xori(load(0), load(lane)));
+            if let Some(changes) = changes.reduce(|a, b| e.ori(a, b)) {
+                let any = e.intrinsic("llvm.vector.reduce.or", &[changes], e.ty(Scalar::I64));
+                differ = e.ori(differ, e.cmpi("ne", any, e.i64(0)));
+            }
+        }
+        differ
     }
 
     fn lanes(&self) -> usize {

@@ -24,9 +24,26 @@ use crate::{
     foreign::{self, Llvm, Output},
     walk::{self, Symbols},
 };
-use loom_dialects::{Diagnostics, Op};
+use loom_dialects::{Diagnostics, Flags, Op};
 
 const OPTIMIZER: &str = "default<O2>";
+
+/// LLVM uses these permissions differently in each context, and real checks expect two kernels that
+/// inline the same arithmetic to give the same bits.
+fn forgo_fast_math(module: Op) {
+    let ctx = module.ctx();
+    let strict = [
+        ("fastmath", foreign::fast_math(ctx, Flags::NONE)),
+        ("fastmathFlags", foreign::llvm_fast_math(ctx, Flags::NONE)),
+    ];
+    module.walk(&mut |op| {
+        for (name, none) in strict {
+            if op.named_attr(name).is_some_and(|flags| flags != none) {
+                op.set_named_attr(name, Some(none));
+            }
+        }
+    });
+}
 
 pub(crate) fn compile(
     (target, isa): (&Target, &'static Isa),
@@ -43,6 +60,7 @@ pub(crate) fn compile(
         Box::new(kernel::Kernel::new(*target, isa, signature))
     })?;
     let host = host::lower(target, isa, module, &symbols)?;
+    forgo_fast_math(lowered);
     backend::observe_mlir(observe, "lower", lowered);
     let output = match format {
         Format::Native => Output::Object,

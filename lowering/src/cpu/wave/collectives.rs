@@ -209,7 +209,10 @@ impl Schedule<'_> {
             .iter()
             .map(|it| self.wave_address(&e, *it, first))
             .collect();
-        e.call(function, &pointers, &[]);
+        let copies_differ = e.call(function, &pointers, &[e.ty(Scalar::I1)]).result(0);
+        let message =
+            "every 16 lanes must hold the same `lhs` and `rhs` for this matrix op, and they differ";
+        e.when(copies_differ, |e| e.machine().trap(e, message));
         self.define_stored(op.result(0), result);
     }
 }

@@ -13,6 +13,9 @@ use loom_dialects::{Block, Builder, Flags, Op, Scalar, Value};
 /// The function whose call marks a loop over lanes for the shim.
 pub const LANES: &str = "loom.lanes";
 
+/// A narrower row does not fill a vector, and gets no loop of its own.
+const NESTED_WIDTH: u32 = 8;
+
 #[derive(Clone, Copy)]
 pub struct WaveLoop {
     op: Op,
@@ -41,6 +44,8 @@ pub struct LanePlace {
     /// The block that runs for each active lane.
     pub body: Block,
     pub flat: Value,
+    pub column: Value,
+    pub row: Value,
     pub lane: Value,
     pub wave: Value,
     /// `None` if the loop runs over the whole workgroup.
@@ -155,6 +160,44 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    /// A loop over the columns inside one over the rows, so that the column counts up. Returns the outer
+    /// loop, the inner block and its [`Schedule::positions`].
+    fn open_rows(&self, width: u32) -> (Op, Block, [Value; 3]) {
+        let [zero, width, height] =
+            [0, width, self.workgroup.capacity / width].map(|it| self.e.i32(it.into()));
+        let (op, rows) = self.counted(self.block, [zero, height]);
+        let (_, body) = self.counted(rows, [zero, width]);
+        let (e, [row, column]) = (
+            self.inside(body).with_flags(Flags::NSW | Flags::NUW),
+            [rows, body].map(|it| it.argument(0)),
+        );
+        (op, body, [e.addi(e.muli(row, width), column), column, row])
+    }
+
+    /// The flat position, the column and the row in a loop that counts from the position `first`.
+    fn positions(&self, body: Block, first: Option<Value>) -> [Value; 3] {
+        let (e, counter) = (
+            self.inside(body).with_flags(Flags::NSW | Flags::NUW),
+            body.argument(0),
+        );
+        let flat = first.map_or(counter, |first| e.addi(first, counter));
+        let Some(width) = self.workgroup.width else {
+            return [flat, flat, e.i32(0)];
+        };
+        let (is_in_one_row, width) = (
+            width.is_multiple_of(self.workgroup.wave_size),
+            e.i32(width.into()),
+        );
+        match first.filter(|_| is_in_one_row) {
+            Some(first) => [
+                flat,
+                e.addi(e.remui(first, width), counter),
+                e.divui(first, width),
+            ],
+            None => [flat, e.remui(flat, width), e.divui(flat, width)],
+        }
+    }
+
     /// `bounds` are the first lane and the one after the last, unless the loop takes all.
     pub(super) fn open_lanes(&mut self, bounds: Option<[Value; 2]>) -> LanePlace {
         let waves = self
@@ -163,24 +206,30 @@ impl<'a> Schedule<'a> {
         let (block, lanes) = waves.map_or((self.block, self.workgroup.size), |(waves, block)| {
             (block, waves.lanes)
         });
-        let (op, body) = self.counted(block, bounds.unwrap_or([self.e.i32(0), lanes]));
-        let (e, counter) = (
-            self.inside(body).with_flags(Flags::NSW | Flags::NUW),
-            body.argument(0),
-        );
+        let (op, body, [flat, column, row]) = match self.workgroup.width {
+            Some(width @ NESTED_WIDTH..) if waves.is_none() && bounds.is_none() => {
+                self.open_rows(width)
+            }
+            _ => {
+                let (op, body) = self.counted(block, bounds.unwrap_or([self.e.i32(0), lanes]));
+                (op, body, self.positions(body, waves.map(|it| it.0.first)))
+            }
+        };
+        let e = self.inside(body);
         e.call(LANES, &[], &[]);
-        let (flat, lane, wave) = match waves {
-            Some((waves, _)) => (e.addi(waves.first, counter), counter, waves.wave),
+        let (lane, wave) = match waves {
+            Some((waves, _)) => (body.argument(0), waves.wave),
             None => (
-                counter,
-                e.remui(counter, self.wave_size()),
-                e.divui(counter, self.wave_size()),
+                e.remui(flat, self.wave_size()),
+                e.divui(flat, self.wave_size()),
             ),
         };
         let wave_loop = self.wave.map(|(number, _)| number);
         let mut place = LanePlace {
             body,
             flat,
+            column,
+            row,
             lane,
             wave,
             wave_loop,

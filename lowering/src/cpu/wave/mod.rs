@@ -28,13 +28,16 @@ use rustc_hash::FxHashMap;
 use splits::Splits;
 use values::Home;
 
-/// The code of one invocation. Its block has these three `i32` arguments, and others that the whole
+/// The code of one invocation. Its block has these five `i32` arguments, and others that the whole
 /// workgroup shares.
 pub struct Invocation<'a> {
     pub body: Block,
     pub markers: &'a Markers,
     /// The position in the workgroup, with x fastest.
     pub flat: Value,
+    /// The remainder and the quotient of `flat` by [`Workgroup::width`].
+    pub column: Value,
+    pub row: Value,
     pub lane: Value,
     pub wave: Value,
 }
@@ -51,6 +54,8 @@ pub struct Workgroup {
     pub size: Value,
     /// The most that `size` can be.
     pub capacity: u32,
+    /// The size along x, if the workgroup is of a fixed size and has several rows.
+    pub width: Option<u32>,
     pub wave_size: u32,
     /// The values of the arguments of [`Invocation::body`] that the workgroup shares.
     pub shared: Vec<(Value, Value)>,
@@ -66,6 +71,8 @@ pub fn emit_workgroup(e: &Emitter, invocation: &Invocation, workgroup: &Workgrou
     let splits = Splits::find(e.machine(), invocation);
     let varying = [
         (invocation.flat, Level::Lane),
+        (invocation.column, Level::Lane),
+        (invocation.row, Level::Lane),
         (invocation.lane, Level::Lane),
         (invocation.wave, Level::Wave),
     ];

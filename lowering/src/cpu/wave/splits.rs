@@ -11,7 +11,7 @@ use crate::{
     foreign,
     machine::Machine,
 };
-use loom_dialects::{Block, Builder, Op, Region, Value};
+use loom_dialects::{Block, Builder, Mapping, Op, Region, Value};
 use rustc_hash::FxHashMap;
 
 /// The ops that cannot lie inside a loop over lanes, each with the invocations that run it as one.
@@ -56,7 +56,10 @@ impl Splits {
                 .map(|it| self.visit(e, it, markers, inside));
             let mut unit =
                 (inner.min().or_else(|| Some(markers.of(op)?.scope()))).unwrap_or(Level::Lane);
-            if unit == Level::Lane && gains_by_splitting(op) {
+            if unit == Level::Lane && for_speed < unit && is_scalar_loop(op) {
+                if unroll_if_short(e, op) {
+                    continue;
+                }
                 unit = for_speed;
             }
             if unit < Level::Lane {
@@ -73,8 +76,8 @@ impl Splits {
     }
 }
 
-/// LLVM unrolls a loop of up to this many trips, and then vectorizes the loop around it.
-const UNROLLED_TRIPS: i64 = 4;
+/// The most ops that a loop is unrolled to. Its values then stay in registers.
+const UNROLLED_OPS: usize = 320;
 
 /// Whether this is a branch such as `lane == 0`, in which there are no lanes to vectorize over.
 fn selects_one(op: Op) -> bool {
@@ -87,14 +90,8 @@ fn selects_one(op: Op) -> bool {
 
 /// LLVM vectorizes only innermost loops, and only scalar code. Splitting a loop of such code puts the
 /// lanes innermost, which is also the order in which a GPU kernel's accesses are consecutive.
-fn gains_by_splitting(op: Op) -> bool {
+fn is_scalar_loop(op: Op) -> bool {
     if op.mlir_name() != "scf.for" {
-        return false;
-    }
-    if let [Some(lower), Some(upper), Some(step)] =
-        [0, 1, 2].map(|it| integer_constant(op.operand(it)))
-        && upper.saturating_sub(lower) <= step.saturating_mul(UNROLLED_TRIPS)
-    {
         return false;
     }
     let mut is_scalar = true;
@@ -107,6 +104,40 @@ fn gains_by_splitting(op: Op) -> bool {
         is_scalar &= is_plain && !has_vector && op.mlir_name() != "scf.while";
     });
     is_scalar
+}
+
+/// Returns whether the `scf.for` is gone.
+fn unroll_if_short(e: &Emitter, op: Op) -> bool {
+    let [Some(lower), Some(upper), Some(step @ 1..)] =
+        [0, 1, 2].map(|it| integer_constant(op.operand(it)))
+    else {
+        return false;
+    };
+    let mut size = 0;
+    op.walk(&mut |_| size += 1);
+    let counters = (lower..upper).step_by(step as usize);
+    if counters.clone().nth(UNROLLED_OPS / size).is_some() {
+        return false;
+    }
+    let (e, body) = (
+        e.at(Builder::before(op)),
+        op.region(0).entry().expect("a loop has a body"),
+    );
+    let mut carried: Vec<Value> = op.operands().skip(3).collect();
+    for counter in counters {
+        let mut copies = Mapping::default();
+        let counter = e.int_like(op.operand(0), counter);
+        body.arguments()
+            .zip([counter].into_iter().chain(carried))
+            .for_each(|(old, new)| copies.insert(old, new));
+        let end = body.last().expect("a body ends in a yield");
+        body.ops()
+            .take_while(|it| *it != end)
+            .for_each(|it| _ = e.builder().clone_op(it, &mut copies));
+        carried = end.operands().map(|it| copies.get(it)).collect();
+    }
+    op.replace_with(&carried);
+    true
 }
 
 fn remove_dead_code(block: Block) {

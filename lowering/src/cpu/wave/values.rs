@@ -242,7 +242,7 @@ impl Schedule<'_> {
         new
     }
 
-    /// One of the three arguments that tell invocations apart.
+    /// One of the arguments that tell invocations apart.
     fn position(&mut self, argument: Value, level: Level) -> Value {
         if level == Level::Wave {
             return self.wave_loop().wave;
@@ -250,6 +250,8 @@ impl Schedule<'_> {
         let place = self.lane_place();
         match argument {
             _ if argument == self.invocation.flat => place.flat,
+            _ if argument == self.invocation.column => place.column,
+            _ if argument == self.invocation.row => place.row,
             _ if argument == self.invocation.lane => place.lane,
             _ if argument == self.invocation.wave => place.wave,
             _ => unreachable!("a value is defined before it is used"),
