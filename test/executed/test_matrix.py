@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from loomtest import Program, run
 from loomtest.formats import from_bf16, to_bf16
 
-# Two by three tiles, each of one wave, and several steps along k. B is stored as [n][k].
-M, N, K = 32, 48, 64
+# Several tiles, each of one wave, and several steps along k. B is stored as [n][k].
+M, N, K = 64, 96, 64
 CONFIGURATIONS = [
     ("gfx1151", 32),
     ("gfx1151", 64),
@@ -22,41 +22,41 @@ amdgpu.target<{target}> @target {{subgroup_size = {wave}}}
 
 kernel.def target(@target) @product() {{
   %one = index.constant 1 : index
-  %across = index.constant 3 : index
-  %down = index.constant 2 : index
+  %across = index.constant {across} : index
+  %down = index.constant {down} : index
   %lanes = index.constant {wave} : index
   kernel.launch.config workgroups(%across, %down, %one) workgroup_size(%lanes, %one, %one) : index
 }} launch(%a: buffer, %b: buffer, %c: buffer) {{
   %origin = index.constant 0 : offset
   %zero = index.constant 0 : index
-  %side = index.constant 16 : index
+  %side = index.constant {side} : index
   %depth = index.constant {depth} : index
   %end = index.constant 64 : index
   %x = kernel.workgroup.id<x> : index
   %y = kernel.workgroup.id<y> : index
   %column = index.mul %x, %side : index
   %row = index.mul %y, %side : index
-  %sums = buffer.view %c[%origin] : buffer -> view<32x48x{result}>
+  %sums = buffer.view %c[%origin] : buffer -> view<64x96x{result}>
   %first = vector.fragment.load<init> %sums[%row, %column] shape [%side, %side]
-    : view<32x48x{result}> -> {sum}
+    : view<64x96x{result}> -> {sum}
   %last = scf.for %k = [%zero to %end step %depth](%sum = %first : {sum}) -> ({sum}) {{
     {factors}
     %next = vector.mma %lhs, %rhs, %sum : {factor}, {factor}, {sum}
     scf.yield %next : {sum}
   }}
   vector.fragment.store<result> %last, %sums[%row, %column] shape [%side, %side]
-    : {sum}, view<32x48x{result}>
+    : {sum}, view<64x96x{result}>
   kernel.return
 }}
 """
 LOADED_FACTORS = """
     %transposed = encoding.layout.strided [1, 64] : encoding<layout>
-    %left = buffer.view %a[%origin] : buffer -> view<32x64x{type}>
-    %right = buffer.view %b[%origin] : buffer -> view<64x48x{type}, %transposed>
+    %left = buffer.view %a[%origin] : buffer -> view<64x64x{type}>
+    %right = buffer.view %b[%origin] : buffer -> view<64x96x{type}, %transposed>
     %lhs = vector.fragment.load<lhs> %left[%row, %k] shape [%side, %depth]
-      : view<32x64x{type}> -> {factor}
+      : view<64x64x{type}> -> {factor}
     %rhs = vector.fragment.load<rhs> %right[%k, %column] shape [%depth, %side]
-      : view<64x48x{type}, %transposed> -> {factor}
+      : view<64x96x{type}, %transposed> -> {factor}
 """
 # As real programs do for integers, each lane loads its own share: this relies on the lane layout.
 PACKED_FACTORS = """
@@ -69,10 +69,10 @@ PACKED_FACTORS = """
     %word = index.madd %group, %group_words, %first_word : index
     %m = index.add %row, %line : index
     %n = index.add %column, %line : index
-    %left = buffer.view %a[%origin] : buffer -> view<32x{words}xi32>
-    %right = buffer.view %b[%origin] : buffer -> view<48x{words}xi32>
-    %left_words = vector.load %left[%m, %word] : view<32x{words}xi32> -> {factor}
-    %right_words = vector.load %right[%n, %word] : view<48x{words}xi32> -> {factor}
+    %left = buffer.view %a[%origin] : buffer -> view<64x{words}xi32>
+    %right = buffer.view %b[%origin] : buffer -> view<96x{words}xi32>
+    %left_words = vector.load %left[%m, %word] : view<64x{words}xi32> -> {factor}
+    %right_words = vector.load %right[%n, %word] : view<96x{words}xi32> -> {factor}
     %left_schema = encoding.define #encoding.operand<element_format={left}, {payload}>
       : encoding<schema>
     %right_schema = encoding.define #encoding.operand<element_format={right}, {payload}>
@@ -84,17 +84,18 @@ PACKED_FACTORS = """
 """
 
 
-def share(target, wave, depth):
+def share(target, wave, depth, side=16):
     """The elements of a factor in one lane. Only gfx11 repeats them across the wave."""
-    return depth if target.startswith("gfx11") else 16 * depth // wave
+    return depth if target.startswith("gfx11") else side * depth // wave
 
 
-def multiply(device, a, b, c, **fields):
-    fields.setdefault("sum", f"vector<{256 // fields['wave']}x{fields['result']}>")
+def multiply(device, a, b, c, side=16, **fields):
+    fields.setdefault("sum", f"vector<{side * side // fields['wave']}x{fields['result']}>")
+    text = PRODUCT.format(side=side, across=N // side, down=M // side, **fields)
     run(
         device,
-        Program.of(PRODUCT.format(**fields), "product"),
-        (3, 2, 1),
+        Program.of(text, "product"),
+        (N // side, M // side, 1),
         a,
         b,
         c,
@@ -102,10 +103,11 @@ def multiply(device, a, b, c, **fields):
     )
 
 
-def float_fields(target, wave, type):
-    factor = f"vector<{share(target, wave, 16)}x{type}>"
+def float_fields(target, wave, type, depth=16, side=16):
+    factor = f"vector<{share(target, wave, depth, side)}x{type}>"
     factors = LOADED_FACTORS.format(type=type, factor=factor)
-    return {"target": target, "wave": wave, "depth": 16, "factor": factor, "factors": factors}
+    shape = {"depth": depth, "side": side}
+    return {"target": target, "wave": wave, "factor": factor, "factors": factors, **shape}
 
 
 @pytest.mark.parametrize("type", ["f16", "bf16"])
@@ -138,6 +140,58 @@ def test_product_into_f16(device, random, target, wave, count):
         **float_fields(target, wave, "f16"),
     )
     assert_array_equal(c, expected)
+
+
+@pytest.mark.parametrize(
+    ("type", "side", "depth"), [("f16", 32, 8), ("f32", 16, 4), ("f32", 32, 2)]
+)
+def test_other_shapes_of_mfma(device, random, type, side, depth):
+    a, b = (random.standard_normal((lines, K)).astype(f"float{type[1:]}") for lines in (M, N))
+    c = random.standard_normal((M, N), np.float32)
+    expected = c + a.astype(np.float64) @ b.T
+    multiply(device, a, b, c, result="f32", **float_fields("gfx942", 64, type, depth, side))
+    assert_allclose(c, expected, atol=2e-5)
+
+
+CHAIN = """
+amdgpu.target<{target}> @target {{subgroup_size = {wave}}}
+
+kernel.def target(@target) @chain() {{
+  %one = index.constant 1 : index
+  %lanes = index.constant {wave} : index
+  kernel.launch.config workgroups(%one, %one, %one) workgroup_size(%lanes, %one, %one) : index
+}} launch(%a: buffer, %b: buffer, %c: buffer) {{
+  %origin = index.constant 0 : offset
+  %n = index.constant 16 : index
+  %left = buffer.view %a[%origin] : buffer -> view<16x16xf16>
+  %right = buffer.view %b[%origin] : buffer -> view<16x16xf16>
+  %out = buffer.view %c[%origin] : buffer -> view<16x16xf32>
+  %zeros = vector.constant 0.0 : {sum}
+  %start = vector.fragment<init> %zeros shape [%n, %n] : {sum}
+  %lhs = vector.fragment.load<lhs> %left[0, 0] shape [%n, %n] : view<16x16xf16> -> {factor}
+  %rhs = vector.fragment.load<rhs> %right[0, 0] shape [%n, %n] : view<16x16xf16> -> {factor}
+  %first = vector.mma %lhs, %rhs, %start : {factor}, {factor}, {sum}
+  %again = vector.fragment.repack<{role}> %first shape [%n, %n] : {sum} -> {factor}
+  %second = vector.mma {operands}, %start : {factor}, {factor}, {sum}
+  vector.fragment.store<result> %second, %out[0, 0] shape [%n, %n] : {sum}, view<16x16xf32>
+  kernel.return
+}}
+"""
+
+
+@pytest.mark.parametrize("role", ["lhs", "rhs"])
+@pytest.mark.parametrize(("target", "wave"), CONFIGURATIONS)
+def test_a_result_becomes_a_factor(device, random, target, wave, role):
+    a, b = random.integers(-5, 6, (2, 16, 16))
+    c = np.zeros((16, 16), np.float32)
+    types = {
+        "factor": f"vector<{share(target, wave, 16)}xf16>",
+        "sum": f"vector<{256 // wave}xf32>",
+    }
+    operands = "%again, %rhs" if role == "lhs" else "%lhs, %again"
+    text = CHAIN.format(target=target, wave=wave, role=role, operands=operands, **types)
+    run(device, Program.of(text, "chain"), 1, np.float16(a), np.float16(b), c, target=target)
+    assert_array_equal(c, a @ b @ b if role == "lhs" else a @ a @ b)
 
 
 def eight_bit_floats(random, type, lines):

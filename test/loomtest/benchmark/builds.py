@@ -33,7 +33,8 @@ class Build:
         return sum(count for kind, count in kinds.items() if kind not in ("wait", "delay"))
 
 
-LLVM_STAGES = ("optimize", "codegen", "lld")
+#: Everything else counts as ours, the translation to LLVM IR included.
+LLVM_STAGES = ("optimize", "codegen", "link-object")
 
 
 def _stages(timings: dict[str, float]) -> dict[str, float]:
