@@ -185,6 +185,7 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
     tuning.SLPVectorization = true;
     PassBuilder builder(llvm->machine.get(), tuning);
     offer<loom::KeepZeroSigns>(builder, "loom-keep-zero-signs");
+    offer<loom::PinPrefetches>(builder, "loom-pin-prefetches");
     offer<loom::LocalizeAddresses>(builder, "loom-localize-addresses");
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(calls);

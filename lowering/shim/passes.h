@@ -16,5 +16,10 @@ struct LocalizeAddresses : llvm::PassInfoMixin<LocalizeAddresses> {
   llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
 };
 
+// `loom-pin-prefetches` (prefetches.cpp)
+struct PinPrefetches : llvm::PassInfoMixin<PinPrefetches> {
+  llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
+};
+
 } // namespace loom
 #endif

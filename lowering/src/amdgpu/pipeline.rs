@@ -2,17 +2,31 @@
 
 use crate::{Target, foreign::LlvmTarget};
 
-/// Our own two must come last: any later pass would undo them.
-pub const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\
-    simplifycfg,loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,loom-keep-zero-signs,loom-localize-addresses)";
+/// Specialization has inlined, unrolled and folded, and the walk has put each address in its best
+/// form. `instcombine` would undo some of that: without it the code is shorter too. Our own passes
+/// must come last.
+pub const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,simplifycfg,\
+    loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,\
+    loom-keep-zero-signs,loom-pin-prefetches,loom-localize-addresses)";
 
+#[rustfmt::skip]
 const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
-    "loop-reduce",
-    "separate-const-offset-from-gep",
-    "slsr",
-    "nary-reassociate",
-    "early-cse",
-    "licm",
+    // These take addresses apart, or move their parts away from the access.
+    "loop-reduce", "canon-freeze", "separate-const-offset-from-gep", "slsr", "nary-reassociate",
+    "early-cse", "licm", "consthoist",
+    // These move loads and matrix chains down to their uses, which costs overlap and causes spills.
+    "sink", "machine-sink", "postra-machine-sink",
+    // These look for what our code never holds.
+    "amdgpu-printf-runtime-binding", "amdgpu-lower-ctor-dtor", "amdgpu-image-intrinsic-opt",
+    "amdgpu-always-inline", "always-inline", "amdgpu-export-kernel-runtime-handles",
+    "amdgpu-lower-exec-sync", "amdgpu-sw-lower-lds", "amdgpu-lower-module-lds",
+    "amdgpu-preload-kernel-arguments", "amdgpu-lower-buffer-fat-pointers", "mergeicmps",
+    "expand-memcmp", "replace-with-veclib", "partially-inline-libcalls", "post-inline-ee-instrument",
+    "scalarize-masked-mem-intrin", "expand-reductions", "lowerinvoke", "fix-irreducible",
+    "objc-arc-contract", "callbrprepare", "safe-stack", "stack-coloring", "amdgpu-nsa-reassign",
+    "removeredundantdebugvalues", "fixup-statepoint-caller-saved", "fentry-insert",
+    "xray-instrumentation", "remove-loads-into-fake-uses", "livedebugvalues", "machine-sanmd",
+    "stack-frame-layout", "shrink-wrap",
 ];
 
 pub fn llvm_target(target: &Target) -> LlvmTarget {
