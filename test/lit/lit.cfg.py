@@ -26,6 +26,7 @@ for name, value in os.environ.items():
 
 config.substitutions += [
     ("%plugin", str(tools / "libloom_plugin.so")),
+    ("%tools", str(tools)),
     ("%corpus", corpus),
     ("%peer", str(root / "test/peer/upstream-loom")),
     ("%python", str(root / ".venv/bin/python")),

@@ -1,0 +1,117 @@
+//! Reading what C passes.
+
+use crate::{
+    abi::*,
+    status::{Result, Status},
+};
+use std::{ffi::c_void, mem::MaybeUninit};
+
+/// Where a call leaves a new handle.
+pub type Out<'a, T> = Option<&'a mut MaybeUninit<Option<Box<T>>>>;
+
+/// Sets the handle to null, which is what the caller sees if the call then fails.
+pub fn cleared<T>(out: Out<'_, T>) -> Result<&mut Option<Box<T>>> {
+    Ok(required(out, "a place for the output")?.write(None))
+}
+
+pub fn required<T>(argument: Option<T>, what: &str) -> Result<T> {
+    argument.ok_or_else(|| Status::invalid(format!("{what} is NULL")))
+}
+
+pub unsafe fn slice<'a, T>(data: *const T, length: usize) -> Result<&'a [T]> {
+    match length {
+        0 => Ok(&[]),
+        _ if data.is_null() => Err(Status::invalid("an array is NULL and not empty")),
+        _ => Ok(std::slice::from_raw_parts(data, length)),
+    }
+}
+
+pub unsafe fn text<'a>(view: loomc_string_view_t) -> Result<&'a str> {
+    str::from_utf8(slice(view.data.cast(), view.size)?)
+        .map_err(|_| Status::invalid("a string is not UTF-8"))
+}
+
+pub unsafe fn texts(views: *const loomc_string_view_t, count: usize) -> Result<Vec<String>> {
+    let views = slice(views, count)?.iter();
+    views.map(|view| Ok(text(*view)?.into())).collect()
+}
+
+pub fn view(text: &str) -> loomc_string_view_t {
+    loomc_string_view_t {
+        data: text.as_ptr().cast(),
+        size: text.len(),
+    }
+}
+
+/// A structure that starts with `LOOMC_STRUCTURE_HEADER`.
+pub trait Structure {
+    const TYPE: loomc_structure_type_t;
+}
+
+macro_rules! structures {
+    ($($name:ident = $tag:ident,)*) => {$(
+        impl Structure for $name {
+            const TYPE: loomc_structure_type_t = $tag;
+        }
+    )*};
+}
+
+structures! {
+    loomc_amdgpu_profile_execution_options_t = LOOMC_STRUCTURE_TYPE_AMDGPU_PROFILE_EXECUTION_OPTIONS,
+    loomc_amdgpu_profile_options_t = LOOMC_STRUCTURE_TYPE_AMDGPU_PROFILE_OPTIONS,
+    loomc_artifact_manifest_options_t = LOOMC_STRUCTURE_TYPE_ARTIFACT_MANIFEST_OPTIONS,
+    loomc_compile_artifact_options_t = LOOMC_STRUCTURE_TYPE_COMPILE_ARTIFACT_OPTIONS,
+    loomc_compile_report_options_t = LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS,
+    loomc_emit_options_t = LOOMC_STRUCTURE_TYPE_EMIT_OPTIONS,
+    loomc_launch_config_t = LOOMC_STRUCTURE_TYPE_LAUNCH_CONFIG,
+    loomc_link_options_t = LOOMC_STRUCTURE_TYPE_LINK_OPTIONS,
+    loomc_module_serialize_options_t = LOOMC_STRUCTURE_TYPE_MODULE_SERIALIZE_OPTIONS,
+    loomc_pass_trace_options_t = LOOMC_STRUCTURE_TYPE_PASS_TRACE_OPTIONS,
+    loomc_sanitizer_options_t = LOOMC_STRUCTURE_TYPE_SANITIZER_OPTIONS,
+    loomc_source_options_t = LOOMC_STRUCTURE_TYPE_SOURCE_OPTIONS,
+    loomc_target_pipeline_options_t = LOOMC_STRUCTURE_TYPE_TARGET_PIPELINE_OPTIONS,
+}
+
+#[repr(C)]
+struct Header {
+    tag: loomc_structure_type_t,
+    size: usize,
+    next: *const Header,
+}
+
+/// Checks a structure's header, and that its chain holds only the `extensions`. A type or a size of
+/// 0 is taken on trust, as upstream takes it.
+pub unsafe fn structure<'a, T: Structure>(
+    pointer: *const T,
+    extensions: &[loomc_structure_type_t],
+) -> Result<&'a T> {
+    let first = required(pointer.cast::<Header>().as_ref(), "an options structure")?;
+    let mut link = first;
+    // Each extension comes at most once, which also ends a chain that loops.
+    let mut allowed = extensions.to_vec();
+    while let Some(next) = link.next.as_ref() {
+        let position = allowed.iter().position(|tag| *tag == next.tag);
+        let refusal = || Status::unimplemented(format!("structure type {} here", next.tag));
+        allowed.swap_remove(position.ok_or_else(refusal)?);
+        link = next;
+    }
+    checked(first)
+}
+
+/// The `T` in a chain that [`structure`] has checked.
+pub unsafe fn extension<'a, T: Structure>(next: *const c_void) -> Result<Option<&'a T>> {
+    let mut chain = std::iter::successors(next.cast::<Header>().as_ref(), |it| it.next.as_ref());
+    (chain.find(|it| it.tag == T::TYPE).map(|it| checked(it))).transpose()
+}
+
+unsafe fn checked<'a, T: Structure>(header: *const Header) -> Result<&'a T> {
+    let Header { tag, size, .. } = *header;
+    if ![0, T::TYPE].contains(&tag) || (1..size_of::<T>()).contains(&size) {
+        return Err(Status::invalid(format!(
+            "expected structure type {} of {} bytes, and found type {tag} of {size}",
+            T::TYPE,
+            size_of::<T>()
+        )));
+    }
+    Ok(&*header.cast())
+}

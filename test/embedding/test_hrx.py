@@ -1,0 +1,82 @@
+"""The unmodified hrx-rs crate, with libloomc.so in the place of upstream's library."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from hsaco_emu import CodeObject
+from loomtest import corpus
+from loomtest.benchmark.cache import requests
+from loomtest.tools import ROOT, compile_ours, tool
+
+#: Its tests that need only the compiler and Loom source, by test binary. One is left out: it wants
+#: CU and WGP code to differ in one byte, and ours also says the mode in its metadata.
+OWN_TESTS = {
+    "--lib": [
+        "loom::tests::shared_compilers_respect_all_limits_and_reuse_matching_options",
+        "loom::tests::reporting_preserves_shared_requests_and_can_be_replaced_from_a_callback",
+        "loom::tests::requests_during_build_are_deduplicated_and_new_requests_survive",
+        "loom::tests::compile_and_load_failures_remain_requested_for_retry",
+        "loom::tests::concurrent_build_waits_for_the_active_batch_and_retries_its_failure",
+        "loom::tests::module_cache_eviction_preserves_live_modules",
+    ],
+    "--test=embedding": [
+        "concurrent_specializations_use_exclusive_workspaces",
+        "replaced_library_cannot_relabel_a_resident_compiler",
+        "compile_all_returns_request_order_and_reports_failures_individually",
+    ],
+    "--test=compiler_artifacts": ["dynamic_workloads_use_owned_compiler_geometry"],
+    "--test=compiler_sources": [
+        "target_listing_survives_cache_hits_and_corruption_is_recompiled",
+    ],
+}
+
+
+def cargo(cache, *arguments, input=None):
+    environment = os.environ | {
+        "CARGO_TARGET_DIR": str(ROOT / ".cache/hrx-target"),
+        "HRX_LOOM_LIBRARY": str(tool("libloomc.so")),
+        "XDG_CACHE_HOME": str(cache),
+    }
+    folder = Path(__file__).parent / "hrx"
+    options = {"cwd": folder, "env": environment, "capture_output": True, "text": True}
+    result = subprocess.run(["cargo", *arguments], input=input, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("binary", OWN_TESTS)
+def test_its_own_tests_pass(binary, tmp_path):
+    names = OWN_TESTS[binary]
+    printed = cargo(tmp_path, "test", "-p", "hrx-rs", binary, "--", "--ignored", "--exact", *names)
+    assert f"{len(names)} passed" in printed
+
+
+def test_it_compiles_its_kernels_and_reads_their_manifests_and_launch_programs(tmp_path):
+    kernels = corpus.kernels().items()
+    programs = {name: it for name, it in kernels if "hrx-rs" in it.sources[0].parts}
+    assert len(programs) == 22
+    listed = requests(programs.values())
+    for request, program in zip(listed, programs.values(), strict=True):
+        header = re.search(rf"@{program.root}\(([^)]*)\)\s*{{", "".join(program.texts()))
+        request["workload"] = [4097 if program.root == "select" else 16] * header[1].count("%")
+    rows = map(json.loads, cargo(tmp_path, "run", input=json.dumps(listed)).splitlines())
+
+    for (name, program), row in zip(programs.items(), rows, strict=True):
+        code = Path(row["path"]).read_bytes()
+        assert code == compile_ours(program), name
+        (function,) = row["manifest"]["functions"]
+        kernel = CodeObject(code).kernels[function["name"]]
+        parameters = function["interface"].get("parameters", [])
+        places = [(it["byte_offset"], it["byte_length"]) for it in parameters]
+        assert places == [(it[".offset"], it[".size"]) for it in kernel.explicit_arguments], name
+        assert row["workgroup_size"] == kernel.metadata[".reqd_workgroup_size"], name
+        assert row["subgroup_size"] == kernel.wave_size, name
+        assert row["workgroup_storage_bytes"] == kernel.lds_size, name
+        if program.root == "select":
+            # One workgroup for each 1,024 items, and one row of them for each batch.
+            assert row["workgroup_count"] == [5, int(program.config["db.batch"]), 1]

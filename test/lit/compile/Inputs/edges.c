@@ -1,0 +1,96 @@
+// The calls of libloomc that the example and hrx-rs do not make, and its refusals.
+
+#include <assert.h>
+#include <loomc.h>
+#include <stdio.h>
+#include <string.h>
+
+#define TEXT(literal) ((loomc_string_view_t){literal, sizeof literal - 1})
+#define OK(call) assert(!(call))
+
+static void fails(loomc_status_t status, loomc_status_code_t code, const char *cause) {
+  char message[256];
+  size_t length;
+  assert(loomc_status_code(status) == code);
+  loomc_status_format(status, sizeof message, message, &length);
+  assert(strstr(message, cause) && length == strlen(message));
+  loomc_status_format(status, 4, message, &length);
+  assert(strlen(message) == 3);
+  loomc_status_free(status);
+}
+
+static loomc_status_t refuse_trace(void *calls, loomc_string_view_t fragment) {
+  assert(fragment.data[0] == '{');
+  ++*(int *)calls;
+  return loomc_status_allocate(LOOMC_STATUS_ABORTED, "host.c", 7, TEXT("enough"));
+}
+
+int main(int argc, char **argv) {
+  static char text[1 << 16];
+  assert(argc == 2);
+  size_t length = fread(text, 1, sizeof text, fopen(argv[1], "rb"));
+  loomc_allocator_t heap = loomc_allocator_system();
+
+  loomc_target_environment_t *environment;
+  fails(loomc_target_environment_create_xdna(heap, &environment), LOOMC_STATUS_UNIMPLEMENTED, "XDNA");
+  assert(!environment);
+
+  loomc_source_t *source;
+  loomc_source_options_t contents = {.identifier = TEXT("scale.loom"),
+                                     .contents = {(uint8_t *)text, length}};
+  fails(loomc_source_create(NULL, heap, &source), LOOMC_STATUS_INVALID_ARGUMENT, "NULL");
+  contents.structure_size = 24;
+  fails(loomc_source_create(&contents, heap, &source), LOOMC_STATUS_INVALID_ARGUMENT, "of 24");
+  contents.structure_size = sizeof contents;
+  OK(loomc_source_create(&contents, heap, &source));
+
+  loomc_link_index_builder_t *builder;
+  loomc_result_t *result;
+  loomc_module_t *module;
+  loomc_string_view_t root = TEXT("scale");
+  loomc_link_options_t link = {.mode = LOOMC_LINK_MODE_LINK, .root_symbols = &root,
+                               .root_symbol_count = 1};
+  OK(loomc_link_index_builder_allocate(NULL, NULL, heap, &builder));
+  OK(loomc_link_index_builder_add_source(builder, source, NULL, NULL));
+  OK(loomc_link_index_builder_finish(builder, &link.link_index, &result));
+  loomc_result_release(result);
+
+  // A wrong program is a failed result, whose range is in bytes too.
+  link.config.json_object = TEXT("{\"scale\": {\"tile\": 65}}");
+  OK(loomc_link_module(NULL, NULL, &link, &module, &result));
+  assert(!module && !loomc_result_succeeded(result));
+  const loomc_diagnostic_t *error = loomc_result_diagnostic_at(result, 0);
+  assert(error->range.start_line == 2 && !strncmp(text + error->range.start, "config.decl", 11));
+  assert(!strncmp(error->parameters[0].value.data, "scale.tile", 10));
+  assert(!loomc_result_diagnostic_at(result, 1));
+  loomc_result_release(result);
+
+  link.config.json_object = TEXT("{\"scale\": {\"tile\": 64}}");
+  OK(loomc_link_module(NULL, NULL, &link, &module, &result));
+  loomc_result_release(result);
+  loomc_source_t *bytecode;
+  loomc_module_serialize_options_t serialize = {.format = LOOMC_SOURCE_FORMAT_BYTECODE,
+                                                .identifier = TEXT("linked")};
+  OK(loomc_module_serialize_to_source(module, &serialize, heap, &bytecode));
+  assert(loomc_source_identifier(bytecode).size == 6);
+
+  loomc_compile_artifact_options_t compile = {0};
+  loomc_amdgpu_profile_options_t gpu = {.identity.target = TEXT("gfx1100")};
+  fails(loomc_compile_artifact(NULL, NULL, NULL, module, &compile, heap, &result),
+        LOOMC_STATUS_INVALID_ARGUMENT, "target profile");
+  OK(loomc_target_profile_create_amdgpu(NULL, &gpu, heap, &compile.target_profile));
+
+  int calls = 0;
+  loomc_pass_trace_options_t trace = {.type = LOOMC_STRUCTURE_TYPE_PASS_TRACE_OPTIONS,
+                                      .format = LOOMC_PASS_TRACE_FORMAT_JSONL,
+                                      .flags = LOOMC_PASS_TRACE_FLAG_AFTER_ALL,
+                                      .sink = {refuse_trace, &calls}};
+  compile.next = &trace;
+  fails(loomc_compile_artifact(NULL, NULL, NULL, module, &compile, heap, &result),
+        LOOMC_STATUS_ABORTED, "host.c:7: enough");
+  assert(calls == 1 && !result);
+  trace.type = 99;
+  fails(loomc_compile_artifact(NULL, NULL, NULL, module, &compile, heap, &result),
+        LOOMC_STATUS_UNIMPLEMENTED, "structure type 99");
+  return 0;
+}
