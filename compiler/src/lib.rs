@@ -56,6 +56,11 @@ pub use specialization::{Format, Specialization};
 pub use target::{DeviceProfile, ProcessorMode, Target};
 pub use trace::{TraceFormat, TraceOptions};
 
+/// Runs the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Manual;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Our locks guard only short updates that leave the data whole, so poison says nothing.

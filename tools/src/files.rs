@@ -84,9 +84,14 @@ pub fn write_output(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<(
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|it| !it.is_file()) {
-        // A device or a pipe cannot be replaced, and a folder gives its own error.
-        return fs::write(path, bytes);
+    let is_descriptor =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].map(|it| path.starts_with(it));
+    if is_descriptor.contains(&true) || existing.as_ref().is_some_and(|it| !it.is_file()) {
+        // A device, a pipe or an open file cannot be replaced, and a folder gives its own error.
+        return fs::File::options()
+            .append(true)
+            .open(path)?
+            .write_all(bytes);
     }
     let path = follow_links(path)?;
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty());

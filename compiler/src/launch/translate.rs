@@ -18,7 +18,10 @@ impl Program {
             let name = kernel.symbol_name().unwrap_or_default();
             return Err(kernel.error(format!("'@{name}' has no launch region")));
         };
-        let mut translator = Translator::default();
+        let mut translator = Translator {
+            subgroup_size: entry.subgroup_size,
+            ..Translator::default()
+        };
         let mut body = translator.body(region)?;
         body.yields.truncate(6);
         Ok(Self {
@@ -32,7 +35,9 @@ impl Program {
             cluster_size: entry.cluster_size,
             subgroup_size: entry.subgroup_size,
             max_workgroup_size: profile.max_workgroup_size,
-            max_workgroup_count: profile.max_workgroup_count,
+            // The code relies on these bounds, which a target record may have lowered.
+            max_workgroup_count: (entry.workgroup_count)
+                .map(|range| range.high.try_into().unwrap_or(u32::MAX)),
             max_grid_size: profile.max_grid_size,
         })
     }
@@ -63,6 +68,7 @@ fn scalar_type(value: Value) -> Result<ScalarType, Diagnostic> {
 struct Translator {
     slots: FxHashMap<Value, Slot>,
     depth: usize,
+    subgroup_size: u32,
 }
 
 impl Translator {
@@ -76,6 +82,9 @@ impl Translator {
             if self.depth > MAX_DEPTH {
                 let message = format!("a launch program nests at most {MAX_DEPTH} deep");
                 return Err(op.error(message));
+            }
+            if op.has(Trait::Pure) && !op.results().any(Value::is_used) {
+                continue;
             }
             let operands = self.slots(op.declared_operands())?;
             if op.has(Trait::Terminator) {
@@ -106,6 +115,9 @@ impl Translator {
                     Ok((Promise::of(&predicate), self.slots(values)?))
                 });
                 Action::Assume(promises.collect::<Result<_, Diagnostic>>()?)
+            }
+            Kind::TargetSubgroupSize => {
+                Action::Constant(ScalarType::Index, self.subgroup_size.into())
             }
             Kind::BufferPack => Action::Pack(op.ints(Field::Alignments)),
             Kind::ScfSelect => Action::Select,
