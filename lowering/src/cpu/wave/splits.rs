@@ -1,7 +1,7 @@
 //! Finds the branches and loops that a wave or a workgroup must go through together.
 
 use super::{
-    Invocation,
+    Invocation, stride,
     marker::{
         EQUAL, Effect, Level, Markers, defined_by, integer_constant, intrinsic_name, predicate,
     },
@@ -94,13 +94,15 @@ fn is_scalar_loop(op: Op) -> bool {
     if op.mlir_name() != "scf.for" {
         return false;
     }
+    // LLVM takes apart a vector that is no more than a word.
+    let is_wide = |it: Value| foreign::split_vector(it.mlir_type()).0.is_some() && stride(it.mlir_type()) > 4;
     let mut is_scalar = true;
     op.walk(&mut |op| {
         let is_plain = Effect::of(op) < Effect::Writes || op.mlir_name() == "llvm.store";
         let has_vector = op
             .operands()
             .chain(op.results())
-            .any(|it| foreign::split_vector(it.mlir_type()).0.is_some());
+            .any(is_wide);
         is_scalar &= is_plain && !has_vector && op.mlir_name() != "scf.while";
     });
     is_scalar
