@@ -5,6 +5,7 @@ a workgroup under a mask, which is what the language says it means.
 """
 
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -127,6 +128,26 @@ class Generator:
         self.steps.append(lambda v, mask: v.update(own=np.where(mask, v[x], v["own"])))
         return old
 
+    def guarded(self, variables):
+        """Some consecutive invocations store a value, and then all load."""
+        x, position = self.pick(variables), self.pick(["%id", "%lane", "%shifted"])
+        order, limit = self.pick(["ult", "slt", "eq"]), self.pick([0, 1, 5, 33, 70, 200])
+        end, test = next(self.names), next(self.names)
+        self.lines += [
+            f"{end} = index.constant {limit} : index",
+            f"{test} = index.cmp {order}, {position}, {end} : index",
+            f"scf.if {test} {{ view.store {x}, %own[0] : i32, view<1xi32> }}",
+        ]
+
+        def step(values, mask):
+            flat, group = values["%flat"], values["%group"]
+            at = {"%id": flat, "%lane": flat % self.wave, "%shifted": flat + group}[position]
+            holds = at == limit if order == "eq" else at < limit
+            values["own"] = np.where(mask & holds, values[x], values["own"])
+
+        self.steps.append(step)
+        return self.define("view.load %own[0] : view<1xi32> -> i32", lambda v, _: v["own"])
+
     def region(self, variables, together, depth):
         """Returns the function from a mask to what the region yields."""
         outer, self.steps = self.steps, []
@@ -185,7 +206,7 @@ class Generator:
 
     def statements(self, variables, together, depth):
         simple = [self.arithmetic] * 4 + [self.uniform, self.reduce, self.first, self.ballot]
-        simple += [self.private] + [self.shuffle] * (together <= WAVE)
+        simple += [self.private, self.guarded] + [self.shuffle] * (together <= WAVE)
         simple += [self.exchange, self.exchange, self.workgroup_reduce] * (together == WORKGROUP)
         for _ in range(self.random.integers(1, 4) + depth):
             if depth and self.random.integers(3) == 0:
@@ -197,7 +218,7 @@ class Generator:
                 variables = [*variables[2:], folded, new]
         return variables
 
-    def kernel(self):
+    def kernel(self, height):
         """The source, and a function that updates the data of one workgroup."""
         view, inputs = f"view<{GROUPS}x{VARIABLES}x{self.size}xi32>", self.fresh()
         for index, name in enumerate(inputs):
@@ -215,6 +236,7 @@ class Generator:
             return [values[name] for name in outputs]
 
         fields = {"size": self.size, "wave": self.wave, "groups": GROUPS, "view": view}
+        fields |= {"width": self.size // height, "height": height}
         return SOURCE.format(body="\n".join(self.lines), **fields), reference
 
 
@@ -223,8 +245,9 @@ amdgpu.target<gfx11-generic> @target {{subgroup_size = {wave}}}
 kernel.def target(@target) @generated() {{
   %one = index.constant 1 : index
   %groups = index.constant {groups} : index
-  %size = index.constant {size} : index
-  kernel.launch.config workgroups(%groups, %one, %one) workgroup_size(%size, %one, %one) : index
+  %width = index.constant {width} : index
+  %height = index.constant {height} : index
+  kernel.launch.config workgroups(%groups, %one, %one) workgroup_size(%width, %height, %one) : index
 }} launch(%data: buffer) {{
   %start = index.constant 0 : offset
   %bytes = index.constant 1024 : offset
@@ -233,9 +256,14 @@ kernel.def target(@target) @generated() {{
   %one = index.constant 1 : index
   %size = index.constant {size} : index
   %prime = scalar.constant 9973 : i64
-  %id = kernel.workitem.id<x> : index
+  %width = index.constant {width} : index
+  %x = kernel.workitem.id<x> : index
+  %y = kernel.workitem.id<y> : index
+  %id = index.madd %y, %width, %x : index
+  %lane = kernel.subgroup.lane.id : index
   %g = kernel.workgroup.id<x> : index
   %w = kernel.subgroup.id : index
+  %shifted = index.add %g, %id : index
   %last = index.sub %size, %one : index
   %mirror = index.sub %last, %id : index
   %flat = index.cast %id : index to i32
@@ -253,11 +281,15 @@ kernel.def target(@target) @generated() {{
 """
 
 
-@pytest.mark.parametrize("seed", range(24))
+#: More for a longer search.
+SEEDS = int(os.environ.get("LOOM_DIVERGENCE_SEEDS", 24))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_generated_control_flow(device, seed):
     random = np.random.default_rng(seed)
     size, wave = [(96, 32), (128, 64), (72, 32), (104, 64), (24, 32), (64, 64)][seed % 6]
-    source, reference = Generator(random, size, wave).kernel()
+    source, reference = Generator(random, size, wave).kernel(height=[1, 2, 1, 4][seed // 6 % 4])
     data = random.integers(-(2**31), 2**31, (GROUPS, VARIABLES, size), np.int32)
     expected = [reference(group, data[group].copy()) for group in range(GROUPS)]
     run(device, Program.of(source, "generated"), GROUPS, data)
