@@ -22,9 +22,20 @@ pub struct LoadedProgram {
 }
 
 impl LoadedProgram {
-    pub(crate) fn load(device: Rc<dyn Device>, prepared: &PreparedProgram) -> Result<Self> {
-        let kernels = (prepared.compile_kernels().into_iter())
-            .map(|artifact| Ok(Rc::new(LoadedKernel::load(&*device, artifact?)?)))
+    /// `find` gives the kernel for a `kernel.entry.decl`, which has no body of its own.
+    pub(crate) fn load(
+        device: Rc<dyn Device>,
+        prepared: &PreparedProgram,
+        find: impl Fn(&str) -> Result<Rc<LoadedKernel>>,
+    ) -> Result<Self> {
+        let entries = prepared.program().entries.iter().enumerate();
+        let kernels = (entries.zip(prepared.compile_kernels()))
+            .map(
+                |((index, symbol), artifact)| match prepared.kernel_source(index) {
+                    Some(_) => Ok(Rc::new(LoadedKernel::load(&*device, artifact?)?)),
+                    None => find(symbol),
+                },
+            )
             .collect::<Result<_>>()?;
         Ok(Self {
             program: prepared.program().clone(),

@@ -182,9 +182,27 @@ impl Session {
         self.programs.get((symbol.into(), bits.clone()), || {
             acting(COMPILER, || {
                 let prepared = self.module.prepare(&self.request(symbol), &bits)?;
-                LoadedProgram::load(self.device.clone(), &prepared)
+                LoadedProgram::load(self.device.clone(), &prepared, |entry| self.entry(entry))
             })
         })
+    }
+
+    /// The kernel of the same name as a declared entry. The source that defines it becomes the only
+    /// direct one, since otherwise the name would mean the declaration.
+    fn entry(&self, symbol: &str) -> Result<Rc<LoadedKernel>> {
+        let (compiler, sources) = (self.module.compiler(), self.module.sources());
+        for (index, source) in sources.iter().enumerate() {
+            let roots = compiler.sources(vec![source.clone()])?.roots()?;
+            if !(roots.iter()).any(|it| it.kind == RootKind::Kernel && it.symbol == symbol) {
+                continue;
+            }
+            let as_library = |it: &Source| Source::library(it.identifier(), it.contents());
+            let mut sources: Vec<_> = sources.iter().map(as_library).collect();
+            sources[index] = Source::loom(source.identifier(), source.contents());
+            let artifact = compiler.sources(sources)?.compile(&self.request(symbol))?;
+            return LoadedKernel::load(self.device(), artifact).map(Rc::new);
+        }
+        refuse!("no source defines a kernel for the entry `@{symbol}`")
     }
 
     /// The device must be `cpu`.

@@ -13,6 +13,9 @@ use std::{
     time::Duration,
 };
 
+/// A source and the folder that it lies in.
+type Placed = (Source, PathBuf);
+
 /// What to run, and on what.
 #[derive(clap::Args)]
 pub struct RunFlags {
@@ -86,8 +89,8 @@ impl RunFlags {
         Some(self.timeout).filter(|limit| !limit.is_zero())
     }
 
-    /// The files, each with its folder, and the libraries.
-    fn read(&self) -> Result<(Vec<(Source, PathBuf)>, Vec<Source>)> {
+    /// The files and the libraries.
+    fn read(&self) -> Result<(Vec<Placed>, Vec<Source>)> {
         let lacking = &self.lacking;
         refuse_flag(
             "pipeline",
