@@ -1,6 +1,8 @@
 //! The product of a compile.
 
-use crate::{Diagnostic, Format, LaunchProgram, ProcessorMode, Result, ScalarType, Target};
+use crate::{
+    CompileReport, Diagnostic, Format, LaunchProgram, ProcessorMode, Result, ScalarType, Target,
+};
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -25,6 +27,7 @@ pub(crate) struct Contents {
     pub launch_programs: String,
     pub listing: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
+    pub report: Option<CompileReport>,
 }
 
 /// An entry point of an [`Artifact`].
@@ -141,6 +144,11 @@ impl Artifact {
         self.contents.listing.as_deref()
     }
 
+    /// The report, if the request asked for one.
+    pub fn report(&self) -> Option<&CompileReport> {
+        self.contents.report.as_ref()
+    }
+
     /// The notes and warnings of the compile.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.contents.diagnostics
@@ -192,6 +200,7 @@ impl Artifact {
         size_of::<Contents>()
             + self.bytes().len()
             + self.launch_bytes().len()
+            + self.report().map_or(0, CompileReport::footprint)
             + self.listing().map_or(0, str::len)
             + 2 * arguments * size_of::<Argument>()
             + 2 * diagnostics.map(|it| it.formatted_text.len()).sum::<usize>()

@@ -1,5 +1,6 @@
 //! Errors, and the diagnostics that they carry.
 
+use crate::CompileReport;
 use serde::{Deserialize, Serialize};
 use std::{io, sync::Arc};
 
@@ -16,6 +17,8 @@ pub enum Error {
     Compile {
         /// At least one error, and the notes that came before it.
         diagnostics: Vec<Diagnostic>,
+        /// The report, if the request asked for one.
+        report: Option<Box<CompileReport>>,
     },
     /// An argument of the call is wrong.
     #[error("{0}")]
@@ -51,8 +54,16 @@ impl Error {
     /// The diagnostics of [`Error::Compile`]. Other errors have none.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         match self {
-            Self::Compile { diagnostics } => diagnostics,
+            Self::Compile { diagnostics, .. } => diagnostics,
             _ => &[],
+        }
+    }
+
+    /// The report of a failed compile, if the request asked for one.
+    pub fn compiler_report(&self) -> Option<&CompileReport> {
+        match self {
+            Self::Compile { report, .. } => report.as_deref(),
+            _ => None,
         }
     }
 

@@ -48,6 +48,10 @@ pub use command::{
 pub use compiler::{Compiler, CompilerOptions};
 pub use error::{Diagnostic, DiagnosticParameter, Error, RelatedLocation, Result, Severity};
 pub use launch::{LaunchConfig, LaunchProgram};
+pub use loom_report::{
+    CompileReport, Delta, EntryChange, EntryReport, Expansion, Guidance, ReportError, Suggestion,
+    WaitReason, WaitReasonChange, evidence::ReportMode,
+};
 pub use manifest::ManifestMode;
 pub use module::{Module, Root, RootKind};
 pub use scalar::ScalarType;

@@ -1,6 +1,6 @@
 //! What to compile, and into what.
 
-use crate::{Error, Result};
+use crate::{Error, ReportMode, Result};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
@@ -22,6 +22,7 @@ pub struct Specialization {
     pub(crate) format: Option<Format>,
     pub(crate) listing: bool,
     pub(crate) explain_templates: bool,
+    report: ReportMode,
 }
 
 impl Specialization {
@@ -80,6 +81,22 @@ impl Specialization {
             explain_templates,
             ..self
         }
+    }
+
+    /// Whether the artifact, or the error of a failed compile, has a
+    /// [`CompileReport`](crate::CompileReport). The code is the same in every mode.
+    pub fn with_report(self, report: ReportMode) -> Self {
+        Self { report, ..self }
+    }
+
+    /// [`with_report`](Self::with_report), in place.
+    pub fn set_report(&mut self, report: ReportMode) {
+        self.report = report;
+    }
+
+    /// The report that it asks for.
+    pub fn report_mode(&self) -> ReportMode {
+        self.report
     }
 
     /// The roots, without `@`.

@@ -28,13 +28,15 @@ pub struct Stage<'a> {
     pub name: &'static str,
     /// Prints the IR, for a stage that leaves some.
     pub print: Option<&'a mut dyn FnMut() -> String>,
+    /// The IR, while it is MLIR.
+    pub(crate) module: Option<Op>,
 }
 
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(Stage);
 
 /// Code generation for one target. Keep it between compiles: making one takes milliseconds.
 pub struct Backend {
-    target: Target,
+    pub(crate) target: Target,
     llvm: Llvm,
 }
 
@@ -76,6 +78,7 @@ pub(crate) fn observe_mlir(observe: Observer, name: &'static str, module: Op) {
     observe(Stage {
         name,
         print: Some(print),
+        module: Some(module),
     });
 }
 
@@ -87,11 +90,16 @@ pub(crate) fn observe_llvm(observe: Observer, name: &'static str, llvm: &mut Llv
     observe(Stage {
         name,
         print: Some(print),
+        module: None,
     });
 }
 
 pub(crate) fn observe_end(observe: Observer, name: &'static str) {
-    observe(Stage { name, print: None });
+    observe(Stage {
+        name,
+        print: None,
+        module: None,
+    });
 }
 
 /// The stages that all targets share, from standard dialects to optimized LLVM IR.

@@ -5,6 +5,7 @@
 //! - `machine` is what the walk needs of a target, and each target family has a folder that
 //!   provides it.
 //! - `target` is the table of what each processor can do.
+//! - `evidence` gathers what a compile report needs.
 //! - [`Backend`] takes the result through LLVM and lld.
 //!
 //! This crate serves the compiler's own crates, and its interface may change in any release.
@@ -15,6 +16,7 @@ mod backend;
 pub mod cpu;
 mod emit;
 mod encoding;
+mod evidence;
 mod foreign;
 mod machine;
 mod math;
@@ -27,5 +29,6 @@ mod walk;
 
 pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled, Format, Stage};
+pub use evidence::place_of;
 pub use outward::{PASSES, register_passes};
 pub use target::{Processor, Target, TargetError};

@@ -1,16 +1,35 @@
 //! From sources to an artifact.
 
-use super::{Job, Workspace, progress::Progress, roots};
+use super::{Job, Workspace, progress::Progress, report::Evidence, roots};
 use crate::{
-    Argument, Artifact, Diagnostic, Error, Kernel, Result, RootKind, ScalarType,
+    Argument, Artifact, Diagnostic, Error, Kernel, ReportMode, Result, RootKind, ScalarType,
     artifact::Contents, launch, trace::Tracer,
 };
 use loom_dialects::{Diagnostics, Op, Severity};
-use loom_lowering::{Backend, KernelInfo};
+use loom_lowering::{Backend, KernelInfo, Stage};
 use loom_passes::{Decisions, Moment, specialize_observed};
 
 impl Workspace<'_> {
     pub fn compile(&mut self, job: &Job, tracer: Option<Tracer>) -> Result<Artifact> {
+        let mut evidence = Evidence::default();
+        match self.compile_with(job, tracer, &mut evidence) {
+            Err(Error::Compile { diagnostics, .. }) => {
+                let report = evidence.report(job, None, &diagnostics).map(Box::new);
+                Err(Error::Compile {
+                    diagnostics,
+                    report,
+                })
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn compile_with(
+        &mut self,
+        job: &Job,
+        tracer: Option<Tracer>,
+        evidence: &mut Evidence,
+    ) -> Result<Artifact> {
         let machine = &job.machine;
         let format = (job.request.format).unwrap_or_else(|| machine.target.format());
         let output = machine.output(format)?;
@@ -23,15 +42,26 @@ impl Workspace<'_> {
         check_kinds(job, &roots::find(module, &linked.roots))?;
         progress.passed_in_loom("link", "link", module);
         progress.check()?;
-        let mut diagnostics = specialize(job, module, &linked.roots, &mut progress)?;
+        let mut diagnostics = specialize(
+            job,
+            module,
+            &linked.roots,
+            &mut progress,
+            &mut evidence.decisions,
+        )?;
         progress.check()?;
 
         let backend = (self.backend).get_or_insert_with(|| Backend::new(&machine.lowered));
         let failed = |errors| after(&diagnostics, job.failure("codegen", errors));
-        let compiled = backend.compile_observed(module, output, &mut |stage| {
-            progress.passed(stage.name, stage.name, stage.print);
-        });
-        let compiled = compiled.map_err(failed)?;
+        let observe = &mut |stage: Stage| progress.passed(stage.name, stage.name, stage.print);
+        let compiled;
+        (compiled, evidence.kernels) = match job.request.report_mode() {
+            ReportMode::None => {
+                (backend.compile_observed(module, output, observe)).map(|it| (it, Vec::new()))
+            }
+            mode => backend.compile_with_evidence(module, (output, mode), observe),
+        }
+        .map_err(failed)?;
         let listing = (job.request.listing)
             .then(|| backend.compile(module, loom_lowering::Format::Assembly))
             .transpose()
@@ -50,8 +80,11 @@ impl Workspace<'_> {
             });
             (kernel, program)
         });
+        let launch_programs = launch::serialize(programs);
+        let emitted = Some((format, compiled.bytes.len()));
         let artifact = Artifact::new(Contents {
-            launch_programs: launch::serialize(programs),
+            launch_programs,
+            report: std::mem::take(evidence).report(job, emitted, &diagnostics),
             bytes: compiled.bytes,
             format,
             target: machine.target.clone(),
@@ -73,8 +106,9 @@ pub(super) fn specialize(
     module: Op,
     roots: &[String],
     progress: &mut Progress,
+    decisions: &mut Decisions,
 ) -> Result<Vec<Diagnostic>> {
-    let mut decisions = match job.request.explain_templates {
+    *decisions = match job.request.explain_templates {
         true => Decisions::explaining(),
         false => Decisions::default(),
     };
@@ -84,7 +118,7 @@ pub(super) fn specialize(
         }
     };
     let profile = &job.machine.profile;
-    let outcome = specialize_observed(module, roots, profile, &mut decisions, &mut observe);
+    let outcome = specialize_observed(module, roots, profile, decisions, &mut observe);
     let wanted = (decisions.iter()).filter(|it| job.request.explain_templates && it.is_selection());
     let remarks: Vec<_> = wanted.map(|decision| decision.remark()).collect();
     let notes = job.diagnostics("specialize", &remarks);
@@ -96,7 +130,10 @@ pub(super) fn specialize(
 /// The error, with the notes that led up to it.
 fn after(notes: &[Diagnostic], error: Error) -> Error {
     let diagnostics = [notes, error.diagnostics()].concat();
-    Error::Compile { diagnostics }
+    Error::Compile {
+        diagnostics,
+        report: None,
+    }
 }
 
 fn check_kinds(job: &Job, roots: &[Op]) -> Result<()> {

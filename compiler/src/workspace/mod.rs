@@ -3,6 +3,7 @@
 mod compile;
 mod prepare;
 mod progress;
+mod report;
 mod roots;
 
 use crate::{Diagnostic, Error, Result, Source, Specialization, digest::Digest, target::Machine};
@@ -145,6 +146,9 @@ impl Job {
 
     fn failure(&self, stage: &str, errors: impl Into<Diagnostics>) -> Error {
         let diagnostics = self.diagnostics(stage, &errors.into().0);
-        Error::Compile { diagnostics }
+        Error::Compile {
+            diagnostics,
+            report: None,
+        }
     }
 }

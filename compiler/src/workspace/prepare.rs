@@ -64,7 +64,13 @@ fn schedule(
         return Err(failed(root().error(message)));
     }
     command::bind_values(root(), values).map_err(failed)?;
-    let notes = specialize(job, module, &linked.roots, &mut Progress::start(None))?;
+    let notes = specialize(
+        job,
+        module,
+        &linked.roots,
+        &mut Progress::start(None),
+        &mut <_>::default(),
+    )?;
     let program = command::record(module, root(), &job.machine.profile);
     Ok((program.map_err(failed)?, notes))
 }

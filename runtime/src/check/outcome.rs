@@ -113,7 +113,9 @@ impl Suite {
         use loom_compiler::Error::{Compile, Invalid, Launch};
         let here = op.error(error.to_string());
         let mut failure = match error {
-            Error::Compiler(Compile { ref diagnostics }) => {
+            Error::Compiler(Compile {
+                ref diagnostics, ..
+            }) => {
                 let first = diagnostics
                     .iter()
                     .min_by_key(|it| std::cmp::Reverse(it.severity));

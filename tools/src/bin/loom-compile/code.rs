@@ -3,7 +3,9 @@
 use crate::{
     flags::{Detail, Flags, OutputFormat},
     plan::Plan,
-    print_diagnostics, trace,
+    print_diagnostics,
+    report::ReportRequest,
+    trace,
 };
 use anyhow::{Result, bail};
 use loom_compiler::{ManifestMode, Module, Specialization, StageTime};
@@ -22,18 +24,27 @@ pub fn compile(flags: &Flags, plan: &Plan) -> Result<()> {
         bail!("--workload and the --emit flags that take a folder are for command programs");
     }
     let manifest = manifest_request(flags)?;
+    let report = ReportRequest::of(companions, &flags.output)?;
     let format = match flags.format {
         Some(OutputFormat::Code(format)) => format,
         _ => plan.module.compiler().target().format(),
     };
     let request = (plan.request(&plan.symbols))
         .with_format(format)
+        .with_report(report.mode)
         .with_listing(companions.listing_output.is_some());
 
     let artifact = match flags.trace == <_>::default() {
-        true => plan.module.compile(&request)?,
-        false => trace::compile(&flags.trace, &plan.module, &request)?,
+        true => plan.module.compile(&request).map_err(Into::into),
+        false => trace::compile(&flags.trace, &plan.module, &request),
     };
+    report.write(match &artifact {
+        Ok(artifact) => artifact.report(),
+        Err(error) => error
+            .downcast_ref()
+            .and_then(loom_compiler::Error::compiler_report),
+    })?;
+    let artifact = artifact?;
     print_diagnostics(artifact.diagnostics());
     if is_standard_stream(&flags.output) && !format.is_text() && std::io::stdout().is_terminal() {
         bail!("the {format} is not text, so it is not written to a terminal; give --output");

@@ -10,7 +10,7 @@ use std::{collections::HashMap, fs, path::Path, slice};
 pub fn prepare(flags: &Flags, plan: &Plan) -> Result<()> {
     if flags.companions != <_>::default() || flags.trace != <_>::default() {
         bail!(
-            "manifests, launch programs, listings, timings and traces belong to a kernel: \
+            "manifests, launch programs, listings, reports, timings and traces belong to a kernel: \
              name one with --root"
         );
     }
@@ -106,7 +106,7 @@ impl<'a> CommandSet<'a> {
                     entry["artifact"] = self.file(folder, name, artifact.bytes());
                     entry["export"] = json!(artifact.kernel(symbol).map(|it| &it.name));
                 }
-                Some((_, Err(Error::Compile { diagnostics }))) => {
+                Some((_, Err(Error::Compile { diagnostics, .. }))) => {
                     failures.extend_from_slice(diagnostics)
                 }
                 Some((_, Err(error))) => return Err(error.clone().into()),
@@ -117,6 +117,7 @@ impl<'a> CommandSet<'a> {
         if !failures.is_empty() {
             return Err(Error::Compile {
                 diagnostics: failures,
+                report: None,
             }
             .into());
         }

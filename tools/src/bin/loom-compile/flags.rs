@@ -88,6 +88,15 @@ pub enum Detail {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ReportForm {
+    None,
+    Summary,
+    Details,
+    TextSummary,
+    TextDetails,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum TraceForm {
     Jsonl,
     Text,
@@ -102,6 +111,15 @@ pub struct Companions {
     /// How much the manifest says; alone, it writes OUTPUT.manifest.json [default: details]
     #[arg(long, value_name = "MODE")]
     pub artifact_manifest: Option<Detail>,
+    /// Why the code is as it is, for loom-compile-report; a failed compile has one too
+    #[arg(long, value_name = "MODE")]
+    pub compile_report: Option<ReportForm>,
+    /// The same, with the compiler's identity, as the library serializes it
+    #[arg(long, value_name = "MODE", conflicts_with = "compile_report")]
+    pub report: Option<Detail>,
+    /// A file, - or stderr [default: stderr]
+    #[arg(long, value_name = "PLACE", alias = "report-output")]
+    pub compile_report_output: Option<String>,
     /// The launch programs
     #[arg(long, value_name = "FILE")]
     pub launch_output: Option<String>,
@@ -190,10 +208,6 @@ pub struct Unsupported {
     sanitizer: Vec<String>,
     #[arg(long, hide = true)]
     sanitizer_reporting: Vec<String>,
-    #[arg(long, hide = true, alias = "report")]
-    compile_report: Vec<String>,
-    #[arg(long, hide = true, alias = "report-output")]
-    compile_report_output: Vec<String>,
     #[arg(long, hide = true, alias = "input-format")]
     language: Vec<String>,
     #[arg(long, hide = true)]
@@ -214,9 +228,6 @@ impl Unsupported {
         check(&self.sanitizer, &["none"], "sanitizers (--sanitizer)")?;
         let reporting = "sanitizers (--sanitizer-reporting)";
         check(&self.sanitizer_reporting, &["default"], reporting)?;
-        let reports = "compile reports (--compile-report, --report, and their outputs)";
-        check(&self.compile_report, &["none"], reports)?;
-        check(&self.compile_report_output, &[], reports)?;
         let importer = "C or C++ import (--language, --input-format, --input-options, --header, \
                         --include, --define, --fp-model, --source-identifier)";
         check(&self.language, &["loom", "auto"], importer)?;

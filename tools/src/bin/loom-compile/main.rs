@@ -4,6 +4,7 @@ mod code;
 mod command;
 mod flags;
 mod plan;
+mod report;
 mod trace;
 
 use anyhow::{Result, bail};

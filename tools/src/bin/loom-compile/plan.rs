@@ -45,7 +45,16 @@ impl Plan {
             return Ok(plan);
         }
 
-        let roots = choose_roots(flags, &plan.module.roots()?)?;
+        let roots = match plan.module.roots() {
+            // The compile fails in the same way, and has a report of it.
+            Err(loom_compiler::Error::Compile { .. })
+                if flags.companions.compile_report.is_some()
+                    || flags.companions.report.is_some() =>
+            {
+                return Ok(plan);
+            }
+            offered => choose_roots(flags, &offered?)?,
+        };
         if flags.target.is_none() {
             let target = authored_target(flags, &roots)?;
             if target != first_target {

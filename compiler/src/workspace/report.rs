@@ -1,0 +1,147 @@
+//! Gathers the evidence of a compile, and writes its report.
+
+use super::Job;
+use crate::{CompileReport, Diagnostic, Format, ReportMode, digest::compiler_identity};
+use loom_frontend::Sources;
+use loom_passes::{Decided, Decision, Decisions, Stage};
+use loom_report::{Report, evidence};
+use serde_json::Value;
+
+/// What the stages have told so far.
+#[derive(Default)]
+pub(super) struct Evidence {
+    pub decisions: Decisions,
+    pub kernels: Vec<evidence::Kernel>,
+}
+
+fn decision(decision: &Decision) -> Option<evidence::Decision> {
+    let what = match decision.what.clone() {
+        Decided::Selection(it) => evidence::Decided::Template {
+            family: it.family,
+            provider: it.winner?,
+        },
+        Decided::Unroll {
+            factor,
+            trips,
+            schedule,
+        } => evidence::Decided::Unroll {
+            factor,
+            trips,
+            schedule,
+        },
+        Decided::Pipeline {
+            depth,
+            values_per_record,
+            reads,
+            stages,
+        } => {
+            let stages = stages
+                .into_iter()
+                .map(|(op, stage)| (op, [stage != Stage::Consumer, stage != Stage::Producer]));
+            evidence::Decided::Pipeline {
+                depth,
+                values_per_record,
+                reads,
+                stages: stages.collect(),
+            }
+        }
+        Decided::Projection(it) => evidence::Decided::Projection {
+            value: it.value,
+            ty: it.ty,
+            outcome: it.outcome,
+            reason: it.reason,
+            components: it.components,
+        },
+    };
+    let place = decision.span.as_ref().map(loom_lowering::place_of);
+    Some(evidence::Decision {
+        function: decision.function.clone(),
+        place,
+        what,
+    })
+}
+
+fn capabilities(target: &loom_lowering::Target) -> Vec<(&'static str, &'static str, Value)> {
+    let processor = target.processor;
+    vec![
+        ("target", "subgroup_size", target.subgroup_size.into()),
+        (
+            "target",
+            "workgroup_storage_bytes",
+            processor.workgroup_bytes.into(),
+        ),
+        ("amdgpu", "processor", processor.name.into()),
+        ("amdgpu", "wgp_mode", processor.has_wgp_mode.into()),
+        (
+            "amdgpu",
+            "matrix_unit",
+            processor
+                .matrix
+                .map_or("none", |unit| unit.mnemonic())
+                .into(),
+        ),
+        (
+            "amdgpu",
+            "bf16_rounding",
+            processor.arithmetic.bf16_rounding.into(),
+        ),
+        (
+            "amdgpu",
+            "fp8_widening",
+            processor.arithmetic.fp8_widening.into(),
+        ),
+    ]
+}
+
+impl Evidence {
+    /// The report that the job asks for. A compile that failed has no artifact.
+    pub fn report(
+        self,
+        job: &Job,
+        artifact: Option<(Format, usize)>,
+        diagnostics: &[Diagnostic],
+    ) -> Option<CompileReport> {
+        let (machine, mode) = (&job.machine, job.request.report_mode());
+        if mode == ReportMode::None {
+            return None;
+        }
+        let (lowered, is_cpu) = (&machine.lowered, machine.target.is_cpu());
+        let domain = if lowered.cu_mode { "cumode" } else { "wgpmode" };
+        let compilation = evidence::Compilation {
+            mode,
+            target_family: if is_cpu { "cpu" } else { "amdgpu" },
+            target_key: if is_cpu {
+                machine.target.as_str()
+            } else {
+                lowered.processor.name
+            }
+            .into(),
+            target_config: format!("wave{}:{domain}", lowered.subgroup_size),
+            cu_mode: lowered.cu_mode,
+            capabilities: capabilities(lowered),
+            config: job.request.configuration().clone().into_iter().collect(),
+            artifact: artifact.map(|(format, size)| (format.to_string(), size)),
+            diagnostics: diagnostics.iter().flat_map(serde_json::to_value).collect(),
+            kernels: self.kernels,
+            decisions: self.decisions.iter().filter_map(decision).collect(),
+        };
+        let mut texts = Sources::default();
+        for source in job
+            .originals
+            .iter()
+            .chain(job.sources.iter())
+            .filter(|_| mode == ReportMode::Details)
+        {
+            texts.add(source.identifier(), source.contents());
+        }
+        let report = Report::of(&compilation, &|file, line| {
+            texts.line(file, line).map(Into::into)
+        });
+        Some(CompileReport::new(
+            compiler_identity().into(),
+            machine.target.as_str().into(),
+            format!("{:?}", machine.mode),
+            report,
+        ))
+    }
+}

@@ -1,0 +1,373 @@
+//! A report as the compiler's library returns it.
+#![warn(missing_docs)]
+
+use crate::{
+    Report, ReportError,
+    document::{entry_name, validate},
+    json::{at, fields, items, text},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+type Result<T> = std::result::Result<T, ReportError>;
+
+/// The report of one compile, with the compiler and the target that it came from.
+///
+/// A figure or a collection that is not available is `None`, and never 0 or empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CompileReport {
+    compiler: String,
+    target: String,
+    processor_mode: String,
+    document: Value,
+}
+
+/// The main figures of one kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct EntryReport {
+    /// The kernel.
+    pub function: String,
+    /// The size of its instructions.
+    pub code_bytes: Option<u64>,
+    /// SGPRs.
+    pub scalar_registers: Option<u64>,
+    /// VGPRs.
+    pub vector_registers: Option<u64>,
+    /// Workgroup memory.
+    pub local_bytes: Option<u64>,
+    /// Scratch memory for each workitem.
+    pub private_bytes: Option<u64>,
+    /// Vector registers that are spilt.
+    pub spills: Option<u64>,
+    /// Resident waves, as a share of the most.
+    pub occupancy_percent: Option<u64>,
+    /// Instructions of workgroup memory that have a bank model.
+    pub bank_modeled_packets: Option<u64>,
+    /// Those that have none.
+    pub bank_unmodeled_packets: Option<u64>,
+    /// Those with a proved conflict.
+    pub bank_conflicted_packets: Option<u64>,
+    /// The rounds that their conflicts add.
+    pub bank_extra_rounds: Option<u64>,
+}
+
+/// How one kind of source op was expanded into ops of MLIR's standard dialects.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Expansion {
+    /// The kernel.
+    pub function: String,
+    /// Such as `vector.load`.
+    pub source_op: String,
+    /// How many there are after specialization.
+    pub selected_op_count: Option<u64>,
+    /// What they became in all.
+    pub emitted_low_op_count: Option<u64>,
+    /// What the worst one became.
+    pub maximum_emitted_low_op_count: Option<u64>,
+}
+
+/// The waits of one kernel on one counter for one reason.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WaitReason {
+    /// The kernel.
+    pub function: String,
+    /// Such as `vmem_load`.
+    pub counter: String,
+    /// Such as `amdgpu.ssa_use`.
+    pub reason: String,
+    /// Counts, such as `full_drain_count`.
+    pub summary: BTreeMap<String, u64>,
+}
+
+/// The findings on residency and banks that rest on validated models.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Guidance {
+    /// Whether the report has bank proofs.
+    pub bank_service_available: bool,
+    /// Whether it has a tier for some kernel.
+    pub residency_available: bool,
+    /// In the order to try them.
+    pub suggestions: Vec<Suggestion>,
+}
+
+/// An experiment to make.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Suggestion {
+    /// The finding's id.
+    pub kind: String,
+    /// The kernel.
+    pub function: String,
+    /// What to do.
+    pub action: String,
+    /// Values of the document, by their JSON pointers.
+    pub evidence: BTreeMap<String, Value>,
+}
+
+/// One figure in two reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Delta {
+    /// In the first.
+    pub before: Option<u64>,
+    /// In the second.
+    pub after: Option<u64>,
+    /// `after - before`, if both are known.
+    pub delta: Option<i64>,
+}
+
+/// One kernel in two reports.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct EntryChange {
+    /// The kernel.
+    pub function: String,
+    /// In the first.
+    pub before: Option<EntryReport>,
+    /// In the second.
+    pub after: Option<EntryReport>,
+    /// By the names of the fields of [`EntryReport`].
+    pub delta: BTreeMap<String, Delta>,
+}
+
+/// One [`WaitReason`] in two reports.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct WaitReasonChange {
+    /// In the first.
+    pub before: Option<WaitReason>,
+    /// In the second.
+    pub after: Option<WaitReason>,
+    /// By the keys of the summary.
+    pub delta: BTreeMap<String, Delta>,
+}
+
+fn deltas(sides: [Value; 2]) -> BTreeMap<String, Delta> {
+    let keys = sides.iter().flat_map(fields).filter(|it| !it.1.is_string());
+    let delta = |key: &String| {
+        let [before, after] = [&sides[0], &sides[1]].map(|it| it[key].as_u64());
+        Delta {
+            before,
+            after,
+            delta: after
+                .zip(before)
+                .and_then(|(a, b)| a.checked_signed_diff(b)),
+        }
+    };
+    keys.map(|(key, _)| (key.clone(), delta(key))).collect()
+}
+
+fn pair_by<T>(
+    sides: [Option<Vec<T>>; 2],
+    identity: fn(&T) -> String,
+) -> Result<impl Iterator<Item = [Option<T>; 2]>> {
+    let mut pairs = BTreeMap::<_, [Option<T>; 2]>::new();
+    for (side, items) in sides.into_iter().enumerate() {
+        for item in items.into_iter().flatten() {
+            if let Some(twin) = pairs.entry(identity(&item)).or_default()[side].replace(item) {
+                return Err(ReportError::Incomparable(vec![format!(
+                    "{} is listed twice",
+                    identity(&twin)
+                )]));
+            }
+        }
+    }
+    Ok(pairs.into_values())
+}
+
+fn to_json(value: impl Serialize) -> Value {
+    serde_json::to_value(value).unwrap_or_default()
+}
+
+impl CompileReport {
+    #[doc(hidden)]
+    pub fn new(compiler: String, target: String, processor_mode: String, report: Report) -> Self {
+        Self {
+            compiler,
+            target,
+            processor_mode,
+            document: report.document,
+        }
+    }
+
+    /// About how much memory it holds.
+    #[doc(hidden)]
+    pub fn footprint(&self) -> usize {
+        fn values(value: &Value) -> usize {
+            1 + fields(value)
+                .map(|it| it.1)
+                .chain(items(value))
+                .map(values)
+                .sum::<usize>()
+        }
+        2 * size_of::<Value>() * values(&self.document)
+    }
+
+    /// The document, which `loom-compile-report` reads.
+    pub fn json(&self) -> &Value {
+        &self.document
+    }
+
+    /// The document as `loom-compile-report show` prints it.
+    pub fn to_text(&self) -> String {
+        self.report().show().to_text()
+    }
+
+    /// Checks a report that was deserialized.
+    pub fn validate(&self) -> Result<()> {
+        validate(&self.document)
+    }
+
+    fn report(&self) -> Report {
+        Report::direct(self.document.clone())
+    }
+
+    fn rows<T: DeserializeOwned>(&self, path: &str) -> Option<Vec<T>> {
+        Vec::deserialize(&at(&self.document, path)["rows"]).ok()
+    }
+
+    /// The kernels.
+    pub fn entries(&self) -> Option<Vec<EntryReport>> {
+        let entry = |row: &Value| {
+            let number = |path| at(row, path).as_u64();
+            EntryReport {
+                function: entry_name(row).into(),
+                code_bytes: number("code_byte_count"),
+                scalar_registers: number("target_resources.scalar.final.register_count"),
+                vector_registers: number("target_resources.vector.final.register_count"),
+                local_bytes: number("local_memory_bytes"),
+                private_bytes: number("private_memory_bytes"),
+                spills: number("allocation_spill_count"),
+                occupancy_percent: number("target_resources.occupancy_percent"),
+                bank_modeled_packets: number("source_low_memory.bank_service.modeled_packet_count"),
+                bank_unmodeled_packets: number(
+                    "source_low_memory.bank_service.unmodeled_packet_count",
+                ),
+                bank_conflicted_packets: number(
+                    "source_low_memory.bank_service.structural.conflicted_packet_count",
+                ),
+                bank_extra_rounds: number(
+                    "source_low_memory.bank_service.structural.extra_round_count",
+                ),
+            }
+        };
+        Some(
+            at(&self.document, "entries.rows")
+                .as_array()?
+                .iter()
+                .map(entry)
+                .collect(),
+        )
+    }
+
+    /// How the source ops were expanded.
+    pub fn expansions(&self) -> Option<Vec<Expansion>> {
+        self.rows("source_low.selection_summaries")
+    }
+
+    /// Why the code waits.
+    pub fn wait_reasons(&self) -> Option<Vec<WaitReason>> {
+        self.rows("wait_reason_summary_rows")
+    }
+
+    /// What to try next about residency and banks.
+    pub fn guidance(&self) -> Guidance {
+        let findings = self
+            .validate()
+            .map(|()| self.report().findings())
+            .unwrap_or_default();
+        let wanted = findings.into_iter().filter(|it| {
+            !it.is_experimental
+                && matches!(it.id, "amdgpu.residency_cliff" | "amdgpu.lds_bank_service")
+        });
+        let pointer = |path: String| format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
+        Guidance {
+            bank_service_available: at(&self.document, "source_low.memory.bank_service")
+                .is_object(),
+            residency_available: self
+                .entries()
+                .iter()
+                .flatten()
+                .any(|it| it.occupancy_percent.is_some()),
+            suggestions: wanted
+                .map(|it| Suggestion {
+                    kind: it.id.into(),
+                    function: it.entry,
+                    action: it.action,
+                    evidence: it
+                        .evidence
+                        .into_iter()
+                        .map(|(path, value)| (pointer(path), value))
+                        .collect(),
+                })
+                .collect(),
+        }
+    }
+
+    /// Checks that both have one compiler, target and mode. Source and configuration may differ.
+    pub fn ensure_comparable(&self, other: &Self) -> Result<()> {
+        self.validate().and(other.validate())?;
+        let [ours, theirs] = [self, other].map(|it| {
+            let own = [
+                ("compiler", &it.compiler),
+                ("target", &it.target),
+                ("processor_mode", &it.processor_mode),
+            ];
+            let inner = ["backend", "target_key", "mode"].map(|key| (key, text(&it.document[key])));
+            [own.map(|(key, value)| (key, value.clone())), inner].concat()
+        });
+        let different = ours.iter().zip(&theirs).filter(|(a, b)| a != b);
+        let problems: Vec<_> = different
+            .map(|(a, b)| format!("{}: {} != {}", a.0, a.1, b.1))
+            .collect();
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(ReportError::Incomparable(problems))
+        }
+    }
+
+    /// The kernels of both reports, paired by name.
+    pub fn changes(&self, after: &Self) -> Result<Vec<EntryChange>> {
+        self.ensure_comparable(after)?;
+        let change = |[before, after]: [Option<EntryReport>; 2]| EntryChange {
+            function: before
+                .iter()
+                .chain(&after)
+                .take(1)
+                .map(|it| &*it.function)
+                .collect(),
+            delta: deltas([to_json(&before), to_json(&after)]),
+            before,
+            after,
+        };
+        Ok(
+            pair_by([self.entries(), after.entries()], |it| it.function.clone())?
+                .map(change)
+                .collect(),
+        )
+    }
+
+    /// The waits of both reports, paired by kernel, counter and reason.
+    pub fn wait_reason_changes(&self, after: &Self) -> Result<Vec<WaitReasonChange>> {
+        self.ensure_comparable(after)?;
+        let change = |[before, after]: [Option<WaitReason>; 2]| WaitReasonChange {
+            delta: deltas(
+                [&before, &after].map(|side| to_json(side.as_ref().map(|it| &it.summary))),
+            ),
+            before,
+            after,
+        };
+        let identity = |it: &WaitReason| format!("{} {} {}", it.function, it.counter, it.reason);
+        Ok(
+            pair_by([self.wait_reasons(), after.wait_reasons()], identity)?
+                .map(change)
+                .collect(),
+        )
+    }
+}
