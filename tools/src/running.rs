@@ -177,6 +177,7 @@ impl CheckFlags {
 
     pub fn options(&self) -> Result<Options> {
         Ok(Options {
+            compile_report: <_>::default(),
             device: self.run.device,
             target: self.run.target.clone(),
             config: self.run.config.bindings()?,

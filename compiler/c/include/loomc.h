@@ -437,11 +437,23 @@ typedef struct {
   loomc_string_view_t identifier;
 } loomc_artifact_manifest_options_t;
 
-// Chained to the emit options.
+typedef enum {
+  LOOMC_COMPILE_REPORT_MODE_NONE = 0,
+  LOOMC_COMPILE_REPORT_MODE_SUMMARY = 1,
+  LOOMC_COMPILE_REPORT_MODE_DETAILS = 2,
+} loomc_compile_report_mode_t;
+
+typedef enum {
+  LOOMC_COMPILE_REPORT_FORMAT_JSON = 0,
+  LOOMC_COMPILE_REPORT_FORMAT_TEXT = 1,
+} loomc_compile_report_format_t;
+
+// Chained to the emit options. It adds a REPORT of the format "loom-compile-report-json" or
+// "loom-compile-report-text", to a failed result too.
 typedef struct {
   LOOMC_STRUCTURE_HEADER;
-  uint32_t mode; // Must be 0.
-  uint32_t format;
+  loomc_compile_report_mode_t mode;
+  loomc_compile_report_format_t format;
   loomc_string_view_t identifier;
 } loomc_compile_report_options_t;
 

@@ -8,7 +8,9 @@ use crate::{
     setup::Token,
     status::{Result, Status, guard, refuse_if},
 };
-use loom_compiler::{Artifact, Compiler, Format, ManifestMode, TraceFormat, TraceOptions};
+use loom_compiler::{
+    Artifact, CompileReport, Compiler, Format, ManifestMode, ReportMode, TraceFormat, TraceOptions,
+};
 use std::io;
 
 #[unsafe(no_mangle)]
@@ -34,7 +36,8 @@ unsafe extern "C" fn loomc_compile_artifact(
         };
         let request = (module.request(roots, options.config.as_ref())?)
             .with_format(wanted.format)
-            .with_listing(wanted.listing);
+            .with_listing(wanted.listing)
+            .with_report(wanted.report.mode);
         let compiler = options.target_profile.cast::<Compiler>().as_ref();
         let sources = required(compiler, "the target profile")?.sources(module.sources.clone())?;
 
@@ -49,11 +52,14 @@ unsafe extern "C" fn loomc_compile_artifact(
                 sink.status.map(|()| compiled)?
             }
         };
-        let (artifact, mut outcome) = Outcome::of(compiled, &module.sources)?;
+        let (artifact, mut outcome) = Outcome::of(compiled.clone(), &module.sources)?;
         if let Some(artifact) = artifact {
             outcome.add_diagnostics(artifact.diagnostics(), &module.sources);
             wanted.add_artifacts(&artifact, &mut outcome);
         }
+        let report =
+            (compiled.as_ref()).map_or_else(|error| error.compiler_report(), Artifact::report);
+        wanted.add_report(report, &mut outcome);
         *out_result = Some(outcome);
         Ok(())
     })
@@ -67,6 +73,14 @@ struct Wanted<'a> {
     listing: bool,
     launch_program: bool,
     manifest: Option<(ManifestMode, &'a str)>,
+    report: WantedReport<'a>,
+}
+
+#[derive(Default)]
+struct WantedReport<'a> {
+    mode: ReportMode,
+    is_text: bool,
+    identifier: &'a str,
 }
 
 impl Wanted<'_> {
@@ -80,6 +94,7 @@ impl Wanted<'_> {
             listing: false,
             launch_program: options.artifact_flags != 0,
             manifest: None,
+            report: WantedReport::default(),
         };
         if options.emit_options.is_null() {
             return Ok(wanted);
@@ -89,8 +104,17 @@ impl Wanted<'_> {
             LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS,
         ];
         let emit = structure(options.emit_options, &extensions)?;
-        let report = extension::<loomc_compile_report_options_t>(emit.next)?;
-        refuse_if(report.is_some_and(|it| it.mode != 0), "compile reports")?;
+        if let Some(report) = extension::<loomc_compile_report_options_t>(emit.next)? {
+            let is_known = report.mode <= LOOMC_COMPILE_REPORT_MODE_DETAILS
+                && report.format <= LOOMC_COMPILE_REPORT_FORMAT_TEXT;
+            refuse_if(!is_known, "such a mode or format of a compile report")?;
+            wanted.report = WantedReport {
+                mode: [ReportMode::None, ReportMode::Summary, ReportMode::Details]
+                    [report.mode as usize],
+                is_text: report.format == LOOMC_COMPILE_REPORT_FORMAT_TEXT,
+                identifier: text(report.identifier)?,
+            };
+        }
         if emit.artifact_format.size > 0 {
             wanted.format = text(emit.artifact_format)?.parse()?;
         }
@@ -108,6 +132,23 @@ impl Wanted<'_> {
             wanted.manifest = mode.zip(Some(text(manifest.identifier)?));
         }
         Ok(wanted)
+    }
+
+    fn add_report(&self, report: Option<&CompileReport>, outcome: &mut Outcome) {
+        let Some(report) = report else { return };
+        let (format, ending, contents) = match self.report.is_text {
+            true => ("loom-compile-report-text", "txt", report.to_text()),
+            false => (
+                "loom-compile-report-json",
+                "json",
+                report.json().to_string(),
+            ),
+        };
+        let name = match self.report.identifier {
+            "" => format!("{}.compile-report.{ending}", self.identifier),
+            given => given.into(),
+        };
+        outcome.add_artifact(LOOMC_ARTIFACT_KIND_REPORT, format, &name, contents);
     }
 
     fn add_artifacts(&self, artifact: &Artifact, outcome: &mut Outcome) {

@@ -23,7 +23,7 @@ impl Outcome {
         let mut outcome = Box::<Self>::default();
         match attempt {
             Ok(value) => Ok((Some(value), outcome)),
-            Err(Error::Compile { diagnostics }) => {
+            Err(Error::Compile { diagnostics, .. }) => {
                 outcome.failed = true;
                 outcome.add_diagnostics(&diagnostics, sources);
                 Ok((None, outcome))

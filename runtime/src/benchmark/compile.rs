@@ -7,7 +7,7 @@ use crate::{
     session::{COMPILER, DEFAULT_PROCESSOR, code_target, parse_target},
     worker,
 };
-use loom_compiler::{Artifact, Compiler, Specialization};
+use loom_compiler::{Artifact, CompileReport, Compiler, ReportMode, Specialization};
 use loom_dialects::{Field, Op, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
@@ -21,6 +21,8 @@ pub struct CompiledEntry {
     pub artifact_bytes: Option<usize>,
     pub duration_ns: u64,
     pub failure: Option<Failure>,
+    /// One for each kernel, if they are asked for.
+    pub reports: Vec<CompileReport>,
 }
 
 /// A specialization value of a command program, which must be known before anything runs.
@@ -38,15 +40,17 @@ fn constant(test: &Test, point: &Point, value: Value) -> Result<u64> {
 pub(super) fn compile(
     suite: &Suite,
     (test, number): (&Test, u64),
-    kind: DeviceKind,
+    (kind, report): (DeviceKind, ReportMode),
     program: &Program,
 ) -> Vec<CompiledEntry> {
-    let artifacts = |subject: Op, site: Op| -> Result<Vec<Artifact>> {
+    let artifacts = |subject: Op, site: Op, report| -> Result<Vec<Artifact>> {
         let gpu = parse_target(program.target.as_deref().unwrap_or(DEFAULT_PROCESSOR))?;
         let compiler = Compiler::for_target(&code_target(kind, &gpu)?)?;
         let module = compiler.sources(program.sources.clone())?;
         let request = Specialization::new(site.word(Field::Callee));
-        let request = request.with_configuration(&program.config);
+        let request = request
+            .with_configuration(&program.config)
+            .with_report(report);
         if !is_command_program(subject) {
             return Ok(vec![module.compile(&request)?]);
         }
@@ -59,13 +63,25 @@ pub(super) fn compile(
     let entry = |(subject, site): (Op, Op)| {
         worker::reach(crate::check::location(site).as_ref());
         let start = Instant::now();
-        let result = worker::acting(COMPILER, || artifacts(subject, site));
+        let result = worker::acting(COMPILER, || artifacts(subject, site, ReportMode::None));
+        let duration_ns = start.elapsed().as_nanos() as u64;
+        // A second compile, so that the duration and the cache are as they are without reports.
+        let reported = (report != ReportMode::None)
+            .then(|| worker::acting(COMPILER, || artifacts(subject, site, report)));
+        let reports = match &reported {
+            Some(Ok(all)) => all.iter().filter_map(Artifact::report).cloned().collect(),
+            Some(Err(Error::Compiler(error))) => {
+                error.compiler_report().into_iter().cloned().collect()
+            }
+            _ => Vec::new(),
+        };
         let compiled = result.as_deref().ok();
         CompiledEntry {
             entry: site.word(Field::Callee).into(),
             target: compiled.and_then(|all| Some(all.first()?.target().to_string())),
             artifact_bytes: compiled.map(|all| all.iter().map(|it| it.bytes().len()).sum()),
-            duration_ns: start.elapsed().as_nanos() as u64,
+            duration_ns,
+            reports,
             failure: result.err().map(|error| *suite.failure_at(site, error)),
         }
     };

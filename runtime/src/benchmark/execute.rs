@@ -145,7 +145,12 @@ impl Bench<'_> {
         let sample = self.plan.sample(item);
         let program = (self.suite).program(sample.0.file_index, self.options, processor);
         let mut result = ItemResult::default();
-        for entry in compile(self.suite, sample, self.options.device, &program) {
+        for entry in compile(
+            self.suite,
+            sample,
+            (self.options.device, self.options.compile_report),
+            &program,
+        ) {
             if result.failure.is_none() && entry.failure.is_some() {
                 result.failure = entry.failure.clone();
                 result.failed_entry = Some(entry.entry.clone());

@@ -40,6 +40,8 @@ pub struct Options {
     pub seed: u64,
     /// The folder under which `check.file.write.npy` writes.
     pub output_root: Option<PathBuf>,
+    /// What a benchmark reports of each kernel that it compiles.
+    pub compile_report: loom_compiler::ReportMode,
 }
 
 pub(crate) type Attempt<T> = Result<T, Box<Failure>>;

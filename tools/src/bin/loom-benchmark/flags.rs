@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, ValueEnum};
+use loom_compiler::ReportMode;
 use loom_runtime::benchmark::{Measure, Policy};
 use loom_tools::{CheckFlags, refuse_flag};
 use std::{num::NonZeroUsize, path::PathBuf};
@@ -47,6 +48,9 @@ pub struct Flags {
     /// A folder for the results and a manifest of the run
     #[arg(long, value_name = "FOLDER")]
     pub artifact_bundle_dir: Option<PathBuf>,
+    /// Keeps each kernel's compile report in its `compile` row, and in the bundle
+    #[arg(long, value_name = "MODE", default_value = "none")]
+    compile_report: Report,
     #[command(flatten)]
     timing: TimingFlags,
     #[command(flatten)]
@@ -114,11 +118,16 @@ struct TimingFlags {
     scenario_correctness: bool,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Report {
+    None,
+    Summary,
+    Details,
+}
+
 /// Upstream's flags for what this tool lacks.
 #[derive(Args)]
 struct Unsupported {
-    #[arg(long, hide = true)]
-    compile_report: Vec<String>,
     #[arg(long, hide = true)]
     artifact_bundle_policy: Vec<String>,
     #[arg(long, hide = true)]
@@ -135,12 +144,6 @@ struct Unsupported {
 
 impl Unsupported {
     fn refuse(&self) -> Result<()> {
-        refuse_flag(
-            "compile-report",
-            &self.compile_report,
-            &["none"],
-            "compile reports",
-        )?;
         let (policy, bundles) = (&self.artifact_bundle_policy, "bundles of reports and code");
         refuse_flag("artifact-bundle-policy", policy, &["minimal"], bundles)?;
         refuse_flag(
@@ -163,6 +166,14 @@ impl Unsupported {
 }
 
 impl Flags {
+    pub fn report_mode(&self) -> ReportMode {
+        match self.compile_report {
+            Report::None => ReportMode::None,
+            Report::Summary => ReportMode::Summary,
+            Report::Details => ReportMode::Details,
+        }
+    }
+
     pub fn policy(&self) -> Result<Policy> {
         self.lacking.refuse()?;
         let timing = &self.timing;

@@ -31,7 +31,8 @@ fn main() -> ExitCode {
 }
 
 fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
-    let (policy, options) = (flags.policy()?, flags.check.options()?);
+    let (policy, mut options) = (flags.policy()?, flags.check.options()?);
+    options.compile_report = flags.report_mode();
     let suite = flags.check.suite()?;
     let compares = !flags.compare.is_empty();
     let names = if compares {

@@ -21,6 +21,9 @@ pub struct Output {
     /// The file that JSONL rows are appended to.
     file: Option<File>,
     rows: Vec<Value>,
+    bundle: Option<PathBuf>,
+    /// The files of compile reports in the bundle.
+    reports: Vec<PathBuf>,
 }
 
 fn command_line() -> Vec<String> {
@@ -58,6 +61,8 @@ impl Output {
             file: file.transpose()?,
             path,
             rows: Vec::new(),
+            bundle: bundle.cloned(),
+            reports: Vec::new(),
         };
         let version = env!("CARGO_PKG_VERSION");
         output.row(
@@ -68,7 +73,8 @@ impl Output {
     }
 
     pub fn row(&mut self, kind: &str, fields: Value) -> Result<()> {
-        let row = merge([json!({"row": kind, "run_id": self.run_id}), fields]);
+        let mut row = merge([json!({"row": kind, "run_id": self.run_id}), fields]);
+        self.keep_report(&mut row)?;
         match &mut self.file {
             Some(file) => file
                 .write_all(format!("{row}\n").as_bytes())
@@ -79,6 +85,30 @@ impl Output {
             None => {}
         }
         self.rows.push(row);
+        Ok(())
+    }
+
+    /// Writes the compile report of a row into the bundle, with the row as its envelope.
+    fn keep_report(&mut self, row: &mut Value) -> Result<()> {
+        let Some(bundle) = self
+            .bundle
+            .as_ref()
+            .filter(|_| row["compile_report"].is_object())
+        else {
+            return Ok(());
+        };
+        let folder = bundle.join("compile_reports");
+        fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot make `{}`", folder.display()))?;
+        let path = folder.join(format!(
+            "c{}-{}.json",
+            row["candidate_index"],
+            self.reports.len()
+        ));
+        let envelope = merge([json!({"type": "compile_report"}), row.clone()]);
+        write_output(&path, format!("{envelope}\n"))?;
+        row["compile_report_path"] = path.to_string_lossy().into();
+        self.reports.push(path);
         Ok(())
     }
 
@@ -153,7 +183,7 @@ impl Output {
             write_output(path, format!("{}\n", self.snapshot()))?;
         }
         if let Some(folder) = &flags.artifact_bundle_dir {
-            let files = self.path.iter().filter_map(|path| {
+            let files = self.path.iter().chain(&self.reports).filter_map(|path| {
                 Some(
                     json!({"path": path.to_string_lossy(), "size": fs::metadata(path).ok()?.len()}),
                 )

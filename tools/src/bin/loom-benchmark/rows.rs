@@ -98,7 +98,10 @@ impl<'a> Rows<'a> {
                 (self.output).row("device", json!({"kind": kind, "description": description}))
             }
             Event::Compiled(item, entry) => {
+                let reports: Vec<_> = entry.reports.iter().map(|it| it.json()).collect();
                 let fields = json!({
+                    "compile_report": reports.first().filter(|_| reports.len() == 1),
+                    "compile_reports": (reports.len() > 1).then_some(&reports),
                     "entry": entry.entry,
                     "state": if entry.failure.is_some() { "failed" } else { "ok" },
                     "target": entry.target,
