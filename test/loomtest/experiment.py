@@ -15,11 +15,12 @@ from hsaco_emu import EmulatorError, Overrun, Statistics, Triple
 
 from .devices import Array, Kernel, Value
 from .formats import from_bf16
-from .inputs import Inputs, NoInputs, Plan, Texture, solve
+from .inputs import FIRST_VARIED_SEED, Inputs, NoInputs, Plan, Texture, solve
 from .program import Program
 from .tools import ROOT, run_peer
 
-SEEDS = 4
+#: The attempts for one seed of the user's. Those of seed 0 all have typical sizes.
+SEEDS = FIRST_VARIED_SEED
 #: Fewer workgroups are run if they would take more instructions than this.
 INSTRUCTION_BUDGET = 300_000
 LARGEST_BUFFER = 512 << 20

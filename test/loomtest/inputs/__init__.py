@@ -8,5 +8,6 @@ memory at random.
 
 from .data import Inputs, Texture
 from .solve import NoInputs, Plan, solve
+from .variables import FIRST_VARIED_SEED
 
-__all__ = ["Inputs", "NoInputs", "Plan", "Texture", "solve"]
+__all__ = ["FIRST_VARIED_SEED", "Inputs", "NoInputs", "Plan", "Texture", "solve"]

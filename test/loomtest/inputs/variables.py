@@ -10,6 +10,8 @@ from .values import Number, Variable
 TYPICAL = 150
 #: ...or at this many blocks, so that loops over blocks turn several times.
 TYPICAL_BLOCKS = 5
+#: Seeds from this one on draw each size from a wide range instead, down to the least allowed.
+FIRST_VARIED_SEED = 4
 #: Inputs that are byte offsets start this far apart, so that what they point to does not overlap.
 OFFSET_ALIGNMENT, OFFSET_SPACING = 4096, 4 << 20
 
@@ -40,6 +42,7 @@ class Variables:
         self.values: dict[Variable, int] = {}
         self.domains: dict[Variable, Domain] = {}
         self.mutations = 0
+        self.is_varied = seed >= FIRST_VARIED_SEED
 
     def read(self, variable: Variable) -> Number:
         if variable not in self.values:
@@ -48,6 +51,8 @@ class Variables:
 
     def _typical(self, domain: Domain) -> int:
         wanted = max(TYPICAL + self.random.randrange(-9, 10), TYPICAL_BLOCKS * domain.step)
+        if self.is_varied:
+            wanted = int((2 * wanted / domain.step) ** self.random.random()) * domain.step
         if domain.step == OFFSET_ALIGNMENT and domain.high > 64 * OFFSET_SPACING:
             others = sum(each.step == OFFSET_ALIGNMENT for each in self.domains.values()) - 1
             wanted += others * OFFSET_SPACING
