@@ -104,7 +104,8 @@ impl Machine for Kernel {
         for function in callees.iter().chain([&kernel]) {
             function.set_named_attr("passthrough", Some(attributes));
         }
-        if workgroup_bytes > 0 {
+        // Every call passes its address on, whether or not there is any.
+        if workgroup_bytes > 0 || !callees.is_empty() {
             let storage = foreign::array_type(ctx.scalar_type(Scalar::I8), workgroup_bytes);
             let space = self.address_space(Space::Workgroup).into();
             let attrs = [

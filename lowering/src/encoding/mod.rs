@@ -125,7 +125,7 @@ fn check_payload(op: Op, schema: &Schema, payload: Value) -> Result<(), Diagnost
     ))
 }
 
-/// One lane for each element, in the type that [`Format::to_float`] takes.
+/// One lane for each element, extended to 32 bits if it has fewer than 8.
 fn unpack(e: &Emitter, op: Op, schema: &Schema, payload: Value) -> Result<Value, Diagnostic> {
     check_payload(op, schema, op.operand(0))?;
     let (format, count) = (schema.format, schema.elements);
@@ -133,7 +133,7 @@ fn unpack(e: &Emitter, op: Op, schema: &Schema, payload: Value) -> Result<Value,
         return Ok(e.bitcast(payload, e.vector_ty(count, format.storage())));
     }
     let signed = matches!(format, Format::Integer { signed: true, .. });
-    let fields = |payload| values::unpack(e, payload, format.bits(), signed, Scalar::I8);
+    let fields = |payload| values::unpack(e, payload, format.bits(), signed, Scalar::I32);
     Ok(match schema.packing {
         Packing::Stream => fields(payload),
         Packing::HighNibbleFirst => {

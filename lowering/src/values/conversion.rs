@@ -1,6 +1,6 @@
 //! Conversions to and from floats. Each rounds once, and none calls a run-time library.
 
-use super::{Minifloat, float::working};
+use super::{Minifloat, bytes, float::working, unpack};
 use crate::{
     emit::Emitter,
     math::{Bits, Real},
@@ -20,6 +20,11 @@ pub fn convert(e: &Emitter, value: Value, from: Scalar, to: Scalar) -> Value {
     let single = narrowable(e, value, from);
     match (to, Minifloat::of(to)) {
         (_, Some(format)) => format.encode(Real::new(e, single)),
+        (Scalar::BF16, _) if from.bits() == 8 => {
+            (Real::new(e, single).bits() >> 16)
+                .unsigned(Scalar::I16)
+                .value
+        }
         (Scalar::BF16, _) => narrow_to_bf16(e, single, false),
         (Scalar::F16, _) => e.truncf(single, to),
         _ => e.extf(single, to),
@@ -88,7 +93,7 @@ fn narrow_to_bf16(e: &Emitter, single: Value, nan_is_safe: bool) -> Value {
     if !nan_is_safe {
         rounded = rounded.unless(single.is("uno", single), -1);
     }
-    e.reinterpret((rounded >> 16).unsigned(Scalar::I16).value, Scalar::BF16)
+    (rounded >> 16).unsigned(Scalar::I16).value
 }
 
 fn widen_bytes(e: &Emitter, value: Value, format: Scalar) -> Value {
@@ -96,16 +101,11 @@ fn widen_bytes(e: &Emitter, value: Value, format: Scalar) -> Value {
         e.machine()
             .native(e, Native::WidenByte { format, byte }, &[word])
     };
-    let lanes: Option<Vec<_>> = match e.lanes(value).filter(|lanes| lanes % 4 == 0) {
-        Some(lanes) => {
-            let words = e.bitcast(value, e.vector_ty(lanes / 4, Scalar::I32));
-            (0..lanes)
-                .map(|lane| native(e.extract(words, lane / 4), lane % 4))
-                .collect()
-        }
-        None => e
-            .scalars(value)
-            .iter()
+    let lanes: Option<Vec<_>> = match bytes::words(e, value) {
+        Some(words) => (0..4 * words.len())
+            .map(|lane| native(words[lane / 4], lane % 4))
+            .collect(),
+        None => (e.scalars(value).iter())
             .map(|it| native(e.extui(*it, Scalar::I32), 0))
             .collect(),
     };
@@ -130,6 +130,16 @@ pub fn integer_to_float(e: &Emitter, value: Value, signed: bool, to: Scalar) -> 
         }
     };
     let width = e.element(value).bits();
+    if to == Scalar::F16
+        && let Some(halves) = bytes::to_halves(e, value, signed)
+    {
+        return halves;
+    }
+    let value = match bytes::words(e, value) {
+        // LLVM would extend some of the bytes through 16 bits.
+        Some(_) if signed && to != Scalar::F16 => unpack(e, value, 8, signed, Scalar::I32),
+        _ => value,
+    };
     match to {
         Scalar::F32 | Scalar::F64 => nearest(value, to),
         Scalar::F16 if width <= 16 => nearest(value, to),
@@ -162,7 +172,8 @@ pub fn float_to_integer(
     let value = convert(e, value, from, working(from));
     // Machines convert to 32 bits. A result that does not fit the narrow type then wraps.
     let through = if to == Scalar::I64 { to } else { Scalar::I32 };
-    e.trunci(
+    bytes::truncate(
+        e,
         if signed {
             e.fptosi(value, through)
         } else {

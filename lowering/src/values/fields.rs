@@ -1,6 +1,6 @@
 //! Bit fields, and little-endian streams of them.
 
-use super::{element, integer::arithmetic};
+use super::{bytes, element, integer::arithmetic};
 use crate::{emit::Emitter, math::Bits};
 use loom_dialects::{Field, Lanewise, Op, Scalar, Value};
 
@@ -103,6 +103,11 @@ pub fn unpack(e: &Emitter, vector: Value, width: u32, signed: bool, element: Sca
     let unit = unit_of(total, own);
     let (size, step, carrier) = (unit.bits() as usize, width as usize, carrier(width, unit));
     let units = e.scalars(e.bitcast(vector, e.vector_ty(total / size, unit)));
+    if (width, unit, element) == (4, Scalar::I32, Scalar::I8)
+        && let Some(bytes) = bytes::from_nibbles(e, &units, signed)
+    {
+        return bytes;
+    }
     let field_at = |start: usize| {
         let unit = |index: usize| Bits::new(e, units[index]).unsigned(carrier);
         let (first, offset) = (start / size, start % size);

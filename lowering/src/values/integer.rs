@@ -1,5 +1,6 @@
 //! Integer arithmetic.
 
+use super::bytes;
 use crate::emit::Emitter;
 use loom_dialects::{Field, Lanewise, Op, Scalar, Value};
 
@@ -23,7 +24,7 @@ pub fn lower(e: &Emitter, op: Op, kind: Lanewise, operands: &[Value]) -> Vec<Val
 /// An op whose operands and one result all have the same type.
 pub fn arithmetic(e: &Emitter, kind: Lanewise, operands: &[Value]) -> Value {
     use Lanewise::*;
-    if let Some(result) = on_packed_bytes(e, kind, operands) {
+    if let Some(result) = bytes::arithmetic(e, kind, operands) {
         return result;
     }
     let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
@@ -78,42 +79,4 @@ pub fn arithmetic(e: &Emitter, kind: Lanewise, operands: &[Value]) -> Value {
         }
         _ => unreachable!("{kind:?} is not integer arithmetic"),
     }
-}
-
-/// Works on the four bytes of a word at once. LLVM would give each byte a register of its own.
-fn on_packed_bytes(e: &Emitter, kind: Lanewise, operands: &[Value]) -> Option<Value> {
-    use Lanewise::*;
-    let &[a, b] = operands else { return None };
-    let lanes = e
-        .lanes(a)
-        .filter(|lanes| lanes % 4 == 0 && e.element(a) == Scalar::I8)?;
-    let count = match kind {
-        Shli | Shrui => e.literal(b)?.int().filter(|count| (0..8).contains(count))?,
-        Andi | Ori | Xori | Addi | Subi => 0,
-        _ => return None,
-    };
-    let e = e.with_flags(Default::default());
-    let each_byte = |byte: i64| e.i32((byte & 0xff) * 0x0101_0101);
-    let (high, low) = (each_byte(0x80), each_byte(0x7f));
-    let words = [a, b].map(|bytes| e.bitcast(bytes, e.vector_ty(lanes / 4, Scalar::I32)));
-    let result = e.map_lanes(&words, |words| {
-        let (a, b) = (words[0], words[1]);
-        match kind {
-            Andi => e.andi(a, b),
-            Ori => e.ori(a, b),
-            Xori => e.xori(a, b),
-            Shli => e.andi(e.shli(a, e.i32(count)), each_byte(0xff << count)),
-            Shrui => e.andi(e.shrui(a, e.i32(count)), each_byte(0xff >> count)),
-            // The low seven bits cannot carry or borrow out of their byte.
-            Addi => e.xori(
-                e.addi(e.andi(a, low), e.andi(b, low)),
-                e.andi(e.xori(a, b), high),
-            ),
-            _ => e.xori(
-                e.subi(e.ori(a, high), e.andi(b, low)),
-                e.andi(e.not(e.xori(a, b)), high),
-            ),
-        }
-    });
-    Some(e.bitcast(result, a.mlir_type()))
 }

@@ -1,5 +1,6 @@
 //! Floats of eight bits or fewer, each held in the low bits of an `i8`.
 
+use super::bytes;
 use crate::{
     emit::Emitter,
     math::{Bits, Real},
@@ -82,36 +83,46 @@ impl Minifloat {
 
     /// The `f32` of each code.
     pub fn decode<'a>(self, e: &Emitter<'a>, codes: Value) -> Real<'a> {
-        // With its fields in their places the code is an `f16`, subnormal or not, of another bias.
         let code = Bits::new(e, codes).unsigned(Scalar::I16);
-        let (spare, scale) = (5 - self.exponent_bits, 2f64.powi(15 - self.bias as i32));
-        let high = code << (16 - i64::from(self.bits()));
-        let half = high.shr_signed(spare) & (0x8000 | (0x7fff >> spare));
+        let high = match bytes::raise(e, codes) {
+            Some(raised) if self.bits() == 8 => code.with(raised),
+            _ => code << (16 - i64::from(self.bits())),
+        };
         let number = match self {
             // Its highest exponent is finite, and that of an `f16` is not.
             Self::E5M2_FNUZ => {
                 let fields = (high.signed(Scalar::I32) << 13) & 0x8fff_ffff;
                 fields.as_real() * 2f64.powi(127 - self.bias as i32)
             }
-            _ => {
-                Real::new(
-                    e,
-                    e.extf(e.reinterpret(half.value, Scalar::F16), Scalar::F32),
-                ) * scale
-            }
+            _ => Real::new(e, e.extf(self.half(high), Scalar::F32)),
         };
-        let is_nan = match self.specials {
-            Specials::LastIsNan => (code & (self.sign() - 1)).is("eq", self.sign() - 1),
-            Specials::NegativeZeroIsNan => code.is("eq", self.sign()),
-            Specials::Ieee if spare > 0 => {
-                let size = code & (self.sign() - 1);
-                let infinity = number.like(f64::INFINITY).with_sign_of(number);
-                let number = number.unless(size.is("eq", self.limit()), infinity);
-                return number.unless(size.is("ugt", self.limit()), f64::NAN);
-            }
-            Specials::Ieee | Specials::None => return number,
+        match self.specials {
+            Specials::NegativeZeroIsNan => number.unless(code.is("eq", self.sign()), f64::NAN),
+            _ => number,
+        }
+    }
+
+    /// The `f16` of a code in the high bits of an `i16`. With its fields in their places the code is
+    /// an `f16` already, subnormal or not, but of another bias.
+    fn half(self, high: Bits) -> Value {
+        let (e, spare) = (high.e, 5 - self.exponent_bits);
+        let halves = e.ty_like(high.value, Scalar::F16);
+        // Nothing carries from one code into the next, so two can share a word.
+        let (high, each) = match e.lanes(high.value).filter(|lanes| lanes % 2 == 0) {
+            Some(lanes) => (
+                high.with(e.bitcast(high.value, e.vector_ty(lanes / 2, Scalar::I32))),
+                0x1_0001,
+            ),
+            None => (high, 1),
         };
-        number.unless(is_nan, f64::NAN)
+        let mut size = (high & (0x7fff * each)) >> spare;
+        if spare == 1 && matches!(self.specials, Specials::Ieee | Specials::LastIsNan) {
+            // The codes that are not finite carry into the spare bit, which completes the exponent.
+            let first = self.limit() + i64::from(self.saturates());
+            size = size | ((size + ((self.sign() - first) << 7) * each) & (0x4000 * each));
+        }
+        let half = e.bitcast((size | (high & (0x8000 * each))).value, halves);
+        e.mulf(half, e.float_like(half, 2f64.powi(15 - self.bias as i32)))
     }
 
     /// The code that is nearest to each `f32`. A format with no infinity saturates.
@@ -136,7 +147,7 @@ impl Minifloat {
                 .unless(is_nan, self.sign()),
             Specials::None => code | sign,
         };
-        signed.unsigned(Scalar::I8).value
+        bytes::truncate(&signed.e, signed.value, Scalar::I8)
     }
 
     /// The code of a literal, for one of Loom's own types.

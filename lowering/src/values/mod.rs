@@ -3,6 +3,7 @@
 //! Every vector is flattened to rank 1 in row-major order. One with no lanes is a placeholder, and
 //! an op whose results all have no lanes never comes here.
 
+mod bytes;
 mod conversion;
 mod dot;
 mod fields;
@@ -59,7 +60,8 @@ pub fn lanewise(e: &Emitter, op: Op, operands: &[Value]) -> Result<Vec<Value>, D
         Extf | Fptrunc => convert(e, x, from, to),
         Sitofp | Uitofp => integer_to_float(e, x, kind == Sitofp, to),
         Fptosi | Fptoui => conversion::float_to_integer(e, x, from, kind == Fptosi, to),
-        Extsi | Extui | Trunci => e.resize(x, to, kind == Extsi),
+        Extsi | Extui => e.resize(x, to, kind == Extsi),
+        Trunci => bytes::truncate(e, x, to),
         IndexCast => e.resize(x, to, from != Scalar::I1 && to != Scalar::Offset),
         Extractu | Extracts => fields::extract(e, op, x, kind == Extracts),
         _ if from.is_float() => return Ok(float::lower(e, op, kind, operands)),
