@@ -22,6 +22,16 @@ struct Descriptor {
   int number;
 };
 
+bool writeAll(const Descriptor &file, MlirStringRef bytes) {
+  for (size_t done = 0; done < bytes.length;) {
+    ssize_t count = write(file.number, bytes.data + done, bytes.length - done);
+    if (count < 0 && errno != EINTR)
+      return false;
+    done += std::max<ssize_t>(count, 0);
+  }
+  return true;
+}
+
 bool link(const Descriptor &input, const Descriptor &output, llvm::raw_ostream &messages) {
   std::string from = input.path(), to = output.path();
   // lld keeps its state in globals.
@@ -40,8 +50,7 @@ bool loomLinkShared(MlirStringRef object, MlirStringCallback sink, void *data) {
   Descriptor input{memfd_create("object", MFD_CLOEXEC)};
   int ends[2];
   bool isLinked = false;
-  if (write(input.number, object.data, object.length) != ssize_t(object.length) ||
-      pipe2(ends, O_CLOEXEC)) {
+  if (!writeAll(input, object) || pipe2(ends, O_CLOEXEC)) {
     stream << std::strerror(errno);
   } else {
     Descriptor readEnd{ends[0]};

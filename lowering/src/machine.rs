@@ -130,6 +130,9 @@ pub trait Machine {
     /// Stops instructions from being moved across this point.
     fn schedule_fence(&self, _e: &Emitter) {}
 
+    /// Passes a fact on, if the machine's optimizer can use it.
+    fn assume(&self, _e: &Emitter, _condition: &dyn Fn() -> Value) {}
+
     /// Ends the launch with an error.
     fn trap(&self, e: &Emitter, message: &str);
 

@@ -105,12 +105,20 @@ impl Kernel {
             Some(size) => format!("{size},{size}"),
             None => format!("1,{}", self.target.profile().max_workgroup_size),
         };
+        // A matrix kernel is tiled for its registers. Any other waits on memory, and gains more from
+        // issuing its loads together than from the last few waves.
+        let strategy = if self.multiplies_matrices.get() {
+            "max-occupancy"
+        } else {
+            "max-memory-clause"
+        };
         let settings = [
             ("target-cpu", self.target.processor.name),
             ("target-features", &features),
             ("amdgpu-flat-work-group-size", &sizes),
             // Outside IEEE mode, `v_min` and `v_max` skip every NaN, which is what Loom asks.
             ("amdgpu-ieee", "false"),
+            ("amdgpu-sched-strategy", strategy),
             ("uniform-work-group-size", "true"),
         ];
         let settings =

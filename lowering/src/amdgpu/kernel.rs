@@ -12,13 +12,14 @@ use crate::{
 };
 use loom_dialects::{Builder, Op, Scalar, Value};
 use rustc_hash::FxHashSet;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 pub struct Kernel {
     pub(super) target: Target,
     signature: Signature,
     /// Those that the code reads. The hardware sets up no others.
     pub(super) coordinates: RefCell<FxHashSet<Coordinate>>,
+    pub(super) multiplies_matrices: Cell<bool>,
 }
 
 /// Byte positions in an HSA dispatch packet.
@@ -32,6 +33,7 @@ impl Kernel {
             target,
             signature,
             coordinates,
+            multiplies_matrices: Cell::new(false),
         }
     }
 
@@ -197,6 +199,11 @@ impl Machine for Kernel {
     }
 
     fn barrier(&self, e: &Emitter, scope: Scope, space: Space, ordering: Ordering) {
+        // LLVM would put off the arithmetic of one phase until after later ones have loaded theirs,
+        // and run out of registers.
+        if scope == Scope::Workgroup {
+            self.schedule_fence(e);
+        }
         if ordering != Ordering::Acquire {
             self.fence_on(e, Ordering::Release, scope, space);
         }
@@ -211,6 +218,10 @@ impl Machine for Kernel {
 
     fn schedule_fence(&self, e: &Emitter) {
         e.call_intrinsic("llvm.amdgcn.sched.barrier", &[e.i32(0)], &[]);
+    }
+
+    fn assume(&self, e: &Emitter, condition: &dyn Fn() -> Value) {
+        e.call_intrinsic("llvm.assume", &[condition()], &[]);
     }
 
     fn trap(&self, e: &Emitter, _message: &str) {
@@ -265,6 +276,7 @@ impl Machine for Kernel {
     }
 
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value {
+        self.multiplies_matrices.set(true);
         matrix::multiply(e, product)
     }
 

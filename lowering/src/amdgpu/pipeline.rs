@@ -16,6 +16,8 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
     "early-cse", "licm", "consthoist",
     // These move loads and matrix chains down to their uses, which costs overlap and causes spills.
     "sink", "machine-sink", "postra-machine-sink",
+    // This lets the scheduler give up waves, which the source has been tiled to keep.
+    "amdgpu-perf-hint",
     // These look for what our code never holds.
     "amdgpu-printf-runtime-binding", "amdgpu-lower-ctor-dtor", "amdgpu-image-intrinsic-opt",
     "amdgpu-always-inline", "always-inline", "amdgpu-export-kernel-runtime-handles",

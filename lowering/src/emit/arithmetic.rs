@@ -143,6 +143,8 @@ impl Emitter<'_> {
 
     /// `condition` is one `i1`, or one for each lane.
     pub fn select(&self, condition: Value, yes: Value, no: Value) -> Value {
+        // One condition for all lanes picks whole registers.
+        let condition = self.repeated_scalar(condition).unwrap_or(condition);
         match self.literal(condition).and_then(|it| it.int()) {
             Some(0) => no,
             Some(_) => yes,

@@ -1,7 +1,16 @@
 //! Moving lanes in and out of rank-1 vectors.
 
 use super::Emitter;
-use loom_dialects::Value;
+use loom_dialects::{Op, Value};
+
+const FROM_ELEMENTS: &str = "vector.from_elements";
+
+/// The op that put a vector together from scalars.
+fn maker_of(vector: Value) -> Option<Op> {
+    vector
+        .defining_op()
+        .filter(|op| op.mlir_name() == FROM_ELEMENTS)
+}
 
 impl Emitter<'_> {
     fn lane_count(&self, vector: Value) -> usize {
@@ -25,7 +34,15 @@ impl Emitter<'_> {
     /// A vector of one or more scalars.
     pub fn vector_of(&self, scalars: &[Value]) -> Value {
         let ty = self.vector_ty(scalars.len(), self.element(scalars[0]));
-        self.value("vector.from_elements", scalars, &[], ty)
+        self.value(FROM_ELEMENTS, scalars, &[], ty)
+    }
+
+    /// The one scalar that a vector was made from.
+    pub(super) fn repeated_scalar(&self, vector: Value) -> Option<Value> {
+        let op = maker_of(vector)?;
+        op.operands()
+            .all(|it| it == op.operand(0))
+            .then(|| op.operand(0))
     }
 
     pub fn extract(&self, vector: Value, lane: usize) -> Value {
@@ -33,9 +50,9 @@ impl Emitter<'_> {
         if let Some(literal) = self.literal(vector) {
             return self.constant(ty, literal);
         }
-        match vector.defining_op() {
-            Some(op) if op.mlir_name() == "vector.from_elements" => op.operand(lane),
-            _ => self.extract_at(vector, self.i32(lane as i64)),
+        match maker_of(vector) {
+            Some(op) => op.operand(lane),
+            None => self.extract_at(vector, self.i32(lane as i64)),
         }
     }
 

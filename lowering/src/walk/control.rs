@@ -181,6 +181,12 @@ impl Walk<'_> {
             .map(|it| self.integers.sized(e, it, counter.is_narrow()));
         let carriers = self.loop_carriers(e, op, &[op.body()]);
         let inits = self.pack(e, op, &carriers, &op.values(Field::Inits))?;
+        // A loop that is known to run needs no test before its first trip.
+        let trips = counter.bounds[1].minus(&counter.bounds[0]);
+        if trips.as_constant().is_none() && trips.range().low > 0 {
+            e.machine()
+                .assume(e, &|| e.cmpi("slt", bounds[0], bounds[1]));
+        }
         let (lowered, block) = e.open_for(bounds, &inits);
 
         self.under(uniform, 1, |walk| {

@@ -1,6 +1,11 @@
 //! What the functions of one kernel share, and the kernel's own entry and exit.
 
-use super::{Lowered, Outcome, Prototypes, Walk, calls::Callee, index::Interval, memory::Buffer};
+use super::{
+    Lowered, Outcome, Prototypes, Walk,
+    calls::Callee,
+    index::Interval,
+    memory::{Buffer, overlay},
+};
 use crate::{
     KernelInfo, Processor, abi,
     emit::{Emitter, Function},
@@ -49,6 +54,8 @@ pub struct KernelState<'a> {
     pub entry: Entry,
     /// The end of the workgroup memory that is laid out so far.
     workgroup_bytes: Cell<u64>,
+    /// The offset of each allocation that has its place before the walk.
+    planned: FxHashMap<Op, u64>,
     /// The op that first took workgroup memory past the processor's limit.
     overflowing: Cell<Option<Op>>,
     pub private_bytes: Cell<u64>,
@@ -71,6 +78,7 @@ impl<'a> KernelState<'a> {
             processor,
             entry,
             workgroup_bytes: Cell::new(0),
+            planned: FxHashMap::default(),
             overflowing: Cell::new(None),
             private_bytes: Cell::new(0),
             callees: RefCell::default(),
@@ -78,14 +86,30 @@ impl<'a> KernelState<'a> {
         }
     }
 
-    /// Lays out more workgroup memory for `op`, and returns its offset.
+    fn plan_allocations(&mut self, kernel: Op, facts: &Facts) {
+        for placed in overlay(kernel, facts) {
+            self.planned.insert(
+                placed.op,
+                self.occupy(placed.op, placed.offset, placed.bytes),
+            );
+        }
+    }
+
+    /// The offset of workgroup memory for `op`.
     pub fn reserve(&self, op: Op, bytes: u64, alignment: u64) -> u64 {
-        let start = self
-            .workgroup_bytes
-            .get()
-            .checked_next_multiple_of(alignment)
-            .unwrap_or(u64::MAX);
-        self.workgroup_bytes.set(start.saturating_add(bytes));
+        self.planned.get(&op).copied().unwrap_or_else(|| {
+            let start = self
+                .workgroup_bytes
+                .get()
+                .checked_next_multiple_of(alignment);
+            self.occupy(op, start.unwrap_or(u64::MAX), bytes)
+        })
+    }
+
+    /// Returns `start`, or 0 past the limit: the walk goes on, to find the whole size.
+    fn occupy(&self, op: Op, start: u64, bytes: u64) -> u64 {
+        self.workgroup_bytes
+            .update(|end| end.max(start.saturating_add(bytes)));
         if self.workgroup_bytes.get() > self.processor.workgroup_bytes {
             self.overflowing.set(self.overflowing.get().or(Some(op)));
             return 0;
@@ -168,7 +192,8 @@ fn lower_kernel(
         workgroup_size: entry.fixed_workgroup_size(),
     };
     let machine = machine_for(signature.clone());
-    let state = KernelState::new(symbols, &*machine, processor, entry);
+    let mut state = KernelState::new(symbols, &*machine, processor, entry);
+    state.plan_allocations(kernel, &facts);
 
     let function = machine.open_kernel(symbols.lowered.with_loc(kernel.loc()));
     let block = function

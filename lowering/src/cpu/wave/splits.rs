@@ -1,10 +1,11 @@
 //! Finds the branches and loops that a wave or a workgroup must go through together.
 
 use super::{
-    Invocation, stride,
+    Invocation,
     marker::{
         EQUAL, Effect, Level, Markers, defined_by, integer_constant, intrinsic_name, predicate,
     },
+    stride,
 };
 use crate::{
     emit::{Emitter, Function},
@@ -95,14 +96,12 @@ fn is_scalar_loop(op: Op) -> bool {
         return false;
     }
     // LLVM takes apart a vector that is no more than a word.
-    let is_wide = |it: Value| foreign::split_vector(it.mlir_type()).0.is_some() && stride(it.mlir_type()) > 4;
+    let is_wide =
+        |it: Value| foreign::split_vector(it.mlir_type()).0.is_some() && stride(it.mlir_type()) > 4;
     let mut is_scalar = true;
     op.walk(&mut |op| {
         let is_plain = Effect::of(op) < Effect::Writes || op.mlir_name() == "llvm.store";
-        let has_vector = op
-            .operands()
-            .chain(op.results())
-            .any(is_wide);
+        let has_vector = op.operands().chain(op.results()).any(is_wide);
         is_scalar &= is_plain && !has_vector && op.mlir_name() != "scf.while";
     });
     is_scalar

@@ -5,8 +5,11 @@ mod access;
 mod address;
 mod atomic;
 mod bytes;
+mod overlay;
 mod storage;
 mod views;
+
+pub use overlay::overlay;
 
 use super::{Lowered, Walk, index::Linear};
 use crate::machine::{Ordering, Scope, Space};
