@@ -9,6 +9,7 @@ use loom_lowering::Target;
 use std::{
     cell::RefCell,
     collections::{BTreeMap, HashMap},
+    env::consts::ARCH,
     hash::Hash,
     rc::Rc,
 };
@@ -49,6 +50,10 @@ pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Res
     if kind != DeviceKind::Cpu && target.cpu.is_some() {
         refuse!("the `{kind}` device cannot run code for the CPU");
     }
+    let is_foreign = |name: &str| name != "native" && !name.replace('-', "_").starts_with(ARCH);
+    if target.cpu.is_some_and(|isa| is_foreign(isa.name)) {
+        refuse!("this machine is an {ARCH}, which cannot run code for {target}");
+    }
     if let Some(own) = device.processor()
         && !parse_target(own)?
             .profile()
@@ -75,7 +80,8 @@ impl DeviceProfile for dyn Device {
     }
 }
 
-struct Memo<K, V>(RefCell<HashMap<K, Rc<V>>>);
+/// Keeps what was loaded, and also what the compiler refused, which every sample asks for again.
+struct Memo<K, V>(RefCell<HashMap<K, loom_compiler::Result<Rc<V>>>>);
 
 impl<K: Hash + Eq, V> Memo<K, V> {
     fn new() -> Self {
@@ -84,11 +90,14 @@ impl<K: Hash + Eq, V> Memo<K, V> {
 
     fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Rc<V>> {
         if let Some(value) = self.0.borrow().get(&key) {
-            return Ok(value.clone());
+            return Ok(value.clone()?);
         }
-        let value = Rc::new(make()?);
+        let value = match make() {
+            Err(Error::Compiler(refusal)) => Err(refusal),
+            other => Ok(Rc::new(other?)),
+        };
         self.0.borrow_mut().insert(key, value.clone());
-        Ok(value)
+        Ok(value?)
     }
 }
 

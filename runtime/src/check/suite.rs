@@ -134,8 +134,13 @@ impl Suite {
             let helps = |index: &usize| self.files[*index].defined().any(|it| missing.contains(it));
             let joining: Vec<_> = (0..self.files.len()).filter(helps).collect();
             if joining.is_empty() {
+                // A file that is also named as a library counts once, as a file.
+                let mut seen = HashSet::new();
                 let sources = files().map(|file| &file.source).chain(&self.libraries);
-                return sources.cloned().collect();
+                return sources
+                    .filter(|it| seen.insert(it.identifier()))
+                    .cloned()
+                    .collect();
             }
             members.extend(joining);
         }
