@@ -5,11 +5,11 @@ use super::{
     Isa, launch,
     matrix::Routine,
     symbols::{self, Linkage},
-    wave::{Level, Marker, Markers},
+    wave::{Level, Marker, Markers, polls},
 };
 use crate::{
     Target,
-    emit::{AccessOptions, Emitter},
+    emit::{AccessOptions, Emitter, Function},
     foreign,
     machine::{Addressing, Coordinate, Machine, Ordering, Reduction, Scope, Signature, Space},
     matrix::{MatrixInstruction, Product},
@@ -116,6 +116,16 @@ impl Kernel {
         }
     }
 
+    /// On a GPU the other waves go on while one polls. Here they all get as far as the polling first.
+    fn meet_before_polling(&self, draft: Op) {
+        let body = draft.region(0).entry().expect("the draft has a body");
+        let function = Function::new(self, body);
+        for op in body.ops().filter(|op| polls(*op)) {
+            let e = function.emitter(Builder::before(op));
+            self.barrier(&e, Scope::Workgroup, Space::Global, Ordering::AcqRel);
+        }
+    }
+
     fn routine_name(&self, index: usize) -> String {
         format!("{}.product{index}", self.signature.name)
     }
@@ -161,6 +171,7 @@ impl Machine for Kernel {
                 self.isa,
             );
         }
+        self.meet_before_polling(kernel);
         launch::define_entry(self, kernel, workgroup_bytes);
         kernel.discard();
     }

@@ -26,7 +26,21 @@ use crate::{
 };
 use loom_dialects::{Diagnostics, Flags, Op};
 
-const OPTIMIZER: &str = "default<O2>";
+/// LLVM's loop passes take time with the square of the loops in a function. Only a collective that is
+/// unrolled many times gives more than this.
+const MOST_OPTIMIZED_LOOPS: usize = 500;
+
+fn pipeline(module: Op) -> &'static str {
+    let has_too_many_loops = |function: Op| {
+        let mut loops = 0;
+        function.walk(&mut |op| loops += usize::from(op.mlir_name() == "scf.for"));
+        loops > MOST_OPTIMIZED_LOOPS
+    };
+    match module.body().ops().any(has_too_many_loops) {
+        true => "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)",
+        false => "default<O2>",
+    }
+}
 
 /// LLVM uses these permissions differently in each context, and real checks expect two kernels that
 /// inline the same arithmetic to give the same bits.
@@ -78,12 +92,13 @@ pub(crate) fn compile(
         }
     };
 
+    let pipeline = pipeline(lowered);
     foreign::convert_to_llvm(lowered)?;
     backend::observe_mlir(observe, "convert", lowered);
     llvm.translate(lowered)?;
     llvm.resolve_cpu_markers(wave::LANES, wave::FAULT);
     backend::observe_llvm(observe, "translate", llvm);
-    llvm.optimize(OPTIMIZER)?;
+    llvm.optimize(pipeline)?;
     backend::observe_llvm(observe, "optimize", llvm);
     let bytes = llvm.emit(output)?;
     backend::observe_end(observe, "codegen");

@@ -137,6 +137,18 @@ pub fn is_fault(op: Op) -> bool {
     op.named_attr("callee").and_then(|it| it.symbol()) == Some(FAULT)
 }
 
+/// Whether `op` holds a loop that may wait for the store of another invocation.
+pub fn polls(op: Op) -> bool {
+    let mut found = false;
+    op.walk(&mut |access| {
+        let mut around = std::iter::successors(access.parent(), |it| it.parent());
+        found |= access.mlir_name() == "llvm.load"
+            && Effect::of(access) == Effect::Writes
+            && around.any(|it| it.mlir_name() == "scf.while");
+    });
+    found
+}
+
 fn is_atomic(op: Op) -> bool {
     op.named_attr("ordering")
         .is_some_and(|it| it.int() != Some(0))

@@ -16,7 +16,7 @@ mod splits;
 mod values;
 
 pub use loops::LANES;
-pub use marker::{FAULT, Level, Marker, Markers};
+pub use marker::{FAULT, Level, Marker, Markers, polls};
 pub use values::stride;
 
 use crate::emit::Emitter;
