@@ -25,12 +25,14 @@ OWN_TESTS = {
         "loom::tests::module_cache_eviction_preserves_live_modules",
     ],
     "--test=embedding": [
+        "index_reuse_cache_repair_and_diagnostics",
         "concurrent_specializations_use_exclusive_workspaces",
         "replaced_library_cannot_relabel_a_resident_compiler",
         "compile_all_returns_request_order_and_reports_failures_individually",
     ],
     "--test=compiler_artifacts": ["dynamic_workloads_use_owned_compiler_geometry"],
     "--test=compiler_sources": [
+        "hrxdb_merge_selection_preserves_value_domain_storage",
         "target_listing_survives_cache_hits_and_corruption_is_recompiled",
     ],
 }

@@ -48,21 +48,33 @@ def compile_program(files: list[Path], root: str, folder: Path, *flags: str) -> 
     return json.loads(execute(tool("loom-compile"), *files, *options, *config, *values, *flags))
 
 
+def is_incomplete(error: ToolError) -> bool:
+    """Whether the link failed on declarations that no source of the model defines."""
+    missing = re.findall(r"unresolved exact declaration '(@\w+)'", error.stderr)
+    text = "".join(source.read_text() for source in sources())
+    defined = re.findall(r"^[a-z.]+\.def .*?(@\w+)\(", text, re.MULTILINE)
+    return bool(missing) and set(missing).isdisjoint(defined)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/compile-model", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="the programs to compile")
     parser.add_argument("--target", default=DEFAULT_TARGET)
     options = parser.parse_args()
     roots = [root for root in programs() if re.search(options.only, root)]
-    failures = 0
+    failures = incomplete = 0
     with scratch_folder() as folder:
         flags = f"--target={options.target}", f"--cache={folder / 'cache'}"
         for root in roots:
             try:
                 program = compile_program(sources(), root, folder, *flags)["programs"][0]["program"]
             except ToolError as error:
-                failures += 1
-                print(f"{root}: {error}", flush=True)
+                if is_incomplete(error):
+                    incomplete += 1
+                    print(f"{root}: needs a definition that the corpus lacks", flush=True)
+                else:
+                    failures += 1
+                    print(f"{root}: {error}", flush=True)
                 continue
             print(
                 f"{root}: {len(program['entries'])} kernels,",
@@ -71,7 +83,8 @@ def main() -> int:
                 f"{program['transient_bytes']} transient bytes",
                 flush=True,
             )
-    print(f"{len(roots) - failures} of {len(roots)} programs compile")
+    compiled = len(roots) - failures - incomplete
+    print(f"{compiled} of {len(roots)} programs compile, and {incomplete} are incomplete")
     return int(failures > 0 or not roots)
 
 

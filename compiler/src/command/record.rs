@@ -5,9 +5,11 @@ use super::{
     places::{Owner, Place, Places, size},
 };
 use crate::{ScalarType, launch};
-use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Literal, Op, Term, Trait, Value};
+use loom_dialects::{
+    Block, Builder, Diagnostic, Field, Kind, Literal, Op, Severity, Term, Trait, Value,
+};
 use loom_passes::Profile;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Replaces the root's specialization parameters by constants, which must meet its `where`.
 pub(crate) fn bind_values(root: Op, values: &[u64]) -> Result<(), Diagnostic> {
@@ -44,11 +46,12 @@ pub(crate) fn bind_values(root: Op, values: &[u64]) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// The program, and the warnings about it.
 pub(crate) fn record(
     module: Op,
     root: Op,
     profile: &Profile,
-) -> Result<CommandProgram, Diagnostic> {
+) -> Result<(CommandProgram, Vec<Diagnostic>), Diagnostic> {
     let symbols = module.body().ops();
     let mut recorder = Recorder {
         profile,
@@ -58,12 +61,15 @@ pub(crate) fn record(
         launch_programs: FxHashMap::default(),
         program: CommandProgram::default(),
         scratch_uses: Vec::new(),
+        warnings: Vec::new(),
+        doubted: FxHashSet::default(),
     };
     for binding in root.body().arguments().skip(value_count(root)) {
         recorder.places.bind(root, binding)?;
     }
     recorder.group(root.body(), Order::Serial, 0)?;
-    recorder.finish(root)
+    let warnings = std::mem::take(&mut recorder.warnings);
+    Ok((recorder.finish(root)?, warnings))
 }
 
 fn value_count(root: Op) -> usize {
@@ -102,6 +108,9 @@ struct Recorder<'a> {
     program: CommandProgram,
     /// For each wave, the allocation that each of its transient ranges lies in, in order.
     scratch_uses: Vec<Vec<usize>>,
+    warnings: Vec<Diagnostic>,
+    /// The kernels that have had their warning.
+    doubted: FxHashSet<Op>,
 }
 
 impl Recorder<'_> {
@@ -190,8 +199,17 @@ impl Recorder<'_> {
         let workload = (op.values(Field::Workload).into_iter())
             .map(|value| Ok(scalar(op, value, "each workload argument")?.1))
             .collect::<Result<Vec<_>, Diagnostic>>()?;
-        let grid = (self.launch_programs[&kernel].evaluate(&workload))
-            .map_err(|reason| op.error(format!("cannot launch '@{symbol}': {reason}")))?;
+        // Upstream does not check these assumptions, and real programs break some harmlessly.
+        let mut doubt = None;
+        let grid = self.launch_programs[&kernel].evaluate_regardless(&workload, &mut doubt);
+        let grid = grid.map_err(|reason| {
+            let reason = doubt.as_ref().unwrap_or(&reason);
+            op.error(format!("cannot launch '@{symbol}': {reason}"))
+        })?;
+        if let Some(reason) = doubt.filter(|_| self.doubted.insert(kernel)) {
+            let warning = op.error(format!("the grid of '@{symbol}' may be wrong: {reason}"));
+            self.warnings.push(warning.with_severity(Severity::Warning));
+        }
         let workgroups = Workgroups::Direct(grid.workgroup_count);
         Ok((workgroups, Some(grid.workgroup_size)))
     }

@@ -14,6 +14,17 @@ type Values = SmallVec<[Literal; 6]>;
 impl Program {
     /// The storage is left at 0: only the code knows it.
     pub(crate) fn evaluate(&self, workload: &[u64]) -> Result<LaunchConfig, String> {
+        let mut false_assumption = None;
+        let config = self.evaluate_regardless(workload, &mut false_assumption);
+        false_assumption.map_or(config, Err)
+    }
+
+    /// Goes on past false assumptions, and notes the first.
+    pub(crate) fn evaluate_regardless(
+        &self,
+        workload: &[u64],
+        false_assumption: &mut Option<String>,
+    ) -> Result<LaunchConfig, String> {
         if workload.len() != self.parameters.len() {
             let (wanted, given) = (self.parameters.len(), workload.len());
             return Err(format!("the workload has {wanted} arguments, not {given}"));
@@ -24,6 +35,7 @@ impl Program {
         let mut machine = Machine {
             slots: smallvec![Literal::Int(0); self.slots],
             fuel: MAX_STEPS,
+            false_assumption,
         };
         let yielded = machine.body(&self.body, &arguments)?;
         let mut config = LaunchConfig {
@@ -70,12 +82,13 @@ impl Program {
     }
 }
 
-struct Machine {
+struct Machine<'a> {
     slots: SmallVec<[Literal; 32]>,
     fuel: usize,
+    false_assumption: &'a mut Option<String>,
 }
 
-impl Machine {
+impl Machine<'_> {
     fn body(&mut self, body: &Body, arguments: &[Literal]) -> Result<Values, String> {
         self.fuel = (self.fuel.checked_sub(body.steps.len() + 1))
             .ok_or_else(|| format!("the launch region does not end within {MAX_STEPS} steps"))?;
@@ -105,8 +118,12 @@ impl Machine {
             Action::Apply(arithmetic) => arithmetic.apply(&operands)?,
             Action::Assume(promises) => {
                 self.write(&step.results, &operands)?;
-                return (promises.iter())
-                    .try_for_each(|(promise, values)| promise.check(&self.read(values)?));
+                for (promise, values) in promises {
+                    if self.false_assumption.is_none() {
+                        *self.false_assumption = promise.check(&self.read(values)?).err();
+                    }
+                }
+                return Ok(());
             }
             Action::Pack(alignments) => {
                 let sizes: Vec<_> = operands.iter().filter_map(|it| it.int()).collect();

@@ -64,13 +64,15 @@ fn schedule(
         return Err(failed(root().error(message)));
     }
     command::bind_values(root(), values).map_err(failed)?;
-    let notes = specialize(
+    let mut notes = specialize(
         job,
         module,
         &linked.roots,
         &mut Progress::start(None),
         &mut <_>::default(),
     )?;
-    let program = command::record(module, root(), &job.machine.profile);
-    Ok((program.map_err(failed)?, notes))
+    let recorded = command::record(module, root(), &job.machine.profile);
+    let (program, warnings) = recorded.map_err(failed)?;
+    notes.extend(job.diagnostics("prepare", &warnings));
+    Ok((program, notes))
 }

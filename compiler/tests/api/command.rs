@@ -191,6 +191,28 @@ fn an_outside_entry_can_read_its_grid_from_a_buffer() {
 }
 
 #[test]
+fn a_false_assumption_of_a_launch_region_is_one_warning() {
+    let even = "kernel.def @even(%n: index) {
+          %c1 = index.constant 1 : index
+          %groups = index.assume %n [mul(%n, 2)] : index
+          kernel.launch.config workgroups(%groups, %c1, %c1) workgroup_size(%c1, %c1, %c1) : index
+        } launch() {
+          kernel.return
+        }";
+    let body = "kernel.launch @even[%c3]() : [index]()\n".repeat(2);
+    let prepared = prepare(even, "", &body, &[]).unwrap();
+    assert_eq!(
+        prepared.program().waves[1][0].workgroups,
+        Workgroups::Direct([3, 1, 1])
+    );
+    let [warning] = prepared.diagnostics() else {
+        panic!("{:?}", prepared.diagnostics());
+    };
+    assert_eq!(warning.severity, Severity::Warning);
+    assert!(warning.message.contains("mul(%n = 3, 2) does not hold"));
+}
+
+#[test]
 fn what_cannot_be_prepared_is_refused_at_its_line() {
     let recursive = "command.program.def @again() launch(%x: buffer) {
           command.program.launch @again[](%x) : [](buffer)

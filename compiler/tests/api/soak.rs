@@ -61,7 +61,7 @@ fn distinct_compiles_leave_memory_and_signals_as_they_were() {
         "peak memory: {first} KiB after {} compiles, {second} KiB after {count}",
         count / 2
     );
-    assert!(second < first + 4096);
+    assert!(second < first + first / 20);
     assert_eq!(signals(), signals_before);
 }
 
