@@ -42,9 +42,14 @@ pub(super) fn native(
         Native::Exponent => call("frexp.exp", operands, e.ty(Scalar::I32)),
         Native::HalfFma => Some(e.fma(first, operands[1], last)),
         Native::NarrowToBf16 => has.bf16_rounding.then(|| {
-            let narrow =
-                |lane: &[Value]| e.value("arith.truncf", lane, &[], e.bfloat_like(lane[0]));
-            e.reinterpret(e.map_lanes(operands, narrow), Scalar::I16)
+            let narrow = |it: &[Value]| {
+                let narrowed = e.value("arith.truncf", it, &[], e.bfloat_like(it[0]));
+                e.reinterpret(narrowed, Scalar::I16)
+            };
+            match e.lanes(first).is_some_and(usize::is_power_of_two) {
+                true => narrow(operands),
+                false => e.map_lanes(operands, narrow),
+            }
         }),
         Native::WidenByte { format, byte } if has.fp8_widening => {
             let name = format!("cvt.f32.{}", byte_name(format));
