@@ -10,6 +10,21 @@ pub struct Move {
     pub units: u64,
 }
 
+/// Whether the instruction at `at` is the last in its loop to write registers that the next
+/// iteration reads.
+fn is_carried(program: &Program, registers: Registers, at: usize) -> bool {
+    let Some(inner) = program.flow.innermost(program.flow.block_of(at)) else {
+        return false;
+    };
+    let start = program.flow.blocks[inner.header].code.start;
+    let first_touch = program.code.iter().take(at + 1).skip(start).find_map(|it| {
+        let is_read = it.reads().any(|it| it.overlaps(registers));
+        (is_read || it.writes().any(|it| it.overlaps(registers))).then_some(is_read)
+    });
+    first_touch == Some(true)
+        && program.carried_writer(registers.numbers().start, start) == Some(at)
+}
+
 /// Each half of a pair is a move of its own. Moves of the execution mask are none.
 pub fn moves(program: &Program, ops: &[SourceOp]) -> Vec<Move> {
     let mut moves = Vec::new();
@@ -50,6 +65,7 @@ pub fn moves(program: &Program, ops: &[SourceOp]) -> Vec<Move> {
                     (None, _) => "constant_materialization",
                     (Some(from), _) if from.file != to.file => "operand_bank_materialization",
                     _ if joins && last_work < Some(at) => "branch_edge",
+                    _ if is_carried(program, *to, at) => "branch_edge",
                     (_, Some("vector.slice" | "vector.extract" | "vector.deinterleave")) => {
                         "low_slice"
                     }

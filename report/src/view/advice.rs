@@ -190,7 +190,11 @@ impl Report {
             .cited("source_low.memory.subgroup_access_groups")
             .filter(|it| text(it.get("strategy")).starts_with("fragment"));
         let sources = grouped(fragments, |it| {
-            pick(it.value, &["function", "source_op", "source_root"]).to_string()
+            pick(
+                it.value,
+                &["function", "source_op", "source_root", "location"],
+            )
+            .to_string()
         });
         let finding = |variants: Vec<Cited>| {
             let packets = |variants: &[Cited]| {
@@ -248,7 +252,7 @@ impl Report {
 
     fn bank_conflicts(&self) -> Vec<Finding> {
         // Each group has one of the two.
-        let places = ["summary.structural", "as_single_addresses"];
+        let places = ["summary.structural", "stand_in"];
         let groups = self.cited("source_low.memory.bank_service_groups");
         let extra =
             |group: &Cited, rounds: &str| group.count(&format!("{rounds}.extra_round_count"));
@@ -273,7 +277,7 @@ impl Report {
         let model = if is_modeled {
             "model"
         } else {
-            "as_single_addresses.model"
+            "stand_in.model"
         };
         let mut action = format!(
             "{}{} needs {} of bank service, at {} bytes per lane.",
@@ -286,7 +290,7 @@ impl Report {
             group.get(model)["packet_bytes"],
         );
         if !is_modeled {
-            action += " This instruction has two addresses and no model: the rounds are those of each address alone.";
+            action += " This instruction has no model: the rounds are those of a plain one at each of its addresses.";
         }
         let cited = [
             "required_round_count",
@@ -298,7 +302,7 @@ impl Report {
             if is_modeled {
                 "amdgpu.lds_bank_service"
             } else {
-                "amdgpu.lds_two_address_service"
+                "amdgpu.lds_unmodeled_service"
             },
             text(group.get("function")),
             "",
@@ -326,8 +330,8 @@ impl Report {
                     " Change the row pitch of {source_root} from {current.pitch_bytes} bytes ({current.pitch_elements} elements) to {best.pitch_bytes} bytes ({best.pitch_elements} elements), in every writer and reader, and its size to {best.buffer_bytes} bytes. That is the smallest pitch proved best for all of its loads and stores that keeps residency: extra rounds go from {current.extra_round_count} to {best.extra_round_count}.",
                     search.value,
                 );
-                if search.count("two_address_packet_count") > 0 && is_modeled {
-                    action += " The search took each address of a two-address instruction alone.";
+                if search.count("stand_in_packet_count") > 0 && is_modeled {
+                    action += " The search judged instructions that have no model as plain ones.";
                 }
                 finding = finding.citing(
                     &search,
@@ -347,6 +351,9 @@ impl Report {
             .cited("source_low.memory.pitch_searches")
             .filter(|it| same(it.value, group.value, &BUFFER))
         {
+            if search.get("reason") == "better-pitches-lose-residency" {
+                action += " A better pitch exists, but the buffer would outgrow this residency.";
+            }
             finding = finding.citing(&search, &["reason"]);
         }
         let incomplete = self
@@ -356,7 +363,8 @@ impl Report {
             });
         let incomplete: Vec<_> = incomplete.collect();
         if is_modeled && !incomplete.is_empty() {
-            action += " Other accesses to the buffer are unknown or unmodeled, and a change may hurt them.";
+            action +=
+                " The evidence lists the accesses to the buffer that are unknown or unmodeled.";
             finding = incomplete.iter().fold(finding, |finding, it| {
                 finding.citing(
                     it,

@@ -270,7 +270,12 @@ impl Pair<'_> {
         );
         let change = |(identity, groups): &(Value, [&Value; 2])| {
             let summaries = groups.map(|it| &it["summary"]);
-            let [a, b] = groups.map(|it| flattened(&merged(without(&it["summary"], &[]), object! {"as_single_addresses": without(&it["as_single_addresses"], &["model"])})));
+            let [a, b] = groups.map(|it| {
+                flattened(&merged(
+                    without(&it["summary"], &[]),
+                    object! {"stand_in": without(&it["stand_in"], &["model"])},
+                ))
+            });
             let status = if groups.iter().any(|it| it.is_null()) {
                 status(*groups)
             } else {

@@ -59,7 +59,9 @@ fn entry(page: &mut Page, entry: &Value) {
     ] {
         for row in items(rows).iter().filter(|it| it["status"] != "unchanged") {
             page.line(1, fill(template, row));
-            metrics(page, 2, &row["metrics"]);
+            if row["status"] == "changed" {
+                metrics(page, 2, &row["metrics"]);
+            }
         }
     }
 }

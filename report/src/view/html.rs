@@ -179,7 +179,7 @@ fn conflict(group: &Value) -> String {
         top += 5;
     }
     let caveat = if group["model"].is_null() {
-        " (unmodeled: one of its two addresses)"
+        " (unmodeled: drawn as a plain instruction)"
     } else {
         ""
     };

@@ -469,12 +469,12 @@ fn banks(page: &mut Page, view: &Value) {
                     fill("missing proof: {unknown_evidence.reason}", group) + others,
                 );
             }
-            if group["as_single_addresses"].is_object() {
+            if group["stand_in"].is_object() {
                 page.line(
                     2,
                     fill(
-                        &format!("if each address were its own instruction: {ROUNDS}"),
-                        &group["as_single_addresses"],
+                        &format!("as a plain instruction at each address: {ROUNDS}"),
+                        &group["stand_in"],
                     ),
                 );
             }

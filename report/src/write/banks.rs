@@ -14,8 +14,9 @@ use serde_json::Value;
 pub struct Bank {
     pub model: Proof<Model>,
     pub service: Proof<Service>,
-    /// An instruction with two addresses has no model. This is one of them as if it stood alone.
-    pub each_address: Option<(Model, Service)>,
+    /// For an instruction without a model: the service of its plain form, or of one of its two
+    /// addresses.
+    pub stand_in: Option<(Model, Service)>,
     pub executions: Option<u64>,
 }
 
@@ -31,16 +32,16 @@ impl Analysis<'_> {
     pub(super) fn bank(&self, packet: &Packet) -> Bank {
         let model = self.bank_model(&packet.name);
         let single = self
-            .bank_model(&packet.single_address_name())
+            .bank_model(&packet.stand_in_name())
             .ok()
-            .filter(|_| packet.has_two_addresses());
+            .filter(|_| model.is_err());
         Bank {
             service: model
                 .as_ref()
                 .map_err(|reason| *reason)
                 .and_then(|model| self.serve(packet, model, None)),
             model,
-            each_address: single.and_then(|model| {
+            stand_in: single.and_then(|model| {
                 self.serve(packet, &model, None)
                     .ok()
                     .map(|service| (model, service))
@@ -116,14 +117,15 @@ pub fn group(members: &[(&Packet, &Bank)], wave_size: u32) -> Value {
     let evidence = reasons.first().map(
         |first| object! {"reason": **first, "mixed_reasons": reasons.iter().any(|it| it != first)},
     );
-    let halves: Vec<_> = banks
-        .iter()
-        .filter_map(|it| it.each_address.as_ref())
-        .collect();
-    let each_address = halves.first().map(|first| {
+    let halves: Vec<_> = banks.iter().filter_map(|it| it.stand_in.as_ref()).collect();
+    let stand_in = halves.first().map(|first| {
         merged(
             object! {"model": model_json(&first.0), "packet_count": halves.len()},
-            rounds(halves.iter().map(|it| (&it.1, 2))),
+            rounds(
+                halves
+                    .iter()
+                    .map(|it| (&it.1, 1 + u64::from(members[0].0.has_two_addresses()))),
+            ),
         )
     });
     let worst = members
@@ -139,7 +141,7 @@ pub fn group(members: &[(&Packet, &Bank)], wave_size: u32) -> Value {
             "model": banks[0].model.as_ref().ok().map(model_json),
             "unknown_evidence": evidence,
             "summary": summary(&banks),
-            "as_single_addresses": each_address,
+            "stand_in": stand_in,
             "conflict": picture(worst.0, worst.1),
         },
     )
@@ -167,11 +169,11 @@ fn picture(packet: &Packet, bank: &Bank) -> Option<Value> {
 }
 
 impl Bank {
-    /// The service of the instruction, or else of each of its addresses.
+    /// The service of the instruction, or else of its stand-in.
     pub fn worst(&self) -> Option<(&Model, &Service)> {
         let own = self.model.as_ref().ok().zip(self.service.as_ref().ok());
         own.or(self
-            .each_address
+            .stand_in
             .as_ref()
             .map(|(model, service)| (model, service)))
     }

@@ -58,11 +58,15 @@ impl Packet<'_> {
         self.name.starts_with("ds_read2") || self.name.starts_with("ds_write2")
     }
 
-    /// The instruction that does what one of its addresses does.
-    pub fn single_address_name(&self) -> String {
+    /// The plainest instruction that asks the banks for the same, or for what one of two addresses
+    /// does.
+    pub fn stand_in_name(&self) -> String {
         match self.has_two_addresses() {
             true => self.name.replace("2st64_", "_").replace("2_", "_"),
-            false => self.name.clone(),
+            false => self
+                .name
+                .replace("b16_d16_hi", "b16")
+                .replace("_i16", "_u16"),
         }
     }
 

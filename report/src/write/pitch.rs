@@ -102,7 +102,7 @@ impl Analysis<'_> {
             "element_bytes": element_bytes,
             "current": describe((pitch, before)),
             "best": merged(describe(best), object! {"buffer_bytes": rows * best.0 as u64}),
-            "two_address_packet_count": members.iter().filter(|it| it.0.has_two_addresses()).count(),
+            "stand_in_packet_count": members.iter().filter(|it| it.1.stand_in.is_some()).count(),
         })
     }
 }
