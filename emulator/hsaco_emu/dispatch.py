@@ -169,8 +169,10 @@ class _Dispatch:
         ctypes.memset(wave.v, POISON, ctypes.sizeof(wave.v))
         wave.s[: len(self.user_registers)] = self.user_registers
         items = range(index * wave.size, min((index + 1) * wave.size, width * height * depth))
+        # Only the axes that the descriptor enables are packed in. LLVM does not mask off the rest.
+        enabled = (1 << 10 * (1 + (kernel.resources2 >> 11 & 3))) - 1
         wave.v[0][: len(items)] = [
-            item % width | item // width % height << 10 | item // width // height << 20
+            (item % width | item // width % height << 10 | item // width // height << 20) & enabled
             for item in items
         ]
         wave.s[EXEC], wave.s[EXEC + 1] = (1 << len(items)) - 1, (1 << len(items)) - 1 >> 32
