@@ -114,6 +114,7 @@ pub(crate) fn optimize(
     llvm.translate(lowered)?;
     observe_llvm(observe, "translate", llvm);
     llvm.optimize(pipeline)?;
+    llvm.mark_unknown_lines();
     observe_llvm(observe, "optimize", llvm);
     Ok(())
 }

@@ -371,3 +371,80 @@ impl CompileReport {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::{Code, Compilation, Instruction, Kernel, ReportMode};
+
+    fn report(target: &str, registers: Option<u64>) -> CompileReport {
+        let texts = [
+            "global_load_b32 v0, v0, s[0:1]",
+            "s_waitcnt vmcnt(0)",
+            "s_endpgm",
+        ];
+        let instruction = |(index, text): (u64, &str)| Instruction {
+            offset: 4 * index,
+            text: text.into(),
+            source: None,
+            is_spill: false,
+        };
+        let code = Code {
+            instructions: (0..).zip(texts).map(instruction).collect(),
+            vector_registers: registers,
+            scalar_registers: Some(16),
+            local_bytes: 15_616,
+            ..Code::default()
+        };
+        let kernel = Kernel {
+            symbol: "f".into(),
+            export: "f".into(),
+            subgroup_size: 64,
+            workgroup_size: Some([256, 1, 1]),
+            workgroup_count: None,
+            code: Some(code),
+            ops: Vec::new(),
+        };
+        let compilation = Compilation {
+            mode: ReportMode::Summary,
+            target_family: "amdgpu",
+            target_key: target.into(),
+            artifact: Some(("amdgpu-hsaco".into(), 12)),
+            kernels: vec![kernel],
+            ..Compilation::default()
+        };
+        CompileReport::new(
+            "ours".into(),
+            target.into(),
+            "Default".into(),
+            Report::of(&compilation, &|_, _| None),
+        )
+    }
+
+    #[test]
+    fn guidance_gives_the_joint_requirement_and_points_at_its_evidence() {
+        let report = report("gfx1151", Some(88));
+        let [finding] = &report.guidance().suggestions[..] else {
+            panic!("one finding")
+        };
+        assert!(
+            finding
+                .action
+                .contains("to at most 84 and amdgpu.lds by 1280 bytes/workgroup")
+        );
+        for (pointer, value) in &finding.evidence {
+            assert_eq!(report.json().pointer(pointer), Some(value));
+        }
+    }
+
+    #[test]
+    fn a_delta_needs_both_sides() {
+        let [before, after, unknown] = [Some(88), Some(84), None].map(|it| report("gfx1151", it));
+        let delta = |other| before.changes(other).unwrap()[0].delta["vector_registers"].delta;
+        assert_eq!((delta(&after), delta(&unknown)), (Some(-4), None));
+        assert!(!unknown.guidance().residency_available);
+        let waits = before.wait_reason_changes(&after).unwrap();
+        assert_eq!(waits[0].delta["full_drain_count"].delta, Some(0));
+        assert!(before.changes(&report("gfx1100", Some(88))).is_err());
+    }
+}

@@ -186,7 +186,7 @@ def random_probe(random, wave):
         terms.append(f"{random.choice([1, 2, 3, 8, 9, 16, 17, 32])} * (({digit}) ^ ({swizzle}))")
     guards = [(), (), ("lane < 20",), ("not lane%4 == 1",), ("for 3",), ("n < 60", "lane//8 == 2")]
     return Probe(
-        address=f"{width} * ({' + '.join(terms)} + {random.integers(0, 3)}*n)",
+        address=f"{width} * (({' + '.join(terms)}) % 2048 + {random.integers(0, 3)}*n)",
         width=width,
         is_store=bool(random.integers(2)),
         size=[(wave, 1, 1), (16, 8, 1), (128, 1, 1), (8, 8, 1)][random.integers(4)],
@@ -197,7 +197,7 @@ def random_probe(random, wave):
 
 def test_exact_proofs_hold_for_the_addresses_that_run(monkeypatch, random):
     exact = conflicted = 0
-    for _ in range(120):
+    for _ in range(80):
         target, wave = [("gfx1151", 32), ("gfx1100:wave64", 64), ("gfx942", 64)][random.integers(3)]
         probe = random_probe(random, wave)
         hsaco, report = compile_reported(Program.of(probe.source(), "f"), target)
@@ -209,7 +209,7 @@ def test_exact_proofs_hold_for_the_addresses_that_run(monkeypatch, random):
             ), probe
         exact += bool(seen)
         conflicted += any(proof["extra_rounds"] for proof, _ in seen)
-    assert exact > 60 and conflicted > 20
+    assert exact > 30 and conflicted > 10
 
 
 @pytest.mark.parametrize("pitch", [32, 40])

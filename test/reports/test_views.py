@@ -17,6 +17,7 @@ from loomtest.reports import (
     report_of,
     view,
 )
+from loomtest.tools import execute, tool
 
 READ_AHEAD = ROOT / "docs/examples/reports/read_ahead.loom"
 PLAIN = Probe("4*lane", 4).source()
@@ -303,3 +304,13 @@ def test_source_findings_need_no_gpu():
     suggestions = json_view("suggest", read_ahead(4) | {"target_key": "gfx9999"})
     assert suggestions["target_unavailable_reason"] == "unknown_target_key"
     assert [each["id"] for each in suggestions["findings"]] == ["scf.compare_pipeline_depth"]
+
+
+def test_the_cpu_target_has_the_source_sections_and_no_invented_figures(tmp_path):
+    flags = "--root=row_total", "--config=depth=4", "--target=cpu", f"--output={tmp_path / 'code'}"
+    request = "--report=details", "--report-output=-"
+    wrapped = json.loads(execute(tool("loom-compile"), READ_AHEAD, *flags, *request))
+    assert wrapped["target"] == "cpu"
+    [entry] = json_view("show", wrapped)["entries"]
+    assert entry["artifact_facts"] == entry["compiler_analysis"] == {}
+    assert findings(wrapped, "scf.compare_pipeline_depth")

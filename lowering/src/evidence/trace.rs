@@ -88,6 +88,11 @@ pub fn trace(
             op.set_loc(ctx.range_loc("loom", position, position));
         });
         let is_defined = |op: &Op| op.mlir_name() == "llvm.func" && op.region(0).entry().is_some();
+        lowered
+            .body()
+            .ops()
+            .filter(is_defined)
+            .for_each(forbid_clauses);
         keep_lines(ctx, lowered.body().ops().filter(is_defined));
     });
     let listing = String::from_utf8(compiled.ok()?.bytes).ok()?;
@@ -102,6 +107,30 @@ pub fn trace(
         }
     }
     Some(())
+}
+
+/// The instructions of a clause would all get the line of its first.
+fn forbid_clauses(function: Op) {
+    let ctx = function.ctx();
+    let limit = ctx.array(&["amdgpu-hard-clause-length-limit", "1"].map(|it| ctx.string(it)));
+    let others = function
+        .named_attr("passthrough")
+        .and_then(|it| it.elements());
+    let all: Vec<_> = others.into_iter().flatten().chain([limit]).collect();
+    function.set_named_attr("passthrough", Some(ctx.array(&all)));
+}
+
+/// Whether an instruction only shapes timing, and so may come and go with clauses and alignment.
+fn is_filler(text: &str) -> bool {
+    let fillers = [
+        "s_nop",
+        "s_clause",
+        "s_delay_alu",
+        "s_waitcnt_depctr",
+        "s_wait_alu",
+        "s_cbranch_execz",
+    ];
+    fillers.iter().any(|it| text.starts_with(it))
 }
 
 /// What both the listing and the disassembler print alike: the mnemonic and the registers.
@@ -145,7 +174,11 @@ fn join(code: &mut Code, listing: &str, kernel: &str, ops: &FxHashMap<Position, 
                 .next()
                 .zip(numbers.next().map(|column| column.max(1)));
             source = position.and_then(|it| ops.get(&it).copied());
-        } else if !text.is_empty() && !text.starts_with('.') && !text.ends_with(':') {
+        } else if !text.is_empty()
+            && !text.starts_with('.')
+            && !text.ends_with(':')
+            && !is_filler(text)
+        {
             listed.push((
                 text,
                 source,
@@ -158,11 +191,7 @@ fn join(code: &mut Code, listing: &str, kernel: &str, ops: &FxHashMap<Position, 
     let marks = code.instructions.iter().map(|instruction| {
         match listed.next_if(|it| skeleton(it.0).eq(skeleton(&instruction.text))) {
             Some((_, source, is_spill)) => Some((source, is_spill)),
-            // The assembler pads the start of a loop.
-            None => instruction
-                .text
-                .starts_with("s_nop")
-                .then_some((None, false)),
+            None => is_filler(&instruction.text).then_some((None, false)),
         }
     });
     if let Some(marks) = marks

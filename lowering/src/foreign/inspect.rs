@@ -4,6 +4,9 @@ use loom_dialects::{Ctx, Loc, Op};
 use mlir_sys::*;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
+/// Any object of LLVM's C API.
+type Handle = *mut c_void;
+
 unsafe extern "C" {
     fn LLVMInitializeAMDGPUDisassembler();
     fn LLVMCreateDisasmCPUFeatures(
@@ -24,6 +27,24 @@ unsafe extern "C" {
         capacity: usize,
     ) -> usize;
     fn LLVMDisasmDispose(context: *mut c_void);
+
+    fn LLVMGetModuleContext(module: Handle) -> Handle;
+    fn LLVMGetFirstFunction(module: Handle) -> Handle;
+    fn LLVMGetNextFunction(function: Handle) -> Handle;
+    fn LLVMGetFirstBasicBlock(function: Handle) -> Handle;
+    fn LLVMGetNextBasicBlock(block: Handle) -> Handle;
+    fn LLVMGetFirstInstruction(block: Handle) -> Handle;
+    fn LLVMGetNextInstruction(instruction: Handle) -> Handle;
+    fn LLVMGetSubprogram(function: Handle) -> Handle;
+    fn LLVMInstructionGetDebugLoc(instruction: Handle) -> Handle;
+    fn LLVMInstructionSetDebugLoc(instruction: Handle, location: Handle);
+    fn LLVMDIBuilderCreateDebugLocation(
+        context: Handle,
+        line: u32,
+        column: u32,
+        scope: Handle,
+        inlined_at: Handle,
+    ) -> Handle;
 }
 
 pub struct Disassembler(*mut c_void);
@@ -139,6 +160,36 @@ pub fn keep_lines(ctx: Ctx, functions: impl Iterator<Item = Op>) {
                 none,
             );
             function.set_loc(fused(function.loc(), scope));
+        }
+    }
+}
+
+/// Gives the line 0 to each instruction that has none, in the functions that have a line table.
+///
+/// # Safety
+/// `module` is an `LLVMModuleRef`.
+pub(super) unsafe fn mark_unknown_lines(module: Handle) {
+    let list = |first: Handle, next: unsafe extern "C" fn(Handle) -> Handle| {
+        let some = |handle: Handle| (!handle.is_null()).then_some(handle);
+        std::iter::successors(some(first), move |it| some(unsafe { next(*it) }))
+    };
+    unsafe {
+        for function in list(LLVMGetFirstFunction(module), LLVMGetNextFunction) {
+            let scope = LLVMGetSubprogram(function);
+            if scope.is_null() {
+                continue;
+            }
+            let unknown = LLVMDIBuilderCreateDebugLocation(
+                LLVMGetModuleContext(module),
+                0,
+                0,
+                scope,
+                std::ptr::null_mut(),
+            );
+            list(LLVMGetFirstBasicBlock(function), LLVMGetNextBasicBlock)
+                .flat_map(|block| list(LLVMGetFirstInstruction(block), LLVMGetNextInstruction))
+                .filter(|it| LLVMInstructionGetDebugLoc(*it).is_null())
+                .for_each(|it| LLVMInstructionSetDebugLoc(it, unknown));
         }
     }
 }

@@ -130,6 +130,12 @@ impl Llvm {
         unsafe { loomResolveCpuMarkers(loomLlvmModule(self.raw), lanes.as_ptr(), fault.as_ptr()) }
     }
 
+    /// In functions that have a line table, which only a compile report asks for, keeps an
+    /// instruction that has lost its line from taking that of the one before it.
+    pub fn mark_unknown_lines(&mut self) {
+        unsafe { super::inspect::mark_unknown_lines(loomLlvmModule(self.raw)) }
+    }
+
     /// Runs a pipeline in the syntax of `opt -passes`.
     pub fn optimize(&mut self, pipeline: &str) -> Result<(), LlvmError> {
         let pipeline = c_string(pipeline);

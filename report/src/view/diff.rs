@@ -43,7 +43,7 @@ const SOURCE: [&str; 6] = [
 ];
 
 /// The keys of either object, with both values.
-fn joined<'a>(sides: [&'a Value; 2]) -> impl Iterator<Item = (&'a String, [&'a Value; 2])> {
+fn joined(sides: [&Value; 2]) -> impl Iterator<Item = (&String, [&Value; 2])> {
     let added = fields(sides[1]).filter(move |it| sides[0].get(it.0).is_none());
     fields(sides[0])
         .chain(added)

@@ -7,13 +7,15 @@ use super::{
 use crate::json::{count, fields, grouped, items, rows, text};
 use serde_json::Value;
 
+type Section = fn(&mut Page, &Value);
+
 pub fn write(view: &Value) -> String {
     let mut page = Page::default();
     header(&mut page, view);
     for entry in items(&view["entries"]) {
         write_entry(&mut page, entry);
     }
-    let sections: [(_, _, fn(&mut Page, &Value)); 6] = [
+    let sections: [(_, _, Section); 6] = [
         ("template_selections", "Template choices", templates),
         ("loop_pipelines", "Source loop pipelines", pipelines),
         (
