@@ -93,10 +93,10 @@ impl Walk<'_> {
     ) -> Outcome<MatrixInstruction> {
         let found = self
             .kernel
-            .machine
             .matrix_instructions()
-            .into_iter()
-            .find(&wanted);
+            .iter()
+            .find(|it| wanted(it))
+            .cloned();
         found.ok_or_else(|| self.missing_instruction(op, what, wanted))
     }
 

@@ -10,11 +10,12 @@ use crate::{
     KernelInfo, Processor, abi,
     emit::{Emitter, Function},
     machine::{Machine, Signature, Space},
+    matrix::MatrixInstruction,
 };
 use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar, Value};
 use loom_passes::{Entry, Facts};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 /// The alignment of the start of workgroup memory.
 pub const WORKGROUP_ALIGNMENT: u64 = 256;
@@ -58,6 +59,7 @@ pub struct KernelState<'a> {
     planned: FxHashMap<Op, u64>,
     /// The op that first took workgroup memory past the processor's limit.
     overflowing: Cell<Option<Op>>,
+    matrix_instructions: OnceCell<Vec<MatrixInstruction>>,
     pub private_bytes: Cell<u64>,
     pub callees: RefCell<Vec<Callee>>,
     /// The functions whose bodies are being lowered.
@@ -80,6 +82,7 @@ impl<'a> KernelState<'a> {
             workgroup_bytes: Cell::new(0),
             planned: FxHashMap::default(),
             overflowing: Cell::new(None),
+            matrix_instructions: OnceCell::new(),
             private_bytes: Cell::new(0),
             callees: RefCell::default(),
             active: RefCell::default(),
@@ -115,6 +118,11 @@ impl<'a> KernelState<'a> {
             return 0;
         }
         start
+    }
+
+    pub fn matrix_instructions(&self) -> &[MatrixInstruction] {
+        self.matrix_instructions
+            .get_or_init(|| self.machine.matrix_instructions())
     }
 
     pub fn subgroup_size(&self) -> u32 {

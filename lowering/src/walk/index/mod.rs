@@ -15,6 +15,9 @@ use crate::emit::Emitter;
 use loom_dialects::{Field, Lanewise, Op, Scalar, Term, Value};
 use loom_passes::Uniformity;
 
+/// A longer sum is emitted and becomes one atom, which keeps the cost of each op bounded.
+const MOST_SUMMANDS: usize = 12;
+
 impl Walk<'_> {
     pub(super) fn is_uniform(&self, value: Value) -> bool {
         self.facts.uniformity(value) != Uniformity::Varying
@@ -50,8 +53,9 @@ impl Walk<'_> {
         let divisor = self.facts.divisor(value);
         let mut form = form.bounded(range, divisor);
         // A narrow sum of unbounded parts is more useful as a whole.
-        if form.has_loose_parts() && form.range().is_narrow() {
-            let word = self.integers.low_word(e, &form);
+        let is_narrow = form.range().is_narrow();
+        if (is_narrow && form.has_loose_parts()) || form.summands().len() > MOST_SUMMANDS {
+            let word = self.integers.sized(e, &form, is_narrow);
             let uniform = form.is_uniform() || self.is_uniform(value);
             form = self
                 .integers
