@@ -3,8 +3,10 @@ def Low_Dialect : Loom_Dialect<"low", "Functions written in machine instructions
 def Low_FuncDef : Loom_SymbolOp<Low_Dialect, "func.def",
     "A function in machine instructions on virtual registers", [], (ins Loom_Word:$isa,
     OptionalAttr<Loom_Symbol>:$target, OptionalAttr<Loom_Enum<["locked", "phased"]>>:$schedule,
-    Loom_Unit:$public, Loom_Unit:$retain, Loom_Predicates:$predicates), FunctionRegions>,
-      Spelled<" $public $retain ?(schedule($schedule))? target<$isa>?(($target))?"
+    Loom_Unit:$public, Loom_Unit:$retain, Loom_Purity:$purity,
+    OptionalAttr<Loom_Enum<["inline"]>>:$inlining, Loom_Predicates:$predicates), FunctionRegions>,
+      Spelled<" $public $retain $purity $inlining"
+              " ?(schedule($schedule))? target<$isa>?(($target))?"
               " $sym_name~params(body) ?(-> (!returns))? ?(where $predicates)? asm !assembly">;
 // Spelled as a line of an `asm` body. A result has the type written after it, or else the bare
 // type `reg`. `slice %v[1] : T -> U` has the arguments `%v` and 1; it, `concat(...)` and `copy` also

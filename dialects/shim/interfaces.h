@@ -8,6 +8,7 @@
 #include "mlir/CAPI/Support.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/CallInterfaces.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace loom {
@@ -57,10 +58,12 @@ struct Prototype : Op<Prototype<Interfaces...>, Interfaces...> {
   }
 
   // A Loom symbol is private unless it says `public`; MLIR's default is the opposite.
-  bool isPublic() { return op()->hasAttr("public"); }
-  bool isPrivate() { return !isPublic(); }
+  bool isPrivate() { return !op()->hasAttr("public"); }
+  // MLIR's data flow asks this to learn whether it sees every caller. It does not: it skips launch
+  // regions, and it would put constants in the place of parameters that a signature's types name.
+  bool isPublic() { return !isPrivate() || has(op(), LoomTraitCallable); }
   SymbolTable::Visibility getVisibility() {
-    return isPublic() ? SymbolTable::Visibility::Public : SymbolTable::Visibility::Private;
+    return isPrivate() ? SymbolTable::Visibility::Private : SymbolTable::Visibility::Public;
   }
   bool isDeclaration() { return has(op(), LoomTraitDeclaration); }
   bool canDiscardOnUseEmpty() {
@@ -75,13 +78,18 @@ struct Prototype : Op<Prototype<Interfaces...>, Interfaces...> {
     return success(valid);
   }
 
-  Region *getCallableRegion() { return &op()->getRegion(0); }
+  StringRef regionNames() { return unwrap(definition().ops[loomOpKind(wrap(op()))].regions); }
+  Region *getCallableRegion() { return &op()->getRegion(regionNames().starts_with("workload")); }
   ArrayRef<Type> getArgumentTypes() { return signature().getInputs(); }
   ArrayRef<Type> getResultTypes() { return signature().getResults(); }
   FunctionType signature() {
-    return FunctionType::get(op()->getContext(), op()->getRegion(0).getArgumentTypes(),
-                             op()->getRegion(1).getArgumentTypes());
+    TypeRange results;
+    if (regionNames().ends_with("returns"))
+      results = op()->getRegion(1).getArgumentTypes();
+    return FunctionType::get(op()->getContext(), getCallableRegion()->getArgumentTypes(), results);
   }
+
+  SmallVector<Region *> getLoopRegions() { return {&op()->getRegion(0)}; }
 
   CallInterfaceCallable getCallableForCallee() {
     return op()->template getAttrOfType<SymbolRefAttr>("callee");
@@ -118,6 +126,8 @@ inline detail::InterfaceMap interfacesFor(uint32_t traits) {
   if (traits & LoomTraitCall)
     return Prototype<ArgAndResultAttrsOpInterface::Trait, CallOpInterface::Trait,
                      SymbolUserOpInterface::Trait>::interfaces();
+  if (traits & LoomTraitLoop)
+    return Prototype<LoopLikeOpInterface::Trait>::interfaces();
   if (traits & LoomTraitSymbol)
     return Prototype<SymbolOpInterface::Trait, SymbolUserOpInterface::Trait>::interfaces();
   if (traits & LoomTraitKnownEffects)

@@ -32,6 +32,7 @@ enum LoomTrait {
   LoomTraitAllocates = 1 << 16,
   LoomTraitConvergent = 1 << 17,
   LoomTraitSynchronizes = 1 << 18,
+  LoomTraitLoop = 1 << 19,
 };
 
 typedef struct {

@@ -12,6 +12,7 @@ mod raise;
 mod sources;
 mod spelling;
 mod suggest;
+mod synopsis;
 
 pub use bytecode::{is_bytecode, is_loom_bytecode, load_bytecode, to_bytecode};
 pub use export::{export, foreign_op};
@@ -20,6 +21,7 @@ pub use print::{print, print_attribute};
 pub use raise::RAISE;
 pub use sources::Sources;
 pub use suggest::did_you_mean;
+pub use synopsis::synopsis;
 
 use loom_dialects::{Context, Diagnostics, Module};
 

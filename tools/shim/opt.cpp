@@ -42,16 +42,15 @@ LogicalResult applyDefaults(PassManager &manager, ArrayRef<MlirStringRef> defaul
     return emitError(UnknownLoc::get(manager.getContext())) << message;
   };
   for (Pass &pass : manager.getPasses()) {
-    if (!pass.getArgument().starts_with("loom-"))
-      continue;
-    // Only its printed form tells which options a pass has, and which of them are empty.
+    // Only its printed form tells which options a pass was given.
     std::string printed;
     llvm::raw_string_ostream stream(printed);
     pass.printAsTextualPipeline(stream);
-    for (MlirStringRef option : defaults) {
-      std::string unset = (unwrap(option).split('=').first + "={}").str();
-      if (StringRef(printed).contains(unset) &&
-          failed(pass.initializeOptions(unwrap(option), report)))
+    for (MlirStringRef entry : defaults) {
+      auto [name, option] = unwrap(entry).split(' ');
+      std::string given = (option.split('=').first + "={").str();
+      if (name == pass.getArgument() && !StringRef(printed).contains(given) &&
+          failed(pass.initializeOptions(option, report)))
         return failure();
     }
   }

@@ -38,7 +38,7 @@ typedef struct {
   MlirStringRef prologue;
   // Is appended to them.
   MlirStringRef appended;
-  // Each is `name=value`, for the Loom passes that have that option and were given none.
+  // Each is `pass option=value`, for the uses of that pass that were given no such option.
   const MlirStringRef *defaults;
   intptr_t defaultCount;
   void (*observe)(void *data, enum LoomOptPoint point, MlirStringRef pass, MlirOperation anchor);

@@ -65,6 +65,11 @@ fn record(kind: Kind) -> LoomOpRecord {
         .attributes
         .iter()
         .any(|it| it.shape == AttrShape::Symbol);
+    // The stock inliner sees only the calls that stand in a callable.
+    let has_calls = matches!(
+        kind,
+        Kind::KernelDef | Kind::TemplateDef | Kind::CommandProgramDef
+    );
     let bits = [
         (LoomTraitTerminator, kind.has(Trait::Terminator)),
         (LoomTraitNoTerminator, kind.has(Trait::NoTerminator)),
@@ -73,7 +78,8 @@ fn record(kind: Kind) -> LoomOpRecord {
         (LoomTraitSymbol, kind.has(Trait::Symbol)),
         (LoomTraitDeclaration, kind.has(Trait::Declaration)),
         (LoomTraitRoot, kind.has(Trait::Root)),
-        (LoomTraitCallable, kind.has(Trait::Callable)),
+        (LoomTraitCallable, kind.has(Trait::Callable) || has_calls),
+        (LoomTraitLoop, kind == Kind::ScfFor),
         (LoomTraitCall, kind.has(Trait::Call)),
         (LoomTraitExits, kind.has(Trait::Exits)),
         (LoomTraitUsesSymbols, uses_symbols),

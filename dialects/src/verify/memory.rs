@@ -91,7 +91,8 @@ impl Checker {
             let covered = axis.checked_sub(first_covered).map(|it| block[it]);
             let count = covered.map_or(Some(1), fixed).unwrap_or(0);
             let (origin, bound) = (fixed(*index), fixed(*bound).unwrap_or(i64::MAX));
-            if origin.is_none() && count <= 1 {
+            // An access at a run-time origin may be dead code, and is left to the facts.
+            if origin.is_none() && self.kind != Kind::VectorSlice {
                 continue;
             }
             let start = origin.unwrap_or(0);

@@ -31,7 +31,8 @@ impl Limit {
 impl Kind {
     /// Whether the op means something only to an invocation of a kernel.
     fn needs_invocation(self) -> bool {
-        let is_query = self.has(Trait::Pure) && self.dialect() == "kernel";
+        let is_query =
+            self.has(Trait::Pure) && self.dialect() == "kernel" && self != Self::KernelSubgroupSize;
         is_query || self.has(Trait::Convergent) && self != Self::BufferAllocaInit
     }
 
@@ -113,6 +114,8 @@ impl Checker {
         let kind = self.kind;
         let is_exempt = kind.dialect() == "sanitizer"
             || matches!(kind, Kind::CfgBind | Kind::ScfScheduleFence)
+// They touch no memory, and the language counts them as pure.
+|| matches!(kind, Kind::VectorMma | Kind::VectorFragmentRepack)
             || kind.launches() && limit == Limit::CommandProgram;
         let effect = if kind.has(Trait::Convergent) {
             "needs the other invocations"

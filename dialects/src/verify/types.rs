@@ -270,7 +270,7 @@ impl Checker {
         for value in predicate.arguments.iter().filter_map(|it| it.value()) {
             ensure!(
                 self,
-                outline(value).scalar().is_some_and(admits),
+                outline(value).scalar().is_some_and(admits) || self.kind == crate::Kind::LowFuncDef,
                 "`{predicate}` applies to {what}, and not to `{}`",
                 value.ty()
             );

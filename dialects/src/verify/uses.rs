@@ -106,7 +106,8 @@ impl Checker {
 
     fn purity(self, name: &str, callee: Op) -> Checked {
         let (claimed, promised) = (self.op.text(Field::Purity), callee.text(Field::Purity));
-        if let Some(claimed) = claimed {
+        // An application may claim it of whichever provider is chosen.
+        if let Some(claimed) = claimed.filter(|_| self.kind != Kind::TemplateApply) {
             ensure!(
                 self,
                 promised == Some("pure") || promised == Some(claimed),
@@ -120,7 +121,10 @@ impl Checker {
         let may_command = limit == Limit::CommandProgram && self.kind != Kind::FuncCall;
         ensure!(
             self,
-            may_command || promised.is_some_and(|it| it == "pure" || limit.allows_reads()),
+            may_command
+                || claimed
+                    .or(promised)
+                    .is_some_and(|it| it == "pure" || limit.allows_reads()),
             "`@{name}` is not `pure`, as {} needs it to be",
             limit.describe()
         );

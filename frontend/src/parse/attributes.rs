@@ -88,9 +88,6 @@ impl Parser<'_> {
         }
         let token = self.bump();
         match token.text.parse::<f64>() {
-            Ok(value) if value.is_infinite() && !token.text.ends_with("inf") => {
-                self.fail_at(token, "the float is too large for binary64")
-            }
             Ok(value) => Ok(Literal::Float(value)),
             Err(_) => Ok(Literal::Bool(token.text == "true")),
         }

@@ -107,10 +107,10 @@ impl<'s> Parser<'s> {
         }
     }
 
-    /// One item, and more after commas.
+    /// One item, and more after commas. A comma may also come before a closing bracket.
     pub(super) fn list(&mut self, mut item: impl FnMut(&mut Self) -> Parsed) -> Parsed {
         item(self)?;
-        while self.eat(",") {
+        while self.eat(",") && !matches!(self.token.text, ")" | "]" | "}") {
             item(self)?;
         }
         Ok(())

@@ -162,6 +162,7 @@ impl<'s> Parser<'s> {
                 self.define_symbol(name)?;
                 self.ctx.string(name.name())
             }
+            AttrShape::Flags if self.at(">") => return Ok(()),
             AttrShape::Bytes if self.at("utf8") => {
                 Extra::Utf8.add(&mut draft.notes, "");
                 self.attribute(def)?
@@ -242,7 +243,7 @@ impl<'s> Parser<'s> {
         })
     }
 
-    /// `%name: T`, or only `T` in the signature of a declaration.
+    /// `%name: T`, or only `T`.
     pub(super) fn param(&mut self, needs_name: bool) -> Parsed<Param<'s>> {
         let start = self.token.start;
         let mut name = None;
@@ -267,11 +268,8 @@ impl<'s> Parser<'s> {
             self.flush(draft)?;
             self.check_distinct(draft);
         }
-        let needs_name = !draft.kind.has(Trait::Declaration);
         let params = draft.params_of(region);
-        self.enclosed(("(", ")"), |p| {
-            p.param(needs_name).map(|it| params.push(it))
-        })?;
+        self.enclosed(("(", ")"), |p| p.param(false).map(|it| params.push(it)))?;
         // A signature has its block of results even if it lists none.
         if draft.kind.def().regions.get(1) == Some(&Field::Returns) {
             draft.params_of(1);

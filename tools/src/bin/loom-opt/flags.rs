@@ -1,8 +1,9 @@
 //! The flags that `loom-opt` has and `mlir-opt` lacks.
 
-use crate::foreign::Pipeline;
+use crate::{foreign::Pipeline, reference::Page};
 use anyhow::{Result, bail};
 use clap::{ArgAction, CommandFactory, Parser, ValueEnum};
+use loom_dialects::Pass;
 use loom_lowering::Target;
 use loom_tools::{ConfigFlags, Failure, Syntax};
 use std::ffi::OsString;
@@ -30,6 +31,12 @@ pub struct Flags {
     /// Fail if a `config.decl` is left in the result
     #[arg(long)]
     pub require_resolved_config: bool,
+    /// Print the result's configuration values as JSON, in the place of the module
+    #[arg(long)]
+    pub print_config_schema: bool,
+    /// Print a page of the reference, as Markdown, and exit
+    #[arg(long, value_name = "PAGE")]
+    pub reference: Option<Page>,
     /// Append `name` or `name{option=value}`, or several with commas (repeatable)
     #[arg(long)]
     pass: Vec<String>,
@@ -155,14 +162,15 @@ impl Flags {
                 Vec::from_iter(bindings).join(",")
             );
         }
-        if !self.root.is_empty() {
-            pipeline
-                .defaults
-                .push(format!("root={}", self.root.join(",")));
-        }
         if let Some(target) = &self.target {
             Target::parse(target)?;
-            pipeline.defaults.push(format!("target={target}"));
+        }
+        let roots = (!self.root.is_empty()).then(|| self.root.join(","));
+        for (option, value) in [("root", &roots), ("target", &self.target)] {
+            let passes = loom_plugin::passes();
+            let takers = passes.filter(|pass| pass.options.iter().any(|it| it.0 == option));
+            let entry = |pass: &Pass| Some(format!("{} {option}={}", pass.name, value.as_ref()?));
+            pipeline.defaults.extend(takers.filter_map(entry));
         }
         pipeline.appended = match self.pipeline {
             None => {

@@ -5,15 +5,14 @@
 
 mod flags;
 mod foreign;
+mod reference;
 mod trace;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::{CommandFactory, Parser};
 use flags::{Flags, Form};
 use foreign::{Pipeline, StockFlags};
-use loom_dialects::{
-    Context, Ctx, Diagnostic, Diagnostics, Kind, Op, Span, ir::capture_diagnostics,
-};
+use loom_dialects::{Context, Ctx, Diagnostic, Diagnostics, Op, Span, ir::capture_diagnostics};
 use loom_frontend::{Sources, did_you_mean};
 use loom_tools::{Failure, Input, Syntax, write_output, write_stderr, write_stdout};
 use melior::{dialect::DialectRegistry, utility};
@@ -34,6 +33,9 @@ fn main() -> ExitCode {
         let (flags, words) = Flags::take(words)?;
         if let Some(pass) = flags.as_ref().and_then(|it| it.pass_help.as_ref()) {
             return describe(pass);
+        }
+        if let Some(page) = flags.as_ref().and_then(|it| it.reference) {
+            return write_stdout(page.text());
         }
         let registry = DialectRegistry::new();
         utility::register_all_dialects(&registry);
@@ -171,14 +173,10 @@ impl Driver<'_> {
             return Err(Diagnostics::default());
         }
         if self.flags.require_resolved_config {
-            let open = module.body().ops().filter(|op| op.is(Kind::ConfigDecl));
-            let message = |op: Op| {
-                format!(
-                    "unresolved config '@{}'",
-                    op.symbol_name().unwrap_or_default()
-                )
-            };
-            Diagnostics(open.map(|op| op.error(message(op))).collect()).into_result()?;
+            loom_tools::unresolved_configs(module).into_result()?;
+        }
+        if self.flags.print_config_schema {
+            return Ok(loom_tools::config_schema(module).into_bytes());
         }
         if self.stock.emits_bytecode || self.stock.output.ends_with(".loombc") {
             return Ok(loom_frontend::to_bytecode(module));
