@@ -32,6 +32,7 @@ OWN_TESTS = {
     ],
     "--test=compiler_artifacts": ["dynamic_workloads_use_owned_compiler_geometry"],
     "--test=compiler_sources": [
+        "attention_report_exposes_the_actual_lds_residency_threshold",
         "hrxdb_merge_selection_preserves_value_domain_storage",
         "target_listing_survives_cache_hits_and_corruption_is_recompiled",
     ],
