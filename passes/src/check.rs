@@ -212,14 +212,17 @@ impl Checker<'_> {
     /// Whether the value is a coordinate, plus a constant, that takes all its values in one scope.
     fn is_spread(&self, value: Value, is_subgroup: bool) -> bool {
         let coordinate = self.facts.anchor(value).map_or(value, |it| it.0);
-        let geometry = &self.facts.geometry;
+        let (query, geometry) = (coordinate.defining_op(), &self.facts.geometry);
         let is_fixed = geometry
             .workgroup_size
             .iter()
             .all(|it| it.constant().is_some());
         is_fixed
-            && match coordinate.defining_op().and_then(Op::kind) {
-                Some(Kind::KernelSubgroupLaneId | Kind::KernelWorkitemId) => true,
+            && match query.and_then(Op::kind) {
+                Some(Kind::KernelSubgroupLaneId) => true,
+                Some(Kind::KernelWorkitemId) => {
+                    !is_subgroup || query.is_some_and(|it| it.word(Field::Axis) == "x")
+                }
                 Some(Kind::KernelSubgroupId) => !is_subgroup,
                 _ => false,
             }

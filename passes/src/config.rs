@@ -16,7 +16,7 @@ pub(crate) fn bind_all(module: Op, config: &Config) -> Result<(), Diagnostics> {
         if is_config && let Some(text) = config.get(op.word(Field::SymName)) {
             let value = read(op, text)?;
             check(op, &value)?;
-            define(op, &value);
+            define(op, &value).verify()?;
         }
     }
     Ok(())

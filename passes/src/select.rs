@@ -156,6 +156,26 @@ impl Family {
         self.declaration.name()
     }
 
+    /// `target(@t)` on a template tests an identity, so an override in `@t` would be ignored.
+    pub fn check_targets(&self) -> Result<(), Diagnostic> {
+        for guarded in self.providers.iter().chain([&self.declaration]) {
+            for condition in &guarded.conditions {
+                let Condition::Target(record) = condition else {
+                    continue;
+                };
+                let mut options = record.attr(Field::Options).and_then(|it| it.entries());
+                if let Some((key, _)) = options.as_mut().and_then(Iterator::next) {
+                    let error = guarded.op.error(format!(
+                        "{condition} on a template tests the processor alone, and its record sets `{key}`"
+                    ));
+                    let hint = "a subgroup size is tested by `requires [#target.subgroup.size<N>]`";
+                    return Err(error.with_note(record.loc().span(), hint));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The providers that the constants at a site do not rule out, the best priority first.
     fn shortlist(&self, site: &Site) -> Vec<usize> {
         let mut indices = self.unkeyed.clone();

@@ -341,13 +341,14 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn family(&mut self, name: &'static str) -> Option<Rc<Family>> {
-        let declaration = self
-            .symbols
-            .get(name)
-            .filter(|it| it.is(Kind::TemplateDecl))?;
-        let new = || Rc::new(Family::new(declaration, &self.symbols));
-        Some(self.families.entry(name).or_insert_with(new).clone())
+    pub fn family(&mut self, name: &'static str) -> Result<Option<Rc<Family>>, Diagnostic> {
+        let is_new = |op: &Op| op.is(Kind::TemplateDecl) && !self.families.contains_key(name);
+        if let Some(declaration) = self.symbols.get(name).filter(is_new) {
+            let family = Family::new(declaration, &self.symbols);
+            family.check_targets()?;
+            self.families.insert(name, Rc::new(family));
+        }
+        Ok(self.families.get(name).cloned())
     }
 
     /// Notes that an entry launches a kernel, whose launch region must then be specialized.

@@ -10,7 +10,7 @@ pub use dependencies::{Dependency, Supply};
 pub use index::{Linker, Symbol};
 
 use crate::{Config, Profile};
-use loom_dialects::{Diagnostic, Diagnostics, Module, Op};
+use loom_dialects::{Diagnostic, Diagnostics, Field, Kind, Module, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InputRole {
@@ -87,6 +87,15 @@ impl Linker {
         }
         let reached = reach::Reach::from_roots(self, options)?;
         let mut linked = reached.emit();
+        // The linker reads the syntax of an encoding, and the verifier knows its keys.
+        let mut definitions = Op::of_module(&linked.module)
+            .body()
+            .ops()
+            .filter(|it| it.is(Kind::ConfigDef));
+        definitions.try_for_each(|it| match it.literal(Field::Value) {
+            Some(_) => Ok(()),
+            None => it.verify(),
+        })?;
         if options.prune_providers && !options.merge {
             linked.prune_providers(options)?;
         }

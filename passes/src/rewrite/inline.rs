@@ -112,7 +112,7 @@ impl Rewriter<'_, '_> {
             symbol.word(Field::Family)
         } else {
             op.word(Field::Callee)
-        });
+        })?;
         let arguments = self.arguments(op);
         let site = Site {
             facts: &self.facts,
