@@ -159,9 +159,15 @@ impl Checker<'_> {
 
     /// Reports an op that all invocations of a scope must reach, where some provably do not.
     fn convergence(&self, op: Op, is_subgroup: bool) -> Option<Diagnostic> {
+        // A barrier does not wait for invocations that have left by `kernel.exit`. The branch that
+        // stands for an exit has the location of its kernel.
+        let is_excused = |branch: Op| {
+            let kernel = op.enclosing_symbol().filter(|_| op.is_set(Field::Scope));
+            kernel.is_some_and(|it| it.loc().span() == branch.loc().span())
+        };
         let mut around = std::iter::successors(op.parent(), |it| it.parent());
         let control = around.find(|it| match it.kind() {
-            Some(Kind::ScfIf) => self.splits(it.operand(0), is_subgroup),
+            Some(Kind::ScfIf) => self.splits(it.operand(0), is_subgroup) && !is_excused(*it),
             Some(Kind::ScfFor) => {
                 let is_fixed = self
                     .facts
@@ -218,6 +224,7 @@ impl Checker<'_> {
             .iter()
             .all(|it| it.constant().is_some());
         is_fixed
+            && geometry.subgroup_size.constant().is_some()
             && match query.and_then(Op::kind) {
                 Some(Kind::KernelSubgroupLaneId) => true,
                 Some(Kind::KernelWorkitemId) => {

@@ -223,8 +223,9 @@ impl Site<'_> {
             Condition::Where(predicate) => self
                 .facts
                 .prove(&predicate.map(|it| self.arguments[it.position()])),
+            // A later link may inline a function into a kernel.
+            Condition::OnHost if self.place == Place::Host && !self.is_final => Proof::Unknown,
             Condition::OnHost => Some(self.place != Place::Device).into(),
-            // A function that no kernel reaches in this link may be reached by one in a later link.
             Condition::OnDevice => Some(self.place != Place::Program).into(),
         }
     }

@@ -256,9 +256,7 @@ impl<'a> Session<'a> {
         // Each round after the first settles one more level of calls or of loops.
         for round in 0..=MAX_INLINE_DEPTH {
             let leftovers = self.rewrite(job, Steps::ALL, seeds.as_ref())?;
-            if !job.is_launch_only {
-                self.step("loom-dce", |_| dce::eliminate(job.op));
-            }
+            self.step("loom-dce", |_| dce::eliminate(job.op));
             let mut is_done = !leftovers.has_deferred && !(leftovers.has_blind_loop && round == 0);
             if leftovers.has_pipeline && !leftovers.has_deferred {
                 self.step("loom-pipeline", |this| {

@@ -36,6 +36,12 @@ impl Facts {
         };
         match kind {
             _ if kind.def().lanewise.is_some() => self.infer_lanewise(op),
+            _ if kind.has(Trait::ConstantLike)
+                && let Some(literal) = op.literal(Field::Value) =>
+            {
+                let scalar = literal.float().and_then(|_| element_of(op.result(0)));
+                self.define(op.result(0), Fact::of_literal(literal, scalar));
+            }
             Kind::IndexAssume | Kind::ScalarAssume | Kind::SanitizerAssertValue => {
                 let results: SmallVec<[Value; 2]> = op.results().collect();
                 let operands: SmallVec<[Value; 2]> = op.operands().take(results.len()).collect();
@@ -315,9 +321,6 @@ impl Facts {
                 .with_uniformity(uniformity)
         };
         Some(match kind {
-            IndexConstant | ScalarConstant | VectorConstant => {
-                Fact::of_literal(op.literal(Field::Value)?, element_of(result))
-            }
             IndexConstexpr => self.copy_of(op.operand(0)),
             ScfSelect => self.select(op),
             VectorConstanti => {

@@ -21,7 +21,7 @@ pub(crate) use prove::Proof;
 pub use range::Range;
 
 use crate::Entry;
-use loom_dialects::{Attr, Block, Op, Scalar, Term, Value};
+use loom_dialects::{Attr, Block, Op, Scalar, Term, Ty, Value};
 use range::Wide;
 use rustc_hash::FxHashMap;
 
@@ -218,6 +218,8 @@ fn shifted_into(range: Range, anchor: Range, offset: i64) -> Range {
 
 /// The type of a scalar, or of the lanes of a vector.
 pub(crate) fn element_of(value: Value) -> Option<Scalar> {
-    let ty = value.mlir_type();
-    (ty.scalar()).or_else(|| Some(ty.to_loom(|| value).as_vector()?.element))
+    match value.mlir_type().to_loom(|| value) {
+        Ty::Scalar(scalar) => Some(scalar),
+        ty => Some(ty.as_vector()?.element),
+    }
 }

@@ -139,8 +139,11 @@ impl Linker {
             if namesakes.len() > 1 {
                 namesakes.sort_by_cached_key(|id| {
                     let Symbol { op, input, .. } = self.symbols[*id];
-                    let direct_position =
-                        self.is_direct(*id).then_some(input).unwrap_or(usize::MAX);
+                    let direct_position = if self.is_direct(*id) {
+                        input
+                    } else {
+                        usize::MAX
+                    };
                     (direct_position, op.to_string(), &self.inputs[input].name)
                 });
             }

@@ -159,6 +159,25 @@ impl Rewriter<'_, '_> {
         Ok(choice)
     }
 
+    /// `low.invoke`, whose callee's conditions must be proven as those of a provider must.
+    pub(super) fn invocation(&mut self, op: Op) -> Result<()> {
+        let arguments = self.arguments(op);
+        if let Some(callee) = self.session.symbols.get(op.word(Field::Callee)) {
+            let is_open = |it: &Predicate| {
+                let bound = || it.map(|it| arguments[it.position()]);
+                is_precondition(callee, it) && self.facts.prove(&bound()) != Proof::Proven
+            };
+            let open = callee.predicates().into_iter().find(is_open);
+            if let Some(open) = open.filter(|_| !self.defer() && self.steps.is_final) {
+                let name = callee.word(Field::SymName);
+                let message = format!("the condition `{open}` of '@{name}' is not proven here");
+                return Err(self.loc(op).error(message));
+            }
+        }
+        self.plain(op);
+        Ok(())
+    }
+
     fn check_inlinable(&self, call: Op, callee: Op) -> Result<()> {
         let name = callee.word(Field::SymName);
         let record = callee

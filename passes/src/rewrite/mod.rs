@@ -9,6 +9,7 @@ mod branch;
 mod fold;
 mod inline;
 mod number;
+mod query;
 mod schedule;
 mod unroll;
 
@@ -148,6 +149,12 @@ pub(crate) fn rebuild(session: &mut Session, task: Task) -> Result<Leftovers> {
             visited: 0,
             leftovers,
         };
+        for (old, new) in old.arguments().zip(block.arguments()) {
+            if rewriter.facts.constant(new).is_some() && !branch::is_mentioned(entry, new) {
+                let constant = rewriter.known(new);
+                rewriter.mapping.insert(old, constant);
+            }
+        }
         rewriter.whole_block(old)?;
         rewriter.constants.move_to_start(block);
         if let Some(config) = block.last().filter(|it| it.is(Kind::KernelLaunchConfig)) {
@@ -235,6 +242,8 @@ impl Rewriter<'_, '_> {
             Some(FuncCall | CommandProgramLaunch) => self.call(op)?,
             Some(TemplateApply | TemplateCall) => self.application(op)?,
             Some(ConfigGet) => self.config(op),
+            Some(GlobalLoad) if self.steps.fold => self.global(op),
+            Some(LowInvoke) if self.steps.select => self.invocation(op)?,
             Some(TargetSubgroupSize) if self.steps.fold || self.steps.select => {
                 self.subgroup_size(op)
             }

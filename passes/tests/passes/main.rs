@@ -4,6 +4,7 @@ mod corpus;
 mod evaluate;
 mod generate;
 mod interpret;
+mod order;
 mod random;
 mod soundness;
 
