@@ -72,7 +72,12 @@ pub static PASSES: &[Pass] = &[
         name: "loom-dce",
         summary: "Removes the ops, results and carried values that no effect depends on",
         options: &[ROOT],
-        run: |module, options| each_entry(module, options, |entry, _| Ok(dce::eliminate(entry))),
+        run: |module, options| {
+            each_entry(module, options, |entry, _| {
+                dce::eliminate(entry);
+                Ok(())
+            })
+        },
     },
     Pass {
         name: "loom-pipeline",
@@ -131,7 +136,12 @@ pub static PASSES: &[Pass] = &[
         name: "loom-print-facts",
         summary: "Gives a remark with the facts of each named value",
         options: &[ROOT],
-        run: |module, options| each_entry(module, options, |entry, _| Ok(print_facts(entry))),
+        run: |module, options| {
+            each_entry(module, options, |entry, _| {
+                print_facts(entry);
+                Ok(())
+            })
+        },
     },
 ];
 

@@ -257,7 +257,8 @@ impl<'a> Session<'a> {
         for round in 0..=MAX_INLINE_DEPTH {
             let leftovers = self.rewrite(job, Steps::ALL, seeds.as_ref())?;
             self.step("loom-dce", |_| dce::eliminate(job.op));
-            let mut is_done = !leftovers.has_deferred && !(leftovers.has_blind_loop && round == 0);
+            let may_fold_more = leftovers.has_blind_loop && round == 0;
+            let mut is_done = !leftovers.has_deferred && !may_fold_more;
             if leftovers.has_pipeline && !leftovers.has_deferred {
                 self.step("loom-pipeline", |this| {
                     pipeline::apply(job.op, || job.facts(), this.decisions)

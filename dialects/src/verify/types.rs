@@ -2,7 +2,8 @@
 
 use super::{Checked, Checker};
 use crate::{
-    Attachment, Field, Literal, Predicate, Relation, Scalar, Shaped, ShapedKind, Term, Ty, Value,
+    Attachment, Field, Kind, Literal, Predicate, Relation, Scalar, Shaped, ShapedKind, Term, Ty,
+    Value,
 };
 
 /// The type with the value itself in each dynamic slot: cheap, and enough to classify it.
@@ -267,10 +268,12 @@ impl Checker {
             Ult | Ule | Ugt | Uge => (Scalar::is_integer, "fixed-width integers"),
             _ => (|it| !it.is_float(), "integers, indices and offsets"),
         };
+        // A register has no type of its own: its predicates are proven of the caller's values.
+        let has_registers = self.op.is(Kind::LowFuncDef);
         for value in predicate.arguments.iter().filter_map(|it| it.value()) {
             ensure!(
                 self,
-                outline(value).scalar().is_some_and(admits) || self.kind == crate::Kind::LowFuncDef,
+                has_registers || outline(value).scalar().is_some_and(admits),
                 "`{predicate}` applies to {what}, and not to `{}`",
                 value.ty()
             );

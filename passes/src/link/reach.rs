@@ -68,10 +68,10 @@ impl<'a> Reach<'a> {
             reach.errors.extend(open.map(|it| unresolved(it.op)));
             let mut families = FxHashSet::default();
             while !reach.applied.is_empty() {
-                for (family, row) in std::mem::take(&mut reach.applied) {
-                    for provider in (families.insert(family).then(|| linker.providers(family)))
-                        .unwrap_or_default()
-                    {
+                let mut applied = std::mem::take(&mut reach.applied);
+                applied.retain(|(family, _)| families.insert(*family));
+                for (family, row) in applied {
+                    for provider in linker.providers(family) {
                         reach.add(provider, Reason::Provider, Some(row));
                     }
                 }

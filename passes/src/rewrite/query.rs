@@ -64,19 +64,15 @@ impl Rewriter<'_, '_> {
         self.mapping.insert(result, replacement);
     }
 
-    /// The `where` clause of a global is a fact at every load.
+    /// The `where` clause of a global speaks of its extents, which are the later results of a load.
     pub(super) fn global(&mut self, op: Op) {
         self.plain(op);
+        let results: Vec<Value> = op.results().map(|it| self.get(it)).collect();
         let symbol = self.session.symbols.get(op.word(Field::Symbol));
-        if let Some(symbol) = symbol.filter(|_| op.result_count() == 1) {
-            let mut value = [self.get(op.result(0))];
-            let predicates = symbol.predicates();
-            let known: Vec<Predicate> = predicates.iter().map(|it| it.map(|_| value[0])).collect();
-            // A later walk finds the assumption that an earlier one made.
-            if self.seeds.is_none() || !self.frames.is_empty() {
-                self.promise(&mut value, &known, op, |_| false);
-            }
-            self.mapping.insert(op.result(0), value[0]);
+        if let Some(symbol) = symbol.filter(|it| it.returns().len() == results.len()) {
+            let loaded = |it: &Predicate| it.map(|it| results[it.position()]);
+            let known: Vec<Predicate> = symbol.predicates().iter().map(loaded).collect();
+            self.facts.assume(&results, &results, &known);
         }
     }
 
