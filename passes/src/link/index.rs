@@ -134,20 +134,25 @@ impl Linker {
 
     /// Sorts symbols in a way that the order of the inputs does not affect.
     pub(super) fn sort(&self, ids: &mut [Id]) {
-        ids.sort_by_key(|id| self.symbols[*id].name);
-        for namesakes in ids.chunk_by_mut(|a, b| self.symbols[*a].name == self.symbols[*b].name) {
-            if namesakes.len() > 1 {
-                namesakes.sort_by_cached_key(|id| {
-                    let Symbol { op, input, .. } = self.symbols[*id];
-                    let direct_position = if self.is_direct(*id) {
-                        input
-                    } else {
-                        usize::MAX
-                    };
-                    (direct_position, op.to_string(), &self.inputs[input].name)
-                });
-            }
-        }
+        let key = |id: Id| {
+            let Symbol { name, input, .. } = self.symbols[id];
+            (
+                name,
+                !self.is_direct(id),
+                self.is_direct(id).then_some(input),
+            )
+        };
+        let own_text = |id: Id| self.symbols[id].op.to_string();
+        // Equal providers may call different private helpers, which only their modules show.
+        let module_text = |id: Id| {
+            let Symbol { op, input, .. } = self.symbols[id];
+            is_provider(op).then(|| self.inputs[input].module.to_string())
+        };
+        ids.sort_by(|&a, &b| {
+            (key(a).cmp(&key(b)))
+                .then_with(|| own_text(a).cmp(&own_text(b)))
+                .then_with(|| module_text(a).cmp(&module_text(b)))
+        });
     }
 
     pub(super) fn providers(&self, family: &str) -> Vec<Id> {
