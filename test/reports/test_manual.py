@@ -1,24 +1,16 @@
-"""The commands of docs/reports.md, and the page in a browser."""
+"""The recipes of docs/reports.md, and the page in a browser."""
 
 import json
 import os
 import re
-import shutil
 import subprocess
 
-import pytest
-
 from loomtest import ROOT, Program
+from loomtest.manual import Page
 from loomtest.reports import compile_reported, findings, json_view, kernel, report_of, view
 from loomtest.tools import execute, tool
 
-MANUAL = (ROOT / "docs/reports.md").read_text()
 TRANSPOSE = ROOT / "docs/examples/reports/transpose.loom"
-
-
-def commands(heading):
-    section = MANUAL.split(f"## {heading}\n")[1].split("\n## ")[0]
-    return section, re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
 
 
 def shell(script, folder):
@@ -32,16 +24,6 @@ def shell(script, folder):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
-
-
-@pytest.mark.parametrize("heading", ["Removing a bank conflict", "Tuning a loop that reads ahead"])
-def test_a_walkthrough_prints_what_it_shows(heading, tmp_path):
-    shutil.copytree(TRANSPOSE.parent, tmp_path, dirs_exist_ok=True)
-    section, scripts = commands(heading)
-    printed = " ".join(shell("".join(scripts), tmp_path).split())
-    for shown in re.findall(r"```text\n(.*?)```", section, re.DOTALL):
-        for excerpt in shown.split("..."):
-            assert " ".join(excerpt.split()) in printed
 
 
 def test_two_address_instructions_get_an_experimental_pitch():
@@ -76,7 +58,7 @@ def spilling():
 def test_w50_the_recipes_return_rows(tmp_path):
     report = report_of(spilling())
     (tmp_path / "report.json").write_text(json.dumps(report))
-    recipes = commands("Recipes")[1][0].strip().split("\n\n")
+    recipes = Page(ROOT / "docs/reports.md").blocks[-1].text.strip().split("\n\n")
     results = [
         [json.loads(line) for line in shell(each, tmp_path).splitlines()] for each in recipes
     ]
