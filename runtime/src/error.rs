@@ -1,6 +1,6 @@
 //! Why something did not run.
 
-use loom_dialects::Span;
+use loom_dialects::{Diagnostic, Span};
 use serde::{Deserialize, Serialize};
 use std::{fmt, io, path::Path};
 
@@ -12,9 +12,9 @@ pub enum Error {
     /// The compiler, or a launch program, refused.
     #[error(transparent)]
     Compiler(#[from] loom_compiler::Error),
-    /// Rendered diagnostics about a source file.
-    #[error("{0}")]
-    Source(String),
+    /// Diagnostics about a source file, each with its rendering.
+    #[error("{}", Vec::from_iter(.0.iter().map(|it| it.1.trim_end())).join("\n"))]
+    Source(Vec<(Diagnostic, String)>),
     /// The device is missing, or cannot do what was asked.
     #[error("{0}")]
     Device(String),

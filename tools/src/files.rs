@@ -1,10 +1,10 @@
 //! Reading inputs and writing outputs.
 
-use crate::Failure;
+use crate::{Failure, progress, show_progress, tell};
 use anyhow::{Context, Result, bail};
 use std::{
     fs::{self, Permissions},
-    io::{self, Read, Write},
+    io::{self, IsTerminal, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -22,13 +22,20 @@ impl Input {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
         if path.as_os_str() == "-" {
+            if io::stdin().is_terminal() {
+                show_progress("");
+                tell("note: reading standard input until Ctrl-D; --help says how to name a file");
+            }
             let mut bytes = Vec::new();
             (io::stdin().read_to_end(&mut bytes)).context("cannot read standard input")?;
+            show_progress("working on standard input");
             let name = "<stdin>".into();
             return Ok(Self { name, bytes });
         }
         let name = path.display().to_string();
+        show_progress(format!("reading {name}"));
         let bytes = fs::read(path).with_context(|| format!("cannot read '{name}'"))?;
+        show_progress(format!("working on {name}"));
         Ok(Self { name, bytes })
     }
 
@@ -58,17 +65,24 @@ pub fn is_standard_stream(path: impl AsRef<Path>) -> bool {
 /// Writes to standard output. Unlike `print!`, it does not panic on a closed pipe.
 pub fn write_stdout(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match (stdout.write_all(bytes.as_ref())).and_then(|()| stdout.flush()) {
+    let write = || (stdout.write_all(bytes.as_ref())).and_then(|()| stdout.flush());
+    written(progress::aside(write), "to standard output")
+}
+
+fn written(outcome: io::Result<()>, place: &str) -> Result<()> {
+    match outcome {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::ClosedPipe.into()),
-        other => other.context("cannot write to standard output"),
+        other => other.with_context(|| format!("cannot write {place}")),
     }
 }
 
-/// Writes text, such as rendered diagnostics, to standard error, and ends its last line.
+/// Writes text that was asked for, such as a trace, to standard error, and ends its last line.
+/// Diagnostics go through [`crate::Message`], and words for people through [`tell`].
 pub fn write_stderr(text: &str) {
     if !text.is_empty() {
         // There is nowhere left to report a failure.
-        _ = writeln!(io::stderr(), "{}", text.strip_suffix('\n').unwrap_or(text));
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        _ = progress::aside(|| writeln!(io::stderr(), "{text}"));
     }
 }
 
@@ -79,7 +93,10 @@ pub fn write_output(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<(
     if is_standard_stream(path) {
         return write_stdout(bytes);
     }
-    replace(path, bytes.as_ref()).with_context(|| format!("cannot write '{}'", path.display()))
+    written(
+        replace(path, bytes.as_ref()),
+        &format!("'{}'", path.display()),
+    )
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! What Loom's command-line tools share: start-up and exit, files, and configuration flags.
+//! What Loom's command-line tools share: start-up and exit, messages, progress, files, and configuration flags.
 //!
 //! ```text
 //! fn main() -> ExitCode {
@@ -10,18 +10,26 @@
 //! ```
 
 pub mod check_json;
+mod command_line;
 mod config;
 mod files;
+mod message;
 mod prefix;
+mod progress;
 mod run;
 mod running;
 mod schema;
 mod syntax;
+mod terminal;
 
+pub use command_line::usage_error;
 pub use config::ConfigFlags;
 pub use files::{Input, is_standard_stream, write_output, write_stderr, write_stdout};
+pub use message::{Message, is_speaking_json, tell};
 pub use prefix::prefix_map;
-pub use run::{Failure, run};
-pub use running::{CheckFlags, RunFlags, refuse_flag, reported};
+pub use progress::show_progress;
+pub use run::{Failure, run, run_on_words};
+pub use running::{CheckFlags, RunFlags, refuse_flag};
 pub use schema::{config_schema, unresolved_configs};
 pub use syntax::Syntax;
+pub use terminal::{Colour, has_colour};

@@ -1,6 +1,6 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
-use crate::{ConfigFlags, Failure, Input};
+use crate::{ConfigFlags, Input};
 use anyhow::{Result, bail};
 use loom_compiler::Source;
 use loom_runtime::{
@@ -71,17 +71,6 @@ pub fn refuse_flag(flag: &str, given: &[String], idle: &[&str], feature: &str) -
 
 fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
-}
-
-/// Makes an error that holds diagnostics print as they do.
-pub fn reported(error: loom_runtime::Error) -> anyhow::Error {
-    use loom_runtime::Error::{Compiler, Source};
-    match error {
-        Source(_) | Compiler(loom_compiler::Error::Compile { .. }) => {
-            Failure::Diagnostics(error.to_string()).into()
-        }
-        other => other.into(),
-    }
 }
 
 impl RunFlags {
@@ -159,7 +148,7 @@ pub struct CheckFlags {
 impl CheckFlags {
     pub fn suite(&self) -> Result<Suite> {
         let (files, libraries) = self.run.read()?;
-        Suite::load(files, libraries).map_err(reported)
+        Ok(Suite::load(files, libraries)?)
     }
 
     pub fn selection(&self) -> Selection {

@@ -84,7 +84,10 @@ impl Suite {
         for (key, value) in options.into_iter().flatten() {
             let Some(literal) = value.literal() else {
                 let error = benchmark.error(format!("the value of `{key}` must be a number"));
-                return Err(crate::Error::Source(self.render(error)));
+                return Err(crate::Error::Source(vec![(
+                    error.clone(),
+                    self.render(error),
+                )]));
             };
             fixed.push((benchmark, key, literal));
         }

@@ -66,6 +66,8 @@ pub struct Failure {
     /// All of it, with source lines.
     pub text: String,
     pub difference: Option<Difference>,
+    /// What the compiler said, if something did not compile.
+    pub diagnostics: Vec<loom_compiler::Diagnostic>,
 }
 
 /// How the elements of two tensors differ.
@@ -105,6 +107,7 @@ impl Suite {
             message: diagnostic.message.clone(),
             text: self.render(diagnostic),
             difference: None,
+            diagnostics: Vec::new(),
         })
     }
 
@@ -122,6 +125,7 @@ impl Suite {
                 let message = first.map_or("", |it| &it.message);
                 let mut failure = self.failure(Cause::Compile, op.error(message));
                 failure.text = error.to_string();
+                failure.diagnostics = diagnostics.clone();
                 failure
             }
             Error::Fault {

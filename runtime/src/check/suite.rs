@@ -3,7 +3,7 @@
 use super::Options;
 use crate::{Error, Location, Program, Result, session::DEFAULT_PROCESSOR};
 use loom_compiler::Source;
-use loom_dialects::{Context, Diagnostic, Diagnostics, Field, Kind, Module, Op, Trait};
+use loom_dialects::{Context, Diagnostic, Field, Kind, Module, Op, Trait};
 use loom_frontend::Sources;
 use loom_lowering::Target;
 use std::{
@@ -94,7 +94,8 @@ impl Suite {
             }
         }
         if !errors.is_empty() {
-            return Err(Error::Source(text.render(&Diagnostics(errors))));
+            let rendered = errors.iter().map(|it| (it.clone(), text.render_one(it)));
+            return Err(Error::Source(rendered.collect()));
         }
         Ok(Self {
             files: loaded,

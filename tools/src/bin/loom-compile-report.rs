@@ -12,6 +12,10 @@ use std::{
 /// Reads the reports that `loom-compile --compile-report` writes.
 #[derive(Parser)]
 #[command(name = "loom-compile-report", version)]
+#[command(after_help = "Examples:
+  loom-compile axpy.loom --target=gfx1151 -o axpy.hsaco --compile-report=details --report-output=axpy.json
+  loom-compile-report show axpy.json
+  loom-compile-report suggest axpy.json")]
 struct Flags {
     #[command(subcommand)]
     command: Command,

@@ -4,7 +4,10 @@ use anyhow::{Result, bail, ensure};
 use clap::{Parser, ValueEnum};
 use loom_dialects::{Context, Module, Op, new_context};
 use loom_frontend::Sources;
-use loom_tools::{Failure, Input, is_standard_stream, write_output, write_stderr, write_stdout};
+use loom_runtime::Location;
+use loom_tools::{
+    Failure, Input, Message, is_standard_stream, show_progress, tell, write_output, write_stdout,
+};
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
@@ -14,6 +17,10 @@ use std::{
 /// Verifies a Loom module, and prints it as canonical text or as bytecode.
 #[derive(Parser)]
 #[command(name = "loom-format", version)]
+#[command(after_help = "Examples:
+  loom-format --in-place axpy.loom
+  loom-format --check axpy.loom
+  loom-format axpy.loom --to=bc --output=axpy.loombc")]
 struct Flags {
     /// The input, or several with --check or --in-place. None, or `-`, is standard input.
     files: Vec<PathBuf>,
@@ -24,7 +31,7 @@ struct Flags {
     #[arg(long, default_value = "text")]
     to: Writing,
     /// Where the result goes [default: standard output].
-    #[arg(long, conflicts_with_all = ["check", "in_place"])]
+    #[arg(short, long, conflicts_with_all = ["check", "in_place"])]
     output: Option<String>,
     /// Write nothing, show a diff for each file that is not canonical, and fail if there is one.
     #[arg(long, conflicts_with = "in_place")]
@@ -70,7 +77,7 @@ fn load<'c>(context: &'c Context, input: &Input, from: Reading) -> Result<Module
     load(context, &input.name, &input.bytes).map_err(|diagnostics| {
         let mut sources = Sources::default();
         sources.add(&input.name, &input.bytes);
-        Failure::Diagnostics(sources.render(&diagnostics)).into()
+        Failure::quoting(&sources, &diagnostics).into()
     })
 }
 
@@ -102,21 +109,29 @@ fn batch(flags: &Flags) -> Result<()> {
     }
 
     let (mut changed, mut unchanged, mut failed) = (0, 0, 0);
-    for file in &flags.files {
-        match format_file(file, flags.check) {
+    for (index, file) in flags.files.iter().enumerate() {
+        let outcome = Input::read(file).and_then(|input| {
+            show_progress(format!(
+                "[{}/{}] {}",
+                index + 1,
+                flags.files.len(),
+                input.name
+            ));
+            format_file(file, &input, flags.check)
+        });
+        match outcome {
             Ok(true) => changed += 1,
             Ok(false) => unchanged += 1,
+            Err(error) if matches!(error.downcast_ref(), Some(Failure::ClosedPipe)) => {
+                return Err(error);
+            }
             Err(error) => {
                 failed += 1;
-                match error.downcast_ref() {
-                    Some(Failure::Diagnostics(text)) => write_stderr(text),
-                    Some(_) => return Err(error),
-                    None => write_stderr(&format!("loom-format: error: {error:#}")),
-                }
+                Message::of_error(&error).iter().for_each(Message::print);
             }
         }
     }
-    write_stderr(&match flags.check {
+    tell(&match flags.check {
         true => format!("{changed} not canonical, {unchanged} canonical, {failed} failed"),
         false => format!("{changed} changed, {unchanged} unchanged, {failed} failed"),
     });
@@ -127,22 +142,31 @@ fn batch(flags: &Flags) -> Result<()> {
 }
 
 /// Whether the file differs from its canonical text.
-fn format_file(file: &Path, only_check: bool) -> Result<bool> {
-    let input = Input::read(file)?;
+fn format_file(file: &Path, input: &Input, only_check: bool) -> Result<bool> {
     let name = &input.name;
     ensure!(
         !loom_frontend::is_bytecode(&input.bytes),
         "{name} is bytecode, which has no canonical layout; convert it with --to=text"
     );
     let context = new_context();
-    let module = load(&context, &input, Reading::Text)?;
+    let module = load(&context, input, Reading::Text)?;
     let canonical = loom_frontend::print(Op::of_module(&module));
     if canonical.as_bytes() == input.bytes {
         return Ok(false);
     }
     if only_check {
-        write_stderr(&format!("{name}: error: valid, but not canonical"));
         let written = String::from_utf8_lossy(&input.bytes);
+        let pairs = written.split('\n').zip(canonical.split('\n'));
+        let line = pairs.take_while(|(old, new)| old == new).count() as u32 + 1;
+        let first = Location {
+            file: name.clone(),
+            line,
+            column: 1,
+            end_line: line,
+            end_column: 1,
+        };
+        let cause = "valid, but not canonical";
+        Message::error(Some(&first), cause, &format!("{name}: error: {cause}")).print();
         // Past the limit the diff is still right, and only longer than it need be.
         let mut differ = similar::TextDiff::configure();
         let diff = (differ.timeout(Duration::from_secs(5))).diff_lines(&*written, &canonical);

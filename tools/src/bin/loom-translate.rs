@@ -5,13 +5,17 @@ use clap::{ArgGroup, Parser};
 use loom_compiler::{Compiler, Format, RootKind, Source, Specialization, Target};
 use loom_dialects::{Context, Diagnostics, Op};
 use loom_frontend::Sources;
-use loom_tools::{ConfigFlags, Failure, Input, Syntax, write_output, write_stderr};
+use loom_tools::{ConfigFlags, Failure, Input, Message, Syntax, write_output};
 use melior::dialect::DialectRegistry;
 use std::{path::PathBuf, process::ExitCode};
 
 /// Translates between Loom and MLIR, and from either to LLVM IR or an HSACO.
 #[derive(Parser)]
 #[command(name = "loom-translate", version)]
+#[command(after_help = "Examples:
+  loom-translate --import-loom axpy.loom --output=axpy.mlir
+  loom-translate --export-loom axpy.mlir
+  loom-translate --loom-to-llvmir --target=amdgpu:gfx1151 axpy.loom")]
 #[command(group(ArgGroup::new("translation").required(true)))]
 #[command(group(ArgGroup::new("compiling").multiple(true).conflicts_with_all(["import_loom", "export_loom"])))]
 struct Flags {
@@ -55,7 +59,7 @@ fn translate(flags: &Flags, input: &Input) -> Result<Vec<u8>> {
     let rendered = |diagnostics: Diagnostics| {
         let mut sources = Sources::default();
         sources.add(&input.name, &input.bytes);
-        Failure::Diagnostics(sources.render(&diagnostics))
+        Failure::quoting(&sources, &diagnostics)
     };
     let syntax = match (flags.import_loom, flags.export_loom) {
         (true, _) => Syntax::Loom,
@@ -110,11 +114,7 @@ fn compile(flags: &Flags, name: &str, bytes: &[u8]) -> Result<Vec<u8>> {
         let request = Specialization::for_symbols(roots).with_configuration(bindings);
         module.compile(&request.with_format(format))
     };
-    let artifact =
-        compiled(flags.config.bindings()?).map_err(|error| match error.diagnostics() {
-            [] => anyhow::Error::from(error),
-            _ => Failure::Diagnostics(error.to_string()).into(),
-        })?;
-    (artifact.diagnostics().iter()).for_each(|warning| write_stderr(&warning.formatted_text));
+    let artifact = compiled(flags.config.bindings()?)?;
+    (artifact.diagnostics().iter()).for_each(|warning| Message::from(warning).print());
     Ok(artifact.bytes().to_vec())
 }

@@ -12,6 +12,9 @@ use std::{num::NonZeroUsize, path::PathBuf};
 /// A table goes to standard error, and JSON to standard output unless that is a terminal.
 #[derive(Parser)]
 #[command(name = "loom-benchmark", version)]
+#[command(after_help = "Examples:
+  loom-benchmark axpy.loom --benchmark=@axpy_64k
+  loom-benchmark axpy.loom --compile-only --device=emulator --output=results.json")]
 pub struct Flags {
     #[command(flatten)]
     pub check: CheckFlags,

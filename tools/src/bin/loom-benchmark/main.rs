@@ -8,7 +8,7 @@ mod table;
 use anyhow::{Result, bail};
 use flags::{Flags, Order};
 use loom_runtime::benchmark::{self, Interleave, Task};
-use loom_tools::{Failure, reported};
+use loom_tools::Failure;
 use output::Output;
 use rows::Rows;
 use serde_json::json;
@@ -40,7 +40,7 @@ fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
     } else {
         &flags.benchmark
     };
-    let mut plan = (suite.plan_benchmarks(names, &flags.check.selection())).map_err(reported)?;
+    let mut plan = (suite.plan_benchmarks(names, &flags.check.selection()))?;
     if compares {
         let order = match flags.interleave {
             Order::Ababa => Interleave::Ababa,

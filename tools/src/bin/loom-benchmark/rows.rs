@@ -7,8 +7,9 @@ use loom_runtime::{
     check::{Options, TestKind},
 };
 use loom_tools::{
+    Message,
     check_json::{self, merge},
-    write_stderr,
+    tell,
 };
 use serde_json::{Value, json};
 
@@ -78,23 +79,27 @@ impl<'a> Rows<'a> {
     pub fn plan(&mut self) -> Result<()> {
         for (index, benchmark) in self.plan.benchmarks.iter().enumerate() {
             for issue in &benchmark.test.issues {
-                write_stderr(&issue.text);
+                Message::from(issue).print();
                 let issue = check_json::planning_issue(&benchmark.test, issue);
                 self.output
                     .row("failure", merge([self.candidate(index), issue]))?;
             }
         }
+        table::progress(self.plan, 0);
         (0..self.plan.items.len()).try_for_each(|item| self.row("plan", item, json!({})))
     }
 
     pub fn event(&mut self, event: Event) -> Result<()> {
+        if let Event::Compiled(item, _) | Event::Checked(item, _) | Event::Timed(item, _) = event {
+            table::progress(self.plan, item);
+        }
         match event {
             Event::Opened(description) => {
                 let kind = self.options.device.to_string();
                 if self.output.has("device") {
                     return Ok(());
                 }
-                write_stderr(&format!("on {kind}: {description}"));
+                tell(&format!("on {kind}: {description}"));
                 (self.output).row("device", json!({"kind": kind, "description": description}))
             }
             Event::Compiled(item, entry) => {
@@ -131,6 +136,7 @@ impl<'a> Rows<'a> {
             Event::Timed(..) => Ok(()),
             Event::Finished(item, result) => {
                 table::result(self.plan, item, &result);
+                table::progress(self.plan, item + 1);
                 let fields = json!({"benchmark_result": self.result(item, &result)});
                 self.measurements[item] = result.measurement;
                 self.row("benchmark", item, fields)

@@ -1,7 +1,7 @@
 //! Results for people, on standard error.
 
 use loom_runtime::benchmark::{ItemResult, Plan};
-use loom_tools::write_stderr;
+use loom_tools::{Colour, Message, show_progress, tell};
 
 pub fn correctness(result: &ItemResult) -> &'static str {
     match result.correct {
@@ -30,14 +30,14 @@ fn duration(nanoseconds: f64) -> String {
 }
 
 pub fn plan(plan: &Plan) {
-    (0..plan.items.len()).for_each(|item| write_stderr(&title(plan, item)));
+    (0..plan.items.len()).for_each(|item| tell(&title(plan, item)));
 }
 
 pub fn result(plan: &Plan, item: usize, result: &ItemResult) {
     let title = title(plan, item);
-    write_stderr(
+    tell(
         &match (&result.failure, &result.skip, &result.measurement) {
-            (Some(failure), ..) => format!("FAIL {title}\n{}", failure.text),
+            (Some(_), ..) => format!("{} {title}", Colour::Red.paint("FAIL")),
             (_, Some(skip), _) => format!("SKIP {title} ({})", skip.display_message),
             (_, _, None) => format!("COMPILED {title}"),
             (_, _, Some(measurement)) => {
@@ -50,12 +50,21 @@ pub fn result(plan: &Plan, item: usize, result: &ItemResult) {
             }
         },
     );
+    let messages = result.failure.iter().flat_map(Message::of_failure);
+    messages.for_each(|it| it.print());
+}
+
+pub fn progress(plan: &Plan, item: usize) {
+    let count = plan.items.len();
+    if item < count {
+        show_progress(format!("[{}/{count}] {}", item + 1, title(plan, item)));
+    }
 }
 
 /// `ratio` is the candidate's median over the baseline's.
 pub fn comparison(plan: &Plan, item: usize, ratio: f64) {
     let (candidate, baseline) = (title(plan, item), title(plan, 0));
-    write_stderr(&format!(
+    tell(&format!(
         "{candidate} takes {ratio:.3} times as long as {baseline}"
     ));
 }

@@ -3,7 +3,7 @@
 use crate::{flags::Flags, plan::Plan, print_diagnostics};
 use anyhow::{Context, Result, bail};
 use loom_compiler::{Error, Format, PreparedProgram, Root, Source};
-use loom_tools::write_output;
+use loom_tools::{show_progress, write_output};
 use serde_json::{Value, json};
 use std::{collections::HashMap, fs, path::Path, slice};
 
@@ -76,6 +76,11 @@ struct CommandSet<'a> {
 impl<'a> CommandSet<'a> {
     fn add(&mut self, prepared: &'a PreparedProgram) -> Result<()> {
         let (program, folders) = (prepared.program(), &self.flags.command);
+        let count = program.entries.len();
+        show_progress(format!(
+            "compiling the {count} kernels of @{}",
+            program.symbol
+        ));
         let artifacts = (folders.emit_kernels.as_ref()).map(|it| (it, prepared.compile_kernels()));
         let mut requirements = Vec::new();
         let mut failures = Vec::new();

@@ -9,6 +9,9 @@ use std::{num::NonZeroUsize, path::PathBuf};
 /// Compiles Loom kernels, host functions and command programs. It needs no GPU.
 #[derive(Parser)]
 #[command(name = "loom-compile", version)]
+#[command(after_help = "Examples:
+  loom-compile axpy.loom --target=amdgpu:gfx1151 --output=axpy.hsaco
+  loom-compile axpy.loom --target=amdgpu:gfx1151 --root=@axpy --format=amdgpu-asm")]
 pub struct Flags {
     /// The program, as text or bytecode [default: standard input]
     pub files: Vec<PathBuf>,

@@ -9,18 +9,13 @@ mod trace;
 
 use anyhow::{Result, bail};
 use flags::{CacheFlags, Flags};
-use loom_compiler::{Diagnostic, DiskCache, Error, Source, Target};
-use loom_tools::{Failure, Input, write_stderr, write_stdout};
+use loom_compiler::{Diagnostic, DiskCache, Source, Target};
+use loom_tools::{Input, Message, show_progress, write_stdout};
 use plan::Plan;
 use std::{path::Path, process::ExitCode, time::Duration};
 
 fn main() -> ExitCode {
-    loom_tools::run(|flags: Flags| {
-        run(&flags).map_err(|error| match error.downcast_ref() {
-            Some(Error::Compile { .. }) => Failure::Diagnostics(error.to_string()).into(),
-            _ => error,
-        })
-    })
+    loom_tools::run(|flags: Flags| run(&flags))
 }
 
 fn run(flags: &Flags) -> Result<()> {
@@ -33,6 +28,12 @@ fn run(flags: &Flags) -> Result<()> {
         return clean(&disk_cache(&flags.cache)?, days);
     }
     let plan = Plan::new(flags, read_sources(flags)?)?;
+    let roots = String::from_iter(
+        plan.symbols
+            .iter()
+            .map(|it| format!(" @{}", it.trim_start_matches('@'))),
+    );
+    show_progress(format!("compiling{roots}"));
     match plan.command_roots.is_empty() {
         true => code::compile(flags, &plan),
         false => command::prepare(flags, &plan),
@@ -93,6 +94,6 @@ fn clean(cache: &DiskCache, days: u32) -> Result<()> {
 
 fn print_diagnostics(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
-        write_stderr(&diagnostic.formatted_text);
+        Message::from(diagnostic).print();
     }
 }

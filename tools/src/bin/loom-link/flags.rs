@@ -10,6 +10,9 @@ use std::path::PathBuf;
 /// Links Loom modules into one, keeping what the roots reach.
 #[derive(Parser)]
 #[command(name = "loom-link", version)]
+#[command(after_help = "Examples:
+  loom-link axpy.loom --root=@axpy --output=linked.loom
+  loom-link axpy.loom --list-symbols")]
 pub struct Flags {
     /// The direct inputs, which together are the program. With no input or library, standard input
     pub files: Vec<PathBuf>,
@@ -41,7 +44,7 @@ pub struct Flags {
     #[arg(long, default_value = "text")]
     pub to: Writing,
     /// Where the result goes
-    #[arg(long, default_value = "-")]
+    #[arg(short, long, default_value = "-")]
     pub output: String,
     /// The target that the result will be compiled for, which rules out more providers
     #[arg(long, alias = "target-profile")]

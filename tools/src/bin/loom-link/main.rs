@@ -8,7 +8,7 @@ use flags::{Flags, Reading, Writing};
 use loom_dialects::{Diagnostics, Op, new_context};
 use loom_frontend::Sources;
 use loom_passes::{InputRole, LinkOptions, Linker};
-use loom_tools::{Failure, Input, write_output};
+use loom_tools::{Failure, Input, Message, show_progress, write_output};
 use std::{iter::repeat_n, process::ExitCode};
 
 fn main() -> ExitCode {
@@ -20,7 +20,7 @@ fn main() -> ExitCode {
             files
                 .iter()
                 .for_each(|(file, _)| sources.add(&file.name, &file.bytes));
-            Failure::Diagnostics(sources.render(&diagnostics))
+            Failure::quoting(&sources, &diagnostics)
         };
         let load = match flags.from {
             Reading::Auto => loom_frontend::load,
@@ -30,7 +30,8 @@ fn main() -> ExitCode {
         let context = new_context();
         let (mut modules, mut inputs, mut errors) =
             (Vec::new(), Vec::new(), Diagnostics::default());
-        for (file, role) in &files {
+        for (index, (file, role)) in files.iter().enumerate() {
+            show_progress(format!("[{}/{}] {}", index + 1, files.len(), file.name));
             match load(&context, &file.name, &file.bytes) {
                 Ok(module) => {
                     let (name, role) = (file.name.clone(), *role);
@@ -45,6 +46,7 @@ fn main() -> ExitCode {
             }
         }
         errors.into_result().map_err(render)?;
+        show_progress("linking");
         let linker = Linker::new(&inputs);
         if flags.checks_dependencies() {
             check_dependencies(&flags, &linker)?;
@@ -88,8 +90,8 @@ fn check_dependencies(flags: &Flags, linker: &Linker) -> Result<()> {
     let violations = dependencies
         .iter()
         .filter_map(|it| listing::violation(linker, component, it));
-    let lines: String = violations
-        .map(|(code, text)| format!("loom-link: {code}: {text}\n"))
+    let lines: Vec<_> = violations
+        .map(|(code, text)| Message::error(None, &text, &format!("loom-link: {code}: {text}")))
         .collect();
     match lines.is_empty() {
         true => Ok(()),

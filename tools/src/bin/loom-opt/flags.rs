@@ -5,12 +5,16 @@ use anyhow::{Result, bail};
 use clap::{ArgAction, CommandFactory, Parser, ValueEnum};
 use loom_dialects::Pass;
 use loom_lowering::Target;
-use loom_tools::{ConfigFlags, Failure, Syntax};
+use loom_tools::{ConfigFlags, Syntax, usage_error};
 use std::ffi::OsString;
 
-/// Runs passes on a module of Loom or MLIR. It takes every flag of `mlir-opt`, and these.
+/// Runs passes on a module of Loom or MLIR. It takes these flags, and all those of `mlir-opt`,
+/// which --help-list shows.
 #[derive(Parser, Default)]
-#[command(name = "loom-opt", disable_help_flag = true)]
+#[command(name = "loom-opt", version)]
+#[command(after_help = "Examples:
+  loom-opt axpy.loom --cse --loom-dce
+  loom-opt axpy.loom --pipeline=source-low --target=amdgpu:gfx1151 -o lowered.mlir")]
 #[command(override_usage = "loom-opt [FILE] [FLAGS]")]
 pub struct Flags {
     /// The syntax of the input [default: by its contents]
@@ -49,9 +53,6 @@ pub struct Flags {
     /// Print a record of the passes that ran, on standard error
     #[arg(long, value_name = "FORMAT")]
     pub pass_report: Option<Report>,
-    /// With `json`, each diagnostic is one line of JSON
-    #[arg(long, value_name = "FORMAT")]
-    pub diagnostic_format: Option<Form>,
     /// Dump the module before a pass (repeatable)
     #[arg(long, value_name = "PASS")]
     pub dump_ir_before: Vec<String>,
@@ -113,7 +114,7 @@ impl Flags {
     pub fn take(words: Vec<OsString>) -> Result<(Option<Self>, Vec<OsString>)> {
         let command = Self::command();
         let (mut ours, mut others) = (vec!["loom-opt".into()], vec!["loom-opt".into()]);
-        let mut words = words.into_iter();
+        let mut words = words.into_iter().skip(1);
         while let Some(word) = words.next() {
             let flag = word
                 .to_str()
@@ -144,10 +145,7 @@ impl Flags {
         let flags = (ours.len() > 1)
             .then(|| Self::try_parse_from(ours))
             .transpose();
-        Ok((
-            flags.map_err(|error| Failure::Diagnostics(error.to_string()))?,
-            others,
-        ))
+        Ok((flags.map_err(usage_error)?, others))
     }
 
     pub fn to_pipeline(&self) -> Result<Pipeline> {

@@ -47,7 +47,15 @@ pub struct StockFlags {
     pub allows_unregistered: bool,
 }
 
-/// Ends the process on `--help` and on an unknown flag.
+/// Makes a closed pipe end the process quietly. LLVM's streams would report a fatal error.
+pub fn end_on_closed_pipe() {
+    extern "C" fn end(_: libc::c_int) {
+        unsafe { libc::_exit(1) }
+    }
+    unsafe { libc::signal(libc::SIGPIPE, end as *const () as usize) };
+}
+
+/// Ends the process on `--help-list` and on an unknown flag.
 pub fn parse_flags(words: Vec<OsString>, overview: &str, registry: &DialectRegistry) -> StockFlags {
     let words = words
         .into_iter()

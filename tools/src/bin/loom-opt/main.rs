@@ -9,28 +9,22 @@ mod reference;
 mod trace;
 
 use anyhow::{Context as _, Result, ensure};
-use clap::{CommandFactory, Parser};
-use flags::{Flags, Form};
+use clap::CommandFactory;
+use flags::Flags;
 use foreign::{Pipeline, StockFlags};
-use loom_dialects::{Context, Ctx, Diagnostic, Diagnostics, Op, Span, ir::capture_diagnostics};
+use loom_dialects::{Context, Ctx, Diagnostic, Diagnostics, Op, ir::capture_diagnostics};
 use loom_frontend::{Sources, did_you_mean};
-use loom_tools::{Failure, Input, Syntax, write_output, write_stderr, write_stdout};
+use loom_tools::{
+    Failure, Input, Message, Syntax, has_colour, is_speaking_json, show_progress, write_output,
+    write_stdout,
+};
 use melior::{dialect::DialectRegistry, utility};
-use serde_json::json;
-use std::{ffi::OsString, path::Path, process::ExitCode};
+use std::{path::Path, process::ExitCode};
 use trace::Trace;
 
-/// Runs passes on a module of Loom or MLIR. `--help` lists the flags.
-#[derive(Parser)]
-#[command(name = "loom-opt", disable_help_flag = true)]
-struct Words {
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    words: Vec<OsString>,
-}
-
 fn main() -> ExitCode {
-    loom_tools::run(|Words { words }| {
-        let (flags, words) = Flags::take(words)?;
+    loom_tools::run_on_words(Flags::command(), |words| {
+        let (flags, mut words) = Flags::take(words)?;
         if let Some(pass) = flags.as_ref().and_then(|it| it.pass_help.as_ref()) {
             return describe(pass);
         }
@@ -42,9 +36,17 @@ fn main() -> ExitCode {
         utility::register_all_passes();
         loom_plugin::register_dialects(&registry);
         loom_plugin::register_passes();
+        if !has_colour() {
+            words.insert(1, "--color=false".into());
+        }
+        // MLIR prints what its own flags ask for past the line of progress, which would garble it.
+        let mlir_prints = words
+            .iter()
+            .any(|it| it.to_string_lossy().contains("-mlir-"));
+        foreign::end_on_closed_pipe();
         let overview = Flags::command().render_help().to_string();
         let stock = foreign::parse_flags(words, &overview, &registry);
-        run(flags, &stock, &registry)
+        run(flags, &stock, &registry, mlir_prints)
     })
 }
 
@@ -63,19 +65,27 @@ fn describe(name: &str) -> Result<()> {
     ))
 }
 
-fn run(flags: Option<Flags>, stock: &StockFlags, registry: &DialectRegistry) -> Result<()> {
+fn run(
+    flags: Option<Flags>,
+    stock: &StockFlags,
+    registry: &DialectRegistry,
+    mlir_prints: bool,
+) -> Result<()> {
     let mut output = Vec::new();
     if stock.reads_no_input {
         foreign::run_stock("", &[], registry, &mut output);
         return write_stdout(output);
     }
     let input = Input::read(Path::new(&stock.input))?;
-    let is_plain = flags.is_none();
+    let is_plain = flags.is_none() && !is_speaking_json();
     let flags = flags.unwrap_or_default();
     let from = flags.from.unwrap_or_else(|| Syntax::of(&input));
     let to = flags.to.or_else(|| Syntax::of_name(&stock.output));
 
     let is_stock = is_plain && from == Syntax::Mlir && to != Some(Syntax::Loom);
+    if is_stock || mlir_prints {
+        show_progress("");
+    }
     let succeeded = if is_stock && !loom_frontend::is_loom_bytecode(&input.bytes) {
         foreign::run_stock(&input.name, &input.bytes, registry, &mut output)
     } else {
@@ -194,32 +204,7 @@ impl Driver<'_> {
         let mut sources = Sources::default();
         sources.add(&input.name, &input.bytes);
         for diagnostic in diagnostics {
-            write_stderr(&match self.flags.diagnostic_format {
-                Some(Form::Json) => as_json(diagnostic).to_string(),
-                _ => sources.render_one(diagnostic),
-            });
+            Message::quoting(&sources, diagnostic).print();
         }
     }
-}
-
-fn as_json(diagnostic: &Diagnostic) -> serde_json::Value {
-    let location = |span: &Span| {
-        json!({
-            "filename": span.file,
-            "start_line": span.line,
-            "start_column": span.column,
-            "end_line": span.end_line,
-            "end_column": span.end_column,
-        })
-    };
-    let related = (diagnostic.notes.iter()).map(
-        |it| json!({ "label": it.message, "source_location": it.span.as_ref().map(location) }),
-    );
-    json!({
-        "severity": diagnostic.severity.to_string(),
-        "message": diagnostic.message,
-        "source_location": diagnostic.span.as_deref().map(location),
-        "related_locations": Vec::from_iter(related),
-        "related_location_omitted_count": 0,
-    })
 }

@@ -9,14 +9,15 @@ use loom_frontend::Sources;
 use loom_runtime::{
     Buffer, Error, Launch, Next, Number, Program, Safetensors, Scalar, Session, Subject, Worker,
 };
-use loom_tools::{Failure, RunFlags, reported};
-use serde::{Deserialize, Serialize};
+use loom_tools::{Failure, Message, RunFlags, show_progress};
 use std::{path::PathBuf, process::ExitCode, time::Instant};
 use values::{Input, Output};
 
 /// Runs one kernel or command program, by default on the CPU, with no GPU.
 #[derive(Parser)]
 #[command(name = "loom-run", version)]
+#[command(after_help = "Examples:
+  loom-run axpy.loom --workload=4 --input=4 --input=2.0 --input=4xf32=1,2,3,4 --input=4xf32=0.5 --output=y=-")]
 struct Flags {
     #[command(flatten)]
     run: RunFlags,
@@ -51,17 +52,10 @@ fn grid(text: &str) -> Result<[u32; 3]> {
     Ok(counts)
 }
 
-/// Why the worker failed.
-#[derive(Serialize, Deserialize)]
-enum Problem {
-    Message(String),
-    Diagnostics(String),
-    ClosedPipe,
-}
-
 fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         let program = flags.run.program()?;
+        show_progress(format!("compiling and running on {}", flags.run.device));
         let mut worker = Worker::start(|send| {
             if let Err(error) = run(&flags, &program) {
                 send(problem(error, &program));
@@ -70,15 +64,14 @@ fn main() -> ExitCode {
         let deadline = (flags.run.time_limit()).and_then(|limit| Instant::now().checked_add(limit));
         match worker.next(deadline) {
             Next::Finished => Ok(()),
-            Next::Message(Problem::Message(message)) => bail!(message),
-            Next::Message(Problem::Diagnostics(text)) => bail!(Failure::Diagnostics(text)),
-            Next::Message(Problem::ClosedPipe) => bail!(Failure::ClosedPipe),
+            Next::Message(messages) => bail!(Failure::Diagnostics(messages)),
             Next::Died(death) => bail!(death.message),
         }
     })
 }
 
-fn problem(error: anyhow::Error, program: &Program) -> Problem {
+/// Why the worker failed.
+fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
     if let Some(Error::Fault {
         message,
         location: Some(location),
@@ -89,19 +82,15 @@ fn problem(error: anyhow::Error, program: &Program) -> Problem {
             sources.add(source.identifier(), source.contents());
         }
         let diagnostic = Diagnostic::error(Some(location.clone().into()), message);
-        return Problem::Diagnostics(sources.render_one(&diagnostic));
+        return vec![Message::quoting(&sources, &diagnostic)];
     }
-    match error.downcast_ref() {
-        Some(Failure::Diagnostics(text)) => Problem::Diagnostics(text.clone()),
-        Some(Failure::ClosedPipe) => Problem::ClosedPipe,
-        _ => Problem::Message(format!("{error:#}")),
-    }
+    Message::of_error(&error)
 }
 
 fn run(flags: &Flags, program: &Program) -> Result<()> {
     let device = flags.run.device.open(flags.run.threads)?;
     let session = Session::new(device, program.clone())?;
-    let (root, subject) = session.find(flags.root.as_deref()).map_err(reported)?;
+    let (root, subject) = session.find(flags.root.as_deref())?;
     let (launches, inputs) = match subject {
         Subject::Kernel { workload } => kernel(flags, &session, &root, &workload)?,
         Subject::CommandProgram { specialization } => {
@@ -155,7 +144,7 @@ fn kernel(
         flags.parameters.is_empty(),
         "--parameters is for command programs"
     );
-    let kernel = session.kernel(root).map_err(reported)?;
+    let kernel = session.kernel(root)?;
     let inputs = inputs(
         flags,
         session,
@@ -185,7 +174,7 @@ fn command_program(
     let mut files = Safetensors::default();
     flags.parameters.iter().try_for_each(|it| files.add(it))?;
     let values = workload(flags, root, types)?;
-    let loaded = session.command_program(root, &values).map_err(reported)?;
+    let loaded = session.command_program(root, &values)?;
     let bindings = &loaded.program().bindings;
     let has_files = !flags.parameters.is_empty();
     ensure!(

@@ -11,7 +11,7 @@ use loom_runtime::{
     DeviceKind,
     check::{self, Progress},
 };
-use loom_tools::{CheckFlags, Failure, is_standard_stream, reported, write_output};
+use loom_tools::{CheckFlags, Failure, is_standard_stream, write_output};
 use std::{
     io::{self, IsTerminal},
     process::ExitCode,
@@ -25,6 +25,9 @@ use verdict::{Excuse, Excuses, Judged};
 /// Each file is a program of its own; another of the files joins it if it needs a definition there.
 #[derive(Parser)]
 #[command(name = "loom-test", version)]
+#[command(after_help = "Examples:
+  loom-test axpy.loom
+  loom-test axpy.loom --case=@axpy_is_exact --sample=0 --junit=results.xml")]
 struct Flags {
     #[command(flatten)]
     check: CheckFlags,
@@ -72,7 +75,7 @@ fn test(flags: Flags) -> Result<()> {
         );
     }
     let suite = flags.check.suite()?;
-    let tests = suite.plan(&flags.check.selection()).map_err(reported)?;
+    let tests = suite.plan(&flags.check.selection())?;
     if flags.list {
         return terminal::list(&tests);
     }
@@ -85,8 +88,7 @@ fn test(flags: Flags) -> Result<()> {
             terminal.finished(&excuses.judge(&tests[position], result));
         }
     });
-    terminal.clear();
-    let report = report.map_err(reported)?;
+    let report = report?;
     let judged: Vec<Judged> = (tests.iter().zip(&report.results))
         .map(|(test, result)| excuses.judge(test, result))
         .collect();

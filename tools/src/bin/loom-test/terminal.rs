@@ -6,16 +6,8 @@ use loom_runtime::{
     DeviceKind,
     check::{Test, TestKind},
 };
-use loom_tools::{write_stderr, write_stdout};
-use std::{
-    env,
-    io::{self, IsTerminal, Write},
-    time::Duration,
-};
-
-const ERASE_LINE: &str = "\r\x1b[K";
-/// A longer progress line could wrap, and could then not be erased.
-const PROGRESS_COLUMNS: usize = 78;
+use loom_tools::{Colour, Message, is_speaking_json, show_progress, tell, write_stdout};
+use std::time::Duration;
 
 /// Such as `3 samples`.
 fn size(test: &Test) -> String {
@@ -47,81 +39,63 @@ pub fn list(tests: &[Test]) -> Result<()> {
 pub struct Terminal<'a> {
     tests: &'a [Test<'a>],
     quiet: bool,
-    interactive: bool,
-    coloured: bool,
     /// The file of the last result shown.
     file: Option<String>,
 }
 
 impl<'a> Terminal<'a> {
     pub fn new(tests: &'a [Test<'a>], quiet: bool) -> Self {
-        let interactive =
-            io::stderr().is_terminal() && env::var("TERM").is_ok_and(|it| it != "dumb");
         Self {
             tests,
             quiet,
-            interactive,
-            coloured: interactive && env::var_os("NO_COLOR").is_none(),
             file: None,
         }
-    }
-
-    fn status(&self, text: &str) {
-        if self.interactive {
-            let _ = write!(io::stderr(), "{ERASE_LINE}{text:.PROGRESS_COLUMNS$}");
-        }
-    }
-
-    pub fn clear(&self) {
-        self.status("");
     }
 
     pub fn running(&self, position: usize, done: usize) {
         let (test, count) = (&self.tests[position], self.tests.len());
         let (name, points) = (test.name, test.points.end - test.points.start);
-        self.status(&format!(
+        show_progress(format!(
             "[{}/{count}] {done}/{points} @{name}",
             position + 1
         ));
     }
 
     pub fn finished(&mut self, judged: &Judged) {
-        self.clear();
         let &Judged {
             test,
             result,
             verdict,
             ..
         } = judged;
+        if is_speaking_json() && verdict.is_failure() {
+            judged.messages().iter().for_each(Message::print);
+        }
         if self.quiet && !verdict.is_failure() {
             return;
         }
         let several_files =
             self.tests.first().map(|it| it.file) != self.tests.last().map(|it| it.file);
         if several_files && self.file.replace(test.file.into()).as_deref() != Some(test.file) {
-            write_stderr(test.file);
+            tell(test.file);
         }
-        let (red, green, yellow) = (31, 32, 33);
         let (label, colour) = match verdict {
-            Verdict::Passed => ("PASS", green),
-            Verdict::Launched => ("LAUNCHED", yellow),
-            Verdict::Skipped => ("SKIP", yellow),
-            Verdict::FailedAsExpected => ("XFAIL", yellow),
-            Verdict::Failed | Verdict::FailedOtherwise => ("FAIL", red),
-            Verdict::PassedUnexpectedly => ("XPASS", red),
+            Verdict::Passed => ("PASS", Colour::Green),
+            Verdict::Launched => ("LAUNCHED", Colour::Yellow),
+            Verdict::Skipped => ("SKIP", Colour::Yellow),
+            Verdict::FailedAsExpected => ("XFAIL", Colour::Yellow),
+            Verdict::Failed | Verdict::FailedOtherwise => ("FAIL", Colour::Red),
+            Verdict::PassedUnexpectedly => ("XPASS", Colour::Red),
         };
-        let label = match self.coloured {
-            true => format!("\x1b[1;{colour}m{label:8}\x1b[0m"),
-            false => format!("{label:8}"),
-        };
+        let label = colour.paint(&format!("{label:8}"));
         let remark = match &result.skip {
             Some(skip) => skip.display_message.clone(),
             None if !test.issues.is_empty() => "not run".into(),
             None => format!("{}, {:.2} s", size(test), result.duration.as_secs_f64()),
         };
-        write_stderr(&format!("{label} @{} ({remark})", test.name));
+        tell(&format!("{label} @{} ({remark})", test.name));
         if verdict.is_failure() {
-            write_stderr(&judged.explanation().join("\n"));
+            tell(&judged.explanation().join("\n"));
         }
     }
 
@@ -139,7 +113,7 @@ impl<'a> Terminal<'a> {
         parts.extend(others.map(|(count, what)| format!("{count} {what}")));
         let duration: Duration = judged.iter().map(|it| it.result.duration).sum();
         let seconds = duration.as_secs_f64();
-        write_stderr(&format!(
+        tell(&format!(
             "{} on {device} in {seconds:.2} s",
             parts.join(", ")
         ));

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 use loom_runtime::check::{Cause, Selection, Suite, Test, TestResult};
-use std::str::FromStr;
+use loom_tools::Message;
+use std::{collections::HashSet, str::FromStr};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -71,6 +72,20 @@ impl Judged<'_> {
             _ => {}
         }
         lines
+    }
+
+    /// The same as diagnostics: each distinct failure once, and at least one.
+    pub fn messages(&self) -> Vec<Message> {
+        let mut seen = HashSet::new();
+        let failures = self.result.outcomes.iter().flat_map(|it| &it.failures);
+        let failures = failures.filter(|it| seen.insert(&it.text));
+        let issues = self.test.issues.iter().map(Message::from);
+        let mut messages = Vec::from_iter(issues.chain(failures.flat_map(Message::of_failure)));
+        if messages.is_empty() {
+            let cause = format!("@{}: {}", self.test.name, self.explanation().join("; "));
+            messages.push(Message::error(self.test.location.as_ref(), &cause, &cause));
+        }
+        messages
     }
 }
 
