@@ -1,6 +1,6 @@
 //! The manifest: an artifact's interface as JSON.
 
-use crate::{Argument, Artifact, Format, Kernel, Target};
+use crate::{Argument, Artifact, Kernel, Target};
 use serde_json::{Value, json};
 
 /// How much a manifest says.
@@ -22,14 +22,10 @@ impl Artifact {
     /// The same in a chosen mode.
     pub fn manifest_with(&self, mode: ManifestMode) -> Value {
         let details = mode == ManifestMode::Details;
-        let (format, name) = match self.format() {
-            Format::Hsaco => ("elf", "module.hsaco"),
-            Format::HostObject => ("elf", "module.o"),
-            Format::AmdgpuAssembly | Format::HostAssembly => ("assembly", "module.s"),
-            Format::HostHeader => ("c-header", "module.h"),
-            Format::LlvmText => ("llvmir-text", "module.ll"),
-            Format::LlvmBitcode => ("llvmir-bitcode", "module.bc"),
-        };
+        let (format, name) = (
+            self.format().container(),
+            format!("module.{}", self.format().extension()),
+        );
         let functions = self.kernels().iter();
         let functions = functions.map(|kernel| function(kernel, self.target(), details));
         without_gaps(json!({
@@ -45,13 +41,13 @@ impl Artifact {
 
 fn target(target: &Target, details: bool) -> Value {
     let profile = target.profile();
-    let on_gpu = !target.is_cpu();
+    let family = target.lowered.generator();
     let mut described = json!({
         "name": target.to_string(),
-        "family": if on_gpu { "amdgpu" } else { "cpu" },
+        "family": family.name,
         "selector": target.as_str(),
         "processor": profile.processor,
-        "code_object_target": on_gpu.then(|| format!("amdgcn-amd-amdhsa--{}", profile.processor)),
+        "code_object_target": (family.code_object_target)(&target.lowered),
     });
     if details {
         let axes = |[x, y, z]: [u32; 3]| json!({"x": x, "y": y, "z": z});
@@ -64,9 +60,9 @@ fn target(target: &Target, details: bool) -> Value {
         described["subgroup_size"] = profile.subgroup_size.into();
         described["max_grid_size"] = axes(profile.max_grid_size);
         described["max_workgroup_count"] = axes(profile.max_workgroup_count);
-        described["address_spaces"] = json!(on_gpu.then(
-            || json!({"generic": 0, "global": 1, "workgroup": 3, "constant": 4, "private": 5})
-        ));
+        for &(space, number) in family.address_spaces {
+            described["address_spaces"][space] = number.into();
+        }
     }
     described
 }

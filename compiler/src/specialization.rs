@@ -22,6 +22,7 @@ pub struct Specialization {
     pub(crate) format: Option<Format>,
     pub(crate) listing: bool,
     pub(crate) explain_templates: bool,
+    pub(crate) retarget: bool,
     report: ReportMode,
 }
 
@@ -83,6 +84,13 @@ impl Specialization {
         }
     }
 
+    /// Whether a kernel whose source pins it to another processor is compiled for the target, and
+    /// not refused. It keeps its subgroup size and the lane layouts of its fragments, or is still
+    /// refused. Its templates are selected for the new target.
+    pub fn with_retargeting(self, retarget: bool) -> Self {
+        Self { retarget, ..self }
+    }
+
     /// Whether the artifact, or the error of a failed compile, has a
     /// [`CompileReport`](crate::CompileReport). The code is the same in every mode.
     pub fn with_report(self, report: ReportMode) -> Self {
@@ -142,25 +150,45 @@ pub enum Format {
     LlvmBitcode,
     /// `host-header`: the C declarations of what a `host-object` defines and needs.
     HostHeader,
+    /// `host-library`: a `host-object`, linked as a shared library.
+    HostLibrary,
+    /// `nvptx-ptx`: PTX text, which NVIDIA's driver loads and `ptxas` assembles.
+    Ptx,
 }
 
+/// A format with its name, what a manifest calls it, and the extension of its files.
+type Row = (Format, &'static str, &'static str, &'static str);
+
 impl Format {
-    const NAMES: [(Self, &str); 7] = [
-        (Self::Hsaco, "amdgpu-hsaco"),
-        (Self::AmdgpuAssembly, "amdgpu-asm"),
-        (Self::HostObject, "host-object"),
-        (Self::HostAssembly, "host-asm"),
-        (Self::LlvmText, "llvmir-text"),
-        (Self::LlvmBitcode, "llvmir-bitcode"),
-        (Self::HostHeader, "host-header"),
+    /// In the order of the cases.
+    const ROWS: &[Row] = &[
+        (Self::Hsaco, "amdgpu-hsaco", "elf", "hsaco"),
+        (Self::AmdgpuAssembly, "amdgpu-asm", "assembly", "s"),
+        (Self::HostObject, "host-object", "elf", "o"),
+        (Self::HostAssembly, "host-asm", "assembly", "s"),
+        (Self::LlvmText, "llvmir-text", "llvmir-text", "ll"),
+        (Self::LlvmBitcode, "llvmir-bitcode", "llvmir-bitcode", "bc"),
+        (Self::HostHeader, "host-header", "c-header", "h"),
+        (Self::HostLibrary, "host-library", "elf", "so"),
+        (Self::Ptx, "nvptx-ptx", "assembly", "ptx"),
     ];
 
     /// Whether the bytes are text.
     pub fn is_text(self) -> bool {
-        matches!(
-            self,
-            Self::AmdgpuAssembly | Self::HostAssembly | Self::HostHeader | Self::LlvmText
-        )
+        !matches!(self.container(), "elf" | "llvmir-bitcode")
+    }
+
+    /// What the names of its files end in, without the dot.
+    pub fn extension(self) -> &'static str {
+        Self::ROWS[self as usize].3
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::ROWS[self as usize].1
+    }
+
+    pub(crate) fn container(self) -> &'static str {
+        Self::ROWS[self as usize].2
     }
 }
 
@@ -168,9 +196,9 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = Self::NAMES.iter().find(|(_, known)| *known == name);
-        known.map(|(format, _)| *format).ok_or_else(|| {
-            let names = Self::NAMES.map(|(_, name)| name).join(", ");
+        let known = Self::ROWS.iter().find(|row| row.1 == name);
+        known.map(|row| row.0).ok_or_else(|| {
+            let names = Vec::from_iter(Self::ROWS.iter().map(|row| row.1)).join(", ");
             Error::Invalid(format!("unknown format '{name}'; code is one of {names}"))
         })
     }
@@ -178,6 +206,6 @@ impl FromStr for Format {
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(Self::NAMES[*self as usize].1)
+        f.write_str(self.name())
     }
 }

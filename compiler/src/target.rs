@@ -27,7 +27,7 @@ use std::{
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Target {
-    lowered: loom_lowering::Target,
+    pub(crate) lowered: loom_lowering::Target,
     spelling: Arc<str>,
 }
 
@@ -51,16 +51,17 @@ pub enum ProcessorMode {
 
 impl Target {
     /// Reads a processor (`gfx1151`) or a generic family (`gfx11-generic`), with or without
-    /// `amdgpu:`; or `cpu`, which is this machine. `docs/targets.md` has the modes that may follow.
+    /// `amdgpu:`; `nvptx:sm_80`; `cpu:aarch64`; or `cpu`, which is this machine. `docs/targets.md` has
+    /// them all, and the modes that may follow.
     pub fn new(key: &str) -> Result<Self> {
         let parsed = loom_lowering::Target::parse(key);
         (parsed.map(Self::of)).map_err(|error| Error::Unsupported(error.to_string()))
     }
 
-    /// Every AMD processor and family that this compiler has, and `cpu`.
+    /// Every processor and family that this compiler has, and `cpu`.
     pub fn all() -> Vec<Self> {
-        let gpus = loom_lowering::Target::all().map(Self::of);
-        gpus.chain(Self::new("cpu")).collect()
+        let tabled = loom_lowering::Target::all().map(Self::of);
+        tabled.chain(Self::new("cpu")).collect()
     }
 
     /// The key without `amdgpu:`, such as `gfx1151`.
@@ -80,10 +81,12 @@ impl Target {
 
     /// The format that the target's devices load, which a request gets unless it names another.
     pub fn format(&self) -> Format {
-        match self.is_cpu() {
-            true => Format::HostObject,
-            false => Format::Hsaco,
-        }
+        let loadable = self
+            .lowered
+            .formats()
+            .next()
+            .and_then(|it| it.0.parse().ok());
+        loadable.expect("each format of a family has its case")
     }
 
     pub(crate) fn profile(&self) -> Profile {
@@ -181,20 +184,12 @@ impl Machine {
 
     /// The back end's name for a format, if the target has it.
     pub fn output(&self, format: Format) -> Result<loom_lowering::Format> {
-        match (format, self.target.is_cpu()) {
-            (Format::Hsaco, false) | (Format::HostObject, true) => {
-                Ok(loom_lowering::Format::Native)
-            }
-            (Format::AmdgpuAssembly, false) | (Format::HostAssembly, true) => {
-                Ok(loom_lowering::Format::Assembly)
-            }
-            (Format::HostHeader, true) => Ok(loom_lowering::Format::Header),
-            (Format::LlvmText, _) => Ok(loom_lowering::Format::LlvmText),
-            (Format::LlvmBitcode, _) => Ok(loom_lowering::Format::LlvmBitcode),
-            _ => Err(Error::Unsupported(format!(
+        let found = self.lowered.formats().find(|it| it.0 == format.name());
+        found.map(|it| it.1).ok_or_else(|| {
+            Error::Unsupported(format!(
                 "the target {} has no format '{format}'",
                 self.target
-            ))),
-        }
+            ))
+        })
     }
 }

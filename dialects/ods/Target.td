@@ -9,6 +9,7 @@ class Loom_TargetOp<Loom_Dialect dialect, string mnemonic, string what>
 
 def Amdgpu_Target : Loom_TargetOp<Amdgpu_Dialect, "target", "An AMD GPU or family, with overrides">;
 def Target_Generic : Loom_TargetOp<Target_Dialect, "generic", "A machine-independent target">;
+def Target_Def : Loom_TargetOp<Target_Dialect, "def", "Any processor or family of the target table">;
 def Target_Decl : Loom_SymbolOp<Target_Dialect, "decl", "A target record that the link supplies",
     [Loom_Declaration]>,
       Spelled<" $sym_name">;

@@ -1,11 +1,13 @@
-// lld, with no file: its input is a memfd and its output a pipe. Given a real output file, it
+// lld, with no file: its inputs are memfds and its output a pipe. Given a real output file, it
 // would leave LLVM's signal handlers installed in the host.
 #include "lowering.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <cstring>
+#include <deque>
 #include <fcntl.h>
 #include <mutex>
 #include <sys/mman.h>
@@ -17,6 +19,7 @@ LLD_HAS_DRIVER(elf)
 namespace {
 
 struct Descriptor {
+  explicit Descriptor(int number) : number(number) {}
   ~Descriptor() { close(number); }
   std::string path() const { return "/proc/self/fd/" + std::to_string(number); }
   int number;
@@ -32,25 +35,35 @@ bool writeAll(const Descriptor &file, MlirStringRef bytes) {
   return true;
 }
 
-bool link(const Descriptor &input, const Descriptor &output, llvm::raw_ostream &messages) {
-  std::string from = input.path(), to = output.path();
+bool link(const std::deque<Descriptor> &inputs, const char *flags, const Descriptor &output,
+          llvm::raw_ostream &messages) {
+  std::vector<std::string> words = {"ld.lld", "-shared", "--threads=1", "-o", output.path()};
+  for (llvm::StringRef flag : llvm::split(flags, ' '))
+    words.push_back(flag.str());
+  for (const Descriptor &input : inputs)
+    words.push_back(input.path());
+  std::vector<const char *> arguments;
+  for (const std::string &word : words)
+    arguments.push_back(word.c_str());
   // lld keeps its state in globals.
   static std::mutex mutex;
   std::lock_guard<std::mutex> lock(mutex);
-  const char *arguments[] = {"ld.lld",     "-shared", "--no-undefined", "--threads=1",
-                             from.c_str(), "-o",      to.c_str()};
   return lld::lldMain(arguments, messages, messages, {{lld::Gnu, &lld::elf::link}}).retCode == 0;
 }
 
 } // namespace
 
-bool loomLinkShared(MlirStringRef object, MlirStringCallback sink, void *data) {
+bool loomLinkShared(const MlirStringRef *inputs, intptr_t count, const char *flags,
+                    MlirStringCallback sink, void *data) {
   std::string linked, messages;
   llvm::raw_string_ostream stream(messages);
-  Descriptor input{memfd_create("object", MFD_CLOEXEC)};
+  std::deque<Descriptor> files;
+  auto isStored = [&](MlirStringRef bytes) {
+    return writeAll(files.emplace_back(memfd_create("input", MFD_CLOEXEC)), bytes);
+  };
   int ends[2];
   bool isLinked = false;
-  if (!writeAll(input, object) || pipe2(ends, O_CLOEXEC)) {
+  if (!std::all_of(inputs, inputs + count, isStored) || pipe2(ends, O_CLOEXEC)) {
     stream << std::strerror(errno);
   } else {
     Descriptor readEnd{ends[0]};
@@ -63,7 +76,7 @@ bool loomLinkShared(MlirStringRef object, MlirStringCallback sink, void *data) {
           break;
       }
     });
-    isLinked = link(input, Descriptor{ends[1]}, stream);
+    isLinked = link(files, flags, Descriptor{ends[1]}, stream);
     reader.join();
   }
   const std::string &result = isLinked ? linked : messages;

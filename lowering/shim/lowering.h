@@ -48,8 +48,10 @@ bool loomLlvmEmit(LoomLlvm *llvm, enum LoomOutput output, MlirStringCallback sin
 
 //===--- lld (lld.cpp) -------------------------------------------------------------------------===//
 
-// Links one ELF object into a shared one. `sink` gets the result, or else lld's messages.
-bool loomLinkShared(MlirStringRef object, MlirStringCallback sink, void *data);
+// Links `count` ELF files into a shared one. `flags` are separated by spaces. `sink` gets the
+// result, or else lld's messages.
+bool loomLinkShared(const MlirStringRef *inputs, intptr_t count, const char *flags,
+                    MlirStringCallback sink, void *data);
 
 #ifdef __cplusplus
 }

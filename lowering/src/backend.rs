@@ -1,6 +1,9 @@
 //! From a specialized module to an artifact.
 
-use crate::{KernelInfo, Target, amdgpu, cpu, foreign::Llvm};
+use crate::{
+    KernelInfo, Target,
+    foreign::{Llvm, Output},
+};
 use loom_dialects::{Diagnostics, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,6 +16,33 @@ pub enum Format {
     LlvmBitcode,
     /// The C declarations of what a CPU object defines and needs.
     Header,
+    /// A CPU's object, linked as a shared library.
+    Library,
+}
+
+impl Format {
+    /// What LLVM writes on the way to it.
+    pub(crate) fn output(self) -> Output {
+        match self {
+            Self::Native | Self::Header | Self::Library => Output::Object,
+            Self::Assembly => Output::Assembly,
+            Self::LlvmText => Output::Text,
+            Self::LlvmBitcode => Output::Bitcode,
+        }
+    }
+}
+
+/// The formats of every target.
+const LLVM_FORMATS: [(&str, Format); 2] = [
+    ("llvmir-text", Format::LlvmText),
+    ("llvmir-bitcode", Format::LlvmBitcode),
+];
+
+impl Target {
+    /// The formats that [`Backend::compile`] takes, by name, with the loadable one first.
+    pub fn formats(&self) -> impl Iterator<Item = (&'static str, Format)> + use<> {
+        self.generator().formats.iter().copied().chain(LLVM_FORMATS)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,11 +74,7 @@ impl Backend {
     pub fn new(target: &Target) -> Self {
         Self {
             target: *target,
-            llvm: Llvm::new(
-                target
-                    .cpu
-                    .map_or_else(|| amdgpu::llvm_target(target), cpu::Isa::llvm_target),
-            ),
+            llvm: Llvm::new((target.generator().llvm_target)(target)),
         }
     }
 
@@ -65,11 +91,8 @@ impl Backend {
         format: Format,
         observe: &mut dyn FnMut(Stage),
     ) -> Result<Compiled, Diagnostics> {
-        let (target, llvm) = (&self.target, &mut self.llvm);
-        match target.cpu {
-            Some(isa) => cpu::compile((target, isa), llvm, module, format, observe),
-            None => amdgpu::compile(target, llvm, module, format, observe),
-        }
+        let compile = self.target.generator().compile;
+        compile(&self.target, &mut self.llvm, module, format, observe)
     }
 }
 
@@ -84,7 +107,7 @@ pub(crate) fn observe_mlir(observe: Observer, name: &'static str, module: Op) {
 
 pub(crate) fn observe_llvm(observe: Observer, name: &'static str, llvm: &mut Llvm) {
     let print = &mut || {
-        let text = llvm.emit(crate::foreign::Output::Text).unwrap_or_default();
+        let text = llvm.emit(Output::Text).unwrap_or_default();
         String::from_utf8_lossy(&text).into_owned()
     };
     observe(Stage {

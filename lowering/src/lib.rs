@@ -4,7 +4,7 @@
 //!   compute values to `values`.
 //! - `machine` is what the walk needs of a target, and each target family has a folder that
 //!   provides it.
-//! - `target` is the table of what each processor can do.
+//! - `target` is the table of those families.
 //! - `evidence` gathers what a compile report needs.
 //! - [`Backend`] takes the result through LLVM and lld.
 //!
@@ -31,4 +31,4 @@ pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled, Format, Stage};
 pub use evidence::place_of;
 pub use outward::{PASSES, register_passes};
-pub use target::{Processor, Target, TargetError};
+pub use target::{Family, Processor, Target, TargetError};

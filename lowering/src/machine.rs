@@ -6,7 +6,7 @@
 use crate::{
     abi::Argument,
     emit::{Emitter, storage},
-    matrix::{MatrixInstruction, Product},
+    matrix::{Layouts, MatrixInstruction, Product},
     native::Native,
 };
 use loom_dialects::{Builder, Lanewise, Literal, Op, Scalar, Value};
@@ -82,6 +82,7 @@ pub struct Signature {
     pub subgroup_size: u32,
     /// `None` if the launch decides it.
     pub workgroup_size: Option<[u32; 3]>,
+    pub layouts: Layouts,
 }
 
 /// A target, for the lowering of one kernel.
@@ -175,7 +176,10 @@ pub trait Machine {
     }
 
     /// The matrix instructions at this kernel's subgroup size.
-    fn matrix_instructions(&self) -> Vec<MatrixInstruction>;
+    fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
+        let signature = self.signature();
+        signature.layouts.instructions(signature.subgroup_size)
+    }
 
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value;
 

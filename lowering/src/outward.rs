@@ -26,7 +26,7 @@ fn lower(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
         .ok_or_else(|| module.error("`loom-lower` needs a `target`"))?;
     let target =
         Target::parse(target).map_err(|error| Diagnostic::error(None, error.to_string()))?;
-    if target.cpu.is_some() {
+    if *target.generator() != amdgpu::FAMILY {
         return Err(module.error("`loom-lower` takes only AMD targets").into());
     }
     let kernels = || module.body().ops().filter(|op| op.is(Kind::KernelDef));

@@ -6,6 +6,10 @@ pub struct Profile {
     pub processor: String,
     /// The other names that the processor satisfies, such as `gfx11-generic`.
     pub families: Vec<String>,
+    /// The names of all processors and families that the compiler has.
+    pub known_names: &'static [&'static str],
+    /// Whether code that is written for another of them is compiled for this one all the same.
+    pub retargets: bool,
     /// The subgroup size of an entry whose target record sets none.
     pub subgroup_size: u32,
     /// The subgroup sizes that a target record may set.
@@ -22,5 +26,10 @@ impl Profile {
     /// Whether code written for a processor or a family may be compiled for this one.
     pub fn satisfies(&self, name: &str) -> bool {
         self.processor == name || self.families.iter().any(|family| family == name)
+    }
+
+    /// The same, or else whether the caller has asked to retarget such code.
+    pub fn accepts(&self, name: &str) -> bool {
+        self.satisfies(name) || (self.retargets && self.known_names.contains(&name))
     }
 }

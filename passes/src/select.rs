@@ -157,12 +157,13 @@ impl Family {
     }
 
     /// `target(@t)` on a template tests an identity, so an override in `@t` would be ignored.
-    pub fn check_targets(&self) -> Result<(), Diagnostic> {
+    pub fn check_targets(&self, profile: Option<&Profile>) -> Result<(), Diagnostic> {
         for guarded in self.providers.iter().chain([&self.declaration]) {
             for condition in &guarded.conditions {
                 let Condition::Target(record) = condition else {
                     continue;
                 };
+                profile.map_or(Ok(()), |it| crate::target::check_name(*record, it))?;
                 let mut options = record.attr(Field::Options).and_then(|it| it.entries());
                 if let Some((key, _)) = options.as_mut().and_then(Iterator::next) {
                     let error = guarded.op.error(format!(

@@ -29,6 +29,23 @@ pub(crate) fn option(record: Op, key: &str) -> Option<i64> {
     options.get(key).and_then(AttrValue::int)
 }
 
+/// The processor or family of a record that is not machine-independent.
+pub(crate) fn machine(record: Op) -> Option<&'static str> {
+    (record.is(Kind::AmdgpuTarget) || record.is(Kind::TargetDef))
+        .then(|| record.word(Field::Processor))
+}
+
+/// A misspelled name would otherwise be a condition that never holds.
+pub(crate) fn check_name(record: Op, profile: &Profile) -> Result<(), Diagnostic> {
+    match machine(record).filter(|name| !profile.known_names.contains(name)) {
+        Some(name) if record.is(Kind::TargetDef) => Err(record.error(format!(
+            "unknown processor or family `{name}`; the known ones are {}",
+            profile.known_names.join(", ")
+        ))),
+        _ => Ok(()),
+    }
+}
+
 impl Target {
     /// The target of an entry, with the limits of its launch.
     pub fn of(entry: Op, symbols: &Symbols, profile: Option<&Profile>) -> Result<Self, Diagnostic> {
@@ -73,6 +90,8 @@ impl Target {
             .record
             .is_some_and(|it| it.text(Field::Processor) == Some(processor));
         match profile {
+            // A retargeted entry no longer runs on what its own record names.
+            Some(profile) if machine(wanted).is_some() => Some(profile.satisfies(processor)).into(),
             _ if is_authored => Proof::Proven,
             Some(profile) => Some(profile.satisfies(processor)).into(),
             None => Proof::Unknown,
@@ -156,9 +175,9 @@ fn op_ranges(op: Op, field: Field, range: impl Fn(loom_dialects::Value) -> Range
 
 fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnostic> {
     let (name, processor) = (entry.word(Field::SymName), &profile.processor);
-    let wanted = record.word(Field::Processor);
+    check_name(record, profile)?;
     let size = option(record, "subgroup_size");
-    let message = if record.is(Kind::AmdgpuTarget) && !profile.satisfies(wanted) {
+    let message = if let Some(wanted) = machine(record).filter(|it| !profile.accepts(it)) {
         format!("'@{name}' is written for {wanted}, which {processor} does not satisfy")
     } else if let Some(size) = size.filter(|it| {
         !profile
@@ -170,7 +189,12 @@ fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnost
     } else {
         return Ok(());
     };
-    Err(entry
-        .error(message)
-        .with_note(record.loc().span(), "its target record is here"))
+    let error = (entry.error(message)).with_note(record.loc().span(), "its target record is here");
+    match machine(record).filter(|it| !profile.accepts(it) && profile.known_names.contains(it)) {
+        Some(_) => Err(error.with_note(
+            None,
+            format!("`--retarget` compiles it for {processor} all the same"),
+        )),
+        None => Err(error),
+    }
 }

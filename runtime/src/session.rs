@@ -9,7 +9,6 @@ use loom_lowering::Target;
 use std::{
     cell::RefCell,
     collections::{BTreeMap, HashMap},
-    env::consts::ARCH,
     hash::Hash,
     rc::Rc,
 };
@@ -27,6 +26,8 @@ pub struct Program {
     /// The GPU to compile for, such as `amdgpu:gfx1151`. By default it is the device's own. On the
     /// `cpu` device it decides the wave size, the matrix layouts and the choice of templates.
     pub target: Option<String>,
+    /// Whether kernels that are pinned to another target are compiled all the same.
+    pub retarget: bool,
 }
 
 /// What can be run, with the types of the values that it takes before its arguments.
@@ -50,9 +51,8 @@ pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Res
     if kind != DeviceKind::Cpu && target.cpu.is_some() {
         refuse!("the `{kind}` device cannot run code for the CPU");
     }
-    let is_foreign = |name: &str| name != "native" && !name.replace('-', "_").starts_with(ARCH);
-    if target.cpu.is_some_and(|isa| is_foreign(isa.name)) {
-        refuse!("this machine is an {ARCH}, which cannot run code for {target}");
+    if target.cpu.is_some_and(|isa| !isa.runs_here()) {
+        refuse!("this machine's CPU cannot run code for {target}");
     }
     if let Some(own) = device.processor()
         && !parse_target(own)?
@@ -107,6 +107,7 @@ pub struct Session {
     pub(crate) target: Target,
     module: Module,
     config: BTreeMap<String, String>,
+    retarget: bool,
     kernels: Memo<String, LoadedKernel>,
     programs: Memo<(String, Vec<u64>), LoadedProgram>,
     functions: Memo<String, Function>,
@@ -121,6 +122,7 @@ impl Session {
             target,
             module: compiler.sources(program.sources)?,
             config: program.config,
+            retarget: program.retarget,
             kernels: Memo::new(),
             programs: Memo::new(),
             functions: Memo::new(),
@@ -132,7 +134,9 @@ impl Session {
     }
 
     fn request(&self, symbol: &str) -> Specialization {
-        Specialization::new(symbol).with_configuration(&self.config)
+        Specialization::new(symbol)
+            .with_configuration(&self.config)
+            .with_retargeting(self.retarget)
     }
 
     /// The kernel or command program with this name, or the only one that needs no name.

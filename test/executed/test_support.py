@@ -15,7 +15,8 @@ NEVER_RUN = {
     # Compilation fails if one survives.
     *("scalar.poison", "vector.poison"),
     # They only declare.
-    *("command.program.decl", "global.rodata.decl", "target.generic", "template.ukernel"),
+    *("command.program.decl", "global.rodata.decl", "template.ukernel"),
+    *("target.def", "target.generic"),
     # Source text does not spell them.
     *("cfg.bind", "command.yield", "kernel.launch.yield", "low.instruction", "low.return"),
     # Only refused ops take its result.

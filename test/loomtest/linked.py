@@ -53,7 +53,7 @@ int main(void) {{
 
 def compile_for(machine: Machine, program: Program, format: str, output: Path) -> None:
     options = [f"--target=cpu:{machine.isa}", f"--format={format}", f"--output={output}"]
-    execute(tool("loom-compile"), *program.command_line(output.parent), *options)
+    execute(tool("loom-compile"), *program.command_line(output.parent), *options, "--retarget")
 
 
 def launch_linked(machine: Machine, program: Program, grid: Grid, values: Sequence[Value]) -> str:

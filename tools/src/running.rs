@@ -32,6 +32,9 @@ pub struct RunFlags {
     /// The GPU to compile for or to imitate [default: the GPU's own, or amdgpu:gfx1151]
     #[arg(long)]
     target: Option<String>,
+    /// Compiles kernels that are pinned to another target, instead of refusing them
+    #[arg(long)]
+    retarget: bool,
     /// The most threads of the cpu device [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
@@ -118,6 +121,7 @@ impl RunFlags {
             sources: files.into_iter().map(|it| it.0).chain(libraries).collect(),
             config: self.config.bindings()?,
             target: self.target.clone(),
+            retarget: self.retarget,
         })
     }
 }
@@ -169,6 +173,7 @@ impl CheckFlags {
             compile_report: <_>::default(),
             device: self.run.device,
             target: self.run.target.clone(),
+            retarget: self.run.retarget,
             config: self.run.config.bindings()?,
             threads: self.run.threads,
             time_limit: self.run.time_limit(),

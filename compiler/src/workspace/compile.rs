@@ -7,7 +7,7 @@ use crate::{
 };
 use loom_dialects::{Diagnostics, Op, Severity};
 use loom_lowering::{Backend, KernelInfo, Stage};
-use loom_passes::{Decisions, Moment, specialize_observed};
+use loom_passes::{Decisions, Moment, Profile, specialize_observed};
 
 impl Workspace<'_> {
     pub fn compile(&mut self, job: &Job, tracer: Option<Tracer>) -> Result<Artifact> {
@@ -117,7 +117,10 @@ pub(super) fn specialize(
             progress.passed_in_loom("specialize", pass, module);
         }
     };
-    let profile = &job.machine.profile;
+    let profile = &Profile {
+        retargets: job.request.retarget,
+        ..job.machine.profile.clone()
+    };
     let outcome = specialize_observed(module, roots, profile, decisions, &mut observe);
     let wanted = (decisions.iter()).filter(|it| job.request.explain_templates && it.is_selection());
     let remarks: Vec<_> = wanted.map(|decision| decision.remark()).collect();

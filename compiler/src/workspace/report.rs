@@ -62,35 +62,22 @@ fn decision(decision: &Decision) -> Option<evidence::Decision> {
 }
 
 fn capabilities(target: &loom_lowering::Target) -> Vec<(&'static str, &'static str, Value)> {
-    let processor = target.processor;
-    vec![
+    let (family, processor) = (target.family, target.processor);
+    let unit = processor.matrix.map_or("none", |unit| unit.mnemonic());
+    let mut rows = vec![
         ("target", "subgroup_size", target.subgroup_size.into()),
         (
             "target",
             "workgroup_storage_bytes",
             processor.workgroup_bytes.into(),
         ),
-        ("amdgpu", "processor", processor.name.into()),
-        ("amdgpu", "wgp_mode", processor.has_wgp_mode.into()),
-        (
-            "amdgpu",
-            "matrix_unit",
-            processor
-                .matrix
-                .map_or("none", |unit| unit.mnemonic())
-                .into(),
-        ),
-        (
-            "amdgpu",
-            "bf16_rounding",
-            processor.arithmetic.bf16_rounding.into(),
-        ),
-        (
-            "amdgpu",
-            "fp8_widening",
-            processor.arithmetic.fp8_widening.into(),
-        ),
-    ]
+        (family.name, "processor", processor.name.into()),
+        (family.name, "wgp_mode", processor.has_wgp_mode.into()),
+        (family.name, "matrix_unit", unit.into()),
+    ];
+    let own = (family.capabilities)(processor).into_iter();
+    rows.extend(own.map(|(key, has)| (family.name, key, has.into())));
+    rows
 }
 
 impl Evidence {
@@ -109,7 +96,7 @@ impl Evidence {
         let domain = if lowered.cu_mode { "cumode" } else { "wgpmode" };
         let compilation = evidence::Compilation {
             mode,
-            target_family: if is_cpu { "cpu" } else { "amdgpu" },
+            target_family: lowered.generator().name,
             target_key: if is_cpu {
                 machine.target.as_str()
             } else {

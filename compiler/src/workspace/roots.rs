@@ -33,9 +33,10 @@ impl Workspace<'_> {
             let modules = self.modules(job).enumerate();
             modules.flat_map(|(index, (_, module))| module.body().ops().map(move |op| (index, op)))
         };
-        let processors: FxHashMap<_, _> = (symbols().filter(|(_, op)| op.is(Kind::AmdgpuTarget)))
-            .filter_map(|(index, op)| Some(((index, op.symbol_name()?), op.word(Field::Processor))))
-            .collect();
+        let processors: FxHashMap<_, _> = (symbols()
+            .filter(|(_, op)| op.is(Kind::AmdgpuTarget) || op.is(Kind::TargetDef)))
+        .filter_map(|(index, op)| Some(((index, op.symbol_name()?), op.word(Field::Processor))))
+        .collect();
         // A record of another module serves a `target.decl`.
         let processor = |index, record| {
             let modules = std::iter::once(index).chain(0..job.sources.len());

@@ -19,7 +19,7 @@ impl Checker {
             TemplateDecl | TemplateDef | TemplateUkernel => self.requirements(),
             ConfigDecl | ConfigDef | GlobalConstant | GlobalVariable => self.typed_symbol(),
             GlobalRodataDef => self.power_of_two("the alignment", op.int(Field::Align)),
-            AmdgpuTarget | TargetGeneric => self.target_record(),
+            AmdgpuTarget | TargetDef | TargetGeneric => self.target_record(),
             CheckCase | CheckScenario => self.repetition(),
             FuncDef | FuncDecl => {
                 let needs = |part, whole| !op.is_set(part) || op.is_set(whole);
@@ -126,6 +126,7 @@ impl Checker {
         let processor = self.op.word(Field::Processor);
         let is_plausible = match self.kind {
             Kind::AmdgpuTarget => processor.starts_with("gfx"),
+            Kind::TargetDef => true,
             _ => processor == "reference",
         };
         ensure!(self, is_plausible, "unknown processor `{processor}`");

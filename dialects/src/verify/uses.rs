@@ -6,7 +6,12 @@ use crate::{Field, Kind, Op, ShapedKind, Ty, Value};
 const FUNCTION: &[Kind] = &[Kind::FuncDef, Kind::FuncDecl];
 const KERNEL: &[Kind] = &[Kind::KernelDef, Kind::KernelDecl];
 const PROGRAM: &[Kind] = &[Kind::CommandProgramDef, Kind::CommandProgramDecl];
-const TARGET: &[Kind] = &[Kind::AmdgpuTarget, Kind::TargetGeneric, Kind::TargetDecl];
+const TARGET: &[Kind] = &[
+    Kind::AmdgpuTarget,
+    Kind::TargetDef,
+    Kind::TargetGeneric,
+    Kind::TargetDecl,
+];
 const VARIABLE: &[Kind] = &[Kind::GlobalConstant, Kind::GlobalVariable];
 const RODATA: &[Kind] = &[Kind::GlobalRodataDef, Kind::GlobalRodataDecl];
 

@@ -1,12 +1,12 @@
 //! The AMDGPU machine: coordinates, memory spaces and synchronisation.
 
-use super::{function::AXES, low, matrix, native};
+use super::{function::AXES, low, matrix, native, processors::Gpu};
 use crate::{
     Target,
     emit::{AccessOptions, Emitter},
     foreign,
     machine::{Addressing, Coordinate, Machine, Ordering, Reduction, Scope, Signature, Space},
-    matrix::{MatrixInstruction, Product},
+    matrix::Product,
     native::Native,
     walk::WORKGROUP_ALIGNMENT,
 };
@@ -16,6 +16,7 @@ use std::cell::{Cell, RefCell};
 
 pub struct Kernel {
     pub(super) target: Target,
+    pub(super) gpu: &'static Gpu,
     signature: Signature,
     /// Those that the code reads. The hardware sets up no others.
     pub(super) coordinates: RefCell<FxHashSet<Coordinate>>,
@@ -31,6 +32,7 @@ impl Kernel {
         let coordinates = RefCell::default();
         Self {
             target,
+            gpu: Gpu::of(target.processor),
             signature,
             coordinates,
             multiplies_matrices: Cell::new(false),
@@ -175,7 +177,7 @@ impl Machine for Kernel {
         match space {
             Space::Workgroup | Space::Private => Addressing::Narrow,
             Space::Global | Space::Constant => Addressing::SharedBase {
-                reach: self.target.processor.offset_reach,
+                reach: self.gpu.offset_reach,
             },
             Space::Generic => Addressing::Wide,
         }
@@ -268,20 +270,13 @@ impl Machine for Kernel {
         Some(self.reduce_lanes(e, reduction, value))
     }
 
-    fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
-        let unit = self.target.processor.matrix;
-        unit.map_or_else(Vec::new, |unit| {
-            unit.instructions(self.signature.subgroup_size)
-        })
-    }
-
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value {
         self.multiplies_matrices.set(true);
         matrix::multiply(e, product)
     }
 
     fn native(&self, e: &Emitter, what: Native, operands: &[Value]) -> Option<Value> {
-        native::native(self.target.processor, e, what, operands)
+        native::native(self.gpu, e, what, operands)
     }
 
     fn permute_bytes(&self, e: &Emitter, operands: [Value; 3]) -> Value {
@@ -289,6 +284,6 @@ impl Machine for Kernel {
     }
 
     fn control_instruction(&self, e: &Emitter, instruction: Op) -> Option<Vec<Value>> {
-        low::control(self.target.processor, e, instruction)
+        low::control(self.gpu, e, instruction)
     }
 }

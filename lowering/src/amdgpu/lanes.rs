@@ -38,7 +38,7 @@ fn dpp(e: &Emitter, word: Value, control: i64) -> Value {
 impl Kernel {
     /// The word of the lane whose number differs by `mask`, if one instruction gets it.
     pub(super) fn exchange(&self, e: &Emitter, word: Value, mask: u32) -> Option<Value> {
-        let (processor, ty, mask) = (self.target.processor, word.mlir_type(), i64::from(mask));
+        let (processor, ty, mask) = (self.gpu, word.mlir_type(), i64::from(mask));
         // Packs, for each of `lanes` in turn, the lane to read into a field of `bits`.
         let selector = |lanes: std::ops::Range<i64>, bits: i64| {
             lanes.rev().fold(0, |packed, lane| {
@@ -70,7 +70,7 @@ impl Kernel {
         let ty = word.mlir_type();
         let address = e.shli(lane, e.i32(2));
         let permuted = |word| e.intrinsic("llvm.amdgcn.ds.bpermute", &[address, word], ty);
-        let processor = self.target.processor;
+        let processor = self.gpu;
         if self.signature().subgroup_size == 32 || processor.has_wide_permute {
             return permuted(word);
         }
@@ -114,7 +114,7 @@ impl Kernel {
             .take(width.ilog2() as usize)
         {
             let read = |lane| map_words(e, total, |word| self.broadcast(e, word, e.i32(lane)));
-            let (own, other) = if mask == 32 && !self.target.processor.has_half_exchange {
+            let (own, other) = if mask == 32 && !self.gpu.has_half_exchange {
                 (read(0), read(32))
             } else {
                 let exchanged = |word| self.exchange(e, word, mask).expect("the mask is native");

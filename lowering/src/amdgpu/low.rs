@@ -1,6 +1,7 @@
 //! The instructions of `low.func.def` bodies that control the machine, and compute nothing.
 
-use crate::{Processor, emit::Emitter};
+use super::processors::Gpu;
+use crate::emit::Emitter;
 use loom_dialects::{AttrValue, Field, Op, Scalar, Value};
 
 /// The counters of `s_waitcnt`, each with the largest count that it holds.
@@ -9,7 +10,7 @@ const COUNTERS: [(&str, i64); 3] = [("vmcnt", 63), ("expcnt", 7), ("lgkmcnt", 63
 /// The messages of `s_sendmsg_rtn`.
 const QUERIES: std::ops::RangeInclusive<i64> = 128..=133;
 
-pub fn control(processor: &Processor, e: &Emitter, instruction: Op) -> Option<Vec<Value>> {
+pub fn control(processor: &Gpu, e: &Emitter, instruction: Op) -> Option<Vec<Value>> {
     let options = instruction.attr(Field::Options).map(|it| it.decode());
     let (Some(AttrValue::Dict(fields)), true) = (options, processor.has_unified_waits) else {
         return None;

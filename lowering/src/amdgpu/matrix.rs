@@ -7,9 +7,9 @@ use crate::{
 use loom_dialects::{Scalar, Value};
 
 pub fn multiply(e: &Emitter, product: &Product) -> Value {
-    match product.instruction.unit {
-        MatrixUnit::Wmma11 | MatrixUnit::Wmma12 | MatrixUnit::Wmma125 => wmma(e, product),
-        MatrixUnit::Mfma2 | MatrixUnit::Mfma3 | MatrixUnit::Mfma4 => mfma(e, product),
+    match product.instruction.unit.mnemonic() {
+        "wmma" => wmma(e, product),
+        _ => mfma(e, product),
     }
 }
 

@@ -8,17 +8,46 @@ mod low;
 mod matrix;
 mod native;
 mod pipeline;
-
-pub use pipeline::llvm_target;
+mod processors;
 
 use crate::{
-    Compiled, Format, KernelInfo, Target,
+    Compiled, Family, Format, KernelInfo, Target,
     backend::{self, Observer},
-    foreign::{self, Llvm, Output},
+    foreign::{self, Llvm},
     walk,
 };
 use kernel::Kernel;
-use loom_dialects::{Diagnostic, Diagnostics, Op};
+use loom_dialects::{Diagnostics, Op};
+use processors::{GPUS, Gpu};
+
+pub static FAMILY: Family = Family {
+    name: "amdgpu",
+    noun: "AMD processor",
+    prefix: Some("gfx"),
+    processors: || GPUS.iter().map(|it| &it.processor).collect(),
+    formats: &[
+        ("amdgpu-hsaco", Format::Native),
+        ("amdgpu-asm", Format::Assembly),
+    ],
+    code_object_target: |target| Some(format!("amdgcn-amd-amdhsa--{}", target.processor.name)),
+    address_spaces: &[
+        ("generic", 0),
+        ("global", 1),
+        ("workgroup", 3),
+        ("constant", 4),
+        ("private", 5),
+    ],
+    capabilities: |processor| {
+        let has = Gpu::of(processor).arithmetic;
+        vec![
+            ("bf16_rounding", has.bf16_rounding),
+            ("fp8_widening", has.fp8_widening),
+        ]
+    },
+    is_inspectable: true,
+    llvm_target: pipeline::llvm_target,
+    compile,
+};
 
 /// Lowers each kernel of `module` into `lowered`, in standard dialects.
 pub fn lower(target: &Target, module: Op, lowered: Op) -> Result<Vec<KernelInfo>, Diagnostics> {
@@ -30,7 +59,7 @@ pub fn lower(target: &Target, module: Op, lowered: Op) -> Result<Vec<KernelInfo>
     )
 }
 
-pub fn compile(
+fn compile(
     target: &Target,
     llvm: &mut Llvm,
     module: Op,
@@ -43,19 +72,11 @@ pub fn compile(
     backend::observe_mlir(observe, "lower", lowered);
     backend::optimize(llvm, lowered, pipeline::OPTIMIZER, observe)?;
 
-    let mut bytes = llvm.emit(match format {
-        Format::Native => Output::Object,
-        Format::Assembly => Output::Assembly,
-        Format::LlvmText => Output::Text,
-        Format::LlvmBitcode => Output::Bitcode,
-        Format::Header => {
-            return Err(Diagnostic::error(None, "only a CPU target has a C header").into());
-        }
-    })?;
+    let mut bytes = llvm.emit(format.output())?;
     backend::observe_end(observe, "codegen");
     if format == Format::Native {
         code_object::describe_kernels(&mut bytes, &mut kernels)?;
-        bytes = foreign::link_shared(&bytes)?;
+        bytes = foreign::link_shared(&[&bytes], &["--no-undefined"])?;
         backend::observe_end(observe, "link-object");
     }
     Ok(Compiled { bytes, kernels })

@@ -1,10 +1,11 @@
 //! The instructions that shorten arithmetic.
 
-use crate::{Processor, emit::Emitter, native::Native};
+use super::processors::Gpu;
+use crate::{emit::Emitter, native::Native};
 use loom_dialects::{Scalar, Value};
 
 pub(super) fn native(
-    processor: &Processor,
+    processor: &Gpu,
     e: &Emitter,
     what: Native,
     operands: &[Value],

@@ -160,8 +160,9 @@ pub fn lower(
         arguments: Vec::new(),
         subgroup_size,
         workgroup_size: None,
+        layouts: <_>::default(),
     };
-    let machine = Kernel::new(*target, isa, signature);
+    let machine = Kernel::new(isa, signature);
     let entry = Entry {
         subgroup_size,
         workgroup_size: one,

@@ -8,11 +8,10 @@ use super::{
     wave::{Level, Marker, Markers, polls},
 };
 use crate::{
-    Target,
     emit::{AccessOptions, Emitter, Function},
     foreign,
     machine::{Addressing, Coordinate, Machine, Ordering, Reduction, Scope, Signature, Space},
-    matrix::{MatrixInstruction, Product},
+    matrix::Product,
 };
 use loom_dialects::{AttrValue, Builder, Field, Flags, Op, Scalar, Type, Value};
 use std::cell::{Cell, RefCell};
@@ -45,7 +44,6 @@ pub struct Private {
 }
 
 pub struct Kernel {
-    target: Target,
     isa: &'static Isa,
     signature: Signature,
     pub(super) markers: RefCell<Markers>,
@@ -59,9 +57,8 @@ fn input(e: &Emitter, input: Input, axis: usize) -> Value {
 }
 
 impl Kernel {
-    pub fn new(target: Target, isa: &'static Isa, signature: Signature) -> Self {
+    pub fn new(isa: &'static Isa, signature: Signature) -> Self {
         Self {
-            target,
             isa,
             signature,
             markers: RefCell::default(),
@@ -265,13 +262,6 @@ impl Machine for Kernel {
             false => Marker::Reduce(reduction.kind),
         };
         Some(self.mark(e, marker, &[value], value.mlir_type()))
-    }
-
-    fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
-        let unit = self.target.processor.matrix;
-        unit.map_or_else(Vec::new, |unit| {
-            unit.instructions(self.signature.subgroup_size)
-        })
     }
 
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value {

@@ -1,6 +1,6 @@
 //! CPUs: kernels wave by wave, and host functions.
 //!
-//! The artifact is a relocatable object. A C program links it, and [`Library`] loads it into this
+//! The artifact is a relocatable object. A C program links it, or its shared library, and [`Library`] loads it into this
 //! process.
 
 pub(crate) mod convention;
@@ -11,6 +11,7 @@ mod kernel;
 mod launch;
 mod library;
 mod matrix;
+mod shared;
 mod symbols;
 mod wave;
 
@@ -19,12 +20,35 @@ pub use isa::{Isa, host_description};
 pub use library::{Fault, Function, Grid, Kernel, Library, LoadError, Scratch, Storage};
 
 use crate::{
-    Compiled, Format, Target,
+    Compiled, Family, Format, Target,
     backend::{self, Observer},
-    foreign::{self, Llvm, Output},
+    foreign::{self, Llvm},
     walk::{self, Symbols},
 };
 use loom_dialects::{Diagnostics, Flags, Op};
+
+pub(crate) static FAMILY: Family = Family {
+    name: "cpu",
+    noun: "CPU",
+    prefix: None,
+    processors: || isa::PORTABLE.iter().map(|it| &it.processor).collect(),
+    formats: &[
+        ("host-object", Format::Native),
+        ("host-library", Format::Library),
+        ("host-header", Format::Header),
+        ("host-asm", Format::Assembly),
+    ],
+    code_object_target: |_| None,
+    address_spaces: &[],
+    capabilities: |_| Vec::new(),
+    is_inspectable: false,
+    llvm_target: |target| isa_of(target).llvm_target(),
+    compile,
+};
+
+fn isa_of(target: &Target) -> &'static Isa {
+    target.cpu.expect("the target is a CPU")
+}
 
 /// LLVM's loop passes take time with the square of the loops in a function. Only a collective that is
 /// unrolled many times gives more than this.
@@ -59,38 +83,32 @@ fn forgo_fast_math(module: Op) {
     });
 }
 
-pub(crate) fn compile(
-    (target, isa): (&Target, &'static Isa),
+fn compile(
+    target: &Target,
     llvm: &mut Llvm,
     module: Op,
     format: Format,
     observe: Observer,
 ) -> Result<Compiled, Diagnostics> {
+    let isa = isa_of(target);
     let owner = Op::new_module(module.ctx().unknown_loc());
     let lowered = Op::of_module(&owner);
     let symbols = Symbols::new(module, lowered);
     symbols::declare_markers(symbols.lowered);
     let kernels = walk::lower_kernels(module, &symbols, target.processor, &|signature| {
-        Box::new(kernel::Kernel::new(*target, isa, signature))
+        Box::new(kernel::Kernel::new(isa, signature))
     })?;
     let host = host::lower(target, isa, module, &symbols)?;
     forgo_fast_math(lowered);
     backend::observe_mlir(observe, "lower", lowered);
-    let output = match format {
-        Format::Native => Output::Object,
-        Format::Assembly => Output::Assembly,
-        Format::LlvmText => Output::Text,
-        Format::LlvmBitcode => Output::Bitcode,
-        Format::Header => {
-            let bytes = header::Header {
-                kernels: &kernels,
-                host: &host,
-            }
-            .to_string()
-            .into();
-            return Ok(Compiled { bytes, kernels });
-        }
-    };
+    if format == Format::Header {
+        let header = header::Header {
+            kernels: &kernels,
+            host: &host,
+        };
+        let bytes = header.to_string().into();
+        return Ok(Compiled { bytes, kernels });
+    }
 
     let pipeline = pipeline(lowered);
     foreign::convert_to_llvm(lowered)?;
@@ -100,7 +118,11 @@ pub(crate) fn compile(
     backend::observe_llvm(observe, "translate", llvm);
     llvm.optimize(pipeline)?;
     backend::observe_llvm(observe, "optimize", llvm);
-    let bytes = llvm.emit(output)?;
+    let mut bytes = llvm.emit(format.output())?;
     backend::observe_end(observe, "codegen");
+    if format == Format::Library {
+        bytes = shared::link(&bytes, &host)?;
+        backend::observe_end(observe, "link-object");
+    }
     Ok(Compiled { bytes, kernels })
 }

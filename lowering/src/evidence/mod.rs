@@ -129,12 +129,12 @@ impl Backend {
         })?;
 
         let target = self.target;
-        let is_gpu = target.cpu.is_none();
-        let native = (is_gpu && format != Format::Native)
+        let is_inspectable = target.generator().is_inspectable;
+        let native = (is_inspectable && format != Format::Native)
             .then(|| self.compile(module, Format::Native))
             .transpose()?;
         let object = artifact::CodeObject::parse(&native.as_ref().unwrap_or(&compiled).bytes)
-            .filter(|_| is_gpu);
+            .filter(|_| is_inspectable);
 
         let mut kernels = Vec::new();
         for (kernel, range) in &numbering.kernels {
@@ -163,7 +163,7 @@ impl Backend {
             }
             kernels.push((described, range.start));
         }
-        if is_gpu && mode == ReportMode::Details {
+        if is_inspectable && mode == ReportMode::Details {
             trace::trace(self, module, &numbering.numbers, &mut kernels);
         }
         drop(object);

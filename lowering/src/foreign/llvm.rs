@@ -163,10 +163,14 @@ impl Drop for Llvm {
     }
 }
 
-/// Links one ELF object into a shared one. Calls from several threads take turns.
-pub fn link_shared(object: &[u8]) -> Result<Vec<u8>, LlvmError> {
+/// Links ELF files into a shared one, with more `flags` of `ld.lld`. Calls from several threads take
+/// turns.
+pub fn link_shared(inputs: &[&[u8]], flags: &[&str]) -> Result<Vec<u8>, LlvmError> {
+    let inputs: Vec<_> = inputs.iter().map(string_ref).collect();
+    let (count, flags) = (inputs.len() as isize, c_string(&flags.join(" ")));
     let mut bytes = Vec::<u8>::new();
-    match unsafe { loomLinkShared(string_ref(object), Some(append), (&raw mut bytes).cast()) } {
+    let data = (&raw mut bytes).cast();
+    match unsafe { loomLinkShared(inputs.as_ptr(), count, flags.as_ptr(), Some(append), data) } {
         true => Ok(bytes),
         false => Err(LlvmError(String::from_utf8_lossy(&bytes).trim().to_owned())),
     }

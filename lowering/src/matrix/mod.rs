@@ -87,6 +87,27 @@ impl MatrixInstruction {
     }
 }
 
+/// Whose instructions, and so whose lane layouts, a kernel has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Layouts {
+    pub unit: Option<MatrixUnit>,
+    /// The unit that a retargeted kernel was written for. It keeps those layouts, or has none.
+    pub written_for: Option<MatrixUnit>,
+    /// Nothing that the kernel computes depends on which lane holds what.
+    pub are_hidden: bool,
+}
+
+impl Layouts {
+    pub fn instructions(&self, subgroup_size: u32) -> Vec<MatrixInstruction> {
+        let of = |unit: Option<MatrixUnit>| unit.map(|it| it.instructions(subgroup_size));
+        let mut instructions = of(self.unit).unwrap_or_default();
+        if let Some(original) = of(self.written_for).filter(|_| !self.are_hidden) {
+            instructions.retain(|it| original.iter().any(|other| other.layouts == it.layouts));
+        }
+        instructions
+    }
+}
+
 /// One use of an instruction.
 #[derive(Debug)]
 pub struct Product<'a> {

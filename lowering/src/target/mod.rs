@@ -1,19 +1,25 @@
 //! Targets. A target is an input of the compile, and never part of the source.
 
-mod processors;
+mod family;
 
-use crate::cpu::Isa;
+use crate::{
+    amdgpu,
+    cpu::{self, Isa},
+};
+pub use family::{Family, Processor};
 use loom_passes::Profile;
-pub use processors::{PROCESSORS, Processor};
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
-/// What a CPU imitates unless it is told.
-const IMITATED: &str = "gfx1151";
+/// The target table. Each family lists its own processors.
+static FAMILIES: &[&Family] = &[&amdgpu::FAMILY, &cpu::FAMILY];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
-    /// The CPU that imitates `processor`, with its subgroup sizes, its lane layouts and its limits.
+    /// The CPU that runs the code. If `processor` is a GPU, the CPU imitates it, with its facts, its
+    /// subgroup sizes, its lane layouts and its limits.
     pub cpu: Option<&'static Isa>,
+    /// That of `processor`.
+    pub family: &'static Family,
     pub processor: &'static Processor,
     /// For a kernel whose source does not say.
     pub subgroup_size: u32,
@@ -23,11 +29,14 @@ pub struct Target {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TargetError {
-    #[error("unknown target family `{0}`; the families are `amdgpu` and `cpu`")]
+    #[error("unknown target family `{0}`; the families are {all}", all = listed(FAMILIES.iter().map(|it| it.name)))]
     UnknownFamily(String),
-    #[error("unknown AMD processor `{name}`; the processors are {}", processor_names(|_| true))]
-    UnknownProcessor { name: String },
-    #[error("unknown CPU `{0}`; the CPUs are {all}", all = Vec::from_iter(Isa::all().map(|it| it.name)).join(", "))]
+    #[error("unknown {} `{name}`; the processors are {}", .family.noun, listed((.family.processors)().iter().map(|it| it.name)))]
+    UnknownProcessor {
+        family: &'static Family,
+        name: String,
+    },
+    #[error("unknown CPU `{0}`; the CPUs are {all}", all = listed(Isa::all().map(|it| it.processor.name)))]
     UnknownIsa(String),
     #[error("unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode` and `wgpmode`")]
     UnknownMode(String),
@@ -38,49 +47,65 @@ pub enum TargetError {
     },
 }
 
+fn listed(names: impl Iterator<Item = &'static str>) -> String {
+    Vec::from_iter(names).join(", ")
+}
+
+/// Those of every family.
+pub(crate) fn processors() -> impl Iterator<Item = &'static Processor> {
+    FAMILIES.iter().flat_map(|family| (family.processors)())
+}
+
 /// The processors that satisfy `wanted`, for a message.
 pub fn processor_names(wanted: impl Fn(&Processor) -> bool) -> String {
-    let names: Vec<_> = PROCESSORS
-        .iter()
-        .filter(|it| wanted(it))
-        .map(|it| it.name)
-        .collect();
-    names.join(", ")
+    listed(processors().filter(|it| wanted(it)).map(|it| it.name))
+}
+
+fn family_claiming(name: &str) -> Option<&'static Family> {
+    FAMILIES.iter().copied().find(|it| it.claims(name))
 }
 
 impl Target {
-    /// Reads `[amdgpu:]PROCESSOR[:MODE]...`, such as `amdgpu:gfx1151:wave64:cumode`, or
-    /// `cpu[:ISA][:PROCESSOR[:MODE]...]`, such as `cpu:aarch64:gfx942`.
+    /// Reads `[FAMILY:]PROCESSOR[:MODE]...`, such as `amdgpu:gfx1151:wave64:cumode`, or
+    /// `cpu[:ISA][:PROCESSOR][:MODE]...`, such as `cpu:aarch64:gfx942`.
     pub fn parse(text: &str) -> Result<Self, TargetError> {
-        if let Some(rest) = text
-            .strip_prefix("cpu:")
-            .or((text == "cpu").then_some("native"))
-        {
-            return Self::parse_cpu(rest);
+        let parts: Vec<_> = text.split(':').collect();
+        match FAMILIES.iter().find(|it| it.name == parts[0]) {
+            Some(family) if **family == cpu::FAMILY => Self::parse_cpu(&parts[1..]),
+            Some(family) => Self::parse_gpu(family, &parts[1..]),
+            None => match family_claiming(parts[0]) {
+                Some(family) => Self::parse_gpu(family, &parts),
+                None => Err(TargetError::UnknownFamily(parts[0].into())),
+            },
         }
-        let selector = text.strip_prefix("amdgpu:").unwrap_or(text);
-        let mut parts = selector.split(':');
-        let name = parts.next().unwrap_or_default();
-        let Some(processor) = PROCESSORS.iter().find(|it| it.name == name) else {
-            return Err(if selector == text && !name.starts_with("gfx") {
-                TargetError::UnknownFamily(name.into())
-            } else {
-                TargetError::UnknownProcessor { name: name.into() }
-            });
-        };
-        parts.try_fold(Self::of(processor), Self::with_mode)
     }
 
-    fn parse_cpu(text: &str) -> Result<Self, TargetError> {
-        let (first, rest) = text.split_once(':').unwrap_or((text, IMITATED));
-        let (isa, imitated) = match Isa::all().find(|it| it.name == first) {
-            Some(isa) => (isa, rest),
-            None if first.starts_with("gfx") => (Isa::host(), text),
-            None => return Err(TargetError::UnknownIsa(first.into())),
+    fn parse_gpu(family: &'static Family, parts: &[&str]) -> Result<Self, TargetError> {
+        let (&name, modes) = parts.split_first().unwrap_or((&"", &[]));
+        let processor = family.processor(name).ok_or_else(|| {
+            let name = name.into();
+            TargetError::UnknownProcessor { family, name }
+        })?;
+        Self::of(family, processor).with_modes(modes)
+    }
+
+    fn parse_cpu(parts: &[&str]) -> Result<Self, TargetError> {
+        let (isa, rest) = match parts {
+            [first, rest @ ..]
+                if family_claiming(first).is_none() && !first.starts_with("wave") =>
+            {
+                let isa = Isa::named(first);
+                (isa.ok_or(TargetError::UnknownIsa((*first).into()))?, rest)
+            }
+            _ => (Isa::host(), parts),
+        };
+        let meaning = match rest.first().and_then(|name| family_claiming(name)) {
+            Some(family) => Self::parse_gpu(family, rest)?,
+            None => Self::of(&cpu::FAMILY, &isa.processor).with_modes(rest)?,
         };
         Ok(Self {
             cpu: Some(isa),
-            ..Self::parse(&format!("amdgpu:{imitated}"))?
+            ..meaning
         })
     }
 
@@ -92,18 +117,25 @@ impl Target {
         }
     }
 
-    /// Every AMD processor and family, in its default modes.
+    /// Every processor of the table, in its default modes.
     pub fn all() -> impl Iterator<Item = Self> {
-        PROCESSORS.iter().map(Self::of)
+        FAMILIES.iter().flat_map(|family| {
+            ((family.processors)().into_iter()).map(|processor| Self::of(family, processor))
+        })
     }
 
-    fn of(processor: &'static Processor) -> Self {
+    fn of(family: &'static Family, processor: &'static Processor) -> Self {
         Self {
-            cpu: None,
+            cpu: Isa::named(processor.name),
+            family,
             processor,
             subgroup_size: processor.subgroup_sizes[0],
             cu_mode: !processor.has_wgp_mode,
         }
+    }
+
+    fn with_modes(self, modes: &[&str]) -> Result<Self, TargetError> {
+        modes.iter().copied().try_fold(self, Self::with_mode)
     }
 
     fn with_mode(mut self, mode: &str) -> Result<Self, TargetError> {
@@ -124,16 +156,23 @@ impl Target {
         Ok(self)
     }
 
+    /// The family that generates the code.
+    pub fn generator(&self) -> &'static Family {
+        self.cpu.map_or(self.family, |_| &cpu::FAMILY)
+    }
+
     /// The facts that specialization may use.
     pub fn profile(&self) -> Profile {
+        static KNOWN: LazyLock<Vec<&str>> = LazyLock::new(|| {
+            let families = FAMILIES.iter().map(|it| it.name);
+            families.chain(processors().map(|it| it.name)).collect()
+        });
+        let others = self.processor.satisfies.iter().chain([&self.family.name]);
         Profile {
             processor: self.processor.name.into(),
-            families: self
-                .processor
-                .family
-                .into_iter()
-                .map(String::from)
-                .collect(),
+            families: others.map(|name| (*name).into()).collect(),
+            known_names: &KNOWN,
+            retargets: false,
             subgroup_size: self.subgroup_size,
             subgroup_sizes: self.processor.subgroup_sizes.to_vec(),
             max_workgroup_size: 1024,
@@ -146,15 +185,12 @@ impl Target {
 /// The shortest spelling with a family that [`Target::parse`] reads back.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let default = Self::of(self.processor);
-        match self.cpu {
-            None => f.write_str("amdgpu")?,
-            Some(isa) if isa == Isa::host() => f.write_str("cpu")?,
-            Some(isa) => write!(f, "cpu:{}", isa.name)?,
+        let default = Self::of(self.family, self.processor);
+        f.write_str(self.generator().name)?;
+        if let Some(isa) = self.cpu.filter(|isa| !isa.is_host()) {
+            write!(f, ":{}", isa.processor.name)?;
         }
-        let is_default =
-            Self { cpu: None, ..*self } == default && default.processor.name == IMITATED;
-        if self.cpu.is_none() || !is_default {
+        if *self.family != cpu::FAMILY {
             write!(f, ":{}", self.processor.name)?;
         }
         if self.subgroup_size != default.subgroup_size {

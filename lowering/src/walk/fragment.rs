@@ -11,7 +11,7 @@ use crate::{
 use loom_dialects::{AttrValue, Diagnostic, Field, Flags, Op, Scalar, Value};
 use loom_passes::Fragment;
 
-fn role_of(fragment: &Fragment) -> Role {
+pub(super) fn role_of(fragment: &Fragment) -> Role {
     match fragment.role {
         loom_passes::Role::Lhs => Role::Lhs,
         loom_passes::Role::Rhs => Role::Rhs,
@@ -20,7 +20,7 @@ fn role_of(fragment: &Fragment) -> Role {
 }
 
 /// The format of a factor, and whether it is the unsigned or E5M2 variant.
-fn format_of(op: Op, fragment: &Fragment, element: Scalar) -> Outcome<(Format, bool)> {
+pub(super) fn format_of(op: Op, fragment: &Fragment, element: Scalar) -> Outcome<(Format, bool)> {
     let schema = fragment.schema.map(|it| it.decode());
     let has_scales = fragment
         .origin

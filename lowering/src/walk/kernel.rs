@@ -4,6 +4,7 @@ use super::{
     Lowered, Outcome, Prototypes, Walk,
     calls::Callee,
     index::Interval,
+    layouts,
     memory::{Buffer, overlay},
 };
 use crate::{
@@ -198,6 +199,7 @@ fn lower_kernel(
         arguments: abi::lay_out_arguments(kernel, &facts)?,
         subgroup_size: entry.subgroup_size,
         workgroup_size: entry.fixed_workgroup_size(),
+        layouts: layouts::choose(kernel, &facts, symbols, (processor, entry.subgroup_size)),
     };
     let machine = machine_for(signature.clone());
     let mut state = KernelState::new(symbols, &*machine, processor, entry);

@@ -13,6 +13,7 @@ mod fragment;
 mod host;
 mod index;
 mod kernel;
+mod layouts;
 mod low;
 mod memory;
 mod repack;

@@ -20,7 +20,7 @@ fn class(op: Op) -> Option<Kind> {
         Kind::KernelDef => Kind::KernelDecl,
         Kind::CommandProgramDef => Kind::CommandProgramDecl,
         Kind::ConfigDef => Kind::ConfigDecl,
-        Kind::AmdgpuTarget | Kind::TargetGeneric => Kind::TargetDecl,
+        Kind::AmdgpuTarget | Kind::TargetDef | Kind::TargetGeneric => Kind::TargetDecl,
         Kind::GlobalRodataDef => Kind::GlobalRodataDecl,
         kind => kind,
     })

@@ -53,11 +53,11 @@ impl Symbol {
     /// Whether a declaration in another module may bind to it, if it lies in a library. Target
     /// records and read-only data have no `public`.
     fn is_available(self) -> bool {
-        use Kind::{AmdgpuTarget, GlobalRodataDef, TargetGeneric};
+        use Kind::{AmdgpuTarget, GlobalRodataDef, TargetDef, TargetGeneric};
         self.is_global()
             || matches!(
                 self.op.kind(),
-                Some(AmdgpuTarget | TargetGeneric | GlobalRodataDef)
+                Some(AmdgpuTarget | TargetDef | TargetGeneric | GlobalRodataDef)
             )
     }
 }

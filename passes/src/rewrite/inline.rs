@@ -190,8 +190,8 @@ impl Rewriter<'_, '_> {
         } else if self.frames.len() == MAX_INLINE_DEPTH {
             format!("calls are inlined more than {MAX_INLINE_DEPTH} deep")
         } else if record.is_some_and(|it| {
-            it.is(Kind::AmdgpuTarget)
-                && self.target.satisfies(it, self.session.profile) == Proof::Disproven
+            (target::machine(it).zip(self.session.profile))
+                .is_some_and(|(name, profile)| !profile.accepts(name))
         }) || size.is_some_and(|it| !self.target.geometry.subgroup_size.contains(it))
         {
             format!("'@{name}' is written for another target than that of its caller")

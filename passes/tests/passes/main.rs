@@ -15,6 +15,8 @@ fn profile() -> Profile {
     Profile {
         processor: "gfx1151".into(),
         families: vec!["gfx11-generic".into()],
+        known_names: &[],
+        retargets: false,
         subgroup_size: 32,
         subgroup_sizes: vec![32, 64],
         max_workgroup_size: 1024,

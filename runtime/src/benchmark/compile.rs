@@ -50,6 +50,7 @@ pub(super) fn compile(
         let request = Specialization::new(site.word(Field::Callee));
         let request = request
             .with_configuration(&program.config)
+            .with_retargeting(program.retarget)
             .with_report(report);
         if !is_command_program(subject) {
             return Ok(vec![module.compile(&request)?]);

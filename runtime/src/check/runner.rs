@@ -31,6 +31,7 @@ pub struct Options {
     pub device: DeviceKind,
     /// See [`crate::Program::target`]. By default a file's target records may choose it.
     pub target: Option<String>,
+    pub retarget: bool,
     pub config: BTreeMap<String, String>,
     /// The most threads that the `cpu` device uses.
     pub threads: Option<NonZeroUsize>,

@@ -56,12 +56,15 @@ impl File {
     /// The GPU to imitate if none is asked for: the default, unless the file's own target records
     /// all rule it out.
     fn preferred_target(&self) -> Option<String> {
-        let records = self.ops().filter(|op| op.is(Kind::AmdgpuTarget));
+        let records = self
+            .ops()
+            .filter(|op| op.is(Kind::AmdgpuTarget) || op.is(Kind::TargetDef));
         let names: Vec<_> = records.map(|op| op.word(Field::Processor)).collect();
         let suits = |target: &Target| names.iter().any(|name| target.profile().satisfies(name));
         let mut candidates = Target::parse(DEFAULT_PROCESSOR)
             .into_iter()
-            .chain(Target::all());
+            .chain(Target::all().filter(|it| it.cpu.is_none()))
+            .chain(Target::parse("cpu"));
         candidates.find(suits).map(|target| target.to_string())
     }
 }
@@ -122,6 +125,7 @@ impl Suite {
             sources: self.sources(main),
             config: options.config.clone(),
             target: options.target.clone().or_else(default),
+            retarget: options.retarget,
         }
     }
 

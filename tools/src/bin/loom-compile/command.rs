@@ -2,7 +2,7 @@
 
 use crate::{flags::Flags, plan::Plan, print_diagnostics};
 use anyhow::{Context, Result, bail};
-use loom_compiler::{Error, Format, PreparedProgram, Root, Source};
+use loom_compiler::{Error, PreparedProgram, Root, Source};
 use loom_tools::{show_progress, write_output};
 use serde_json::{Value, json};
 use std::{collections::HashMap, fs, path::Path, slice};
@@ -102,12 +102,7 @@ impl<'a> CommandSet<'a> {
             {
                 Some((folder, Ok(artifact))) => {
                     print_diagnostics(artifact.diagnostics());
-                    let ending = if artifact.format() == Format::Hsaco {
-                        "hsaco"
-                    } else {
-                        "o"
-                    };
-                    let name = format!("kernel-{next}.{ending}");
+                    let name = format!("kernel-{next}.{}", artifact.format().extension());
                     entry["artifact"] = self.file(folder, name, artifact.bytes());
                     entry["export"] = json!(artifact.kernel(symbol).map(|it| &it.name));
                 }

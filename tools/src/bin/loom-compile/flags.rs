@@ -24,14 +24,17 @@ pub struct Flags {
     pub root: Vec<String>,
     #[command(flatten)]
     pub config: ConfigFlags,
-    /// Such as amdgpu:gfx1151, or cpu [default: the one that the roots name]
+    /// Such as amdgpu:gfx1151, nvptx:sm_90, cpu:aarch64 or cpu [default: the one that the roots name]
     #[arg(long)]
     pub target: Option<Target>,
+    /// Compiles kernels that are pinned to another target, instead of refusing them
+    #[arg(long, requires = "target")]
+    pub retarget: bool,
     /// Whether a workgroup stays on one compute unit
     #[arg(long, value_name = "MODE", default_value = "default")]
     pub processor_mode: Mode,
-    /// amdgpu-hsaco, amdgpu-asm, host-object, host-asm, host-header, llvmir-text, llvmir-bitcode
-    /// or loom-command [default: the one that runs]
+    /// amdgpu-hsaco, amdgpu-asm, nvptx-ptx, host-object, host-library, host-header, host-asm,
+    /// llvmir-text, llvmir-bitcode or loom-command [default: the one that runs]
     #[arg(long, alias = "backend", value_parser = output_format)]
     pub format: Option<OutputFormat>,
     /// The kind of the roots
@@ -152,7 +155,7 @@ pub struct CommandFlags {
     /// Writes each distinct kernel as kernel-N.loombc, which compiles alone
     #[arg(long, value_name = "FOLDER")]
     pub emit_kernel_requests: Option<PathBuf>,
-    /// Compiles each distinct kernel to kernel-N.hsaco, or kernel-N.o for the CPU
+    /// Compiles each distinct kernel to kernel-N.hsaco, kernel-N.ptx or kernel-N.o
     #[arg(long, value_name = "FOLDER")]
     pub emit_kernels: Option<PathBuf>,
     /// The most kernels that are compiled at once [default: the cores, up to 4]

@@ -19,6 +19,7 @@ pub struct Plan {
     pub symbols: Vec<String>,
     config: BTreeMap<String, String>,
     explain_templates: bool,
+    retarget: bool,
 }
 
 impl Plan {
@@ -31,6 +32,7 @@ impl Plan {
             symbols: flags.root.clone(),
             config,
             explain_templates: flags.explain_templates,
+            retarget: flags.retarget,
         };
         // Looking at the roots means parsing, which a cache hit should not pay for.
         let wants_code = match flags.format {
@@ -72,6 +74,7 @@ impl Plan {
         Specialization::for_symbols(symbols)
             .with_configuration(&self.config)
             .with_template_explanations(self.explain_templates)
+            .with_retargeting(self.retarget)
     }
 }
 
@@ -164,7 +167,17 @@ fn authored_target(flags: &Flags, roots: &[Root]) -> Result<Target> {
         bail!("'@{symbol}' names no target, so give one, such as --target={example}");
     }
     for key in &authored {
-        let target = Target::new(key)?;
+        // A record may name a whole family, which is no target.
+        let named = Target::all()
+            .into_iter()
+            .find(|it| it.to_string().ends_with(&format!(":{key}")));
+        let target = match named {
+            Some(target) => target,
+            None if Target::all().iter().any(|it| it.satisfies(key)) => {
+                bail!("the roots are written for any {key}, so choose one with --target")
+            }
+            None => Target::new(key)?,
+        };
         if authored.iter().all(|wanted| target.satisfies(wanted)) {
             return Ok(target);
         }

@@ -1,22 +1,13 @@
 //! The table of AMD processors. This is the only place that knows them by name: all other code asks
 //! for a capability.
 
-use crate::matrix::MatrixUnit;
+use crate::{Processor, matrix::MatrixUnit};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Processor {
-    pub name: &'static str,
-    /// The generic family whose programs this processor runs. A family is its own.
-    pub family: Option<&'static str>,
-    /// The default first.
-    pub subgroup_sizes: &'static [u32],
-    /// The most that one workgroup can have.
-    pub workgroup_bytes: u64,
+#[derive(Clone, Copy)]
+pub struct Gpu {
+    pub processor: Processor,
     /// How far, in bytes and either way, the immediate offset of a global access reaches.
     pub offset_reach: i64,
-    pub matrix: Option<MatrixUnit>,
-    /// Two compute units pair up as a workgroup processor, unless the target asks for CU mode.
-    pub has_wgp_mode: bool,
     /// DPP can exchange lanes under any mask within a row of 16, and `v_permlanex16` swaps rows.
     pub has_row_exchange: bool,
     /// `v_permlane64` swaps the halves of a wave64.
@@ -29,7 +20,7 @@ pub struct Processor {
 }
 
 /// The instructions for arithmetic that only some processors have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub struct Arithmetic {
     pub bf16_rounding: bool,
     /// Of the OCP formats, which are Loom's.
@@ -40,14 +31,17 @@ pub struct Arithmetic {
     pub fp8_dot: bool,
 }
 
-const CDNA2: Processor = Processor {
-    name: "gfx90a",
-    family: None,
-    subgroup_sizes: &[64],
-    workgroup_bytes: 64 << 10,
+const CDNA2: Gpu = Gpu {
+    processor: Processor {
+        name: "gfx90a",
+        satisfies: &[],
+        subgroup_sizes: &[64],
+        workgroup_bytes: 64 << 10,
+        matrix: Some(MatrixUnit::Mfma2),
+        has_wgp_mode: false,
+        borrows_layouts: false,
+    },
     offset_reach: 1 << 12,
-    matrix: Some(MatrixUnit::Mfma2),
-    has_wgp_mode: false,
     has_row_exchange: false,
     has_half_exchange: false,
     has_wide_permute: true,
@@ -62,17 +56,23 @@ const CDNA2: Processor = Processor {
     },
 };
 
-const CDNA3: Processor = Processor {
-    name: "gfx9-4-generic",
-    family: Some("gfx9-4-generic"),
-    matrix: Some(MatrixUnit::Mfma3),
+const CDNA3: Gpu = Gpu {
+    processor: Processor {
+        name: "gfx9-4-generic",
+        satisfies: &["gfx9-4-generic"],
+        matrix: Some(MatrixUnit::Mfma3),
+        ..CDNA2.processor
+    },
     ..CDNA2
 };
 
-const CDNA4: Processor = Processor {
-    name: "gfx950",
-    workgroup_bytes: 160 << 10,
-    matrix: Some(MatrixUnit::Mfma4),
+const CDNA4: Gpu = Gpu {
+    processor: Processor {
+        name: "gfx950",
+        workgroup_bytes: 160 << 10,
+        matrix: Some(MatrixUnit::Mfma4),
+        ..CDNA3.processor
+    },
     arithmetic: Arithmetic {
         bf16_rounding: true,
         fp8_widening: true,
@@ -82,23 +82,29 @@ const CDNA4: Processor = Processor {
     ..CDNA3
 };
 
-const RDNA2: Processor = Processor {
-    name: "gfx10-3-generic",
-    family: Some("gfx10-3-generic"),
-    subgroup_sizes: &[32, 64],
+const RDNA2: Gpu = Gpu {
+    processor: Processor {
+        name: "gfx10-3-generic",
+        satisfies: &["gfx10-3-generic"],
+        subgroup_sizes: &[32, 64],
+        matrix: None,
+        has_wgp_mode: true,
+        ..CDNA2.processor
+    },
     offset_reach: 1 << 11,
-    matrix: None,
-    has_wgp_mode: true,
     has_row_exchange: true,
     has_wide_permute: false,
     ..CDNA2
 };
 
-const RDNA3: Processor = Processor {
-    name: "gfx11-generic",
-    family: Some("gfx11-generic"),
+const RDNA3: Gpu = Gpu {
+    processor: Processor {
+        name: "gfx11-generic",
+        satisfies: &["gfx11-generic"],
+        matrix: Some(MatrixUnit::Wmma11),
+        ..RDNA2.processor
+    },
     offset_reach: 1 << 12,
-    matrix: Some(MatrixUnit::Wmma11),
     has_half_exchange: true,
     has_unified_waits: true,
     arithmetic: Arithmetic {
@@ -109,11 +115,14 @@ const RDNA3: Processor = Processor {
     ..RDNA2
 };
 
-const RDNA4: Processor = Processor {
-    name: "gfx12-generic",
-    family: Some("gfx12-generic"),
+const RDNA4: Gpu = Gpu {
+    processor: Processor {
+        name: "gfx12-generic",
+        satisfies: &["gfx12-generic"],
+        matrix: Some(MatrixUnit::Wmma12),
+        ..RDNA3.processor
+    },
     offset_reach: 1 << 23,
-    matrix: Some(MatrixUnit::Wmma12),
     has_unified_waits: false,
     has_wide_permute: true,
     arithmetic: Arithmetic {
@@ -124,13 +133,16 @@ const RDNA4: Processor = Processor {
     ..RDNA3
 };
 
-const GFX1250: Processor = Processor {
-    name: "gfx1250",
-    family: None,
-    subgroup_sizes: &[32],
-    workgroup_bytes: 320 << 10,
-    matrix: Some(MatrixUnit::Wmma125),
-    has_wgp_mode: false,
+const GFX1250: Gpu = Gpu {
+    processor: Processor {
+        name: "gfx1250",
+        satisfies: &[],
+        subgroup_sizes: &[32],
+        workgroup_bytes: 320 << 10,
+        matrix: Some(MatrixUnit::Wmma125),
+        has_wgp_mode: false,
+        ..RDNA4.processor
+    },
     arithmetic: Arithmetic {
         bf16_rounding: true,
         f16_dot: false,
@@ -141,13 +153,19 @@ const GFX1250: Processor = Processor {
     ..RDNA4
 };
 
-impl Processor {
-    const fn named(self, name: &'static str) -> Self {
-        Self { name, ..self }
+impl Gpu {
+    const fn named(mut self, name: &'static str) -> Self {
+        self.processor.name = name;
+        self
+    }
+
+    pub fn of(processor: &Processor) -> &'static Self {
+        let row = GPUS.iter().find(|it| it.processor.name == processor.name);
+        row.expect("the processor is AMD's")
     }
 }
 
-pub static PROCESSORS: &[Processor] = &[
+pub static GPUS: &[Gpu] = &[
     CDNA2,
     CDNA3.named("gfx942"),
     CDNA4,

@@ -1,0 +1,88 @@
+//! What a target family provides, and what all other code may know of one of its processors.
+
+use super::Target;
+use crate::{
+    Compiled, Format,
+    backend::Observer,
+    foreign::{Llvm, LlvmTarget},
+    matrix::MatrixUnit,
+};
+use loom_dialects::{Diagnostics, Op};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+};
+
+/// All that decides what a kernel means on a processor. A family keeps the rest to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Processor {
+    pub name: &'static str,
+    /// The other processors and generic families whose programs it runs.
+    pub satisfies: &'static [&'static str],
+    /// The default first.
+    pub subgroup_sizes: &'static [u32],
+    /// The most that one workgroup can have.
+    pub workgroup_bytes: u64,
+    pub matrix: Option<MatrixUnit>,
+    /// It expands the matrix instructions of other processors, with their lane layouts.
+    pub borrows_layouts: bool,
+    /// Two compute units pair up as a workgroup processor, unless the target asks for CU mode.
+    pub has_wgp_mode: bool,
+}
+
+/// One folder of this crate, which has a row in [`super::FAMILIES`].
+pub struct Family {
+    /// As in `amdgpu:gfx1151`.
+    pub name: &'static str,
+    /// What a message calls one of its processors.
+    pub(crate) noun: &'static str,
+    /// What the names of its processors start with, if they may be given without the family.
+    pub(crate) prefix: Option<&'static str>,
+    pub(crate) processors: fn() -> Vec<&'static Processor>,
+    /// By the names that users give them, the loadable one first. Every family has LLVM IR too.
+    pub formats: &'static [(&'static str, Format)],
+    /// What the target's own tools call its code.
+    pub code_object_target: fn(&Target) -> Option<String>,
+    /// LLVM's numbers, for the manifest.
+    pub address_spaces: &'static [(&'static str, u32)],
+    /// What a compile report says of a processor, beside what [`Processor`] does.
+    pub capabilities: fn(&Processor) -> Vec<(&'static str, bool)>,
+    /// Its native format is a code object that a compile report can disassemble.
+    pub(crate) is_inspectable: bool,
+    pub(crate) llvm_target: fn(&Target) -> LlvmTarget,
+    /// Compiles a specialized module into one of its formats.
+    pub(crate) compile: Compile,
+}
+
+type Compile = fn(&Target, &mut Llvm, Op, Format, Observer) -> Result<Compiled, Diagnostics>;
+
+impl Family {
+    pub(crate) fn processor(&self, name: &str) -> Option<&'static Processor> {
+        (self.processors)().into_iter().find(|it| it.name == name)
+    }
+
+    /// Whether a name with no family before it is meant as one of its processors.
+    pub(super) fn claims(&self, name: &str) -> bool {
+        self.prefix.is_some_and(|prefix| name.starts_with(prefix))
+    }
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Family {}
+
+impl Hash for Family {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Family {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
