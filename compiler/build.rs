@@ -7,7 +7,8 @@ const CRATES: [&str; 5] = ["dialects", "frontend", "passes", "lowering", "compil
 const PARTS: [&str; 6] = ["Cargo.toml", "build.rs", "build", "ods", "shim", "src"];
 
 fn main() -> io::Result<()> {
-    let mut digest = Sha256::new();
+    // A static link leaves no library of LLVM to identify at run time.
+    let mut digest = Sha256::new_with_prefix(loom_toolchain::LLVM_VERSION);
     for name in CRATES {
         let parts = PARTS.map(|part| Path::new("..").join(name).join(part));
         for path in parts.iter().filter(|path| path.exists()) {

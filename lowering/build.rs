@@ -1,12 +1,9 @@
 //! Builds the C++ shim, and links lld.
 
-#[path = "../dialects/build/cxx.rs"]
-mod cxx;
-
 fn main() {
-    cxx::bind_header("shim/lowering.h");
-    cxx::compile_shim("shim", "loom_lowering_shim");
-    let libraries = cxx::llvm_prefix().join("lib");
+    loom_toolchain::bind_header("shim/lowering.h");
+    loom_toolchain::compile_shim("shim", "loom_lowering_shim");
+    let libraries = loom_toolchain::llvm_prefix().join("lib");
     println!("cargo:rustc-link-search=native={}", libraries.display());
     for library in [
         "static:-bundle=lldELF",

@@ -1,9 +1,34 @@
-//! Builds the C++ shim of `loom-opt`.
+//! Builds the C++ shim of `loom-opt`, and lists the files that `loom-setup-emulator` carries.
 
-#[path = "../dialects/build/cxx.rs"]
-mod cxx;
+use std::{fs, io, path::Path};
 
-fn main() {
-    cxx::bind_header("shim/opt.h");
-    cxx::compile_shim("shim", "loom_opt_shim");
+const EMULATOR: &str = "../emulator";
+
+fn main() -> io::Result<()> {
+    loom_toolchain::bind_header("shim/opt.h");
+    loom_toolchain::compile_shim("shim", "loom_opt_shim");
+    // libMLIR.so is not on the loader's path, and `cargo install` does not read .cargo/config.toml.
+    let libraries = loom_toolchain::llvm_prefix().join("lib");
+    println!("cargo:rustc-link-arg=-Wl,-rpath,{}", libraries.display());
+    list_emulator()
+}
+
+/// Writes an array of each file's name and contents to `OUT_DIR/emulator.rs`.
+fn list_emulator() -> io::Result<()> {
+    let root = Path::new(EMULATOR).canonicalize()?;
+    let mut rows = Vec::new();
+    for folder in ["", "hsaco_emu", "hsaco_emu/native"] {
+        for entry in fs::read_dir(root.join(folder))? {
+            let name = Path::new(folder).join(entry?.file_name());
+            let file = root.join(&name);
+            if file.is_file() {
+                // Not the folders, in which Python writes its caches.
+                println!("cargo:rerun-if-changed={EMULATOR}/{}", name.display());
+                rows.push(format!("({name:?}, include_bytes!({file:?}))"));
+            }
+        }
+    }
+    rows.sort();
+    let array = format!("[{}]", rows.join(",\n"));
+    fs::write(loom_toolchain::out_dir().join("emulator.rs"), array)
 }

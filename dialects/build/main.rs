@@ -1,15 +1,14 @@
 //! Generates the op tables from ODS, and builds the C++ shim.
 
-mod cxx;
 mod tables;
 
 use std::{fs, path::Path};
 
 fn main() {
-    let prefix = cxx::llvm_prefix();
-    tables::generate(&prefix, &cxx::out_dir().join("tables.rs"));
-    cxx::bind_header("shim/loom.h");
-    cxx::compile_shim("shim", "loom_shim");
+    let prefix = loom_toolchain::llvm_prefix();
+    tables::generate(&prefix, &loom_toolchain::out_dir().join("tables.rs"));
+    loom_toolchain::bind_header("shim/loom.h");
+    loom_toolchain::compile_shim("shim", "loom_shim");
     provide_c_api(&prefix.join("lib"));
 }
 
@@ -23,7 +22,7 @@ fn provide_c_api(libraries: &Path) {
         .map(|name| libraries.join(name).display().to_string())
         .collect();
     archives.sort();
-    let out = cxx::out_dir();
+    let out = loom_toolchain::out_dir();
     fs::write(
         out.join("libMLIR-C.so"),
         format!("GROUP( {} )\n", archives.join(" ")),

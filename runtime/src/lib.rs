@@ -21,7 +21,7 @@ mod worker;
 
 pub use command::LoadedProgram;
 pub use data::{Number, Safetensors, Tensor, npy};
-pub use device::{Argument, Buffer, Device, DeviceKind, Entry};
+pub use device::{Argument, Buffer, Device, DeviceKind, Entry, emulator_home};
 pub use error::{Error, Location, Result};
 pub use launch::{Launch, LoadedKernel};
 pub use loom_dialects::Scalar;

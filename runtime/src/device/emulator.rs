@@ -19,29 +19,42 @@ use std::{
     rc::Rc,
 };
 
-/// Names a checkout in which `scripts/setup-emulator` has run.
+/// Names a home: a folder that has the two files below, as a checkout does.
 const HOME_VARIABLE: &str = "LOOM_EMULATOR_HOME";
 const PYTHON: &str = ".venv/bin/python";
 const SERVER: &str = "emulator/serve.py";
 
-/// The checkout that the variable names, that holds this executable, or that it was built from.
-fn find_home() -> Result<PathBuf> {
-    let candidates: Vec<PathBuf> = match env::var_os(HOME_VARIABLE) {
-        Some(home) => vec![home.into()],
-        None => {
-            let executable = env::current_exe().unwrap_or_default();
-            let sources = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
-            let folders = executable.ancestors().chain(sources);
-            folders.map(Path::to_owned).collect()
-        }
+/// Where `loom-setup-emulator` installs the emulator. `None` if the user has no home folder.
+pub fn emulator_home() -> Option<PathBuf> {
+    let folder = |variable| {
+        Some(PathBuf::from(
+            env::var_os(variable).filter(|it| !it.is_empty())?,
+        ))
     };
+    folder(HOME_VARIABLE).or_else(|| {
+        let data =
+            folder("XDG_DATA_HOME").or_else(|| Some(folder("HOME")?.join(".local/share")))?;
+        Some(data.join(concat!("loom/emulator-", env!("CARGO_PKG_VERSION"))))
+    })
+}
+
+/// The home that the variable names. Or else the first that is set up of a checkout that holds this
+/// executable, the user's, and the checkout that the executable was built from.
+fn find_home() -> Result<PathBuf> {
+    let mut candidates = Vec::from_iter(emulator_home());
+    if env::var_os(HOME_VARIABLE).is_none() {
+        let executable = env::current_exe().unwrap_or_default();
+        candidates.splice(..0, executable.ancestors().map(Path::to_owned));
+        candidates.extend(
+            Path::new(env!("CARGO_MANIFEST_DIR"))
+                .parent()
+                .map(Path::to_owned),
+        );
+    }
     (candidates.into_iter())
         .find(|home| home.join(PYTHON).exists() && home.join(SERVER).exists())
         .ok_or_else(|| {
-            Error::Device(format!(
-                "the emulator is not set up: run `scripts/setup-emulator` in a checkout, and if \
-                 this program is not in it, set {HOME_VARIABLE} to that checkout"
-            ))
+            Error::Device("the emulator is not set up: run `loom-setup-emulator`".into())
         })
 }
 
@@ -72,7 +85,9 @@ impl Server {
             Ok(Reply::Fault(message)) => Err(Error::fault(message)),
             Ok(Reply::Refused(message)) => Err(Error::Device(format!("emulator: {message}"))),
             Err(_) => Err(Error::Device(
-                "the emulator has ended; `scripts/setup-emulator` repairs its environment".into(),
+                "the emulator has ended; `loom-setup-emulator`, or in a checkout \
+                 `scripts/setup-emulator`, repairs its environment"
+                    .into(),
             )),
         }
     }

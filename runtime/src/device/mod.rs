@@ -6,6 +6,7 @@ mod emulator;
 mod hip;
 
 pub use buffer::Buffer;
+pub use emulator::emulator_home;
 
 use crate::{Error, Number, Result, Scalar, error::refuse};
 use loom_compiler::{Artifact, Kernel};

@@ -1,4 +1,4 @@
-//! Compiles a folder of C++ against LLVM, for the build scripts of the crates that have a shim.
+//! For build scripts: says where LLVM is, and compiles a folder of C++ against it.
 
 use std::{
     env, fs,
@@ -9,18 +9,12 @@ use std::{
     thread,
 };
 
+/// Such as `22.1.8`.
+pub const LLVM_VERSION: &str = env!("LOOM_LLVM_VERSION");
+
 /// The folder that LLVM and MLIR 22 are installed in.
 pub fn llvm_prefix() -> PathBuf {
-    println!("cargo:rerun-if-env-changed=MLIR_SYS_220_PREFIX");
-    let prefix = PathBuf::from(
-        env::var_os("MLIR_SYS_220_PREFIX").unwrap_or_else(|| "/usr/lib/llvm-22".into()),
-    );
-    assert!(
-        prefix.join("include/mlir-c/IR.h").exists(),
-        "MLIR 22 is not in {}: run scripts/install-system-packages",
-        prefix.display()
-    );
-    prefix
+    env!("LOOM_LLVM_PREFIX").into()
 }
 
 pub fn out_dir() -> PathBuf {
