@@ -35,8 +35,8 @@ JOBS = {
     "loom-test": ["--list"],
     "loom-translate": ["--import-loom"],
 }
-# The language server reads no file. test_lsp.py holds it to the points that need one.
-READERS = [name for name in TOOLS if name != "loom-lsp"]
+# Two tools read no file. test_lsp.py holds the language server to the points that need one.
+READERS = [name for name in TOOLS if name in JOBS]
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 BAD = "func.def @f(%a: i32) {\n  %b = scalar.addi %a, %c : i32\n  func.return\n}\n"
 HANGS = """
@@ -133,7 +133,8 @@ def test_version(folder, name):
     assert (result.returncode, result.stdout) == (0, f"{name} {VERSION}\n")
 
 
-@pytest.mark.parametrize("name", TOOLS)
+# test/packaging runs the tool that installs into the user's home.
+@pytest.mark.parametrize("name", [name for name in TOOLS if name != "loom-setup-emulator"])
 def test_the_examples_in_the_help_work(folder, name):
     result = run(folder, name, "--help")
     assert result.returncode == 0 and "--diagnostic-format" in result.stdout

@@ -1,5 +1,7 @@
 //! For build scripts: says where LLVM is, and compiles a folder of C++ against it.
 
+#![cfg(feature = "build-script")]
+
 use std::{
     env, fs,
     hash::{DefaultHasher, Hash, Hasher},
