@@ -13,11 +13,11 @@ from loomtest import corpus
 from loomtest.benchmark.cache import requests
 from loomtest.tools import ROOT, compile_ours, tool
 
-#: Its tests that need only the compiler and Loom source, by test binary. One is left out: it wants
-#: CU and WGP code to differ in one byte, and ours also says the mode in its metadata.
+#: Its tests that need only the compiler and Loom source, by test binary.
 OWN_TESTS = {
     "--lib": [
         "loom::tests::shared_compilers_respect_all_limits_and_reuse_matching_options",
+        "loom::tests::processor_modes_have_distinct_compilers_and_artifacts",
         "loom::tests::reporting_preserves_shared_requests_and_can_be_replaced_from_a_callback",
         "loom::tests::requests_during_build_are_deduplicated_and_new_requests_survive",
         "loom::tests::compile_and_load_failures_remain_requested_for_retry",

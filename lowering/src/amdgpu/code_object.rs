@@ -1,7 +1,8 @@
 //! Makes an object's kernel metadata say what upstream's says.
 //!
 //! LLVM names no argument, gives no alignment, and rounds the argument segment to 4 bytes, where
-//! hosts written for upstream expect names, alignments and a multiple of 8.
+//! hosts written for upstream expect names, alignments and a multiple of 8. It also repeats the
+//! processor mode, which upstream states in the kernel descriptor alone.
 
 use crate::{KernelInfo, Resources, foreign::LlvmError};
 use object::{
@@ -38,6 +39,7 @@ fn amend(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Option<()> {
     {
         kernel.resources = Some(resources(entry)?);
         describe_arguments(entry, kernel)?;
+        remove(entry, ".workgroup_processor_mode");
         let descriptor = file.symbol_by_name(&format!("{}.kd", kernel.name))?;
         let start = file
             .section_by_index(descriptor.section_index()?)
@@ -111,9 +113,15 @@ fn field<'a>(map: &'a mut Value, key: &str) -> Option<&'a mut Value> {
         .map(|it| &mut it.1)
 }
 
-fn set(map: &mut Value, key: &str, value: Value) {
+fn remove(map: &mut Value, key: &str) {
     if let Value::Map(entries) = map {
         entries.retain(|it| it.0.as_str() != Some(key));
+    }
+}
+
+fn set(map: &mut Value, key: &str, value: Value) {
+    remove(map, key);
+    if let Value::Map(entries) = map {
         let later = entries.partition_point(|it| it.0.as_str() < Some(key));
         entries.insert(later, (key.into(), value));
     }
