@@ -14,6 +14,8 @@ pub struct Profile {
     pub subgroup_size: u32,
     /// The subgroup sizes that a target record may set.
     pub subgroup_sizes: Vec<u32>,
+    /// The `processor_mode`s that a target record may ask for, apart from `default`.
+    pub processor_modes: &'static [&'static str],
     /// The most invocations in one workgroup.
     pub max_workgroup_size: u32,
     /// The most workgroups along each axis.

@@ -177,6 +177,9 @@ fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnost
     let (name, processor) = (entry.word(Field::SymName), &profile.processor);
     check_name(record, profile)?;
     let size = option(record, "subgroup_size");
+    let options = record.attr(Field::Options).map(|it| it.decode());
+    let mode = (options.as_ref()).and_then(|it| it.get("processor_mode")?.text());
+    let mode = mode.filter(|it| *it != "default" && !profile.retargets);
     let message = if let Some(wanted) = machine(record).filter(|it| !profile.accepts(it)) {
         format!("'@{name}' is written for {wanted}, which {processor} does not satisfy")
     } else if let Some(size) = size.filter(|it| {
@@ -186,6 +189,12 @@ fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnost
             .any(|ok| i64::from(*ok) == *it)
     }) {
         format!("'@{name}' asks for a subgroup size of {size}, which {processor} does not have")
+    } else if let Some(mode) = mode.filter(|it| !profile.processor_modes.contains(it)) {
+        let wish = format!("'@{name}' asks for the processor mode `{mode}`");
+        match profile.processor_modes {
+            [] => format!("{wish}, and {processor} has no choice between CU and WGP mode"),
+            _ => format!("{wish}, so compile it for the target {processor}:{mode}mode"),
+        }
     } else {
         return Ok(());
     };

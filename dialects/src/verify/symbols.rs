@@ -132,6 +132,14 @@ impl Checker {
         ensure!(self, is_plausible, "unknown processor `{processor}`");
         let options = self.op.attr(Field::Options).and_then(Attr::entries);
         for (key, value) in options.into_iter().flatten() {
+            if key == "processor_mode" && self.kind == Kind::AmdgpuTarget {
+                ensure!(
+                    self,
+                    matches!(value.decode().text(), Some("default" | "cu" | "wgp")),
+                    "the processor mode is `default`, `cu` or `wgp`"
+                );
+                continue;
+            }
             let is_among = |words: &str| words.split(' ').any(|word| word == key);
             let is_number = is_among(TARGET_NUMBERS) || key.starts_with("memory_space_");
             ensure!(

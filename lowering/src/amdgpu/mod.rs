@@ -10,6 +10,8 @@ mod native;
 mod pipeline;
 mod processors;
 
+pub(crate) use processors::contract_refusal;
+
 use crate::{
     Compiled, Family, Format, KernelInfo, Target,
     backend::{self, Observer},

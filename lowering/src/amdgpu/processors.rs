@@ -1,7 +1,7 @@
 //! The table of AMD processors. This is the only place that knows them by name: all other code asks
 //! for a capability.
 
-use crate::{Processor, matrix::MatrixUnit};
+use crate::{Processor, matrix::MatrixUnit, target::processor_names};
 
 #[derive(Clone, Copy)]
 pub struct Gpu {
@@ -184,3 +184,38 @@ pub static GPUS: &[Gpu] = &[
     RDNA3,
     RDNA4,
 ];
+
+/// The instruction sets that a `low.func.def` may name, as `amdgpu.NAME.core`, and the processors
+/// or the family that have each.
+const CONTRACTS: [(&str, &[&str]); 10] = [
+    ("gfx9_4.generic", &["gfx9-4-generic"]),
+    ("cdna3", &["gfx942"]),
+    ("cdna4", &["gfx950"]),
+    ("gfx11.generic", &["gfx11-generic"]),
+    ("rdna3", &["gfx1100", "gfx1101", "gfx1102", "gfx1103"]),
+    ("rdna3_5", &["gfx1150", "gfx1151"]),
+    ("gfx12.generic", &["gfx12-generic"]),
+    ("rdna4", &["gfx1200", "gfx1201"]),
+    ("gfx12_5.generic", &["gfx1250"]),
+    ("rdna4.gfx125x", &["gfx1250"]),
+];
+
+/// Why a processor cannot take assembly that is written in `contract`, as the end of a sentence.
+/// One that is not AMD's takes any, and refuses each instruction that it cannot expand.
+pub fn contract_refusal(contract: &str, processor: &Processor) -> Option<String> {
+    let key = (contract.strip_prefix("amdgpu.")).and_then(|it| it.strip_suffix(".core"));
+    let Some((_, owners)) = CONTRACTS.iter().find(|it| Some(it.0) == key) else {
+        return Some("which no target has".into());
+    };
+    let has_it =
+        |it: &Processor| (it.satisfies.iter().chain([&it.name])).any(|name| owners.contains(name));
+    let name = processor.name;
+    if has_it(processor) || GPUS.iter().all(|it| it.processor.name != name) {
+        return None;
+    }
+    let others = processor_names(has_it);
+    Some(match processor.satisfies.contains(&name) {
+        true => format!("which the generic target {name} lacks; name an exact one: {others}"),
+        false => format!("which {name} lacks; it is that of {others}"),
+    })
+}

@@ -175,6 +175,13 @@ impl Target {
             retargets: false,
             subgroup_size: self.subgroup_size,
             subgroup_sizes: self.processor.subgroup_sizes.to_vec(),
+            processor_modes: match self.cu_mode {
+                _ if !self.processor.has_wgp_mode => &[],
+                // Where the waves run changes no result.
+                _ if self.cpu.is_some() => &["cu", "wgp"],
+                true => &["cu"],
+                false => &["wgp"],
+            },
             max_workgroup_size: 1024,
             max_workgroup_count: [i32::MAX as u32, 65535, 65535],
             max_grid_size: [u32::MAX; 3],

@@ -6,6 +6,7 @@
 
 use super::{Outcome, Walk, number_type};
 use crate::{
+    amdgpu::contract_refusal,
     emit::Emitter,
     matrix::{Format, Product, Role},
 };
@@ -42,6 +43,13 @@ fn fitting_type(e: &Emitter, value: Value, count: Option<usize>) -> Option<Type>
 impl Walk<'_> {
     pub(super) fn invoke_low(&mut self, e: &Emitter, op: Op) -> Outcome {
         let function = self.kernel.symbols.source[op.word(Field::Callee)];
+        let contract = function.word(Field::Isa);
+        if let Some(cause) = contract_refusal(contract, self.kernel.processor) {
+            let name = function.word(Field::SymName);
+            return Err(function.error(format!(
+                "'@{name}' is written in the instruction set `{contract}`, {cause}"
+            )));
+        }
         let misfit = |value: Value| {
             op.error(format!(
                 "`{}` does not fill its registers exactly",

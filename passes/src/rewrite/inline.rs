@@ -163,6 +163,12 @@ impl Rewriter<'_, '_> {
     pub(super) fn invocation(&mut self, op: Op) -> Result<()> {
         let arguments = self.arguments(op);
         if let Some(callee) = self.session.symbols.get(op.word(Field::Callee)) {
+            if self.steps.is_final && self.is_for_another_target(callee) {
+                let name = callee.word(Field::SymName);
+                let message =
+                    format!("'@{name}' is written for another target than that of its caller");
+                return Err(self.loc(op).error(message));
+            }
             let is_open = |it: &Predicate| {
                 let bound = || it.map(|it| arguments[it.position()]);
                 is_precondition(callee, it) && self.facts.prove(&bound()) != Proof::Proven
@@ -178,22 +184,26 @@ impl Rewriter<'_, '_> {
         Ok(())
     }
 
-    fn check_inlinable(&self, call: Op, callee: Op) -> Result<()> {
-        let name = callee.word(Field::SymName);
+    /// Whether this is device code whose target contradicts the callee's record.
+    fn is_for_another_target(&self, callee: Op) -> bool {
         let record = callee
             .text(Field::Target)
             .and_then(|it| self.session.symbols.get(it));
-        let record = record.filter(|_| callee.is(Kind::FuncDef) && self.place == Place::Device);
+        let record = record.filter(|_| self.place == Place::Device);
         let size = record.and_then(|it| target::option(it, "subgroup_size"));
+        record.is_some_and(|it| {
+            (target::machine(it).zip(self.session.profile))
+                .is_some_and(|(name, profile)| !profile.accepts(name))
+        }) || size.is_some_and(|it| !self.target.geometry.subgroup_size.contains(it))
+    }
+
+    fn check_inlinable(&self, call: Op, callee: Op) -> Result<()> {
+        let name = callee.word(Field::SymName);
         let message = if self.is_running(callee) {
             format!("'@{name}' is recursive, so it cannot be inlined")
         } else if self.frames.len() == MAX_INLINE_DEPTH {
             format!("calls are inlined more than {MAX_INLINE_DEPTH} deep")
-        } else if record.is_some_and(|it| {
-            (target::machine(it).zip(self.session.profile))
-                .is_some_and(|(name, profile)| !profile.accepts(name))
-        }) || size.is_some_and(|it| !self.target.geometry.subgroup_size.contains(it))
-        {
+        } else if callee.is(Kind::FuncDef) && self.is_for_another_target(callee) {
             format!("'@{name}' is written for another target than that of its caller")
         } else {
             return Ok(());

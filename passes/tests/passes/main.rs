@@ -19,6 +19,7 @@ fn profile() -> Profile {
         retargets: false,
         subgroup_size: 32,
         subgroup_sizes: vec![32, 64],
+        processor_modes: &["wgp"],
         max_workgroup_size: 1024,
         max_workgroup_count: [i32::MAX as u32, 65535, 65535],
         max_grid_size: [u32::MAX; 3],
