@@ -3,7 +3,9 @@
 use sha2::{Digest, Sha256};
 use std::{fs, io, path::Path};
 
-const CRATES: [&str; 5] = ["dialects", "frontend", "passes", "lowering", "compiler"];
+const CRATES: [&str; 6] = [
+    "dialects", "frontend", "passes", "lowering", "report", "compiler",
+];
 const PARTS: [&str; 6] = ["Cargo.toml", "build.rs", "build", "ods", "shim", "src"];
 
 fn main() -> io::Result<()> {

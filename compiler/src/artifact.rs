@@ -200,7 +200,7 @@ impl Artifact {
         size_of::<Contents>()
             + self.bytes().len()
             + self.launch_bytes().len()
-            + self.report().map_or(0, CompileReport::footprint)
+            + self.report().map_or(0, loom_report::footprint)
             + self.listing().map_or(0, str::len)
             + 2 * arguments * size_of::<Argument>()
             + 2 * diagnostics.map(|it| it.formatted_text.len()).sum::<usize>()

@@ -26,9 +26,9 @@ impl Specialization {
     /// [`with_new_config`](Self::with_new_config) for each member of a JSON object, which may have
     /// comments and trailing commas. Nested keys join with dots.
     pub fn with_config_json(self, json: impl AsRef<[u8]>) -> Result<Self> {
-        let json = json.as_ref();
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        self.with_members("", read(plain_json(json))?, 0)
+        let json = loom_frontend::decode("JSON", json.as_ref())
+            .map_err(|refusal| Error::Invalid(refusal.message.clone()))?;
+        self.with_members("", read(plain_json(json.as_bytes()))?, 0)
     }
 
     fn with_members(self, prefix: &str, object: Members, depth: usize) -> Result<Self> {
@@ -137,6 +137,14 @@ mod tests {
                     \"on\": true, \"e\": \"#a<\\\"//\\\">\", }";
         let expected = ["e=#a<\"//\">", "on=true", "tile.rows=8", "tile.scale=1.0"];
         assert_eq!(read(text).unwrap(), expected);
+    }
+
+    #[test]
+    fn utf16_is_read() {
+        let units = "\u{feff}{\"rows\": 8}".encode_utf16();
+        let json: Vec<u8> = units.flat_map(u16::to_le_bytes).collect();
+        let request = Specialization::default().with_config_json(json).unwrap();
+        assert_eq!(request.configuration()["rows"], "8");
     }
 
     #[test]

@@ -14,6 +14,7 @@ pub enum Error {
     /// The program is wrong, or cannot be compiled for the target. It displays as the
     /// [`Diagnostic::formatted_text`] of each diagnostic.
     #[error("{}", formatted(diagnostics))]
+    #[non_exhaustive]
     Compile {
         /// At least one error, and the notes that came before it.
         diagnostics: Vec<Diagnostic>,
@@ -28,6 +29,7 @@ pub enum Error {
     Unsupported(String),
     /// A workload gives no legal launch.
     #[error("cannot launch '{kernel}': {reason}")]
+    #[non_exhaustive]
     Launch {
         /// The export.
         kernel: String,
@@ -39,6 +41,7 @@ pub enum Error {
     Trace(String),
     /// The operating system refused something.
     #[error("{action}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// What failed.
         action: String,
@@ -118,6 +121,9 @@ pub struct Diagnostic {
     pub end_column: u32,
     /// Other places that bear on it, such as an earlier definition.
     pub related_locations: Vec<RelatedLocation>,
+    /// How many more were left out of that list. This version leaves none out.
+    #[serde(default)]
+    pub related_location_omitted_count: usize,
 }
 
 /// Something that a [`Diagnostic`] is about, for programs that would otherwise parse its message.
@@ -196,6 +202,7 @@ impl Diagnostic {
             related_locations: (raised.notes.iter())
                 .map(|note| RelatedLocation::new(&note.message, note.span.as_ref()))
                 .collect(),
+            related_location_omitted_count: 0,
         }
     }
 }

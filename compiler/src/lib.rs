@@ -29,6 +29,7 @@ mod config;
 mod digest;
 mod error;
 mod launch;
+pub mod link;
 mod manifest;
 mod module;
 mod pool;
@@ -55,7 +56,7 @@ pub use loom_report::{
 pub use manifest::ManifestMode;
 pub use module::{Module, Root, RootKind};
 pub use scalar::ScalarType;
-pub use source::Source;
+pub use source::{Source, SourceRole};
 pub use specialization::{Format, Specialization};
 pub use target::{DeviceProfile, ProcessorMode, Target};
 pub use trace::{TraceFormat, TraceOptions};

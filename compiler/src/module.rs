@@ -3,6 +3,7 @@
 use crate::{
     Artifact, Compiler, PreparedProgram, Result, ScalarType, Source, Specialization, TraceOptions,
     digest::Digest,
+    link,
     trace::Tracer,
     workspace::{Job, Workspace},
 };
@@ -15,8 +16,6 @@ use std::{io::Write, sync::Arc};
 pub struct Module {
     compiler: Compiler,
     sources: Arc<[Source]>,
-    /// The texts that the locations in a linked source refer to.
-    originals: Arc<[Source]>,
     digest: Digest,
 }
 
@@ -52,20 +51,11 @@ pub enum RootKind {
 
 impl Module {
     pub(crate) fn new(compiler: &Compiler, sources: Vec<Source>) -> Self {
-        let parts = (sources.iter()).map(|it| [&it.digest.0[..], &[it.is_library.into()]].concat());
+        let parts = (sources.iter()).map(|it| [&it.digest.0[..], &[it.role() as u8]].concat());
         Self {
             compiler: compiler.clone(),
             digest: Digest::of(parts),
             sources: sources.into(),
-            originals: Arc::default(),
-        }
-    }
-
-    /// A module of `linked`, which was made from this one, and whose diagnostics quote this one.
-    pub(crate) fn derived(&self, linked: Source) -> Self {
-        Self {
-            originals: Arc::clone(&self.sources),
-            ..Self::new(&self.compiler, vec![linked])
         }
     }
 
@@ -144,10 +134,30 @@ impl Module {
         })
     }
 
-    /// Links what the request's roots reach, and binds its configuration, without specializing for
-    /// the target. The result is one module of bytecode, with no dependency on these sources.
-    pub fn link(&self, request: &Specialization) -> Result<Vec<u8>> {
-        self.run(request, |workspace, job| workspace.link_to_bytecode(job))
+    /// Links what the roots reach into one module, and binds the request's configuration. Nothing
+    /// is specialized or compiled. See [`link`] for an example.
+    ///
+    /// The roots are those of the request, of `options` and of each root library. There are no
+    /// default ones.
+    pub fn link(&self, request: &Specialization, options: &link::Options) -> Result<link::Linked> {
+        let options = options.clone();
+        self.run(request, move |workspace, job| {
+            workspace.link_module(job, &options)
+        })
+    }
+
+    /// Parses and verifies the sources, and lists all their symbols in order. It resolves nothing.
+    pub fn symbols(&self) -> Result<Vec<link::Symbol>> {
+        self.run(&Specialization::default(), |workspace, job| {
+            workspace.symbols(job)
+        })
+    }
+
+    /// Says which source defines each name that the direct sources declare, reached or not.
+    pub fn dependencies(&self) -> Result<Vec<link::Dependency>> {
+        self.run(&Specialization::default(), |workspace, job| {
+            workspace.dependencies(job)
+        })
     }
 
     fn run<T: Send + 'static>(
@@ -164,7 +174,6 @@ impl Module {
             machine: Arc::clone(&self.compiler.0.machine),
             sources: Arc::clone(&self.sources),
             module: self.digest,
-            originals: Arc::clone(&self.originals),
             request: request.clone(),
         }
     }

@@ -50,8 +50,13 @@ impl Specialization {
     /// Binds the `config.decl` named `key` to a value, spelled as in a source. It replaces an
     /// earlier binding of the key. A key that nothing declares is ignored.
     pub fn with_config(mut self, key: impl AsRef<str>, value: impl ToString) -> Self {
-        self.config.insert(bare(key.as_ref()), value.to_string());
+        self.set_config(key, value);
         self
+    }
+
+    /// [`with_config`](Self::with_config), in place.
+    pub fn set_config(&mut self, key: impl AsRef<str>, value: impl ToString) {
+        self.config.insert(bare(key.as_ref()), value.to_string());
     }
 
     /// [`with_config`](Self::with_config) for each key and value.

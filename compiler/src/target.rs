@@ -39,6 +39,8 @@ pub trait DeviceProfile {
 
 /// Where the waves of one workgroup may run, on AMD GPUs that pair their compute units.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ProcessorMode {
     /// The target's own.
     #[default]

@@ -8,11 +8,13 @@ use std::{
     sync::mpsc,
 };
 
-/// What [`Module::compile_traced`](crate::Module::compile_traced) writes.
+/// What [`Module::compile_traced`](crate::Module::compile_traced) writes. Start from the default,
+/// and assign the fields.
 ///
 /// A filter is the name of a pass or of a stage, or `*` for all. With no filter at all, the IR
 /// after every pass is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TraceOptions {
     /// The form of each event.
     pub format: TraceFormat,
@@ -37,6 +39,7 @@ impl Default for TraceOptions {
 
 /// The form of a trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum TraceFormat {
     /// One JSON object a line, with the IR in `ir`.
     JsonLines,

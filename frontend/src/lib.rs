@@ -9,6 +9,7 @@ mod lexer;
 mod parse;
 mod print;
 mod raise;
+mod schema;
 mod sources;
 mod spelling;
 mod suggest;
@@ -19,7 +20,8 @@ pub use export::{export, foreign_op};
 pub use parse::parse_attribute;
 pub use print::{print, print_attribute};
 pub use raise::RAISE;
-pub use sources::Sources;
+pub use schema::{config_schema, unresolved_configs};
+pub use sources::{Sources, decode};
 pub use suggest::did_you_mean;
 pub use synopsis::synopsis;
 
@@ -40,5 +42,5 @@ pub fn load_text<'c>(
     name: &str,
     bytes: &[u8],
 ) -> Result<Module<'c>, Diagnostics> {
-    parse::module(context, name, &sources::decode(name, bytes)?)
+    parse::module(context, name, &decode(name, bytes)?)
 }

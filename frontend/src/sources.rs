@@ -4,8 +4,17 @@ use loom_dialects::{Diagnostic, Diagnostics, Span};
 use rustc_hash::FxHashMap;
 use std::{borrow::Cow, fmt::Write};
 
-/// The text of a file, without its byte-order mark.
-pub(crate) fn decode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
+/// The text of a file, without its byte-order mark. Its lines end in line feeds.
+pub fn decode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
+    let text = unicode(name, bytes)?;
+    // With carriage returns alone, the first comment would swallow the rest of the file.
+    Ok(match !text.contains('\n') && text.contains('\r') {
+        true => text.replace('\r', "\n").into(),
+        false => text,
+    })
+}
+
+fn unicode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
     let refusal = |cause: &str| Diagnostic::error(None, format!("{name}: {cause}"));
     let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
         let (pairs, odd) = units.as_chunks();

@@ -31,7 +31,7 @@ pub use decisions::{Candidate, Decided, Decision, Decisions, Projection, Selecti
 pub use entry::Entry;
 pub use facts::{Facts, Fragment, Memory, Range, Role, Space, Uniformity};
 pub use link::{
-    Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Supply, Symbol,
+    Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,
 };
 pub use profile::Profile;
 pub use registry::{PASSES, register_passes};

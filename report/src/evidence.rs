@@ -9,6 +9,7 @@ pub use crate::isa::Direction;
 /// How much a compile reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ReportMode {
     /// Nothing is collected.
     #[default]

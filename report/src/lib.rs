@@ -21,6 +21,6 @@ mod write;
 pub use document::{Report, ReportError};
 pub use library::{
     CompileReport, Delta, EntryChange, EntryReport, Expansion, Guidance, Suggestion, WaitReason,
-    WaitReasonChange,
+    WaitReasonChange, footprint,
 };
 pub use view::{Comparison, View};

@@ -184,28 +184,31 @@ fn to_json(value: impl Serialize) -> Value {
     serde_json::to_value(value).unwrap_or_default()
 }
 
-impl CompileReport {
-    #[doc(hidden)]
-    pub fn new(compiler: String, target: String, processor_mode: String, report: Report) -> Self {
-        Self {
-            compiler,
-            target,
-            processor_mode,
-            document: report.document,
+/// About how much memory a report holds.
+pub fn footprint(report: &CompileReport) -> usize {
+    fn values(value: &Value) -> usize {
+        let children = fields(value).map(|it| it.1).chain(items(value));
+        1 + children.map(values).sum::<usize>()
+    }
+    2 * size_of::<Value>() * values(&report.document)
+}
+
+impl Report {
+    /// The document, with the identity of the compiler that wrote it.
+    pub fn of_compiler(self, compiler: &str, target: &str, processor_mode: &str) -> CompileReport {
+        CompileReport {
+            compiler: compiler.into(),
+            target: target.into(),
+            processor_mode: processor_mode.into(),
+            document: self.document,
         }
     }
+}
 
-    /// About how much memory it holds.
-    #[doc(hidden)]
-    pub fn footprint(&self) -> usize {
-        fn values(value: &Value) -> usize {
-            1 + fields(value)
-                .map(|it| it.1)
-                .chain(items(value))
-                .map(values)
-                .sum::<usize>()
-        }
-        2 * size_of::<Value>() * values(&self.document)
+impl CompileReport {
+    /// The identity of the compiler that wrote it.
+    pub fn compiler_identity(&self) -> &str {
+        &self.compiler
     }
 
     /// The document, which `loom-compile-report` reads.
@@ -413,12 +416,7 @@ mod tests {
             kernels: vec![kernel],
             ..Compilation::default()
         };
-        CompileReport::new(
-            "ours".into(),
-            target.into(),
-            "Default".into(),
-            Report::of(&compilation, &|_, _| None),
-        )
+        Report::of(&compilation, &|_, _| None).of_compiler("ours", target, "default")
     }
 
     #[test]

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from .program import Program
-from .tools import DEFAULT_TARGET, compile_ours, execute, scratch_folder, tool
+from .tools import DEFAULT_TARGET, ROOT, ToolError, compile_ours, execute, scratch_folder, tool
 
 Json = dict[str, Any]
+READ_AHEAD = ROOT / "docs/examples/reports/read_ahead.loom"
 
 
 def compile_reported(
@@ -45,6 +46,20 @@ def findings(report: Json, prefix: str, *flags: str) -> list[Json]:
     return [each for each in found if each["id"].startswith(prefix)]
 
 
+def refusal(command: str, *arguments: Json | str) -> str:
+    """The message of a view that must fail."""
+    try:
+        view(command, *arguments)
+    except ToolError as error:
+        assert error.status == 2
+        return str(error.stderr)
+    raise AssertionError(f"{command} did not fail")
+
+
+def read_ahead(depth: int, target: str = DEFAULT_TARGET, root: str = "row_total") -> Json:
+    return compile_reported(Program.of(READ_AHEAD, root, depth=depth), target)[1]
+
+
 def bank_rows(report: Json) -> list[Json]:
     return [row for row in report["source_low"]["memory_rows"] if "bank_service" in row]
 
@@ -72,6 +87,23 @@ kernel.def @f(%groups: index) {{
   kernel.return
 }}
 """  # noqa: E501
+
+
+def matrix_kernel(pitch: int) -> str:
+    """Two matrix products, with a repack between them."""
+    return kernel(f"""
+  %edge = index.constant 16 : index
+  %in = buffer.view %data[%origin] : buffer -> view<16x{pitch}xf16>
+  %out = buffer.view %data[%origin] : buffer -> view<16x16xf32>
+  %zeros = vector.constant 0.0 : vector<8xf32>
+  %start = vector.fragment<init> %zeros shape [%edge, %edge] : vector<8xf32>
+  %a = vector.fragment.load<lhs> %in[%zero, %zero] shape [%edge, %edge] : view<16x{pitch}xf16> -> vector<16xf16>
+  %b = vector.fragment.load<rhs> %in[%zero, %zero] shape [%edge, %edge] : view<16x{pitch}xf16> -> vector<16xf16>
+  %first = vector.mma %a, %b, %start : vector<16xf16>, vector<16xf16>, vector<8xf32>
+  %again = vector.fragment.repack<rhs> %first shape [%edge, %edge] : vector<8xf32> -> vector<16xf16>
+  %second = vector.mma %a, %again, %start : vector<16xf16>, vector<16xf16>, vector<8xf32>
+  vector.fragment.store<result> %second, %out[%zero, %zero] shape [%edge, %edge] : vector<8xf32>, view<16x16xf32>
+""")  # noqa: E501
 
 
 OPERATORS: dict[type[ast.AST], str] = {

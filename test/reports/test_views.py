@@ -7,31 +7,23 @@ import re
 import numpy as np
 import pytest
 
-from loomtest import ROOT, Kernel, Program, ToolError, compile_ours
+from loomtest import Kernel, Program, ToolError, compile_ours
 from loomtest.reports import (
+    READ_AHEAD,
     Probe,
     compile_reported,
     findings,
     json_view,
     kernel,
+    matrix_kernel,
+    read_ahead,
+    refusal,
     report_of,
     view,
 )
 from loomtest.tools import execute, tool
 
-READ_AHEAD = ROOT / "docs/examples/reports/read_ahead.loom"
 PLAIN = Probe("4*lane", 4).source()
-
-
-def refusal(command, *arguments):
-    with pytest.raises(ToolError) as failure:
-        view(command, *arguments)
-    assert failure.value.status == 2
-    return failure.value.stderr
-
-
-def read_ahead(depth, target="gfx1151", root="row_total"):
-    return compile_reported(Program.of(READ_AHEAD, root, depth=depth), target)[1]
 
 
 def test_w5_no_workgroup_size_gives_no_transition():
@@ -67,22 +59,6 @@ def test_residency_from_source(example, target, workitems, allocation, tier, red
     assert [f"amdgpu.lds by {reduction}" in action for action in actions] == [True] * bool(
         reduction
     )
-
-
-def matrix_kernel(pitch):
-    return kernel(f"""
-  %edge = index.constant 16 : index
-  %in = buffer.view %data[%origin] : buffer -> view<16x{pitch}xf16>
-  %out = buffer.view %data[%origin] : buffer -> view<16x16xf32>
-  %zeros = vector.constant 0.0 : vector<8xf32>
-  %start = vector.fragment<init> %zeros shape [%edge, %edge] : vector<8xf32>
-  %a = vector.fragment.load<lhs> %in[%zero, %zero] shape [%edge, %edge] : view<16x{pitch}xf16> -> vector<16xf16>
-  %b = vector.fragment.load<rhs> %in[%zero, %zero] shape [%edge, %edge] : view<16x{pitch}xf16> -> vector<16xf16>
-  %first = vector.mma %a, %b, %start : vector<16xf16>, vector<16xf16>, vector<8xf32>
-  %again = vector.fragment.repack<rhs> %first shape [%edge, %edge] : vector<8xf32> -> vector<16xf16>
-  %second = vector.mma %a, %again, %start : vector<16xf16>, vector<16xf16>, vector<8xf32>
-  vector.fragment.store<result> %second, %out[%zero, %zero] shape [%edge, %edge] : vector<8xf32>, view<16x16xf32>
-""")  # noqa: E501
 
 
 def test_w42_layouts_and_w51_geometry():

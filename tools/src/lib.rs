@@ -18,7 +18,6 @@ mod prefix;
 mod progress;
 mod run;
 mod running;
-mod schema;
 mod syntax;
 mod terminal;
 
@@ -30,6 +29,5 @@ pub use prefix::prefix_map;
 pub use progress::show_progress;
 pub use run::{Failure, run, run_on_words};
 pub use running::{CheckFlags, RunFlags, refuse_flag};
-pub use schema::{config_schema, unresolved_configs};
 pub use syntax::Syntax;
 pub use terminal::{Colour, has_colour};

@@ -356,7 +356,8 @@ typedef struct {
 
 enum { LOOMC_CONFIG_POLICY_FLAG_REQUIRE_RESOLVED = 1 };
 
-// Whatever the flags, a compile fails on a value that is needed and not bound.
+// With REQUIRE_RESOLVED, a link fails on a value that is not bound. A link of named roots leaves that
+// to the compile or the serialization. Whatever the flags, a compile fails on a value that it needs.
 typedef struct {
   const loomc_config_binding_t *bindings;
   size_t binding_count;
@@ -376,22 +377,28 @@ enum {
 };
 
 typedef struct {
+  const loomc_module_t *module;
+  loomc_string_view_t provider_name;
+  loomc_link_provider_role_t role;
+} loomc_link_module_provider_t;
+
+typedef struct {
   LOOMC_STRUCTURE_HEADER;
-  loomc_link_index_t *link_index;
+  loomc_link_index_t *link_index; // It may be NULL if there are module providers.
   loomc_string_view_t module_name;
   loomc_link_mode_t mode; // MERGE leaves the libraries out.
   const loomc_string_view_t *root_symbols;
   size_t root_symbol_count;
   uint32_t flags;
   loomc_config_options_t config;
-  const size_t *root_provider_ordinals;
-  size_t root_provider_count; // Must be 0.
-  const void *module_providers;
-  size_t module_provider_count; // Must be 0.
+  const size_t *root_provider_ordinals; // Libraries whose exports are roots.
+  size_t root_provider_count;
+  const loomc_link_module_provider_t *module_providers; // Their ordinals follow the index's.
+  size_t module_provider_count;
 } loomc_link_options_t;
 
-// With no roots, or with ALLOW_UNRESOLVED_SYMBOLS, the compile finishes the link and reports its
-// errors.
+// With ALLOW_UNRESOLVED_SYMBOLS and only named roots, the link is put off: the compile or the
+// serialization reports its errors.
 loomc_status_t loomc_link_module(loomc_linker_t *linker, loomc_workspace_t *workspace,
                                  const loomc_link_options_t *options, loomc_module_t **out_module,
                                  loomc_result_t **out_result);
@@ -399,9 +406,9 @@ void loomc_module_release(loomc_module_t *module);
 
 typedef struct {
   LOOMC_STRUCTURE_HEADER;
-  loomc_source_format_t format; // Must be BYTECODE.
+  loomc_source_format_t format; // TEXT if UNKNOWN.
   loomc_string_view_t identifier;
-  uint32_t text_presentation;
+  uint32_t text_presentation; // There is one form of text, so it is not read.
 } loomc_module_serialize_options_t;
 
 loomc_status_t loomc_module_serialize_to_source(const loomc_module_t *module,

@@ -194,16 +194,14 @@ unsafe fn read_trace(
     before.extend((trace.flags & LOOMC_PASS_TRACE_FLAG_BEFORE_ALL != 0).then(|| "*".into()));
     after.extend((trace.flags & LOOMC_PASS_TRACE_FLAG_AFTER_ALL != 0).then(|| "*".into()));
     let is_wanted = !before.is_empty() || !after.is_empty();
-    let options = TraceOptions {
-        format: match trace.format {
-            LOOMC_PASS_TRACE_FORMAT_JSONL => TraceFormat::JsonLines,
-            _ => TraceFormat::Text,
-        },
-        // The sink is where a host of this ABI sets its limit.
-        max_bytes: usize::MAX,
-        before,
-        after,
+    let mut options = TraceOptions::default();
+    options.format = match trace.format {
+        LOOMC_PASS_TRACE_FORMAT_JSONL => TraceFormat::JsonLines,
+        _ => TraceFormat::Text,
     };
+    // The sink is where a host of this ABI sets its limit.
+    options.max_bytes = usize::MAX;
+    (options.before, options.after) = (before, after);
     Ok(is_wanted.then_some((options, trace.sink)))
 }
 

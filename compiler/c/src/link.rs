@@ -1,5 +1,5 @@
-//! Link indexes and modules. A module is the recipe for a link, which the compile carries out: the
-//! sources stay parsed, so that costs less than passing linked IR between the calls.
+//! Link indexes and modules. A module with named roots is the recipe for a link, which the compile
+//! carries out: the sources stay parsed, so that costs less than passing linked IR between the calls.
 
 use crate::{
     abi::*,
@@ -8,23 +8,73 @@ use crate::{
     setup::{Token, likely_compiler},
     status::{Result, Status, guard, refuse_if},
 };
-use loom_compiler::{Source, Specialization};
+use loom_compiler::{Source, SourceRole, Specialization, link};
 use std::{collections::BTreeMap, ffi::c_void};
 
 /// Both the builder and the index that it makes.
 #[derive(Clone, Default)]
 pub struct Index {
     sources: Vec<Source>,
-    direct: Vec<Source>,
+}
+
+impl Index {
+    /// Adds a source under a name of its own: upstream does not ask that identifiers differ.
+    fn add(&mut self, source: &Source, provider: &str, role: SourceRole) {
+        let mut names = [source.identifier(), provider].into_iter();
+        let name = names.find(|it| !it.is_empty()).unwrap_or("<source>");
+        let name = match self.sources.iter().any(|it| it.identifier() == name) {
+            true => format!("{name}#{}", self.sources.len()),
+            false => name.into(),
+        };
+        let source = match name == source.identifier() {
+            true => source.clone(),
+            false => Source::loom(name, source.contents()),
+        };
+        self.sources.push(source.with_role(role));
+    }
+}
+
+fn role(role: loomc_link_provider_role_t) -> Result<SourceRole> {
+    match role {
+        LOOMC_LINK_PROVIDER_ROLE_INPUT => Ok(SourceRole::Direct),
+        LOOMC_LINK_PROVIDER_ROLE_LIBRARY => Ok(SourceRole::Library),
+        other => Err(Status::invalid(format!("no provider role is {other}"))),
+    }
 }
 
 pub struct Module {
     pub sources: Vec<Source>,
     pub roots: Vec<String>,
     config: BTreeMap<String, String>,
+    options: link::Options,
 }
 
 impl Module {
+    /// All of one source.
+    pub fn of(source: Source) -> Self {
+        let mut options = link::Options::default();
+        options.merge = true;
+        Self {
+            sources: vec![source],
+            roots: Vec::new(),
+            config: BTreeMap::new(),
+            options,
+        }
+    }
+
+    /// Carries out the link, with `adjust` applied to its options.
+    fn link(
+        &self,
+        adjust: impl FnOnce(&mut link::Options),
+    ) -> Result<loom_compiler::Result<Source>> {
+        let mut options = self.options.clone();
+        adjust(&mut options);
+        let roots = self.roots.iter().filter(|_| !options.merge);
+        let request = Specialization::for_symbols(roots).with_configuration(&self.config);
+        let linked = (likely_compiler()?.sources(self.sources.clone())?).link(&request, &options);
+        Ok(linked.map(|it| it.source().clone()))
+    }
+
     /// The link's configuration comes first, and a later one may not bind a key again.
     pub unsafe fn request(
         &self,
@@ -77,24 +127,8 @@ unsafe extern "C" fn loomc_link_index_builder_add_source(
         );
         let ordinal = builder.sources.len();
         let provider = options.map_or(Ok(""), |it| text(it.provider_name))?;
-        let names = [source.identifier(), provider]
-            .into_iter()
-            .filter(|it| !it.is_empty());
-        let name = names.chain(["<source>"]).next().unwrap_or_default();
-        // Upstream does not ask that identifiers differ.
-        let name = match builder.sources.iter().any(|it| it.identifier() == name) {
-            true => format!("{name}#{ordinal}"),
-            false => name.into(),
-        };
-        let added = match options.map_or(LOOMC_LINK_PROVIDER_ROLE_INPUT, |it| it.role) {
-            LOOMC_LINK_PROVIDER_ROLE_INPUT => builder
-                .direct
-                .push_mut(Source::loom(name, source.contents()))
-                .clone(),
-            LOOMC_LINK_PROVIDER_ROLE_LIBRARY => Source::library(name, source.contents()),
-            other => return Err(Status::invalid(format!("no provider role is {other}"))),
-        };
-        builder.sources.push(added);
+        let role = options.map_or(Ok(SourceRole::Direct), |it| role(it.role))?;
+        builder.add(source, provider, role);
         if let Some(slot) = out_slot {
             slot.ordinal = ordinal;
         }
@@ -135,32 +169,87 @@ unsafe extern "C" fn loomc_link_module(
     guard(|| {
         let (out, out_result) = (cleared(out)?, cleared(out_result)?);
         let options = structure(options, &[])?;
-        refuse_if(options.root_provider_count > 0, "root providers")?;
-        refuse_if(options.module_provider_count > 0, "modules as providers")?;
-        let index = required(options.link_index.cast::<Index>().as_ref(), "the index")?;
         let roots = texts(options.root_symbols, options.root_symbol_count)?;
-        let request = bind(Specialization::for_symbols(&roots), &options.config)?;
-        let module = Module {
-            sources: match options.mode {
-                LOOMC_LINK_MODE_MERGE => index.direct.clone(),
-                LOOMC_LINK_MODE_LINK => index.sources.clone(),
-                other => return Err(Status::invalid(format!("no link mode is {other}"))),
-            },
+        let request = bind(Specialization::default(), &options.config)?;
+        let recipe = Module {
+            sources: providers(options)?,
             config: request.configuration().clone(),
+            options: link_options(options)?,
             roots,
         };
-        let may_stay_open = options.flags & LOOMC_LINK_FLAG_ALLOW_UNRESOLVED_SYMBOLS != 0;
-        let checked = match may_stay_open || module.roots.is_empty() {
-            true => Ok(()),
-            false => (likely_compiler()?
-                .sources(module.sources.clone())?
-                .link(&request))
-            .map(drop),
+        if recipe.options.merge && !recipe.roots.is_empty() {
+            return Err(Status::invalid("a merge takes no roots"));
+        }
+        let sources = recipe.sources.clone();
+        let has_other_roots =
+            recipe.options.include_input_exports || options.root_provider_count > 0;
+        let linked = if recipe.roots.is_empty() || has_other_roots {
+            recipe.link(|_| ())?.map(|source| Module {
+                roots: recipe.roots,
+                ..Module::of(source)
+            })
+        } else if recipe.options.allow_unresolved {
+            Ok(recipe)
+        } else {
+            let quickly = |it: &mut link::Options| {
+                (it.pruning, it.verify) = (link::Pruning::Off, false);
+                it.require_resolved_config = false;
+            };
+            recipe.link(quickly)?.map(|_| recipe)
         };
-        let (linked, outcome) = Outcome::of(checked, &module.sources)?;
-        (*out, *out_result) = (linked.map(|()| Box::new(module)), Some(outcome));
+        let (module, outcome) = Outcome::of(linked, &sources)?;
+        (*out, *out_result) = (module.map(Box::new), Some(outcome));
         Ok(())
     })
+}
+
+/// The sources of the index, and then the modules.
+unsafe fn providers(options: &loomc_link_options_t) -> Result<Vec<Source>> {
+    let modules = slice(options.module_providers, options.module_provider_count)?;
+    let mut index = match options.link_index.cast::<Index>().as_ref() {
+        None if !modules.is_empty() => Index::default(),
+        index => required(index, "the index")?.clone(),
+    };
+    for provider in modules {
+        let module = required(provider.module.cast::<Module>().as_ref(), "a provider")?;
+        let name = text(provider.provider_name)?;
+        let source = module.link(|it| name_result(it, name))??;
+        index.add(&source, name, role(provider.role)?);
+    }
+    for &ordinal in slice(options.root_provider_ordinals, options.root_provider_count)? {
+        let source = (index.sources.get_mut(ordinal))
+            .ok_or_else(|| Status::invalid(format!("no provider has the ordinal {ordinal}")))?;
+        refuse_if(
+            source.role() == SourceRole::Direct,
+            "an input as a root provider; INCLUDE_INPUT_EXPORTS takes the exports of all inputs",
+        )?;
+        *source = source.clone().with_role(SourceRole::RootLibrary);
+    }
+    Ok(index.sources)
+}
+
+unsafe fn link_options(given: &loomc_link_options_t) -> Result<link::Options> {
+    let mut options = link::Options::default();
+    options.merge = match given.mode {
+        LOOMC_LINK_MODE_MERGE => true,
+        LOOMC_LINK_MODE_LINK => false,
+        other => return Err(Status::invalid(format!("no link mode is {other}"))),
+    };
+    let has = |flag| given.flags & flag != 0;
+    // A merge has the exports anyway.
+    options.include_input_exports = has(LOOMC_LINK_FLAG_INCLUDE_INPUT_EXPORTS) && !options.merge;
+    options.allow_unresolved = has(LOOMC_LINK_FLAG_ALLOW_UNRESOLVED_SYMBOLS);
+    options.strip_checks = has(LOOMC_LINK_FLAG_STRIP_TEST_SYMBOLS);
+    options.require_resolved_config =
+        given.config.flags & LOOMC_CONFIG_POLICY_FLAG_REQUIRE_RESOLVED != 0;
+    name_result(&mut options, text(given.module_name)?);
+    Ok(options)
+}
+
+fn name_result(options: &mut link::Options, name: &str) {
+    if !name.is_empty() {
+        options.identifier = name.into();
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -173,11 +262,14 @@ unsafe extern "C" fn loomc_module_serialize_to_source(
     guard(|| {
         let (out, options) = (cleared(out)?, structure(options, &[])?);
         let module = required(module, "the module")?;
-        let as_text = options.format != LOOMC_SOURCE_FORMAT_BYTECODE;
-        refuse_if(as_text, "serializing a module as text")?;
-        let sources = likely_compiler()?.sources(module.sources.clone())?;
-        let bytecode = sources.link(&module.request(&module.roots, None)?)?;
-        *out = Some(Box::new(Source::loom(text(options.identifier)?, bytecode)));
+        let name = text(options.identifier)?;
+        let source = module.link(|it| {
+            name_result(it, name);
+            if options.format != LOOMC_SOURCE_FORMAT_BYTECODE {
+                it.encoding = link::Encoding::Text;
+            }
+        })??;
+        *out = Some(Box::new(source));
         Ok(())
     })
 }

@@ -78,7 +78,7 @@ impl Outcome {
                 range: self.range(sources, &it.source, ends),
                 related_locations: self.keep(related),
                 related_location_count: it.related_locations.len(),
-                related_location_omitted_count: 0,
+                related_location_omitted_count: it.related_location_omitted_count,
                 parameters: self.keep(parameters),
                 parameter_count: it.parameters.len(),
             };

@@ -43,7 +43,11 @@ impl PreparedProgram {
         let kernels = (made.program.entries.iter().zip(made.kernels))
             .map(|(symbol, bytecode)| {
                 let source = Source::loom(format!("{symbol}.loombc"), bytecode?);
-                Some((module.derived(source), request.for_bound_kernel(symbol)))
+                let source = source.made_from(module.sources());
+                Some((
+                    Module::new(module.compiler(), vec![source]),
+                    request.for_bound_kernel(symbol),
+                ))
             })
             .collect();
         Self {

@@ -1,12 +1,15 @@
 //! What one worker keeps between compiles: an MLIR context, parsed sources and a back end.
 
 mod compile;
+mod link;
 mod prepare;
 mod progress;
 mod report;
 mod roots;
 
-use crate::{Diagnostic, Error, Result, Source, Specialization, digest::Digest, target::Machine};
+use crate::{
+    Diagnostic, Error, Result, Source, SourceRole, Specialization, digest::Digest, target::Machine,
+};
 use loom_dialects::{Context, Diagnostics, Module, Op};
 use loom_frontend::Sources;
 use loom_lowering::Backend;
@@ -25,8 +28,6 @@ pub(crate) struct Job {
     pub sources: Arc<[Source]>,
     /// Identifies `sources`.
     pub module: Digest,
-    /// More texts for diagnostics to quote.
-    pub originals: Arc<[Source]>,
     pub request: Specialization,
 }
 
@@ -70,12 +71,6 @@ impl<'c> Workspace<'c> {
         self.read_bytes -= self.live_bytes.min(self.read_bytes);
     }
 
-    pub fn link_to_bytecode(&mut self, job: &Job) -> Result<Vec<u8>> {
-        self.parse(job)?;
-        let linked = self.link(job, self.code_roots(job)?)?;
-        Ok(loom_frontend::to_bytecode(Op::of_module(&linked.module)))
-    }
-
     /// Starts a job: parses the sources that are new, and reports the errors in all of them.
     fn parse(&mut self, job: &Job) -> Result<()> {
         self.jobs += 1;
@@ -99,27 +94,32 @@ impl<'c> Workspace<'c> {
         (job.sources.iter()).map(|source| (source, Op::of_module(&self.parsed[&source.digest])))
     }
 
+    /// The link of a compile.
     fn link(&mut self, job: &Job, roots: Vec<String>) -> Result<Linked<'c>> {
         let options = LinkOptions {
             roots,
             config: job.request.configuration().clone(),
             ..LinkOptions::default()
         };
+        (self.linker(job).link(&options)).map_err(|errors| job.failure("link", errors))
+    }
+
+    fn linker(&mut self, job: &Job) -> &Linker {
         let linker = match self.linker.take() {
             Some((module, linker)) if module == job.module => linker,
             _ => Linker::new(&self.inputs(job)),
         };
-        let (_, linker) = self.linker.insert((job.module, linker));
-        (linker.link(&options)).map_err(|errors| job.failure("link", errors))
+        &self.linker.insert((job.module, linker)).1
     }
 
     fn inputs(&self, job: &Job) -> Vec<Input> {
         let input = |(source, module): (&Source, Op)| Input {
             module,
             name: source.identifier().into(),
-            role: match source.is_library {
-                true => InputRole::Library,
-                false => InputRole::Direct,
+            role: match source.role() {
+                SourceRole::Direct => InputRole::Direct,
+                SourceRole::Library | SourceRole::TransitiveLibrary => InputRole::Library,
+                SourceRole::RootLibrary => InputRole::RootLibrary,
             },
         };
         self.modules(job).map(input).collect()
@@ -133,7 +133,7 @@ impl Job {
             return Vec::new();
         }
         let mut texts = Sources::default();
-        for source in self.originals.iter().chain(self.sources.iter()) {
+        for source in self.sources.iter().flat_map(Source::texts) {
             texts.add(source.identifier(), source.contents());
         }
         let target = self.machine.target.to_string();

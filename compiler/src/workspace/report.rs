@@ -1,7 +1,7 @@
 //! Gathers the evidence of a compile, and writes its report.
 
 use super::Job;
-use crate::{CompileReport, Diagnostic, Format, ReportMode, digest::compiler_identity};
+use crate::{CompileReport, Diagnostic, Format, ReportMode, Source, digest::compiler_identity};
 use loom_frontend::Sources;
 use loom_passes::{Decided, Decision, Decisions, Stage};
 use loom_report::{Report, evidence};
@@ -113,22 +113,15 @@ impl Evidence {
             decisions: self.decisions.iter().filter_map(decision).collect(),
         };
         let mut texts = Sources::default();
-        for source in job
-            .originals
-            .iter()
-            .chain(job.sources.iter())
-            .filter(|_| mode == ReportMode::Details)
-        {
+        let quoted = job.sources.iter().flat_map(Source::texts);
+        for source in quoted.filter(|_| mode == ReportMode::Details) {
             texts.add(source.identifier(), source.contents());
         }
         let report = Report::of(&compilation, &|file, line| {
             texts.line(file, line).map(Into::into)
         });
-        Some(CompileReport::new(
-            compiler_identity().into(),
-            machine.target.as_str().into(),
-            format!("{:?}", machine.mode),
-            report,
-        ))
+        let mode = serde_json::to_value(machine.mode).unwrap_or_default();
+        let mode = mode.as_str().unwrap_or_default();
+        Some(report.of_compiler(compiler_identity(), machine.target.as_str(), mode))
     }
 }

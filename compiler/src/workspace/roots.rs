@@ -1,7 +1,7 @@
 //! The symbols that a request can name.
 
 use super::{Job, Workspace};
-use crate::{Error, Result, Root, RootKind, ScalarType};
+use crate::{Error, Result, Root, RootKind, ScalarType, SourceRole};
 use loom_dialects::{Field, Kind, Op, Value};
 use rustc_hash::FxHashMap;
 
@@ -53,7 +53,7 @@ impl Workspace<'_> {
             Some(Root {
                 symbol: op.symbol_name()?.into(),
                 kind,
-                is_default: is_offered && !job.sources[index].is_library,
+                is_default: is_offered && job.sources[index].role() == SourceRole::Direct,
                 authored_target: (record.and_then(|it| processor(index, it))).map(|&it| it.into()),
                 parameters: parameters(op).into_iter().map(scalar).collect(),
             })

@@ -46,6 +46,8 @@ fn the_key_covers_what_changes_the_artifact_and_nothing_else() {
         module(SCALE).key(&scale(64).with_listing(true)),
         module(SCALE).key(&scale(64).with_format(Format::LlvmText)),
         module(SCALE).key(&scale(64).with_template_explanations(true)),
+        module(SCALE).key(&scale(64).with_report(ReportMode::Summary)),
+        module(SCALE).key(&scale(64).with_report(ReportMode::Details)),
         of_sources(vec![a.clone()]),
         of_sources(vec![a.clone(), b.clone()]),
         of_sources(vec![b, a.clone()]),
@@ -60,7 +62,9 @@ fn the_key_covers_what_changes_the_artifact_and_nothing_else() {
 fn a_hit_from_disk_has_all_that_the_compile_gave() {
     let folder = tempfile::tempdir().unwrap();
     let cache = DiskCache::at(folder.path().join("new/folder"));
-    let request = scale(64).with_listing(true);
+    let request = scale(64)
+        .with_listing(true)
+        .with_report(ReportMode::Details);
     let (made, found) = (through(&cache, &request), through(&cache, &request));
     assert_eq!(
         (made.origin(), found.origin()),
@@ -71,6 +75,7 @@ fn a_hit_from_disk_has_all_that_the_compile_gave() {
     assert_eq!(made.kernels(), found.kernels());
     assert_eq!(made.launch_bytes(), found.launch_bytes());
     assert_eq!(made.listing(), found.listing());
+    assert_eq!(made.report().unwrap(), found.report().unwrap());
 }
 
 #[test]

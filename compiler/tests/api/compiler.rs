@@ -77,7 +77,8 @@ fn bytecode_and_another_file_name_give_the_same_code() {
         moved.unwrap().compile(&scale(64)).unwrap().bytes(),
         expected.bytes()
     );
-    let bytecode = text.compiler().module(text.link(&scale(64)).unwrap());
+    let linked = text.link(&scale(64), &link::Options::default()).unwrap();
+    let bytecode = text.compiler().module(linked.source().contents());
     let artifact = bytecode.compile(&Specialization::new("scale")).unwrap();
     assert_eq!(artifact.bytes(), expected.bytes());
 }

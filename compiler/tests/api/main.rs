@@ -4,6 +4,8 @@ mod cache;
 mod command;
 mod compiler;
 mod launch;
+mod linking;
+mod report;
 mod soak;
 mod trace;
 

@@ -17,8 +17,9 @@ fn is_alone() -> bool {
     false
 }
 
+/// Of this thread: the main one blocks every signal while it starts another.
 fn status(field: &str) -> String {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let status = fs::read_to_string("/proc/thread-self/status").unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix(field));
     line.unwrap().split_whitespace().next().unwrap().into()
 }

@@ -5,11 +5,8 @@ use std::io::{self, Write};
 
 fn rows(module: &Module, before: &[&str], after: &[&str]) -> Vec<Value> {
     let filters = |names: &[&str]| names.iter().map(|it| it.to_string()).collect();
-    let options = TraceOptions {
-        before: filters(before),
-        after: filters(after),
-        ..TraceOptions::default()
-    };
+    let mut options = TraceOptions::default();
+    (options.before, options.after) = (filters(before), filters(after));
     let mut trace = Vec::new();
     let traced = module.compile_traced(&scale(64), &options, &mut trace);
     assert_eq!(
@@ -68,10 +65,8 @@ fn a_limit_or_a_failing_writer_fails_the_compile_and_not_the_cache() {
     let module = module(SCALE);
     module.compile(&scale(64)).unwrap();
     let trace = |max_bytes, writer: &mut dyn Write| {
-        let options = TraceOptions {
-            max_bytes,
-            ..TraceOptions::default()
-        };
+        let mut options = TraceOptions::default();
+        options.max_bytes = max_bytes;
         module.compile_traced(&scale(64), &options, writer)
     };
     let mut whole = Vec::new();

@@ -6,7 +6,7 @@ mod emit;
 mod index;
 mod reach;
 
-pub use dependencies::{Dependency, Supply};
+pub use dependencies::Dependency;
 pub use index::{Linker, Symbol};
 
 use crate::{Config, Profile};
@@ -20,8 +20,6 @@ pub enum InputRole {
     Library,
     /// A library whose exports are roots.
     RootLibrary,
-    /// A library that the program does not name as a dependency of its own.
-    TransitiveLibrary,
 }
 
 #[derive(Clone, Debug)]

@@ -1,9 +1,10 @@
 //! `loom-compile-report`: shows and compares compile reports, and suggests experiments.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use loom_report::{Comparison, Report, View};
+use loom_report::{Comparison, CompileReport, Report, View};
 use loom_tools::{Input, write_stdout};
+use serde_json::json;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
@@ -39,8 +40,8 @@ enum Command {
         /// Compares any two reports of one kernel each, and lists how they differ in identity
         #[arg(long, conflicts_with = "comparison")]
         force: bool,
-        #[command(flatten)]
-        output: Output,
+        #[arg(long, default_value = "text")]
+        format: DiffFormat,
     },
     /// Lists experiments to try, in order
     Suggest {
@@ -71,6 +72,17 @@ enum ShowFormat {
     Json,
     /// One page that needs no other file
     Html,
+    /// The library's figures and guidance as JSON, for a report that `--report` saved
+    Brief,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum DiffFormat {
+    Text,
+    Json,
+    /// The library's deltas as JSON, for two reports that `--report` saved. They must have one
+    /// compiler, target and mode, and may differ in source and configuration
+    Brief,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,6 +98,34 @@ fn read(path: &Path) -> Result<Report> {
     Report::parse(&input.name, &input.bytes).with_context(|| input.name.clone())
 }
 
+/// A report as the library serializes it.
+fn read_saved(path: &Path) -> Result<CompileReport> {
+    let Input { name, bytes } = Input::read(path)?;
+    let report: CompileReport = serde_json::from_slice(&bytes)
+        .with_context(|| format!("{name}: --format=brief needs a report that --report saved"))?;
+    report.validate().context(name)?;
+    Ok(report)
+}
+
+fn show_briefly(report: &CompileReport) -> Result<String> {
+    let mut brief = serde_json::to_value(report)?;
+    brief.as_object_mut().map(|it| it.remove("document"));
+    brief["entries"] = json!(report.entries());
+    brief["wait_reasons"] = json!(report.wait_reasons());
+    brief["guidance"] = json!(report.guidance());
+    brief["expansions"] = json!(report.expansions());
+    Ok(format!("{brief}\n"))
+}
+
+fn diff_briefly(before: &CompileReport, after: &CompileReport) -> Result<String> {
+    let brief = json!({
+        "compiler": before.compiler_identity(),
+        "changes": before.changes(after)?,
+        "wait_reason_changes": before.wait_reason_changes(after)?,
+    });
+    Ok(format!("{brief}\n"))
+}
+
 fn render(view: &View, format: Format) -> String {
     match format {
         Format::Text => view.to_text(),
@@ -95,27 +135,33 @@ fn render(view: &View, format: Format) -> String {
 
 fn run(flags: Flags) -> Result<()> {
     write_stdout(match flags.command {
-        Command::Show { report, format } => match (read(&report)?, format) {
-            (report, ShowFormat::Text) => report.show().to_text(),
-            (report, ShowFormat::Json) => report.show().to_json(),
-            (report, ShowFormat::Html) => report.to_html(),
+        Command::Show { report, format } => match format {
+            ShowFormat::Text => read(&report)?.show().to_text(),
+            ShowFormat::Json => read(&report)?.show().to_json(),
+            ShowFormat::Html => read(&report)?.to_html(),
+            ShowFormat::Brief => show_briefly(&read_saved(&report)?)?,
         },
         Command::Diff {
             baseline,
             candidate,
             comparison,
             force,
-            output,
+            format,
         } => {
             let comparison = match comparison {
                 _ if force => Comparison::Forced,
                 Contract::Exact => Comparison::Exact,
                 Contract::Target => Comparison::Target,
             };
-            render(
-                &read(&baseline)?.diff(&read(&candidate)?, comparison)?,
-                output.format,
-            )
+            let view = || anyhow::Ok(read(&baseline)?.diff(&read(&candidate)?, comparison)?);
+            match format {
+                DiffFormat::Text => view()?.to_text(),
+                DiffFormat::Json => view()?.to_json(),
+                DiffFormat::Brief if comparison == Comparison::Exact => {
+                    diff_briefly(&read_saved(&baseline)?, &read_saved(&candidate)?)?
+                }
+                DiffFormat::Brief => bail!("--format=brief takes no --force or --comparison"),
+            }
         }
         Command::Suggest {
             report,

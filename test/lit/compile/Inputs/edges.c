@@ -25,11 +25,87 @@ static loomc_status_t refuse_trace(void *calls, loomc_string_view_t fragment) {
   return loomc_status_allocate(LOOMC_STATUS_ABORTED, "host.c", 7, TEXT("enough"));
 }
 
+static loomc_link_index_t *index_of(const char *text, loomc_link_provider_role_t role) {
+  loomc_allocator_t heap = loomc_allocator_system();
+  loomc_source_t *source;
+  loomc_source_options_t contents = {.contents = {(const uint8_t *)text, strlen(text)}};
+  loomc_link_index_source_options_t options = {.provider_name = TEXT("part.loom"), .role = role};
+  loomc_link_index_builder_t *builder;
+  loomc_link_index_t *index;
+  loomc_result_t *result;
+  OK(loomc_source_create(&contents, heap, &source));
+  OK(loomc_link_index_builder_allocate(NULL, NULL, heap, &builder));
+  OK(loomc_link_index_builder_add_source(builder, source, &options, NULL));
+  OK(loomc_link_index_builder_finish(builder, &index, &result));
+  assert(loomc_result_succeeded(result));
+  return index;
+}
+
+// NULL if the link fails, which must then be for `cause`.
+static loomc_module_t *linked(loomc_link_options_t options, const char *cause) {
+  loomc_module_t *module;
+  loomc_result_t *result;
+  OK(loomc_link_module(NULL, NULL, &options, &module, &result));
+  assert(!module == !!cause);
+  if (cause)
+    assert(!strncmp(loomc_result_diagnostic_at(result, 0)->message.data, cause, strlen(cause)));
+  return module;
+}
+
+// A library's exports are linked with a declaration left open, and a later link closes it.
+static void link_in_steps(void) {
+  const char *user = "func.decl @leaf()\n"
+                     "func.def public @step() {\n func.call @leaf() : ()\n func.return\n}\n";
+  const char *leaf = "func.def public @leaf() {\n func.return\n}\n";
+  size_t first = 0;
+  loomc_link_options_t link = {.link_index = index_of(user, LOOMC_LINK_PROVIDER_ROLE_LIBRARY),
+                               .mode = LOOMC_LINK_MODE_LINK};
+  linked(link, "the link has no roots");
+  link.root_provider_ordinals = &first, link.root_provider_count = 1;
+  linked(link, "unresolved exact declaration '@leaf'");
+  link.flags = LOOMC_LINK_FLAG_ALLOW_UNRESOLVED_SYMBOLS;
+  loomc_link_module_provider_t partial = {.module = linked(link, NULL)};
+
+  link = (loomc_link_options_t){.module_providers = &partial, .module_provider_count = 1,
+                                .mode = LOOMC_LINK_MODE_LINK,
+                                .flags = LOOMC_LINK_FLAG_INCLUDE_INPUT_EXPORTS};
+  linked(link, "unresolved exact declaration '@leaf'");
+  link.link_index = index_of(leaf, LOOMC_LINK_PROVIDER_ROLE_LIBRARY);
+  loomc_module_t *whole = linked(link, NULL);
+
+  // As text it is an input of its own, which a merge takes whole.
+  loomc_source_t *text;
+  loomc_link_index_builder_t *builder;
+  loomc_result_t *result;
+  loomc_allocator_t heap = loomc_allocator_system();
+  loomc_module_serialize_options_t serialize = {.identifier = TEXT("whole.loom")};
+  OK(loomc_module_serialize_to_source(whole, &serialize, heap, &text));
+  OK(loomc_link_index_builder_allocate(NULL, NULL, heap, &builder));
+  OK(loomc_link_index_builder_add_source(builder, text, NULL, NULL));
+  link = (loomc_link_options_t){.mode = LOOMC_LINK_MODE_MERGE};
+  OK(loomc_link_index_builder_finish(builder, &link.link_index, &result));
+  loomc_compile_artifact_options_t compile = {.roots = &TEXT("leaf"), .root_count = 1};
+  loomc_amdgpu_profile_options_t gpu = {.identity.target = TEXT("gfx1100")};
+  loomc_compile_report_options_t report = {.type = LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS,
+                                           .mode = LOOMC_COMPILE_REPORT_MODE_SUMMARY};
+  compile.emit_options = &(loomc_emit_options_t){.next = &report};
+  OK(loomc_target_profile_create_amdgpu(NULL, &gpu, heap, &compile.target_profile));
+  OK(loomc_compile_artifact(NULL, NULL, NULL, linked(link, NULL), &compile, heap, &result));
+
+  // A function is no root for a GPU. The error is at a line of the text, and has its report.
+  loomc_source_range_t range = loomc_result_diagnostic_at(result, 0)->range;
+  assert(!loomc_result_succeeded(result) && range.start_line == 6);
+  assert(!strncmp(loomc_source_identifier(range.source).data, "whole.loom", 10));
+  assert(loomc_result_artifact_at(result, 0)->kind == LOOMC_ARTIFACT_KIND_REPORT);
+}
+
 int main(int argc, char **argv) {
   static char text[1 << 16];
   assert(argc == 2);
   size_t length = fread(text, 1, sizeof text, fopen(argv[1], "rb"));
   loomc_allocator_t heap = loomc_allocator_system();
+
+  link_in_steps();
 
   loomc_target_environment_t *environment;
   fails(loomc_target_environment_create_xdna(heap, &environment), LOOMC_STATUS_UNIMPLEMENTED, "XDNA");

@@ -3,7 +3,7 @@
 use crate::{flags::Flags, plan::Plan, print_diagnostics};
 use anyhow::{Context, Result, bail};
 use loom_compiler::{Error, PreparedProgram, Root, Source};
-use loom_tools::{show_progress, write_output};
+use loom_tools::{Failure, Message, show_progress, write_output};
 use serde_json::{Value, json};
 use std::{collections::HashMap, fs, path::Path, slice};
 
@@ -115,11 +115,7 @@ impl<'a> CommandSet<'a> {
             self.entries.push(entry);
         }
         if !failures.is_empty() {
-            return Err(Error::Compile {
-                diagnostics: failures,
-                report: None,
-            }
-            .into());
+            return Err(Failure::Diagnostics(failures.iter().map(Message::from).collect()).into());
         }
 
         let mut row = json!({"symbol": program.symbol});

@@ -18,16 +18,15 @@ pub fn compile(flags: &TraceFlags, module: &Module, request: &Specialization) ->
     let filters = |named: &[String], all: bool| {
         (named.iter().cloned().chain(all.then(|| "*".into()))).collect()
     };
-    let options = TraceOptions {
-        format: match flags.trace_format {
-            Some(TraceForm::Text) if !is_folder => TraceFormat::Text,
-            None if is_stream => TraceFormat::Text,
-            _ => TraceFormat::JsonLines,
-        },
-        max_bytes: flags.trace_max_bytes.unwrap_or(usize::MAX),
-        before: filters(&flags.trace_before, flags.dump_ir_before_all),
-        after: filters(&flags.trace_after, flags.dump_ir_after_all),
+    let mut options = TraceOptions::default();
+    options.format = match flags.trace_format {
+        Some(TraceForm::Text) if !is_folder => TraceFormat::Text,
+        None if is_stream => TraceFormat::Text,
+        _ => TraceFormat::JsonLines,
     };
+    options.max_bytes = flags.trace_max_bytes.unwrap_or(usize::MAX);
+    options.before = filters(&flags.trace_before, flags.dump_ir_before_all);
+    options.after = filters(&flags.trace_after, flags.dump_ir_after_all);
     let mut trace = Vec::new();
     let artifact = module.compile_traced(request, &options, &mut trace);
     match place {

@@ -1,9 +1,8 @@
 //! The command line.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use loom_lowering::Target;
-use loom_passes::LinkOptions;
+use loom_compiler::{Specialization, Target, link};
 use loom_tools::ConfigFlags;
 use std::path::PathBuf;
 
@@ -42,18 +41,18 @@ pub struct Flags {
     pub from: Reading,
     /// The encoding of the output
     #[arg(long, default_value = "text")]
-    pub to: Writing,
+    to: Writing,
     /// Where the result goes
     #[arg(short, long, default_value = "-")]
     pub output: String,
     /// The target that the result will be compiled for, which rules out more providers
     #[arg(long, alias = "target-profile")]
-    target: Option<String>,
+    pub target: Option<Target>,
     #[command(flatten)]
     config: ConfigFlags,
     /// Fails if a `config.decl` remains in the output
     #[arg(long)]
-    pub require_resolved_config: bool,
+    require_resolved_config: bool,
     /// Keeps the declarations that nothing defines, for a later link
     #[arg(long)]
     allow_unresolved: bool,
@@ -62,7 +61,7 @@ pub struct Flags {
     strip_check: bool,
     /// Verifies the output
     #[arg(long, default_value_t = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", action = clap::ArgAction::Set)]
-    pub verify: bool,
+    verify: bool,
     /// Prints the symbols of the inputs instead of a module
     #[arg(long, group = "listing")]
     pub list_symbols: bool,
@@ -102,7 +101,7 @@ pub enum Reading {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Writing {
+enum Writing {
     Text,
     #[value(alias = "bytecode")]
     Bc,
@@ -113,7 +112,11 @@ impl Flags {
         self.strict_deps || self.dependency_report.is_some()
     }
 
-    pub fn link_options(&self) -> Result<LinkOptions> {
+    pub fn request(&self) -> Result<Specialization> {
+        Ok(Specialization::for_symbols(&self.root).with_configuration(self.config.bindings()?))
+    }
+
+    pub fn link_options(&self) -> Result<link::Options> {
         let has_roots = !self.root.is_empty()
             || !self.root_library.is_empty()
             || self.include_input_exports
@@ -135,20 +138,20 @@ impl Flags {
             self.dependency_component.is_none() || self.checks_dependencies(),
             "--dependency-component needs --strict-deps or --dependency-report"
         );
-        let target = self.target.as_deref().map(Target::parse).transpose();
-        Ok(LinkOptions {
-            roots: self.root.clone(),
-            config: self.config.bindings()?,
-            merge,
-            include_input_exports: self.include_input_exports,
-            include_input_tests: self.include_input_tests,
-            allow_unresolved: self.allow_unresolved,
-            strip_checks: self.strip_check,
-            omit_kernel_bodies: false,
-            prune_providers: true,
-            profile: target
-                .map_err(|error| anyhow!(error))?
-                .map(|it| it.profile()),
-        })
+        let mut options = link::Options::default();
+        options.merge = merge;
+        options.include_input_exports = self.include_input_exports;
+        options.include_input_tests = self.include_input_tests;
+        options.allow_unresolved = self.allow_unresolved;
+        options.strip_checks = self.strip_check;
+        options.require_resolved_config = self.require_resolved_config;
+        options.verify = self.verify;
+        if self.target.is_some() {
+            options.pruning = link::Pruning::ThisTarget;
+        }
+        if self.to == Writing::Text {
+            options.encoding = link::Encoding::Text;
+        }
+        Ok(options)
     }
 }

@@ -183,10 +183,10 @@ impl Driver<'_> {
             return Err(Diagnostics::default());
         }
         if self.flags.require_resolved_config {
-            loom_tools::unresolved_configs(module).into_result()?;
+            loom_frontend::unresolved_configs(module).into_result()?;
         }
         if self.flags.print_config_schema {
-            return Ok(loom_tools::config_schema(module).into_bytes());
+            return Ok(format!("{:#}\n", loom_frontend::config_schema(module)).into_bytes());
         }
         if self.stock.emits_bytecode || self.stock.output.ends_with(".loombc") {
             return Ok(loom_frontend::to_bytecode(module));

@@ -3,14 +3,11 @@
 use loom_dialects::{Diagnostics, Field, Kind, Op, Predicate, Term};
 use serde_json::{Value as Json, json};
 
-/// The JSON of `--print-config-schema`.
-pub fn config_schema(module: Op) -> String {
+/// Each configuration symbol, with its type, its value and its constraints.
+pub fn config_schema(module: Op) -> Json {
     let is_config = |op: &Op| op.is(Kind::ConfigDecl) || op.is(Kind::ConfigDef);
     let configs: Vec<Json> = module.body().ops().filter(is_config).map(entry).collect();
-    format!(
-        "{:#}\n",
-        json!({"configs": configs, "count": configs.len()})
-    )
+    json!({"configs": configs, "count": configs.len()})
 }
 
 fn entry(op: Op) -> Json {
@@ -22,7 +19,7 @@ fn entry(op: Op) -> Json {
         "type": op.returns().first().map(|it| it.ty().to_string()),
     });
     if let Some(value) = value {
-        entry["default"] = loom_frontend::print_attribute(&value.decode()).into();
+        entry["default"] = crate::print_attribute(&value.decode()).into();
     }
     entry["constraints"] = op.predicates().iter().map(constraint).collect();
     entry
@@ -36,7 +33,7 @@ fn constraint(predicate: &Predicate) -> Json {
     json!({"kind": predicate.spelling, "args": arguments.collect::<Json>()})
 }
 
-/// An error for each `config.decl` of the module, for `--require-resolved-config`.
+/// An error for each `config.decl` of the module.
 pub fn unresolved_configs(module: Op) -> Diagnostics {
     let open = module.body().ops().filter(|op| op.is(Kind::ConfigDecl));
     let error = |op: Op| op.error(format!("unresolved config '@{}'", op.word(Field::SymName)));
