@@ -30,8 +30,8 @@ struct Flags {
     /// The number of workgroups, in the place of what the launch region gives
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = grid)]
     grid: Option<[u32; 3]>,
-    /// The next launch argument: a scalar, FILE.npy, or a tensor such as 4x8xf32, 4x8xf32=1.5 or
-    /// 3xi32=7,8,9 (repeatable)
+    /// The next launch argument: a scalar, FILE.npy, a tensor such as 4x8xf32, 4x8xf32=1.5 or
+    /// 3xi32=7,8,9, or @N for the very buffer of input N, counted from 0 (repeatable)
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     input: Vec<String>,
     /// Saves a buffer argument, given by position from 0 or by name, or prints it for - (repeatable)
@@ -128,10 +128,12 @@ fn inputs(
         let (spelt, given) = (spelt.collect::<Vec<_>>().join(", "), flags.input.len());
         bail!("`@{root}` takes an --input for each of ({spelt}), and has {given}");
     }
-    let input = |(&(name, ty), text): (&(&str, _), &String)| {
-        Input::parse(session.device(), name, ty, text).with_context(|| format!("%{name}"))
-    };
-    parameters.iter().zip(&flags.input).map(input).collect()
+    let mut inputs = Vec::new();
+    for (&(name, ty), text) in parameters.iter().zip(&flags.input) {
+        let input = Input::parse(session.device(), name, ty, text, &inputs);
+        inputs.push(input.with_context(|| format!("%{name}"))?);
+    }
+    Ok(inputs)
 }
 
 fn kernel(

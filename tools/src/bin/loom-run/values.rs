@@ -54,11 +54,26 @@ fn tensor(device: &dyn Device, text: &str) -> Result<Value> {
 
 impl Input {
     /// A parameter with no type is a buffer.
-    pub fn parse(device: &dyn Device, name: &str, ty: Option<Scalar>, text: &str) -> Result<Self> {
-        let value = match ty {
-            Some(ty) => Value::Scalar(Number::parse(ty, text)?),
-            None if text == "null" => Value::Null,
-            None => tensor(device, text)?,
+    pub fn parse(
+        device: &dyn Device,
+        name: &str,
+        ty: Option<Scalar>,
+        text: &str,
+        earlier: &[Self],
+    ) -> Result<Self> {
+        let alias = text
+            .strip_prefix('@')
+            .and_then(|it| it.parse::<usize>().ok());
+        let value = match (ty, alias) {
+            (Some(ty), _) => Value::Scalar(Number::parse(ty, text)?),
+            (None, Some(position)) => {
+                let input = earlier.get(position);
+                let input = input.with_context(|| format!("`{text}` is no earlier input"))?;
+                let (tensor, dtype) = input.tensor()?;
+                Value::Tensor(tensor.clone(), dtype.clone())
+            }
+            (None, None) if text == "null" => Value::Null,
+            (None, None) => tensor(device, text)?,
         };
         let name = name.into();
         Ok(Self { name, value })
