@@ -1,33 +1,43 @@
-# `find_package(Loom)`, with -DLoom_DIR=<this folder>. docs/mlir.md lists what it gives.
+# `find_package(Loom)`, for a checkout or an installed release. docs/mlir.md lists what it gives.
 
-get_filename_component(_loom_root "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
-set(LOOM_BINARY_DIR "${_loom_root}/target/release" CACHE PATH "The folder of Loom's built tools")
 set(LOOM_LLVM_PREFIX "/usr/lib/llvm-22" CACHE PATH "The LLVM and MLIR that Loom was built against")
-set(Loom_TABLEGEN_DIR "${_loom_root}/dialects/ods")
-set(Loom_PLUGIN "${LOOM_BINARY_DIR}/libloom_plugin.so")
+get_filename_component(_loom_root "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
+if(EXISTS "${_loom_root}/Cargo.toml")
+  set(LOOM_BINARY_DIR "${_loom_root}/target/release" CACHE PATH "The folder of Loom's built tools")
+  set(Loom_PLUGIN "${LOOM_BINARY_DIR}/libloom_plugin.so")
+  set(Loom_TABLEGEN_DIR "${_loom_root}/dialects/ods")
+  set(_loom_headers "${_loom_root}/tools/plugin/include")
+else()
+  get_filename_component(_loom_root "${_loom_root}/../.." ABSOLUTE)
+  set(LOOM_BINARY_DIR "${_loom_root}/bin" CACHE PATH "The folder of Loom's tools")
+  set(Loom_PLUGIN "${_loom_root}/lib/libloom_plugin.so")
+  set(Loom_TABLEGEN_DIR "${_loom_root}/include/loom/ods")
+  set(_loom_headers "${_loom_root}/include")
+endif()
 
-foreach(_loom_file IN ITEMS "${Loom_PLUGIN}" "${LOOM_BINARY_DIR}/loom-compile")
-  if(NOT EXISTS "${_loom_file}")
-    set(Loom_FOUND FALSE)
-    set(Loom_NOT_FOUND_MESSAGE
-        "${_loom_file} is missing: run `cargo build --release --workspace`, or set LOOM_BINARY_DIR")
-    return()
-  endif()
-endforeach()
+# The tools and the plugin ship apart, so a prefix may have either.
+if(NOT EXISTS "${LOOM_BINARY_DIR}/loom-compile" AND NOT EXISTS "${Loom_PLUGIN}")
+  set(Loom_FOUND FALSE)
+  set(Loom_NOT_FOUND_MESSAGE
+      "${LOOM_BINARY_DIR} has no tools: run `cargo build --release --workspace`, or set LOOM_BINARY_DIR")
+  return()
+endif()
 
-if(NOT TARGET Loom::Plugin)
+if(EXISTS "${LOOM_BINARY_DIR}/loom-compile" AND NOT TARGET Loom::loom-compile)
   foreach(_loom_tool IN ITEMS compile format link opt test translate)
     add_executable(Loom::loom-${_loom_tool} IMPORTED)
     set_target_properties(Loom::loom-${_loom_tool} PROPERTIES
                           IMPORTED_LOCATION "${LOOM_BINARY_DIR}/loom-${_loom_tool}")
   endforeach()
+endif()
 
+if(EXISTS "${Loom_PLUGIN}" AND NOT TARGET Loom::Plugin)
   # The process must hold one MLIR, so whoever links the plugin links the shared one too.
   add_library(Loom::Plugin SHARED IMPORTED)
   set_target_properties(Loom::Plugin PROPERTIES
     IMPORTED_LOCATION "${Loom_PLUGIN}"
     IMPORTED_NO_SONAME TRUE
-    INTERFACE_INCLUDE_DIRECTORIES "${_loom_root}/tools/plugin/include;${LOOM_LLVM_PREFIX}/include"
+    INTERFACE_INCLUDE_DIRECTORIES "${_loom_headers};${LOOM_LLVM_PREFIX}/include"
     INTERFACE_LINK_LIBRARIES "${LOOM_LLVM_PREFIX}/lib/libMLIR.so;${LOOM_LLVM_PREFIX}/lib/libLLVM.so")
 endif()
 

@@ -105,11 +105,13 @@ def run_blocks(
     folder: Path,
     environment: Mapping[str, str],
     originals: Sequence[str] = (),
+    launcher: Sequence[str] = (),
 ) -> None:
-    """Runs the blocks in one shell in `folder`. An excerpt must quote one of `originals`, a file
-    that a block has written, or what was printed before it."""
+    """Runs the blocks in one shell in `folder`, which `launcher` may start. An excerpt must quote
+    one of `originals`, a file that a block has written, or what was printed before it."""
     logs = folder / ".blocks"
-    logs.mkdir(exist_ok=True)
+    shutil.rmtree(logs, ignore_errors=True)
+    logs.mkdir()
     script = ["set -e -o pipefail"]
     commands = {}
     for index, block in enumerate(blocks):
@@ -119,7 +121,7 @@ def run_blocks(
             commands[index] = command
             script.append(f"{{ {command}; }} &> {shlex.quote(f'{saved}.log')}")
     shell = subprocess.run(
-        ["bash", "-c", "\n".join(script)],
+        [*launcher, "bash", "-c", "\n".join(script)],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
@@ -128,7 +130,9 @@ def run_blocks(
     files = {index: logs / f"{index}.log" for index in commands}
     printed = {i: it.read_text(errors="replace") for i, it in files.items() if it.exists()}
     if shell.returncode:
-        last = max(printed)
+        last = max(printed, default=None)
+        if last is None:
+            raise ExampleError("the shell did not start")
         raise ExampleError(f"{blocks[last].place}: the example failed:\n{printed[last][-4000:]}")
 
     written = [block.text for block in blocks if block.file_name]

@@ -1,0 +1,41 @@
+"""Finds the shared libraries of ELF files, and makes the files look for them beside themselves."""
+
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from .workspace import PackagingError, output_of
+
+#: What every Linux system has, by the manylinux policy. A second copy of these would clash with
+#: that of a program that loads libloomc.so.
+SYSTEM = re.compile(r"ld-linux.*|lib(c|m|dl|rt|pthread|z|gcc_s|stdc\+\+)\.so\..*")
+
+
+def loaded_by(file: Path) -> dict[str, Path]:
+    """Each library that comes with `file`, directly or not, and that a system may lack."""
+    libraries = {}
+    for name, place in re.findall(r"(?m)^\s*(\S+) => (.*?)(?: \(0x.*)?$", output_of("ldd", file)):
+        if place == "not found":
+            raise PackagingError(f"{file} needs {name}, which is not installed")
+        if not SYSTEM.fullmatch(Path(name).name):
+            libraries[name] = Path(place)
+    return libraries
+
+
+def relocate(source: Path, destination: Path, libraries: str) -> None:
+    """Copies a file, which then searches the folder `libraries`, relative to its own."""
+    if not shutil.which("patchelf"):
+        raise PackagingError("patchelf is missing: run scripts/install-system-packages")
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, destination)
+    destination.chmod(0o755)
+    if loaded_by(source):
+        output_of("patchelf", "--set-rpath", Path("$ORIGIN", libraries), destination)
+
+
+def oldest_glibc(files: Iterable[Path]) -> tuple[int, int]:
+    """The version that has every symbol that the files ask for."""
+    # readelf --version-info would also list each of LLVM's 100,000 symbols.
+    needs = re.findall(r"\bGLIBC_(\d+)\.(\d+)", output_of("objdump", "--private-headers", *files))
+    return max((int(major), int(minor)) for major, minor in needs)

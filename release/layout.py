@@ -1,0 +1,75 @@
+"""Lays out a package as an installation prefix. docs/installing.md lists what is where."""
+
+import shutil
+from pathlib import Path
+
+from . import elf, licenses
+from .workspace import ROOT, PackagingError, Workspace, output_of
+
+#: The C and C++ importer opens it at run time, beside MLIR's library.
+CLANG = "libclang-cpp.so.22.1"
+#: Linked statically: MLIR's C API, and lld.
+ARCHIVES = ("libMLIRCAPIIR.a", "liblldELF.a")
+COMPLETIONS = {
+    "bash": "share/bash-completion/completions/{}",
+    "fish": "share/fish/vendor_completions.d/{}.fish",
+    "zsh": "share/zsh/site-functions/_{}",
+}
+
+
+def _copy(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, destination)
+    else:
+        shutil.copy(source, destination)
+
+
+def _built(folder: Path, name: str) -> Path:
+    if not (folder / name).exists():
+        raise PackagingError(f"{folder / name} is missing: run `cargo build --workspace`")
+    return (folder / name).resolve()
+
+
+def _llvm_folder(binary: Path) -> Path:
+    for name, path in elf.loaded_by(binary).items():
+        if name.startswith("libMLIR.so"):
+            return path.parent
+    raise PackagingError(f"{binary} must link MLIR's shared library, as it does in the checkout")
+
+
+def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
+    loomc = _built(built, "libloomc.so")
+    llvm = _llvm_folder(loomc)
+    libraries = {CLANG: llvm / CLANG} | elf.loaded_by(llvm / CLANG) | elf.loaded_by(loomc)
+    elf.relocate(loomc, prefix / "lib/libloomc.so", "loom")
+    for name in workspace.tools:
+        tool = _built(built, name)
+        libraries |= elf.loaded_by(tool)
+        elf.relocate(tool, prefix / "bin" / name, "../lib/loom")
+        for shell, place in COMPLETIONS.items():
+            script = prefix / place.format(name)
+            script.parent.mkdir(parents=True, exist_ok=True)
+            script.write_text(output_of(tool, f"--completions={shell}"))
+    for name, library in libraries.items():
+        elf.relocate(library, prefix / "lib/loom" / name, ".")
+
+    _copy(ROOT / "compiler/c/include/loomc.h", prefix / "include/loomc.h")
+    _copy(ROOT / "cmake", prefix / "lib/cmake/Loom")
+    for name in ("README.md", "docs", "editors"):
+        _copy(ROOT / name, prefix / "share/loom" / name)
+    foreign = [*libraries.values(), *(llvm / name for name in ARCHIVES)]
+    crates = workspace.linked_into("loom-tools", "loom-c")
+    licenses.gather(prefix / "share/loom/licenses", foreign, crates)
+
+
+def stage_plugin(workspace: Workspace, built: Path, prefix: Path) -> None:
+    """The plugin keeps its search path: it must use the MLIR of the program that loads it."""
+    plugin = _built(built, "libloom_plugin.so")
+    _copy(plugin, prefix / "lib" / plugin.name)
+    _copy(ROOT / "tools/plugin/include", prefix / "include")
+    _copy(ROOT / "dialects/ods", prefix / "include/loom/ods")
+    _copy(ROOT / "cmake", prefix / "lib/cmake/Loom")
+    foreign = [_llvm_folder(plugin) / name for name in ARCHIVES]
+    crates = workspace.linked_into("loom-plugin")
+    licenses.gather(prefix / "share/loom-plugin/licenses", foreign, crates)

@@ -1,0 +1,135 @@
+"""The packages, installed outside the checkout by the commands of docs/installing.md."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+from loomtest import ROOT
+from loomtest.manual import Block, Page, run_blocks
+from loomtest.tools import LLVM, execute
+
+INSTALLING = Page(ROOT / "docs/installing.md")
+#: All that a package may take from the system.
+SYSTEM = {"ld-linux-x86-64", "libc", "libgcc_s", "libm", "libstdc++", "libz"}
+#: Runs its arguments after the first in a view of the files without LLVM and without that checkout.
+HIDE = """
+for folder in /usr/lib/llvm-* "$1"; do mount -t tmpfs hidden "$folder"; done
+for file in /usr/lib/*/lib{LLVM,MLIR,clang}*; do
+  [ ! -f "$file" ] || mount --bind /dev/null "$file"
+done
+exec "${@:2}"
+"""
+CXX_JOB = (
+    "loom-compile docs/examples/cxx/{activate.cpp,activation.loom} --target=gfx1151 -o a.hsaco"
+)
+
+
+def documented(command):
+    [block] = [it for it in INSTALLING.blocks if it.text.startswith(command)]
+    return replace(block, kind="sh")
+
+
+def shell(script):
+    return Block("this test", "sh", script)
+
+
+def without_llvm():
+    unshare = ["unshare", "--mount", "--map-root-user"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        warnings.warn("there are no mount namespaces, so LLVM stays visible", stacklevel=1)
+        return []
+    return [*unshare, "bash", "-ec", HIDE, "hide", str(ROOT)]
+
+
+def users_environment(folder):
+    python = Path(sys.base_prefix, "bin")
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("LOOM_", "PYTHON", "LD_"))}
+    return kept | {"PATH": f"{python}:/usr/bin:/bin", "XDG_DATA_HOME": str(folder / "data")}
+
+
+def foreign_libraries(log, prefix):
+    """What the loader's log shows to have come from outside `prefix`."""
+    loaded = [Path(it).resolve() for it in re.findall(r"calling init: (/\S+)", log.read_text())]
+    assert {"libLLVM", "libMLIR", "libclang-cpp"} <= {it.name.split(".")[0] for it in loaded}
+    # The importer loads a library that it holds in memory.
+    outside = [it for it in loaded if not it.is_relative_to(prefix) and it.parts[1] != "proc"]
+    return {it.name.split(".")[0] for it in outside}
+
+
+def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
+    execute(ROOT / "scripts/package", "archive", "wheel", "--compression=0", f"--output={tmp_path}")
+    environment, launcher = users_environment(tmp_path), without_llvm()
+    # The emulator's builds are named by their sources, and would take longer than all the rest.
+    home = tmp_path / "data/loom/emulator-0.1.0"
+    shutil.copytree(ROOT / ".venv/hsaco-emu", home / ".venv/hsaco-emu")
+    shutil.copy(ROOT / "compiler/c/examples/compile.c", tmp_path)
+
+    def use(prefix, *blocks):
+        every_tool = f"for tool in {prefix}/bin/loom-*; do $tool --version; done"
+        traced = f"LD_DEBUG=libs {CXX_JOB} 2> loader.log"
+        copy_manual = shell(f"cp -r {prefix}/share/loom/docs .")
+        blocks = [blocks[0], copy_manual, *blocks[1:], shell(every_tool), shell(traced)]
+        run_blocks(blocks, tmp_path, environment, launcher=launcher)
+        assert foreign_libraries(tmp_path / "loader.log", prefix) <= SYSTEM
+
+    archive = tmp_path / "loom-0.1.0-x86_64-linux"
+    use(
+        archive,
+        documented("tar -xf loom-0"),
+        Block("this test", "sh fails", "loom-test docs/examples/axpy.loom --device=emulator"),
+        Block("this test", "text", "the emulator is not set up: run `loom-setup-emulator`"),
+        documented("loom-setup-emulator"),
+        *Page(ROOT / "docs/first-kernel.md").blocks,
+        shell(
+            f"cc compile.c -I{archive}/include {archive}/lib/libloomc.so -Wl,-rpath,{archive}/lib\n"
+            "./a.out docs/examples/embedding/scale.loom scale.hsaco"
+        ),
+    )
+    for code, kernel in [("row_sum.hsaco", "row_sum"), ("scale.hsaco", "scale")]:
+        assert f"T {kernel}\n" in execute(LLVM / "llvm-nm", tmp_path / code)
+
+    licensed = {it.name.split("_")[0] for it in (archive / "share/loom/licenses").iterdir()}
+    assert {"libllvm22", "libmlir-22", "libclang-cpp22", "liblld-22-dev", "libz3-4"} <= licensed
+    assert {"LICENSE", "rust-std", "rust-melior", "rust-serde"} <= licensed
+
+    installed = tmp_path / "environment"
+    use(
+        installed,
+        documented("python3 -m venv"),
+        shell("loom-test docs/examples/axpy.loom --device=emulator"),
+        # The package finds its tools where the environment is not active, too.
+        shell("deactivate; python3() { environment/bin/python $1; }"),
+        *Page(ROOT / "docs/python.md").blocks,
+        shell(". environment/bin/activate"),
+    )
+    assert list(installed.glob("lib/*/site-packages/loom_compiler/py.typed"))
+    # pytest would keep these 1.6 GB for three runs.
+    shutil.rmtree(tmp_path)
+
+
+def test_the_plugin_loads_in_the_systems_mlir_and_cmake_finds_it(tmp_path):
+    execute(ROOT / "scripts/package", "plugin", f"--output={tmp_path}")
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(Fold C)
+        find_package(Loom REQUIRED)
+        add_executable(fold {ROOT}/docs/examples/cmake/fold.c)
+        target_link_libraries(fold {LLVM.parent}/lib/libMLIRCAPIIR.a Loom::Plugin stdc++)
+    """)
+    blocks = [
+        documented("tar -xf loom-plugin"),
+        shell("cmake -B build -G Ninja -DCMAKE_PREFIX_PATH=$PWD/loom-plugin-0.1.0-x86_64-linux"),
+        shell("cmake --build build && build/fold"),
+        Block("this test", "text", "module { ... loom_index.constant ... Linking ... value = 42"),
+    ]
+    run_blocks(blocks, tmp_path, users_environment(tmp_path))
+
+
+def test_the_manual_lists_the_packages_that_the_build_asks_for():
+    command = documented("sudo apt-get").text.replace("\\\n", "").splitlines()[0]
+    assert command.split()[3:] == (ROOT / "toolchain/debian-packages.txt").read_text().split()
