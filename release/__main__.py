@@ -23,7 +23,8 @@ KINDS = ("archive", "wheel", "plugin")
 
 def write_archive(tree: Path, folder: Path, name: str, compression: int) -> Path:
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        return member.replace(uid=0, gid=0, uname="", gname="")
+        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+        return member
 
     path = folder / f"{name}.tar.gz"
     with tarfile.open(path, "w:gz", compresslevel=compression) as archive:
