@@ -24,6 +24,12 @@ for file in /usr/lib/*/lib{LLVM,MLIR,clang}*; do
 done
 exec "${@:2}"
 """
+KERNELS_PROJECT = """# CMakeLists.txt
+cmake_minimum_required(VERSION 3.20)
+project(Kernels NONE)
+find_package(Loom REQUIRED)
+loom_add_kernels(axpy TARGET gfx1151 SOURCES docs/examples/axpy.loom)
+"""
 CXX_JOB = (
     "loom-compile docs/examples/cxx/{activate.cpp,activation.loom} --target=gfx1151 -o a.hsaco"
 )
@@ -89,12 +95,14 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
             f"cc compile.c -I{archive}/include {archive}/lib/libloomc.so -Wl,-rpath,{archive}/lib\n"
             "./a.out docs/examples/embedding/scale.loom scale.hsaco"
         ),
+        Block("this test", "cmake", KERNELS_PROJECT),
+        shell(f"cmake . -G Ninja -DCMAKE_PREFIX_PATH={archive} && cmake --build ."),
     )
-    for code, kernel in [("row_sum.hsaco", "row_sum"), ("scale.hsaco", "scale")]:
-        assert f"T {kernel}\n" in execute(LLVM / "llvm-nm", tmp_path / code)
+    for kernel in ("row_sum", "scale", "axpy"):
+        assert f"T {kernel}\n" in execute(LLVM / "llvm-nm", tmp_path / f"{kernel}.hsaco")
 
     licensed = {it.name.split("_")[0] for it in (archive / "share/loom/licenses").iterdir()}
-    assert {"libllvm22", "libmlir-22", "libclang-cpp22", "liblld-22-dev", "libz3-4"} <= licensed
+    assert {"libllvm22", "libmlir-22", "libclang-cpp22", "liblld-22", "libz3-4"} <= licensed
     assert {"LICENSE", "rust-std", "rust-melior", "rust-serde"} <= licensed
 
     installed = tmp_path / "environment"
@@ -108,7 +116,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         shell(". environment/bin/activate"),
     )
     assert list(installed.glob("lib/*/site-packages/loom_compiler/py.typed"))
-    # pytest would keep these 1.6 GB for three runs.
+    # pytest would keep these 2 GB for three runs.
     shutil.rmtree(tmp_path)
 
 
