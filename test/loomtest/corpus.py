@@ -16,19 +16,19 @@ def folder() -> Path:
     return Path(execute(ROOT / "scripts/get-corpus").strip())
 
 
-def _programs(section: str, pattern: str) -> dict[str, Program]:
+def _programs(section: str, pattern: str, manifest: Path = MANIFEST) -> dict[str, Program]:
     return {
         entry["name"]: Program(
             tuple(folder() / source for source in entry["sources"]), entry["root"], entry["config"]
         )
-        for entry in json.loads(MANIFEST.read_text())[section]
+        for entry in json.loads(manifest.read_text())[section]
         if re.search(pattern, entry["name"])
     }
 
 
-def kernels(pattern: str = "") -> dict[str, Program]:
+def kernels(pattern: str = "", manifest: Path = MANIFEST) -> dict[str, Program]:
     """The kernels that the peer compiles and whose name matches the regular expression."""
-    return _programs("kernels", pattern)
+    return _programs("kernels", pattern, manifest)
 
 
 def rejected_by_peer(pattern: str = "") -> dict[str, Program]:

@@ -21,6 +21,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     add = parser.add_argument
     add("--only", default="", metavar="REGEX", help="the kernels to measure")
+    add("--kernels", type=Path, default=corpus.MANIFEST, metavar="FILE", help="another list")
     add("--suite", choices=("all", "corpus", "classic"), default="all")
     add("--triton", type=Path, metavar="PYTHON", help="a Python that has Triton installed")
     add("--target", default=DEFAULT_TARGET, choices=PROCESSORS)
@@ -35,7 +36,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.static:
         options.repeat, options.execute = 0, False
-    has_corpus = options.suite != "classic" and corpus.kernels(options.only)
+    has_corpus = options.suite != "classic" and corpus.kernels(options.only, options.kernels)
     # The classic kernels are written for the matrix instructions and the waves of gfx11.
     has_classic = options.suite != "corpus" and options.target.startswith("gfx11")
     has_classic = has_classic and any(re.search(options.only, name) for name in PROBLEMS)

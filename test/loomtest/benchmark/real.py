@@ -184,7 +184,7 @@ def _save(rows: list[Row], options: Namespace) -> None:
 def measure(options: Namespace) -> bool:
     """Tells whether we compiled, and ran correctly, every kernel that upstream compiles."""
     rows, failures = [], 0
-    for name, program in corpus.kernels(options.only).items():
+    for name, program in corpus.kernels(options.only, options.kernels).items():
         try:
             peer = build_peer(program, options.target, options.repeat)
         except ToolError:
