@@ -22,6 +22,7 @@ mod machine;
 mod math;
 mod matrix;
 mod native;
+pub mod nvptx;
 mod outward;
 mod target;
 mod values;

@@ -5,11 +5,11 @@
 
 use crate::{
     abi::Argument,
-    emit::{Emitter, storage},
+    emit::{Atomic, Emitter, storage},
     matrix::{Layouts, MatrixInstruction, Product},
     native::Native,
 };
-use loom_dialects::{Builder, Lanewise, Literal, Op, Scalar, Value};
+use loom_dialects::{Builder, Flags, Lanewise, Literal, Op, Scalar, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
@@ -107,6 +107,15 @@ pub trait Machine {
     /// Whether a `noinline` call stays a call. If not, the callee is lowered in its place.
     fn keeps_calls(&self) -> bool;
 
+    /// Learns, before its regions are filled, that the lanes of a subgroup all take one way through
+    /// a lowered branch or loop.
+    fn note_uniform(&self, _control: Op) {}
+
+    /// The fast-math flags that LLVM may be given.
+    fn float_flags(&self) -> Flags {
+        Flags::FAST
+    }
+
     /// An `i32`. The walk asks once for each function, at its start.
     fn coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value;
 
@@ -141,6 +150,15 @@ pub trait Machine {
     fn has_atomic_arithmetic(&self, element: Scalar) -> bool {
         storage(element).is_float()
     }
+
+    /// Whether an `llvm.atomicrmw` would have this scope, and keep subnormals if it must. If not, a
+    /// loop compares and exchanges.
+    fn has_atomic_update(&self, _element: Scalar, _scope: Scope, _keeps_subnormals: bool) -> bool {
+        true
+    }
+
+    /// Adds what LLVM leaves out of the ordering of an `llvm.atomicrmw`. `e` stands right after it.
+    fn order_atomic_update(&self, _e: &Emitter, _update: Op, _atomic: Atomic) {}
 
     /// Lets the machine refine an `llvm.atomicrmw` that adds floats.
     fn tune_float_atomic(&self, _update: Op, _scope: Scope, _may_flush: bool) {}

@@ -6,8 +6,8 @@ pub struct Profile {
     pub processor: String,
     /// The other names that the processor satisfies, such as `gfx11-generic`.
     pub families: Vec<String>,
-    /// The names of all processors and families that the compiler has.
-    pub known_names: &'static [&'static str],
+    /// All processors and families that the compiler has, each with its usual subgroup size.
+    pub known: &'static [(&'static str, Option<u32>)],
     /// Whether code that is written for another of them is compiled for this one all the same.
     pub retargets: bool,
     /// The subgroup size of an entry whose target record sets none.
@@ -32,6 +32,10 @@ impl Profile {
 
     /// The same, or else whether the caller has asked to retarget such code.
     pub fn accepts(&self, name: &str) -> bool {
-        self.satisfies(name) || (self.retargets && self.known_names.contains(&name))
+        self.satisfies(name) || (self.retargets && self.knows(name))
+    }
+
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        self.known.iter().any(|it| it.0 == name)
     }
 }

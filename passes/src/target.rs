@@ -35,12 +35,21 @@ pub(crate) fn machine(record: Op) -> Option<&'static str> {
         .then(|| record.word(Field::Processor))
 }
 
+/// The size that a record sets. Code that is retargeted keeps that of its own processor.
+fn subgroup_size(record: Op, profile: Option<&Profile>) -> Option<i64> {
+    option(record, "subgroup_size").or_else(|| {
+        let (profile, name) = (profile?, machine(record)?);
+        let own = profile.known.iter().find(|it| it.0 == name)?.1?;
+        (!profile.satisfies(name)).then_some(own.into())
+    })
+}
+
 /// A misspelled name would otherwise be a condition that never holds.
 pub(crate) fn check_name(record: Op, profile: &Profile) -> Result<(), Diagnostic> {
-    match machine(record).filter(|name| !profile.known_names.contains(name)) {
+    match machine(record).filter(|name| !profile.knows(name)) {
         Some(name) if record.is(Kind::TargetDef) => Err(record.error(format!(
             "unknown processor or family `{name}`; the known ones are {}",
-            profile.known_names.join(", ")
+            Vec::from_iter(profile.known.iter().map(|it| it.0)).join(", ")
         ))),
         _ => Ok(()),
     }
@@ -63,7 +72,8 @@ impl Target {
                 .max_workgroup_count
                 .map(|it| Range::new(1, it.into()));
         }
-        if let Some(size) = option("subgroup_size").filter(|it| (1..=1024).contains(it)) {
+        let size = record.and_then(|it| subgroup_size(it, profile));
+        if let Some(size) = size.filter(|it| (1..=1024).contains(it)) {
             geometry.subgroup_size = Range::exactly(size);
         }
         for (axis, name) in ["x", "y", "z"]
@@ -176,7 +186,7 @@ fn op_ranges(op: Op, field: Field, range: impl Fn(loom_dialects::Value) -> Range
 fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnostic> {
     let (name, processor) = (entry.word(Field::SymName), &profile.processor);
     check_name(record, profile)?;
-    let size = option(record, "subgroup_size");
+    let size = subgroup_size(record, Some(profile));
     let options = record.attr(Field::Options).map(|it| it.decode());
     let mode = (options.as_ref()).and_then(|it| it.get("processor_mode")?.text());
     let mode = mode.filter(|it| *it != "default" && !profile.retargets);
@@ -199,7 +209,7 @@ fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnost
         return Ok(());
     };
     let error = (entry.error(message)).with_note(record.loc().span(), "its target record is here");
-    match machine(record).filter(|it| !profile.accepts(it) && profile.known_names.contains(it)) {
+    match machine(record).filter(|it| !profile.accepts(it) && profile.knows(it)) {
         Some(_) => Err(error.with_note(
             None,
             format!("`--retarget` compiles it for {processor} all the same"),

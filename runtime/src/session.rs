@@ -51,6 +51,9 @@ pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Res
     if kind != DeviceKind::Cpu && target.cpu.is_some() {
         refuse!("the `{kind}` device cannot run code for the CPU");
     }
+    if kind == DeviceKind::Emulator && target.family != parse_target(DEFAULT_PROCESSOR)?.family {
+        refuse!("the `{kind}` device cannot run code for {target}");
+    }
     if target.cpu.is_some_and(|isa| !isa.runs_here()) {
         refuse!("this machine's CPU cannot run code for {target}");
     }

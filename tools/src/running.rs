@@ -26,7 +26,7 @@ pub struct RunFlags {
     library: Vec<PathBuf>,
     #[command(flatten)]
     config: ConfigFlags,
-    /// cpu, emulator (the real machine code, interpreted) or hip (an AMD GPU)
+    /// cpu, emulator (the real machine code, interpreted), hip (an AMD GPU) or cuda (an NVIDIA GPU)
     #[arg(long, default_value = "cpu")]
     pub device: DeviceKind,
     /// The GPU to compile for or to imitate [default: the GPU's own, or amdgpu:gfx1151]

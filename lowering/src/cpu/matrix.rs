@@ -1,7 +1,7 @@
 //! A matrix instruction as a function on the arrays of a wave, generated from its lane layouts.
 //!
-//! In every layout a lane holds part of one row of A, or of one column of B or C. So the function
-//! works on columns: it transposes A, and adds column k of A times `B[k][n]` to column n of the sum.
+//! A lane holds part of one or two rows of A, or columns of B or C. So the function works on
+//! columns: it transposes A, and adds column k of A times `B[k][n]` to column n of the sum.
 //! All of it is done in `f32`, in increasing k. That is exact for the integer formats too, whose
 //! products sum to less than 2^24.
 
@@ -91,8 +91,9 @@ impl Routine {
                     )
                 })
                 .collect();
-            for (&column, sum) in tile.iter().zip(self.accumulate(&e, [a, b], tile, &c)) {
-                self.store_column(&e, sum, &rows, column);
+            let sums = self.accumulate(&e, [a, b], tile, &c);
+            for (index, &column) in tile.iter().enumerate() {
+                self.store_column(&e, &sums[index..], &rows, column);
             }
         }
         e.op("llvm.return", &[self.copies_differ(&e)], &[], &[]);
@@ -252,18 +253,22 @@ impl Routine {
         sums.into_iter().zip(c).map(finish).collect()
     }
 
-    /// Writes the fragments of the lanes that hold a column. Their padding is that of C.
-    fn store_column(&self, e: &Emitter, sum: Value, rows: &[i64], column: i64) {
+    /// Writes the fragments of the lanes that start in a column, where `sums` start too. Their
+    /// padding is that of C.
+    fn store_column(&self, e: &Emitter, sums: &[Value], rows: &[i64], column: i64) {
         let layout = self.instruction.layout(Role::Accumulator);
+        let further = layout.elements.iter().flatten().map(|it| it[1] as usize);
+        let width = further.max().unwrap_or(0) + 1;
         for lane in (0..self.lanes())
             .filter(|lane| layout.position(*lane, 0).is_some_and(|it| it[1] == column))
         {
+            let sum = e.concat(&sums[..width]);
             let source = |element| match layout.position(lane, element) {
-                Some([row, _]) => rows
-                    .iter()
-                    .position(|it| *it == row)
-                    .expect("all rows are listed"),
-                None => rows.len() + element,
+                Some([row, own]) => {
+                    let index = rows.iter().position(|it| *it == row);
+                    (own - column) as usize * rows.len() + index.expect("all rows are listed")
+                }
+                None => width * rows.len() + element,
             };
             let padding = if layout.elements.contains(&None) {
                 self.load(e, Role::Accumulator, lane)

@@ -66,7 +66,7 @@ impl Emitter<'_> {
     }
 
     fn float(&self, name: &str, operands: &[Value]) -> Value {
-        match self.flags.only(Flags::FAST) {
+        match self.flags.only(self.machine().float_flags()) {
             Flags::NONE => self.plain(name, operands),
             flags => {
                 let flags = [("fastmath", foreign::fast_math(self.ctx(), flags))];

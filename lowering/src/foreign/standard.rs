@@ -134,6 +134,10 @@ pub fn amdgpu_kernel_convention(ctx: Ctx) -> Attr {
     attr(unsafe { mlirLLVMCConvAttrGet(ctx.raw(), MlirLLVMCConv_MlirLLVMCConvAMDGPU_KERNEL) })
 }
 
+pub fn ptx_kernel_convention(ctx: Ctx) -> Attr {
+    attr(unsafe { mlirLLVMCConvAttrGet(ctx.raw(), MlirLLVMCConv_MlirLLVMCConvPTX_Kernel) })
+}
+
 /// Converts all arith, math, vector, scf and cf ops of a module to the llvm dialect.
 pub fn convert_to_llvm(module: Op) -> Result<(), Diagnostics> {
     match capture_diagnostics(module.ctx(), || unsafe { loomConvertToLlvm(module.raw()) }) {

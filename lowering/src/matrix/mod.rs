@@ -77,6 +77,14 @@ impl MatrixInstruction {
         &self.layouts[role as usize]
     }
 
+    /// Gives it other layouts, by role. Each is padded to the length of the one that it replaces.
+    pub fn rearrange(&mut self, layouts: [Layout; 3]) {
+        for (old, mut new) in self.layouts.iter_mut().zip(layouts) {
+            new.elements.resize(old.elements.len(), None);
+            *old = new;
+        }
+    }
+
     /// The rows and columns of the matrix in a role.
     pub fn shape(&self, role: Role) -> Position {
         match role {

@@ -1,4 +1,4 @@
-//! The matrix instructions of each generation of AMD hardware.
+//! The matrix instructions of each generation of hardware.
 
 use super::{Format, Layout, MatrixInstruction, Position};
 use loom_dialects::Scalar;
@@ -16,10 +16,12 @@ pub enum MatrixUnit {
     Mfma2,
     Mfma3,
     Mfma4,
+    /// NVIDIA's `mma.sync`, from sm_80 on.
+    Mma,
 }
 
 impl MatrixUnit {
-    /// Rows of `(m = n, k, format, accumulator)`.
+    /// Rows of `(m, k, format, accumulator)`. AMD's results are square.
     fn shapes(self) -> Vec<(i64, i64, Format, Scalar)> {
         use {Format::*, Scalar as S};
         let wmma = [
@@ -63,26 +65,36 @@ impl MatrixUnit {
             // Its 8-bit floats are the FNUZ formats, which Loom has no type for.
             Self::Mfma3 => [&mfma[..], &bytes].concat(),
             Self::Mfma4 => [&mfma[..], &bytes, &doubled].concat(),
+            Self::Mma => vec![
+                (16, 16, F16, S::F32),
+                (16, 16, BF16, S::F32),
+                (16, 16, F16, S::F16),
+                (16, 32, I8, S::I32),
+            ],
         }
     }
 
-    /// What the names of its instructions start with, after `v_`.
+    /// What the names of its instructions start with, after AMD's `v_`.
     pub fn mnemonic(self) -> &'static str {
         match self {
             Self::Wmma11 | Self::Wmma12 | Self::Wmma125 => "wmma",
             Self::Mfma2 | Self::Mfma3 | Self::Mfma4 => "mfma",
+            Self::Mma => "mma",
         }
     }
 
     /// Whether integer factors may be unsigned, and integer sums may saturate.
     pub fn has_integer_modes(self) -> bool {
-        matches!(self, Self::Wmma11 | Self::Wmma12)
+        matches!(self, Self::Wmma11 | Self::Wmma12 | Self::Mma)
     }
 
     pub fn instructions(self, subgroup_size: u32) -> Vec<MatrixInstruction> {
         let lanes = i64::from(subgroup_size);
         (self.shapes().into_iter())
             .filter_map(|(side, k, format, accumulator)| {
+                if self == Self::Mma {
+                    return (lanes == 32).then(|| warp_instruction(k, format, accumulator));
+                }
                 let lhs = self.factor_layout(side, k, lanes);
                 // A lane's share of a factor is whole registers.
                 let fits = (lhs.elements.len() as u32 * format.bits()).is_multiple_of(32);
@@ -133,6 +145,30 @@ impl MatrixUnit {
                 .collect(),
             lane_bits: steps(side, [0, 1]).chain(group_steps).collect(),
         }
+    }
+}
+
+/// `mma.sync.m16n8kK`. Each four lanes share a row of A and C, or a column of B, a word at a time.
+fn warp_instruction(k: i64, format: Format, accumulator: Scalar) -> MatrixInstruction {
+    let layout = |run: i64, starts: &[Position]| Layout {
+        elements: (starts.iter())
+            .flat_map(|&[row, column]| (0..run).map(move |index| Some([row, column + index])))
+            .collect(),
+        lane_bits: steps(4, [0, run]).chain(steps(8, [1, 0])).collect(),
+    };
+    let (word, half) = (i64::from(32 / format.bits()), k / 2);
+    MatrixInstruction {
+        unit: MatrixUnit::Mma,
+        m: 16,
+        n: 8,
+        k,
+        format,
+        accumulator,
+        layouts: [
+            layout(word, &[[0, 0], [8, 0], [0, half], [8, half]]),
+            transposed(&layout(word, &[[0, 0], [0, half]])),
+            layout(2, &[[0, 0], [8, 0]]),
+        ],
     }
 }
 

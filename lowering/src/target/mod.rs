@@ -5,13 +5,14 @@ mod family;
 use crate::{
     amdgpu,
     cpu::{self, Isa},
+    nvptx,
 };
 pub use family::{Family, Processor};
 use loom_passes::Profile;
 use std::{fmt, sync::LazyLock};
 
 /// The target table. Each family lists its own processors.
-static FAMILIES: &[&Family] = &[&amdgpu::FAMILY, &cpu::FAMILY];
+static FAMILIES: &[&Family] = &[&amdgpu::FAMILY, &nvptx::FAMILY, &cpu::FAMILY];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -163,15 +164,17 @@ impl Target {
 
     /// The facts that specialization may use.
     pub fn profile(&self) -> Profile {
-        static KNOWN: LazyLock<Vec<&str>> = LazyLock::new(|| {
-            let families = FAMILIES.iter().map(|it| it.name);
-            families.chain(processors().map(|it| it.name)).collect()
+        static KNOWN: LazyLock<Vec<(&str, Option<u32>)>> = LazyLock::new(|| {
+            let families = FAMILIES.iter().map(|it| (it.name, None));
+            families
+                .chain(processors().map(|it| (it.name, Some(it.subgroup_sizes[0]))))
+                .collect()
         });
         let others = self.processor.satisfies.iter().chain([&self.family.name]);
         Profile {
             processor: self.processor.name.into(),
             families: others.map(|name| (*name).into()).collect(),
-            known_names: &KNOWN,
+            known: &KNOWN,
             retargets: false,
             subgroup_size: self.subgroup_size,
             subgroup_sizes: self.processor.subgroup_sizes.to_vec(),

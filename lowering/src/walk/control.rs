@@ -56,8 +56,17 @@ impl Counter {
 }
 
 impl Walk<'_> {
-    /// Runs `body` for code that the whole subgroup enters together only if `uniform`.
-    fn under<T>(&mut self, uniform: bool, loops: u32, body: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `body` for the code in `lowered`, which the whole subgroup enters together only if
+    /// `uniform`.
+    fn under<T>(
+        &mut self,
+        (lowered, uniform): (Op, bool),
+        loops: u32,
+        body: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        if uniform {
+            self.kernel.machine.note_uniform(lowered);
+        }
         let converged = self.converged;
         self.converged &= uniform;
         self.integers.depth += loops;
@@ -83,7 +92,7 @@ impl Walk<'_> {
         let condition = op.value(Field::Condition);
         let carriers = self.carriers(e, op.results());
         let (lowered, blocks) = e.open_if(self.number(e, condition), &types_of(e, &carriers));
-        self.under(self.is_uniform(condition), 0, |walk| {
+        self.under((lowered, self.is_uniform(condition)), 0, |walk| {
             for (region, block) in op.regions().zip(blocks) {
                 match region.entry() {
                     Some(source) => walk.yielding(&e.at_end(block), source, &carriers)?,
@@ -112,16 +121,21 @@ impl Walk<'_> {
             .map(|ty| e.at_end(unreached).poison(*ty))
             .collect();
         e.at_end(unreached).yield_values(&poison);
-        self.under(self.is_uniform(op.value(Field::Selector)), 0, |walk| {
-            let mut rest = e.at_end(first);
-            for (index, key) in keys.iter().enumerate() {
-                let (branch, [taken, other]) = rest.open_if(walk.is_key(&rest, op, *key), &types);
-                rest.yield_values(&branch.results().collect::<Vec<_>>());
-                walk.yielding(&e.at_end(taken), body(index), &carriers)?;
-                rest = e.at_end(other);
-            }
-            walk.yielding(&rest, body(keys.len()), &carriers)
-        })?;
+        self.under(
+            (outermost, self.is_uniform(op.value(Field::Selector))),
+            0,
+            |walk| {
+                let mut rest = e.at_end(first);
+                for (index, key) in keys.iter().enumerate() {
+                    let (branch, [taken, other]) =
+                        rest.open_if(walk.is_key(&rest, op, *key), &types);
+                    rest.yield_values(&branch.results().collect::<Vec<_>>());
+                    walk.yielding(&e.at_end(taken), body(index), &carriers)?;
+                    rest = e.at_end(other);
+                }
+                walk.yielding(&rest, body(keys.len()), &carriers)
+            },
+        )?;
         self.bind_results(e, op, &carriers, outermost)
     }
 
@@ -189,7 +203,7 @@ impl Walk<'_> {
         }
         let (lowered, block) = e.open_for(bounds, &inits);
 
-        self.under(uniform, 1, |walk| {
+        self.under((lowered, uniform), 1, |walk| {
             let (inside, arguments) = (e.at_end(block), op.body().arguments().collect::<Vec<_>>());
             let [lower, _, step] = &counter.bounds;
             let count = walk.integers.atom(
@@ -222,7 +236,7 @@ impl Walk<'_> {
         let end = sources[0].last().expect("the test ends in `scf.condition`");
         let condition = end.value(Field::Condition);
 
-        self.under(self.is_uniform(condition), 1, |walk| {
+        self.under((lowered, self.is_uniform(condition)), 1, |walk| {
             let [test, body] = blocks.map(|block| e.at_end(block));
             let arguments = sources.map(|block| block.arguments().collect::<Vec<_>>());
             walk.unpack(&test, op, &carriers, (&arguments[0], blocks[0].arguments()))?;

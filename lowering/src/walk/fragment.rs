@@ -289,7 +289,8 @@ impl Walk<'_> {
             let count = |role| it.layout(role).elements.len();
             (it.m, it.n, it.k, it.format, it.accumulator)
                 == (a.rows, b.columns, a.columns, format, element_of(init))
-                && [bits(lhs), bits(rhs)] == [count(Role::Lhs) * format.bits() as usize; 2]
+                && [bits(lhs), bits(rhs)]
+                    == [Role::Lhs, Role::Rhs].map(|role| count(role) * format.bits() as usize)
                 && lanes_of(&init.ty()) == Some(count(Role::Accumulator))
                 && (!needs_modes || (is_integer && it.unit.has_integer_modes()))
         })?;

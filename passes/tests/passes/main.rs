@@ -15,7 +15,7 @@ fn profile() -> Profile {
     Profile {
         processor: "gfx1151".into(),
         families: vec!["gfx11-generic".into()],
-        known_names: &[],
+        known: &[],
         retargets: false,
         subgroup_size: 32,
         subgroup_sizes: vec![32, 64],

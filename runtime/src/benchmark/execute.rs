@@ -2,7 +2,7 @@
 
 use super::{CompiledEntry, DataCache, Measure, Measurement, Plan, Policy, compile::compile};
 use crate::{
-    DeviceKind, Error, Launch, Next, Result, Worker,
+    Error, Launch, Next, Result, Worker,
     check::{
         Cause, Failure, Options, Outcome, Skip, Suite, Test, TestKind,
         runner::{Attempt, Devices, Extent, Runner},
@@ -134,7 +134,7 @@ impl Bench<'_> {
                 self.emit(Event::Finished(item, result.into()));
             }
             // HIP refuses all further work after a fault.
-            if faulted && self.options.device == DeviceKind::Hip {
+            if faulted && self.options.device.is_lost_by_a_fault() {
                 break;
             }
         }

@@ -4,7 +4,7 @@ use super::{
     Cause, Options, Outcome, Skip, Suite, Test,
     runner::{Devices, Extent, Runner},
 };
-use crate::{DeviceKind, Error, Next, Result, Worker};
+use crate::{Error, Next, Result, Worker};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
@@ -69,7 +69,7 @@ fn work(
                 let faulted = outcome.failures.iter().any(|it| it.cause == Cause::Fault);
                 send(Message::Ran(outcome));
                 // HIP refuses all further work after a fault.
-                if faulted && options.device == DeviceKind::Hip {
+                if faulted && options.device.is_lost_by_a_fault() {
                     return Ok(());
                 }
             }

@@ -1,16 +1,19 @@
 //! Memory that both a device and the host can use.
 
-use crate::{
-    Error, Result,
-    error::refuse,
-    ffi::{hip, pages::Pages},
-};
+use crate::{Error, Result, error::refuse, ffi::pages::Pages};
 use std::{
     cell::{Cell, Ref, RefCell, RefMut},
     io,
     ops::Range,
     rc::Rc,
 };
+
+/// An allocation on a GPU. A copy is of all its bytes, and waits for the launches before it.
+pub(crate) trait GpuMemory {
+    fn address(&self) -> u64;
+    fn upload(&self, bytes: &[u8]) -> Result<()>;
+    fn download(&self, bytes: &mut [u8]) -> Result<()>;
+}
 
 /// Which copy of a GPU's buffer is up to date.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +26,7 @@ enum Current {
 struct Allocation {
     pages: RefCell<Pages>,
     /// The CPU and the emulator work in `pages` themselves. A GPU has a copy.
-    gpu: Option<hip::Memory>,
+    gpu: Option<Box<dyn GpuMemory>>,
     current: Cell<Current>,
 }
 
@@ -38,7 +41,7 @@ impl Buffer {
     pub(super) fn new(
         length: usize,
         map: fn(usize) -> io::Result<Pages>,
-        gpu: Option<hip::Memory>,
+        gpu: Option<Box<dyn GpuMemory>>,
     ) -> Result<Self> {
         let pages = map(length).map_err(Error::io(format!("cannot allocate {length} bytes")))?;
         let allocation = Allocation {

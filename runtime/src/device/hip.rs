@@ -48,7 +48,7 @@ impl Device for Gpu {
 
     fn allocate(&self, length: usize) -> Result<Buffer> {
         let memory = Memory::new(&self.hip, length)?;
-        Buffer::new(length, Pages::private, Some(memory))
+        Buffer::new(length, Pages::private, Some(Box::new(memory)))
     }
 
     fn load(&self, artifact: &Artifact, kernel: &Kernel) -> Result<Box<dyn Entry>> {

@@ -2,10 +2,12 @@
 
 mod buffer;
 pub(crate) mod cpu;
+mod cuda;
 mod emulator;
 mod hip;
 
 pub use buffer::Buffer;
+pub(crate) use buffer::GpuMemory;
 pub use emulator::emulator_home;
 
 use crate::{Error, Number, Result, Scalar, error::refuse};
@@ -61,6 +63,8 @@ pub enum DeviceKind {
     Emulator,
     /// An AMD GPU, through the HIP runtime.
     Hip,
+    /// An NVIDIA GPU, through the CUDA driver.
+    Cuda,
 }
 
 impl DeviceKind {
@@ -70,13 +74,19 @@ impl DeviceKind {
             Self::Cpu => Rc::new(cpu::Cpu::new(threads)),
             Self::Emulator => Rc::new(emulator::Emulator::start()?),
             Self::Hip => Rc::new(hip::Gpu::open()?),
+            Self::Cuda => Rc::new(cuda::Gpu::open()?),
         })
+    }
+
+    /// Whether a fault leaves the device unusable for the rest of the process.
+    pub(crate) fn is_lost_by_a_fault(self) -> bool {
+        matches!(self, Self::Hip | Self::Cuda)
     }
 }
 
 impl fmt::Display for DeviceKind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["cpu", "emulator", "hip"][*self as usize])
+        f.write_str(["cpu", "emulator", "hip", "cuda"][*self as usize])
     }
 }
 
@@ -89,7 +99,8 @@ impl FromStr for DeviceKind {
             "cpu" => Ok(Self::Cpu),
             "emulator" => Ok(Self::Emulator),
             "hip" | "amdgpu" => Ok(Self::Hip),
-            _ => refuse!("the devices are cpu, emulator and hip"),
+            "cuda" => Ok(Self::Cuda),
+            _ => refuse!("the devices are cpu, emulator, hip and cuda"),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The part of the HIP runtime API that the `hip` device uses, loaded at run time.
 
-use crate::{Error, Result};
+use super::library::{Handle, Library, functions, text};
+use crate::{Error, Result, device::GpuMemory};
 use std::{
     env,
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
@@ -20,7 +21,6 @@ const LAUNCH_BUFFER_SIZE: usize = 2;
 const LAUNCH_END: usize = 3;
 
 type Status = c_int;
-type Handle = *mut c_void;
 
 /// `hipDeviceProp_tR0600`, whose layout HIP fixed in version 6.
 #[repr(C, align(8))]
@@ -31,28 +31,8 @@ struct Properties {
     _after: [u8; 56],
 }
 
-macro_rules! functions {
-    ($($field:ident = $symbol:literal($($parameter:ty),*) -> $result:ty;)*) => {
-        /// The loaded library, which is never unloaded.
-        pub(crate) struct Hip {
-            $($field: unsafe extern "C" fn($($parameter),*) -> $result,)*
-        }
-
-        impl Hip {
-            fn bind(library: Handle) -> Result<Self> {
-                Ok(Self {
-                    $($field: unsafe {
-                        mem::transmute::<Handle, unsafe extern "C" fn($($parameter),*) -> $result>(
-                            symbol(library, $symbol)?,
-                        )
-                    },)*
-                })
-            }
-        }
-    };
-}
-
 functions! {
+    Hip:
     init = c"hipInit"(c_uint) -> Status;
     error_string = c"hipGetErrorString"(Status) -> *const c_char;
     device_count = c"hipGetDeviceCount"(*mut c_int) -> Status;
@@ -71,23 +51,8 @@ functions! {
     synchronize = c"hipDeviceSynchronize"() -> Status;
 }
 
-fn symbol(library: Handle, name: &CStr) -> Result<Handle> {
-    let address = unsafe { libc::dlsym(library, name.as_ptr()) };
-    if address.is_null() {
-        let name = name.to_string_lossy();
-        return Err(Error::Device(format!(
-            "the HIP runtime lacks `{name}`: it must be of ROCm 6 or later"
-        )));
-    }
-    Ok(address)
-}
-
-fn open_library() -> Result<Handle> {
-    let open = |name: &str| {
-        let name = CString::new(name).ok()?;
-        let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
-        (!library.is_null()).then_some(library)
-    };
+fn open_library() -> Result<Library> {
+    let open = Library::open;
     if let Ok(name) = env::var(LIBRARY_VARIABLE) {
         let failed = || {
             no_gpu(&format!(
@@ -108,15 +73,14 @@ fn no_gpu(reason: &str) -> Error {
     ))
 }
 
-fn text(field: &[u8]) -> String {
-    let bytes = field.split(|byte| *byte == 0).next().unwrap_or_default();
-    String::from_utf8_lossy(bytes).into_owned()
-}
-
 impl Hip {
     /// Loads the runtime and selects its first device.
     pub fn open() -> Result<Rc<Self>> {
-        let hip = Self::bind(open_library()?)?;
+        let hip = Self::bind(&open_library()?).map_err(|name| {
+            Error::Device(format!(
+                "the HIP runtime lacks `{name}`: it must be of ROCm 6 or later"
+            ))
+        })?;
         let mut count = 0;
         let status = match unsafe { (hip.init)(0) } {
             0 => unsafe { (hip.device_count)(&mut count) },
@@ -179,12 +143,14 @@ impl Memory {
             length,
         })
     }
+}
 
-    pub fn address(&self) -> u64 {
+impl GpuMemory for Memory {
+    fn address(&self) -> u64 {
         self.address as u64
     }
 
-    pub fn upload(&self, bytes: &[u8]) -> Result<()> {
+    fn upload(&self, bytes: &[u8]) -> Result<()> {
         assert_eq!(bytes.len(), self.length);
         let source = bytes.as_ptr().cast();
         let status =
@@ -192,8 +158,7 @@ impl Memory {
         self.hip.check("hipMemcpy", status)
     }
 
-    /// Waits for the launches before it, as every copy on the default stream does.
-    pub fn download(&self, bytes: &mut [u8]) -> Result<()> {
+    fn download(&self, bytes: &mut [u8]) -> Result<()> {
         assert_eq!(bytes.len(), self.length);
         let target = bytes.as_mut_ptr().cast();
         let status =

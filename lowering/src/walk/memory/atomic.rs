@@ -106,13 +106,10 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
             e.store(e.reinterpret(value, bits), pointer, options);
             e.poison(e.ty(element))
         }
-        ([Some(value), None], Some(kind))
-            if element.is_float()
-                && !e.machine().has_atomic_arithmetic(element)
-                && kind != "xchgf" =>
-        {
-            update_by_exchange(e, place, |e, old| {
-                values::combine(e, combiner(kind), element, old, value)
+        ([Some(value), None], Some(kind)) if !is_direct(e, op, element, kind) => {
+            update_by_exchange(e, place, |e, old| match kind {
+                "xchgi" | "xchgf" => value,
+                _ => values::combine(e, combiner(kind), element, old, value),
             })
         }
         ([Some(value), None], Some(kind)) => {
@@ -127,12 +124,23 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
                 e.machine()
                     .tune_float_atomic(update, scope_of(op), may_flush);
             }
+            if let Some(atomic) = options.atomic {
+                e.machine().order_atomic_update(e, update, atomic);
+            }
             update.result(0)
         }
     }
 }
 
-/// For the floats that LLVM does not know, or cannot update on this machine.
+/// Whether one `llvm.atomicrmw` does the update.
+fn is_direct(e: &Emitter, op: Op, element: Scalar, kind: &str) -> bool {
+    let (machine, keeps_subnormals) = (e.machine(), op.flags().has(Flags::NOFTZ));
+    let needs_arithmetic = element.is_float() && kind != "xchgf";
+    (!needs_arithmetic || machine.has_atomic_arithmetic(element))
+        && machine.has_atomic_update(element, scope_of(op), keeps_subnormals)
+}
+
+/// For the floats that LLVM does not know, and what it cannot update on this machine.
 fn update_by_exchange(
     e: &Emitter,
     place: Place,
