@@ -1,0 +1,83 @@
+"""Writes the files that `loom-fuzz` mutates: `programs/*.loom` and `reports/*.json`.
+
+PYTHONPATH=test:emulator .venv/bin/python -m loomtest.seeds FOLDER
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from . import corpus
+from .batch import Batch
+from .catalog import groups
+from .program import Program
+from .tools import ROOT, ToolError, compile_ours, execute, scratch_folder, tool
+
+#: Longer programs take the time of many short ones, and reach little more.
+MOST_BYTES = 24_000
+#: Folders whose programs come with the configuration that they need.
+REPORTED = ["docs/examples/reports", "test/classic"]
+
+
+def own_programs() -> Iterator[str]:
+    """Our tests and examples. Some are invalid on purpose."""
+    for path in sorted(chain(*((ROOT / each).rglob("*.loom") for each in ("test", "docs")))):
+        for part in re.split(r"(?m)^// ?---.*\n", path.read_text()):
+            if code := re.sub(r"(?m)^\s*// (RUN|[A-Z-]+:|expected).*\n", "", part).strip():
+                yield code + "\n"
+
+
+def catalog_programs() -> Iterator[str]:
+    """A kernel for each executed case. Of cases that differ only in types, it takes a few."""
+    seen: dict[str, int] = {}
+    for case in chain(*(group() for group in groups().values())):
+        outline = re.sub(r"b?[fi]\d+\w*|\d+", "", case.text)
+        seen[outline] = seen.get(outline, 0) + 1
+        if seen[outline] in (1, 4):
+            yield Batch([case]).program().texts()[0]
+
+
+def linked(program: Program) -> str:
+    with scratch_folder() as folder:
+        return execute(tool("loom-link"), *program.command_line(folder), "--mode=link", "--to=text")
+
+
+def report(program: Program, target: str, mode: str) -> str:
+    with scratch_folder() as folder:
+        path = folder / "report.json"
+        # A failed compile has a report too.
+        with suppress(ToolError):
+            compile_ours(program, target, f"--report={mode}", f"--report-output={path}")
+        return path.read_text()
+
+
+def reports(real: list[Program]) -> Iterator[str]:
+    for path in sorted(chain(*((ROOT / each).glob("*.loom") for each in REPORTED))):
+        root = re.findall(r"kernel\.def[^{]*@([\w.]+)\(", path.read_text())[0]
+        yield report(Program.of(path, root), "gfx1151", "details")
+    for number, program in enumerate(real):
+        target, mode = (
+            ["gfx1151", "gfx1201", "gfx942"][number % 3],
+            ["details", "summary"][number % 2],
+        )
+        yield report(program, target, mode)
+
+
+def write(folder: Path, stride: int = 1) -> None:
+    """Takes one in every `stride` of the corpus's kernels."""
+    real = list(corpus.kernels().values())[::stride]
+    programs = chain(own_programs(), catalog_programs(), map(linked, real))
+    for name, suffix, texts in [
+        ("programs", "loom", (each for each in programs if len(each) <= MOST_BYTES)),
+        ("reports", "json", reports(real[::8])),
+    ]:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for number, text in enumerate(dict.fromkeys(texts)):
+            (folder / name / f"{number:04}.{suffix}").write_text(text)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
