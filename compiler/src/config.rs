@@ -1,11 +1,10 @@
 //! Configuration bindings that may not repeat a key, from text and from JSON.
 
 use crate::{Error, Result, Specialization};
+use loom_dialects::limits::ATTRIBUTE_NESTING;
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::fmt;
-
-const MAX_NESTING: usize = 64;
 
 impl Specialization {
     /// [`with_config`](Self::with_config) for input from a user. It fails if the key or the value
@@ -33,8 +32,8 @@ impl Specialization {
 
     fn with_members(self, prefix: &str, object: Members, depth: usize) -> Result<Self> {
         let invalid = |message| Err(Error::Invalid(message));
-        if depth == MAX_NESTING {
-            return invalid(format!("objects are nested more than {MAX_NESTING} deep"));
+        if depth as u64 == ATTRIBUTE_NESTING.most {
+            return invalid(ATTRIBUTE_NESTING.exceeded("objects nest too deep"));
         }
         object
             .0

@@ -22,6 +22,7 @@ mod diagnostic;
 pub mod evaluate;
 mod flags;
 pub mod ir;
+pub mod limits;
 mod literal;
 mod mentions;
 mod notes;

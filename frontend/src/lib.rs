@@ -15,13 +15,13 @@ mod spelling;
 mod suggest;
 mod synopsis;
 
-pub use bytecode::{is_bytecode, is_loom_bytecode, load_bytecode, to_bytecode};
+pub use bytecode::{is_bytecode, is_loom_bytecode, load_any_bytecode, load_bytecode, to_bytecode};
 pub use export::{export, foreign_op};
 pub use parse::parse_attribute;
 pub use print::{print, print_attribute};
 pub use raise::RAISE;
 pub use schema::{config_schema, unresolved_configs};
-pub use sources::{Sources, decode};
+pub use sources::{Sources, check_size, decode};
 pub use suggest::did_you_mean;
 pub use synopsis::synopsis;
 

@@ -1,11 +1,42 @@
 //! Source text: decoding it, and quoting it in diagnostics.
 
-use loom_dialects::{Diagnostic, Diagnostics, Span};
+use loom_dialects::{Diagnostic, Diagnostics, Span, limits::SOURCE_SIZE};
 use rustc_hash::FxHashMap;
 use std::{borrow::Cow, fmt::Write};
 
+/// Refuses a file that is past the limit on source size. Its first bytes past the limit suffice.
+pub fn check_size(name: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
+    let Some((within, [_, ..])) = bytes.split_at_checked(SOURCE_SIZE.most as usize) else {
+        return Ok(());
+    };
+    let (span, excess) = match crate::is_bytecode(bytes) {
+        true => (None, format!("{name}: the file is too large")),
+        false => (
+            Some(span_after(name, within)),
+            "the file grows too large here".into(),
+        ),
+    };
+    Err(Diagnostic::error(span, SOURCE_SIZE.exceeded(excess)))
+}
+
+/// The place of the character that follows the start of a file.
+fn span_after(name: &str, start: &[u8]) -> Span {
+    let start = String::from_utf8_lossy(start);
+    let last_line = start.rsplit('\n').next().unwrap_or_default();
+    let line = start.matches('\n').count() as u32 + 1;
+    let column = last_line.chars().count() as u32 + 1;
+    Span {
+        file: name.to_owned(),
+        line,
+        column,
+        end_line: line,
+        end_column: column + 1,
+    }
+}
+
 /// The text of a file, without its byte-order mark. Its lines end in line feeds.
 pub fn decode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
+    check_size(name, bytes)?;
     let text = unicode(name, bytes)?;
     // With carriage returns alone, the first comment would swallow the rest of the file.
     Ok(match !text.contains('\n') && text.contains('\r') {
@@ -38,20 +69,8 @@ fn unicode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> 
         [0xef, 0xbb, 0xbf, rest @ ..] => rest,
         _ => bytes,
     };
-    if u32::try_from(bytes.len()).is_err() {
-        return Err(refusal("the file is larger than 4 GiB"));
-    }
     str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
-        let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
-        let line = before.split('\n').count() as u32;
-        let column = before.chars().rev().take_while(|it| *it != '\n').count() as u32 + 1;
-        let span = Span {
-            file: name.to_owned(),
-            line,
-            column,
-            end_line: line,
-            end_column: column + 1,
-        };
+        let span = span_after(name, &bytes[..error.valid_up_to()]);
         let byte = bytes[error.valid_up_to()];
         let message = format!("byte 0x{byte:02x} is not valid UTF-8; save the file as UTF-8");
         Diagnostic::error(Some(span), message)

@@ -167,6 +167,7 @@ fn bytecode_and_mlir_text_give_back_the_same_text() {
         let from_bytecode = load(&other, "f.loombc", &to_bytecode(module)).unwrap();
         assert_eq!(print(Op::of_module(&from_bytecode)), print(module));
         let mlir = module.to_text_with_locations();
+        assert_eq!(Op::of_module(&from_bytecode).to_text_with_locations(), mlir);
         let from_mlir = Op::parse_module(&other, mlir.as_bytes(), "f.mlir").unwrap();
         assert_eq!(print(Op::of_module(&from_mlir)), print(module));
     }

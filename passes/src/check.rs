@@ -2,7 +2,7 @@
 
 use crate::{Facts, Range, Uniformity, edit, link::unresolved, symbols::Symbols};
 use loom_dialects::{
-    Diagnostic, Field, Kind, Lanewise, Op, Term, Trait, Value, evaluate::Comparison,
+    Diagnostic, Field, Kind, Lanewise, Op, Term, Trait, Value, evaluate::Comparison, limits,
 };
 
 /// The most errors that are reported for one entry.
@@ -92,6 +92,9 @@ impl Checker<'_> {
     fn extents(&self, op: Op) -> Option<Diagnostic> {
         op.own_values().into_iter().find_map(|value| {
             let ty = value.ty();
+            if let Some(message) = ty.as_vector().and_then(limits::oversized) {
+                return Some(message);
+            }
             let mut extents = ty.shaped()?.dims.iter().filter_map(|it| it.value());
             extents.find_map(|extent| {
                 let (name, range) = (name_of(extent), self.facts.range_at(extent, op));

@@ -2,13 +2,15 @@
 
 use crate::{
     Decisions, Facts, Profile, banks, check, dce, pipeline,
-    rewrite::{self, Leftovers, MAX_INLINE_DEPTH, Steps, Task},
+    rewrite::{self, Leftovers, Steps, Task},
     select::Family,
     structurize,
     symbols::{self, Symbols},
     target::{Place, Target},
 };
-use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Loc, Mapping, Module, Op};
+use loom_dialects::{
+    Builder, Diagnostic, Diagnostics, Field, Kind, Loc, Mapping, Module, Op, limits::INLINE_DEPTH,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::VecDeque, rc::Rc};
 
@@ -84,6 +86,8 @@ pub(crate) struct Session<'a> {
     /// The symbols as they were written. The old body of a rebuilt one lies in `attic`.
     pub symbols: Symbols,
     pub decisions: &'a mut Decisions,
+    /// Whether an entry has grown too large. Finding that out takes long, so once is enough.
+    pub has_overflowed: bool,
     observer: Option<&'a mut dyn FnMut(&'static str, Moment)>,
     module: Op,
     attic: Module<'a>,
@@ -107,6 +111,7 @@ impl<'a> Session<'a> {
             profile,
             symbols: Symbols::of(module),
             decisions,
+            has_overflowed: false,
             observer: None,
             module,
             attic: Op::new_module(module.loc()),
@@ -124,7 +129,7 @@ impl<'a> Session<'a> {
     pub fn specialize(&mut self, roots: &[String]) -> Result<(), Diagnostics> {
         let kept = self.add_roots(roots)?;
         let mut errors = Vec::new();
-        while let Some(mut job) = self.jobs.pop_front() {
+        while let Some(mut job) = self.jobs.pop_front().filter(|_| !self.has_overflowed) {
             match self.run(&mut job) {
                 Err(error) => errors.push(error),
                 Ok(()) if job.is_launch_only || !self.unbound.is_empty() => {}
@@ -254,7 +259,7 @@ impl<'a> Session<'a> {
         let mut seeds = None;
         let mut has_projected = false;
         // Each round after the first settles one more level of calls or of loops.
-        for round in 0..=MAX_INLINE_DEPTH {
+        for round in 0..=INLINE_DEPTH.most {
             let leftovers = self.rewrite(job, Steps::ALL, seeds.as_ref())?;
             self.step("loom-dce", |_| dce::eliminate(job.op));
             let may_fold_more = leftovers.has_blind_loop && round == 0;
@@ -275,9 +280,9 @@ impl<'a> Session<'a> {
             }
             seeds = Some(job.facts());
         }
-        Err(job.op.error(format!(
-            "calls are inlined more than {MAX_INLINE_DEPTH} deep"
-        )))
+        Err(job
+            .op
+            .error(INLINE_DEPTH.exceeded("too many decisions wait for one another")))
     }
 
     /// One walk over an entry.

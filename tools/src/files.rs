@@ -2,6 +2,7 @@
 
 use crate::{Failure, progress, show_progress, tell};
 use anyhow::{Context, Result, bail};
+use loom_dialects::limits::SOURCE_SIZE;
 use std::{
     fs::{self, Permissions},
     io::{self, IsTerminal, Read, Write},
@@ -26,17 +27,23 @@ impl Input {
                 show_progress("");
                 tell("note: reading standard input until Ctrl-D; --help says how to name a file");
             }
-            let mut bytes = Vec::new();
-            (io::stdin().read_to_end(&mut bytes)).context("cannot read standard input")?;
+            let bytes = read_start(io::stdin()).context("cannot read standard input")?;
             show_progress("working on standard input");
-            let name = "<stdin>".into();
-            return Ok(Self { name, bytes });
+            return Self::within_limit("<stdin>".into(), bytes);
         }
         let name = path.display().to_string();
         show_progress(format!("reading {name}"));
-        let bytes = fs::read(path).with_context(|| format!("cannot read '{name}'"))?;
+        let bytes = fs::File::open(path).and_then(read_start);
+        let bytes = bytes.with_context(|| format!("cannot read '{name}'"))?;
         show_progress(format!("working on {name}"));
-        Ok(Self { name, bytes })
+        Self::within_limit(name, bytes)
+    }
+
+    fn within_limit(name: String, bytes: Vec<u8>) -> Result<Self> {
+        match loom_frontend::check_size(&name, &bytes) {
+            Ok(()) => Ok(Self { name, bytes }),
+            Err(error) => Err(Failure::quoting(&Default::default(), &error.into()).into()),
+        }
     }
 
     /// Reads each file. An empty list gives no input.
@@ -54,6 +61,13 @@ impl Input {
             _ => Self::read_all(paths),
         }
     }
+}
+
+/// Stops just past the limit on source size, so that an endless input is refused too.
+fn read_start(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(SOURCE_SIZE.most + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Whether an output's path, being `-` or empty, means standard output.

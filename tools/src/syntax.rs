@@ -44,9 +44,12 @@ impl Syntax {
         name: &str,
         bytes: &[u8],
     ) -> Result<Module<'c>, Diagnostics> {
-        match self == Self::Loom || loom_frontend::is_bytecode(bytes) {
-            true => loom_frontend::load(context, name, bytes),
-            false => Op::parse_module(context, bytes, name),
+        match self {
+            _ if loom_frontend::is_bytecode(bytes) => {
+                loom_frontend::load_any_bytecode(context, name, bytes)
+            }
+            Self::Loom => loom_frontend::load_text(context, name, bytes),
+            Self::Mlir => Op::parse_module(context, bytes, name),
         }
     }
 }

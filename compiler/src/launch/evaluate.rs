@@ -1,11 +1,10 @@
 //! Runs a [`Program`], and checks what it yields. An error is the reason, in words.
 
 use super::{Action, Arithmetic, Body, LaunchConfig, Program, Slot, Step, promise::show};
+use loom_dialects::limits::LAUNCH_STEPS;
 use loom_dialects::{Lanewise, Literal, Scalar, evaluate};
 use smallvec::{SmallVec, smallvec};
 
-/// A launch region may loop for ever. This many steps take about a second.
-const MAX_STEPS: usize = 1 << 24;
 const DAMAGED: &str = "the launch program is damaged";
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
@@ -34,7 +33,7 @@ impl Program {
             .collect::<Result<Values, _>>()?;
         let mut machine = Machine {
             slots: smallvec![Literal::Int(0); self.slots],
-            fuel: MAX_STEPS,
+            fuel: LAUNCH_STEPS.most as usize,
             false_assumption,
         };
         let yielded = machine.body(&self.body, &arguments)?;
@@ -91,7 +90,7 @@ struct Machine<'a> {
 impl Machine<'_> {
     fn body(&mut self, body: &Body, arguments: &[Literal]) -> Result<Values, String> {
         self.fuel = (self.fuel.checked_sub(body.steps.len() + 1))
-            .ok_or_else(|| format!("the launch region does not end within {MAX_STEPS} steps"))?;
+            .ok_or_else(|| LAUNCH_STEPS.exceeded("the launch region does not end"))?;
         self.write(&body.arguments, arguments)?;
         body.steps.iter().try_for_each(|step| self.step(step))?;
         self.read(&body.yields)

@@ -4,13 +4,11 @@ use super::{Action, Arithmetic, Body, Program, Promise, Slot, Step};
 use crate::ScalarType;
 use loom_dialects::{
     Block, Diagnostic, Field, Flags, Kind, Op, Region, Trait, Value, evaluate::Operation,
+    limits::LAUNCH_NESTING,
 };
 use loom_passes::{Entry, Profile};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-
-/// It ends recursion, and keeps a program within the nesting that `serde_json` reads back.
-const MAX_DEPTH: usize = 16;
 
 impl Program {
     pub(crate) fn of(kernel: Op, profile: &Profile) -> Result<Self, Diagnostic> {
@@ -79,8 +77,8 @@ impl Translator {
         };
         self.depth += 1;
         for op in block.ops() {
-            if self.depth > MAX_DEPTH {
-                let message = format!("a launch program nests at most {MAX_DEPTH} deep");
+            if self.depth as u64 > LAUNCH_NESTING.most {
+                let message = LAUNCH_NESTING.exceeded("the launch region nests too deep");
                 return Err(op.error(message));
             }
             if op.has(Trait::Pure) && !op.results().any(Value::is_used) {

@@ -1,6 +1,9 @@
 //! Contexts, modules and the diagnostics that MLIR raises.
 
-use super::{Context, Ctx, Loc, Module, Op, printed, register_dialects, shim, string_ref, written};
+use super::{
+    Attr, Context, Ctx, Loc, Module, Op, Type, printed, register_dialects, shim, string_ref,
+    written,
+};
 use crate::{Diagnostic, Diagnostics, Severity};
 use melior::dialect::DialectRegistry;
 use mlir_sys::*;
@@ -41,12 +44,20 @@ impl Ctx {
         }
     }
 
+    /// Reads a type in MLIR's syntax. It reports a failure to the context's handlers.
+    pub fn parse_type(self, text: &str) -> Option<Type> {
+        unsafe { Type::from_raw(mlirTypeParseGet(self.0, string_ref(text))) }
+    }
+
+    /// [`Ctx::parse_type`], for an attribute.
+    pub fn parse_attr(self, text: &str) -> Option<Attr> {
+        unsafe { Attr::from_raw(mlirAttributeParseGet(self.0, string_ref(text))) }
+    }
+
     /// Reports a diagnostic to the context's handlers.
     pub fn emit(self, diagnostic: &Diagnostic) {
         // MLIR's handlers quote a source line for a point, and not for a range.
-        let point = |span: &crate::Span| unsafe {
-            mlirLocationFileLineColGet(self.0, string_ref(&span.file), span.line, span.column)
-        };
+        let point = |span: &crate::Span| self.point_loc(&span.file, (span.line, span.column)).0;
         let notes = (diagnostic.notes.iter()).map(|note| (note.span.as_ref(), &note.message));
         let messages: Vec<_> = std::iter::once((diagnostic.span.as_deref(), &diagnostic.message))
             .chain(notes)

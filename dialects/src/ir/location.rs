@@ -3,6 +3,7 @@
 use super::{Attr, Ctx, Loc, string_ref, text};
 use crate::Span;
 use mlir_sys::*;
+use std::ptr;
 
 impl Ctx {
     pub fn unknown_loc(self) -> Loc {
@@ -20,6 +21,21 @@ impl Ctx {
         Loc(unsafe {
             mlirLocationFileLineColRangeGet(self.0, file, start.0, start.1, end.0, end.1)
         })
+    }
+
+    /// A line and a column.
+    pub fn point_loc(self, file: &str, (line, column): (u32, u32)) -> Loc {
+        Loc(unsafe { mlirLocationFileLineColGet(self.0, string_ref(file), line, column) })
+    }
+
+    pub fn fused_loc(self, parts: &[Loc], metadata: Option<Attr>) -> Loc {
+        let metadata = metadata.map_or(MlirAttribute { ptr: ptr::null() }, |it| it.0);
+        let (count, parts) = (parts.len() as isize, parts.as_ptr().cast());
+        Loc(unsafe { mlirLocationFusedGet(self.0, count, parts, metadata) })
+    }
+
+    pub fn named_loc(self, name: &str, inner: Loc) -> Loc {
+        Loc(unsafe { mlirLocationNameGet(self.0, string_ref(name), inner.0) })
     }
 }
 
@@ -109,6 +125,6 @@ impl Loc {
         if notes.is_empty() && bare.note_text().is_empty() {
             return bare;
         }
-        Loc(unsafe { mlirLocationFusedGet(ctx.0, 1, &bare.0, ctx.string(notes).0) })
+        ctx.fused_loc(&[bare], Some(ctx.string(notes)))
     }
 }

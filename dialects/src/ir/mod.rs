@@ -20,8 +20,7 @@ pub use attribute::AttrValue;
 pub use builtin::{BuiltinShape, StridedLayout};
 pub use context::{capture_diagnostics, new_context};
 pub use melior::{Context, ir::Module};
-pub use op::Mapping;
-pub(crate) use op::OpState;
+pub use op::{Mapping, OpState};
 pub use registry::{insert_dialects, register_dialects};
 
 use mlir_sys::*;

@@ -204,7 +204,7 @@ impl Op {
 }
 
 /// The parts of an op that is about to be made.
-pub(crate) struct OpState<'a> {
+pub struct OpState<'a> {
     pub loc: Loc,
     pub operands: &'a [Value],
     pub attributes: &'a [(&'a str, Attr)],
@@ -214,11 +214,12 @@ pub(crate) struct OpState<'a> {
 }
 
 impl OpState<'_> {
+    /// The op is in no block yet, and its regions are empty.
     pub fn create(&self, kind: Kind) -> Op {
         self.create_as(kind as isize, "")
     }
 
-    pub fn create_foreign(&self, name: &str) -> Op {
+    pub(crate) fn create_foreign(&self, name: &str) -> Op {
         self.create_as(-1, name)
     }
 

@@ -3,7 +3,7 @@
 use super::{Checked, Checker};
 use crate::{
     Attachment, Field, Kind, Literal, Predicate, Relation, Scalar, Shaped, ShapedKind, Term, Ty,
-    Value,
+    Value, limits,
 };
 
 /// The type with the value itself in each dynamic slot: cheap, and enough to classify it.
@@ -200,6 +200,11 @@ impl Checker {
             fixed_count(&shaped.dims).is_none_or(|count| count <= i64::MAX.into()),
             "`{ty}` has more than 2^63 - 1 elements"
         );
+        // An extent that is a value is judged once specialization has shown that the op is reached.
+        let is_static = |vector: &&Shaped| fixed_count(&vector.dims).is_some();
+        if let Some(message) = ty.as_vector().filter(is_static).and_then(limits::oversized) {
+            return Err(self.error(message));
+        }
         match shaped.attachment {
             Some(Attachment::Static(encoding)) => self.attached(&encoding.decode(), shaped),
             Some(Attachment::Value(encoding)) => {

@@ -4,11 +4,13 @@ use super::{Parsed, Parser};
 use crate::{did_you_mean, lexer::Class};
 use loom_dialects::{
     Attr, AttrValue, Flags, Literal, Predicate, Relation, Terms,
+    limits::ATTRIBUTE_NESTING,
     ops::{AttrDef, AttrShape},
 };
 use rustc_hash::FxHashSet;
 
-const MAX_NESTING: usize = 64;
+/// How many parts an alias may have that is used inside another attribute.
+const MAX_NESTED_ALIAS: usize = 1024;
 
 type Entries = Vec<(String, AttrValue)>;
 
@@ -219,7 +221,7 @@ impl Parser<'_> {
         let name = token.name();
         if let Some(aliased) = self.aliases.get(name) {
             // Aliases that name each other could otherwise double in size on each line.
-            if depth > 0 && weight(aliased) > MAX_NESTING * 16 {
+            if depth > 0 && weight(aliased) > MAX_NESTED_ALIAS {
                 return self.fail_at(token, "the alias is too large to be nested");
             }
             return Ok(aliased.clone());
@@ -237,8 +239,8 @@ impl Parser<'_> {
 
     /// An attribute of any kind, within `depth` others.
     pub(super) fn attribute_value(&mut self, depth: usize) -> Parsed<AttrValue> {
-        if depth > MAX_NESTING {
-            let message = format!("attributes nest more than {MAX_NESTING} deep");
+        if depth as u64 > ATTRIBUTE_NESTING.most {
+            let message = ATTRIBUTE_NESTING.exceeded("attributes nest too deep");
             return self.fail_at(self.token, message);
         }
         match (self.token.class, self.token.text) {

@@ -7,11 +7,8 @@ use crate::{
     lexer::{Class, Token},
     spelling::implicit_terminator,
 };
-use loom_dialects::{Block, Builder, Kind, Notes, Op, Region, Trait, Ty};
+use loom_dialects::{Block, Builder, Kind, Notes, Op, Region, Trait, Ty, limits::REGION_NESTING};
 use rustc_hash::FxHashMap;
-
-/// Every walk over the IR recurses, so the depth of regions is bounded here.
-const MAX_DEPTH: usize = 300;
 
 struct Label<'s> {
     block: Block,
@@ -30,11 +27,8 @@ impl<'s> Parser<'s> {
         if !self.at("{") {
             return self.expected("`{`");
         }
-        if self.depth == MAX_DEPTH {
-            return self.fail_at(
-                self.token,
-                format!("regions nest more than {MAX_DEPTH} deep"),
-            );
+        if self.depth as u64 == REGION_NESTING.most {
+            return self.fail_at(self.token, REGION_NESTING.exceeded("regions nest too deep"));
         }
         draft.params_of(position);
         let op = self.flush(draft)?;

@@ -12,12 +12,11 @@ use crate::{
 };
 use loom_dialects::{
     Builder, Diagnostic, Field, Kind, Literal, Mapping, Op, Predicate, Term, Trait, Ty, Value,
+    limits::{PIPELINE_DEPTH, SPECIALIZED_SIZE},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use split::Split;
 use std::collections::VecDeque;
-
-pub(crate) const MAX_DEPTH: u64 = 65_535;
 
 /// Pipelines each loop of `symbol` that asks for it, inner loops first. `analyse` gives its facts.
 pub(crate) fn apply(
@@ -63,13 +62,14 @@ fn plan(
     decisions: &mut Decisions,
 ) -> Result<Option<Pipeline>, Diagnostic> {
     let range = facts.range_at(op.value(Field::Pipeline), op);
+    let most = PIPELINE_DEPTH.most;
     let depth = range
         .constant()
         .and_then(|it| u64::try_from(it).ok())
-        .filter(|it| (1..=MAX_DEPTH).contains(it));
+        .filter(|it| (1..=most).contains(it));
     let depth = depth.ok_or_else(|| {
         op.error(format!(
-            "the `pipeline` depth must be a constant from 1 to {MAX_DEPTH}, and this one is {range}"
+            "the `pipeline` depth must be a constant from 1 to {most}, and this one is {range}"
         ))
     })?;
     edit::edit_operands(op, |field, values| {
@@ -108,11 +108,9 @@ fn plan(
     }
     let split = split::split(op, facts)?;
     let size = edit::body_ops(op.body()).count() as u64;
-    if size * depth > crate::rewrite::MAX_OPS as u64 {
-        return Err(op.error(format!(
-            "a depth of {depth} makes this loop larger than {} ops",
-            crate::rewrite::MAX_OPS
-        )));
+    if size * depth > SPECIALIZED_SIZE.most {
+        let excess = format!("a depth of {depth} makes this loop too large");
+        return Err(op.error(SPECIALIZED_SIZE.exceeded(excess)));
     }
     let stage = |op: Op| match op {
         _ if split.divided.contains(&op) => (op.name(), Stage::Both),

@@ -8,10 +8,7 @@ use crate::{
     select::{Choice, Guarded, Site, is_precondition},
     target::{self, Place},
 };
-use loom_dialects::{Builder, Field, Kind, Op, Predicate, Value};
-
-/// The most calls that may be inlined inside one another.
-pub(crate) const MAX_INLINE_DEPTH: usize = 256;
+use loom_dialects::{Builder, Field, Kind, Op, Predicate, Value, limits::INLINE_DEPTH};
 
 impl Rewriter<'_, '_> {
     fn arguments(&self, call: Op) -> Values {
@@ -201,8 +198,8 @@ impl Rewriter<'_, '_> {
         let name = callee.word(Field::SymName);
         let message = if self.is_running(callee) {
             format!("'@{name}' is recursive, so it cannot be inlined")
-        } else if self.frames.len() == MAX_INLINE_DEPTH {
-            format!("calls are inlined more than {MAX_INLINE_DEPTH} deep")
+        } else if self.frames.len() as u64 == INLINE_DEPTH.most {
+            INLINE_DEPTH.exceeded(format!("'@{name}' is inlined too deep"))
         } else if callee.is(Kind::FuncDef) && self.is_for_another_target(callee) {
             format!("'@{name}' is written for another target than that of its caller")
         } else {

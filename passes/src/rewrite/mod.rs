@@ -13,8 +13,6 @@ mod query;
 mod schedule;
 mod unroll;
 
-pub(crate) use inline::MAX_INLINE_DEPTH;
-
 use crate::{
     Facts,
     edit::{self, Values},
@@ -24,12 +22,11 @@ use crate::{
 };
 use loom_dialects::{
     Block, Builder, Diagnostic, Field, Kind, Literal, Loc, Mapping, Op, Region, Term, Trait, Ty,
-    Value, evaluate::integer_literal,
+    Value,
+    evaluate::integer_literal,
+    limits::{self, SPECIALIZED_SIZE},
 };
 use number::{Constants, Numbering};
-
-/// The most ops that specializing one entry may visit.
-pub(crate) const MAX_OPS: usize = 2_000_000;
 
 /// The parts of the walk that are switched on.
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,7 +86,7 @@ pub(crate) struct Rewriter<'a, 'p> {
     numbering: Numbering,
     /// The one `target.subgroup.size`, while the size is not known.
     subgroup_size: Option<Value>,
-    visited: usize,
+    visited: u64,
     leftovers: Leftovers,
 }
 
@@ -222,13 +219,13 @@ impl Rewriter<'_, '_> {
 
     fn spend(&mut self, op: Op) -> Result<()> {
         self.visited += 1;
-        if self.visited <= MAX_OPS {
+        if self.visited <= SPECIALIZED_SIZE.most {
             return Ok(());
         }
         let name = self.entry.word(Field::SymName);
-        Err(self.loc(op).error(format!(
-            "inlining and unrolling make '@{name}' larger than {MAX_OPS} ops"
-        )))
+        self.session.has_overflowed = true;
+        let message = SPECIALIZED_SIZE.exceeded(format!("'@{name}' grows too large here"));
+        Err(self.loc(op).error(message))
     }
 
     fn op(&mut self, op: Op) -> Result<()> {
@@ -400,11 +397,15 @@ impl Rewriter<'_, '_> {
     }
 }
 
-/// Writes each constant that the types of an op mention as a literal.
+/// Writes each constant that the types of an op mention as a literal. A vector that would be too
+/// large stays as it is, so that nothing is done for each of its lanes before it is refused.
 fn make_types_static(op: Op) {
     let mut types = edit::own_types(op);
     let mut has_changed = false;
     for ty in &mut types {
+        if ty.as_vector().and_then(limits::oversized).is_some() {
+            continue;
+        }
         let Ty::Shaped(shaped) = ty else {
             continue;
         };

@@ -5,10 +5,10 @@ use crate::{
     Decided,
     edit::{self, Values},
 };
-use loom_dialects::{Field, Kind, Op, Predicate, Term, Ty, Value};
-
-/// The most copies that one loop's body may be unrolled into.
-const MAX_COPIES: u64 = 65_536;
+use loom_dialects::{
+    Field, Kind, Op, Predicate, Term, Ty, Value,
+    limits::{PIPELINE_DEPTH, UNROLL_COPIES},
+};
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -68,18 +68,19 @@ impl Rewriter<'_, '_> {
         }
         let mut policies = [None; 2];
         let operands = [
-            (
-                Field::Pipeline,
-                "`pipeline` depth",
-                1,
-                crate::pipeline::MAX_DEPTH,
-            ),
-            (Field::UnrollFactor, "`unroll` factor", 0, MAX_COPIES),
+            (Field::Pipeline, "`pipeline` depth", 1, PIPELINE_DEPTH),
+            (Field::UnrollFactor, "`unroll` factor", 0, UNROLL_COPIES),
         ];
-        for (policy, (field, what, least, most)) in policies.iter_mut().zip(operands) {
+        for (policy, (field, what, least, limit)) in policies.iter_mut().zip(operands) {
+            let most = limit.most;
             let Some(range) = op.optional(field).map(|it| self.facts.range(self.get(it))) else {
                 continue;
             };
+            if range.low > most as i64 {
+                return Err(self
+                    .loc(op)
+                    .error(limit.exceeded(format!("the {what} is {range}"))));
+            }
             *policy = range
                 .constant()
                 .and_then(|it| u64::try_from(it).ok())
@@ -109,10 +110,8 @@ impl Rewriter<'_, '_> {
                     format!("`unroll` needs an exact trip count, and that of this loop is {count}"),
                 );
             }
-            Some(count) if is_full && count > MAX_COPIES => {
-                let message = format!(
-                    "this loop has {count} trips, and `unroll` makes at most {MAX_COPIES} copies"
-                );
+            Some(count) if is_full && count > UNROLL_COPIES.most => {
+                let message = UNROLL_COPIES.exceeded(format!("this loop has {count} trips"));
                 return Err(self.loc(op).error(message));
             }
             Some(count) if is_full || is_short => Plan::Expand(count),

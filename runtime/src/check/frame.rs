@@ -11,11 +11,12 @@ use crate::{
     Argument, Buffer, DeviceKind, Launch, Number, Result, Scalar, Session, Tensor,
     data::{generate, random::Entropy},
     error::refuse,
+    ffi::pages::MEMORY_BYTES,
     npy,
     worker::acting,
 };
 use loom_dialects::{
-    Attr, AttrValue, Field, Kind, Literal, Op, Term, Trait, Value, evaluate::Operation,
+    Attr, AttrValue, Field, Kind, Literal, Op, Term, Trait, Value, evaluate::Operation, limits,
 };
 use std::collections::HashMap;
 
@@ -33,6 +34,8 @@ pub(crate) struct Frame<'r> {
     /// A session on the CPU, where functions run.
     host: &'r Session,
     values: HashMap<Value, Datum>,
+    /// Of the tensors that it has made.
+    tensor_bytes: u64,
     /// Whether launches are issued as well as recorded.
     pub issues: bool,
     pub launches: Vec<Launch>,
@@ -45,6 +48,7 @@ impl<'r> Frame<'r> {
             session,
             host,
             values: HashMap::new(),
+            tensor_bytes: 0,
             issues: true,
             launches: Vec::new(),
         }
@@ -147,9 +151,42 @@ impl<'r> Frame<'r> {
         }
     }
 
+    /// The size of the tensor that an op allocates, or 0 if its extents are not yet known.
+    fn allocated_by(&self, op: Op) -> u64 {
+        let made = op
+            .results()
+            .next()
+            .filter(|_| !op.is(Kind::CheckTensorView));
+        let Some((element, shape)) = made.and_then(|it| self.layout(it).ok()) else {
+            return 0;
+        };
+        let width = u64::from(element.bytes());
+        (shape.iter()).fold(width, |size, extent| size.saturating_mul(*extent as u64))
+    }
+
+    /// Before a large tensor is filled it counts the later ones too, so that a check that cannot fit
+    /// is refused at once.
+    fn reserve_memory(&mut self, op: Op) -> Result<()> {
+        const LARGE_BYTES: u64 = 64 << 20;
+        let own = self.allocated_by(op);
+        self.tensor_bytes = self.tensor_bytes.saturating_add(own);
+        let later = std::iter::successors(op.next().filter(|_| own >= LARGE_BYTES), |it| it.next());
+        let total =
+            (later.map(|it| self.allocated_by(it))).fold(self.tensor_bytes, u64::saturating_add);
+        let limit = limits::check_memory(*MEMORY_BYTES);
+        if total > limit.most {
+            refuse!(
+                "{}",
+                limit.exceeded(format!("the check's tensors take {total} bytes"))
+            );
+        }
+        Ok(())
+    }
+
     /// Runs an op, unless it is one that the runner looks at before or after all others.
     pub fn execute(&mut self, op: Op) -> Result<()> {
         use Kind::*;
+        self.reserve_memory(op)?;
         match op.kind() {
             _ if is_expectation(op) || is_requirement(op) || Parameter::is_defined_by(op) => {}
             _ if op.has(Trait::Terminator) => {}

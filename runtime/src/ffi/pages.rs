@@ -21,17 +21,27 @@ static PAGE: LazyLock<usize> =
 
 /// The inaccessible bytes on each side. 4 GiB catch any 32-bit byte offset and cost only address
 /// space, unless that is limited.
-static GUARD: LazyLock<usize> = LazyLock::new(|| {
+static GUARD: LazyLock<usize> = LazyLock::new(|| match address_space() {
+    libc::RLIM_INFINITY => 4 << 30,
+    _ => HUGE_PAGE,
+});
+
+/// The least of the machine's memory, the control group's, and the process's address space.
+pub(crate) static MEMORY_BYTES: LazyLock<u64> = LazyLock::new(|| {
+    let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * *PAGE as u64;
+    let group = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
+    let group = group.and_then(|it| it.trim().parse().ok());
+    machine.min(group.unwrap_or(u64::MAX)).min(address_space())
+});
+
+fn address_space() -> u64 {
     let mut limit = libc::rlimit {
         rlim_cur: 0,
         rlim_max: 0,
     };
     unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    match limit.rlim_cur {
-        libc::RLIM_INFINITY => 4 << 30,
-        _ => HUGE_PAGE,
-    }
-});
+    limit.rlim_cur
+}
 
 static CANARIES: LazyLock<Vec<u8>> = LazyLock::new(|| vec![CANARY; *PAGE]);
 
