@@ -89,6 +89,18 @@ impl<'s> Lexer<'s> {
         self.token(Self::scan)
     }
 
+    /// Skips the `, %name` pairs that follow the name of a result, and returns the next token. It
+    /// gives up after a few lines, since recovery asks again on each line.
+    pub fn next_after_names(&mut self) -> Token<'s> {
+        const MAX_LINES: u32 = 8;
+        let (first, mut next) = (self.line, self.next());
+        while next.text == "," && self.line - first < MAX_LINES && self.next().class == Class::Value
+        {
+            next = self.next();
+        }
+        next
+    }
+
     /// The next token of a dimension list, where `x` is a separator and never starts a hexadecimal.
     pub fn next_in_dimensions(&mut self) -> Token<'s> {
         self.token(|lexer| match lexer.peek(0) {

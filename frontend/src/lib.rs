@@ -5,7 +5,9 @@
 mod bytecode;
 mod export;
 mod extras;
+mod indent;
 mod lexer;
+mod outline;
 mod parse;
 mod print;
 mod raise;
@@ -17,6 +19,8 @@ mod synopsis;
 
 pub use bytecode::{is_bytecode, is_loom_bytecode, load_any_bytecode, load_bytecode, to_bytecode};
 pub use export::{export, foreign_op};
+pub use indent::indent;
+pub use outline::{Definition, Name, Outline, Reading, Sort, read_outline};
 pub use parse::parse_attribute;
 pub use print::{print, print_attribute};
 pub use raise::RAISE;

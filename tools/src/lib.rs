@@ -14,6 +14,7 @@ mod command_line;
 mod config;
 mod files;
 mod message;
+pub mod op_reference;
 mod prefix;
 mod progress;
 mod run;

@@ -235,11 +235,7 @@ impl<'s> Parser<'s> {
         match self.token.class {
             Class::Value => {
                 let mut lexer = self.lexer;
-                let mut next = lexer.next();
-                while next.text == "," && lexer.next().class == Class::Value {
-                    next = lexer.next();
-                }
-                next.text == "=" && lexer.next().class == Class::Word
+                lexer.next_after_names().text == "=" && lexer.next().class == Class::Word
             }
             Class::Word => self.token.text.contains('.') || self.at("return"),
             Class::Hash => self.peek().text == "=",
@@ -251,11 +247,15 @@ impl<'s> Parser<'s> {
     /// Runs `parse`. If it fails, skips to the next op after the point of failure.
     pub(super) fn recovering(&mut self, parse: impl FnOnce(&mut Self) -> Parsed) {
         let start = self.mark();
+        let known = self.trail.as_mut().map(|it| it.begin(start.token.text));
         if parse(self).is_ok() {
             return;
         }
         self.failures += 1;
         self.unbound.clear();
+        if let Some((trail, known)) = self.trail.as_mut().zip(known) {
+            trail.abandon(known);
+        }
         if self.is_unwinding {
             return;
         }

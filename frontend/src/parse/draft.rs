@@ -171,7 +171,12 @@ impl<'s> Parser<'s> {
         let mut replacements = Vec::new();
         for stand_in in std::mem::take(&mut self.unbound.stand_ins) {
             match own.iter().rfind(|it| it.0 == stand_in.name.name()) {
-                Some(found) => replacements.push((stand_in.value, found.1)),
+                Some(found) => {
+                    replacements.push((stand_in.value, found.1));
+                    if let Some(trail) = &mut self.trail {
+                        trail.resolve(stand_in.value, found.0);
+                    }
+                }
                 None => {
                     let names: Vec<_> = own.iter().map(|it| it.0).collect();
                     return self.fail_as_undefined(stand_in.name, &names);

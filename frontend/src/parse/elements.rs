@@ -251,6 +251,9 @@ impl<'s> Parser<'s> {
             name = Some(self.value_name()?);
             self.expect(":")?;
         }
+        if let Some((trail, name)) = self.trail.as_mut().zip(name) {
+            trail.define(name.name(), None);
+        }
         self.unbound.allows_forward = true;
         let ty = self.ty()?;
         self.unbound.own_names.extend(name.map(|it| it.name()));

@@ -11,6 +11,7 @@ mod elements;
 mod pieces;
 mod regions;
 mod scope;
+mod trail;
 mod types;
 
 use crate::{
@@ -25,6 +26,7 @@ use loom_dialects::{
 use regions::Labels;
 use rustc_hash::{FxHashMap, FxHashSet};
 use scope::{Scope, Unbound};
+pub use trail::{Trail, address};
 
 const MAX_ERRORS: usize = 100;
 
@@ -55,16 +57,29 @@ struct Parser<'s> {
     symbol_uses: Vec<Token<'s>>,
     /// Symbols in text that was skipped, which may have defined them.
     skipped_symbols: FxHashSet<&'s str>,
+    trail: Option<Trail>,
 }
 
 /// Parses and verifies a module.
 pub fn module<'c>(context: &'c Context, file: &str, text: &str) -> Result<Module<'c>, Diagnostics> {
+    let (module, errors, _) = read(context, file, text, None);
+    Diagnostics(errors).into_result().map(|()| module)
+}
+
+/// The ops that could be read, the errors, and `trail` filled in.
+pub fn read<'c>(
+    context: &'c Context,
+    file: &str,
+    text: &str,
+    trail: Option<Trail>,
+) -> (Module<'c>, Vec<Diagnostic>, Option<Trail>) {
     let ctx = Ctx::of(context);
     ctx.load_loom_dialects();
     let loc = ctx.range_loc(file, (1, 1), (1, 1));
     let (module, scratch) = (Op::new_module(loc), Op::new_module(loc));
     let root = Op::of_module(&module);
     let mut parser = Parser::new(Op::of_module(&scratch), file, text);
+    parser.trail = trail;
     let (notes, whole) = parser.top_level(root.body());
     root.set_loc(loc.with_notes(&notes));
 
@@ -72,7 +87,7 @@ pub fn module<'c>(context: &'c Context, file: &str, text: &str) -> Result<Module
     if !parser.errors.is_empty()
         && let Some(refusal) = parser.xdna_refusal(text)
     {
-        return Err(refusal.into());
+        return (module, vec![refusal], parser.trail);
     }
     let mut errors = parser.errors;
     errors.extend(verify::source(&whole));
@@ -82,7 +97,7 @@ pub fn module<'c>(context: &'c Context, file: &str, text: &str) -> Result<Module
         let message = format!("{file}: stopped after {MAX_ERRORS} errors");
         errors.push(Diagnostic::error(None, message));
     }
-    Diagnostics(errors).into_result().map(|()| module)
+    (module, errors, parser.trail)
 }
 
 /// Reads one attribute in Loom's syntax, such as the value of a configuration binding.
@@ -118,6 +133,7 @@ impl<'s> Parser<'s> {
             symbols: FxHashMap::default(),
             symbol_uses: Vec::new(),
             skipped_symbols: FxHashSet::default(),
+            trail: None,
         }
     }
 

@@ -105,6 +105,9 @@ impl<'s> Unbound<'s> {
 impl<'s> Parser<'s> {
     /// Binds a name in the innermost region. `None` poisons it.
     pub(super) fn define(&mut self, name: Token<'s>, value: Option<(Value, Ty)>) {
+        if let Some(trail) = &mut self.trail {
+            trail.define(name.name(), value.as_ref());
+        }
         let is_poison = value.is_none();
         let scope = &mut self.scope;
         let shadowed = (scope.visible).insert(name.name(), scope.bindings.len() as u32);
@@ -132,6 +135,9 @@ impl<'s> Parser<'s> {
         let Some(&binding) = self.scope.visible.get(name.name()) else {
             return self.fail_as_undefined(name, &[]);
         };
+        if let Some(trail) = &mut self.trail {
+            trail.link(name.name(), self.scope.bindings[binding as usize].name);
+        }
         match self.scope.bindings[binding as usize].value {
             Some((value, _)) => Ok(Operand { value, binding }),
             None => Err(Failed),
@@ -156,7 +162,11 @@ impl<'s> Parser<'s> {
         match is_own {
             true => {
                 let name = self.bump();
-                Ok(self.unbound.stand_in(name, ty))
+                let stand_in = self.unbound.stand_in(name, ty);
+                if let Some(trail) = &mut self.trail {
+                    trail.wait(name.name(), stand_in);
+                }
+                Ok(stand_in)
             }
             false => Ok(self.operand()?.value),
         }

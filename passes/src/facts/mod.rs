@@ -13,6 +13,7 @@ mod infer;
 mod prove;
 mod range;
 mod walk;
+mod words;
 
 pub(crate) use coordinates::Geometry;
 pub(crate) use fact::{Detail, Fact};

@@ -1,9 +1,7 @@
 //! The pages of `docs/reference`, from the op table and the passes.
 
-use loom_dialects::{
-    Ctx, EncodingRole, Kind, Scalar, ShapedKind, Trait, Ty, new_context,
-    ops::{AttrShape, Constraint, Group},
-};
+use loom_dialects::{Ctx, EncodingRole, Kind, Scalar, ShapedKind, Ty, new_context};
+use loom_tools::op_reference::{effects, parts};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Page {
@@ -61,48 +59,13 @@ fn op(kind: Kind) -> Vec<String> {
     let names = [def.name].into_iter().chain(def.aliases.iter().copied());
     let syntax = Vec::from_iter(loom_frontend::synopsis(kind).iter().map(|it| code(it)));
 
-    let groups: Vec<&Group> = def.operands.iter().chain(def.results).collect();
-    let constrained = groups.chunk_by(|a, b| a.constraint == b.constraint);
-    let values = constrained
-        .filter(|it| it[0].constraint != Constraint::Any)
-        .map(|alike| {
-            let names = Vec::from_iter(alike.iter().map(|it| it.field.name()));
-            format!("{}: {}", names.join(", "), alike[0].constraint.summary())
-        });
-    let words = def
-        .attributes
-        .iter()
-        .filter(|it| matches!(it.shape, AttrShape::Enum | AttrShape::Flags));
-    let words = words.map(|it| format!("{}: `{}`", it.field.name(), it.words.join(" ")));
     vec![
         Vec::from_iter(names.map(code)).join(", "),
         def.summary.to_owned(),
         syntax.join("<br>"),
-        Vec::from_iter(values.chain(words)).join("; "),
+        parts(kind).join("; "),
         effects(kind),
     ]
-}
-
-fn effects(kind: Kind) -> String {
-    let sole = [
-        (Trait::Symbol, "symbol"),
-        (Trait::Terminator, "terminator"),
-        (Trait::Pure, "pure"),
-        (Trait::NoMemoryEffect, "none; stays under its guard"),
-        (Trait::RecursiveMemoryEffects, "those of its regions"),
-    ];
-    let joint = [
-        (Trait::Reads, "reads"),
-        (Trait::Writes, "writes"),
-        (Trait::Allocates, "allocates"),
-        (Trait::Convergent, "convergent"),
-    ];
-    let held = |(wanted, word): (Trait, &'static str)| kind.has(wanted).then_some(word);
-    match sole.into_iter().find_map(held) {
-        Some(word) => word.to_owned(),
-        None if !kind.has_known_effects() => "any".to_owned(),
-        None => Vec::from_iter(joint.into_iter().filter_map(held)).join(", "),
-    }
 }
 
 fn types() -> String {

@@ -1,0 +1,1 @@
+autocmd BufRead,BufNewFile *.loom set filetype=loom

@@ -1,0 +1,14 @@
+// Starts loom-lsp once a Loom file is open.
+
+const vscode = require("vscode");
+const { LanguageClient } = require("vscode-languageclient/node");
+
+let client;
+
+exports.activate = () => {
+  const command = vscode.workspace.getConfiguration("loom").get("server");
+  client = new LanguageClient("loom", "Loom", { command }, { documentSelector: ["loom"] });
+  return client.start();
+};
+
+exports.deactivate = () => client?.stop();

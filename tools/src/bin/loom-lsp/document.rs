@@ -1,0 +1,62 @@
+//! A file that the editor has open.
+
+use crate::{
+    analysis::Analysis,
+    text::{Bytes, Text},
+};
+use loom_frontend::{Definition, Name};
+use serde_json::{Value, json};
+use std::cell::OnceCell;
+
+/// What the compiler is told that each document is called. No `loc(...)` is likely to say the same.
+pub const FILE: &str = "this file";
+
+pub struct Document {
+    pub uri: String,
+    pub version: Option<i64>,
+    pub text: Text,
+    /// Made for the first request that needs it, so that typing pays only for diagnostics.
+    analysis: OnceCell<Analysis>,
+}
+
+impl Document {
+    pub fn new(uri: String, version: Option<i64>, text: Text) -> Self {
+        Self {
+            uri,
+            version,
+            text,
+            analysis: OnceCell::new(),
+        }
+    }
+
+    pub fn analysis(&self) -> &Analysis {
+        self.analysis.get_or_init(|| Analysis::of(&self.text))
+    }
+
+    pub fn spelling(&self, name: &Name) -> &str {
+        &self.text.as_str()[name.range.clone()]
+    }
+
+    /// Each definition, with the name that it introduces.
+    pub fn definitions(&self) -> impl DoubleEndedIterator<Item = (&Definition, &Name)> {
+        let outline = &self.analysis().outline;
+        (outline.definitions.iter()).map(|it| (it, outline.name_of(it)))
+    }
+
+    /// The names that mean the same as the one at `offset`, in order. None if that is undefined.
+    pub fn uses(&self, offset: usize) -> impl Iterator<Item = &Name> {
+        let outline = &self.analysis().outline;
+        let definition = outline.name_at(offset).and_then(|it| it.definition);
+        (outline.names.iter()).filter(move |it| definition.is_some() && it.definition == definition)
+    }
+
+    /// The protocol's `Location`.
+    pub fn location(&self, bytes: &Bytes) -> Value {
+        json!({"uri": self.uri, "range": self.text.range(bytes)})
+    }
+
+    /// The protocol's `TextEdit`.
+    pub fn edit(&self, bytes: &Bytes, new: &str) -> Value {
+        json!({"range": self.text.range(bytes), "newText": new})
+    }
+}

@@ -1,0 +1,37 @@
+//! `loom-lsp`: the language server.
+
+mod analysis;
+mod completion;
+mod diagnostics;
+mod document;
+mod formatting;
+mod hover;
+mod navigation;
+mod rename;
+mod server;
+mod text;
+mod transport;
+
+use clap::Parser;
+use std::{io::IsTerminal, process::ExitCode};
+
+/// Loom's language server, which an editor starts: diagnostics, formatting, definitions, renaming,
+/// completion and hover.
+#[derive(Parser)]
+#[command(name = "loom-lsp", version)]
+#[command(after_help = "Examples:
+  loom-lsp --stdio")]
+struct Flags {
+    /// Speaks the Language Server Protocol on standard input and output, as it always does
+    #[arg(long)]
+    stdio: bool,
+}
+
+fn main() -> ExitCode {
+    loom_tools::run(|_: Flags| {
+        if std::io::stdin().is_terminal() {
+            loom_tools::tell("note: loom-lsp is waiting for an editor's messages; Ctrl-D ends it");
+        }
+        server::serve(&transport::receive()?)
+    })
+}
