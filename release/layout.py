@@ -20,7 +20,9 @@ COMPLETIONS = {
 def _copy(source: Path, destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
-        shutil.copytree(source, destination)
+        shutil.copytree(
+            source, destination, ignore=shutil.ignore_patterns("node_modules", "*.vsix")
+        )
     else:
         shutil.copy(source, destination)
 

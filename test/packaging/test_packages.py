@@ -9,6 +9,8 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from loomtest import ROOT
 from loomtest.manual import Block, Page, run_blocks
 from loomtest.tools import LLVM, execute
@@ -138,6 +140,13 @@ def test_the_plugin_loads_in_the_systems_mlir_and_cmake_finds_it(tmp_path):
     run_blocks(blocks, tmp_path, users_environment(tmp_path))
 
 
-def test_the_manual_lists_the_packages_that_the_build_asks_for():
-    command = documented("sudo apt-get").text.replace("\\\n", "").splitlines()[0]
-    assert command.split()[3:] == (ROOT / "toolchain/debian-packages.txt").read_text().split()
+def test_a_build_with_no_llvm_asks_for_the_packages_that_the_manual_lists(tmp_path):
+    launcher = without_llvm()
+    if not launcher:
+        pytest.skip("LLVM cannot be hidden")
+    execute("rustc", "--edition=2024", ROOT / "toolchain/build.rs", "-o", tmp_path / "check")
+    printed = execute(*launcher, "env", "-i", "PATH=/nowhere", tmp_path / "check")
+    errors = re.findall(r"cargo::error= *(.*)", printed)
+    assert errors[0].endswith("there is no `llvm-config`.")
+    manual = re.sub(r"\\\n *", "", documented("sudo apt-get").text)
+    assert errors[2:] == manual.splitlines()[:2]
