@@ -108,6 +108,24 @@ pub(crate) fn is_precondition(symbol: Op, predicate: &Predicate) -> bool {
     values.all(|value| value.block() == symbol.block(Field::Body))
 }
 
+/// `target(@t)` on a template tests an identity, so an override in `@t` would be ignored. Like
+/// upstream, we let that pass in a provider that is rejected or outranked.
+pub(crate) fn check_identity(template: Op, symbols: &Symbols) -> Result<(), Diagnostic> {
+    let Some(record) = (template.text(Field::Target)).and_then(|name| symbols.get(name)) else {
+        return Ok(());
+    };
+    let options = record.attr(Field::Options).and_then(|it| it.entries());
+    let Some((key, _)) = options.into_iter().flatten().next() else {
+        return Ok(());
+    };
+    let condition = Condition::Target(record);
+    let error = template.error(format!(
+        "{condition} on a template tests the processor alone, and its record sets `{key}`"
+    ));
+    let hint = "a subgroup size is tested by `requires [#target.subgroup.size<N>]`";
+    Err(error.with_note(record.loc().span(), hint))
+}
+
 pub(crate) struct Family {
     declaration: Guarded,
     /// The best priority first.
@@ -156,25 +174,20 @@ impl Family {
         self.declaration.name()
     }
 
-    /// `target(@t)` on a template tests an identity, so an override in `@t` would be ignored.
-    pub fn check_targets(&self, profile: Option<&Profile>) -> Result<(), Diagnostic> {
+    /// Refuses a target that no table has, and overrides in the family's own.
+    pub fn check_targets(
+        &self,
+        profile: Option<&Profile>,
+        symbols: &Symbols,
+    ) -> Result<(), Diagnostic> {
         for guarded in self.providers.iter().chain([&self.declaration]) {
             for condition in &guarded.conditions {
-                let Condition::Target(record) = condition else {
-                    continue;
-                };
-                profile.map_or(Ok(()), |it| crate::target::check_name(*record, it))?;
-                let mut options = record.attr(Field::Options).and_then(|it| it.entries());
-                if let Some((key, _)) = options.as_mut().and_then(Iterator::next) {
-                    let error = guarded.op.error(format!(
-                        "{condition} on a template tests the processor alone, and its record sets `{key}`"
-                    ));
-                    let hint = "a subgroup size is tested by `requires [#target.subgroup.size<N>]`";
-                    return Err(error.with_note(record.loc().span(), hint));
+                if let (Condition::Target(record), Some(profile)) = (condition, profile) {
+                    crate::target::check_name(*record, profile)?;
                 }
             }
         }
-        Ok(())
+        check_identity(self.declaration.op, symbols)
     }
 
     /// The providers that the constants at a site do not rule out, the best priority first.

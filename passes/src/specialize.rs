@@ -349,7 +349,7 @@ impl<'a> Session<'a> {
         let is_new = |op: &Op| op.is(Kind::TemplateDecl) && !self.families.contains_key(name);
         if let Some(declaration) = self.symbols.get(name).filter(is_new) {
             let family = Family::new(declaration, &self.symbols);
-            family.check_targets(self.profile)?;
+            family.check_targets(self.profile, &self.symbols)?;
             self.families.insert(name, Rc::new(family));
         }
         Ok(self.families.get(name).cloned())

@@ -5,7 +5,7 @@ use crate::{
     Decided, Selection,
     edit::{self, Values},
     facts::Proof,
-    select::{Choice, Guarded, Site, is_precondition},
+    select::{Choice, Guarded, Site, check_identity, is_precondition},
     target::{self, Place},
 };
 use loom_dialects::{Builder, Field, Kind, Op, Predicate, Value, limits::INLINE_DEPTH};
@@ -73,11 +73,16 @@ impl Rewriter<'_, '_> {
             return Ok(());
         };
         let mut choice = self.choose(op, symbol, false);
-        if matches!(choice, Ok(Choice::Waiting(_))) && !self.defer() && self.steps.is_final {
+        if let Ok(Choice::Waiting(possible)) = &choice
+            && !self.defer()
+            && self.steps.is_final
+        {
+            (possible.iter()).try_for_each(|it| check_identity(*it, &self.session.symbols))?;
             choice = self.choose(op, symbol, true);
         }
         match choice? {
             Choice::Selected(provider) => {
+                check_identity(provider, &self.session.symbols)?;
                 self.session.note_winners(&[provider], None);
                 if provider.is(Kind::TemplateDef) {
                     return self.inline(op, provider);
