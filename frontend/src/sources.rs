@@ -56,6 +56,12 @@ fn unicode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> 
             .ok_or_else(|| refusal("the file starts as UTF-16, but is not valid UTF-16"))
     };
     let bytes = match bytes {
+        [0x7f, b'E', b'L', b'F', ..] => {
+            return Err(refusal("the file is compiled code; give its Loom source"));
+        }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
+            return Err(refusal("the file is a NumPy array, and not Loom source"));
+        }
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
             return Err(refusal("the file is UTF-32; save it as UTF-8"));
         }

@@ -30,7 +30,7 @@ const ENVELOPE_CONTEXT: [&str; 7] = [
 #[non_exhaustive]
 pub enum ReportError {
     /// It is not JSON.
-    #[error("not JSON: {0}")]
+    #[error("not JSON ({0}); `loom-compile --compile-report=details` writes a report")]
     Syntax(String),
     /// Another version of the tools wrote it.
     #[error(

@@ -71,7 +71,7 @@ def offered(client, text):
 
 
 @pytest.mark.parametrize("start", ["", "\ufeff"])
-@pytest.mark.parametrize("ending", ["\n", "\r\n", " \r \n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", " \r \n"])
 def test_positions_count_utf16(client, start, ending):
     text = (
         'func.def export("é😀") @f(%a: i32) {\n// 😀\n%a = scalar.addi %a, %a : i32 func.return }'
@@ -126,7 +126,8 @@ def test_hover_has_documentation_types_and_facts(client):
         r"index.cmp PREDICATE, %lhs.*predicate: `eq .*pure", hover(client, "index.cmp"), re.S
     )
     assert hover(client, "%ys[") == (
-        "```loom\n%ys: view<[%count]xf32>\n```\n\n- in global memory\n- the same across the workgroup"
+        "```loom\n%ys: view<[%count]xf32>\n```\n\n"
+        "- in global memory\n- the same across the workgroup"
     )
     assert hover(client, "add %count, |%slack").endswith("- always 255")
     assert "- 1 to 16777216\n- the same across" in hover(client, "launch(|%count")

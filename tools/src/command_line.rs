@@ -34,7 +34,7 @@ pub fn take_shared(
     mut words: impl Iterator<Item = OsString>,
 ) -> Result<Option<(Command, Vec<OsString>)>> {
     let name = command.get_name().to_owned();
-    let alone = Shared::augment_args(command_named(&command)).args_override_self(true);
+    let alone = Shared::augment_args(Command::new("tool")).args_override_self(true);
     let mut others = Vec::from_iter(words.next());
     let mut taken = others.clone();
     while let Some(word) = words.next() {
@@ -67,11 +67,6 @@ pub fn take_shared(
         return write_stdout(format!("# {name}\n\n```\n{usage}```\n")).map(|()| None);
     }
     Ok(Some((command, others)))
-}
-
-/// A command with the same name and no flags. clap keeps names for ever.
-fn command_named(command: &Command) -> Command {
-    Command::new(&*command.get_name().to_owned().leak())
 }
 
 /// `None` if the command line only asked for help, which has been printed.

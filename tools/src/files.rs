@@ -32,6 +32,13 @@ impl Input {
             return Self::within_limit("<stdin>".into(), bytes);
         }
         let name = path.display().to_string();
+        if path.is_dir() {
+            let example = path.join("*.loom");
+            bail!(
+                "'{name}' is a folder; name its files, as in {}",
+                example.display()
+            );
+        }
         show_progress(format!("reading {name}"));
         let bytes = fs::File::open(path).and_then(read_start);
         let bytes = bytes.with_context(|| format!("cannot read '{name}'"))?;
@@ -130,7 +137,10 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder.unwrap_or(Path::new(".")))
         // Without the temporary file's name, which means nothing to the user.
-        .map_err(|error| io::Error::from(error.kind()))?;
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
+            kind => kind.into(),
+        })?;
     file.as_file_mut().write_all(bytes)?;
     if let Some(existing) = existing {
         file.as_file().set_permissions(existing.permissions())?;

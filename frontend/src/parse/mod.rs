@@ -92,6 +92,10 @@ pub fn read<'c>(
     let mut errors = parser.errors;
     errors.extend(verify::source(&whole));
     errors.sort_by_key(|error| error.span.as_ref().map(|span| (span.line, span.column)));
+    if file.ends_with(".mlir") && !errors.is_empty() {
+        let note = "the file is read as Loom; loom-opt and loom-translate read MLIR";
+        errors = vec![errors.swap_remove(0).with_note(None, note)];
+    }
     if errors.len() >= MAX_ERRORS {
         errors.truncate(MAX_ERRORS);
         let message = format!("{file}: stopped after {MAX_ERRORS} errors");

@@ -189,9 +189,16 @@ impl Suite {
     }
 }
 
-/// Offers the nearest name, for the end of a message.
+/// Offers the nearest name, or else the first few, for the end of a message.
 pub(crate) fn hint(name: &str, names: &[&str]) -> String {
-    loom_frontend::did_you_mean("@", name, names.iter().copied())
+    const SHOWN: usize = 5;
+    let nearest = loom_frontend::did_you_mean("@", name, names.iter().copied());
+    if !nearest.is_empty() || names.is_empty() {
+        return nearest;
+    }
+    let first = Vec::from_iter(names.iter().take(SHOWN).map(|it| format!("`@{it}`")));
+    let more = if names.len() > SHOWN { " and more" } else { "" };
+    format!("; the inputs have {}{more}", first.join(", "))
 }
 
 pub(crate) fn trials(scenario: Op) -> impl Iterator<Item = Op> {

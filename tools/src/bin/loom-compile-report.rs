@@ -13,6 +13,9 @@ use std::{
 /// Reads the reports that `loom-compile --compile-report` writes.
 #[derive(Parser)]
 #[command(name = "loom-compile-report", version)]
+#[command(override_usage = "loom-compile-report show REPORT
+       loom-compile-report suggest REPORT
+       loom-compile-report diff BASELINE CANDIDATE")]
 #[command(after_help = "Examples:
   loom-compile axpy.loom --target=gfx1151 -o axpy.hsaco --compile-report=details --report-output=axpy.json
   loom-compile-report show axpy.json
@@ -26,13 +29,17 @@ struct Flags {
 enum Command {
     /// Shows the facts and the analysis of each kernel
     Show {
+        /// The report, as JSON; - is standard input
         report: PathBuf,
+        /// The form of the output
         #[arg(long, default_value = "text")]
         format: ShowFormat,
     },
     /// Shows what changed between two compiles of the same thing
     Diff {
+        /// The report from before the change
         baseline: PathBuf,
+        /// The report from after it
         candidate: PathBuf,
         /// What the reports must share
         #[arg(long, default_value = "exact")]
@@ -40,11 +47,13 @@ enum Command {
         /// Compares any two reports of one kernel each, and lists how they differ in identity
         #[arg(long, conflicts_with = "comparison")]
         force: bool,
+        /// The form of the output
         #[arg(long, default_value = "text")]
         format: DiffFormat,
     },
     /// Lists experiments to try, in order
     Suggest {
+        /// The report, as JSON; - is standard input
         report: PathBuf,
         /// Adds exploratory rules, and those whose models no hardware has validated
         #[arg(long)]
@@ -56,6 +65,7 @@ enum Command {
 
 #[derive(Args)]
 struct Output {
+    /// The form of the output
     #[arg(long, default_value = "text")]
     format: Format,
 }

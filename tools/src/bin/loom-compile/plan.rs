@@ -112,7 +112,8 @@ fn choose_roots(flags: &Flags, offered: &[Root]) -> Result<Vec<Root>> {
         .iter()
         .map(|kind| noun(*kind))
         .collect::<Vec<_>>()
-        .join(" or ");
+        .join(" or ")
+        .replacen(" or ", ", ", kinds.len().saturating_sub(2));
     if flags.root.is_empty() {
         let defaults = kinds.iter().map(|kind| {
             let roots = offered

@@ -1,10 +1,12 @@
 //! A document's text, and the three ways to name a place in it.
 //!
 //! The server counts bytes. The protocol counts units of UTF-16 in lines that a carriage return
-//! also ends. The compiler counts characters, from 1, in lines that only a line feed ends.
+//! also ends. The compiler counts characters, from 1, in lines that only a line feed ends, unless
+//! the text has none.
 
 use loom_dialects::Span;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 pub type Bytes = std::ops::Range<usize>;
 
@@ -40,6 +42,9 @@ impl Text {
                 fed_lines.push(at + 1);
             }
         }
+        if fed_lines.len() == 1 {
+            fed_lines.extend(&lines[1..]);
+        }
         Self {
             string,
             lines,
@@ -51,12 +56,16 @@ impl Text {
         &self.string
     }
 
-    /// The text for the parser: a byte-order mark becomes as many bytes of space, in as many
-    /// columns as [`Text::bytes_of`] then expects.
-    pub fn source(&self) -> std::borrow::Cow<'_, str> {
-        match self.string.strip_prefix('\u{feff}') {
+    /// The text as the compiler decodes it, but with each byte in its place: a byte-order mark
+    /// becomes three spaces.
+    pub fn source(&self) -> Cow<'_, str> {
+        let text: Cow<str> = match self.string.strip_prefix('\u{feff}') {
             Some(rest) => format!("   {rest}").into(),
             None => self.as_str().into(),
+        };
+        match text.contains('\n') {
+            true => text,
+            false => text.replace('\r', "\n").into(),
         }
     }
 

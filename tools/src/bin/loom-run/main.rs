@@ -9,8 +9,8 @@ use loom_frontend::Sources;
 use loom_runtime::{
     Buffer, Error, Launch, Next, Number, Program, Safetensors, Scalar, Session, Subject, Worker,
 };
-use loom_tools::{Failure, Message, RunFlags, show_progress};
-use std::{path::PathBuf, process::ExitCode, time::Instant};
+use loom_tools::{Failure, Message, RunFlags, show_progress, tell};
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode, time::Instant};
 use values::{Input, Output};
 
 /// Runs one kernel or command program, by default on the CPU, with no GPU.
@@ -63,7 +63,12 @@ fn main() -> ExitCode {
         })?;
         let deadline = (flags.run.time_limit()).and_then(|limit| Instant::now().checked_add(limit));
         match worker.next(deadline) {
-            Next::Finished => Ok(()),
+            Next::Finished => {
+                if flags.output.is_empty() && std::io::stderr().is_terminal() {
+                    tell("note: it ran to its end; --output=ARGUMENT=- prints a buffer");
+                }
+                Ok(())
+            }
             Next::Message(messages) => bail!(Failure::Diagnostics(messages)),
             Next::Died(death) => bail!(death.message),
         }

@@ -123,7 +123,10 @@ impl<'a> Output<'a> {
                 .find(|it| it.name == key.trim_start_matches('%')),
         };
         let context = || format!("--output={text}");
-        let input = input.with_context(|| format!("there is no argument `{key}`"));
+        let input = input.with_context(|| {
+            let names = Vec::from_iter(inputs.iter().map(|it| &*it.name)).join(", ");
+            format!("there is no argument `{key}`; write ARGUMENT=FILE.npy, with one of {names}")
+        });
         let input = input.with_context(context)?;
         let (tensor, dtype) = input.tensor().with_context(context)?;
         Ok(Self {
