@@ -22,6 +22,25 @@ bool isTransparent(Instruction *instruction) {
          match(instruction, m_CopySign(m_Value(), m_Value()));
 }
 
+// A quotient by a power of two is selected as a product.
+bool mayBeProduct(Instruction *instruction) {
+  return instruction->getOpcode() == Instruction::FMul ||
+         (instruction->getOpcode() == Instruction::FDiv &&
+          isa<Constant>(instruction->getOperand(1)));
+}
+
+Value *keepingSign(Instruction *product) {
+  IRBuilder<> builder(product);
+  Type *type = product->getType();
+  Value *first = product->getOperand(0), *second = product->getOperand(1);
+  if (product->getOpcode() == Instruction::FDiv) {
+    if (!cast<Constant>(second)->hasExactInverseFP())
+      return builder.CreateArithmeticFence(builder.Insert(product->clone()), type);
+    second = builder.CreateFDiv(ConstantFP::get(type, 1.0), second);
+  }
+  return builder.CreateFMA(first, second, ConstantFP::getNegativeZero(type));
+}
+
 } // namespace
 
 PreservedAnalyses loom::KeepZeroSigns::run(Function &function, FunctionAnalysisManager &) {
@@ -35,14 +54,12 @@ PreservedAnalyses loom::KeepZeroSigns::run(Function &function, FunctionAnalysisM
     auto *source = dyn_cast<Instruction>(narrowed[next]);
     if (source && isTransparent(source))
       narrowed.insert(source->value_op_begin(), source->value_op_end());
-    else if (source && source->getOpcode() == Instruction::FMul && !source->hasNoSignedZeros())
+    else if (source && mayBeProduct(source) && !source->hasNoSignedZeros())
       products.push_back(source);
   }
 
   for (Instruction *product : products) {
-    Value *zero = ConstantFP::getNegativeZero(product->getType());
-    product->replaceAllUsesWith(
-        IRBuilder<>(product).CreateFMA(product->getOperand(0), product->getOperand(1), zero));
+    product->replaceAllUsesWith(keepingSign(product));
     product->eraseFromParent();
   }
   return products.empty() ? PreservedAnalyses::all() : PreservedAnalyses::none();

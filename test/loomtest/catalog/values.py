@@ -449,3 +449,10 @@ def zero_signs() -> Iterator[Case]:
         lambda a, b: F32.round(a * b)[:, 1],
         with_zeros,
     )
+    yield case(
+        "%k = vector.constantf [4.0, 3.0] : {A}; %p = vector.divf %b, %k : {A};"
+        "%r = vector.fptrunc %p : {A} to {R}",
+        "2xf32 2xf32 -> 2xf16",
+        lambda a, b: F32.round(b / [4, 3]),
+        with_zeros,
+    )

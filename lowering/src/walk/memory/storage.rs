@@ -39,11 +39,12 @@ impl Walk<'_> {
             BufferAllocaInit => self.allocate_initialized(e, op)?,
             BufferConstant => self.read_only_data(e, op),
             BufferNull => {
-                let ty = e.pointer_ty(e.machine().address_space(Space::Global));
+                // Only a generic null converts to that of any space that it may meet.
+                let ty = e.pointer_ty(e.machine().address_space(Space::Generic));
                 let null = e.value("llvm.mlir.zero", &[], &[], ty);
                 Buffer {
                     length: Some(0.into()),
-                    ..Buffer::at(null, Space::Global)
+                    ..Buffer::at(null, Space::Generic)
                 }
             }
             BufferPack => {
