@@ -233,13 +233,12 @@ class Trace:
         if not isinstance(view, View):
             return None
         is_whole = op.name in ("vector.load", "vector.store")
-        spans = [1] * len(indices) + list(
-            map(int, shaped("vector", op.types)[0] if is_whole else [])
-        )
+        extents = shaped("vector", op.types)[0] if is_whole else []
+        spans = [Number(1)] * len(indices) + [_literal(each, scope) for each in extents]
         address, size = view.base, ELEMENT_BYTES[view.element]
         for axis, index in enumerate(indices):
             if not op.name.endswith(".mask"):
-                last = apply(operator.sub, view.extents[axis], Number(spans[axis - len(indices)]))
+                last = apply(operator.sub, view.extents[axis], spans[axis - len(indices)])
                 self.require(op, "range", index, Number(0), last)
             step = apply(operator.mul, view.strides[axis], Number(size))
             address = apply(INTEGER_OPS["madd"], index, step, address)
