@@ -27,6 +27,8 @@ const UNUSED_INPUTS: [&str; 12] = [
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
+const SCHEDULER: &str = "amdgpu-sched-strategy";
+
 /// `LLVM::Visibility::Protected`
 const PROTECTED: i64 = 2;
 
@@ -118,7 +120,7 @@ impl Kernel {
             ("amdgpu-flat-work-group-size", &sizes),
             // Outside IEEE mode, `v_min` and `v_max` skip every NaN, which is what Loom asks.
             ("amdgpu-ieee", "false"),
-            ("amdgpu-sched-strategy", strategy),
+            (SCHEDULER, strategy),
             ("uniform-work-group-size", "true"),
         ];
         let settings =
@@ -135,4 +137,22 @@ impl Kernel {
                 .collect::<Vec<_>>(),
         )
     }
+}
+
+/// Changes the scheduler of a finished function, and returns the one that it had.
+pub(super) fn set_scheduler(function: Op, scheduler: &str) -> &'static str {
+    let (ctx, mut old) = (function.ctx(), "");
+    let entries = function.named_attr("passthrough").and_then(Attr::elements);
+    let entries = entries.into_iter().flatten().map(|entry| {
+        let words: Vec<_> = entry.elements().into_iter().flatten().collect();
+        match words[..] {
+            [key, value] if key.text() == Some(SCHEDULER) => {
+                old = value.text().unwrap_or_default();
+                ctx.array(&[key, ctx.string(scheduler)])
+            }
+            _ => entry,
+        }
+    });
+    function.set_named_attr("passthrough", Some(ctx.array(&Vec::from_iter(entries))));
+    old
 }

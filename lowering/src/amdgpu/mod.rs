@@ -9,6 +9,7 @@ mod matrix;
 mod native;
 mod pipeline;
 mod processors;
+mod spills;
 
 pub(crate) use processors::contract_refusal;
 
@@ -74,10 +75,17 @@ fn compile(
     backend::observe_mlir(observe, "lower", lowered);
     backend::optimize(llvm, lowered, pipeline::OPTIMIZER, observe)?;
 
-    let mut bytes = llvm.emit(format.output())?;
+    let mut bytes = match format {
+        Format::Native => spills::best_object(llvm, lowered, &mut kernels)?,
+        Format::Assembly => {
+            spills::best_object(llvm, lowered, &mut kernels)?;
+            spills::reload(llvm, lowered)?;
+            llvm.emit(format.output())?
+        }
+        _ => llvm.emit(format.output())?,
+    };
     backend::observe_end(observe, "codegen");
     if format == Format::Native {
-        code_object::describe_kernels(&mut bytes, &mut kernels)?;
         bytes = foreign::link_shared(&[&bytes], &["--no-undefined"])?;
         backend::observe_end(observe, "link-object");
     }
