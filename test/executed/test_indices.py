@@ -92,6 +92,17 @@ class Generator:
         forms = [f"scf.select {test}, {c}, {d} : index", f"scf.if {test} -> (index) {branch}"]
         self.add(self.random.choice(forms), chosen)
 
+    def split_and_join(self):
+        """A quotient and a remainder in one sum, which may or may not undo their division."""
+        source, divisor = self.pick(), self.pick()
+        if quotient := self.binary("div", source, divisor):
+            other, scale = self.random.choice([source, source, self.pick()]), self.pick()
+            parts = self.binary("mul", quotient, divisor), self.binary("rem", other, divisor)
+            if all(parts) and self.random.random() < 0.5:
+                parts = [self.binary("mul", each, scale) for each in parts]
+            if all(parts):
+                self.binary("add", *parts)
+
     def through_i32(self):
         source, word = self.pick(), f"%t{next(self.names)}"
         self.lines.append(f"{word} = index.cast {source} : index to i32")
@@ -137,7 +148,7 @@ class Generator:
 
         steps = [arithmetic, assumption, self.select, self.through_i32, self.loop]
         for step in self.random.choices(
-            [*steps, lambda: self.load(table)], [9, 4, 1, 1, 1, 2], k=90
+            [*steps, self.split_and_join, lambda: self.load(table)], [9, 4, 1, 1, 1, 3, 2], k=80
         ):
             step()
 

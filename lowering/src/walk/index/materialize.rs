@@ -1,6 +1,6 @@
 //! Emits the arithmetic of linear forms.
 
-use super::{Atom, Interval, Linear, Summand, gcd};
+use super::{Atom, Interval, Linear, Summand, divisions::Divisions, gcd};
 use crate::emit::Emitter;
 use loom_dialects::{Block, Flags, Scalar, Value};
 use rustc_hash::FxHashMap;
@@ -28,6 +28,7 @@ pub enum Step {
 pub struct Integers {
     emitted: FxHashMap<Step, SmallVec<[Value; 1]>>,
     atoms: FxHashMap<(Value, bool), u32>,
+    pub(super) divisions: Divisions,
     /// How many loops surround the op that is being lowered.
     pub depth: u32,
 }

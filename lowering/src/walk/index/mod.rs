@@ -1,6 +1,7 @@
 //! Arithmetic on `index` and `offset`. It means what it would in 64 bits, and is done in 32 wherever
 //! facts prove that the same comes out.
 
+mod divisions;
 mod interval;
 mod linear;
 mod materialize;
@@ -51,7 +52,7 @@ impl Walk<'_> {
     pub(super) fn define_linear(&mut self, e: &Emitter, value: Value, form: Linear) {
         let range = Interval::from(self.facts.range(value));
         let divisor = self.facts.divisor(value);
-        let mut form = form.bounded(range, divisor);
+        let mut form = self.integers.rejoined(form).bounded(range, divisor);
         // A narrow sum of unbounded parts is more useful as a whole.
         let is_narrow = form.range().is_narrow();
         if (is_narrow && form.has_loose_parts()) || form.summands().len() > MOST_SUMMANDS {

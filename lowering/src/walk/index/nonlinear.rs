@@ -1,6 +1,6 @@
 //! Products, quotients and comparisons of linear forms. Each keeps as much as it can linear.
 
-use super::{Integers, Interval, Linear, Step};
+use super::{Integers, Interval, Linear, Step, divisions::Division};
 use crate::emit::Emitter;
 use loom_dialects::Value;
 
@@ -32,6 +32,9 @@ impl Integers {
             _ => {}
         }
         let range = a.range().times(b.range());
+        if let Some(multiple) = (self.undivided(e, a, b)).or_else(|| self.undivided(e, b, a)) {
+            return multiple.bounded(range, 1);
+        }
         // (x + c) * b = x * b + c * b: the rows of a tile then share one product.
         for (a, b) in [(a, b), (b, a)] {
             if a.constant_part() != 0 && b.is_uniform() && b.constant_part() == 0 {
@@ -67,7 +70,7 @@ impl Integers {
             is_unsigned_word(&rest, &b),
             Interval::new(dividend.low / divisor.high, dividend.high / divisor.low),
         );
-        whole.plus(&match (rest.as_constant(), b.as_constant()) {
+        let part = match (rest.as_constant(), b.as_constant()) {
             (Some(rest), Some(b)) => (rest / b).into(),
             (_, Some(b)) if b.count_ones() == 1 => self.apply(
                 e,
@@ -76,7 +79,10 @@ impl Integers {
                 size,
             ),
             _ => self.apply(e, Step::Divide, [&rest, &b], size),
-        })
+        };
+        let (dividend, divisor) = (rest, b);
+        Division { dividend, divisor }.record(e, &part, &mut self.divisions.quotients);
+        whole.plus(&part)
     }
 
     /// For `a >= 0` and `b > 0`.
@@ -101,7 +107,10 @@ impl Integers {
                 (is_unsigned_word(&rest, &b), range),
             ),
         };
-        remainder.bounded(range, super::gcd(rest.divisor(), b.divisor()))
+        let remainder = remainder.bounded(range, super::gcd(rest.divisor(), b.divisor()));
+        let (dividend, divisor) = (rest, b);
+        Division { dividend, divisor }.record(e, &remainder, &mut self.divisions.remainders);
+        remainder
     }
 
     /// Both operands in the narrowest width that keeps their order, and whether it is unsigned.

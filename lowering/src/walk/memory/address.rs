@@ -47,13 +47,14 @@ impl Walk<'_> {
         accessed: bool,
     ) -> Linear {
         let axes = subscripts.iter().zip(&view.extents).zip(&view.strides);
-        axes.fold(0.into(), |sum: Linear, ((subscript, extent), stride)| {
+        let position = axes.fold(0.into(), |sum: Linear, ((subscript, extent), stride)| {
             let mut subscript = subscript.clone();
             if accessed {
                 subscript = subscript.bounded(Interval::new(0, extent.range().high - 1), 1);
             }
             sum.plus(&self.integers.product(e, &subscript, stride))
-        })
+        });
+        self.integers.rejoined(position)
     }
 
     /// The pointer to an element that is being accessed, and the options that hold there.
