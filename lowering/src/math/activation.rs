@@ -8,7 +8,7 @@ use super::{
     root::{quotient, reciprocal},
 };
 use crate::native::Native;
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 pub fn erf(x: Real) -> Real {
     let size = x.abs();
@@ -30,6 +30,11 @@ pub fn erfc(x: Real) -> Real {
 pub fn logistic(x: Real, accuracy: Accuracy) -> Real {
     if accuracy == Accuracy::Approximate {
         return reciprocal(exp(-x, accuracy) + 1.0);
+    }
+    // Half of the power, scaled down, keeps each step normal wherever the result is not zero.
+    if let Some(half) = (x * (-0.5 * LOG2_E)).native(Native::Exp2) {
+        let scale = 2f64.powi(-32);
+        return reciprocal((half * scale).fma(half, scale)) * scale;
     }
     // This power cannot overflow, so the result falls gradually to zero.
     let power = exp(-x.abs(), accuracy);

@@ -17,14 +17,21 @@ pub fn convert(e: &Emitter, value: Value, from: Scalar, to: Scalar) -> Value {
     if (from, to) == (Scalar::F64, Scalar::F32) {
         return e.truncf(value, to);
     }
+    if to == Scalar::BF16
+        && let Some(format) = Minifloat::of(from)
+    {
+        return match widen_bytes(e, value, from) {
+            Some(single) => {
+                (Real::new(e, single).bits() >> 16)
+                    .unsigned(Scalar::I16)
+                    .value
+            }
+            None => format.decode_to_bf16(e, value),
+        };
+    }
     let single = narrowable(e, value, from);
     match (to, Minifloat::of(to)) {
         (_, Some(format)) => format.encode(Real::new(e, single)),
-        (Scalar::BF16, _) if from.bits() == 8 => {
-            (Real::new(e, single).bits() >> 16)
-                .unsigned(Scalar::I16)
-                .value
-        }
         (Scalar::BF16, _) => narrow_to_bf16(e, single, false),
         (Scalar::F16, _) => e.truncf(single, to),
         _ => e.extf(single, to),
@@ -38,7 +45,10 @@ pub fn narrowable(e: &Emitter, value: Value, from: Scalar) -> Value {
         Scalar::F64 => single_rounded_to_odd(Real::new(e, value)).value,
         Scalar::F32 | Scalar::F16 => e.extf(value, Scalar::F32),
         Scalar::BF16 => widen_bf16(e, value),
-        _ => widen_bytes(e, value, from),
+        _ => widen_bytes(e, value, from).unwrap_or_else(|| {
+            let format = Minifloat::of(from).expect("the format has 8 bits");
+            format.decode(e, value).value
+        }),
     }
 }
 
@@ -96,7 +106,8 @@ fn narrow_to_bf16(e: &Emitter, single: Value, nan_is_safe: bool) -> Value {
     (rounded >> 16).unsigned(Scalar::I16).value
 }
 
-fn widen_bytes(e: &Emitter, value: Value, format: Scalar) -> Value {
+/// `None` if the machine has no instruction for it.
+fn widen_bytes(e: &Emitter, value: Value, format: Scalar) -> Option<Value> {
     let native = |word, byte| {
         e.machine()
             .native(e, Native::WidenByte { format, byte }, &[word])
@@ -109,16 +120,10 @@ fn widen_bytes(e: &Emitter, value: Value, format: Scalar) -> Value {
             .map(|it| native(e.extui(*it, Scalar::I32), 0))
             .collect(),
     };
-    match lanes {
-        Some(lanes) if e.lanes(value).is_some() => e.vector_of(&lanes),
-        Some(lanes) => lanes[0],
-        None => {
-            Minifloat::of(format)
-                .expect("the format has 8 bits")
-                .decode(e, value)
-                .value
-        }
-    }
+    lanes.map(|lanes| match e.lanes(value) {
+        Some(_) => e.vector_of(&lanes),
+        None => lanes[0],
+    })
 }
 
 pub fn integer_to_float(e: &Emitter, value: Value, signed: bool, to: Scalar) -> Value {

@@ -83,46 +83,63 @@ impl Minifloat {
 
     /// The `f32` of each code.
     pub fn decode<'a>(self, e: &Emitter<'a>, codes: Value) -> Real<'a> {
-        let code = Bits::new(e, codes).unsigned(Scalar::I16);
-        let high = match bytes::raise(e, codes) {
-            Some(raised) if self.bits() == 8 => code.with(raised),
-            _ => code << (16 - i64::from(self.bits())),
-        };
         let number = match self {
             // Its highest exponent is finite, and that of an `f16` is not.
             Self::E5M2_FNUZ => {
-                let fields = (high.signed(Scalar::I32) << 13) & 0x8fff_ffff;
+                let fields = (self.raised(e, codes).signed(Scalar::I32) << 13) & 0x8fff_ffff;
                 fields.as_real() * 2f64.powi(127 - self.bias as i32)
             }
-            _ => Real::new(e, e.extf(self.half(high), Scalar::F32)),
+            _ => {
+                let (half, scale) = self.scaled_half(e, codes);
+                let half = e.mulf(half, e.float_like(half, scale));
+                Real::new(e, e.extf(half, Scalar::F32))
+            }
         };
         match self.specials {
-            Specials::NegativeZeroIsNan => number.unless(code.is("eq", self.sign()), f64::NAN),
+            Specials::NegativeZeroIsNan => {
+                number.unless(Bits::new(e, codes).is("eq", self.sign()), f64::NAN)
+            }
             _ => number,
         }
     }
 
-    /// The `f16` of a code in the high bits of an `i16`. With its fields in their places the code is
-    /// an `f16` already, subnormal or not, but of another bias.
-    fn half(self, high: Bits) -> Value {
-        let (e, spare) = (high.e, 5 - self.exponent_bits);
-        let halves = e.ty_like(high.value, Scalar::F16);
+    /// The `bf16` of each code of one of Loom's own types. One instruction widens and scales.
+    pub fn decode_to_bf16(self, e: &Emitter, codes: Value) -> Value {
+        let (half, scale) = self.scaled_half(e, codes);
+        let single = Real::new(e, e.extf(half, Scalar::F32)).fma(scale, -0.0);
+        (single.bits() >> 16).unsigned(Scalar::I16).value
+    }
+
+    /// Each code in the high bits of an `i16`.
+    fn raised<'a>(self, e: &Emitter<'a>, codes: Value) -> Bits<'a> {
+        match bytes::raise(e, codes) {
+            Some(raised) if self.bits() == 8 => Bits::new(e, raised),
+            _ => Bits::new(e, codes).unsigned(Scalar::I16) << (16 - i64::from(self.bits())),
+        }
+    }
+
+    /// An `f16`, and the factor that makes it the code's number. With its fields in their places the
+    /// code is an `f16` already, subnormal or not, but of another bias.
+    fn scaled_half(self, e: &Emitter, codes: Value) -> (Value, f64) {
+        let spare = 5 - self.exponent_bits;
+        let shifted = self.raised(e, codes).shr_signed(spare);
+        let halves = e.ty_like(shifted.value, Scalar::F16);
         // Nothing carries from one code into the next, so two can share a word.
-        let (high, each) = match e.lanes(high.value).filter(|lanes| lanes % 2 == 0) {
-            Some(lanes) => (
-                high.with(e.bitcast(high.value, e.vector_ty(lanes / 2, Scalar::I32))),
-                0x1_0001,
-            ),
-            None => (high, 1),
+        let (shifted, each) = match e.lanes(shifted.value).filter(|lanes| lanes % 2 == 0) {
+            Some(lanes) => {
+                let words = e.bitcast(shifted.value, e.vector_ty(lanes / 2, Scalar::I32));
+                (shifted.with(words), 0x1_0001)
+            }
+            None => (shifted, 1),
         };
-        let mut size = (high & (0x7fff * each)) >> spare;
+        let mut fields = shifted & ((0x8000 | 0x7fff >> spare) * each);
         if spare == 1 && matches!(self.specials, Specials::Ieee | Specials::LastIsNan) {
             // The codes that are not finite carry into the spare bit, which completes the exponent.
             let first = self.limit() + i64::from(self.saturates());
-            size = size | ((size + ((self.sign() - first) << 7) * each) & (0x4000 * each));
+            fields = fields | ((fields + ((self.sign() - first) << 7) * each) & (0x4000 * each));
         }
-        let half = e.bitcast((size | (high & (0x8000 * each))).value, halves);
-        e.mulf(half, e.float_like(half, 2f64.powi(15 - self.bias as i32)))
+        let scale = 2f64.powi(15 - self.bias as i32);
+        (e.bitcast(fields.value, halves), scale)
     }
 
     /// The code that is nearest to each `f32`. A format with no infinity saturates.
