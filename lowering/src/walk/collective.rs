@@ -1,59 +1,16 @@
 //! Subgroup collectives, built from the machine's shuffles and ballots.
 
 use super::{
-    Lowered, Outcome, Walk, element_of,
+    Lowered, Outcome, Walk,
+    combining::{Cluster, Scan, combiner, in_words},
+    element_of,
     memory::{ordering_of, scope_of},
 };
 use crate::{
     emit::Emitter,
-    machine::{Coordinate, Ordering, Reduction, Space},
-    values,
+    machine::{Coordinate, Ordering, Space},
 };
-use loom_dialects::{Field, Kind, Lanewise, Literal, Op, Scalar, Value};
-
-/// The op that a combining kind, such as `addf`, applies.
-pub fn combiner(kind: &str) -> Lanewise {
-    let found = Lanewise::ALL.iter().find(|it| it.name() == kind);
-    *found.expect("each combining kind is a lane-wise op")
-}
-
-/// One step of a reduction on lowered numbers.
-pub fn combine_numbers(e: &Emitter, kind: Lanewise, a: Value, b: Value) -> Value {
-    values::combine(e, kind, e.element(a), a, b)
-}
-
-/// The scalar that leaves every other as it is, with its sign of zero and its NaN.
-pub fn identity(e: &Emitter, kind: Lanewise, element: Scalar) -> Value {
-    use Lanewise::*;
-    let float = |value| e.constant(e.ty(element), Literal::Float(value));
-    match kind {
-        Addf => float(-0.0),
-        Mulf => float(1.0),
-        Minnumf | Maxnumf => float(f64::NAN),
-        Minimumf => float(f64::INFINITY),
-        Maximumf => float(f64::NEG_INFINITY),
-        Muli => e.int(element, 1),
-        Andi | Minui => e.int(element, -1),
-        Minsi => e.int(element, !(-1 << (element.bits() - 1))),
-        Maxsi => e.int(element, -1 << (element.bits() - 1)),
-        _ => e.int(element, 0),
-    }
-}
-
-/// What the first lane of an exclusive scan gets: the identity as people expect to see it.
-pub fn empty_result(e: &Emitter, kind: Lanewise, element: Scalar) -> Value {
-    let literal = match (kind, element) {
-        (Lanewise::Addf, _) => 0.0,
-        (Lanewise::Mulf, _) => 1.0,
-        (Lanewise::Minnumf | Lanewise::Minimumf, _) => f64::INFINITY,
-        (Lanewise::Maxnumf | Lanewise::Maximumf, _) => f64::NEG_INFINITY,
-        _ => return identity(e, kind, element),
-    };
-    e.constant(
-        e.ty(element),
-        values::stored_literal(element, Literal::Float(literal)),
-    )
-}
+use loom_dialects::{Field, Kind, Op, Scalar, Value};
 
 /// Sends any lowered number through `through`, one 32-bit word at a time.
 pub fn map_words(e: &Emitter, value: Value, mut through: impl FnMut(Value) -> Value) -> Value {
@@ -71,53 +28,6 @@ pub fn map_words(e: &Emitter, value: Value, mut through: impl FnMut(Value) -> Va
         let word = through(e.extui(e.reinterpret(lane[0], integer), Scalar::I32));
         e.reinterpret(e.trunci(word, integer), element)
     })
-}
-
-/// Applies `combine` to each lane of `value` in a type of 32 or 64 bits, which keeps its order.
-pub fn in_words(
-    e: &Emitter,
-    kind: Lanewise,
-    (value, element): (Value, Scalar),
-    combine: impl FnOnce(Value) -> Value,
-) -> Value {
-    if element.bits() >= 32 {
-        combine(value)
-    } else if element.is_float() {
-        let wide = values::convert(e, value, element, Scalar::F32);
-        values::convert(e, combine(wide), Scalar::F32, element)
-    } else {
-        let signed = matches!(kind, Lanewise::Minsi | Lanewise::Maxsi);
-        e.trunci(combine(e.resize(value, Scalar::I32, signed)), element)
-    }
-}
-
-/// The lanes that combine with each other: `size` of them, `stride` apart.
-#[derive(Clone, Copy)]
-pub struct Cluster {
-    pub size: u32,
-    pub stride: u32,
-}
-
-impl Cluster {
-    /// The bits of a lane's number that say where it stands in its cluster.
-    fn bits(self) -> i64 {
-        ((self.size - 1) * self.stride).into()
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Scan {
-    pub exclusive: bool,
-    pub reverse: bool,
-}
-
-impl Scan {
-    pub fn of(op: Op) -> Self {
-        Self {
-            exclusive: op.word(Field::Mode) == "exclusive",
-            reverse: op.word(Field::Direction) == "reverse",
-        }
-    }
 }
 
 impl Walk<'_> {
@@ -302,132 +212,6 @@ impl Walk<'_> {
         }
         vec![shuffled, valid]
     }
-
-    /// Reduces each lane of a number of 32 or 64 bits.
-    pub(super) fn reduce(
-        &mut self,
-        e: &Emitter,
-        kind: Lanewise,
-        value: Value,
-        cluster: Cluster,
-    ) -> Value {
-        let reduction = Reduction {
-            kind,
-            width: cluster.size,
-            converged: self.converged,
-        };
-        e.map_lanes(&[value], |lane| {
-            let own = (cluster.stride == 1).then(|| e.machine().reduce(e, reduction, lane[0]));
-            own.flatten().unwrap_or_else(|| {
-                if !self.converged {
-                    return self.combine_active(e, kind, lane[0], (cluster, None));
-                }
-                (0..cluster.size.ilog2()).fold(lane[0], |total, step| {
-                    combine_numbers(
-                        e,
-                        kind,
-                        total,
-                        self.exchanged(e, total, cluster.stride << step),
-                    )
-                })
-            })
-        })
-    }
-
-    /// Combines the scalars of the cluster's active lanes whose numbers compare with this lane's as
-    /// `order` says, or of all of them.
-    fn combine_active(
-        &mut self,
-        e: &Emitter,
-        kind: Lanewise,
-        value: Value,
-        (cluster, order): (Cluster, Option<&str>),
-    ) -> Value {
-        let own = self.lane(e);
-        by_turns(
-            e,
-            value,
-            identity(e, kind, e.element(value)),
-            |e, lane, offered, total| {
-                let outside = e.andi(e.xori(lane, own), e.i32(!cluster.bits()));
-                let counts = e.cmpi("eq", outside, e.i32(0));
-                let counts = order.map_or(counts, |order| e.andi(counts, e.cmpi(order, lane, own)));
-                e.select(counts, combine_numbers(e, kind, total, offered), total)
-            },
-        )
-    }
-
-    fn scan(
-        &mut self,
-        e: &Emitter,
-        kind: Lanewise,
-        typed: (Value, Scalar),
-        (cluster, scan): (Cluster, Scan),
-    ) -> Value {
-        let scanned = in_words(e, kind, typed, |wide| {
-            self.scan_words(e, kind, wide, (cluster, scan))
-        });
-        if !scan.exclusive {
-            return scanned;
-        }
-        let is_first = self.is_first_active(e, cluster, scan.reverse);
-        e.select(
-            is_first,
-            e.splat_like(empty_result(e, kind, typed.1), scanned),
-            scanned,
-        )
-    }
-
-    /// Whether no active lane of the cluster comes before this one.
-    pub(super) fn is_first_active(
-        &mut self,
-        e: &Emitter,
-        cluster: Cluster,
-        reverse: bool,
-    ) -> Value {
-        let lane = e.extui(self.lane(e), Scalar::I64);
-        let members = (0..cluster.size).fold(0u64, |all, it| all | 1 << (it * cluster.stride));
-        let members = e.shli(
-            e.i64(members.cast_signed()),
-            e.andi(lane, e.i64(!cluster.bits())),
-        );
-        let earlier = if reverse {
-            e.shli(e.i64(-2), lane)
-        } else {
-            e.not(e.shli(e.i64(-1), lane))
-        };
-        let active = e.machine().ballot(e, e.bool(true));
-        e.cmpi("eq", e.andi(active, e.andi(members, earlier)), e.i64(0))
-    }
-
-    /// Scans each lane of a number of 32 or 64 bits. An exclusive scan starts from the identity.
-    pub(super) fn scan_words(
-        &mut self,
-        e: &Emitter,
-        kind: Lanewise,
-        value: Value,
-        (cluster, scan): (Cluster, Scan),
-    ) -> Value {
-        if !self.converged {
-            let order = [["ule", "ult"], ["uge", "ugt"]][usize::from(scan.reverse)]
-                [usize::from(scan.exclusive)];
-            return e.map_lanes(&[value], |lane| {
-                self.combine_active(e, kind, lane[0], (cluster, Some(order)))
-            });
-        }
-        // Each step joins two halves, and the later half takes in the total of the earlier one.
-        let (lane, mut total) = (self.lane(e), value);
-        let neutral = e.splat_like(identity(e, kind, e.element(value)), value);
-        let mut prefix = if scan.exclusive { neutral } else { value };
-        for mask in (0..cluster.size.ilog2()).map(|step| cluster.stride << step) {
-            let other = self.exchanged(e, total, mask);
-            let half = e.andi(lane, e.i32(mask.into()));
-            let is_later = e.cmpi(if scan.reverse { "eq" } else { "ne" }, half, e.i32(0));
-            prefix = e.select(is_later, combine_numbers(e, kind, other, prefix), prefix);
-            total = combine_numbers(e, kind, other, total);
-        }
-        prefix
-    }
 }
 
 fn same_bits(e: &Emitter, a: Value, b: Value) -> Value {
@@ -437,7 +221,7 @@ fn same_bits(e: &Emitter, a: Value, b: Value) -> Value {
 
 /// Shows the `value` of each active lane in turn to all of them. `fold` takes the lane's number, its
 /// value, and the result so far.
-fn by_turns(
+pub fn by_turns(
     e: &Emitter,
     value: Value,
     start: Value,

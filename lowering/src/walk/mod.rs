@@ -7,6 +7,7 @@ mod assertions;
 mod calls;
 mod carrier;
 mod collective;
+mod combining;
 mod control;
 mod coordinates;
 mod fragment;
@@ -19,7 +20,8 @@ mod memory;
 mod repack;
 mod workgroup;
 
-pub use collective::{combine_numbers, identity, map_words};
+pub use collective::map_words;
+pub use combining::{combine_numbers, identity};
 pub use host::{Prototypes, lower_host_function};
 pub use kernel::{KernelState, Symbols, WORKGROUP_ALIGNMENT, lower_kernels};
 

@@ -3,7 +3,7 @@
 
 use super::{
     Walk,
-    collective::{Cluster, Scan, combine_numbers, combiner, empty_result, identity, in_words},
+    combining::{Cluster, Scan, combine_numbers, combiner, empty_result, identity, in_words},
     element_of,
     index::{Interval, Linear},
     memory::View,

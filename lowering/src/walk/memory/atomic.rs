@@ -5,7 +5,7 @@ use crate::{
     emit::{AccessOptions, Atomic, Emitter},
     machine::Ordering,
     values,
-    walk::{Walk, collective::combiner, index::Linear},
+    walk::{Walk, combining::combiner, index::Linear},
 };
 use loom_dialects::{Field, Flags, Op, Scalar, Value};
 
