@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -108,6 +109,36 @@ def test_a_command_program_is_timed_into_a_bundle(tmp_path):
     assert result["measurement"]["physical_dispatches_per_logical_operation"] == 12
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     assert manifest["compile_requests"][0]["entry"] == "model"
+    assert not (tmp_path / "target_artifacts").exists()
+
+
+@pytest.mark.parametrize(("policy", "mode"), [("debug", "summary"), ("full", "details")])
+def test_a_bundle_keeps_the_code_and_a_report_for_each_candidate(policy, mode, tmp_path):
+    flags = "--benchmark=one", "--benchmark=same", "--compile-only", "--device=hip"
+    bundle = f"--artifact-bundle-dir={tmp_path}", f"--artifact-bundle-policy={policy}"
+    assert benchmark(*flags, *bundle, "--artifact-manifest=summary").returncode == 0
+    rows = json.loads((tmp_path / "results.json").read_text())["compiled_entries"]
+    assert len(rows) == 2
+    for row in rows:
+        envelope = json.loads(Path(row["compile_report_path"]).read_text())
+        assert envelope["candidate_id"] == row["candidate_id"]
+        assert envelope["compile_report"]["mode"] == mode
+        code = Path(row["target_artifact_path"]).read_bytes()
+        assert code.startswith(b"\x7fELF") and len(code) == row["artifact_bytes"]
+        assert "s_endpgm" in Path(row["target_listing_path"]).read_text()
+        assert json.loads(Path(row["artifact_manifest_path"]).read_text())["mode"] == "summary"
+    listed = {it["path"] for it in json.loads((tmp_path / "manifest.json").read_text())["files"]}
+    assert listed >= set(map(str, tmp_path.glob("*/*")))
+
+
+def test_a_bundle_keeps_each_kernel_of_a_command_program(tmp_path):
+    bundle = f"--artifact-bundle-dir={tmp_path}", "--artifact-bundle-policy=debug"
+    source = (INPUTS / "program.loom").read_text()
+    assert benchmark("--compile-only", *bundle, source=source).returncode == 0
+    [row] = json.loads((tmp_path / "results.json").read_text())["compiled_entries"]
+    envelopes = [json.loads(Path(it).read_text()) for it in row["compile_report_paths"]]
+    assert [it["compile_report"] for it in envelopes] == row["compile_reports"]
+    assert len(row["target_artifact_paths"]) == len(envelopes) > 1
 
 
 @pytest.mark.parametrize(
@@ -116,6 +147,8 @@ def test_a_command_program_is_timed_into_a_bundle(tmp_path):
         (["--compare=@large,@one"], "", "`@large` has 2 samples"),
         (["--compare=@one,@b"], "check.benchmark<@right> @b {n = 4, m = 2}", "but `@one` is"),
         (["--benchmark=b"], "check.benchmark<@right> @b {m = 3}", "`m`"),
+        (["--artifact-bundle-policy=full"], "", "needs --artifact-bundle-dir"),
+        (["--artifact-manifest=summary"], "", "needs --artifact-bundle-policy"),
         (["--benchmark=lagre"], "", "did you mean `@large`"),
     ],
 )

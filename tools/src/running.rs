@@ -170,7 +170,7 @@ impl CheckFlags {
 
     pub fn options(&self) -> Result<Options> {
         Ok(Options {
-            compile_report: <_>::default(),
+            evidence: <_>::default(),
             device: self.run.device,
             target: self.run.target.clone(),
             retarget: self.run.retarget,

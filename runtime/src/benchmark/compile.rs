@@ -7,10 +7,28 @@ use crate::{
     session::{COMPILER, DEFAULT_PROCESSOR, code_target, parse_target},
     worker,
 };
-use loom_compiler::{Artifact, CompileReport, Compiler, ReportMode, Specialization};
+use loom_compiler::{Artifact, CompileReport, Compiler, ManifestMode, ReportMode, Specialization};
 use loom_dialects::{Field, Op, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
+
+/// What is kept of each kernel, beside its size and the time that it took to compile.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Evidence {
+    pub report: ReportMode,
+    /// Whether there is a [`KeptCode`].
+    pub code: bool,
+    pub manifest: Option<ManifestMode>,
+}
+
+/// The artifact of one kernel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptCode {
+    pub extension: String,
+    pub bytes: Vec<u8>,
+    pub listing: String,
+    pub manifest: Option<serde_json::Value>,
+}
 
 /// One kernel or command program, compiled or refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +41,7 @@ pub struct CompiledEntry {
     pub failure: Option<Failure>,
     /// One for each kernel, if they are asked for.
     pub reports: Vec<CompileReport>,
+    pub code: Vec<KeptCode>,
 }
 
 /// A specialization value of a command program, which must be known before anything runs.
@@ -40,10 +59,10 @@ fn constant(test: &Test, point: &Point, value: Value) -> Result<u64> {
 pub(super) fn compile(
     suite: &Suite,
     (test, number): (&Test, u64),
-    (kind, report): (DeviceKind, ReportMode),
+    (kind, evidence): (DeviceKind, Evidence),
     program: &Program,
 ) -> Vec<CompiledEntry> {
-    let artifacts = |subject: Op, site: Op, report| -> Result<Vec<Artifact>> {
+    let artifacts = |subject: Op, site: Op, evidence: Evidence| -> Result<Vec<Artifact>> {
         let gpu = parse_target(program.target.as_deref().unwrap_or(DEFAULT_PROCESSOR))?;
         let compiler = Compiler::for_target(&code_target(kind, &gpu)?)?;
         let module = compiler.sources(program.sources.clone())?;
@@ -51,7 +70,8 @@ pub(super) fn compile(
         let request = request
             .with_configuration(&program.config)
             .with_retargeting(program.retarget)
-            .with_report(report);
+            .with_report(evidence.report)
+            .with_listing(evidence.code);
         if !is_command_program(subject) {
             return Ok(vec![module.compile(&request)?]);
         }
@@ -64,11 +84,11 @@ pub(super) fn compile(
     let entry = |(subject, site): (Op, Op)| {
         worker::reach(crate::check::location(site).as_ref());
         let start = Instant::now();
-        let result = worker::acting(COMPILER, || artifacts(subject, site, ReportMode::None));
+        let result = worker::acting(COMPILER, || artifacts(subject, site, Evidence::default()));
         let duration_ns = start.elapsed().as_nanos() as u64;
         // A second compile, so that the duration and the cache are as they are without reports.
-        let reported = (report != ReportMode::None)
-            .then(|| worker::acting(COMPILER, || artifacts(subject, site, report)));
+        let reported = (evidence != Evidence::default())
+            .then(|| worker::acting(COMPILER, || artifacts(subject, site, evidence)));
         let reports = match &reported {
             Some(Ok(all)) => all.iter().filter_map(Artifact::report).cloned().collect(),
             Some(Err(Error::Compiler(error))) => {
@@ -76,6 +96,13 @@ pub(super) fn compile(
             }
             _ => Vec::new(),
         };
+        let kept = (reported.iter().flatten().flatten()).filter(|_| evidence.code);
+        let code = kept.map(|artifact| KeptCode {
+            extension: artifact.format().extension().into(),
+            bytes: artifact.bytes().into(),
+            listing: artifact.listing().unwrap_or_default().into(),
+            manifest: evidence.manifest.map(|mode| artifact.manifest_with(mode)),
+        });
         let compiled = result.as_deref().ok();
         CompiledEntry {
             entry: site.word(Field::Callee).into(),
@@ -83,6 +110,7 @@ pub(super) fn compile(
             artifact_bytes: compiled.map(|all| all.iter().map(|it| it.bytes().len()).sum()),
             duration_ns,
             reports,
+            code: code.collect(),
             failure: result.err().map(|error| *suite.failure_at(site, error)),
         }
     };

@@ -148,7 +148,7 @@ impl Bench<'_> {
         for entry in compile(
             self.suite,
             sample,
-            (self.options.device, self.options.compile_report),
+            (self.options.device, self.options.evidence),
             &program,
         ) {
             if result.failure.is_none() && entry.failure.is_some() {

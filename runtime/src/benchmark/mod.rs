@@ -8,7 +8,7 @@ mod execute;
 mod measure;
 mod plan;
 
-pub use compile::CompiledEntry;
+pub use compile::{CompiledEntry, Evidence, KeptCode};
 pub use execute::{Event, ItemResult, LaunchRecord, Task, run};
 pub use measure::{DataCache, Measure, Measurement, Policy, Timing};
 pub use plan::{Benchmark, Interleave, Plan, WorkItem};

@@ -41,8 +41,8 @@ pub struct Options {
     pub seed: u64,
     /// The folder under which `check.file.write.npy` writes.
     pub output_root: Option<PathBuf>,
-    /// What a benchmark reports of each kernel that it compiles.
-    pub compile_report: loom_compiler::ReportMode,
+    /// What a benchmark keeps of each kernel that it compiles.
+    pub evidence: crate::benchmark::Evidence,
 }
 
 pub(crate) type Attempt<T> = Result<T, Box<Failure>>;

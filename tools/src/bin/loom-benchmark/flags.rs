@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, ValueEnum};
-use loom_compiler::ReportMode;
-use loom_runtime::benchmark::{Measure, Policy};
+use loom_compiler::{ManifestMode, ReportMode};
+use loom_runtime::benchmark::{Evidence, Measure, Policy};
 use loom_tools::{CheckFlags, refuse_flag};
 use std::{num::NonZeroUsize, path::PathBuf};
 
@@ -51,9 +51,16 @@ pub struct Flags {
     /// A folder for the results and a manifest of the run
     #[arg(long, value_name = "FOLDER")]
     pub artifact_bundle_dir: Option<PathBuf>,
-    /// Keeps each kernel's compile report in its `compile` row, and in the bundle
+    /// debug adds each kernel's code, listing and summary report; full has a details report
+    #[arg(long, value_name = "POLICY", default_value = "minimal")]
+    artifact_bundle_policy: BundlePolicy,
+    /// Keeps each kernel's compile report in its `compile` row, and in the bundle [default: as the
+    /// bundle's policy says, or else none]
+    #[arg(long, value_name = "MODE")]
+    compile_report: Option<Detail>,
+    /// Keeps each kernel's manifest in a debug or full bundle
     #[arg(long, value_name = "MODE", default_value = "none")]
-    compile_report: Report,
+    artifact_manifest: Detail,
     #[command(flatten)]
     timing: TimingFlags,
     #[command(flatten)]
@@ -121,20 +128,24 @@ struct TimingFlags {
     scenario_correctness: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Report {
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Detail {
     None,
     Summary,
+    #[value(alias = "analysis")]
     Details,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum BundlePolicy {
+    Minimal,
+    Debug,
+    Full,
 }
 
 /// Upstream's flags for what this tool lacks.
 #[derive(Args)]
 struct Unsupported {
-    #[arg(long, hide = true)]
-    artifact_bundle_policy: Vec<String>,
-    #[arg(long, hide = true)]
-    artifact_manifest: Vec<String>,
     #[arg(long, hide = true)]
     profile_final_batch: bool,
     #[arg(long, hide = true)]
@@ -147,14 +158,6 @@ struct Unsupported {
 
 impl Unsupported {
     fn refuse(&self) -> Result<()> {
-        let (policy, bundles) = (&self.artifact_bundle_policy, "bundles of reports and code");
-        refuse_flag("artifact-bundle-policy", policy, &["minimal"], bundles)?;
-        refuse_flag(
-            "artifact-manifest",
-            &self.artifact_manifest,
-            &["none"],
-            bundles,
-        )?;
         let final_batch = [self.profile_final_batch.to_string()];
         refuse_flag("profile-final-batch", &final_batch, &["false"], "profiler")?;
         refuse_flag("profile-data", &self.profile_data, &[], "profiler")?;
@@ -169,12 +172,31 @@ impl Unsupported {
 }
 
 impl Flags {
-    pub fn report_mode(&self) -> ReportMode {
-        match self.compile_report {
-            Report::None => ReportMode::None,
-            Report::Summary => ReportMode::Summary,
-            Report::Details => ReportMode::Details,
-        }
+    pub fn evidence(&self) -> Result<Evidence> {
+        let code = self.artifact_bundle_policy != BundlePolicy::Minimal;
+        ensure!(
+            !code || self.artifact_bundle_dir.is_some(),
+            "--artifact-bundle-policy needs --artifact-bundle-dir"
+        );
+        ensure!(
+            code || self.artifact_manifest == Detail::None,
+            "--artifact-manifest needs --artifact-bundle-policy=debug or full"
+        );
+        let report = match (self.compile_report, self.artifact_bundle_policy) {
+            (Some(Detail::None), _) | (None, BundlePolicy::Minimal) => ReportMode::None,
+            (Some(Detail::Summary), _) | (None, BundlePolicy::Debug) => ReportMode::Summary,
+            (Some(Detail::Details), _) | (None, BundlePolicy::Full) => ReportMode::Details,
+        };
+        let manifest = match self.artifact_manifest {
+            Detail::None => None,
+            Detail::Summary => Some(ManifestMode::Summary),
+            Detail::Details => Some(ManifestMode::Details),
+        };
+        Ok(Evidence {
+            report,
+            code,
+            manifest,
+        })
     }
 
     pub fn policy(&self) -> Result<Policy> {

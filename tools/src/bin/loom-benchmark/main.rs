@@ -1,5 +1,6 @@
 //! `loom-benchmark`: checks and times the benchmarks of Loom files.
 
+mod bundle;
 mod flags;
 mod output;
 mod rows;
@@ -21,7 +22,7 @@ fn main() -> ExitCode {
         if let Err(error) = &result {
             output.row("failure", json!({"message": format!("{error:#}")}))?;
         }
-        let failed = output.finish(&flags)?;
+        let failed = output.finish()?;
         result?;
         if failed {
             bail!(Failure::Reported);
@@ -32,7 +33,7 @@ fn main() -> ExitCode {
 
 fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
     let (policy, mut options) = (flags.policy()?, flags.check.options()?);
-    options.compile_report = flags.report_mode();
+    options.evidence = flags.evidence()?;
     let suite = flags.check.suite()?;
     let compares = !flags.compare.is_empty();
     let names = if compares {

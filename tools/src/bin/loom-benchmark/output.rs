@@ -1,6 +1,9 @@
 //! Where rows go: out at once as JSONL, or into one document at the end.
 
-use crate::flags::{Flags, Form};
+use crate::{
+    bundle::Bundle,
+    flags::{Flags, Form},
+};
 use anyhow::{Context, Result};
 use loom_tools::{check_json::merge, is_standard_stream, write_output, write_stdout};
 use serde_json::{Value, json};
@@ -21,9 +24,7 @@ pub struct Output {
     /// The file that JSONL rows are appended to.
     file: Option<File>,
     rows: Vec<Value>,
-    bundle: Option<PathBuf>,
-    /// The files of compile reports in the bundle.
-    reports: Vec<PathBuf>,
+    pub bundle: Option<Bundle>,
 }
 
 fn command_line() -> Vec<String> {
@@ -33,18 +34,15 @@ fn command_line() -> Vec<String> {
 
 impl Output {
     pub fn open(flags: &Flags) -> Result<Self> {
-        let (form, bundle) = (flags.output_format, flags.artifact_bundle_dir.as_ref());
-        if let Some(folder) = bundle {
-            fs::create_dir_all(folder)
-                .with_context(|| format!("cannot make `{}`", folder.display()))?;
-        }
+        let (form, folder) = (flags.output_format, flags.artifact_bundle_dir.as_deref());
+        let bundle = folder.map(Bundle::at).transpose()?;
         let name = if form == Form::Jsonl {
             "results.jsonl"
         } else {
             "results.json"
         };
         let path = (flags.output.as_ref().map(PathBuf::from))
-            .or_else(|| bundle.map(|folder| folder.join(name)))
+            .or_else(|| folder.map(|folder| folder.join(name)))
             .or_else(|| (!io::stdout().is_terminal()).then(|| "-".into()));
         let file = (path
             .as_ref()
@@ -61,8 +59,7 @@ impl Output {
             file: file.transpose()?,
             path,
             rows: Vec::new(),
-            bundle: bundle.cloned(),
-            reports: Vec::new(),
+            bundle,
         };
         let version = env!("CARGO_PKG_VERSION");
         output.row(
@@ -74,7 +71,9 @@ impl Output {
 
     pub fn row(&mut self, kind: &str, fields: Value) -> Result<()> {
         let mut row = merge([json!({"row": kind, "run_id": self.run_id}), fields]);
-        self.keep_report(&mut row)?;
+        if let Some(bundle) = self.bundle.as_mut().filter(|_| kind == "compile") {
+            bundle.keep_reports(&mut row)?;
+        }
         match &mut self.file {
             Some(file) => file
                 .write_all(format!("{row}\n").as_bytes())
@@ -85,30 +84,6 @@ impl Output {
             None => {}
         }
         self.rows.push(row);
-        Ok(())
-    }
-
-    /// Writes the compile report of a row into the bundle, with the row as its envelope.
-    fn keep_report(&mut self, row: &mut Value) -> Result<()> {
-        let Some(bundle) = self
-            .bundle
-            .as_ref()
-            .filter(|_| row["compile_report"].is_object())
-        else {
-            return Ok(());
-        };
-        let folder = bundle.join("compile_reports");
-        fs::create_dir_all(&folder)
-            .with_context(|| format!("cannot make `{}`", folder.display()))?;
-        let path = folder.join(format!(
-            "c{}-{}.json",
-            row["candidate_index"],
-            self.reports.len()
-        ));
-        let envelope = merge([json!({"type": "compile_report"}), row.clone()]);
-        write_output(&path, format!("{envelope}\n"))?;
-        row["compile_report_path"] = path.to_string_lossy().into();
-        self.reports.push(path);
         Ok(())
     }
 
@@ -176,14 +151,14 @@ impl Output {
     }
 
     /// Writes all that is left, and tells whether anything failed.
-    pub fn finish(mut self, flags: &Flags) -> Result<bool> {
+    pub fn finish(mut self) -> Result<bool> {
         let summary = self.summary();
         self.row("summary", summary.clone())?;
         if let (Form::Snapshot, Some(path)) = (self.form, &self.path) {
             write_output(path, format!("{}\n", self.snapshot()))?;
         }
-        if let Some(folder) = &flags.artifact_bundle_dir {
-            let files = self.path.iter().chain(&self.reports).filter_map(|path| {
+        if let Some(Bundle { folder, files }) = &self.bundle {
+            let files = self.path.iter().chain(files).filter_map(|path| {
                 Some(
                     json!({"path": path.to_string_lossy(), "size": fs::metadata(path).ok()?.len()}),
                 )

@@ -104,7 +104,7 @@ impl<'a> Rows<'a> {
             }
             Event::Compiled(item, entry) => {
                 let reports: Vec<_> = entry.reports.iter().map(|it| it.json()).collect();
-                let fields = json!({
+                let mut fields = json!({
                     "compile_report": reports.first().filter(|_| reports.len() == 1),
                     "compile_reports": (reports.len() > 1).then_some(&reports),
                     "entry": entry.entry,
@@ -115,6 +115,9 @@ impl<'a> Rows<'a> {
                     "duration_ns": entry.duration_ns,
                     "diagnostics": entry.failure.map(|it| [check_json::failure(&it)]),
                 });
+                if let Some(bundle) = &mut self.output.bundle {
+                    bundle.keep_code(&entry.code, &mut fields)?;
+                }
                 self.row("compile", item, fields)
             }
             Event::Checked(item, outcome) => {
