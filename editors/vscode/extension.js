@@ -8,7 +8,10 @@ let client;
 exports.activate = () => {
   const command = vscode.workspace.getConfiguration("loom").get("server");
   client = new LanguageClient("loom", "Loom", { command }, { documentSelector: ["loom"] });
-  return client.start();
+  return client.start().catch(() => {
+    const advice = "Set loom.server to the path of loom-lsp, and reload the window.";
+    vscode.window.showErrorMessage(`Cannot start ${command}. ${advice}`);
+  });
 };
 
-exports.deactivate = () => client?.stop();
+exports.deactivate = () => (client?.isRunning() ? client.stop() : undefined);
