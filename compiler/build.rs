@@ -3,10 +3,18 @@
 use sha2::{Digest, Sha256};
 use std::{fs, io, path::Path};
 
-const CRATES: [&str; 6] = [
-    "dialects", "frontend", "passes", "lowering", "report", "compiler",
+const CRATES: [&str; 7] = [
+    "dialects", "frontend", "cxx", "passes", "lowering", "report", "compiler",
 ];
-const PARTS: [&str; 6] = ["Cargo.toml", "build.rs", "build", "ods", "shim", "src"];
+const PARTS: [&str; 7] = [
+    "Cargo.toml",
+    "build.rs",
+    "build",
+    "include",
+    "ods",
+    "shim",
+    "src",
+];
 
 fn main() -> io::Result<()> {
     // A static link leaves no library of LLVM to identify at run time.

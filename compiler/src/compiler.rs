@@ -120,6 +120,11 @@ impl Compiler {
         Module::new(self, vec![Source::loom("kernel.loom", source)])
     }
 
+    /// A module of one C or C++ unit: see [`Source::cxx`].
+    pub fn import_cxx(&self, unit: crate::CxxSource) -> Result<Module> {
+        self.sources(vec![Source::cxx(unit)?])
+    }
+
     /// A module of several sources. It fails if there is none, or if an identifier is empty,
     /// repeated or holds a NUL. Nothing is parsed before the first cache miss.
     pub fn sources(&self, sources: Vec<Source>) -> Result<Module> {

@@ -49,6 +49,7 @@ pub use command::{
 pub use compiler::{Compiler, CompilerOptions};
 pub use error::{Diagnostic, DiagnosticParameter, Error, RelatedLocation, Result, Severity};
 pub use launch::{LaunchConfig, LaunchProgram};
+pub use loom_cxx::{CxxFpModel, CxxSource, CxxStandard};
 pub use loom_report::{
     CompileReport, Delta, EntryChange, EntryReport, Expansion, Guidance, ReportError, Suggestion,
     WaitReason, WaitReasonChange, evidence::ReportMode,

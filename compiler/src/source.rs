@@ -1,9 +1,9 @@
 //! The inputs of a compile.
 
-use crate::digest::Digest;
+use crate::{CxxSource, Error, Result, digest::Digest};
 use std::{fmt, sync::Arc};
 
-/// One Loom module in memory, as text or as bytecode. The contents decide which.
+/// One module in memory: Loom text or bytecode, which the contents tell apart, or a C or C++ unit.
 #[derive(Clone)]
 pub struct Source {
     pub(crate) identifier: Arc<str>,
@@ -49,6 +49,13 @@ impl Source {
         Self::loom(identifier, contents).with_role(SourceRole::Library)
     }
 
+    /// A C or C++ unit as a direct input. It fails if a path or a macro is malformed. Clang is not
+    /// loaded before the first cache miss.
+    pub fn cxx(unit: CxxSource) -> Result<Self> {
+        let unit = loom_cxx::Unit::new(unit).map_err(Error::Invalid)?;
+        Ok(Self::loom(unit.name(), unit.to_bytes()))
+    }
+
     /// The same module in another role.
     pub fn with_role(self, role: SourceRole) -> Self {
         Self { role, ..self }
@@ -64,7 +71,7 @@ impl Source {
         &self.identifier
     }
 
-    /// The text or the bytecode.
+    /// The text or the bytecode. For C and C++ it is the unit with its headers, in a private form.
     pub fn contents(&self) -> &[u8] {
         &self.contents
     }

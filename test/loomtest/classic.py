@@ -1,6 +1,7 @@
 """Six classic kernels, written in Loom, HIP and Triton with one signature, and their problems."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -84,3 +85,10 @@ def compile_hip(name: str, target: str) -> bytes:
     with scratch_folder() as folder:
         execute(LLVM / "clang++", *flags, SOURCES / f"{name}.hip", "-o", folder / "output")
         return (folder / "output").read_bytes()
+
+
+def imported(name: str, folder: Path) -> Program:
+    """The HIP version as a source of ours. The file that includes it is written to `folder`."""
+    path = folder / f"{name}.hip"
+    path.write_text(f'#define SOURCE "{SOURCES / name}.hip"\n#include "{SOURCES}/launch.hip"\n')
+    return Program.of(path, name)

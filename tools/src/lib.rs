@@ -12,6 +12,7 @@
 pub mod check_json;
 mod command_line;
 mod config;
+mod cxx;
 mod files;
 mod message;
 pub mod op_reference;
@@ -24,6 +25,7 @@ mod terminal;
 
 pub use command_line::usage_error;
 pub use config::ConfigFlags;
+pub use cxx::CxxFlags;
 pub use files::{Input, is_standard_stream, write_output, write_stderr, write_stdout};
 pub use message::{Message, is_speaking_json, tell};
 pub use prefix::prefix_map;

@@ -1,8 +1,8 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
-use crate::{ConfigFlags, Input};
+use crate::{ConfigFlags, CxxFlags, Input};
 use anyhow::{Result, bail};
-use loom_compiler::Source;
+use loom_compiler::{Source, SourceRole};
 use loom_runtime::{
     DeviceKind, Program,
     check::{Options, Selection, Suite},
@@ -46,6 +46,8 @@ pub struct RunFlags {
     source_prefix_map: Vec<(String, String)>,
     #[command(flatten)]
     lacking: Lacking,
+    #[command(flatten)]
+    cxx: CxxFlags,
 }
 
 /// Upstream's flags for what these tools lack.
@@ -57,10 +59,6 @@ struct Lacking {
     sanitizer: Vec<String>,
     #[arg(long, hide = true)]
     sanitizer_reporting: Vec<String>,
-    #[arg(long, hide = true)]
-    input_format: Vec<String>,
-    #[arg(long, hide = true)]
-    input_options: Vec<String>,
 }
 
 /// Refuses a flag for a feature that is missing, unless its values are `idle` ones, which ask for
@@ -93,25 +91,20 @@ impl RunFlags {
         refuse_flag("sanitizer", &lacking.sanitizer, &["none"], "sanitizers")?;
         let reporting = &lacking.sanitizer_reporting;
         refuse_flag("sanitizer-reporting", reporting, &["default"], "sanitizers")?;
-        let importer = "C or C++ import";
-        refuse_flag("input-format", &lacking.input_format, &["auto"], importer)?;
-        refuse_flag("input-options", &lacking.input_options, &[], importer)?;
 
-        let name = |input: &Input| {
-            let mut maps = self.source_prefix_map.iter().rev();
-            let mapped =
-                maps.find_map(|(old, new)| Some(new.clone() + input.name.strip_prefix(old)?));
-            mapped.unwrap_or_else(|| input.name.clone())
-        };
+        let source = |input| self.cxx.source(input, &self.source_prefix_map);
         let files = Input::read_all_or_stdin(&self.files)?
             .into_iter()
             .map(|input| {
                 let folder = Path::new(&input.name).with_file_name("");
-                (Source::loom(name(&input), input.bytes), folder)
+                Ok((source(input)?, folder))
             });
         let libraries = Input::read_all(&self.library)?.into_iter();
-        let libraries = libraries.map(|input| Source::library(name(&input), input.bytes));
-        Ok((files.collect(), libraries.collect()))
+        let libraries = libraries.map(|input| Ok(source(input)?.with_role(SourceRole::Library)));
+        Ok((
+            files.collect::<Result<_>>()?,
+            libraries.collect::<Result<_>>()?,
+        ))
     }
 
     /// All the files as one program.

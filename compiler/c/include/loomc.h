@@ -55,6 +55,7 @@ typedef enum {
   LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS = 31,
   LOOMC_STRUCTURE_TYPE_SANITIZER_OPTIONS = 32,
   LOOMC_STRUCTURE_TYPE_LAUNCH_CONFIG = 34,
+  LOOMC_STRUCTURE_TYPE_CXX_IMPORT_OPTIONS = 41,
   LOOMC_STRUCTURE_TYPE_COMPILE_ARTIFACT_OPTIONS = 42,
   LOOMC_STRUCTURE_TYPE_PASS_TRACE_OPTIONS = 43,
   LOOMC_STRUCTURE_TYPE_AMDGPU_PROFILE_EXECUTION_OPTIONS = 44,
@@ -547,10 +548,7 @@ loomc_status_t loomc_launch_config_program_invoke(loomc_launch_config_program_t 
                                                   loomc_launch_config_t *out_config);
 void loomc_launch_config_program_release(loomc_launch_config_program_t *program);
 
-//===--- XDNA and C++: these return UNIMPLEMENTED ----------------------------------------------===//
-
-typedef struct loomc_cxx_import_options_t loomc_cxx_import_options_t;
-typedef struct loomc_cxx_preamble_t loomc_cxx_preamble_t;
+//===--- XDNA: these return UNIMPLEMENTED -----------------------------------------------------===//
 
 loomc_status_t loomc_target_environment_create_xdna(loomc_allocator_t allocator,
                                                     loomc_target_environment_t **out_environment);
@@ -558,6 +556,55 @@ loomc_status_t loomc_target_profile_create_xdna(loomc_target_environment_t *envi
                                                 loomc_string_view_t device_key,
                                                 loomc_allocator_t allocator,
                                                 loomc_target_profile_t **out_profile);
+
+//===--- C and C++ ----------------------------------------------------------------------------===//
+
+typedef enum { LOOMC_CXX_DATA_MODEL_LP64 = 0 } loomc_cxx_data_model_t;
+typedef enum { LOOMC_CXX_FP_MODEL_PRECISE = 0, LOOMC_CXX_FP_MODEL_FAST = 1 } loomc_cxx_fp_model_t;
+enum loomc_cxx_import_flag_bits_e { LOOMC_CXX_IMPORT_FLAG_NO_BUILTIN_INCLUDES = 1 };
+
+// Hands over the header at a path, or leaves NULL. It is asked for each path that the unit may
+// include, on the calling thread. Without it there are only the built-in headers.
+typedef struct loomc_cxx_source_provider_t {
+  loomc_status_t (*fn)(void *user_data, loomc_string_view_t path, loomc_source_t **out_source);
+  void *user_data;
+} loomc_cxx_source_provider_t;
+
+// Gives the name by which diagnostics call the file at a path.
+typedef struct loomc_cxx_source_path_mapper_t {
+  loomc_status_t (*fn)(void *user_data, loomc_string_view_t path, loomc_string_view_t *out_name);
+  void *user_data;
+} loomc_cxx_source_path_mapper_t;
+
+typedef struct loomc_cxx_define_t {
+  loomc_string_view_t name;
+  loomc_string_view_t value;
+} loomc_cxx_define_t;
+
+// It holds nothing, and changes no import.
+typedef struct loomc_cxx_preamble_t loomc_cxx_preamble_t;
+
+// Zeros, or NULL for the whole, mean C++26 with precise floats and every visible definition.
+typedef struct loomc_cxx_import_options_t {
+  LOOMC_STRUCTURE_HEADER;
+  loomc_string_view_t standard; // "c23" or "c++26"
+  loomc_string_view_t triple;   // empty, or x86-64 Linux
+  loomc_cxx_data_model_t data_model;
+  loomc_cxx_fp_model_t fp_model;
+  uint32_t flags;
+  loomc_cxx_source_provider_t source_provider;
+  loomc_cxx_source_path_mapper_t source_path_mapper;
+  const loomc_string_view_t *include_paths;
+  size_t include_path_count;
+  const loomc_string_view_t *system_include_paths;
+  size_t system_include_path_count;
+  const loomc_cxx_define_t *defines;
+  size_t define_count;
+  const loomc_string_view_t *roots;
+  size_t root_count;
+  const loomc_cxx_preamble_t *preamble;
+} loomc_cxx_import_options_t;
+
 loomc_status_t loomc_module_import_cxx(loomc_context_t *context, loomc_workspace_t *workspace,
                                        const loomc_source_t *source,
                                        const loomc_cxx_import_options_t *options,

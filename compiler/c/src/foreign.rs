@@ -62,6 +62,7 @@ structures! {
     loomc_artifact_manifest_options_t = LOOMC_STRUCTURE_TYPE_ARTIFACT_MANIFEST_OPTIONS,
     loomc_compile_artifact_options_t = LOOMC_STRUCTURE_TYPE_COMPILE_ARTIFACT_OPTIONS,
     loomc_compile_report_options_t = LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS,
+    loomc_cxx_import_options_t = LOOMC_STRUCTURE_TYPE_CXX_IMPORT_OPTIONS,
     loomc_emit_options_t = LOOMC_STRUCTURE_TYPE_EMIT_OPTIONS,
     loomc_launch_config_t = LOOMC_STRUCTURE_TYPE_LAUNCH_CONFIG,
     loomc_link_options_t = LOOMC_STRUCTURE_TYPE_LINK_OPTIONS,

@@ -6,6 +6,7 @@
 #![allow(unsafe_code, unsafe_op_in_unsafe_fn)]
 
 mod compile;
+mod cxx;
 mod foreign;
 mod launch;
 mod link;

@@ -19,6 +19,7 @@ const MAX_WORKERS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 const MEMORY_CACHE_BYTES: usize = 32 << 20;
 
 /// A handle that holds nothing. It has a size, so that each has an address of its own.
+#[derive(Default)]
 pub struct Token(#[expect(dead_code)] u8);
 
 type Unread = *const c_void;
@@ -164,31 +165,3 @@ extern "C" fn loomc_target_profile_create_xdna(
 ) -> loomc_status_t {
     refuse("XDNA targets", [out])
 }
-
-#[unsafe(no_mangle)]
-extern "C" fn loomc_module_import_cxx(
-    _context: Unread,
-    _workspace: Unread,
-    _source: Unread,
-    _options: Unread,
-    _: loomc_allocator_t,
-    out: Out<Token>,
-    out_result: Out<Token>,
-) -> loomc_status_t {
-    refuse("C and C++ import", [out, out_result])
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn loomc_cxx_preamble_create(
-    _context: Unread,
-    _source: Unread,
-    _options: Unread,
-    _: loomc_allocator_t,
-    out: Out<Token>,
-    out_result: Out<Token>,
-) -> loomc_status_t {
-    refuse("C and C++ import", [out, out_result])
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn loomc_cxx_preamble_release(_: Option<Box<Token>>) {}

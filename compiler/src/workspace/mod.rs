@@ -81,7 +81,7 @@ impl<'c> Workspace<'c> {
                 continue;
             }
             self.read_bytes += source.contents.len();
-            match loom_frontend::load(self.context, &source.identifier, &source.contents) {
+            match loom_cxx::load(self.context, &source.identifier, &source.contents) {
                 Ok(module) => _ = self.parsed.insert(source.digest, module),
                 Err(found) => errors.0.extend(found.0),
             }
@@ -134,7 +134,7 @@ impl Job {
         }
         let mut texts = Sources::default();
         for source in self.sources.iter().flat_map(Source::texts) {
-            texts.add(source.identifier(), source.contents());
+            loom_cxx::add_texts(&mut texts, source.identifier(), source.contents());
         }
         let target = self.machine.target.to_string();
         let roots = (self.request.symbols().iter()).map(|symbol| ("root", symbol.as_str()));

@@ -115,7 +115,7 @@ impl Evidence {
         let mut texts = Sources::default();
         let quoted = job.sources.iter().flat_map(Source::texts);
         for source in quoted.filter(|_| mode == ReportMode::Details) {
-            texts.add(source.identifier(), source.contents());
+            loom_cxx::add_texts(&mut texts, source.identifier(), source.contents());
         }
         let report = Report::of(&compilation, &|file, line| {
             texts.line(file, line).map(Into::into)

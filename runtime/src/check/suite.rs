@@ -76,11 +76,11 @@ impl Suite {
         let context = loom_dialects::new_context();
         let mut text = Sources::default();
         for source in files.iter().map(|file| &file.0).chain(&libraries) {
-            text.add(source.identifier(), source.contents());
+            loom_cxx::add_texts(&mut text, source.identifier(), source.contents());
         }
         let (mut loaded, mut errors) = (Vec::new(), Vec::new());
         for (source, folder) in files {
-            match loom_frontend::load(&context, source.identifier(), source.contents()) {
+            match loom_cxx::load(&context, source.identifier(), source.contents()) {
                 Ok(module) => {
                     // A copy does not borrow the context, and so can be kept beside it.
                     let module = Op::of_module(&module).clone_module();

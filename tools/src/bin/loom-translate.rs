@@ -5,7 +5,7 @@ use clap::{ArgGroup, Parser};
 use loom_compiler::{Compiler, Format, RootKind, Source, Specialization, Target};
 use loom_dialects::{Context, Diagnostics, Op};
 use loom_frontend::Sources;
-use loom_tools::{ConfigFlags, Failure, Input, Message, Syntax, write_output};
+use loom_tools::{ConfigFlags, CxxFlags, Failure, Input, Message, Syntax, write_output};
 use melior::dialect::DialectRegistry;
 use std::{path::PathBuf, process::ExitCode};
 
@@ -15,9 +15,10 @@ use std::{path::PathBuf, process::ExitCode};
 #[command(after_help = "Examples:
   loom-translate --import-loom axpy.loom --output=axpy.mlir
   loom-translate --export-loom axpy.mlir
+  loom-translate --import-cxx kernel.cpp
   loom-translate --loom-to-llvmir --target=amdgpu:gfx1151 axpy.loom")]
 #[command(group(ArgGroup::new("translation").required(true)))]
-#[command(group(ArgGroup::new("compiling").multiple(true).conflicts_with_all(["import_loom", "export_loom"])))]
+#[command(group(ArgGroup::new("compiling").multiple(true).conflicts_with_all(["import_loom", "export_loom", "import_cxx"])))]
 struct Flags {
     /// The input; `-` is standard input
     #[arg(default_value = "-")]
@@ -28,6 +29,9 @@ struct Flags {
     /// MLIR, all in Loom's dialects, to canonical Loom
     #[arg(long, group = "translation")]
     export_loom: bool,
+    /// C or C++ to canonical Loom
+    #[arg(long, group = "translation")]
+    import_cxx: bool,
     /// Loom or MLIR to optimized LLVM IR
     #[arg(long, group = "translation", requires = "target")]
     loom_to_llvmir: bool,
@@ -45,14 +49,37 @@ struct Flags {
     /// Where the result goes
     #[arg(short, long, default_value = "-")]
     output: String,
+    #[command(flatten)]
+    cxx: CxxFlags,
 }
 
 fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         let input = Input::read(&flags.file)?;
-        let bytes = translate(&flags, &input)?;
+        ensure!(
+            flags.target.is_some() || flags.config.bindings()?.is_empty(),
+            "only a compilation takes configuration"
+        );
+        let bytes = match flags.import_cxx || flags.target.is_some() && flags.cxx.claims(&input) {
+            true => translate_cxx(&flags, &flags.cxx.unit(input, &[])?)?,
+            false => translate(&flags, &input)?,
+        };
         write_output(&flags.output, bytes)
     })
+}
+
+fn translate_cxx(flags: &Flags, unit: &Source) -> Result<Vec<u8>> {
+    let (name, bytes) = (unit.identifier(), unit.contents());
+    if !flags.import_cxx {
+        return compile(flags, name, bytes);
+    }
+    let context = loom_dialects::new_context();
+    let module = loom_cxx::load(&context, name, bytes).map_err(|diagnostics| {
+        let mut sources = Sources::default();
+        loom_cxx::add_texts(&mut sources, name, bytes);
+        Failure::quoting(&sources, &diagnostics)
+    })?;
+    Ok(loom_frontend::print(Op::of_module(&module)).into_bytes())
 }
 
 fn translate(flags: &Flags, input: &Input) -> Result<Vec<u8>> {
@@ -82,10 +109,6 @@ fn translate(flags: &Flags, input: &Input) -> Result<Vec<u8>> {
         }
         return compile(flags, &input.name, &loom_frontend::to_bytecode(module));
     }
-    ensure!(
-        flags.config.bindings()?.is_empty(),
-        "only a compilation takes configuration"
-    );
     Ok(match flags.import_loom {
         true => module.to_text_with_locations(),
         false => loom_frontend::export(module).map_err(rendered)?,

@@ -62,6 +62,8 @@ pub struct Flags {
     pub trace: TraceFlags,
     #[command(flatten)]
     pub unsupported: Unsupported,
+    #[command(flatten)]
+    pub cxx: loom_tools::CxxFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -214,11 +216,6 @@ pub struct Unsupported {
     sanitizer: Vec<String>,
     #[arg(long, hide = true)]
     sanitizer_reporting: Vec<String>,
-    #[arg(long, hide = true, alias = "input-format")]
-    language: Vec<String>,
-    #[arg(long, hide = true)]
-    #[arg(aliases = ["header", "include", "define", "fp-model", "source-identifier"])]
-    input_options: Vec<String>,
 }
 
 impl Unsupported {
@@ -233,11 +230,7 @@ impl Unsupported {
         check(&self.pipeline, &["default", ""], pipelines)?;
         check(&self.sanitizer, &["none"], "sanitizers (--sanitizer)")?;
         let reporting = "sanitizers (--sanitizer-reporting)";
-        check(&self.sanitizer_reporting, &["default"], reporting)?;
-        let importer = "C or C++ import (--language, --input-format, --input-options, --header, \
-                        --include, --define, --fp-model, --source-identifier)";
-        check(&self.language, &["loom", "auto"], importer)?;
-        check(&self.input_options, &[], importer)
+        check(&self.sanitizer_reporting, &["default"], reporting)
     }
 }
 

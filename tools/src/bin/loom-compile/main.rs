@@ -7,12 +7,12 @@ mod plan;
 mod report;
 mod trace;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use flags::{CacheFlags, Flags};
-use loom_compiler::{Diagnostic, DiskCache, Source, Target};
+use loom_compiler::{Diagnostic, DiskCache, Source, SourceRole, Target};
 use loom_tools::{Input, Message, show_progress, write_stdout};
 use plan::Plan;
-use std::{path::Path, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| run(&flags))
@@ -47,29 +47,14 @@ fn read_sources(flags: &Flags) -> Result<Vec<Source>> {
     }
     let direct = paths.len();
     paths.extend_from_slice(&flags.library);
-    let is_c = |path: &Path| {
-        (path.extension()).is_some_and(|it| ["c", "cc", "cpp", "cxx"].iter().any(|c| it == *c))
-    };
-    if let Some(path) = paths.iter().find(|path| is_c(path)) {
-        bail!(
-            "this compiler has no C or C++ import, which '{}' needs",
-            path.display()
-        );
-    }
     let source = |(index, input): (usize, Input)| {
-        let mut maps = flags.source_prefix_map.iter().rev();
-        let mapped = maps.find_map(|(old, new)| Some(new.clone() + input.name.strip_prefix(old)?));
-        let name = mapped.unwrap_or(input.name);
-        match index < direct {
-            true => Source::loom(name, input.bytes),
-            false => Source::library(name, input.bytes),
-        }
+        let source = flags.cxx.source(input, &flags.source_prefix_map)?;
+        Ok(match index < direct {
+            true => source,
+            false => source.with_role(SourceRole::Library),
+        })
     };
-    Ok(Input::read_all(&paths)?
-        .into_iter()
-        .enumerate()
-        .map(source)
-        .collect())
+    (Input::read_all(&paths)?.into_iter().enumerate().map(source)).collect()
 }
 
 fn disk_cache(flags: &CacheFlags) -> Result<DiskCache> {

@@ -83,6 +83,8 @@ pub struct Flags {
     /// Rewrites the start of each input's path in diagnostics and locations (repeatable)
     #[arg(long, value_name = "OLD=NEW", value_parser = loom_tools::prefix_map)]
     pub source_prefix_map: Vec<(String, String)>,
+    #[command(flatten)]
+    pub cxx: loom_tools::CxxFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

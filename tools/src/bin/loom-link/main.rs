@@ -48,11 +48,12 @@ fn read(flags: &Flags) -> Result<Vec<Source>> {
         .iter()
         .flat_map(|(paths, role)| repeat_n(*role, paths.len()));
     let source = |(file, role): (Input, SourceRole)| {
-        let Input { name, bytes } = file.renamed(&flags.source_prefix_map);
-        match (flags.from, loom_frontend::is_bytecode(&bytes)) {
+        let source = flags.cxx.source(file, &flags.source_prefix_map)?;
+        let name = source.identifier();
+        match (flags.from, loom_frontend::is_bytecode(source.contents())) {
             (Reading::Text, true) => bail!("{name}: the file is bytecode, and not Loom text"),
             (Reading::Bc, false) => bail!("{name}: the file is not Loom bytecode"),
-            _ => Ok(Source::loom(name, bytes).with_role(role)),
+            _ => Ok(source.with_role(role)),
         }
     };
     let files = Input::read_all_or_stdin(&paths)?.into_iter();

@@ -84,7 +84,7 @@ fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
     {
         let mut sources = Sources::default();
         for source in &program.sources {
-            sources.add(source.identifier(), source.contents());
+            loom_cxx::add_texts(&mut sources, source.identifier(), source.contents());
         }
         let diagnostic = Diagnostic::error(Some(location.clone().into()), message);
         return vec![Message::quoting(&sources, &diagnostic)];

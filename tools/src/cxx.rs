@@ -1,0 +1,181 @@
+//! The flags for C and C++ inputs, and how a file becomes a source.
+
+use crate::Input;
+use anyhow::{Context, Result, anyhow, bail};
+use loom_compiler::{CxxFpModel, CxxSource, CxxStandard, Source};
+use loom_cxx::Unit;
+use std::{
+    fs,
+    path::{self, Path, PathBuf},
+};
+
+const HEADING: &str = "C and C++";
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Language {
+    Auto,
+    Loom,
+    /// C for a `.c` file, and else C++
+    Cxx,
+    C23,
+    #[value(name = "c++26")]
+    Cpp26,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum FpModel {
+    Precise,
+    Fast,
+}
+
+/// How C and C++ inputs are read.
+#[derive(clap::Args)]
+pub struct CxxFlags {
+    /// The language of every input; auto goes by .c, .cc, .cpp, .cxx and .hip
+    #[arg(long, alias = "input-format", default_value = "auto", help_heading = HEADING)]
+    language: Language,
+    /// A folder to find headers in, after that of the including file (repeatable)
+    #[arg(short = 'I', long, value_name = "FOLDER", help_heading = HEADING)]
+    include: Vec<PathBuf>,
+    /// Makes a file a header at another path (repeatable)
+    #[arg(long, value_name = "PATH=FILE", value_parser = pair, help_heading = HEADING)]
+    header: Vec<(String, String)>,
+    /// Defines a macro, as 1 if it has no value (repeatable)
+    #[arg(short = 'D', long, value_name = "NAME[=VALUE]", help_heading = HEADING)]
+    define: Vec<String>,
+    /// fast grants every fast-math flag
+    #[arg(long, default_value = "precise", help_heading = HEADING)]
+    fp_model: FpModel,
+    /// What diagnostics call a file (repeatable)
+    #[arg(long, value_name = "PATH=NAME", value_parser = pair, help_heading = HEADING)]
+    source_identifier: Vec<(String, String)>,
+    /// Upstream's spelling, such as 'cxx:std=c23 D=N=8 I=inc root=f' (repeatable)
+    #[arg(long, value_name = "cxx:KEY=VALUE...", help_heading = HEADING)]
+    input_options: Vec<String>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected a '='")?;
+    Ok((key.into(), value.into()))
+}
+
+fn definition(text: &str) -> (String, String) {
+    pair(text).unwrap_or((text.into(), "1".into()))
+}
+
+/// A unit sees the files of this machine at their absolute paths.
+fn absolute(path: impl AsRef<Path>) -> Result<String> {
+    let path =
+        path::absolute(Path::new(".").join(path)).context("cannot find the working folder")?;
+    loom_cxx::normalize(&path.to_string_lossy()).map_err(|error| anyhow!(error))
+}
+
+fn read_text(path: impl AsRef<Path>) -> Result<String> {
+    Ok(String::from_utf8_lossy(&Input::read(path.as_ref())?.bytes).into())
+}
+
+impl CxxFlags {
+    /// The language of a file, unless it is Loom.
+    fn standard(&self, name: &str, is_forced: bool) -> Option<CxxStandard> {
+        let extension = Path::new(name).extension().and_then(|it| it.to_str());
+        match (self.language, extension) {
+            (Language::Loom, _) => None,
+            (Language::C23, _) | (Language::Auto | Language::Cxx, Some("c")) => {
+                Some(CxxStandard::C23)
+            }
+            (Language::Auto, Some("cc" | "cpp" | "cxx" | "hip")) => Some(CxxStandard::Cpp26),
+            (Language::Auto, _) => is_forced.then_some(CxxStandard::Cpp26),
+            _ => Some(CxxStandard::Cpp26),
+        }
+    }
+
+    /// Whether an input is read as C or C++.
+    pub fn claims(&self, input: &Input) -> bool {
+        self.standard(&input.name, false).is_some()
+    }
+
+    /// An input in any language, with the names that `--source-prefix-map` gives.
+    pub fn source(&self, input: Input, prefix_maps: &[(String, String)]) -> Result<Source> {
+        if self.claims(&input) {
+            return self.unit(input, prefix_maps);
+        }
+        let Input { name, bytes } = input.renamed(prefix_maps);
+        Ok(Source::loom(name, bytes))
+    }
+
+    /// An input as C or C++, whatever its name, with the headers that it may include.
+    pub fn unit(&self, input: Input, prefix_maps: &[(String, String)]) -> Result<Source> {
+        let path = absolute(&input.name)?;
+        let mut source = CxxSource::new(&path, String::from_utf8_lossy(&input.bytes));
+        source.standard = self.standard(&input.name, true).unwrap_or_default();
+        source.include_paths = self.include.iter().map(absolute).collect::<Result<_>>()?;
+        source.defines = self.define.iter().map(|it| definition(it)).collect();
+        if self.fp_model == FpModel::Fast {
+            source.fp_model = CxxFpModel::Fast;
+        }
+        for (path, file) in &self.header {
+            source.headers.insert(absolute(path)?, read_text(file)?);
+        }
+        let has_builtin_headers = self.apply_input_options(&mut source)?;
+        loom_cxx::collect_headers(&mut source, |path| {
+            let is_file = fs::metadata(path).is_ok_and(|it| it.is_file());
+            is_file.then(|| read_text(path)).transpose()
+        })?;
+
+        // A header is named as the unit is: from the working folder, or from the root.
+        let base = Path::new(&input.name)
+            .is_relative()
+            .then(|| absolute(""))
+            .transpose()?;
+        let shown = |path: &str| {
+            let relative = base
+                .as_ref()
+                .and_then(|base| Path::new(path).strip_prefix(base).ok());
+            relative.map_or(path.to_owned(), |it| it.display().to_string())
+        };
+        let names = source.headers.keys().map(|it| (it.clone(), shown(it)));
+        for (path, name) in names.chain([(path, input.name.clone())]) {
+            let bytes = Vec::new();
+            let name = Input { name, bytes }.renamed(prefix_maps).name;
+            source.source_identifiers.insert(path, name);
+        }
+        for (path, name) in &self.source_identifier {
+            source
+                .source_identifiers
+                .insert(absolute(path)?, name.clone());
+        }
+        let mut unit = Unit::new(source).map_err(|error| anyhow!("{}: {error}", input.name))?;
+        unit.has_builtin_headers = has_builtin_headers;
+        Ok(Source::loom(unit.name(), unit.to_bytes()))
+    }
+
+    /// Gives whether the built-in headers stay.
+    fn apply_input_options(&self, source: &mut CxxSource) -> Result<bool> {
+        let mut has_builtin_headers = true;
+        for text in &self.input_options {
+            let options = text
+                .strip_prefix("cxx:")
+                .context("--input-options must start with 'cxx:'")?;
+            for option in options.split_whitespace() {
+                match option.split_once('=').unwrap_or((option, "")) {
+                    ("std", name) => {
+                        source.standard = name.parse().map_err(|it: String| anyhow!(it))?
+                    }
+                    ("D", text) => source.defines.push(definition(text)),
+                    ("I" | "isystem", folder) => source.include_paths.push(absolute(folder)?),
+                    ("root", name) => source.roots.push(name.into()),
+                    ("builtin-includes", value @ ("true" | "false")) => {
+                        has_builtin_headers = value == "true"
+                    }
+                    ("data-model", "lp64") => {}
+                    ("triple", triple) if loom_cxx::has_our_layout(triple) => {}
+                    _ => bail!(
+                        "the input option '{option}' is not supported: the keys are std, D, I, isystem, \
+                         root and builtin-includes, and the layout is that of x86-64 Linux"
+                    ),
+                }
+            }
+        }
+        Ok(has_builtin_headers)
+    }
+}
