@@ -58,7 +58,8 @@ long long llabs(long long);
   }
 #define LOOM_BINARY(name)                                                                          \
   template <class A, class B> requires(__is_arithmetic(A) && __is_arithmetic(B)) auto name(A a, B b) { \
-    if constexpr (__is_integral(decltype(a + b)) || sizeof(a + b) > 4) return name(double(a), double(b)); \
+    if constexpr (__is_integral(A) || __is_integral(B) || sizeof(a + b) > 4)                       \
+      return name(double(a), double(b));                                                           \
     else return decltype(a + b)(name##f(a, b));                                                    \
   }
 LOOM_MATH(LOOM_UNARY, LOOM_BINARY)

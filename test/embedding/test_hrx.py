@@ -13,7 +13,7 @@ from loomtest import corpus
 from loomtest.benchmark.cache import requests
 from loomtest.tools import ROOT, compile_ours, tool
 
-#: Its tests that need only the compiler and Loom source, by test binary.
+#: Its tests that need neither a GPU nor XDNA, by test binary.
 OWN_TESTS = {
     "--lib": [
         "loom::tests::shared_compilers_respect_all_limits_and_reuse_matching_options",
@@ -30,10 +30,21 @@ OWN_TESTS = {
         "replaced_library_cannot_relabel_a_resident_compiler",
         "compile_all_returns_request_order_and_reports_failures_individually",
     ],
-    "--test=compiler_artifacts": ["dynamic_workloads_use_owned_compiler_geometry"],
+    "--test=compiler_artifacts": [
+        "companions_survive_cache_and_compiler_owners",
+        "corrupt_launch_companion_is_recompiled",
+        "dynamic_workloads_use_owned_compiler_geometry",
+        "tracing_recompiles_cache_hits_and_failure_preserves_cache",
+    ],
     "--test=compiler_sources": [
         "attention_report_exposes_the_actual_lds_residency_threshold",
+        "c23_imports_link_with_loom_and_concurrent_cpp_imports_are_isolated",
+        "cpp_headers_and_options_participate_in_identity",
+        "cxx_diagnostic_paths_can_be_remapped_without_changing_include_lookup",
         "hrxdb_merge_selection_preserves_value_domain_storage",
+        "missing_includes_report_the_original_translation_unit",
+        "preambles_reuse_prefixes_but_changed_headers_use_fresh_semantics",
+        "report_modes_are_distinct_and_details_survive_cache_hits",
         "target_listing_survives_cache_hits_and_corruption_is_recompiled",
     ],
 }

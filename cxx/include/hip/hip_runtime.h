@@ -102,6 +102,7 @@ static inline unsigned __brev(unsigned x) {
 }
 
 #ifdef __cplusplus
+inline float pow(float base, int exponent) { return powf(base, exponent); }
 template <class T> T __ldg(const T *address) { return *address; }
 
 #define LOOM_EXTREMUM(name, order)                                                                 \

@@ -102,10 +102,10 @@ class [[loom::type("kernel.async.group")]] group_token {};
 enum class direction { global_to_workgroup, workgroup_to_global };
 
 template <direction = direction::global_to_workgroup, class Source, class Target>
-[[loom::op("kernel.async.copy")]] token copy(Source source, Target target);
+[[loom::op("kernel.async.copy", "cu", "regular")]] token copy(Source source, Target target);
 // Each lane's view goes to its row of the target.
 template <class Source, class Target>
-[[loom::op("kernel.async.gather")]] token gather(Source source, Target target);
+[[loom::op("kernel.async.gather", "cu", "regular")]] token gather(Source source, Target target);
 template <class... Tokens> [[loom::op("kernel.async.group")]] group_token group(Tokens...);
 template <unsigned NewerGroups = 0> [[loom::op("kernel.async.wait")]] void wait(group_token);
 

@@ -46,7 +46,7 @@ template <class T>
 [[loom::op("kernel.subgroup.shuffle", "xor")]] shuffled<T> shuffle_xor(T value, int mask, int width);
 [[loom::op("kernel.subgroup.lane.id")]] unsigned lane_id();
 
-template <int Control, int Rows, int Banks, bool GivesZero, class T> T dpp(__typeof__(T()) old, T value) {
+template <int Control, int Rows, int Banks, bool GivesZero, class T> T dpp(__remove_cv(T) old, T value) {
   constexpr int family = Control & ~15, count = Control & 15;
   unsigned lane = lane_id();
   shuffled<T> read;

@@ -1,0 +1,4 @@
+// Only `abs` and its kin.
+#pragma once
+#include <math.h>
+#include <stddef.h>
