@@ -37,7 +37,7 @@ impl Workspace<'_> {
             (loom_frontend::unresolved_configs(module).into_result()).map_err(failed)?;
         }
         if options.verify {
-            module.verify().map_err(|errors| failed(errors.into()))?;
+            module.verify().map_err(failed)?;
         }
         let source = match options.encoding {
             Encoding::Text => Source::loom(&options.identifier, loom_frontend::print(module)),
