@@ -21,6 +21,10 @@ const fn limit(name: &'static str, most: u64, unit: &'static str) -> Limit {
 pub const SOURCE_SIZE: Limit = limit("source size", 256 << 20, "bytes");
 /// Every walk over the IR recurses.
 pub const REGION_NESTING: Limit = limit("region nesting", 300, "levels");
+/// The same, once calls are inlined and jumps and early exits have become regions.
+pub const SPECIALIZED_NESTING: Limit = limit("inlined nesting", 1024, "levels");
+/// Turning jumps into regions recurses along each path.
+pub const BLOCKS: Limit = limit("blocks", 16_384, "blocks");
 pub const ATTRIBUTE_NESTING: Limit = limit("attribute nesting", 64, "levels");
 /// LLVM's time grows with the square of a vector's length.
 pub const VECTOR_ELEMENTS: Limit = limit("vector elements", 2048, "elements");

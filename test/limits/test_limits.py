@@ -46,6 +46,7 @@ WORKING = {
     ),
     "arguments": lambda: sizes.arguments(128) + sizes.check(sum(range(127)), 1, range(127)),
     "nesting": lambda: sizes.nested(256) + sizes.check(0, 258, range(1, 2)),
+    "blocks": lambda: sizes.jumps(16_384) + sizes.check(0, 2),
     "templates": lambda: sizes.templates(256) + sizes.check(1, 1),
 }
 
@@ -94,6 +95,9 @@ def sized_by_a_constant(elements):
 #: The limit, a program that is past it, and what the line of the refusal holds.
 REFUSED = [
     ("region nesting", lambda: sizes.nested(20_000), "%r298 = scf.for"),
+    ("inlined nesting", lambda: sizes.nested_calls(8, 200), "scf.for"),
+    ("inlined nesting", lambda: sizes.exits(8000), "kernel.exit"),
+    ("blocks", lambda: sizes.jumps(16_385), "%y = "),
     ("attribute nesting", lambda: f"#a = #b.c<d={'[' * 100_000}>", "#a = "),
     ("vector elements", lambda: sizes.vector(2049), "vector.iota"),
     ("vector elements", lambda: sized_by_a_constant(1 << 40), "vector.iota"),

@@ -1,4 +1,4 @@
-"""Writes the files that `loom-fuzz` mutates: `programs/*.loom` and `reports/*.json`.
+"""Writes the files that `loom-fuzz` mutates: programs in three folders, and reports in a fourth.
 
 PYTHONPATH=test:emulator .venv/bin/python -m loomtest.seeds FOLDER
 """
@@ -13,20 +13,24 @@ from pathlib import Path
 from . import corpus
 from .batch import Batch
 from .catalog import groups
+from .generator import random_program
 from .program import Program
 from .tools import ROOT, ToolError, compile_ours, execute, scratch_folder, tool
 
-#: Longer programs take the time of many short ones, and reach little more.
-MOST_BYTES = 24_000
+#: Longer files take the time of many short ones, and reach little more.
+MOST_BYTES = {"loom": 32_000, "json": 240_000}
+RANDOM_PROGRAMS = 40
+OWN = ["test/**/*.loom", "test/lit/**/*.test", "docs/**/*.loom"]
 #: Folders whose programs come with the configuration that they need.
 REPORTED = ["docs/examples/reports", "test/classic"]
 
 
 def own_programs() -> Iterator[str]:
     """Our tests and examples. Some are invalid on purpose."""
-    for path in sorted(chain(*((ROOT / each).rglob("*.loom") for each in ("test", "docs")))):
+    for path in sorted(chain(*(ROOT.glob(each) for each in OWN))):
         for part in re.split(r"(?m)^// ?---.*\n", path.read_text()):
-            if code := re.sub(r"(?m)^\s*// (RUN|[A-Z-]+:|expected).*\n", "", part).strip():
+            code = re.sub(r"(?m)^\s*// ([A-Z-]+:|expected).*\n", "", part).strip()
+            if ".def" in code and "RUN:" not in code:
                 yield code + "\n"
 
 
@@ -38,6 +42,8 @@ def catalog_programs() -> Iterator[str]:
         seen[outline] = seen.get(outline, 0) + 1
         if seen[outline] in (1, 4):
             yield Batch([case]).program().texts()[0]
+    for seed in range(RANDOM_PROGRAMS):
+        yield Batch([random_program(seed, length=12)]).program().texts()[0]
 
 
 def linked(program: Program) -> str:
@@ -69,14 +75,16 @@ def reports(real: list[Program]) -> Iterator[str]:
 def write(folder: Path, stride: int = 1) -> None:
     """Takes one in every `stride` of the corpus's kernels."""
     real = list(corpus.kernels().values())[::stride]
-    programs = chain(own_programs(), catalog_programs(), map(linked, real))
     for name, suffix, texts in [
-        ("programs", "loom", (each for each in programs if len(each) <= MOST_BYTES)),
+        ("own", "loom", own_programs()),
+        ("catalog", "loom", catalog_programs()),
+        ("corpus", "loom", map(linked, real)),
         ("reports", "json", reports(real[::8])),
     ]:
         (folder / name).mkdir(parents=True, exist_ok=True)
         for number, text in enumerate(dict.fromkeys(texts)):
-            (folder / name / f"{number:04}.{suffix}").write_text(text)
+            if len(text) <= MOST_BYTES[suffix]:
+                (folder / name / f"{number:04}.{suffix}").write_text(text)
 
 
 if __name__ == "__main__":

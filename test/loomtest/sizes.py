@@ -168,6 +168,41 @@ def nested(depth: int) -> str:
     return kernel(body, arguments="%v1: i32, ")
 
 
+def exits(count: int) -> str:
+    """One early exit after another."""
+    body = []
+    for it in range(count):
+        body += [
+            f"%key{it} = scalar.constant {it} : i32",
+            f"%leaves{it} = scalar.cmpi eq, %x, %key{it} : i32",
+            f"kernel.exit %leaves{it} : i1",
+        ]
+    return kernel([*body, "%y = scalar.addi %x, %x : i32"])
+
+
+def nested_calls(functions: int, depth: int) -> str:
+    """Each function calls the next from inside `depth` loops."""
+    lines = []
+    for it in range(functions):
+        lines += [
+            f"func.def @f{it}(%n: index, %row: {ROW}) {{",
+            "%zero = index.constant 0 : index",
+            *["scf.for %i = [%zero to %n step %n] {"] * depth,
+            *[f"func.call @f{it + 1}(%n, %row) : (index, {ROW})"] * (it + 1 < functions),
+            *["}"] * depth,
+            "func.return",
+            "}",
+        ]
+    body = ["%n = index.cast %x : i32 to index", f"func.call @f0(%n, %row) : (index, {ROW})"]
+    return "\n".join(lines) + "\n" + kernel([*body, "%y = scalar.addi %x, %x : i32"])
+
+
+def jumps(count: int) -> str:
+    """Each block jumps to the next."""
+    blocks = [f"cfg.br ^block{it}\n^block{it}:" for it in range(count - 1)]
+    return kernel([*blocks, "%y = scalar.addi %x, %x : i32"])
+
+
 def templates(depth: int, width: int = 1) -> str:
     """Each provider applies the next family `width` times, and the last one adds 1."""
     lines = []

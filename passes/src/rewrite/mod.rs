@@ -24,7 +24,7 @@ use loom_dialects::{
     Block, Builder, Diagnostic, Field, Kind, Literal, Loc, Mapping, Op, Region, Term, Trait, Ty,
     Value,
     evaluate::integer_literal,
-    limits::{self, SPECIALIZED_SIZE},
+    limits::{self, SPECIALIZED_NESTING, SPECIALIZED_SIZE},
 };
 use number::{Constants, Numbering};
 
@@ -81,6 +81,8 @@ pub(crate) struct Rewriter<'a, 'p> {
     mapping: Mapping,
     /// Where new ops go.
     block: Block,
+    /// How many regions of the new body are around that block.
+    depth: u64,
     frames: Vec<Frame>,
     constants: Constants,
     numbering: Numbering,
@@ -139,6 +141,7 @@ pub(crate) fn rebuild(session: &mut Session, task: Task) -> Result<Leftovers> {
             facts,
             mapping,
             block,
+            depth: 0,
             frames: Vec::new(),
             constants: Constants::new(block.region()),
             numbering: Numbering::default(),
@@ -208,12 +211,18 @@ impl Rewriter<'_, '_> {
 
     /// Runs `fill` with new ops going to `block`, where what it learns and numbers stays.
     fn within<T>(&mut self, block: Block, fill: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == SPECIALIZED_NESTING.most {
+            let message = SPECIALIZED_NESTING.exceeded("inlined regions nest too deep");
+            return Err(block.region().parent_op().error(message));
+        }
+        self.depth += 1;
         let outer = std::mem::replace(&mut self.block, block);
         let (branch, scope) = (self.facts.open_branch(), self.numbering.open());
         let outcome = fill(self);
         self.numbering.close(scope);
         self.facts.close_branch(branch);
         self.block = outer;
+        self.depth -= 1;
         outcome
     }
 

@@ -10,7 +10,10 @@ mod graph;
 
 use crate::edit::{self, Values};
 use graph::{End, Graph, Id, Shape};
-use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Loc, Mapping, Op, Region, Ty, Value};
+use loom_dialects::{
+    Block, Builder, Diagnostic, Field, Kind, Loc, Mapping, Op, Region, Ty, Value,
+    limits::{BLOCKS, SPECIALIZED_NESTING},
+};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -45,6 +48,11 @@ pub(crate) fn structurize(symbol: Op) -> Result<()> {
         return Ok(());
     }
     let graph = Graph::of(symbol)?;
+    if let Some(node) = graph.nodes.get(BLOCKS.most as usize) {
+        return Err(node
+            .origin
+            .error(BLOCKS.exceeded("this body has too many jumps and exits")));
+    }
     let shape = Shape::of(&graph)?;
     let region = entry.region();
     let old = region.add_empty_block();
@@ -73,6 +81,8 @@ struct Emitter<'a> {
     shape: &'a Shape,
     /// Holds each new block until the op that it belongs to exists.
     region: Region,
+    /// How many new blocks are around each new block.
+    depths: FxHashMap<Block, u64>,
     loc: Loc,
     mapping: Mapping,
     /// The node that defines each value.
@@ -93,6 +103,7 @@ impl<'a> Emitter<'a> {
             graph,
             shape,
             region,
+            depths: FxHashMap::default(),
             loc: symbol.loc().with_notes(&Default::default()),
             mapping: Mapping::default(),
             homes: symbol.body().arguments().map(|it| (it, 0)).collect(),
@@ -129,6 +140,18 @@ impl<'a> Emitter<'a> {
 
     fn builder(&self, block: Block) -> Builder {
         Builder::at_end(block, self.loc)
+    }
+
+    /// A new block for node `id`, which will be in a region of an op in `outer`.
+    fn block_within(&mut self, outer: Block, id: Id) -> Result<Block> {
+        let depth = self.depths.get(&outer).map_or(1, |it| it + 1);
+        if depth > SPECIALIZED_NESTING.most {
+            let message = SPECIALIZED_NESTING.exceeded("jumps and exits nest too deep");
+            return Err(self.graph.nodes[id].origin.error(message));
+        }
+        let block = self.region.add_empty_block();
+        self.depths.insert(block, depth);
+        Ok(block)
     }
 
     /// The type of a slot, for use in code that `at` dominates.
@@ -173,7 +196,7 @@ impl<'a> Emitter<'a> {
             return self.straight(id, block, &arguments);
         }
         let outside = self.shape.dominator[id];
-        let test = self.region.add_empty_block();
+        let test = self.block_within(block, id)?;
         let mut slots: Vec<Slot> = (0..arguments.len())
             .map(|it| Slot::Parameter(id, it))
             .collect();
@@ -254,7 +277,7 @@ impl<'a> Emitter<'a> {
                 let selector = self.mapping.get(*selector);
                 let mut arms = Vec::new();
                 for target in node.successors() {
-                    let arm = self.region.add_empty_block();
+                    let arm = self.block_within(block, *target)?;
                     arms.push((arm, self.jump(id, *target, &[], arm)?));
                 }
                 let cases = if let End::Switch(_, cases, _) = &node.end {
@@ -329,7 +352,7 @@ impl<'a> Emitter<'a> {
                 continue;
             }
             let is_taken = self.is_headed_for(&flow, id, block)?;
-            let [taken, skipped] = [(); 2].map(|()| self.region.add_empty_block());
+            let (taken, skipped) = (self.block_within(block, id)?, self.region.add_empty_block());
             let arms = vec![(taken, self.node(id, taken, arguments)?), (skipped, flow)];
             flow = self.join(is_taken, None, arms, block, at)?;
         }

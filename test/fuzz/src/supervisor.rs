@@ -12,7 +12,7 @@ use std::{
 };
 
 /// It leaves room for the stacks of the compiler's threads, which are large and mostly untouched.
-const ADDRESS_SPACE_BYTES: u64 = 6 << 30;
+const ADDRESS_SPACE_BYTES: u64 = 8 << 30;
 const RESIDENT_BYTES: u64 = 2 << 30;
 const POLL: Duration = Duration::from_millis(200);
 /// A worker that takes no CPU time for this many polls in a row is deadlocked.

@@ -17,7 +17,8 @@ use std::{
     thread,
 };
 
-const TARGETS: [&str; 4] = ["gfx1151", "gfx1201", "gfx942", "cpu"];
+/// The last one also compiles all functions.
+const TARGETS: [&str; 5] = ["gfx1151", "gfx1201", "gfx942", "sm_90", "cpu"];
 /// Starts the line that names the target of a program. The default is the first of [`TARGETS`].
 const TARGET_COMMENT: &str = "// target: ";
 /// A context never frees what it has interned.
@@ -187,13 +188,19 @@ impl Worker {
     fn program(&self, input: &[u8]) -> Passed {
         let names = |target| input.starts_with(format!("{TARGET_COMMENT}{target}\n").as_bytes());
         let module = self.compilers[TARGETS.iter().position(names).unwrap_or(0)].module(input);
+        let on_cpu = self.compilers[TARGETS.len() - 1].module(input);
         let roots = module.roots().map_err(|error| judge(&error, true))?;
         let mode = [ReportMode::Details, ReportMode::None, ReportMode::None][input.len() % 3];
         let mut passed = Err(Outcome::Refused);
-        for root in roots.iter().filter(|it| it.is_default).take(3) {
+        for root in roots.iter().take(4) {
+            let module = if root.kind == RootKind::Function {
+                &on_cpu
+            } else {
+                &module
+            };
             let request = Specialization::new(&root.symbol).with_report(mode);
             let workload = vec![3; root.parameters.len()];
-            match compile(&module, root.kind, &request, &workload).map_err(|it| judge(&it, true)) {
+            match compile(module, root.kind, &request, &workload).map_err(|it| judge(&it, true)) {
                 Ok(()) => passed = Ok(()),
                 Err(Outcome::Refused) => {}
                 fault => return fault,
@@ -246,8 +253,9 @@ fn text(context: &Context, input: &[u8]) -> Passed {
             let mut sources = Sources::default();
             sources.add("f.loom", input);
             let rendered = sources.render(&errors);
-            require(rendered.starts_with("f.loom:"), || {
-                format!("no place: {rendered}")
+            // A file in the wrong encoding has no lines.
+            require(rendered.contains("f.loom:"), || {
+                format!("unnamed: {rendered}")
             })?;
             return Err(Outcome::Refused);
         }

@@ -4,8 +4,8 @@ mod bytes;
 mod json;
 mod text;
 
-use crate::{Subject, seeds, worker::target_comment};
-use anyhow::{Result, ensure};
+use crate::{Subject, seeds::Seeds, worker::target_comment};
+use anyhow::Result;
 use fastrand::Rng;
 use loom_dialects::{Op, new_context};
 use serde_json::Value;
@@ -42,13 +42,13 @@ const EDGES: [i64; 24] = [
 pub enum Mutator {
     Text(text::Programs),
     Compile(text::Programs),
-    Bytecode(Vec<Vec<u8>>),
-    Report(Vec<Value>),
+    Bytecode(Seeds<Vec<u8>>),
+    Report(Seeds<Value>),
 }
 
 impl Mutator {
     pub fn new(subject: Subject, paths: &[PathBuf]) -> Result<Self> {
-        let programs = || seeds::texts(paths, "loom");
+        let programs = || Seeds::read(paths, "loom", Some);
         Ok(match subject {
             Subject::Text => Self::Text(text::Programs::new(programs()?)),
             Subject::Compile => Self::Compile(text::Programs::new(programs()?)),
@@ -58,15 +58,9 @@ impl Mutator {
                     let module = loom_frontend::load(&context, "f.loom", text.as_bytes()).ok()?;
                     Some(loom_frontend::to_bytecode(Op::of_module(&module)))
                 };
-                let stored: Vec<_> = programs()?.into_iter().filter_map(stored).collect();
-                ensure!(!stored.is_empty(), "no seed is a valid program");
-                Self::Bytecode(stored)
+                Self::Bytecode(Seeds::read(paths, "loom", stored)?)
             }
-            Subject::Report => {
-                let texts = seeds::texts(paths, "json")?;
-                let documents = texts.iter().map(|it| serde_json::from_str(it));
-                Self::Report(documents.collect::<Result<_, _>>()?)
-            }
+            Subject::Report => Self::Report(Seeds::read(paths, "json", |it| it.parse().ok())?),
         })
     }
 
@@ -76,10 +70,10 @@ impl Mutator {
                 return (target_comment(random) + &programs.varied(random)).into_bytes();
             }
             Self::Bytecode(seeds) => {
-                return bytes::bytecode(short(random, seeds).as_slice(), random);
+                return bytes::bytecode(seeds.pick(random).as_slice(), random);
             }
             Self::Text(programs) => programs.damaged(random).into_bytes(),
-            Self::Report(seeds) => json::report(pick(random, seeds), random).into_bytes(),
+            Self::Report(seeds) => json::report(seeds.pick(random), random).into_bytes(),
         };
         if random.u8(..10) == 0 {
             bytes::damage(&mut input, random);
@@ -90,12 +84,6 @@ impl Mutator {
 
 fn pick<'a, T>(random: &mut Rng, items: &'a [T]) -> &'a T {
     &items[random.usize(..items.len())]
-}
-
-/// The shorter of two picks, since the time that an input takes grows with its length.
-fn short<'a, T: AsRef<[u8]>>(random: &mut Rng, seeds: &'a [T]) -> &'a T {
-    let (first, second) = (pick(random, seeds), pick(random, seeds));
-    std::cmp::min_by_key(first, second, |it| it.as_ref().len())
 }
 
 /// How many changes one input gets.

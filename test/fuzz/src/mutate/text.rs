@@ -1,6 +1,7 @@
 //! Changes to Loom text: some that tend to keep a program valid, and some that do not.
 
-use super::{EDGES, changes, pick, short};
+use super::{EDGES, changes, pick};
+use crate::seeds::Seeds;
 use fastrand::Rng;
 use std::{collections::BTreeMap, ops::Range};
 
@@ -44,15 +45,15 @@ const NOISE: [&str; 20] = [
 ];
 
 pub struct Programs {
-    seeds: Vec<String>,
+    seeds: Seeds<String>,
     /// The words that stand in like places, by [`setting`].
     alternatives: BTreeMap<String, Vec<String>>,
 }
 
 impl Programs {
-    pub fn new(seeds: Vec<String>) -> Self {
+    pub fn new(seeds: Seeds<String>) -> Self {
         let mut alternatives = BTreeMap::<_, Vec<_>>::new();
-        for line in seeds.iter().flat_map(|it| it.lines()) {
+        for line in seeds.all().flat_map(|it| it.lines()) {
             for word in keywords(line) {
                 let known = alternatives.entry(setting(line, &word)).or_default();
                 if !known.iter().any(|it| *it == line[word.clone()]) {
@@ -84,7 +85,9 @@ impl Programs {
         change: impl Fn(&mut Vec<String>, usize, &mut Rng) -> Option<()>,
     ) -> String {
         const ATTEMPTS: usize = 50;
-        let mut lines: Vec<_> = short(random, &self.seeds)
+        let mut lines: Vec<_> = self
+            .seeds
+            .pick(random)
             .split('\n')
             .map(String::from)
             .collect();
@@ -101,7 +104,7 @@ impl Programs {
         let line = lines[at].clone();
         let is_whole = line.starts_with(' ') && !line.contains(['{', '}']);
         let mut replace = |word: Range<usize>, new: &str| lines[at].replace_range(word, new);
-        match random.u8(..16) {
+        match random.u8(..17) {
             _ if line.trim_start().starts_with("//") => return None,
             0..=3 => {
                 let word = word_that(&line, random, |it| it.parse::<f64>().is_ok())?;
@@ -144,7 +147,12 @@ impl Programs {
                 let equals = if results.is_empty() { "" } else { " = " };
                 lines.insert(at, format!("{results}{equals}{rest}"));
             }
-            14 | 15 if is_whole && !line.contains(" = ") => lines[at] = in_loop(&line, random),
+            14 | 15 if is_whole => enclose(lines, at, random)?,
+            16 if is_whole => {
+                let (_, ty) = definition(&line)?;
+                let constant = constant(ty, random)?;
+                lines[at] = format!("{} = {constant}", line.split_once(" = ")?.0);
+            }
             _ => return None,
         }
         Some(())
@@ -156,7 +164,7 @@ impl Programs {
         let donor = match random.bool() {
             true => pick(random, lines).clone(),
             false => {
-                let lines: Vec<_> = short(random, &self.seeds).lines().collect();
+                let lines: Vec<_> = self.seeds.pick(random).lines().collect();
                 random.choice(lines)?.to_owned()
             }
         };
@@ -269,7 +277,6 @@ fn definition(line: &str) -> Option<(&str, &str)> {
 
 /// Replaces an operand with an earlier value of its type.
 fn rewire(lines: &mut [String], at: usize, random: &mut Rng) -> Option<()> {
-    let indent = |line: &str| line.len() - line.trim_start().len();
     let mut depth = indent(&lines[at]);
     let earlier = lines[..at].iter().rev().filter(|it| !it.is_empty());
     let visible: Vec<_> = (earlier.take_while(|it| indent(it) > 0))
@@ -308,17 +315,84 @@ fn replace_in_types(lines: &mut [String], old: &str, new: &str) {
     }
 }
 
-fn in_loop(line: &str, random: &mut Rng) -> String {
-    let mut bound = |usual: [i64; 3]| match random.u8(..5) {
+/// An op that gives a value of this type with no operand, so that what uses it is folded.
+fn constant(ty: &str, random: &mut Rng) -> Option<String> {
+    let element = ty
+        .trim_end_matches('>')
+        .rsplit_once('x')
+        .filter(|_| ty.starts_with("vector<"));
+    let (dialect, element) = match (ty, element) {
+        (_, Some((_, element))) => ("vector", element),
+        ("index" | "offset", _) => ("index", ty),
+        _ => ("scalar", ty),
+    };
+    let bits = element
+        .strip_prefix('i')
+        .and_then(|it| it.parse::<u32>().ok());
+    let literal = match bits {
+        Some(1) => random.u8(..2).to_string(),
+        Some(bits @ 2..=64) => (pick(random, &EDGES) << (64 - bits) >> (64 - bits)).to_string(),
+        _ if dialect == "index" => pick(random, &EDGES).to_string(),
+        _ => random
+            .choice(FLOATS)
+            .filter(|_| ELEMENTS[1].contains(&element))?
+            .to_owned(),
+    };
+    Some(format!("{dialect}.constant {literal} : {ty}"))
+}
+
+/// Puts a line in a loop or a branch that yields its result. A line with no result goes there with
+/// the rest of its block, up to the terminator.
+fn enclose(lines: &mut [String], at: usize, random: &mut Rng) -> Option<()> {
+    let own = format!("%around{}_", random.u16(..));
+    let mut bound = |usual: [i64; 3]| match random.u8(..6) {
         0 => *pick(random, &EDGES),
         _ => *pick(random, &usual),
     };
     let (low, high, step) = (bound([0, 0, 1]), bound([0, 3, 8]), bound([1, 2, 3]));
-    let text = format!(
-        "  %low = index.constant {low} : index\n  %high = index.constant {high} : index\n  \
-         %step = index.constant {step} : index\n  \
-         scf.for %trip = [%low to %high step %step] {} {{\n",
-        pick(random, &POLICIES)
+    let high = match random.u8(..3) {
+        0 if lines[..at].iter().any(|it| it.starts_with("} launch(")) => {
+            "kernel.workitem.id<x>".into()
+        }
+        _ => format!("index.constant {high}"),
+    };
+    let prologue = format!(
+        "%low = index.constant {low} : index\n%high = {high} : index\n\
+         %step = index.constant {step} : index\n%holds = index.cmp ult, %step, %high : index\n"
     );
-    text.replace('%', &format!("%loop{}", random.u16(..))) + line + "\n  }"
+    let range = "scf.for %trip = [%low to %high step %step]";
+    let policy = pick(random, &POLICIES);
+    let line = lines[at].clone();
+    if let Some((name, ty)) = definition(&line) {
+        let (op, other) = (line.split_once(" = ")?.1, constant(ty, random)?);
+        let yields = format!("%new = OP\nscf.yield %new : {ty}\n}}");
+        let region = match random.bool() {
+            true => format!("{range}(%old = %other : {ty}) -> ({ty}) {policy} {{\n{yields}"),
+            false => {
+                format!("scf.if %holds -> ({ty}) {{\n{yields} else {{\nscf.yield %other : {ty}\n}}")
+            }
+        };
+        let text = format!("{prologue}%other = {other}\nNAME = {region}").replace('%', &own);
+        lines[at] = text.replace("NAME", name).replace("OP", op);
+        return Some(());
+    }
+    let is_end = |it: &String| {
+        indent(it) < indent(&line) && !it.is_empty()
+            || indent(it) == indent(&line)
+                && [".return", ".yield", ".config"]
+                    .iter()
+                    .any(|end| it.contains(end))
+    };
+    let length = lines[at..].iter().position(is_end).filter(|it| *it > 0)?;
+    let opening = match random.u8(..3) {
+        0 => "scf.if %holds {".into(),
+        _ => format!("{range} {policy} {{"),
+    };
+    lines[at + length - 1] += "\n}";
+    lines[at].insert_str(0, &format!("{prologue}{opening}\n").replace('%', &own));
+    Some(())
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
