@@ -41,13 +41,13 @@ impl Diagnostic {
         Self {
             severity: Severity::Error,
             span: span.map(Box::new),
-            message: message.into(),
+            message: shortened(message.into()),
             notes: Vec::new(),
         }
     }
 
     pub fn with_note(mut self, span: Option<Span>, message: impl Into<String>) -> Self {
-        let message = message.into();
+        let message = shortened(message.into());
         self.notes.push(Note { span, message });
         self
     }
@@ -55,6 +55,27 @@ impl Diagnostic {
     pub fn with_severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
+}
+
+/// Cuts each word that is too long to read. A message may quote a token, which can fill its file.
+fn shortened(message: String) -> String {
+    const LONGEST_WORD: usize = 1000;
+    if message.len() <= LONGEST_WORD {
+        return message;
+    }
+    let words = message
+        .split(' ')
+        .map(|word| match word.len() > LONGEST_WORD {
+            true => {
+                let (start, end) = (
+                    word.floor_char_boundary(80),
+                    word.ceil_char_boundary(word.len() - 20),
+                );
+                format!("{}...{}", &word[..start], &word[end..])
+            }
+            false => word.to_owned(),
+        });
+    words.collect::<Vec<_>>().join(" ")
 }
 
 impl Loc {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from loomtest import Program, compile_ours, run
+from loomtest import Program, compile_ours, run, sizes
 from loomtest.devices import Kernel
 
 BARRIER = "kernel.barrier<workgroup> scope(workgroup) ordering(acq_rel)"
@@ -69,3 +69,24 @@ def test_sharing(device, random, name):
     run(device, program, 2, data)
     assert_array_equal(data, expected)
     assert Kernel(compile_ours(program)).metadata[".group_segment_fixed_size"] == 512 * needed
+
+
+@pytest.mark.parametrize("space", ["workgroup", "private"])
+def test_an_empty_allocation_may_be_used_by_code_that_never_runs(device, space):
+    text = sizes.kernel(
+        [
+            f"%none = buffer.alloca<{space}> align(4) %start : buffer",
+            "%words = buffer.view %none[%start] : buffer -> view<1xi32>",
+            "%y = scalar.addi %x, %x : i32",
+            "%never = scalar.cmpi slt, %y, %x : i32",
+            "scf.if %never {",
+            "view.store %x, %words[0] : i32, view<1xi32>",
+            "%again = view.load %words[0] : view<1xi32> -> i32",
+            "view.atomic.reduce<addi> %again, %row[0] {ordering = relaxed, scope = device} "
+            f": i32, {sizes.ROW}",
+            "}",
+        ]
+    )
+    data = np.arange(64, dtype=np.int32)
+    run(device, Program.of(text, "k"), 1, data)
+    assert_array_equal(data, 2 * np.arange(64))

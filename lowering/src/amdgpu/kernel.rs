@@ -21,6 +21,8 @@ pub struct Kernel {
     /// Those that the code reads. The hardware sets up no others.
     pub(super) coordinates: RefCell<FxHashSet<Coordinate>>,
     pub(super) multiplies_matrices: Cell<bool>,
+    /// Whether the code takes its address, as an empty allocation and every call do too.
+    has_workgroup_memory: Cell<bool>,
 }
 
 /// Byte positions in an HSA dispatch packet.
@@ -36,6 +38,7 @@ impl Kernel {
             signature,
             coordinates,
             multiplies_matrices: Cell::new(false),
+            has_workgroup_memory: Cell::new(false),
         }
     }
 
@@ -108,8 +111,7 @@ impl Machine for Kernel {
         for function in callees.iter().chain([&kernel]) {
             function.set_named_attr("passthrough", Some(attributes));
         }
-        // Every call passes its address on, whether or not there is any.
-        if workgroup_bytes > 0 || !callees.is_empty() {
+        if self.has_workgroup_memory.get() {
             let storage = foreign::array_type(ctx.scalar_type(Scalar::I8), workgroup_bytes);
             let space = self.address_space(Space::Workgroup).into();
             let attrs = [
@@ -184,6 +186,7 @@ impl Machine for Kernel {
     }
 
     fn workgroup_memory(&self, e: &Emitter) -> Value {
+        self.has_workgroup_memory.set(true);
         e.address_of(
             &self.workgroup_global(),
             self.address_space(Space::Workgroup),

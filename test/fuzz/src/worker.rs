@@ -228,19 +228,18 @@ fn compile(
 
 /// A refusal is ours and names a line. One that MLIR or LLVM words has got past our checks.
 fn judge(error: &Error, needs_line: bool) -> Outcome {
-    let message = error.to_string();
-    let is_foreign = [
-        "internal ",
+    const SIGNS: [&str; 4] = [
+        "internal error",
         "code generation failed",
         "' op ",
-        "failed to legalize",
-    ]
-    .iter()
-    .any(|sign| message.lines().next().is_some_and(|it| it.contains(sign)));
+        "failed to ",
+    ];
     let diagnostics = error.diagnostics();
+    let is_foreign = matches!(error, Error::Internal(_))
+        || (diagnostics.iter()).any(|it| SIGNS.iter().any(|sign| it.message.contains(sign)));
     let lacks_line = !diagnostics.is_empty() && diagnostics.iter().all(|it| it.line == 0);
     match is_foreign || needs_line && lacks_line {
-        true => Outcome::Fault(message),
+        true => Outcome::Fault(error.to_string()),
         false => Outcome::Refused,
     }
 }

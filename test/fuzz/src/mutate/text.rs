@@ -44,6 +44,9 @@ const NOISE: [&str; 20] = [
     "99999999999999999999",
 ];
 
+/// In bytes. Repeats of repeats would otherwise spend the run on reading.
+const LONGEST_REPEAT: usize = 1 << 20;
+
 pub struct Programs {
     seeds: Seeds<String>,
     /// The words that stand in like places, by [`setting`].
@@ -188,6 +191,7 @@ impl Programs {
                     )?
                     .end;
                 let count = *pick(random, &[0, 0, 0, 2, 2, 2, 3, 70, 400, 5000]);
+                let count = count.min(LONGEST_REPEAT / (end - word.start));
                 replace(word.start..end, &line[word.start..end].repeat(count));
             }
             // Another op, with the operands and the types of this one.
