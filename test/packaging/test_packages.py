@@ -62,11 +62,11 @@ def users_environment(folder):
 
 def foreign_libraries(log, prefix):
     """What the loader's log shows to have come from outside `prefix`."""
-    loaded = [Path(it).resolve() for it in re.findall(r"calling init: (/\S+)", log.read_text())]
+    # Not the importer's own library, which it loads from memory through /proc.
+    files = re.findall(r"calling init: (?!/proc/)(/\S+)", log.read_text())
+    loaded = [Path(it).resolve() for it in files]
     assert {"libLLVM", "libMLIR", "libclang-cpp"} <= {it.name.split(".")[0] for it in loaded}
-    # The importer loads a library that it holds in memory.
-    outside = [it for it in loaded if not it.is_relative_to(prefix) and it.parts[1] != "proc"]
-    return {it.name.split(".")[0] for it in outside}
+    return {it.name.split(".")[0] for it in loaded if not it.is_relative_to(prefix)}
 
 
 def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
