@@ -1,7 +1,8 @@
 //! The product of a compile.
 
 use crate::{
-    CompileReport, Diagnostic, Format, LaunchProgram, ProcessorMode, Result, ScalarType, Target,
+    CompileReport, Diagnostic, Format, Instrumentation, LaunchProgram, ProcessorMode, Result,
+    ScalarType, Target,
 };
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc, time::Duration};
@@ -48,6 +49,9 @@ pub struct Kernel {
     pub subgroup_size: u32,
     /// The workgroup memory (LDS) that the code uses.
     pub workgroup_storage_bytes: u64,
+    /// What a sanitizer needs of the host. If it is set, `arguments` ends with buffers that are not in
+    /// the source, and a host that does not provide them must refuse the kernel.
+    pub instrumentation: Option<Instrumentation>,
 }
 
 /// A parameter of a [`Kernel`], and its place in the argument block.
@@ -197,7 +201,10 @@ impl Artifact {
     pub(crate) fn footprint(&self) -> usize {
         let diagnostics = self.diagnostics().iter();
         let arguments: usize = self.kernels().iter().map(|it| it.arguments.len() + 2).sum();
+        let instrumented = self.kernels().iter().flat_map(|it| &it.instrumentation);
+        let sites: usize = instrumented.map(|it| it.sites().len()).sum();
         size_of::<Contents>()
+            + 2 * sites * size_of::<crate::SanitizerSite>()
             + self.bytes().len()
             + self.launch_bytes().len()
             + self.report().map_or(0, loom_report::footprint)

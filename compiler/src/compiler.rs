@@ -1,8 +1,8 @@
 //! The compiler and its options.
 
 use crate::{
-    Artifact, DeviceProfile, DiskCache, Error, Module, ProcessorMode, Result, Source,
-    Specialization, Target, cache::Cache, digest, lock, pool::Pool, target::Machine,
+    Artifact, DeviceProfile, DiskCache, Error, Module, ProcessorMode, Result, SanitizerOptions,
+    Source, Specialization, Target, cache::Cache, digest, lock, pool::Pool, target::Machine,
 };
 use rustc_hash::FxHashSet;
 use std::{
@@ -26,6 +26,8 @@ pub struct CompilerOptions {
     pub workers: NonZeroUsize,
     /// Whether a workgroup stays within one compute unit.
     pub processor_mode: ProcessorMode,
+    /// The checks that the code makes as it runs. By default there are none.
+    pub sanitizer: SanitizerOptions,
     /// The memory that cached artifacts may take: 256 MiB by default, and 0 for none.
     pub memory_cache_bytes: usize,
     /// Where artifacts outlive the process. By default nothing is written to disk.
@@ -43,6 +45,7 @@ impl CompilerOptions {
             target: target.clone(),
             workers: MAX_WORKERS.min(*CORES.get_or_init(cores)),
             processor_mode: ProcessorMode::Default,
+            sanitizer: SanitizerOptions::default(),
             memory_cache_bytes: 256 << 20,
             disk_cache: None,
         }
@@ -108,7 +111,7 @@ impl Compiler {
     /// A compiler of its own. It fails if the target lacks the processor mode.
     pub fn with_options(options: CompilerOptions) -> Result<Self> {
         Ok(Self(Arc::new(Shared {
-            machine: Arc::new(Machine::new(&options.target, options.processor_mode)?),
+            machine: Arc::new(Machine::new(&options)?),
             pool: Pool::new(options.workers.get()),
             cache: Cache::new(options.memory_cache_bytes, options.disk_cache.clone()),
             options,

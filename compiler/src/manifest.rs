@@ -80,6 +80,7 @@ fn function(kernel: &Kernel, target: &Target, details: bool) -> Value {
             "constant_byte_length": constants.map(|it| it.size).sum::<u32>(),
             "parameters": details.then(|| parameters.collect::<Vec<_>>()),
         },
+        "sanitizer": kernel.instrumentation,
         "execution": {
             "workgroup_size": kernel.workgroup_size,
             "subgroup_size": kernel.subgroup_size,

@@ -75,7 +75,7 @@ impl Module {
     }
 
     /// The cache's name for an artifact. It covers the compiler's identity, the target, the
-    /// processor mode, the module's identity and all of the request.
+    /// processor mode, the sanitizers, the module's identity and all of the request.
     pub fn key(&self, request: &Specialization) -> String {
         self.cache_key(request).to_string()
     }

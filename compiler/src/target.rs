@@ -1,7 +1,7 @@
 //! What code is compiled for.
 
 use crate::{
-    Error, Format, Result,
+    CompilerOptions, Error, Format, Result, SanitizerOptions,
     digest::{Digest, compiler_identity},
 };
 use loom_passes::Profile;
@@ -156,6 +156,7 @@ impl fmt::Debug for Target {
 pub(crate) struct Machine {
     pub target: Target,
     pub mode: ProcessorMode,
+    pub sanitizer: SanitizerOptions,
     pub lowered: loom_lowering::Target,
     pub profile: Profile,
     /// All that an artifact depends on, apart from its sources and its request.
@@ -163,7 +164,9 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(target: &Target, mode: ProcessorMode) -> Result<Self> {
+    pub fn new(options: &CompilerOptions) -> Result<Self> {
+        let (target, mode, sanitizer) =
+            (&options.target, options.processor_mode, options.sanitizer);
         let mut lowered = target.lowered;
         if mode != ProcessorMode::Default {
             if target.is_cpu() || !lowered.processor.has_wgp_mode {
@@ -174,10 +177,11 @@ impl Machine {
             lowered.cu_mode = mode == ProcessorMode::ComputeUnit;
         }
         let host = target.is_cpu().then(loom_lowering::cpu::host_description);
-        let setting = format!("{target} {mode:?} {host:?}");
+        let setting = format!("{target} {mode:?} {host:?} {sanitizer:?}");
         Ok(Self {
             target: target.clone(),
             mode,
+            sanitizer,
             profile: lowered.profile(),
             lowered,
             identity: Digest::of([compiler_identity(), &setting]),

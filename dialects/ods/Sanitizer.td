@@ -4,10 +4,15 @@ defvar AccessKind = (ins Loom_Enum<["read", "write", "read_write"]>:$kind);
 
 def Sanitizer_AssertValue : Loom_AssumeOp<Sanitizer_Dialect, "assert.value",
     "Checks predicates, which the results then carry as facts", Loom_Scalar, [Loom_Updates]>;
+// The attributes are the sanitizer pass's: what is required, of which op, the names that the values have
+// in the source, and for a conversion the bits of its result.
 def Sanitizer_AssertOp : Loom_Op<Sanitizer_Dialect, "assert.op",
     "Checks the preconditions of an op", [Loom_Updates], (ins Variadic<Loom_Any>:$values,
-    Loom_Predicates:$predicates)>,
-      Spelled<" $values $predicates : types(values)">;
+    Loom_Predicates:$predicates, OptionalAttr<Loom_Enum<["assume", "contract", "fast_math",
+    "divisor", "dividend", "shift", "signed_wrap", "unsigned_wrap", "conversion",
+    "unreachable"]>>:$rule, OptionalAttr<Loom_String>:$origin, OptionalAttr<Loom_Array>:$labels,
+    OptionalAttr<Loom_Integer>:$width)>,
+      Spelled<" $values $predicates !attrs ?(: types(values))?">;
 def Sanitizer_AssertLayout : Loom_Op<Sanitizer_Dialect, "assert.layout",
     "A checked `view.refine`", [Loom_Updates], (ins Loom_View:$source), (outs Loom_View:$result)>,
       Spelled<" $source : type(source) -> type(result)">;

@@ -36,8 +36,8 @@ class Pointer:
     offset: int = 0
 
 
-#: A `Pointer` or a `bytearray` is a buffer, changed in place; `bytes` are passed by value; an `int`
-#: is the size of the LDS block that a `local` pointer argument gets.
+#: A `Pointer` or a `bytearray` is a buffer, changed in place; `bytes` are passed by value, and
+#: zeros are a null buffer; an `int` is the size of the LDS block that a `local` pointer argument gets.
 Argument = Pointer | bytearray | bytes | int
 
 
@@ -120,6 +120,8 @@ class _Dispatch:
             return start.to_bytes(size, "little")
         if isinstance(argument, bytes) and kind == "by_value" and len(argument) == size:
             return argument
+        if argument == bytes(size) and kind == "global_buffer":
+            return bytes(size)
         wanted = {"global_buffer": "a buffer", "by_value": f"a value of {size} bytes"}
         raise BadInput(f"argument {index} must be {wanted.get(kind, f'a {kind}')}")
 

@@ -1,7 +1,8 @@
 //! The kernel ABI, which is upstream's: exactly the launch parameters, in order, and no hidden ones.
 
+use crate::sanitizer::Instrumentation;
 use loom_dialects::{Diagnostic, Kind, Op, Scalar, Ty, Value};
-use loom_passes::{Facts, Range};
+use loom_passes::{Facts, Range, is_inserted_check};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
@@ -29,6 +30,8 @@ pub struct KernelInfo {
     pub workgroup_size: Option<[u32; 3]>,
     pub subgroup_size: u32,
     pub workgroup_storage_bytes: u64,
+    /// If it is set, the last of `arguments` are not in the source.
+    pub instrumentation: Option<Instrumentation>,
     /// Known once there is machine code for a GPU.
     pub resources: Option<Resources>,
 }
@@ -94,7 +97,7 @@ pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Dia
 fn observed_range(parameter: Value, kernel: Op, facts: &Facts) -> Range {
     let whole = facts.range(parameter);
     let mut hull = Range { low: 0, high: 0 };
-    for (user, position) in parameter.uses() {
+    for (user, position) in parameter.uses().filter(|it| !is_inserted_check(it.0)) {
         let is_declared = position < user.declared_operand_count();
         let seen = match user.kind() {
             Some(Kind::IndexAssume) if is_declared => facts.range(user.result(position)),

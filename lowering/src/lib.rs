@@ -5,6 +5,7 @@
 //! - `machine` is what the walk needs of a target, and each target family has a folder that
 //!   provides it.
 //! - `target` is the table of those families.
+//! - [`sanitizer`] is what instrumented code and its host agree on.
 //! - `evidence` gathers what a compile report needs.
 //! - [`Backend`] takes the result through LLVM and lld.
 //!
@@ -24,6 +25,7 @@ mod matrix;
 mod native;
 pub mod nvptx;
 mod outward;
+pub mod sanitizer;
 mod target;
 mod values;
 mod walk;

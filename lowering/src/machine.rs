@@ -116,6 +116,11 @@ pub trait Machine {
         Flags::FAST
     }
 
+    /// Whether one thread runs the invocations of a workgroup, in turn or as the lanes of its vectors.
+    fn runs_in_turn(&self) -> bool {
+        false
+    }
+
     /// An `i32`. The walk asks once for each function, at its start.
     fn coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value;
 

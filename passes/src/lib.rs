@@ -20,6 +20,7 @@ mod pipeline;
 mod profile;
 mod registry;
 mod rewrite;
+mod sanitize;
 mod select;
 mod specialize;
 mod structurize;
@@ -35,4 +36,8 @@ pub use link::{
 };
 pub use profile::Profile;
 pub use registry::{PASSES, register_passes};
+pub use sanitize::{
+    SanitizerChecks, SanitizerOptions, SanitizerReporting, is_inserted_check, sanitize,
+    sanitizer_of,
+};
 pub use specialize::{Moment, specialize, specialize_observed};

@@ -1,7 +1,8 @@
 //! Each step of specialization as a pass of its own, for textual pipelines.
 
 use crate::{
-    Config, Decisions, Facts, Profile, Range, Uniformity, banks, check, config, dce,
+    Config, Decisions, Facts, Profile, Range, SanitizerChecks, SanitizerOptions, Uniformity, banks,
+    check, config, dce,
     facts::Detail,
     pipeline,
     rewrite::Steps,
@@ -22,6 +23,8 @@ const MODE: (&str, &str) = (
     "`final`, the default, or `early`, which leaves what is undecided",
 );
 const CONFIG: (&str, &str) = ("config", "Bindings, each KEY=VALUE");
+const CHECKS: (&str, &str) = ("checks", "As for `--sanitizer`; by default `all`");
+const REPORTING: (&str, &str) = ("reporting", "As for `--sanitizer-reporting`");
 const WALK: &[(&str, &str)] = &[ROOT, TARGET, MODE, EXPLAIN];
 
 /// In the order in which `loom-specialize` does their work.
@@ -31,6 +34,12 @@ pub static PASSES: &[Pass] = &[
         summary: "Turns configuration declarations into definitions, checking their constraints",
         options: &[CONFIG],
         run: bind_config,
+    },
+    Pass {
+        name: "loom-sanitize",
+        summary: "Puts a check before each promise, and marks kernels to have their accesses checked",
+        options: &[CHECKS, REPORTING],
+        run: sanitize,
     },
     Pass {
         name: "loom-structurize",
@@ -122,7 +131,7 @@ pub static PASSES: &[Pass] = &[
     },
     Pass {
         name: "loom-specialize",
-        summary: "Does all of the above, to a fixed point, for kernels and public symbols",
+        summary: "Does all of the above but `loom-sanitize`, to a fixed point, for kernels and public symbols",
         options: &[ROOT, TARGET, CONFIG, EXPLAIN],
         run: |module, options| {
             bind_config(module, options)?;
@@ -183,6 +192,19 @@ fn bind_config(module: Op, options: &PassOptions) -> Outcome {
         }
     }
     config::bind_all(module, &config)
+}
+
+fn sanitize(module: Op, options: &PassOptions) -> Outcome {
+    let invalid = |message: String| Diagnostic::error(None, message);
+    let named: Vec<_> = options.all(CHECKS.0).collect();
+    let checks = match named.is_empty() {
+        true => SanitizerChecks::ALL,
+        false => named.join(",").parse().map_err(invalid)?,
+    };
+    let reporting = options.get(REPORTING.0).unwrap_or("default");
+    let reporting = reporting.parse().map_err(invalid)?;
+    crate::sanitize(module, SanitizerOptions { checks, reporting });
+    Ok(())
 }
 
 fn profile(options: &PassOptions) -> Result<Option<Profile>, Diagnostic> {

@@ -55,13 +55,14 @@ class Module:
         config: Config | None = None,
         format: str | None = None,
         report: Literal["summary", "details"] | None = None,
+        sanitizer: str | None = None,
     ) -> Artifact:
         """Compiles one root or several, by default every kernel, as `loom-compile` does.
 
         `target` is such as "gfx1151" or "cpu", and is by default the one that the kernels name.
         Raises `Error` if the program is refused.
         """
-        with self._staged(target, config) as (folder, flags):
+        with self._staged(target, config, sanitizer) as (folder, flags):
             code, manifest, findings = (folder / it for it in ("code", "manifest", "report"))
             flags += [f"--root={it}" for it in ([root] if isinstance(root, str) else root)]
             flags += [f"--output={code}", f"--manifest-output={manifest}"]
@@ -85,15 +86,16 @@ class Module:
         device: str = "cpu",
         target: str | None = None,
         timeout: float | None = 120,
+        sanitizer: str | None = None,
     ) -> None:
         """Compiles a kernel or a command program and runs it once, as `loom-run` does.
 
         A number is passed for a scalar, and an array or None for a buffer. What the kernel writes
         goes into the arrays. `workload` are the values from which the kernel computes its grid.
         Raises `Error`, and changes no array, if the program is refused, faults or takes more than
-        `timeout` seconds.
+        `timeout` seconds, or if a `sanitizer`, such as "all", reports something.
         """
-        with self._staged(target, config) as (folder, flags):
+        with self._staged(target, config, sanitizer) as (folder, flags):
             launch = Arguments(arguments, folder)
             flags += [f"--root={root}", f"--device={device}", f"--timeout={timeout or 0}"]
             flags += [f"--workload={spell(it)}" for it in workload]
@@ -102,7 +104,7 @@ class Module:
 
     @contextmanager
     def _staged(
-        self, target: str | None, config: Config | None
+        self, target: str | None, config: Config | None, sanitizer: str | None
     ) -> Iterator[tuple[Path, list[str]]]:
         """A scratch folder with the sources that are in memory, and the flags of the program."""
         with TemporaryDirectory(prefix="loom-") as name:
@@ -122,4 +124,6 @@ class Module:
             flags += [f"--config={key}={_setting(it)}" for key, it in (config or {}).items()]
             if target is not None:
                 flags.append(f"--target={target}")
+            if sanitizer is not None:
+                flags.append(f"--sanitizer={sanitizer}")
             yield folder, flags

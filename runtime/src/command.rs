@@ -5,7 +5,8 @@ use crate::{
     error::refuse, launch::Grid,
 };
 use loom_compiler::{
-    BufferRange, CommandProgram, Dispatch, DispatchArgument, PreparedProgram, Storage, Workgroups,
+    Artifact, BufferRange, CommandProgram, Dispatch, DispatchArgument, PreparedProgram, Storage,
+    Workgroups,
 };
 use std::rc::Rc;
 
@@ -26,13 +27,14 @@ impl LoadedProgram {
     pub(crate) fn load(
         device: Rc<dyn Device>,
         prepared: &PreparedProgram,
+        load: impl Fn(Artifact) -> Result<LoadedKernel>,
         find: impl Fn(&str) -> Result<Rc<LoadedKernel>>,
     ) -> Result<Self> {
         let entries = prepared.program().entries.iter().enumerate();
         let kernels = (entries.zip(prepared.compile_kernels()))
             .map(
                 |((index, symbol), artifact)| match prepared.kernel_source(index) {
-                    Some(_) => Ok(Rc::new(LoadedKernel::load(&*device, artifact?)?)),
+                    Some(_) => Ok(Rc::new(load(artifact?)?)),
                     None => find(symbol),
                 },
             )

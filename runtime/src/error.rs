@@ -18,6 +18,12 @@ pub enum Error {
     /// The device is missing, or cannot do what was asked.
     #[error("{0}")]
     Device(String),
+    /// The kernel is not of the kind that the call is for.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A kernel's reports were asked for while it may still be running.
+    #[error("the kernel has work pending")]
+    Busy,
     /// A kernel or a function misbehaved as it ran.
     #[error("{message}")]
     Fault {

@@ -1,11 +1,17 @@
 //! Kernels on a device, and launches of them that are ready to issue.
 
 use crate::{
-    Argument, Buffer, Device, Entry, Error, Number, Result, Scalar, device::parameter_type,
-    error::refuse, session::parse_target, worker::acting,
+    Argument, Buffer, Device, Entry, Error, Number, Result, SanitizerRuntimeOptions, Scalar,
+    device::parameter_type,
+    error::refuse,
+    sanitizer::{Dispatch, Feedback},
+    session::parse_target,
+    worker::acting,
 };
-use loom_compiler::{Artifact, Kernel, LaunchProgram};
-use std::rc::Rc;
+use loom_compiler::{
+    Artifact, Kernel, LaunchProgram, SanitizerCheck, SanitizerReport, SanitizerReports,
+};
+use std::{borrow::Cow, cell::RefCell, rc::Rc};
 
 /// A compiled kernel on a device.
 pub struct LoadedKernel {
@@ -16,6 +22,7 @@ pub struct LoadedKernel {
     entry: Box<dyn Entry>,
     /// What messages call it.
     actor: String,
+    feedback: Option<Rc<Feedback>>,
 }
 
 #[derive(Clone)]
@@ -28,6 +35,8 @@ pub(crate) enum Grid {
 /// A kernel with its grid and its arguments, all validated.
 #[derive(Clone)]
 pub struct Launch {
+    /// For an instrumented kernel. It is dropped first, which waits for the device.
+    prepared: Rc<RefCell<Option<Dispatch>>>,
     pub(crate) kernel: Rc<LoadedKernel>,
     pub(crate) workload: Vec<Number>,
     pub(crate) grid: Grid,
@@ -36,8 +45,45 @@ pub struct Launch {
 }
 
 impl LoadedKernel {
-    /// Loads the root of the artifact.
-    pub(crate) fn load(device: &dyn Device, artifact: Artifact) -> Result<Self> {
+    /// Loads the root of the artifact, unless it needs what a sanitizer's runtime provides.
+    pub fn load(device: &dyn Device, artifact: Artifact) -> Result<Self> {
+        if artifact
+            .kernels()
+            .iter()
+            .any(|it| it.instrumentation.is_some())
+        {
+            let symbol = artifact.symbol();
+            let message = format!("`@{symbol}` is instrumented, and must be loaded as such");
+            return Err(Error::Unsupported(message));
+        }
+        Self::load_code(device, artifact)
+    }
+
+    /// Loads an instrumented root, with a feedback channel of its own.
+    pub fn load_sanitized(
+        device: &Rc<dyn Device>,
+        artifact: Artifact,
+        options: &SanitizerRuntimeOptions,
+    ) -> Result<Self> {
+        let kernel = artifact.kernels().first();
+        let Some(instrumentation) = kernel.and_then(|it| it.instrumentation.clone()) else {
+            let message = format!("`@{}` needs nothing of a sanitizer", artifact.symbol());
+            return Err(Error::Unsupported(message));
+        };
+        let code = (instrumentation, artifact.bytes().len());
+        Ok(Self {
+            feedback: Some(Rc::new(Feedback::new(device.clone(), code, options)?)),
+            ..Self::load_code(&**device, artifact)?
+        })
+    }
+
+    fn load_code(device: &dyn Device, artifact: Artifact) -> Result<Self> {
+        let (kind, target) = (device.kind(), artifact.target());
+        if target.is_cpu() != (kind == crate::DeviceKind::Cpu) {
+            let message = format!("the `{kind}` device cannot load code for {target}");
+            return Err(Error::Unsupported(message));
+        }
+        crate::session::choose_target(device, Some(&target.to_string()))?;
         let symbol = artifact.symbol();
         let Some(kernel) = artifact.kernels().first().cloned() else {
             refuse!("`@{symbol}` is not a kernel");
@@ -46,9 +92,29 @@ impl LoadedKernel {
             program: artifact.launch_program(&kernel.name),
             entry: device.load(&artifact, &kernel)?,
             actor: format!("kernel `@{symbol}`"),
+            feedback: None,
             kernel,
             artifact,
         })
+    }
+
+    /// Waits for the dispatches of an instrumented kernel.
+    pub fn wait(&self) -> Result<()> {
+        (self.feedback.as_ref()).map_or(Ok(()), |it| acting(&self.actor, || it.wait()))
+    }
+
+    /// Takes the reports of all dispatches since the last call. It is [`Error::Busy`] until they have
+    /// been [waited](Self::wait) for.
+    pub fn sanitizer_reports(&self) -> Result<SanitizerReports> {
+        let plain = || Error::Unsupported(format!("{} is not instrumented", self.actor));
+        self.feedback.as_ref().ok_or_else(plain)?.drain()
+    }
+
+    /// The arguments that the source has.
+    fn slots(&self) -> &[loom_compiler::Argument] {
+        let added = self.kernel.instrumentation.as_ref();
+        let all = &self.kernel.arguments;
+        &all[..all.len() - added.map_or(0, |it| it.argument_count())]
     }
 
     pub fn artifact(&self) -> &Artifact {
@@ -61,7 +127,7 @@ impl LoadedKernel {
 
     /// The name and the type of each launch parameter. A buffer has no type.
     pub fn parameters(&self) -> impl ExactSizeIterator<Item = (&str, Option<Scalar>)> {
-        (self.kernel.arguments.iter()).map(|slot| (slot.name.as_str(), parameter_type(slot)))
+        (self.slots().iter()).map(|slot| (slot.name.as_str(), parameter_type(slot)))
     }
 
     /// A launch whose grid the kernel's launch region computes from `workload`.
@@ -114,20 +180,30 @@ impl LoadedKernel {
             self.check_grid(counts, size)?;
         }
         self.check_arguments(&arguments)?;
-        if let Ok(program) = &self.program {
+        // A report says more than a refusal.
+        let checks_itself = self
+            .feedback
+            .iter()
+            .any(|it| it.instrumentation.checks_arguments());
+        if let Some(program) = self.program.as_ref().ok().filter(|_| !checks_itself) {
             let words = arguments.iter().map(|argument| match argument {
                 Argument::Scalar(number) => number.bits(),
                 _ => 0,
             });
             program.check_arguments(&words.collect::<Vec<_>>())?;
         }
-        Ok(Launch {
+        let launch = Launch {
+            prepared: Rc::default(),
             kernel: self.clone(),
             workload: Vec::new(),
             grid,
             size,
             arguments,
-        })
+        };
+        if let Grid::Direct(counts) = launch.grid {
+            launch.prepare(counts)?;
+        }
+        Ok(launch)
     }
 
     fn check_grid(&self, counts: [u32; 3], size: [u32; 3]) -> Result<()> {
@@ -147,7 +223,7 @@ impl LoadedKernel {
     }
 
     fn check_arguments(&self, arguments: &[Argument]) -> Result<()> {
-        let (actor, slots) = (&self.actor, &self.kernel.arguments);
+        let (actor, slots) = (&self.actor, self.slots());
         if arguments.len() != slots.len() {
             refuse!(
                 "{actor} takes {} arguments, not {}",
@@ -196,8 +272,61 @@ impl Launch {
         if counts.contains(&0) {
             return Ok(());
         }
+        self.prepare(counts)?;
+        let arguments = match &*self.prepared.borrow() {
+            Some(dispatch) => self
+                .arguments
+                .iter()
+                .cloned()
+                .chain(dispatch.begin()?)
+                .collect(),
+            None => Cow::from(&self.arguments),
+        };
         acting(&kernel.actor, || {
-            kernel.entry.launch(counts, self.size, &self.arguments)
+            kernel.entry.launch(counts, self.size, &arguments)
         })
+    }
+
+    /// Gives an instrumented kernel the memory for a grid, unless it has it.
+    fn prepare(&self, counts: [u32; 3]) -> Result<()> {
+        let Some(feedback) = &self.kernel.feedback else {
+            return Ok(());
+        };
+        let total = (counts.iter()).fold(1, |total: u64, &it| total.saturating_mul(it.into()));
+        let mut prepared = self.prepared.borrow_mut();
+        prepared.take_if(|it| !it.can_run(total));
+        if prepared.is_none() {
+            *prepared = Some(Dispatch::prepare(feedback, total, &self.arguments)?);
+        }
+        Ok(())
+    }
+
+    /// [`Launch::issue`]. If the kernel has a feedback channel, it also waits and passes the reports
+    /// on. The trap that follows a report is then no error.
+    pub fn issue_and_collect(&self, collect: impl FnOnce(SanitizerReports)) -> Result<()> {
+        let kernel = &self.kernel;
+        let instrumentation = kernel.kernel.instrumentation.as_ref();
+        let Some(instrumentation) = instrumentation.filter(|it| it.has_channel()) else {
+            return self.issue();
+        };
+        let outcome = self.issue().and(kernel.wait());
+        let mut found = match kernel.sanitizer_reports() {
+            Ok(found) => found,
+            Err(error) => return outcome.and(Err(error)),
+        };
+        // Those that fail at the moment of the trap differ from one device and run to another.
+        let is_fatal = |it: &SanitizerReport| {
+            instrumentation.traps() && it.check != SanitizerCheck::UninitializedRead
+        };
+        let order = |it: &SanitizerReport| [it.workgroup, it.workitem].map(|[x, y, z]| [z, y, x]);
+        let fatal: Vec<_> = found.reports.extract_if(.., |it| is_fatal(it)).collect();
+        let first = fatal.into_iter().min_by_key(order);
+        let is_explained = first.is_some();
+        found.reports.extend(first);
+        collect(found);
+        match outcome {
+            Err(Error::Fault { .. }) if is_explained => Ok(()),
+            other => other,
+        }
     }
 }

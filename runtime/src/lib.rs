@@ -16,6 +16,7 @@ mod device;
 mod error;
 mod ffi;
 mod launch;
+mod sanitizer;
 mod session;
 mod worker;
 
@@ -25,5 +26,6 @@ pub use device::{Argument, Buffer, Device, DeviceKind, Entry, emulator_home};
 pub use error::{Error, Location, Result};
 pub use launch::{Launch, LoadedKernel};
 pub use loom_dialects::Scalar;
+pub use sanitizer::{MemoryBudget, SanitizerRuntimeOptions, explain_reports};
 pub use session::{Program, Session, Subject};
 pub use worker::{Death, Next, Worker};

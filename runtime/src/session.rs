@@ -1,10 +1,14 @@
 //! Compiles what is about to run, once.
 
 use crate::{
-    Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Number, Result, Scalar,
-    data::scalar_of, device::cpu::Function, error::refuse, worker::acting,
+    Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Number, Result,
+    SanitizerRuntimeOptions, Scalar, data::scalar_of, device::cpu::Function, error::refuse,
+    worker::acting,
 };
-use loom_compiler::{Compiler, DeviceProfile, Module, RootKind, Source, Specialization};
+use loom_compiler::{
+    Artifact, Compiler, CompilerOptions, DeviceProfile, Module, RootKind, SanitizerOptions,
+    SanitizerReporting, Source, Specialization,
+};
 use loom_lowering::Target;
 use std::{
     cell::RefCell,
@@ -28,6 +32,22 @@ pub struct Program {
     pub target: Option<String>,
     /// Whether kernels that are pinned to another target are compiled all the same.
     pub retarget: bool,
+    pub sanitizer: SanitizerOptions,
+    pub sanitizer_runtime: SanitizerRuntimeOptions,
+}
+
+impl Program {
+    /// The compiler of code that runs on `kind` with the meaning that it has on `gpu`.
+    pub(crate) fn compiler(&self, kind: DeviceKind, gpu: &Target) -> Result<Compiler> {
+        let mut options = CompilerOptions::for_target(&code_target(kind, gpu)?);
+        options.sanitizer = self.sanitizer;
+        // A trap would take the reports with it.
+        let would_trap = self.sanitizer.reporting == SanitizerReporting::Default;
+        if would_trap && self.sanitizer.is_enabled() && kind.is_lost_by_a_fault() {
+            options.sanitizer.reporting = SanitizerReporting::ReportOnly;
+        }
+        Ok(Compiler::shared(options)?)
+    }
 }
 
 /// What can be run, with the types of the values that it takes before its arguments.
@@ -111,6 +131,7 @@ pub struct Session {
     module: Module,
     config: BTreeMap<String, String>,
     retarget: bool,
+    sanitizer_runtime: SanitizerRuntimeOptions,
     kernels: Memo<String, LoadedKernel>,
     programs: Memo<(String, Vec<u64>), LoadedProgram>,
     functions: Memo<String, Function>,
@@ -119,13 +140,14 @@ pub struct Session {
 impl Session {
     pub fn new(device: Rc<dyn Device>, program: Program) -> Result<Self> {
         let target = choose_target(&*device, program.target.as_deref())?;
-        let compiler = Compiler::for_target(&code_target(device.kind(), &target)?)?;
+        let compiler = program.compiler(device.kind(), &target)?;
         Ok(Self {
             device,
             target,
             module: compiler.sources(program.sources)?,
             config: program.config,
             retarget: program.retarget,
+            sanitizer_runtime: program.sanitizer_runtime,
             kernels: Memo::new(),
             programs: Memo::new(),
             functions: Memo::new(),
@@ -183,12 +205,23 @@ impl Session {
         }
     }
 
+    fn load(&self, artifact: Artifact) -> Result<LoadedKernel> {
+        match artifact
+            .kernels()
+            .iter()
+            .any(|it| it.instrumentation.is_some())
+        {
+            true => LoadedKernel::load_sanitized(&self.device, artifact, &self.sanitizer_runtime),
+            false => LoadedKernel::load(self.device(), artifact),
+        }
+    }
+
     pub fn kernel(&self, symbol: &str) -> Result<Rc<LoadedKernel>> {
         self.kernels.get(symbol.into(), || {
             let artifact = acting(COMPILER, || {
                 Ok(self.module.compile(&self.request(symbol))?)
             })?;
-            LoadedKernel::load(self.device(), artifact)
+            self.load(artifact)
         })
     }
 
@@ -198,7 +231,8 @@ impl Session {
         self.programs.get((symbol.into(), bits.clone()), || {
             acting(COMPILER, || {
                 let prepared = self.module.prepare(&self.request(symbol), &bits)?;
-                LoadedProgram::load(self.device.clone(), &prepared, |entry| self.entry(entry))
+                let (load, find) = (|it| self.load(it), |entry: &str| self.entry(entry));
+                LoadedProgram::load(self.device.clone(), &prepared, load, find)
             })
         })
     }
@@ -216,7 +250,7 @@ impl Session {
             let mut sources: Vec<_> = sources.iter().map(as_library).collect();
             sources[index] = Source::loom(source.identifier(), source.contents());
             let artifact = compiler.sources(sources)?.compile(&self.request(symbol))?;
-            return LoadedKernel::load(self.device(), artifact).map(Rc::new);
+            return self.load(artifact).map(Rc::new);
         }
         refuse!("no source defines a kernel for the entry `@{symbol}`")
     }

@@ -128,3 +128,10 @@ def test_a_warning_points_to_the_caller():
     with pytest.warns(CompilerWarning, match="launch") as caught:
         Module(reads_memory).compile(target="gfx1151")
     assert caught[0].filename == __file__
+
+
+def test_a_sanitizer_raises_its_report():
+    x, y = np.ones(3, np.float32), np.ones(4, np.float32)
+    with pytest.raises(Error, match="lies outside the allocation of %x"):
+        axpy(2.0, x, y, sanitizer="access")
+    assert "sanitizer" in AXPY.compile(target="gfx1151", sanitizer="all").manifest["functions"][0]

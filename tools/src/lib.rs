@@ -20,6 +20,7 @@ mod prefix;
 mod progress;
 mod run;
 mod running;
+mod sanitizer;
 mod syntax;
 mod terminal;
 
@@ -32,5 +33,6 @@ pub use prefix::prefix_map;
 pub use progress::show_progress;
 pub use run::{Failure, run, run_on_words};
 pub use running::{CheckFlags, RunFlags, refuse_flag};
+pub use sanitizer::SanitizerFlags;
 pub use syntax::Syntax;
 pub use terminal::{Colour, has_colour};

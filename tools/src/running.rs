@@ -1,10 +1,10 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
-use crate::{ConfigFlags, CxxFlags, Input};
+use crate::{ConfigFlags, CxxFlags, Input, SanitizerFlags};
 use anyhow::{Result, bail};
 use loom_compiler::{Source, SourceRole};
 use loom_runtime::{
-    DeviceKind, Program,
+    DeviceKind, Program, SanitizerRuntimeOptions,
     check::{Options, Selection, Suite},
 };
 use std::{
@@ -45,6 +45,14 @@ pub struct RunFlags {
     #[arg(long, value_name = "OLD=NEW", value_parser = crate::prefix_map)]
     source_prefix_map: Vec<(String, String)>,
     #[command(flatten)]
+    sanitizer: SanitizerFlags,
+    /// The room for one launch's reports, a power of two
+    #[arg(long, value_name = "BYTES", default_value = "65536", value_parser = capacity)]
+    sanitizer_capacity: usize,
+    /// The most shadow memory of one launch [default: 64 MiB, and no limit on cpu]
+    #[arg(long, value_name = "BYTES")]
+    sanitizer_shadow_limit: Option<u64>,
+    #[command(flatten)]
     lacking: Lacking,
     #[command(flatten)]
     cxx: CxxFlags,
@@ -55,10 +63,6 @@ pub struct RunFlags {
 struct Lacking {
     #[arg(long, hide = true)]
     pipeline: Vec<String>,
-    #[arg(long, hide = true)]
-    sanitizer: Vec<String>,
-    #[arg(long, hide = true)]
-    sanitizer_reporting: Vec<String>,
 }
 
 /// Refuses a flag for a feature that is missing, unless its values are `idle` ones, which ask for
@@ -74,7 +78,28 @@ fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
+fn capacity(text: &str) -> Result<usize> {
+    let options = SanitizerRuntimeOptions {
+        capacity_bytes: text.parse()?,
+        ..<_>::default()
+    };
+    options.validate()?;
+    Ok(options.capacity_bytes)
+}
+
 impl RunFlags {
+    fn sanitizer_runtime(&self) -> SanitizerRuntimeOptions {
+        let defaults = SanitizerRuntimeOptions::default();
+        // Only the pages of a CPU's shadow that are touched take any memory.
+        let limit =
+            (self.sanitizer_shadow_limit).or((self.device == DeviceKind::Cpu).then_some(u64::MAX));
+        SanitizerRuntimeOptions {
+            capacity_bytes: self.sanitizer_capacity,
+            maximum_shadow_bytes: limit.unwrap_or(defaults.maximum_shadow_bytes),
+            ..defaults
+        }
+    }
+
     pub fn time_limit(&self) -> Option<Duration> {
         Some(self.timeout).filter(|limit| !limit.is_zero())
     }
@@ -88,9 +113,6 @@ impl RunFlags {
             &["default"],
             "other pipelines",
         )?;
-        refuse_flag("sanitizer", &lacking.sanitizer, &["none"], "sanitizers")?;
-        let reporting = &lacking.sanitizer_reporting;
-        refuse_flag("sanitizer-reporting", reporting, &["default"], "sanitizers")?;
 
         let source = |input| self.cxx.source(input, &self.source_prefix_map);
         let files = Input::read_all_or_stdin(&self.files)?
@@ -115,6 +137,8 @@ impl RunFlags {
             config: self.config.bindings()?,
             target: self.target.clone(),
             retarget: self.retarget,
+            sanitizer: self.sanitizer.options(),
+            sanitizer_runtime: self.sanitizer_runtime(),
         })
     }
 }
@@ -167,6 +191,8 @@ impl CheckFlags {
             device: self.run.device,
             target: self.run.target.clone(),
             retarget: self.run.retarget,
+            sanitizer: self.run.sanitizer.options(),
+            sanitizer_runtime: self.run.sanitizer_runtime(),
             config: self.run.config.bindings()?,
             threads: self.run.threads,
             time_limit: self.run.time_limit(),

@@ -303,11 +303,26 @@ typedef struct {
   uint32_t control_flow_lowering, source_to_low_max_errors; // These tune upstream's back end only.
 } loomc_target_pipeline_options_t;
 
-// Chained to the pipeline's options.
+enum {
+  LOOMC_SANITIZER_CHECK_ACCESS = 1,
+  LOOMC_SANITIZER_CHECK_VALUE = 2,
+  LOOMC_SANITIZER_CHECK_OPERATION = 4,
+  LOOMC_SANITIZER_CHECK_RACE = 8,
+};
+
+typedef enum {
+  LOOMC_SANITIZER_REPORTING_MODE_DEFAULT = 0,
+  LOOMC_SANITIZER_REPORTING_MODE_TRAP = 1,
+  LOOMC_SANITIZER_REPORTING_MODE_REPORT_ONLY = 2,
+} loomc_sanitizer_reporting_mode_t;
+
+// Chained to the pipeline's options. Instrumented kernels take the further arguments that
+// docs/sanitizers.md describes, and do not run under upstream's sanitizer runtime.
 typedef struct {
   LOOMC_STRUCTURE_HEADER;
-  uint64_t checks; // Must be 0.
-  uint32_t flags, reporting_mode;
+  uint64_t checks; // Bits of LOOMC_SANITIZER_CHECK_*.
+  uint32_t flags;  // Must be 0.
+  loomc_sanitizer_reporting_mode_t reporting_mode;
 } loomc_sanitizer_options_t;
 
 loomc_status_t loomc_pass_program_create_from_target_pipeline(

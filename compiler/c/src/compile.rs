@@ -5,7 +5,7 @@ use crate::{
     foreign::{Out, cleared, extension, required, structure, text, texts},
     link::Module,
     outcome::Outcome,
-    setup::Token,
+    setup::{Token, instrumenting},
     status::{Result, Status, guard, refuse_if},
 };
 use loom_compiler::{
@@ -17,7 +17,7 @@ use std::io;
 unsafe extern "C" fn loomc_compile_artifact(
     _compiler: Option<&Token>,
     _workspace: Option<&Token>,
-    _pipeline: Option<&Token>,
+    pipeline: Option<&loom_compiler::SanitizerOptions>,
     module: Option<&Module>,
     options: *const loomc_compile_artifact_options_t,
     _: loomc_allocator_t,
@@ -39,7 +39,8 @@ unsafe extern "C" fn loomc_compile_artifact(
             .with_listing(wanted.listing)
             .with_report(wanted.report.mode);
         let compiler = options.target_profile.cast::<Compiler>().as_ref();
-        let sources = required(compiler, "the target profile")?.sources(module.sources.clone())?;
+        let sources = instrumenting(required(compiler, "the target profile")?, pipeline)?
+            .sources(module.sources.clone())?;
 
         let compiled = match read_trace(options)? {
             None => sources.compile(&request),

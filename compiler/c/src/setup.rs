@@ -6,7 +6,10 @@ use crate::{
     outcome::Outcome,
     status::{Result, Status, guard, refuse_if},
 };
-use loom_compiler::{Compiler, CompilerOptions, ProcessorMode, Target};
+use loom_compiler::{
+    Compiler, CompilerOptions, ProcessorMode, SanitizerChecks, SanitizerOptions,
+    SanitizerReporting, Target,
+};
 use std::{
     ffi::c_void,
     num::NonZeroUsize,
@@ -35,6 +38,40 @@ fn compiler_for(target: &Target, mode: ProcessorMode) -> Result<Compiler> {
     options.processor_mode = mode;
     options.workers = MAX_WORKERS;
     options.memory_cache_bytes = MEMORY_CACHE_BYTES;
+    shared_compiler(options)
+}
+
+/// The compiler of a target profile, with the sanitizers of a pipeline.
+pub fn instrumenting(profile: &Compiler, pipeline: Option<&SanitizerOptions>) -> Result<Compiler> {
+    let Some(sanitizer) = pipeline.filter(|it| it.is_enabled()) else {
+        return Ok(profile.clone());
+    };
+    let mut options = profile.options().clone();
+    options.sanitizer = *sanitizer;
+    shared_compiler(options)
+}
+
+fn sanitizer_options(given: &loomc_sanitizer_options_t) -> Result<SanitizerOptions> {
+    let has = |bit| given.checks & u64::from(bit) != 0;
+    let is_known = given.checks < 2 * u64::from(LOOMC_SANITIZER_CHECK_RACE) && given.flags == 0;
+    refuse_if(!is_known, "such checks or flags of a sanitizer")?;
+    Ok(SanitizerOptions {
+        checks: SanitizerChecks {
+            access: has(LOOMC_SANITIZER_CHECK_ACCESS),
+            value: has(LOOMC_SANITIZER_CHECK_VALUE),
+            operation: has(LOOMC_SANITIZER_CHECK_OPERATION),
+            race: has(LOOMC_SANITIZER_CHECK_RACE),
+        },
+        reporting: match given.reporting_mode {
+            LOOMC_SANITIZER_REPORTING_MODE_DEFAULT => SanitizerReporting::Default,
+            LOOMC_SANITIZER_REPORTING_MODE_TRAP => SanitizerReporting::Trap,
+            LOOMC_SANITIZER_REPORTING_MODE_REPORT_ONLY => SanitizerReporting::ReportOnly,
+            other => return Err(Status::invalid(format!("no reporting mode is {other}"))),
+        },
+    })
+}
+
+fn shared_compiler(options: CompilerOptions) -> Result<Compiler> {
     let compiler = Compiler::shared(options)?;
     let mut compilers = compilers();
     compilers.retain(|other| *other != compiler);
@@ -93,18 +130,22 @@ unsafe extern "C" fn loomc_pass_program_create_from_target_pipeline(
     _context: Unread,
     options: *const loomc_target_pipeline_options_t,
     _: loomc_allocator_t,
-    out: Out<Token>,
+    out: Out<SanitizerOptions>,
     out_result: Out<Outcome>,
 ) -> loomc_status_t {
     guard(|| {
         let (out, out_result) = (cleared(out)?, cleared(out_result)?);
+        let mut sanitizer = None;
         if !options.is_null() {
             let options = structure(options, &[LOOMC_STRUCTURE_TYPE_SANITIZER_OPTIONS])?;
-            let sanitizer = extension::<loomc_sanitizer_options_t>(options.next)?;
-            refuse_if(sanitizer.is_some_and(|it| it.checks != 0), "sanitizers")?;
+            let given = extension::<loomc_sanitizer_options_t>(options.next)?;
+            sanitizer = given.map(sanitizer_options).transpose()?;
             refuse_if(options.kind != 0, "a pipeline that ends in source Low")?;
         }
-        (*out, *out_result) = (Some(Box::new(Token(0))), Some(Box::default()));
+        (*out, *out_result) = (
+            Some(Box::new(sanitizer.unwrap_or_default())),
+            Some(Box::default()),
+        );
         Ok(())
     })
 }
@@ -141,7 +182,7 @@ tokens! {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn loomc_pass_program_release(_: Option<Box<Token>>) {}
+extern "C" fn loomc_pass_program_release(_: Option<Box<SanitizerOptions>>) {}
 
 fn refuse<const N: usize>(what: &str, outs: [Out<Token>; N]) -> loomc_status_t {
     outs.into_iter().for_each(|out| _ = cleared(out));

@@ -42,6 +42,10 @@ impl Workspace<'_> {
         check_kinds(job, &roots::find(module, &linked.roots))?;
         progress.passed_in_loom("link", "link", module);
         progress.check()?;
+        if machine.sanitizer.is_enabled() {
+            loom_passes::sanitize(module, machine.sanitizer);
+            progress.passed_in_loom("sanitize", "sanitize", module);
+        }
         let mut diagnostics = specialize(
             job,
             module,
@@ -156,9 +160,13 @@ fn check_kinds(job: &Job, roots: &[Op]) -> Result<()> {
 }
 
 fn kernel((info, op): (KernelInfo, &Op)) -> Kernel {
-    let arguments = info.arguments.into_iter().zip(op.body().arguments());
-    let arguments = arguments.map(|(argument, value)| Argument {
-        name: value.name().unwrap_or(argument.name),
+    let names = op.body().arguments().map(|it| it.name());
+    let arguments = info
+        .arguments
+        .into_iter()
+        .zip(names.chain(std::iter::repeat(None)));
+    let arguments = arguments.map(|(argument, name)| Argument {
+        name: name.unwrap_or(argument.name),
         ty: argument.ty.map(ScalarType::of),
         offset: argument.offset,
         size: argument.size,
@@ -172,5 +180,6 @@ fn kernel((info, op): (KernelInfo, &Op)) -> Kernel {
         workgroup_size: info.workgroup_size,
         subgroup_size: info.subgroup_size,
         workgroup_storage_bytes: info.workgroup_storage_bytes,
+        instrumentation: info.instrumentation,
     }
 }

@@ -94,6 +94,10 @@ impl Evidence {
         }
         let (lowered, is_cpu) = (&machine.lowered, machine.target.is_cpu());
         let domain = if lowered.cu_mode { "cumode" } else { "wgpmode" };
+        let sanitized = match machine.sanitizer {
+            it if it.is_enabled() => format!(":sanitizer={}:{}", it.checks, it.reporting),
+            _ => String::new(),
+        };
         let compilation = evidence::Compilation {
             mode,
             target_family: lowered.generator().name,
@@ -103,7 +107,7 @@ impl Evidence {
                 lowered.processor.name
             }
             .into(),
-            target_config: format!("wave{}:{domain}", lowered.subgroup_size),
+            target_config: format!("wave{}:{domain}{sanitized}", lowered.subgroup_size),
             cu_mode: lowered.cu_mode,
             capabilities: capabilities(lowered),
             config: job.request.configuration().clone().into_iter().collect(),

@@ -131,7 +131,11 @@ impl Importer<'_> {
                 Val::Address(Address { buffer, ..address })
             }
             _ => {
-                return Err(self.error(format!("'{}' does not fit `{}`", callee.name, kind.name())));
+                return Err(self.error(format!(
+                    "'{}' does not fit `{}`",
+                    callee.name,
+                    kind.name()
+                )));
             }
         };
         Ok(Some(result))

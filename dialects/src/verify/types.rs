@@ -276,9 +276,15 @@ impl Checker {
         // A register has no type of its own: its predicates are proven of the caller's values.
         let has_registers = self.op.is(Kind::LowFuncDef);
         for value in predicate.arguments.iter().filter_map(|it| it.value()) {
+            // An inserted check tests each lane of a vector against literals.
+            let lanes = outline(value).as_vector().map(|it| it.element);
+            let is_alone = predicate.arguments[1..]
+                .iter()
+                .all(|it| it.value().is_none());
+            let lanes = lanes.filter(|_| is_alone && self.op.is_set(Field::Rule));
             ensure!(
                 self,
-                has_registers || outline(value).scalar().is_some_and(admits),
+                has_registers || outline(value).scalar().or(lanes).is_some_and(admits),
                 "`{predicate}` applies to {what}, and not to `{}`",
                 value.ty()
             );

@@ -177,6 +177,10 @@ impl Machine for Kernel {
         false
     }
 
+    fn runs_in_turn(&self) -> bool {
+        true
+    }
+
     fn coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value {
         match coordinate {
             Coordinate::Workitem(axis) => self.workitem(e, axis),

@@ -118,6 +118,12 @@ pub fn alias_scopes(ctx: Ctx, count: usize) -> Vec<Attr> {
     scopes.into_iter().map(attr).collect()
 }
 
+/// The `loop_annotation` that keeps a loop rolled. The C API has no constructor for it.
+pub fn no_unrolling(ctx: Ctx) -> Attr {
+    let text = "#llvm.loop_annotation<unroll = <disable = true>>";
+    attr(unsafe { mlirAttributeParseGet(ctx.raw(), string_ref(text)) })
+}
+
 pub fn internal_linkage(ctx: Ctx) -> Attr {
     attr(unsafe { mlirLLVMLinkageAttrGet(ctx.raw(), MlirLLVMLinkage_MlirLLVMLinkageInternal) })
 }

@@ -1,6 +1,6 @@
-//! The `sanitizer.assert` ops that a program writes itself. A failure traps.
+//! The `sanitizer` ops that a program writes itself, with no sanitizer on. A failure traps.
 
-use super::{Lowered, Outcome, Walk, index::Linear, unsupported};
+use super::{Lowered, Outcome, Walk, index::Linear};
 use crate::{emit::Emitter, values};
 use loom_dialects::{Field, Kind, Literal, Op, Predicate, Relation, Scalar, Term, Value};
 
@@ -15,7 +15,11 @@ impl Walk<'_> {
         let mut conditions = Vec::new();
         match op.kind() {
             Some(Kind::SanitizerAssertValue | Kind::SanitizerAssertOp) => {
-                conditions.extend(op.predicates().iter().map(|it| self.holds(e, it)));
+                if op.is_set(Field::Rule) {
+                    return Err(op.error("a check with a `rule` needs a sanitizer to be on"));
+                }
+                let tests = op.predicates().into_iter();
+                conditions.extend(tests.map(|it| holds(e, &it, |value| self.number(e, value))));
             }
             Some(Kind::SanitizerAssertAccess | Kind::SanitizerAssertAccesses) => {
                 conditions = self.lies_in_view(e, op);
@@ -29,7 +33,8 @@ impl Walk<'_> {
                 }
                 self.bind(op.result(0), Lowered::View(view.into()));
             }
-            _ => return Err(unsupported(op, "there is no race detector to record for")),
+            // The others tell the race detector of something, and there is none to tell.
+            _ => return Ok(()),
         }
         let message = format!("`{}` failed", op.name());
         e.when(e.not(all(e, conditions)), |e| e.machine().trap(e, &message));
@@ -63,60 +68,63 @@ impl Walk<'_> {
         }
         conditions
     }
+}
 
-    fn holds(&mut self, e: &Emitter, predicate: &Predicate) -> Value {
-        let subject = predicate.arguments.iter().find_map(|it| it.value());
-        let element = subject.map_or(Scalar::I64, super::element_of);
-        // Literals need not fit the subject's type, so the comparison is made in the widest one.
-        let unsigned = matches!(
-            predicate.relation,
-            Relation::Ult | Relation::Ule | Relation::Ugt | Relation::Uge
-        );
-        let wide = if element.is_float() {
-            Scalar::F64
-        } else {
-            Scalar::I64
-        };
-        let widen = |term: &Term| match *term {
-            Term::Literal(literal) if unsigned => e.extui(e.int(element, literal), wide),
-            Term::Literal(literal) => e.constant(e.ty(wide), Literal::Int(literal)),
-            Term::Value(value) if element.is_float() => {
-                values::convert(e, self.number(e, value), element, wide)
-            }
-            Term::Value(value) => e.resize(
-                self.number(e, value),
-                wide,
-                !unsigned && element != Scalar::I1,
-            ),
-        };
-        let arguments: Vec<_> = predicate.arguments.iter().map(widen).collect();
-        let (a, b) = (arguments[0], arguments[arguments.len().min(2) - 1]);
-        let zero = e.int_like(a, 0);
-        let magnitude = |order| e.cmpf(order, e.absf(a), e.float_like(a, f64::INFINITY));
-        match predicate.relation {
-            Relation::Eq if element.is_float() => e.cmpf("oeq", a, b),
-            Relation::Ne if element.is_float() => e.cmpf("une", a, b),
-            Relation::Eq => e.cmpi("eq", a, b),
-            Relation::Ne => e.cmpi("ne", a, b),
-            Relation::Lt => e.cmpi("slt", a, b),
-            Relation::Le => e.cmpi("sle", a, b),
-            Relation::Gt => e.cmpi("sgt", a, b),
-            Relation::Ge => e.cmpi("sge", a, b),
-            Relation::Ult | Relation::Ule | Relation::Ugt | Relation::Uge => {
-                e.cmpi(predicate.spelling, a, b)
-            }
-            Relation::Range => e.andi(e.cmpi("sle", b, a), e.cmpi("sle", a, arguments[2])),
-            Relation::MultipleOf => {
-                let is_defined = e.cmpi("ugt", e.addi(b, e.i64(1)), e.i64(1));
-                let rest = e.remsi(a, e.select(is_defined, b, e.i64(1)));
-                e.cmpi("eq", e.select(e.cmpi("eq", b, zero), a, rest), zero)
-            }
-            Relation::PowerOfTwo => {
-                e.andi(e.cmpi("sgt", a, zero), e.cmpi("eq", e.ctpop(a), e.i64(1)))
-            }
-            Relation::NotNan => e.cmpf("ord", a, a),
-            Relation::NotInf => magnitude("une"),
-            Relation::Finite => magnitude("one"),
+/// An `i1`, or one for each lane of a vector. `number` gives the lowered form of a value.
+pub fn holds(e: &Emitter, predicate: &Predicate, mut number: impl FnMut(Value) -> Value) -> Value {
+    let subject = predicate.arguments.iter().find_map(|it| it.value());
+    let element = subject.map_or(Scalar::I64, super::element_of);
+    // Literals need not fit the subject's type, so the comparison is made in the widest one.
+    let unsigned = matches!(
+        predicate.relation,
+        Relation::Ult | Relation::Ule | Relation::Ugt | Relation::Uge
+    );
+    let wide = if element.is_float() {
+        Scalar::F64
+    } else {
+        Scalar::I64
+    };
+    let widen = |term: &Term| match *term {
+        Term::Literal(literal) if unsigned => e.extui(e.int(element, literal), wide),
+        Term::Literal(literal) => e.constant(e.ty(wide), Literal::Int(literal)),
+        Term::Value(value) if element.is_float() => {
+            values::convert(e, number(value), element, wide)
         }
+        Term::Value(value) => e.resize(number(value), wide, !unsigned && element != Scalar::I1),
+    };
+    let arguments: Vec<_> = predicate.arguments.iter().map(widen).collect();
+    let shaped = |it: &Value| {
+        e.lanes(*it)
+            .map_or_else(|| e.splat_like(*it, arguments[0]), |_| *it)
+    };
+    let arguments: Vec<_> = arguments.iter().map(shaped).collect();
+    let (a, b) = (arguments[0], arguments[arguments.len().min(2) - 1]);
+    let zero = e.int_like(a, 0);
+    let magnitude = |order| e.cmpf(order, e.absf(a), e.float_like(a, f64::INFINITY));
+    match predicate.relation {
+        Relation::Eq if element.is_float() => e.cmpf("oeq", a, b),
+        Relation::Ne if element.is_float() => e.cmpf("une", a, b),
+        Relation::Eq => e.cmpi("eq", a, b),
+        Relation::Ne => e.cmpi("ne", a, b),
+        Relation::Lt => e.cmpi("slt", a, b),
+        Relation::Le => e.cmpi("sle", a, b),
+        Relation::Gt => e.cmpi("sgt", a, b),
+        Relation::Ge => e.cmpi("sge", a, b),
+        Relation::Ult | Relation::Ule | Relation::Ugt | Relation::Uge => {
+            e.cmpi(predicate.spelling, a, b)
+        }
+        Relation::Range => e.andi(e.cmpi("sle", b, a), e.cmpi("sle", a, arguments[2])),
+        Relation::MultipleOf => {
+            let is_defined = e.cmpi("ugt", e.addi(b, e.int_like(a, 1)), e.int_like(a, 1));
+            let rest = e.remsi(a, e.select(is_defined, b, e.int_like(a, 1)));
+            e.cmpi("eq", e.select(e.cmpi("eq", b, zero), a, rest), zero)
+        }
+        Relation::PowerOfTwo => e.andi(
+            e.cmpi("sgt", a, zero),
+            e.cmpi("eq", e.ctpop(a), e.int_like(a, 1)),
+        ),
+        Relation::NotNan => e.cmpf("ord", a, a),
+        Relation::NotInf => magnitude("une"),
+        Relation::Finite => magnitude("one"),
     }
 }

@@ -40,7 +40,8 @@ impl Walk<'_> {
             )));
         }
         self.kernel.active.borrow_mut().push(source);
-        match e.machine().keeps_calls() {
+        // A sanitizer follows buffers and barriers only within one function.
+        match e.machine().keeps_calls() && self.sanitizer.is_none() {
             true => self.real_call(e, op, source)?,
             false => self.call_in_place(e, op, source)?,
         }

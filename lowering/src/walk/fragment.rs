@@ -11,6 +11,13 @@ use crate::{
 use loom_dialects::{AttrValue, Diagnostic, Field, Flags, Op, Scalar, Value};
 use loom_passes::Fragment;
 
+/// A matrix in memory, with the layout and the element type of its fragment.
+pub(super) struct Tile {
+    pub shape: Position,
+    pub layout: Layout,
+    element: Scalar,
+}
+
 pub(super) fn role_of(fragment: &Fragment) -> Role {
     match fragment.role {
         loom_passes::Role::Lhs => Role::Lhs,
@@ -190,19 +197,16 @@ impl Walk<'_> {
             .collect()
     }
 
-    pub(super) fn fragment_access(&mut self, e: &Emitter, op: Op) -> Outcome {
-        let view = self.view(op.value(Field::View));
-        let stored = op.optional(Field::Value);
-        let data = stored.unwrap_or_else(|| op.result(0));
+    /// The matrix that a fragment's load or store moves.
+    pub(super) fn accessed_tile(&self, op: Op, view: &View) -> Outcome<Tile> {
+        let data = op.optional(Field::Value).unwrap_or_else(|| op.result(0));
         let (element, lanes) = (element_of(data), lanes_of(&data.ty()).unwrap_or(1));
-        let extent = |field| {
-            op.optional(field)
-                .map_or(Some(1), |it| self.linear(it).as_constant())
-        };
+        let shape = op.values(Field::Shape);
+        let extent = |it: Option<Value>| it.map_or(Some(1), |it| self.linear(it).as_constant());
         let (Some(1), Some(rows), Some(columns), 2..) = (
-            extent(Field::Blocks),
-            extent(Field::Rows),
-            extent(Field::Columns),
+            extent(op.optional(Field::Blocks)),
+            extent(op.optional(Field::Rows).or(shape.first().copied())),
+            extent(op.optional(Field::Columns).or(shape.last().copied())),
             view.extents.len(),
         ) else {
             return Err(unsupported(
@@ -227,6 +231,21 @@ impl Walk<'_> {
             false => (element, lanes),
         };
         let layout = self.layout(op, role, [rows, columns], count)?;
+        Ok(Tile {
+            shape: [rows, columns],
+            layout,
+            element,
+        })
+    }
+
+    pub(super) fn fragment_access(&mut self, e: &Emitter, op: Op) -> Outcome {
+        let view = self.view(op.value(Field::View));
+        let stored = op.optional(Field::Value);
+        let data = stored.unwrap_or_else(|| op.result(0));
+        let Tile {
+            layout, element, ..
+        } = self.accessed_tile(op, &view)?;
+        let count = layout.elements.len();
         let positions = self.tile_positions(e, &view, &layout, &self.subscripts(op));
         match stored {
             Some(value) => {

@@ -29,6 +29,7 @@ pub fn lower_host_function(
     let function = Function::new(state.machine, entry);
     let e = function.emitter(Builder::at_end(entry, source.loc()));
     let mut walk = Walk::new(state, Facts::of(source), false);
+    walk.start_sanitizing_function(source);
     walk.receive(
         &e,
         source,

@@ -6,6 +6,7 @@ use super::{
     index::Interval,
     layouts,
     memory::{Buffer, overlay},
+    sanitize,
 };
 use crate::{
     KernelInfo, Processor, abi,
@@ -194,9 +195,11 @@ fn lower_kernel(
         return Err(kernel.error("clusters of more than one workgroup are not supported"));
     }
     let facts = Facts::of(kernel);
+    let mut arguments = abi::lay_out_arguments(kernel, &facts)?;
+    sanitize::add_arguments(kernel, &mut arguments);
     let signature = Signature {
         name: name.to_owned(),
-        arguments: abi::lay_out_arguments(kernel, &facts)?,
+        arguments,
         subgroup_size: entry.subgroup_size,
         workgroup_size: entry.fixed_workgroup_size(),
         layouts: layouts::choose(kernel, &facts, symbols, (processor, entry.subgroup_size)),
@@ -214,7 +217,9 @@ fn lower_kernel(
     let e = shared.emitter(Builder::at_end(block, kernel.loc()));
     let mut walk = Walk::new(&state, facts, state.has_full_subgroups());
     walk.bind_arguments(&e, kernel)?;
+    walk.start_sanitizing_kernel(&e, kernel);
     walk.block(&e, kernel.body())?;
+    let (instrumentation, reporter) = walk.finish_sanitizing(&e);
     machine.leave(&e);
 
     let workgroup_storage_bytes = state.workgroup_bytes.get();
@@ -231,6 +236,7 @@ fn lower_kernel(
         .borrow()
         .iter()
         .map(|it| it.function)
+        .chain(reporter)
         .collect();
     machine.close_kernel(function, &callees, workgroup_storage_bytes);
     Ok(KernelInfo {
@@ -241,6 +247,7 @@ fn lower_kernel(
         workgroup_size: signature.workgroup_size,
         subgroup_size: signature.subgroup_size,
         workgroup_storage_bytes,
+        instrumentation,
         resources: None,
     })
 }
@@ -292,7 +299,7 @@ impl Walk<'_> {
     }
 }
 
-fn from_low_bits(e: &Emitter, bits: Value, scalar: Scalar) -> Value {
+pub fn from_low_bits(e: &Emitter, bits: Value, scalar: Scalar) -> Value {
     let integer = Scalar::integer(scalar.bits()).expect("every width has an integer type");
     e.reinterpret(e.trunci(bits, integer), scalar)
 }

@@ -11,7 +11,7 @@ use crate::{
     target::processors,
 };
 use loom_dialects::{Field, Kind, Op, Value};
-use loom_passes::{Facts, Uniformity};
+use loom_passes::{Facts, Uniformity, is_inserted_check};
 
 /// The unit that most programs are written for, whether or not they say so.
 const USUAL_UNIT: MatrixUnit = MatrixUnit::Wmma11;
@@ -114,6 +114,7 @@ fn hides_layouts(op: Op, facts: &Facts) -> bool {
     let gives_none = || op.results().all(|it| matrix(it).is_none());
     let operands: Vec<_> = op.declared_operands().collect();
     match op.kind() {
+        _ if is_inserted_check(op) => true,
         Some(FuncCall | LowInvoke) => false,
         Some(VectorMma | VectorFragmentRepack) => true,
         Some(VectorFragmentLoad | VectorFragmentStore) => {

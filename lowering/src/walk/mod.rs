@@ -18,6 +18,7 @@ mod layouts;
 mod low;
 mod memory;
 mod repack;
+mod sanitize;
 mod workgroup;
 
 pub use collective::map_words;
@@ -59,6 +60,7 @@ struct Walk<'a> {
     workgroup_memory: Option<Value>,
     /// Every lane of the subgroup is known to execute the op that is being lowered.
     converged: bool,
+    sanitizer: Option<Box<sanitize::Sanitizer>>,
 }
 
 /// The lanes of a vector type, or `None` for any other type.
@@ -94,6 +96,7 @@ impl<'a> Walk<'a> {
             coordinates: FxHashMap::default(),
             workgroup_memory: None,
             converged,
+            sanitizer: None,
         }
     }
 
@@ -136,7 +139,10 @@ impl<'a> Walk<'a> {
             if op.has(Trait::Terminator) {
                 return Ok(op);
             }
-            self.op(&e.with_loc(op.loc()), op)?;
+            match self.sanitizer {
+                Some(_) => self.sanitized(&e.with_loc(op.loc()), op)?,
+                None => self.op(&e.with_loc(op.loc()), op)?,
+            }
         }
         unreachable!("a verified block has a terminator")
     }

@@ -4,6 +4,8 @@ use super::Rewriter;
 use crate::{
     edit::Values,
     facts::{Detail, Proof},
+    is_inserted_check,
+    target::Place,
 };
 use loom_dialects::{
     Field, Kind, Lanewise, Literal, Op, Predicate, Scalar, Trait, Value, evaluate::Operation,
@@ -19,6 +21,11 @@ impl Rewriter<'_, '_> {
         use Kind::*;
         let kind = op.kind()?;
         let value = match kind {
+            // A launch region and a command program become no code, and check their own assumptions.
+            _ if is_inserted_check(op) && matches!(self.place, Place::Launch | Place::Program) => {
+                return Some(Values::new());
+            }
+            _ if is_inserted_check(op) && !op.is_set(Field::Predicates) => return None,
             IndexAssume | ScalarAssume | SanitizerAssertValue | SanitizerAssertOp => {
                 return self.fold_predicates(op);
             }

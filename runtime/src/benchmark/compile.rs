@@ -4,10 +4,10 @@ use crate::{
     DeviceKind, Error, Number, Program, Result,
     check::{Failure, Point, Suite, Test, is_command_program},
     error::refuse,
-    session::{COMPILER, DEFAULT_PROCESSOR, code_target, parse_target},
+    session::{COMPILER, DEFAULT_PROCESSOR, parse_target},
     worker,
 };
-use loom_compiler::{Artifact, CompileReport, Compiler, ManifestMode, ReportMode, Specialization};
+use loom_compiler::{Artifact, CompileReport, ManifestMode, ReportMode, Specialization};
 use loom_dialects::{Field, Op, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
@@ -64,7 +64,7 @@ pub(super) fn compile(
 ) -> Vec<CompiledEntry> {
     let artifacts = |subject: Op, site: Op, evidence: Evidence| -> Result<Vec<Artifact>> {
         let gpu = parse_target(program.target.as_deref().unwrap_or(DEFAULT_PROCESSOR))?;
-        let compiler = Compiler::for_target(&code_target(kind, &gpu)?)?;
+        let compiler = program.compiler(kind, &gpu)?;
         let module = compiler.sources(program.sources.clone())?;
         let request = Specialization::new(site.word(Field::Callee));
         let request = request

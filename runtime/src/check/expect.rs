@@ -65,7 +65,8 @@ pub(super) fn evaluate(
         ))),
     };
     if op.is(Kind::CheckExpectEvent) {
-        return fail(op.error("the device reported no event: only sanitizers report them"));
+        let miss = actual.events.judge(op, actual.device_kind())?;
+        return miss.map_or(Ok(None), |why| fail(op.error(why)));
     }
     if op.is(Kind::CheckExpectShape) {
         let wanted = actual.extents(&op.terms(Field::Shape))?;

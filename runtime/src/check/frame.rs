@@ -1,6 +1,7 @@
 //! Interprets the ops of a check that make values and start work.
 
 use super::{
+    events::Events,
     oracle,
     parameter::Parameter,
     plan::{is_command_program, is_expectation, is_function},
@@ -39,6 +40,7 @@ pub(crate) struct Frame<'r> {
     /// Whether launches are issued as well as recorded.
     pub issues: bool,
     pub launches: Vec<Launch>,
+    pub events: Events,
 }
 
 impl<'r> Frame<'r> {
@@ -51,7 +53,12 @@ impl<'r> Frame<'r> {
             tensor_bytes: 0,
             issues: true,
             launches: Vec::new(),
+            events: Events::default(),
         }
+    }
+
+    pub fn device_kind(&self) -> DeviceKind {
+        self.session.device().kind()
     }
 
     /// Why a check cannot hold this op, if it cannot.
@@ -298,7 +305,9 @@ impl<'r> Frame<'r> {
             vec![self.session.kernel(callee)?.launch(&workload, arguments)?]
         };
         if self.issues {
-            launches.iter().try_for_each(Launch::issue)?;
+            for launch in &launches {
+                launch.issue_and_collect(|found| self.events.add(op, found))?;
+            }
             // A GPU's fault would otherwise be laid at the door of a later op.
             acting(&format!("`@{callee}`"), || {
                 self.session.device().synchronize()

@@ -42,6 +42,8 @@ pub enum Cause {
     Device,
     /// A kernel or a function misbehaved.
     Fault,
+    /// A sanitizer reported something that the check does not expect.
+    Sanitizer,
     Timeout,
 }
 
@@ -143,10 +145,21 @@ impl Suite {
                 self.failure(Cause::Input, here)
             }
             Error::Compiler(_) | Error::Source(_) => self.failure(Cause::Compile, here),
-            Error::Device(_) => self.failure(Cause::Device, here),
+            Error::Device(_) | Error::Unsupported(_) | Error::Busy => {
+                self.failure(Cause::Device, here)
+            }
         };
         failure.op = Some(op.name().into());
         failure
+    }
+
+    /// A sanitizer's report of the kernel that `launch` ran.
+    pub(crate) fn failure_of_report(&self, (launch, report): (Op, Diagnostic)) -> Failure {
+        let report = report.with_note(launch.loc().span(), "run from here");
+        Failure {
+            op: Some(launch.name().into()),
+            ..*self.failure(Cause::Sanitizer, report)
+        }
     }
 
     /// The end of a worker that was running `record`.

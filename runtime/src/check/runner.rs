@@ -33,6 +33,8 @@ pub struct Options {
     pub target: Option<String>,
     pub retarget: bool,
     pub config: BTreeMap<String, String>,
+    pub sanitizer: loom_compiler::SanitizerOptions,
+    pub sanitizer_runtime: crate::SanitizerRuntimeOptions,
     /// The most threads that the `cpu` device uses.
     pub threads: Option<NonZeroUsize>,
     /// For all the samples of one test together, with its compiling.
@@ -156,10 +158,17 @@ impl<'s> Runner<'s> {
                 self.run_trial(&trial, &mut frame, extent, &mut outcome)
             }
         };
+        // A report is the cause of whatever else went wrong.
+        outcome.failures.splice(..0, self.unexpected(&frame));
         outcome
             .failures
             .extend(attempt.err().map(|failure| *failure));
         (outcome, frame.launches)
+    }
+
+    fn unexpected(&self, frame: &Frame) -> Vec<Failure> {
+        let reports = frame.events.unexpected().into_iter();
+        reports.map(|it| self.suite.failure_of_report(it)).collect()
     }
 
     fn execute(&self, ops: &[Op], frame: &mut Frame) -> Attempt<()> {
@@ -189,7 +198,8 @@ impl<'s> Runner<'s> {
         }
         let wanted = |op: &&Op| extent == Extent::Whole && op.is(Kind::CheckFileWriteNpy);
         for &op in ops.iter().filter(wanted) {
-            if !outcome.passed() || op.text(Field::Mode) == Some("always") {
+            let has_failed = !outcome.passed() || !actual.events.unexpected().is_empty();
+            if has_failed || op.text(Field::Mode) == Some("always") {
                 self.at(op, || self.write(op, actual))?;
             }
         }
@@ -243,6 +253,9 @@ impl<'s> Runner<'s> {
             &mut oracle,
             action.text(Field::Oracle).unwrap_or(callee),
         )?);
+        if action.text(Field::Oracle).is_some_and(|it| it != callee) {
+            outcome.failures.extend(self.unexpected(&oracle));
+        }
         let region: Vec<_> = action.body().ops().collect();
         for frame in [&mut *target, &mut oracle] {
             frame.bind_all(action.body().arguments(), results.clone());

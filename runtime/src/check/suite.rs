@@ -126,6 +126,8 @@ impl Suite {
             config: options.config.clone(),
             target: options.target.clone().or_else(default),
             retarget: options.retarget,
+            sanitizer: options.sanitizer,
+            sanitizer_runtime: options.sanitizer_runtime.clone(),
         }
     }
 

@@ -84,7 +84,10 @@ impl Entry for Loaded {
         let total = (counts.iter()).fold(1, |total: u64, &it| total.saturating_mul(it.into()));
         let worth = self.seconds_per_workgroup.get() * total as f64 / SECONDS_PER_THREAD;
         let mut scratch = self.scratch.borrow_mut();
-        let threads = (worth as u64).min(total).clamp(1, scratch.len() as u64);
+        let is_ordered =
+            (self.kernel.instrumentation.as_ref()).is_some_and(|it| it.runs_in_order());
+        let most = if is_ordered { 1 } else { scratch.len() as u64 };
+        let threads = (worth as u64).min(total).clamp(1, most);
         let (code, grid) = (&self.code, Grid { counts, size });
         let start = Instant::now();
         let outcome = watch(arguments, || {

@@ -110,6 +110,11 @@ template.def<@family> @provider(%x: i32) -> (i32) {
         "sanitizer.assert.access<read> %a_view[%row, 1] : {W};"
         "sanitizer.assert.accesses<read> %a_view[%row, 0]"
         " {static_extents = [1, 1], static_strides = [0, 1], static_count = 2} : {W};"
+        "sanitizer.race.access<read> %a_view[%row, 1] : {W};"
+        "sanitizer.race.sync<workgroup> scope(workgroup) ordering(acq_rel);"
+        "%side = index.constant 16 : index;"
+        "sanitizer.race.fragment_access<read> %a, %a_view[0, 0] shape [%side, %side] {role = lhs}"
+        " : {A}, {W};"
         "%checked = sanitizer.assert.layout %a_view : {W} -> {W};"
         "%r = view.load %checked[%row, 1] : {W} -> i32".replace("{W}", f"view<{ROWS}x2xi32>"),
         "2xi32 -> i32",

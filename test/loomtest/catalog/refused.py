@@ -27,10 +27,6 @@ def cases() -> dict[str, Case]:
         f"view.store %byte, %a_view[%row, 0] : i32, {ROW}",
         "kernel.async.cluster.gather": f"{cluster} {types}{WAIT}",
         "kernel.async.cluster.gather.mask": f"{cluster}, %c {types}, i1{WAIT}",
-        "sanitizer.race.access": f"OP<read> %a_view[%row, 0] : {ROW}",
-        "sanitizer.race.sync": "OP<workgroup> scope(workgroup) ordering(acq_rel)",
-        "sanitizer.race.fragment_access": "%n = index.constant 16 : index;"
-        f"OP<read> %a, %a_view[0, 0] shape [%n, %n] {{role = lhs}} : {{A}}, {ROW}",
     }
     for op, ends in ("load.to.lds", "%far to %near"), ("store.from.lds", "%near to %far"):
         texts[f"kernel.async.tensor.{op}"] = (

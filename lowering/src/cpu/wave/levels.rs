@@ -5,6 +5,7 @@ use super::{
     marker::{Effect, Level, Marker, Markers, is_fault},
     splits::Splits,
 };
+use crate::sanitizer::Part;
 use loom_dialects::{Block, Op, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -33,6 +34,10 @@ impl Floors {
     /// Nothing is moved across what `op` does, unless to `level` or a narrower one.
     fn pass(&mut self, op: Op, level: Level, markers: &Markers) {
         op.walk(&mut |op| {
+            // What follows a sanitizer's check is safe even if the check fails.
+            if Part::is_cold(op) {
+                return;
+            }
             if is_fault(op) {
                 self.guarded = self.guarded.max(level);
             }

@@ -12,6 +12,7 @@ mod guards;
 mod levels;
 mod loops;
 mod marker;
+mod probes;
 mod splits;
 mod values;
 
@@ -96,6 +97,7 @@ pub fn emit_workgroup(e: &Emitter, invocation: &Invocation, workgroup: &Workgrou
     };
     schedule.emit_block(invocation.body, Level::Workgroup);
     schedule.close(Level::Workgroup);
+    probes::add_probes(e);
     schedule.frame.lay_out(workgroup.reserved)
 }
 

@@ -11,6 +11,7 @@ use crate::{
     emit::{Emitter, Function},
     foreign,
     machine::Machine,
+    sanitizer::Part,
 };
 use loom_dialects::{Block, Builder, Mapping, Op, Region, Value};
 use rustc_hash::FxHashMap;
@@ -79,6 +80,8 @@ impl Splits {
 
 /// The most ops that a loop is unrolled to. Its values then stay in registers.
 const UNROLLED_OPS: usize = 320;
+/// How many times more ops a sanitizer's checks make of a loop. They are gone from the code that runs.
+const CHECKED_GROWTH: usize = 4;
 
 /// Whether this is a branch such as `lane == 0`, in which there are no lanes to vectorize over.
 fn selects_one(op: Op) -> bool {
@@ -89,20 +92,22 @@ fn selects_one(op: Op) -> bool {
     op.mlir_name() == "scf.if" && test.is_some_and(|it| predicate(it) == Some(EQUAL))
 }
 
+/// LLVM takes apart a vector that is no more than a word.
+pub fn is_wide(value: Value) -> bool {
+    foreign::split_vector(value.mlir_type()).0.is_some() && stride(value.mlir_type()) > 4
+}
+
 /// LLVM vectorizes only innermost loops, and only scalar code. Splitting a loop of such code puts the
 /// lanes innermost, which is also the order in which a GPU kernel's accesses are consecutive.
 fn is_scalar_loop(op: Op) -> bool {
     if op.mlir_name() != "scf.for" {
         return false;
     }
-    // LLVM takes apart a vector that is no more than a word.
-    let is_wide =
-        |it: Value| foreign::split_vector(it.mlir_type()).0.is_some() && stride(it.mlir_type()) > 4;
     let mut is_scalar = true;
     op.walk(&mut |op| {
         let is_plain = Effect::of(op) < Effect::Writes || op.mlir_name() == "llvm.store";
         let has_vector = op.operands().chain(op.results()).any(is_wide);
-        is_scalar &= is_plain && !has_vector && op.mlir_name() != "scf.while";
+        is_scalar &= is_plain && !has_vector && op.mlir_name() != "scf.while" || Part::is_cold(op);
     });
     is_scalar
 }
@@ -114,10 +119,14 @@ fn unroll_if_short(e: &Emitter, op: Op) -> bool {
     else {
         return false;
     };
-    let mut size = 0;
-    op.walk(&mut |_| size += 1);
+    let (mut size, mut is_checked) = (0, false);
+    op.walk(&mut |op| {
+        size += usize::from(!Part::is_cold(op));
+        is_checked |= Part::of(op).is_some();
+    });
+    let budget = UNROLLED_OPS * if is_checked { CHECKED_GROWTH } else { 1 };
     let counters = (lower..upper).step_by(step as usize);
-    if counters.clone().nth(UNROLLED_OPS / size).is_some() {
+    if counters.clone().nth(budget / size.max(1)).is_some() {
         return false;
     }
     let (e, body) = (

@@ -183,7 +183,13 @@ impl Walk<'_> {
     }
 
     /// The position of each lane of `data`.
-    fn positions(&mut self, e: &Emitter, op: Op, view: &View, data: Value) -> Vec<Linear> {
+    pub(in crate::walk) fn positions(
+        &mut self,
+        e: &Emitter,
+        op: Op,
+        view: &View,
+        data: Value,
+    ) -> Vec<Linear> {
         let offsets = op.optional(Field::Offsets);
         let accessed = offsets.is_none() && op.optional(Field::Mask).is_none();
         let origin = self.position(e, view, &self.subscripts(op), accessed);

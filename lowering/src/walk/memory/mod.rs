@@ -28,6 +28,8 @@ pub struct Buffer {
     pub invariant: bool,
     /// The alias scopes that its accesses are in, and those that they cannot alias.
     pub scopes: Option<(Attr, Attr)>,
+    /// A sanitizer's number for the allocation that it lies in.
+    pub allocation: Option<u32>,
 }
 
 impl Buffer {
@@ -41,6 +43,7 @@ impl Buffer {
             length: None,
             invariant: false,
             scopes: None,
+            allocation: None,
         }
     }
 

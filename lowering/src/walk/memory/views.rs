@@ -75,7 +75,11 @@ impl Walk<'_> {
         })
     }
 
-    pub(super) fn dense_strides(&mut self, e: &Emitter, extents: &[Linear]) -> Vec<Linear> {
+    pub(in crate::walk) fn dense_strides(
+        &mut self,
+        e: &Emitter,
+        extents: &[Linear],
+    ) -> Vec<Linear> {
         let mut strides = vec![Linear::from(1); extents.len()];
         for axis in (1..extents.len()).rev() {
             strides[axis - 1] = self.integers.product(e, &strides[axis], &extents[axis]);

@@ -33,6 +33,8 @@ pub struct Flags {
     /// Whether a workgroup stays on one compute unit
     #[arg(long, value_name = "MODE", default_value = "default")]
     pub processor_mode: Mode,
+    #[command(flatten)]
+    pub sanitizer: loom_tools::SanitizerFlags,
     /// amdgpu-hsaco, amdgpu-asm, nvptx-ptx, host-object, host-library, host-header, host-asm,
     /// llvmir-text, llvmir-bitcode or loom-command [default: the one that runs]
     #[arg(long, alias = "backend", value_parser = output_format)]
@@ -212,10 +214,6 @@ pub struct TraceFlags {
 pub struct Unsupported {
     #[arg(long, hide = true)]
     pipeline: Vec<String>,
-    #[arg(long, hide = true)]
-    sanitizer: Vec<String>,
-    #[arg(long, hide = true)]
-    sanitizer_reporting: Vec<String>,
 }
 
 impl Unsupported {
@@ -227,10 +225,7 @@ impl Unsupported {
             Ok(())
         };
         let pipelines = "pipeline but the default (--pipeline); loom-opt runs others";
-        check(&self.pipeline, &["default", ""], pipelines)?;
-        check(&self.sanitizer, &["none"], "sanitizers (--sanitizer)")?;
-        let reporting = "sanitizers (--sanitizer-reporting)";
-        check(&self.sanitizer_reporting, &["default"], reporting)
+        check(&self.pipeline, &["default", ""], pipelines)
     }
 }
 

@@ -85,6 +85,7 @@ fn compiler(flags: &Flags, target: &Target) -> Result<Compiler> {
         Mode::Cu => ProcessorMode::ComputeUnit,
         Mode::Wgp => ProcessorMode::WorkgroupProcessor,
     };
+    options.sanitizer = flags.sanitizer.options();
     options.workers = flags.command.workers.unwrap_or(options.workers);
     if flags.cache.cache.is_some() {
         options.disk_cache = Some(disk_cache(&flags.cache)?);

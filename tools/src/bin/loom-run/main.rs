@@ -4,10 +4,12 @@ mod values;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
+use loom_compiler::SanitizerReporting;
 use loom_dialects::Diagnostic;
 use loom_frontend::Sources;
 use loom_runtime::{
     Buffer, Error, Launch, Next, Number, Program, Safetensors, Scalar, Session, Subject, Worker,
+    explain_reports,
 };
 use loom_tools::{Failure, Message, RunFlags, show_progress, tell};
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode, time::Instant};
@@ -75,6 +77,14 @@ fn main() -> ExitCode {
     })
 }
 
+fn sources_of(program: &Program) -> Sources {
+    let mut sources = Sources::default();
+    for source in &program.sources {
+        loom_cxx::add_texts(&mut sources, source.identifier(), source.contents());
+    }
+    sources
+}
+
 /// Why the worker failed.
 fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
     if let Some(Error::Fault {
@@ -82,12 +92,8 @@ fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
         location: Some(location),
     }) = error.downcast_ref()
     {
-        let mut sources = Sources::default();
-        for source in &program.sources {
-            loom_cxx::add_texts(&mut sources, source.identifier(), source.contents());
-        }
         let diagnostic = Diagnostic::error(Some(location.clone().into()), message);
-        return vec![Message::quoting(&sources, &diagnostic)];
+        return vec![Message::quoting(&sources_of(program), &diagnostic)];
     }
     Message::of_error(&error)
 }
@@ -104,9 +110,36 @@ fn run(flags: &Flags, program: &Program) -> Result<()> {
     };
     let outputs = flags.output.iter().map(|text| Output::parse(text, &inputs));
     let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
-    launches.iter().try_for_each(Launch::issue)?;
-    session.device().synchronize()?;
-    outputs.iter().try_for_each(Output::write)
+    let mut errors = Vec::new();
+    let mut outcome = Ok(());
+    // Only `report-only` goes on after a report, and then has outputs.
+    let goes_on = program.sanitizer.reporting == SanitizerReporting::ReportOnly;
+    for launch in &launches {
+        outcome =
+            launch.issue_and_collect(|it| errors.extend(explain_reports(&it.reports, it.dropped)));
+        if outcome.is_err() || !(goes_on || errors.is_empty()) {
+            break;
+        }
+    }
+    let outcome = outcome.and_then(|()| session.device().synchronize());
+    if outcome.is_ok() && (goes_on || errors.is_empty()) {
+        outputs.iter().try_for_each(Output::write)?;
+    }
+    if errors.is_empty() {
+        return Ok(outcome?);
+    }
+    let sources = sources_of(program);
+    let mut messages: Vec<_> = errors
+        .iter()
+        .map(|it| Message::quoting(&sources, it))
+        .collect();
+    messages.extend(
+        outcome
+            .err()
+            .into_iter()
+            .flat_map(|it| problem(it.into(), program)),
+    );
+    bail!(Failure::Diagnostics(messages))
 }
 
 fn workload(flags: &Flags, root: &str, types: &[Scalar]) -> Result<Vec<Number>> {

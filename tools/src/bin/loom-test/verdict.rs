@@ -108,10 +108,10 @@ impl FromStr for Excuse {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        use Cause::{Compile, Device, Fault, Input, Timeout};
+        use Cause::{Compile, Device, Fault, Input, Sanitizer, Timeout};
         let (name, codes) = text.split_once('=').unwrap_or((text, ""));
         let codes: Vec<String> = codes.split_terminator(',').map(Into::into).collect();
-        let own = [Compile, Input, Device, Fault, Timeout].map(Cause::code);
+        let own = [Compile, Input, Device, Fault, Sanitizer, Timeout].map(Cause::code);
         if let Some(code) = codes
             .iter()
             .find(|it| !own.contains(it) && domain(it).is_none())
