@@ -5,18 +5,32 @@ import zlib
 import numpy as np
 import pytest
 
+from loomtest import ToolError
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--devices",
-        default="emulator,cpu",
-        help="where tests with a `device` run; `peer` is upstream's code on the emulator",
+        help="where tests with a `device` run; `peer` is upstream's code on the emulator, and "
+        "`ptx` the model of PTX",
     )
 
 
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
-        metafunc.parametrize("device", metafunc.config.getoption("devices").split(","))
+        usual = "emulator,cpu" + ",ptx" * bool(metafunc.definition.get_closest_marker("ptx"))
+        metafunc.parametrize("device", (metafunc.config.getoption("devices") or usual).split(","))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A warp has 32 lanes."""
+    try:
+        return (yield)
+    except ToolError as error:
+        if item.funcargs.get("device") == "ptx" and "a subgroup size of 64" in error.stderr:
+            pytest.skip("it needs subgroups of 64")
+        raise
 
 
 @pytest.fixture

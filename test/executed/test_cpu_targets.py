@@ -8,7 +8,7 @@ import pytest
 from loomtest import Program, corpus
 from loomtest.classic import PROBLEMS, in_loom
 from loomtest.formats import from_bf16, to_bf16
-from loomtest.linked import MACHINES, launch_linked
+from loomtest.linked import MACHINES, can_run, launch_linked
 
 #: Arithmetic on all lanes of a vector register.
 VECTOR_ARITHMETIC = {
@@ -22,11 +22,23 @@ VECTOR_ARITHMETIC = {
 @pytest.mark.parametrize("name", ["saxpy", "reduction", "softmax", "gemm", "gemv"])
 def test_classic_kernel(random, name, machine):
     problem, machine = PROBLEMS[name](random), MACHINES[machine]
+    if not can_run(machine):
+        pytest.skip("this CPU lacks the instructions")
     disassembly = launch_linked(machine, in_loom(name), problem.grid, problem.arguments)
     problem.check()
+    if machine.isa == "x86-64-v4":
+        assert "%zmm" in disassembly
     # Without an instruction for it, a fused multiply-add is a call.
     if machine.isa != "x86-64":
         assert re.search(VECTOR_ARITHMETIC[machine.triple.split("-")[0]], disassembly)
+
+
+@pytest.mark.parametrize("machine", ["native", "x86-64", "aarch64", "riscv64-v128"])
+def test_shared_library(random, machine):
+    """On plain x86-64 this kernel calls both libm and libgcc."""
+    problem = PROBLEMS["gemv"](random)
+    launch_linked(MACHINES[machine], in_loom("gemv"), *problem[:2], is_shared=True)
+    problem.check()
 
 
 @pytest.mark.parametrize("machine", ["native", "x86-64", "aarch64", "riscv64-v128"])

@@ -285,6 +285,7 @@ kernel.def target(@target) @generated() {{
 SEEDS = int(os.environ.get("LOOM_DIVERGENCE_SEEDS", 24))
 
 
+@pytest.mark.ptx
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_generated_control_flow(device, seed):
     random = np.random.default_rng(seed)

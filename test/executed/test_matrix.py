@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from loomtest import Program, run
 from loomtest.formats import from_bf16, to_bf16
 
+pytestmark = pytest.mark.ptx
+
 # Several tiles, each of one wave, and several steps along k. B is stored as [n][k].
 M, N, K = 64, 96, 64
 CONFIGURATIONS = [

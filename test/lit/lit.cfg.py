@@ -30,5 +30,6 @@ config.substitutions += [
     ("%corpus", corpus),
     ("%peer", str(root / "test/peer/upstream-loom")),
     ("%python", str(root / ".venv/bin/python")),
+    ("%ptxas", str(root / ".venv/lib/*/site-packages/nvidia/cuda_nvcc/bin/ptxas")),
     ("%root", str(root)),
 ]

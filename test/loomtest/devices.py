@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 import hsaco_emu
 from hsaco_emu import CodeObject, Launch, Pointer, Statistics, Triple
 
+from . import ptx
+from .assembler import assemble
 from .program import Program
-from .tools import DEFAULT_TARGET, compile_ours, compile_peer, execute, scratch_folder, tool
+from .tools import DEFAULT_TARGET, compile_ours, compile_peer, compile_ptx, execute, scratch_folder, tool
 
 Array = NDArray[Any]
 #: An array is a buffer. A Python `float` is an `f32`; other widths need a NumPy scalar.
 Value = Array | np.generic | int | float
 #: The number of workgroups, on one axis or on three.
 Grid = int | Triple
+#: Of a workgroup on sm_80.
+MOST_SHARED_BYTES = 163 << 10
 
 
 def _triple(grid: Grid) -> Triple:
@@ -59,7 +63,7 @@ def launch_on_cpu(
     program: Program, grid: Grid, values: Sequence[Value], target: str = DEFAULT_TARGET
 ) -> None:
     with scratch_folder() as folder:
-        command = [*program.command_line(folder), "--device=cpu", f"--target=amdgpu:{target}"]
+        command = [*program.command_line(folder), "--device=cpu", f"--target={target}"]
         command.append(f"--grid={','.join(map(str, _triple(grid)))}")
         results = []
         for index, value in enumerate(values):
@@ -77,14 +81,33 @@ def launch_on_cpu(
             array[...] = np.load(file).view(array.dtype).reshape(array.shape)
 
 
+def launch_ptx(text: str, grid: Grid, values: Sequence[Value]) -> None:
+    """Runs a kernel of a fixed workgroup size on the model of PTX."""
+    entry = ptx.parse(text)
+    x, y, z = entry.size or ()
+    arguments: list[ptx.Argument] = []
+    for value, (size, _) in zip(values, entry.parameters.values(), strict=True):
+        packed = _packed(value, size)
+        arguments.append(packed if isinstance(packed, bytes) else ptx.Pointer(np.asarray(value)))
+    ptx.launch(entry, _triple(grid), (x, y, z), arguments, dynamic=MOST_SHARED_BYTES)
+
+
 def run(
     device: str, program: Program, grid: Grid, *values: Value, target: str = DEFAULT_TARGET
 ) -> None:
-    """Compiles and launches on `cpu`, on `emulator`, or as the `peer`'s code on the emulator."""
+    """Compiles and launches on `cpu`, on `emulator`, or as the `peer`'s code on the emulator.
+
+    On `ptx`, a kernel for an AMD target is retargeted, and `ptxas` must accept the code too.
+    """
     if device == "cpu":
         launch_on_cpu(program, grid, values, target)
     elif device == "emulator":
         Kernel(compile_ours(program, target)).launch(grid, *values)
+    elif device == "ptx":
+        processor = target if target.startswith("sm_") else "sm_80"
+        text = compile_ptx(program, processor, "--retarget")
+        assemble(text)
+        launch_ptx(text, grid, values)
     elif device == "peer":
         Kernel(compile_peer(program, target)).launch(grid, *values)
     else:

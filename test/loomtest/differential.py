@@ -16,7 +16,7 @@ import numpy as np
 
 from hsaco_emu import EmulatorError
 
-from . import corpus
+from . import corpus, ptx
 from .benchmark.code import instructions
 from .devices import Kernel, Value, run
 from .experiment import Experiment, Unusable, design
@@ -99,7 +99,9 @@ def check(
         values = experiment.inputs.fresh()
         try:
             run(device, program, experiment.grid, *values, target=target)
-        except (ToolError, EmulatorError) as error:
+        except (ToolError, EmulatorError, ptx.Fault) as error:
+            if device == "ptx" and "a subgroup size of 64" in str(error):
+                return Outcome(skipped="a warp has 32 lanes")
             outcome.failures[device] = str(error)[:600].strip()
         else:
             difference = experiment.compare(values)

@@ -28,6 +28,8 @@ MACHINES = {
     "native": Machine("native"),
     "x86-64": Machine("x86-64", emulator=("qemu-x86_64", "-cpu", "qemu64")),
     "x86-64-v3": Machine("x86-64-v3", emulator=("qemu-x86_64", "-cpu", "max")),
+    # QEMU has no AVX-512.
+    "x86-64-v4": Machine("x86-64-v4"),
     "aarch64": Machine("aarch64", "aarch64-linux-gnu", ("qemu-aarch64", "-cpu", "cortex-a53")),
     "riscv64-v128": _riscv(128),
     "riscv64-v512": _riscv(512),
@@ -56,7 +58,12 @@ def compile_for(machine: Machine, program: Program, format: str, output: Path) -
     execute(tool("loom-compile"), *program.command_line(output.parent), *options, "--retarget")
 
 
-def launch_linked(machine: Machine, program: Program, grid: Grid, values: Sequence[Value]) -> str:
+def can_run(machine: Machine) -> bool:
+    features = set(Path("/proc/cpuinfo").read_text().split())
+    return machine.isa != "x86-64-v4" or {f"avx512{each}" for each in ("bw", "dq", "vl")} <= features
+
+
+def launch_linked(machine: Machine, program: Program, grid: Grid, values: Sequence[Value], is_shared: bool = False) -> str:
     """Runs a kernel of a fixed workgroup size on arrays, in place. Returns its disassembly."""
     with scratch_folder() as folder:
         arguments, arrays = [], {}
@@ -72,11 +79,14 @@ def launch_linked(machine: Machine, program: Program, grid: Grid, values: Sequen
         main, kernel, executable = (folder / name for name in ("main.c", "kernel.o", "main"))
         fields = {"root": program.root, "counts": counts, "arguments": ", ".join(arguments)}
         main.write_text(_MAIN.format(**fields))
-        compile_for(machine, program, "host-object", kernel)
+        compile_for(machine, program, "host-library" if is_shared else "host-object", kernel)
         compile_for(machine, program, "host-header", folder / "kernel.h")
-        flags = [f"--target={machine.triple}", "-static", "-fuse-ld=lld", "-lm"]
+        flags = [f"--target={machine.triple}", "-fuse-ld=lld"]
+        # A shared library must name what it needs itself.
+        flags += [] if is_shared else ["-static", "-lm"]
         execute(LLVM / "clang", main, kernel, *flags, "-o", executable)
-        execute(*machine.emulator, executable)
+        is_foreign = not machine.triple.startswith("x86_64")
+        execute(*machine.emulator, *["-L", f"/usr/{machine.triple}"] * is_foreign, executable)
         for file, array in arrays.items():
             array[...] = np.fromfile(file, array.dtype).reshape(array.shape)
         return execute(LLVM / "llvm-objdump", "-d", kernel)

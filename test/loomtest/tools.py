@@ -52,6 +52,12 @@ def compile_ours(
         return output.read_bytes()
 
 
+def compile_ptx(program: Program, target: str = "sm_80", *flags: str) -> str:
+    with scratch_folder() as folder:
+        inputs = program.command_line(folder)
+        return execute(tool("loom-compile"), *inputs, f"--target=nvptx:{target}", *flags)
+
+
 def run_peer(
     command: str, program: Program, target: str = DEFAULT_TARGET, *flags: str
 ) -> tuple[bytes, str]:

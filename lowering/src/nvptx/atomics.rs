@@ -12,7 +12,7 @@ pub fn is_direct(element: Scalar, scope: Scope, keeps_subnormals: bool) -> bool 
     scope < Scope::System && !(keeps_subnormals && element == Scalar::F32)
 }
 
-/// Gives an update that is relaxed the ordering that it should have.
+/// Gives an update the ordering that its `atom` will lack.
 pub fn surround_with_fences(e: &Emitter, update: Op, ordering: Ordering, scope: Scope) {
     use Ordering::*;
     let before = e.at(Builder::before(update));

@@ -17,7 +17,16 @@ const RESERVED: [&str; 4] = ["_", "WARP_SZ", "function_name", "inlined_at"];
 
 /// The dynamic shared memory that a launch must ask for, if the kernel uses `bytes` in all.
 pub fn dynamic_workgroup_bytes(bytes: u64) -> u64 {
-    if bytes > MOST_STATIC_BYTES { bytes } else { 0 }
+    if bytes > MOST_STATIC_BYTES {
+        padded(bytes)
+    } else {
+        0
+    }
+}
+
+/// LLVM may widen a load to the 16 aligned bytes around it.
+fn padded(bytes: u64) -> u64 {
+    bytes.max(1).next_multiple_of(16)
 }
 
 /// `name`, with `$` and two hexadecimal digits for each byte that PTX does not allow there.
@@ -87,7 +96,7 @@ pub(super) fn read_argument(e: &Emitter, index: usize) -> Value {
 pub(super) fn define_workgroup_memory(machine: &dyn Machine, kernel: Op, bytes: u64) {
     let ctx = kernel.ctx();
     let (bytes, linkage) = match dynamic_workgroup_bytes(bytes) {
-        0 => (bytes.max(1), foreign::internal_linkage(ctx)),
+        0 => (padded(bytes), foreign::internal_linkage(ctx)),
         _ => (0, foreign::external_linkage(ctx)),
     };
     let storage = foreign::array_type(ctx.scalar_type(Scalar::I8), bytes);

@@ -114,6 +114,14 @@ impl Walk<'_> {
         wanted: impl Fn(&MatrixInstruction) -> bool,
     ) -> Diagnostic {
         let (name, lanes) = (self.kernel.processor.name, self.kernel.subgroup_size());
+        let own = self.kernel.machine.signature().layouts.unit;
+        if own.is_some_and(|unit| unit.instructions(lanes).iter().any(&wanted)) {
+            return op.error(format!(
+                "`{}`: the kernel depends on the lane layouts of the target that it is pinned to, \
+                 and on {name} a {what} has another",
+                op.name()
+            ));
+        }
         let mut message = format!("`{}`: {name} in wave{lanes} has no {what}", op.name());
         for size in [32, 64] {
             let others = processor_names(|it| {

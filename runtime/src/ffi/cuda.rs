@@ -163,9 +163,9 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn new(cuda: &Rc<Cuda>, length: usize) -> Result<Self> {
         let mut address = 0;
-        // An empty buffer is not a null one, and an atomic on a byte accesses its whole word.
+        // An empty buffer is not a null one, and code may access all 16 aligned bytes around one.
         let status =
-            unsafe { (cuda.driver.allocate)(&mut address, length.max(1).next_multiple_of(4)) };
+            unsafe { (cuda.driver.allocate)(&mut address, length.max(1).next_multiple_of(16)) };
         cuda.driver.check("cuMemAlloc", status)?;
         let cuda = cuda.clone();
         Ok(Self {

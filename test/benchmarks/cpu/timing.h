@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 15 };
-
 static void check(const char *failure) {
   if (failure) {
     fprintf(stderr, "%s\n", failure);
@@ -31,7 +29,7 @@ static double microseconds(void (*volatile work)(void), int calls) {
   return (now() - start) / calls;
 }
 
-// The two write their results here. The including file defines the size.
+// The two write their results here. The including file defines the size, and ROUNDS.
 static _Alignas(4096) float ours[ELEMENTS], theirs[ELEMENTS];
 
 // Prints a row of a table, and returns the ratio of the times.

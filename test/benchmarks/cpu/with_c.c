@@ -3,6 +3,8 @@
 
 // The vectors fit in the second-level cache, so that the code is measured and not the memory.
 enum { COUNT = 65531, ROWS = 256, SIDE = 256, ELEMENTS = 65536 };
+// Of many short rounds, some run while nothing else disturbs the core.
+enum { ROUNDS = 300 };
 
 #include "timing.h"
 
@@ -48,7 +50,7 @@ int main(void) {
     b[i / SIDE][i % SIDE] = noise();
   }
   puts("| Kernel | Loom, µs | C, µs | Ratio |\n|---|--:|--:|--:|");
-  compare("Elementwise", loom_axpy, c_axpy, 500);
-  compare("Barrier reduction", loom_row_sums, c_row_sums, 200);
-  compare("WMMA matmul", loom_matmul, c_matmul, 5);
+  compare("Elementwise", loom_axpy, c_axpy, 50);
+  compare("Barrier reduction", loom_row_sums, c_row_sums, 20);
+  compare("WMMA matmul", loom_matmul, c_matmul, 1);
 }

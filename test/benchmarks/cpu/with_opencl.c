@@ -6,6 +6,8 @@
 
 enum { ELEMENTS = 1 << 20, ROW = 4096, SIDE = 512, BLOCKS = 128, GEMV_ROWS = 1024 };
 
+enum { ROUNDS = 15 };
+
 #include "timing.h"
 
 static _Alignas(4096) float x[ELEMENTS], w[ELEMENTS];
