@@ -162,6 +162,11 @@ pub trait Machine {
         true
     }
 
+    /// Whether a pointer is into private memory, if it may be and the machine has no atomics there.
+    fn bars_atomics(&self, _e: &Emitter, _space: Space, _pointer: Value) -> Option<Value> {
+        None
+    }
+
     /// Adds what LLVM leaves out of the ordering of an `llvm.atomicrmw`. `e` stands right after it.
     fn order_atomic_update(&self, _e: &Emitter, _update: Op, _atomic: Atomic) {}
 

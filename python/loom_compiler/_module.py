@@ -20,7 +20,7 @@ Config: TypeAlias = Mapping[str, Scalar | str]
 class Artifact:
     """The result of a compile."""
 
-    #: The code in the format that was asked for. By default it is an HSACO, or an object for `cpu`.
+    #: The code in the format that was asked for: by default an HSACO, PTX, or an object for `cpu`.
     code: bytes = field(repr=False)
     #: Each kernel's parameters, with their offsets and sizes.
     manifest: dict[str, Any] = field(repr=False)
@@ -52,6 +52,7 @@ class Module:
         root: str | Sequence[str] = (),
         *,
         target: str | None = None,
+        retarget: bool = False,
         config: Config | None = None,
         format: str | None = None,
         report: Literal["summary", "details"] | None = None,
@@ -60,9 +61,10 @@ class Module:
         """Compiles one root or several, by default every kernel, as `loom-compile` does.
 
         `target` is such as "gfx1151" or "cpu", and is by default the one that the kernels name.
+        With `retarget`, a kernel that is pinned to another target is compiled all the same.
         Raises `Error` if the program is refused.
         """
-        with self._staged(target, config, sanitizer) as (folder, flags):
+        with self._staged(target, retarget, config, sanitizer) as (folder, flags):
             code, manifest, findings = (folder / it for it in ("code", "manifest", "report"))
             flags += [f"--root={it}" for it in ([root] if isinstance(root, str) else root)]
             flags += [f"--output={code}", f"--manifest-output={manifest}"]
@@ -85,6 +87,7 @@ class Module:
         config: Config | None = None,
         device: str = "cpu",
         target: str | None = None,
+        retarget: bool = False,
         timeout: float | None = 120,
         sanitizer: str | None = None,
     ) -> None:
@@ -95,7 +98,7 @@ class Module:
         Raises `Error`, and changes no array, if the program is refused, faults or takes more than
         `timeout` seconds, or if a `sanitizer`, such as "all", reports something.
         """
-        with self._staged(target, config, sanitizer) as (folder, flags):
+        with self._staged(target, retarget, config, sanitizer) as (folder, flags):
             launch = Arguments(arguments, folder)
             flags += [f"--root={root}", f"--device={device}", f"--timeout={timeout or 0}"]
             flags += [f"--workload={spell(it)}" for it in workload]
@@ -104,7 +107,7 @@ class Module:
 
     @contextmanager
     def _staged(
-        self, target: str | None, config: Config | None, sanitizer: str | None
+        self, target: str | None, retarget: bool, config: Config | None, sanitizer: str | None
     ) -> Iterator[tuple[Path, list[str]]]:
         """A scratch folder with the sources that are in memory, and the flags of the program."""
         with TemporaryDirectory(prefix="loom-") as name:
@@ -124,6 +127,8 @@ class Module:
             flags += [f"--config={key}={_setting(it)}" for key, it in (config or {}).items()]
             if target is not None:
                 flags.append(f"--target={target}")
+            if retarget:
+                flags.append("--retarget")
             if sanitizer is not None:
                 flags.append(f"--sanitizer={sanitizer}")
             yield folder, flags

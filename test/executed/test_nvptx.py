@@ -27,8 +27,10 @@ def test_classic_kernel(random, name, target):
 
 @pytest.mark.parametrize(
     "group",
-    "bits dots control buffers votes matrices collectives-i32 atomics-i8 atomics-f32 "
-    "arithmetic-bf16 vectors-f16".split(),
+    [
+        *("bits", "dots", "control", "buffers", "votes", "matrices", "collectives-i32"),
+        *("atomics-i8", "atomics-f32", "arithmetic-bf16", "vectors-f16"),
+    ],
 )
 def test_ops(random, group):
     check(groups()[group](), "ptx", random)
@@ -103,7 +105,9 @@ def multiply_by_lanes(random, machine, convention, factor, total, pinned=False, 
         arrays.append(np.ascontiguousarray(types[type](matrix[place])))
         fields[name] = f"{arrays[-1].shape[1]}x{type}"
     record = f"amdgpu.target<{convention}> @own" if pinned else ""
-    text = ONE_WARP.format(record=record, pin="target(@own)" * pinned, n=n, k=k, flags=flags, **fields)
+    text = ONE_WARP.format(
+        record=record, pin="target(@own)" * pinned, n=n, k=k, flags=flags, **fields
+    )
     device, target = machine
     run(device, Program.of(text, "product"), 1, *arrays, target=target)
     assert_array_equal(arrays[2], expected[places[2]])
@@ -193,6 +197,45 @@ def test_only_a_kernel_that_can_tell_the_layouts_pays_for_them(random, use):
     expected = change(c + from_bf16(a[:16]) @ from_bf16(a[16:]), row % 2 * 16 + column, row // 2)
     launch_ptx(code, 1, [a, c])
     assert_allclose(c, expected, atol=2e-5)
+
+
+ANY_SPACE = """
+kernel.def @update() {
+  %one = index.constant 1 : index
+  %lanes = index.constant 32 : index
+  kernel.launch.config workgroups(%one, %one, %one) workgroup_size(%lanes, %one, %one) : index
+} launch(%data: buffer) {
+  %origin = index.constant 0 : offset
+  %bytes = index.constant 128 : offset
+  %half = index.constant 16 : index
+  %lane = kernel.subgroup.lane.id : index
+  %stack = buffer.alloca<private> align(4) %bytes : buffer
+  %is_low = index.cmp ult, %lane, %half : index
+  %either = scf.select %is_low, %stack, %data : buffer
+  %items = buffer.view %data[%origin] : buffer -> view<32xi32>
+  %own = buffer.view %stack[%origin] : buffer -> view<32xi32>
+  %some = buffer.view %either[%origin] : buffer -> view<32xi32>
+  %x = view.load %items[%lane] : view<32xi32> -> i32
+  %square = scalar.muli %x, %x : i32
+  view.store %x, %own[%lane] : i32, view<32xi32>
+  %old = view.atomic.cmpxchg %x, %square, %own[%lane]
+    {success_ordering = relaxed, failure_ordering = relaxed, scope = thread}
+    : i32, view<32xi32> -> i32
+  %was = view.atomic.rmw<subi> %old, %some[%lane] {ordering = acq_rel, scope = system}
+    : i32, view<32xi32> -> i32
+  %now = view.atomic.load %some[%lane] {ordering = acquire, scope = device} : view<32xi32> -> i32
+  %sum = scalar.addi %was, %now : i32
+  view.store %sum, %items[%lane] : i32, view<32xi32>
+  kernel.return
+}
+"""
+
+
+def test_atomics_reach_private_memory_and_the_system(random):
+    data = random.integers(-999, 999, 32, np.int32)
+    expected = 2 * np.where(np.arange(32) < 16, data * data, data) - data
+    run("ptx", Program.of(ANY_SPACE, "update"), 1, data)
+    assert_array_equal(data, expected)
 
 
 ODD_LANES = """

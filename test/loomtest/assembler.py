@@ -51,7 +51,9 @@ def main() -> int:
     parser.add_argument("--targets", default=",".join(TARGETS))
     options = parser.parse_args()
     tally: Counter[tuple[str, str]] = Counter()
-    for name, program in (corpus.kernels(options.only) | corpus.rejected_by_peer(options.only)).items():
+    for name, program in (
+        corpus.kernels(options.only) | corpus.rejected_by_peer(options.only)
+    ).items():
         for target in options.targets.split(","):
             try:
                 tally[target, verdict(program, target)] += 1

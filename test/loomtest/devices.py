@@ -12,7 +12,15 @@ from hsaco_emu import CodeObject, Launch, Pointer, Statistics, Triple
 from . import ptx
 from .assembler import assemble
 from .program import Program
-from .tools import DEFAULT_TARGET, compile_ours, compile_peer, compile_ptx, execute, scratch_folder, tool
+from .tools import (
+    DEFAULT_TARGET,
+    compile_ours,
+    compile_peer,
+    compile_ptx,
+    execute,
+    scratch_folder,
+    tool,
+)
 
 Array = NDArray[Any]
 #: An array is a buffer. A Python `float` is an `f32`; other widths need a NumPy scalar.

@@ -6,6 +6,7 @@ result is skipped, with the reason.
 """
 
 import argparse
+import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -100,8 +101,9 @@ def check(
         try:
             run(device, program, experiment.grid, *values, target=target)
         except (ToolError, EmulatorError, ptx.Fault) as error:
-            if device == "ptx" and "a subgroup size of 64" in str(error):
-                return Outcome(skipped="a warp has 32 lanes")
+            refusal = re.match(r"loom-compile exited with 1: \S+ error: (.*)", str(error))
+            if device == "ptx" and refusal and "target(" in "".join(program.texts()):
+                return Outcome(skipped=f"it cannot be retargeted: {refusal[1]}")
             outcome.failures[device] = str(error)[:600].strip()
         else:
             difference = experiment.compare(values)

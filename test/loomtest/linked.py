@@ -60,10 +60,14 @@ def compile_for(machine: Machine, program: Program, format: str, output: Path) -
 
 def can_run(machine: Machine) -> bool:
     features = set(Path("/proc/cpuinfo").read_text().split())
-    return machine.isa != "x86-64-v4" or {f"avx512{each}" for each in ("bw", "dq", "vl")} <= features
+    return (
+        machine.isa != "x86-64-v4" or {f"avx512{each}" for each in ("bw", "dq", "vl")} <= features
+    )
 
 
-def launch_linked(machine: Machine, program: Program, grid: Grid, values: Sequence[Value], is_shared: bool = False) -> str:
+def launch_linked(
+    machine: Machine, program: Program, grid: Grid, values: Sequence[Value], is_shared: bool = False
+) -> str:
     """Runs a kernel of a fixed workgroup size on arrays, in place. Returns its disassembly."""
     with scratch_folder() as folder:
         arguments, arrays = [], {}

@@ -198,6 +198,16 @@ impl Machine for Kernel {
         atomics::is_direct(element, scope, keeps_subnormals)
     }
 
+    fn bars_atomics(&self, e: &Emitter, space: Space, pointer: Value) -> Option<Value> {
+        match space {
+            Space::Private => Some(e.bool(true)),
+            Space::Generic => {
+                Some(e.intrinsic("llvm.nvvm.isspacep.local", &[pointer], e.ty(Scalar::I1)))
+            }
+            _ => None,
+        }
+    }
+
     fn order_atomic_update(&self, e: &Emitter, update: Op, atomic: Atomic) {
         atomics::surround_with_fences(e, update, atomic.ordering, atomic.scope);
     }

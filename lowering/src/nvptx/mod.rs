@@ -24,6 +24,9 @@ use processors::{GPUS, Gpu};
 
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
+/// The largest workgroup size in z.
+const MOST_DEPTH: u32 = 64;
+
 /// Specialization has inlined, unrolled and folded, and `ptxas` optimizes once more.
 const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,simplifycfg,\
     loop-mssa(loop-rotate,licm),instsimplify,early-cse,simplifycfg,adce)";
@@ -68,6 +71,12 @@ fn compile(
         Box::new(Kernel::new(signature))
     })?;
     for kernel in &mut kernels {
+        let depth = kernel.workgroup_size.map_or(1, |size| size[2]);
+        if depth > MOST_DEPTH {
+            let message =
+                format!("the workgroup size in z is {depth}, and the target allows {MOST_DEPTH}");
+            return Err(symbols.source[kernel.symbol.as_str()].error(message).into());
+        }
         kernel.name = function::identifier(&kernel.name);
     }
     backend::observe_mlir(observe, "lower", lowered);

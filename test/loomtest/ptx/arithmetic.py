@@ -1,4 +1,4 @@
-"""The instructions that compute a register from others, on arrays with an element for each thread."""
+"""The instructions that compute a register from others, on arrays of one for each thread."""
 
 import ctypes
 from collections.abc import Callable
@@ -47,7 +47,8 @@ def _fma(a: Array, b: Array, c: Array) -> Array:
     share = total - product
     error = (product - (total - share)) + (addend - share)
     moves = np.isfinite(total) & (error != 0) & (total.view("u8") & 1 == 0)
-    return np.where(moves, np.nextafter(total, np.copysign(np.inf, error)), total).astype(a.dtype)
+    odd: Array = np.where(moves, np.nextafter(total, np.copysign(np.inf, error)), total)
+    return odd.astype(a.dtype)
 
 
 def _extreme(a: Array, b: Array, is_greatest: bool, keeps_nan: bool) -> Array:
@@ -75,7 +76,9 @@ def _shift_left(a: Array, count: Array) -> Array:
 
 def _exactly(function: Callable[..., int], dtype: Any, *operands: Array) -> Array:
     """Applies a function of Python's integers, and wraps the results."""
-    results = [function(*each) % (1 << 64) for each in zip(*(a.tolist() for a in operands), strict=True)]
+    results = [
+        function(*each) % (1 << 64) for each in zip(*(a.tolist() for a in operands), strict=True)
+    ]
     return np.array(results, np.uint64).astype(dtype)
 
 
@@ -126,6 +129,10 @@ def _divide(a: Array, b: Array) -> Array:
     return quotient
 
 
+def _select(a: Array, b: Array, holds: Array) -> Array:
+    return np.where(holds, a, b)
+
+
 def _compare(relation: str, a: Array, b: Array) -> Array:
     is_unordered: Array = (a != a) | (b != b)
     if relation in ("nan", "num"):
@@ -157,7 +164,7 @@ def _convert(modifiers: list[str], *operands: Array) -> Array:
 def _on_sign(modifiers: list[str], a: Array, flips: bool) -> Array:
     if not modifiers[-1].startswith("bf16"):
         return -a if flips else np.abs(a)
-    signs = a.dtype.type(0x8000 if a.itemsize == 2 else 0x80008000)
+    signs = np.full_like(a, 0x8000 if a.itemsize == 2 else 0x80008000)
     return a ^ signs if flips else a & ~signs
 
 
@@ -186,7 +193,7 @@ OPERATIONS: dict[str, Callable[..., Array]] = {
     "prmt": lambda _, *operands: _permute(*operands),
     "rcp": lambda m, a: _flushed(1 / _flushed(a)) if "ftz" in m else 1 / a,
     "rem": lambda _, a, b: np.fmod(a, b),
-    "selp": lambda _, a, b, holds: np.where(holds, a, b),
+    "selp": lambda _, *operands: _select(*operands),
     "setp": lambda m, a, b: _compare(m[0], a, b),
     "shf": _funnel,
     "shl": lambda _, a, count: _shift_left(a, count),

@@ -87,10 +87,10 @@ class Machine:
             for target, values in zip(targets, loaded.T, strict=True):
                 self.write(target, threads, encode(values))
             return
+        if self.memory.are_in("local", addresses).any():
+            raise Fault("an atomic is in local memory")
         operation = next(each for each in it.modifiers if each in ("cas", "exch", *OPERATIONS))
         for thread, place in zip(threads[:, None], addresses[:, None], strict=True):
-            if self.memory.is_local(int(place[0])):
-                raise Fault("an atomic is in local memory")
             old = self.memory.load(space, thread, place, size).view(TYPES[type])[0]
             *expected, new = (decode(self.read(word, thread), type) for [word] in others)
             if operation == "cas":
@@ -135,6 +135,10 @@ class Machine:
                 self._move(it, threads)
             elif it.name in ("ld", "st", "atom"):
                 self._access(it, threads)
+            elif it.name == "isspacep":
+                [target], [address] = it.operands
+                holds = self.memory.are_in(it.modifiers[0], self.read(address, threads))
+                self.write(target, threads, encode(holds))
             elif it.name not in ("fence", "membar"):
                 self._compute(it, threads)
         self.states[threads] = EXITED

@@ -78,6 +78,6 @@ class Memory:
         for chosen, rows, place in self._places(space, threads, addresses, stored.shape[1]):
             rows[place] = stored[chosen]
 
-    def is_local(self, address: int) -> bool:
-        window = self.windows.get(address // WINDOW)
-        return window is not None and window.space == "local"
+    def are_in(self, space: str, addresses: Array) -> Array:
+        numbers = [number for number, window in self.windows.items() if window.space == space]
+        return np.isin(addresses // WINDOW, numbers)

@@ -36,7 +36,9 @@ class Entry:
 
 
 def _variables(text: str) -> dict[str, Variable]:
-    pattern = rf"\.(global|shared|local) \.align \d+ \.\w(\d+)\s+({NAME})(?:\[(\d*)\])?(?: = (.*))?;"
+    pattern = (
+        rf"\.(global|shared|local) \.align \d+ \.\w(\d+)\s+({NAME})(?:\[(\d*)\])?(?: = (.*))?;"
+    )
     found = {}
     for each in re.finditer(pattern, text):
         space, bits, name, count, initial = each.groups()
@@ -78,7 +80,7 @@ def parse(module: str, name: str | None = None) -> Entry:
     required = re.search(r"\.reqntid (.*)", directives)
 
     code: list[Instruction] = []
-    labels = {}
+    labels: dict[str, int] = {}
     for statement in body.split(";"):
         *names, text = (part.strip("{}\n\t ") for part in statement.split(":"))
         labels |= dict.fromkeys(names, len(code))

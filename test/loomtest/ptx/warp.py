@@ -32,11 +32,12 @@ def reduce(operation: str, type: str, members: Array, values: Array) -> Array:
 
 def _elements(registers: list[Array], type: str) -> Array:
     """The elements of each lane, from the low end of the first register."""
-    words = np.stack(registers, axis=1).astype("u4")
+    words: Array = np.stack(registers, axis=1).astype("u4")
     if type == "bf16":
-        return (words.view("u2").astype("u4") << 16).view("f4").astype("f8")
+        words, type = words.view("u2").astype("u4") << 16, "f32"
     held = {"f16": "f2", "f32": "f4", "s8": "i1", "u8": "u1", "s32": "i4"}[type]
-    return words.view(held).astype("f8")
+    elements: Array = words.view(held).astype("f8")
+    return elements
 
 
 def multiply(modifiers: list[str], a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:

@@ -65,12 +65,20 @@ impl Walk<'_> {
                     alignment,
                     ..with_hints(options, op)
                 };
-                one_atomic(
-                    e,
-                    op,
+                let (place, operands) = (
                     (pointer, view.element, &options),
                     [pick(&values), pick(&expected)],
-                )
+                );
+                let Some(is_private) = e.machine().bars_atomics(e, view.buffer.space, pointer)
+                else {
+                    return one_atomic(e, op, place, operands);
+                };
+                e.branch(
+                    is_private,
+                    &[e.ty(view.element)],
+                    |e| vec![unshared(e, op, place, operands)],
+                    |e| vec![one_atomic(e, op, place, operands)],
+                )[0]
             };
             match pick(&mask) {
                 Some(active) => {
@@ -107,10 +115,7 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
             e.poison(e.ty(element))
         }
         ([Some(value), None], Some(kind)) if !is_direct(e, op, element, kind) => {
-            update_by_exchange(e, place, |e, old| match kind {
-                "xchgi" | "xchgf" => value,
-                _ => values::combine(e, combiner(kind), element, old, value),
-            })
+            update_by_exchange(e, place, |e, old| updated(e, kind, element, [old, value]))
         }
         ([Some(value), None], Some(kind)) => {
             let case = UPDATES
@@ -129,6 +134,35 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
             }
             update.result(0)
         }
+    }
+}
+
+/// [`one_atomic`], on memory that no other invocation can reach.
+fn unshared(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -> Value {
+    let (pointer, element, options) = place;
+    let options = &AccessOptions {
+        atomic: None,
+        ..*options
+    };
+    let bits = Scalar::integer(element.bits()).expect("every width has an integer type");
+    let old = e.load(pointer, e.ty(element), options);
+    let new = match (operands, op.text(Field::Kind)) {
+        ([None, _], _) => return old,
+        ([Some(new), Some(expected)], _) => {
+            let [found, expected] = [old, expected].map(|it| e.reinterpret(it, bits));
+            e.select(e.cmpi("eq", found, expected), new, old)
+        }
+        ([Some(value), None], None) => value,
+        ([Some(value), None], Some(kind)) => updated(e, kind, element, [old, value]),
+    };
+    e.store(new, pointer, options);
+    old
+}
+
+fn updated(e: &Emitter, kind: &str, element: Scalar, [old, value]: [Value; 2]) -> Value {
+    match kind {
+        "xchgi" | "xchgf" => value,
+        _ => values::combine(e, combiner(kind), element, old, value),
     }
 }
 
