@@ -26,7 +26,8 @@ def test_classic_kernel(random, name, machine):
         pytest.skip("this CPU lacks the instructions")
     disassembly = launch_linked(machine, in_loom(name), problem.grid, problem.arguments)
     problem.check()
-    if machine.isa == "x86-64-v4":
+    # Each lane of saxpy has a vector of its own, of 16 bytes.
+    if machine.isa == "x86-64-v4" and name != "saxpy":
         assert "%zmm" in disassembly
     # Without an instruction for it, a fused multiply-add is a call.
     if machine.isa != "x86-64":

@@ -158,7 +158,7 @@ USES = {
         lambda x, lane, i: np.where(i == 3, 0.5, x),
     ),
     "a branch": (
-        "%c = index.cmp ult, %lane, %n : index\n%out = scf.if %c -> ({V}) {{\n"
+        "%p = index.cmp ult, %lane, %n : index\n%out = scf.if %p -> ({V}) {{\n"
         "%k = vector.negf %sum : {V}\nscf.yield %k : {V}\n}} else {{\nscf.yield %sum : {V}\n}}",
         lambda x, lane, i: np.where(lane < 16, -x, x),
     ),
