@@ -7,24 +7,13 @@ other kernel does not compile, or if `ptxas` objects.
 import argparse
 import re
 import sys
-import sysconfig
 from collections import Counter
-from pathlib import Path
 
 from . import corpus
 from .program import Program
-from .tools import ToolError, compile_ptx, execute, scratch_folder
+from .tools import ToolError, assemble, compile_ptx
 
-PTXAS = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin/ptxas")
 TARGETS = ("sm_80", "sm_90")
-
-
-def assemble(ptx: str) -> None:
-    """For the processor that it names. A warning is a failure."""
-    with scratch_folder() as folder:
-        (folder / "in.ptx").write_text(ptx)
-        [target] = re.findall(r"^\.target (\w+)", ptx, re.M)
-        execute(PTXAS, "-Werror", f"-arch={target}", folder / "in.ptx", "-o", folder / "out")
 
 
 def verdict(program: Program, target: str) -> str:
@@ -32,7 +21,8 @@ def verdict(program: Program, target: str) -> str:
     try:
         ptx, outcome = compile_ptx(program, target), "assembled"
     except ToolError as error:
-        if "--retarget" not in error.stderr:
+        # A template that only an AMD target has a provider for pins its callers too.
+        if not re.search(r"--retarget|`target\(@\w+\)` is false", error.stderr):
             raise
         try:
             ptx, outcome = compile_ptx(program, target, "--retarget"), "retargeted, assembled"

@@ -10,10 +10,10 @@ import hsaco_emu
 from hsaco_emu import CodeObject, Launch, Pointer, Statistics, Triple
 
 from . import ptx
-from .assembler import assemble
 from .program import Program
 from .tools import (
     DEFAULT_TARGET,
+    assemble,
     compile_ours,
     compile_peer,
     compile_ptx,

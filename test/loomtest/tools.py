@@ -1,7 +1,9 @@
 """Runs our tools, from $LOOM_BIN or target/release, and upstream's compiler, the peer."""
 
 import os
+import re
 import subprocess
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PEER = ROOT / "test/peer/upstream-loom"
 LLVM = Path(os.environ.get("LLVM_SYS_221_PREFIX", "/usr/lib/llvm-22"), "bin")
 DEFAULT_TARGET = "gfx1151"
+PTXAS = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin/ptxas")
 
 
 class ToolError(Exception):
@@ -56,6 +59,14 @@ def compile_ptx(program: Program, target: str = "sm_80", *flags: str) -> str:
     with scratch_folder() as folder:
         inputs = program.command_line(folder)
         return execute(tool("loom-compile"), *inputs, f"--target=nvptx:{target}", *flags)
+
+
+def assemble(ptx: str) -> None:
+    """For the processor that it names. A warning is a failure."""
+    with scratch_folder() as folder:
+        (folder / "in.ptx").write_text(ptx)
+        [target] = re.findall(r"^\.target (\w+)", ptx, re.M)
+        execute(PTXAS, "-Werror", f"-arch={target}", folder / "in.ptx", "-o", folder / "out")
 
 
 def run_peer(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from loomtest import ROOT, tool
-from loomtest.assembler import PTXAS
+from loomtest.tools import PTXAS
 
 INPUTS = ROOT / "test/lit/run/Inputs"
 LIBRARY = f"--library={INPUTS}/kernels.loom"
