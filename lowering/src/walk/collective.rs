@@ -151,6 +151,16 @@ impl Walk<'_> {
         if op.is(Kind::KernelBarrierArrive) {
             return self.bind(op.result(0), Lowered::Nothing);
         }
+        // HIP's `__syncthreads` is such a pair. A barrier on global memory orders all memory.
+        let covers = |earlier: Op| {
+            earlier.is(Kind::KernelBarrier)
+                && [Field::Space, Field::Ordering].map(|it| earlier.word(it))
+                    == ["global", "acq_rel"]
+                && earlier.text(Field::Scope) == op.text(Field::Scope)
+        };
+        if op.is(Kind::KernelBarrier) && op.previous().is_some_and(covers) {
+            return;
+        }
         let arrival = op.optional(Field::Source).map(Value::defining_op);
         match arrival
             .unwrap_or(Some(op))
@@ -203,6 +213,13 @@ impl Walk<'_> {
             e.cmpi("ult", wanted, width),
             e.cmpi("eq", source, unclamped),
         );
+        if let ("xor", Some(mask), Some(width)) = (mode, constant(distance), constant(width))
+            && (0..width).contains(&mask)
+            && width <= lanes
+            && width.count_ones() == 1
+        {
+            valid = e.bool(true);
+        }
         if !self.converged && op.result(1).is_used() {
             let active = e.shrui(
                 e.machine().ballot(e, e.bool(true)),

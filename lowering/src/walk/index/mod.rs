@@ -6,6 +6,7 @@ mod interval;
 mod linear;
 mod materialize;
 mod nonlinear;
+mod words;
 
 pub use interval::Interval;
 pub use linear::{Atom, Linear, Summand, gcd};
@@ -143,6 +144,8 @@ impl Walk<'_> {
         }
         let form = if from.is_address() {
             self.linear(source)
+        } else if from == Scalar::I32 {
+            self.extended_word(e, source, to == Scalar::Index)
         } else {
             let signed = to == Scalar::Index && from != Scalar::I1;
             let width = if from == Scalar::I64 {

@@ -130,9 +130,16 @@ impl Walk<'_> {
             None => variable.partition(|it| it.atom.uniform),
         };
         let Some(bias) = bias_into_word(&own) else {
+            // The base first takes what a loop does not change, or else what the rows of a tile share.
+            let (early, late) = match variable.partition(|it| it.atom.depth < self.integers.depth) {
+                (early, late) if !(early.summands().is_empty() || late.summands().is_empty()) => {
+                    (early, late)
+                }
+                _ => (own, shared),
+            };
             return [
-                e.i64(0),
-                self.integers.wide(e, &variable),
+                self.integers.wide(e, &early),
+                self.integers.wide(e, &late),
                 e.i64(offset.constant_part()),
             ];
         };
