@@ -72,6 +72,10 @@ pub use trace::{TraceFormat, TraceOptions};
 #[doc = include_str!("../../docs/embedding.md")]
 struct Manual;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/cxx.md")]
+struct CxxManual;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Our locks guard only short updates that leave the data whole, so poison says nothing.

@@ -32,6 +32,20 @@ def test_classic(device, random, tmp_path, name):
     problem.check()
 
 
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_classic_instructions_beside_clang(random, tmp_path, name):
+    def executed(hsaco):
+        problem = PROBLEMS[name](random)
+        counts = Kernel(hsaco).launch(problem.grid, *problem.arguments).by_kind
+        return sum(count for kind, count in counts.items() if kind not in ("wait", "delay"))
+
+    ours, theirs = compile_ours(imported(name, tmp_path)), compile_hip(name, "gfx1151")
+    ratio = executed(ours) / executed(theirs)
+    static = inspect(ours).instructions / inspect(theirs).instructions
+    print(f"{name}: {ratio:.3f} executed, {static:.3f} in the code")
+    assert ratio <= 1.05
+
+
 def test_layer_norm(device, random):
     x = (random.standard_normal((3, 300)) + 1).astype(np.float16)
     y = np.zeros(x.shape, np.uint16)

@@ -80,10 +80,16 @@ class _Writer:
             operator = choose("+-*")
             is_small = {a.type, b.type} <= set(SMALL[:4])
             if common in ("int", "long") and not is_small:
-                return Expression(f"((unsigned {common}){a.text} {operator} {b.text})", "unsigned" if common == "int" else "unsigned long")
+                return Expression(
+                    f"((unsigned {common}){a.text} {operator} {b.text})",
+                    "unsigned" if common == "int" else "unsigned long",
+                )
             return Expression(f"({a.text} {operator} {b.text})", common)
         if kind == "bits":
-            return Expression(f"({choose(['', '~', '!'])}({a.text} {choose('&|^')} {b.text}) + ({common})0)", common)
+            return Expression(
+                f"({choose(['', '~', '!'])}({a.text} {choose('&|^')} {b.text}) + ({common})0)",
+                common,
+            )
         if kind == "divide" and common in FLOATS:
             return Expression(f"({a.text} / {b.text})", common)
         if kind == "divide":

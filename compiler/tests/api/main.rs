@@ -3,6 +3,7 @@
 mod cache;
 mod command;
 mod compiler;
+mod cxx;
 mod launch;
 mod linking;
 mod report;

@@ -147,13 +147,18 @@ impl Importer<'_> {
 
     /// What one arm may yield for a slot that only the other sets.
     fn stand_in(&mut self, set: &Val, draft: Op) -> Val {
-        set.map(&mut |value| {
+        let mut is_possible = true;
+        let other = set.map(&mut |value| {
             let owner = value.block().and_then(Block::parent_op);
             match owner.is_some_and(|it| it == draft || draft.contains(it)) {
-                true => self.zero_of(&value.ty()),
-                false => value,
+                true if can_be_yielded(value) => self.zero_of(&value.ty()),
+                is_inside => {
+                    is_possible &= !is_inside;
+                    value
+                }
             }
-        })
+        });
+        if is_possible { other } else { Val::Unset }
     }
 
     fn select(&mut self, condition: Value, [yes, no]: [Value; 2]) -> Value {

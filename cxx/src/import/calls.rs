@@ -150,6 +150,9 @@ impl Importer<'_> {
         if callee.body.is_none() {
             return Err(self.error(format!("'{}' has no definition", callee.name)));
         }
+        if object.is_none() && callee.captures.as_ref().is_some_and(|it| !it.is_empty()) {
+            return Err(self.error("a lambda that captures cannot have a 'this' parameter"));
+        }
         self.check_helper(id)?;
         self.run(id, Some(self.b.loc), object, arguments)
     }

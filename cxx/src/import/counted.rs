@@ -20,6 +20,25 @@ struct Counter {
     reads: Vec<usize>,
 }
 
+/// A number that a value which is not negative cannot exceed, as `n / 4` shows by itself.
+fn ceiling(value: Value) -> Option<i64> {
+    if let Some(constant) = known(value) {
+        return (constant >= 0).then_some(constant);
+    }
+    let op = value.defining_op()?;
+    let (first, second) = (op.operands().next()?, op.operands().nth(1));
+    let all_ones = u64::MAX >> (64 - first.ty().scalar()?.bits());
+    let most = match (op.kind()?, second.and_then(known)) {
+        (Kind::IndexCast, _) if value.ty().scalar()?.is_address() => return ceiling(first),
+        (Kind::ScalarExtui, _) => all_ones,
+        (Kind::ScalarDivui, Some(divisor @ 2..)) => all_ones / divisor as u64,
+        (Kind::ScalarShrui, Some(shift @ 1..64)) => all_ones >> shift,
+        (Kind::ScalarRemui | Kind::ScalarAndi, Some(limit @ 0..)) => limit as u64,
+        _ => return None,
+    };
+    Some(most as i64)
+}
+
 impl Importer<'_> {
     /// The variable that an expression only reads.
     fn read_variable(&self, id: NodeId) -> Option<DeclId> {
@@ -84,7 +103,7 @@ impl Importer<'_> {
         // A signed counter may not wrap, and an `index` cannot hold every 64-bit bound.
         let is_wide = number.scalar == Scalar::I64;
         let limit = if is_wide { i64::MAX } else { u32::MAX.into() };
-        let stays_in_range = known(bound.value).is_some_and(|it| it >= 0 && it <= limit - stride);
+        let stays_in_range = ceiling(bound.value).is_some_and(|it| it <= limit - stride);
         let is_safe = match (number.is_signed, is_wide) {
             (true, false) => true,
             (true, true) => !is_inclusive || stays_in_range,

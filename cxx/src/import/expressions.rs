@@ -59,6 +59,12 @@ impl Importer<'_> {
                 self.value(node.child(1))
             }
             ("BinaryOperator", "=") | ("CompoundAssignOperator", _) => Ok(self.assign(node)?.1),
+            ("ArraySubscriptExpr", _)
+                if self.ast[node.child(0)].is_cast("ArrayToPointerDecay")
+                    && !self.is_storable(node.ty) =>
+            {
+                self.selected_element(node)
+            }
             _ if node.is_place => {
                 let place = self.place_here(id)?;
                 self.load(&place, node.ty)
@@ -230,6 +236,27 @@ impl Importer<'_> {
             Some(index) => Ok(self.part((&place, ty), index as usize)?.0),
             None => self.element(&place, count, self.ast[node.ty].size),
         }
+    }
+
+    /// Reads an array that cannot be in memory, such as one of pointers, by choosing an element.
+    fn selected_element(&mut self, node: &Node) -> Imported<Val> {
+        let array = self.ast[node.child(0)].child(0);
+        let (whole, position) = (self.value(array)?, self.subscript(node.child(1))?);
+        let Val::List(elements) = &whole else {
+            unreachable!("an array is a list");
+        };
+        let mut chosen = elements
+            .first()
+            .map_or_else(|| self.zero(node.ty), |it| Ok(it.clone()))?;
+        for (number, element) in elements.iter().enumerate().skip(1) {
+            let number = self.index(number as i64);
+            let is_wanted = self.compare("eq", position, number);
+            let arm = &mut |_: &mut Self, holds: bool| {
+                Ok(Val::clone(if holds { element } else { &chosen }))
+            };
+            chosen = self.choose(is_wanted, arm)?;
+        }
+        Ok(chosen)
     }
 
     fn conditional(

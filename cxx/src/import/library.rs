@@ -26,6 +26,21 @@ fn float_op(name: &str) -> Option<Kind> {
     })
 }
 
+/// Whether a name that has an op here belongs to C's library, and so cannot be the program's own.
+fn is_in_standard(name: &str) -> bool {
+    let others = [
+        "min",
+        "max",
+        "clz",
+        "ctz",
+        "popcount",
+        "rotate",
+        "elementwise_",
+        "memcpy_",
+    ];
+    !others.iter().any(|it| name.starts_with(it))
+}
+
 fn integer_op(name: &str, is_signed: bool) -> Option<Kind> {
     use Kind::*;
     Some(
@@ -67,6 +82,10 @@ impl Importer<'_> {
             return Ok(None);
         }
         let name = builtin.unwrap_or(&callee.name);
+        if builtin.is_none() && !is_in_standard(name) {
+            return Ok(None);
+        }
+        let points = |id: NodeId| self.ast[self.ast[id].ty].kind == TypeKind::Pointer;
         let value = match (name, &children[..], builtin) {
             ("assume", [condition], Some(_)) => {
                 self.assume(*condition, false).map(|()| Val::void())?
@@ -85,7 +104,9 @@ impl Importer<'_> {
                 self.start(Kind::KernelAssert, &[never]).finish();
                 Val::void()
             }
-            ("memcpy" | "memcpy_inline" | "memset", &[to, from, count], _) => {
+            ("memcpy" | "memcpy_inline" | "memset", &[to, from, count], _)
+                if points(to) && points(from) == (name != "memset") && !points(count) =>
+            {
                 self.move_bytes(name == "memset", [to, from, count])?
             }
             _ => match self.number_call(name.trim_start_matches("elementwise_"), node)? {

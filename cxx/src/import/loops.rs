@@ -156,7 +156,18 @@ impl Importer<'_> {
 
     pub(super) fn loop_body(&mut self, parts: &Loop) -> Imported {
         self.resume();
-        self.scoped(|this| this.statements(&parts.body))
+        self.scoped(|this| {
+            let (Some(declaration), Some(condition)) = (parts.declaration, parts.condition) else {
+                return this.statements(&parts.body);
+            };
+            // The variable of the condition lives as long as the body, so the test is made here.
+            this.statement(declaration)?;
+            let condition = this.condition(condition)?;
+            this.branch(condition, &mut |this, holds| match holds {
+                true => this.statements(&parts.body),
+                false => this.jump("BreakStmt"),
+            })
+        })
     }
 
     /// What `continue` set ends with the iteration.
@@ -186,23 +197,26 @@ impl Importer<'_> {
     fn test(&mut self, parts: &Loop, is_stopped: Value) -> Imported<Value> {
         let is_running = self.not(is_stopped);
         let goes_on = self.choose(is_running, &mut |this, is_running| {
-            Ok(Val::One(match parts.condition.filter(|_| is_running) {
-                Some(condition) => this.condition(condition)?,
-                None => this.truth(is_running),
-            }))
+            Ok(Val::One(
+                match parts
+                    .condition
+                    .filter(|_| is_running && parts.declaration.is_none())
+                {
+                    Some(condition) => this.condition(condition)?,
+                    None => this.truth(is_running),
+                },
+            ))
         });
         Ok(goes_on?.one())
     }
 
     fn general_loop(&mut self, parts: &Loop, target: Target, runs_first: bool) -> Imported {
-        if parts.declaration.is_some() {
-            return Err(self.error("a declaration in the condition of a loop is not supported"));
-        }
         // Macros wrap their statements in such a loop.
         if runs_first && parts.condition.and_then(|it| self.ast.integer(it)) == Some(0) {
             return self.iteration(parts, target);
         }
-        let can_stop = self.contains(parts.id, &["BreakStmt", "ReturnStmt"]);
+        let can_stop =
+            parts.declaration.is_some() || self.contains(parts.id, &["BreakStmt", "ReturnStmt"]);
         let (before, draft) = (self.body.values.clone(), self.b.op(Kind::ScfWhile).finish());
         let mut goes_on = self.truth(true);
         let test = self.stage(draft.region(0).add_empty_block(), |this| {

@@ -139,21 +139,24 @@ impl Importer<'_> {
                 self.at(inner, |this| this.loop_statement(inner, &node.attributes))
             }
             "ReturnStmt" => self.return_statement(node.present_children().next()),
-            "BreakStmt" | "ContinueStmt" => {
-                let frame = self.frame();
-                let mut targets = frame.targets.iter().rev();
-                let flag = match node.kind.as_str() {
-                    "BreakStmt" => targets.next().map(|it| it.is_stopped),
-                    _ => targets.find_map(|it| it.is_continued),
-                };
-                let is_skipping = frame.is_skipping;
-                let flag = flag.ok_or_else(|| self.error("this jump has no loop to go to"))?;
-                self.set_flags([flag, is_skipping], true);
-                Ok(())
-            }
+            "BreakStmt" | "ContinueStmt" => self.jump(&node.kind),
             kind if kind.ends_with("Stmt") => Err(self.unsupported(node)),
             _ => self.discard(id),
         }
+    }
+
+    /// A `BreakStmt` or a `ContinueStmt`.
+    pub(super) fn jump(&mut self, kind: &str) -> Imported {
+        let frame = self.frame();
+        let mut targets = frame.targets.iter().rev();
+        let flag = match kind {
+            "BreakStmt" => targets.next().map(|it| it.is_stopped),
+            _ => targets.find_map(|it| it.is_continued),
+        };
+        let is_skipping = frame.is_skipping;
+        let flag = flag.ok_or_else(|| self.error("this jump has no loop to go to"))?;
+        self.set_flags([flag, is_skipping], true);
+        Ok(())
     }
 
     fn return_statement(&mut self, value: Option<NodeId>) -> Imported {

@@ -151,6 +151,9 @@ static int first_even(const unsigned *words, int rows) {
 CASE(control) {
   unsigned x = in[5];
   if (const unsigned *p = x % 2 ? in + 3 : nullptr) apart(x, p);
+  const unsigned *rows[] = {in, in + 2, in + 5};
+  unsigned left = in[6] % 4;
+  while (unsigned row = left--) x += rows[row - 1][1];
   return first_even(in, 4) + 16ul * x + ({ unsigned y = x / 2; y * y; });
 }
 
