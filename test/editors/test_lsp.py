@@ -273,7 +273,7 @@ def test_formatting_changes_only_what_it_must(client, ending):
     canonical = AXPY.replace("\n", ending)
     client.open(canonical)
     assert client.ask("formatting") == []
-    text = canonical.replace("%one = ", "%one=").replace("    %sum", "%sum").rstrip()
+    text = canonical.replace("@axpy(", "@axpy( ").replace("    %sum", "%sum").rstrip()
     client.open(text)
     edits = client.ask("formatting")
     assert len(edits) == 3 and edited(text, edits) == canonical

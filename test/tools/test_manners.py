@@ -117,6 +117,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manners")
     shutil.copy(ROOT / "docs/examples/axpy.loom", folder)
     (folder / "bad.loom").write_text(BAD)
+    (folder / "kernel.cpp").write_text("int twice(int x) { return 2 * x; }\n")
     (folder / "hangs.loom").write_text(HANGS)
     report = ["--compile-report=summary", "--report-output=report.json"]
     run(folder, "loom-compile", "axpy.loom", *JOBS["loom-compile"], *report).check_returncode()
