@@ -159,7 +159,7 @@ mod tests {
             ("{} x", "trailing characters"),
             ("{} /* open", "trailing characters"),
             ("[]", "expected an object"),
-            (&deep, "nested"),
+            (&deep, "nest too deep"),
         ] {
             let error = read(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{text}: {error}");
