@@ -208,8 +208,7 @@ ACCESS = [
     Fault(
         "misaligned_but_not_by_packing", "access", r"misaligned: it starts 2 bytes past",
         """%size = index.constant << 2 ; 34 >> : offset
-        %record = index.assume %n [range(%n, 0, 4)] : index
-        %skip = index.scale %record, %size : index, offset -> offset
+        %skip = index.scale %n, %size : index, offset -> offset
         %words = buffer.view %x[%skip] : buffer -> view<8xi32>
         %r = view.load %words[0] : view<8xi32> -> i32 // here
         KEEP""",

@@ -12,7 +12,7 @@ use crate::{
     sanitizer::Part,
     walk::{Outcome, Walk, index::Linear, number_type},
 };
-use loom_dialects::{Field, Literal, Op, Trait, Value};
+use loom_dialects::{Field, Kind, Literal, Op, Trait, Value};
 
 /// How far the arithmetic behind the start of a view is followed.
 const MOST_TRACED_VALUES: usize = 64;
@@ -142,6 +142,12 @@ impl Walk<'_> {
                 .filter(|it| it.has(Trait::NoMemoryEffect));
             // Of what a loop carries, only the divisor is known.
             if divisor > op.map_or(1, |_| alignment) {
+                return true;
+            }
+            // A product that may wrap has lost its divisor.
+            let product = op.filter(|it| it.is(Kind::IndexScale) || it.is(Kind::IndexMul));
+            let mut factors = product.into_iter().flat_map(Op::declared_operands);
+            if factors.any(|it| self.facts.divisor(it) > alignment) {
                 return true;
             }
             pending.extend(op.into_iter().flat_map(Op::declared_operands));

@@ -12,7 +12,7 @@ use super::{
     clock::ACQUIRED,
     failure::{Operand, constants, lane_numbers, mark_as_check, newest, when},
     region::Region,
-    survey::Touch,
+    survey::{Touch, is_overwritten},
 };
 use crate::{
     emit::{AccessOptions, Atomic, Emitter},
@@ -159,7 +159,7 @@ impl Walk<'_> {
         for candidate in self.candidates(e, &region.buffer).0 {
             let sanitizer = self.sanitizer();
             let allocation = self.allocation(candidate.number);
-            let is_followed = sanitizer.clocks.global.is_some();
+            let is_followed = sanitizer.clocks.global.is_some() && !is_overwritten(region.op);
             // An overlap of buffers that are promised apart has a report of its own.
             let is_apart = self.checks().value && region.buffer.scopes.is_some();
             match (allocation.buffer.space, allocation.shadow) {
@@ -398,7 +398,8 @@ impl Walk<'_> {
         let allocation = self.allocation(run.number);
         let ((start, size), usage, touch) = (allocation.planes, allocation.usage, run.region.touch);
         let stores = self.plane(e, run, (shadow, start));
-        if !touch.writes && self.sanitizer().survey.is_quiet(run.region.op) {
+        let op = run.region.op;
+        if !touch.writes && (self.sanitizer().survey.is_quiet(op) || is_overwritten(op)) {
             self.check_written(e, run, stores.load());
             return Ok(());
         }

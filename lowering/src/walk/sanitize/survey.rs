@@ -8,10 +8,12 @@ use crate::{
     sanitizer::SanitizerAccess,
     walk::memory::{ordering_of, scope_of, space_of},
 };
-use loom_dialects::{Block, Field, Kind, Literal, Op, Region, Scalar, Ty, Value};
+use loom_dialects::{Block, Field, Kind, Literal, Op, Region, Scalar, Trait, Ty, Value};
 use loom_passes::Facts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
+
+const MOST_OPS_TO_A_STORE: usize = 32;
 
 /// What an op does to the memory of one operand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,6 +100,20 @@ pub fn barrier_scope(op: Op) -> Option<Scope> {
         _ => return None,
     };
     Some(scope.min(Scope::Workgroup))
+}
+
+/// Whether `read` is a load of an element that a store then replaces. Whatever races with the load
+/// races with the store, so shadow memory need not hear of both.
+pub fn is_overwritten(read: Op) -> bool {
+    let element = |op: Op| (op.value(Field::View), op.terms(Field::Indices));
+    let is_passive = |op: &Op| {
+        let is_pure = op.has(Trait::NoMemoryEffect) && op.region_count() == 0;
+        op.is(Kind::ViewLoad) || is_pure && barrier_scope(*op).is_none()
+    };
+    let mut later = std::iter::successors(read.next(), |it| it.next()).take(MOST_OPS_TO_A_STORE);
+    read.is(Kind::ViewLoad)
+        && (later.find(|it| !is_passive(it)))
+            .is_some_and(|it| it.is(Kind::ViewStore) && element(it) == element(read))
 }
 
 /// The ordering and the scope of an atomic or a fence.
