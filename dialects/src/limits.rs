@@ -35,8 +35,8 @@ pub const SPECIALIZED_SIZE: Limit = limit("unrolled and inlined size", 1_000_000
 pub const INLINE_DEPTH: Limit = limit("call and template nesting", 256, "levels");
 /// It ends recursion, and keeps a launch program within the nesting that `serde_json` reads back.
 pub const LAUNCH_NESTING: Limit = limit("launch nesting", 16, "levels");
-/// A launch region may loop for ever. This many steps take about a second.
-pub const LAUNCH_STEPS: Limit = limit("launch steps", 1 << 24, "steps");
+/// A launch region may loop for ever. This many steps take a fraction of a second.
+pub const LAUNCH_STEPS: Limit = limit("launch steps", 1 << 22, "steps");
 
 /// The tensors of one check may take the `bytes` that the machine lets the process have.
 pub const fn check_memory(bytes: u64) -> Limit {

@@ -136,6 +136,32 @@ def test_a_refusal_names_the_limit_and_the_line(tmp_path, limit, program, line):
     assert not (tmp_path / "k.hsaco").exists()
 
 
+def with_launch_loops(depth, trips):
+    """A kernel whose count of workgroups comes out of nested loops, and its check."""
+    loops = [f"%n = index.constant {trips} : index"]
+    loops += ["%sum = scf.for %i = [%c1 to %n step %c1](%a = %c1 : index) -> (index) {"] * depth
+    loops += ["%sum = index.add %a, %i : index", *["scf.yield %sum : index\n}"] * depth]
+    config = "\n".join([*loops, "kernel.launch.config workgroups(%sum"])
+    return (sizes.vector(1) + sizes.check(0, 0)).replace(
+        "kernel.launch.config workgroups(%c1", config
+    )
+
+
+def test_a_launch_region_that_runs_too_long_is_stopped(tmp_path):
+    (tmp_path / "k.loom").write_text(text := with_launch_loops(1, 1 << 40))
+    number, most = refusal(tmp_path, "launch steps", "k.loom", "loom-test")
+    assert "kernel.launch @k" in text.splitlines()[number - 1] and is_in_manual(
+        "launch steps", most
+    )
+
+
+def test_a_launch_region_that_nests_too_deep_gives_a_warning(tmp_path):
+    (tmp_path / "k.loom").write_text(with_launch_loops(20, 3))
+    status, printed, _ = capped(tmp_path, *COMPILE, "k.loom")
+    found = re.match(r"k.loom:\d+:1: warning: .*; the limit on launch nesting is (\d+) ", printed)
+    assert status == 0 and found and is_in_manual("launch nesting", int(found[1])), printed
+
+
 def test_a_template_that_applies_itself_is_refused(tmp_path):
     (tmp_path / "k.loom").write_text(sizes.templates(2).replace("apply<@f1>", "apply<@f0>"))
     status, printed, _ = capped(tmp_path, *COMPILE, "k.loom")
