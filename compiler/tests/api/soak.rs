@@ -18,6 +18,7 @@ fn is_alone() -> bool {
 }
 
 /// Of this thread: the main one blocks every signal while it starts another.
+/// Of this thread: the main one blocks every signal for a moment while it starts another.
 fn status(field: &str) -> String {
     let status = fs::read_to_string("/proc/thread-self/status").unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix(field));
