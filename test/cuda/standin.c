@@ -9,6 +9,8 @@
 //   STANDIN_PTXAS       the assembler
 //   STANDIN_LAUNCH      the shell command that runs run_launch.py
 
+#include "../runners/standin.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,14 +23,6 @@ enum { Major = 75, Minor = 76, ErrorLog = 5, ErrorLogSize = 6, MaxDynamicShared 
 
 // Allocation N, from 1, has the addresses from N << SLOT_BITS. run_launch.py knows this too.
 #define SLOT_BITS 48
-
-#define REQUIRE(condition)                                                                         \
-  do {                                                                                             \
-    if (!(condition)) {                                                                            \
-      fprintf(stderr, "stand-in: %s needs %s\n", __func__, #condition);                            \
-      abort();                                                                                     \
-    }                                                                                              \
-  } while (0)
 
 // After a fault every call fails, as on a GPU.
 #define ENTER()                                                                                    \
@@ -48,26 +42,6 @@ static int initialized, retained, faulted;
 static _Thread_local int current;
 static size_t sizes[Capacity], allocation_count, module_count;
 static Module modules[Capacity];
-
-static FILE *open_file(const char *kind, size_t number, const char *mode) {
-  char path[4096];
-  snprintf(path, sizeof path, "%s/%s%.0zu", getenv("STANDIN_FOLDER"), kind, number);
-  FILE *file = fopen(path, mode);
-  REQUIRE(file);
-  return file;
-}
-
-static void save(const char *kind, size_t number, const void *bytes, size_t size) {
-  FILE *file = open_file(kind, number, "wb");
-  REQUIRE(fwrite(bytes, 1, size, file) == size);
-  fclose(file);
-}
-
-static void note(const char *call) {
-  FILE *log = open_file("log", 0, "a");
-  fprintf(log, "%s\n", call);
-  fclose(log);
-}
 
 // The file of a live allocation that holds all `size` bytes, at the first of them.
 static FILE *open_memory(uint64_t address, size_t size) {

@@ -7,6 +7,8 @@
 //   STANDIN_ARCH    the architecture of the one device; without it there is no device
 //   STANDIN_LAUNCH  the shell command that runs launch.py
 
+#include "../runners/standin.h"
+
 #include <elf.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -22,14 +24,6 @@ enum { KernelFaulted = 4, Capacity = 4096, PropertiesSize = 1472, ArchitectureAt
 
 // Allocation N, from 1, has the addresses from N << SLOT_BITS. launch.py knows this too.
 #define SLOT_BITS 48
-
-#define REQUIRE(condition)                                                                         \
-  do {                                                                                             \
-    if (!(condition)) {                                                                            \
-      fprintf(stderr, "stand-in: %s needs %s\n", __func__, #condition);                            \
-      abort();                                                                                     \
-    }                                                                                              \
-  } while (0)
 
 // After a fault every call fails, as on a GPU.
 #define ENTER()                                                                                    \
@@ -48,26 +42,6 @@ typedef struct {
 static int initialized, selected, faulted;
 static size_t sizes[Capacity], allocation_count, module_count;
 static Module modules[Capacity];
-
-static FILE *open_file(const char *kind, size_t number, const char *mode) {
-  char path[4096];
-  snprintf(path, sizeof path, "%s/%s%.0zu", getenv("STANDIN_FOLDER"), kind, number);
-  FILE *file = fopen(path, mode);
-  REQUIRE(file);
-  return file;
-}
-
-static void save(const char *kind, size_t number, const void *bytes, size_t size) {
-  FILE *file = open_file(kind, number, "wb");
-  REQUIRE(fwrite(bytes, 1, size, file) == size);
-  fclose(file);
-}
-
-static void note(const char *call) {
-  FILE *log = open_file("log", 0, "a");
-  fprintf(log, "%s\n", call);
-  fclose(log);
-}
 
 // The file of a live allocation that holds all `size` bytes, at the first of them.
 static FILE *open_memory(const void *address, size_t size) {

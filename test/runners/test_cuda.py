@@ -136,3 +136,10 @@ def test_an_unfit_machine_gets_one_line(on_gpu, capability, flags, message):
     result = on_gpu(capability, "loom-test", INPUTS / "devices.loom", LIBRARY, *flags)
     [line] = result.stderr.splitlines()
     assert result.returncode == 1 and message in line
+
+
+def test_a_sanitizer_reports_from_the_gpu(on_gpu):
+    flags = ["--root=poke", "--input=9", "--input=4xi32", "--sanitizer=access"]
+    result = on_gpu(80, "loom-run", INPUTS / "kernels.loom", *flags)
+    assert result.returncode == 1 and "stand-in:" not in result.stderr
+    assert "view.store %seven, %items[%at]" in result.stderr, result.stderr

@@ -64,6 +64,20 @@ def _instruction(text: str) -> Instruction:
     return Instruction(found[1] or "", name, modifiers, words, " ".join(text.split()))
 
 
+def _inline_calls(module: str, body: str) -> str:
+    """Only a sanitizer's report is a call. It has no result. Its parameters become registers."""
+
+    def expand(call: re.Match[str]) -> str:
+        name, site = re.escape(call[1]), f"$L__call{call.start()}"
+        [text] = re.findall(rf"^\.func {name}\([^)]*\)\s*^\{{(.*?)^\}}", module, re.S | re.M)
+        text = re.sub(r"%(?:p|rs|r|rd)\d+", r"\g<0>_callee", text).replace("$L__", site)
+        text = re.sub(rf"ld\.param(\S+\s+\S+) \[{name}_param_(\d+)\]", r"mov\1 %param\2", text)
+        return text.replace("ret;", f"bra {site};") + f"{site}:"
+
+    body = re.sub(r"st\.param(\S+)\s+\[(param\d+)\]", r"mov\1 %\2", body)
+    return re.sub(rf"call\.uni ({NAME}), \([^)]*\);", expand, body)
+
+
 def parse(module: str, name: str | None = None) -> Entry:
     """The entry with this name, or else the first."""
     module = re.sub(r"//.*", "", module)
@@ -72,7 +86,7 @@ def parse(module: str, name: str | None = None) -> Entry:
     if not found:
         raise KeyError(name)
     head, directives, body = found.groups()
-    parameters = {}
+    body, parameters = _inline_calls(module, body), {}
     pattern = rf"\.param (?:\.align (\d+) )?\.\w(\d+) (?:\.ptr.*? \d+ )?({NAME})(?:\[(\d+)\])?"
     for alignment, bits, parameter, count in re.findall(pattern, head):
         size = int(bits) // 8 * int(count or 1)

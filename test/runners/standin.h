@@ -1,0 +1,33 @@
+// What the stand-ins for GPU libraries share. Their state is files in $STANDIN_FOLDER.
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define REQUIRE(condition)                                                                         \
+  do {                                                                                             \
+    if (!(condition)) {                                                                            \
+      fprintf(stderr, "stand-in: %s needs %s\n", __func__, #condition);                            \
+      abort();                                                                                     \
+    }                                                                                              \
+  } while (0)
+
+static FILE *open_file(const char *kind, size_t number, const char *mode) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s/%s%.0zu", getenv("STANDIN_FOLDER"), kind, number);
+  FILE *file = fopen(path, mode);
+  REQUIRE(file);
+  return file;
+}
+
+static void save(const char *kind, size_t number, const void *bytes, size_t size) {
+  FILE *file = open_file(kind, number, "wb");
+  REQUIRE(fwrite(bytes, 1, size, file) == size);
+  fclose(file);
+}
+
+static void note(const char *call) {
+  FILE *log = open_file("log", 0, "a");
+  fprintf(log, "%s\n", call);
+  fclose(log);
+}
