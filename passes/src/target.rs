@@ -5,7 +5,7 @@ use crate::{
     facts::{Geometry, Proof},
     symbols::Symbols,
 };
-use loom_dialects::{AttrValue, Diagnostic, Field, Kind, Op};
+use loom_dialects::{Attr, AttrValue, Diagnostic, Field, Kind, Op};
 
 /// Where code runs, which decides the providers and the calls that it may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -152,6 +152,13 @@ impl Target {
         }
         let flat =
             (geometry.workgroup_size.iter()).fold(1i64, |all, it| all.saturating_mul(it.low));
+        let grid =
+            (geometry.workgroup_count.iter()).fold(flat, |all, it| all.saturating_mul(it.low));
+        if let Some(limit) = option("max_flat_grid_size").filter(|it| (1..grid).contains(it)) {
+            return Err(config.error(format!(
+                "the grid has {grid} invocations, and the target allows {limit}"
+            )));
+        }
         let limits = [
             profile.map(|it| it.max_workgroup_size.into()),
             option("max_flat_workgroup_size"),
@@ -183,9 +190,48 @@ fn op_ranges(op: Op, field: Field, range: impl Fn(loom_dialects::Value) -> Range
     [0, 1, 2].map(|axis| values.get(axis).map_or(Range::exactly(1), |it| range(*it)))
 }
 
+/// The properties that a machine's record may restate but not change, and their values. An `index`
+/// has 64 bits, which serves a program that needs 32 too.
+const FIXED_PROPERTIES: [(&str, &[&str]); 12] = [
+    ("index_bitwidth", &["32", "64"]),
+    ("offset_bitwidth", &["64"]),
+    ("default_pointer_bitwidth", &["64"]),
+    ("memory_space_generic", &["0"]),
+    ("memory_space_global", &["1"]),
+    ("memory_space_workgroup", &["3"]),
+    ("memory_space_constant", &["4"]),
+    ("memory_space_private", &["5"]),
+    ("codegen_format", &["low_native"]),
+    ("artifact_format", &["elf"]),
+    ("abi", &["hal_kernel"]),
+    ("linkage", &["default"]),
+];
+
+/// Refuses a property that would have no effect.
+fn check_properties(record: Op) -> Result<(), Diagnostic> {
+    let options = machine(record).and(record.attr(Field::Options));
+    for (key, value) in options.and_then(Attr::entries).into_iter().flatten() {
+        if key.starts_with("max_") || matches!(key, "subgroup_size" | "processor_mode") {
+            continue;
+        }
+        let Some((_, allowed)) = FIXED_PROPERTIES.iter().find(|it| it.0 == key) else {
+            return Err(record.error(format!("the target property `{key}` is not supported")));
+        };
+        let value = value.decode().to_string();
+        if !allowed.contains(&value.trim_matches('"')) {
+            let allowed = allowed.join(" or ");
+            return Err(record.error(format!(
+                "the target property `{key}` can only be {allowed}, and not {value}"
+            )));
+        }
+    }
+    Ok(())
+}
+
 fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnostic> {
     let (name, processor) = (entry.word(Field::SymName), &profile.processor);
     check_name(record, profile)?;
+    check_properties(record)?;
     let size = subgroup_size(record, Some(profile));
     let options = record.attr(Field::Options).map(|it| it.decode());
     let mode = (options.as_ref()).and_then(|it| it.get("processor_mode")?.text());

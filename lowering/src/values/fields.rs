@@ -53,7 +53,7 @@ pub fn insert(e: &Emitter, op: Op, field: Value, into: Value) -> Value {
 /// The widest unit, up to a word, that a stream of `bits` can be cut into. No unit is narrower than
 /// the stream's own `element`.
 fn unit_of(bits: usize, element: Scalar) -> Scalar {
-    match element.bits() < 32 && bits % 32 == 0 {
+    match element.bits() < 32 && bits.is_multiple_of(32) {
         true => Scalar::I32,
         false => element,
     }

@@ -188,16 +188,19 @@ impl Walk<'_> {
                     let alignment = self.facts.memory(value).alignment;
                     self.bind(
                         value,
-                        Lowered::Buffer(Buffer {
+                        Lowered::Buffer(Box::new(Buffer {
                             alignment,
                             ..Buffer::at(next(), space)
-                        }),
+                        })),
                     );
                 }
                 Carrier::Sized => {
                     let buffer = Buffer::at(next(), Space::Generic);
                     let length = Some(self.integers.atom(next(), natural, uniform));
-                    self.bind(value, Lowered::Buffer(Buffer { length, ..buffer }));
+                    self.bind(
+                        value,
+                        Lowered::Buffer(Box::new(Buffer { length, ..buffer })),
+                    );
                 }
                 Carrier::Strides(rank) => {
                     let strides = (0..rank)

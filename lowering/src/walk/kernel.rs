@@ -231,6 +231,13 @@ fn lower_kernel(
             processor,
         ));
     }
+    if let Some(limit) = declared_storage_limit(kernel, symbols)
+        && workgroup_storage_bytes > limit
+    {
+        return Err(kernel.error(format!(
+            "kernel `{name}` needs {workgroup_storage_bytes} bytes of workgroup memory, and its target record allows {limit}"
+        )));
+    }
     let callees: Vec<_> = state
         .callees
         .borrow()
@@ -250,6 +257,13 @@ fn lower_kernel(
         instrumentation,
         resources: None,
     })
+}
+
+fn declared_storage_limit(kernel: Op, symbols: &Symbols) -> Option<u64> {
+    let record = symbols.source.get(kernel.text(Field::Target)?)?;
+    let options = record.attr(Field::Options)?.decode();
+    let limit = options.get("max_workgroup_storage_bytes")?.int()?;
+    (limit > 0).then_some(limit as u64)
 }
 
 fn too_much_workgroup_memory(
@@ -277,7 +291,10 @@ impl Walk<'_> {
             let argument = &e.machine().signature().arguments[index];
             let held = e.machine().argument(e, index);
             match argument.ty {
-                None => self.bind(parameter, Lowered::Buffer(Buffer::at(held, Space::Global))),
+                None => self.bind(
+                    parameter,
+                    Lowered::Buffer(Box::new(Buffer::at(held, Space::Global))),
+                ),
                 Some(Scalar::Index) if argument.size == 4 => {
                     let range = if argument.unsigned {
                         Interval::U32

@@ -41,7 +41,7 @@ enum Lowered {
     /// A fixed-width scalar, or a vector flattened in row-major order.
     Number(Value),
     Index(Linear),
-    Buffer(Buffer),
+    Buffer(Box<Buffer>),
     View(Box<View>),
     /// A strided layout.
     Strides(Vec<Linear>),

@@ -40,7 +40,8 @@ def _period(plan: BufferPlan, texture: Texture, random: np.random.Generator) -> 
         return reals[:PERIOD] if "f32" in plan.types else reals[:PERIOD].astype(np.float64)
     if any(each.startswith("f8") for each in plan.types):
         # Without the highest bit of the exponent, every code is a number below 2.
-        return random.integers(0, 256, 4 * PERIOD, np.uint8) & np.uint8(0xBF)
+        codes: Array = random.integers(0, 256, 4 * PERIOD, np.uint8) & np.uint8(0xBF)
+        return codes
     return (
         _tame(random) if texture == Texture.TAME else random.integers(0, 1 << 32, PERIOD, np.uint32)
     )

@@ -117,7 +117,7 @@ impl Walk<'_> {
     /// A buffer, or the one that starts at a view's first byte.
     pub(super) fn buffer(&self, value: Value) -> Buffer {
         match self.lowered(value) {
-            Lowered::Buffer(buffer) => buffer.clone(),
+            Lowered::Buffer(buffer) => (**buffer).clone(),
             Lowered::View(view) => view.buffer.clone(),
             _ => unreachable!("the value is a buffer or a view"),
         }

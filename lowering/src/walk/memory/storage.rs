@@ -31,7 +31,7 @@ impl Walk<'_> {
             BufferAssumeAlignment | BufferAssumeMemorySpace => {
                 for (index, result) in op.results().enumerate() {
                     let assumed = self.assumed(op, index);
-                    self.bind(result, Lowered::Buffer(assumed));
+                    self.bind(result, Lowered::Buffer(Box::new(assumed)));
                 }
                 return Ok(());
             }
@@ -64,7 +64,7 @@ impl Walk<'_> {
             GlobalLoad | GlobalStore => return self.global_access(e, op),
             _ => return self.byte_op(e, op, kind),
         };
-        self.bind(op.result(0), Lowered::Buffer(buffer));
+        self.bind(op.result(0), Lowered::Buffer(Box::new(buffer)));
         Ok(())
     }
 
@@ -95,10 +95,10 @@ impl Walk<'_> {
             let scopes = scopes.or(buffer.scopes);
             self.bind(
                 result,
-                Lowered::Buffer(Buffer {
+                Lowered::Buffer(Box::new(Buffer {
                     scopes,
                     ..buffer.clone()
-                }),
+                })),
             );
         }
     }
@@ -242,7 +242,7 @@ impl Walk<'_> {
         let global = self.kernel.symbols.source[op.word(Field::Symbol)];
         if global.is(Kind::GlobalRodataDef) {
             let data = self.read_only_data(e, global);
-            self.bind(op.result(0), Lowered::Buffer(data));
+            self.bind(op.result(0), Lowered::Buffer(Box::new(data)));
             return Ok(());
         }
         let Some(Ty::Scalar(scalar)) = global.returns().first().map(|it| it.ty()) else {
