@@ -20,7 +20,7 @@ def fuzz(subject, *arguments):
 def test_no_input_gives_a_fault(tmp_path):
     seeds.write(tmp_path / "seeds", stride=16)
     for subject, (inputs, share) in RUNS.items():
-        flags = [f"--inputs={inputs}", f"--findings={tmp_path}/findings"]
+        flags = [f"--inputs={inputs}", "--patience-seconds=120", f"--findings={tmp_path}/findings"]
         status, faults, summary = fuzz(subject, tmp_path / "seeds", *flags)
         assert (status, faults) == (0, [])
         assert share * inputs < summary["accepted"] < summary["inputs"] == inputs

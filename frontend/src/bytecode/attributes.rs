@@ -183,7 +183,7 @@ fn builtin_type(mut cursor: Cursor) -> Read<Scalar> {
     let scalar = match cursor.integer()? {
         // The width, above two bits that are clear if the type has no sign.
         0 => Some(cursor.integer()?)
-            .filter(|it| it % 4 == 0)
+            .filter(|it| it.is_multiple_of(4))
             .and_then(|it| Scalar::integer((it / 4).try_into().ok()?)),
         1 => Some(Scalar::Index),
         3 => Some(Scalar::BF16),

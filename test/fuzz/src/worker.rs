@@ -4,7 +4,7 @@ use crate::Subject;
 use anyhow::Result;
 use loom_compiler::{
     CompileReport, Compiler, CompilerOptions, Error, Format, Module, ReportMode, RootKind,
-    Specialization, Target,
+    SanitizerChecks, Specialization, Target,
 };
 use loom_dialects::{Context, Diagnostics, Op, new_context};
 use loom_frontend::{Sources, load, load_text, print, to_bytecode};
@@ -18,7 +18,15 @@ use std::{
 };
 
 /// The last one also compiles all functions.
-const TARGETS: [&str; 5] = ["gfx1151", "gfx1201", "gfx942", "sm_90", "cpu"];
+const TARGETS: [&str; 7] = [
+    "gfx1151",
+    "gfx1201",
+    "gfx942",
+    "sm_90",
+    "gfx1151 sanitized",
+    "cpu sanitized",
+    "cpu",
+];
 /// Starts the line that names the target of a program. The default is the first of [`TARGETS`].
 const TARGET_COMMENT: &str = "// target: ";
 /// A context never frees what it has interned.
@@ -109,8 +117,12 @@ struct Worker {
 
 impl Worker {
     fn new() -> Result<Self> {
-        let compiler = |name| {
-            let mut options = CompilerOptions::for_target(&Target::new(name)?);
+        let compiler = |name: &str| {
+            let sanitized = name.strip_suffix(" sanitized");
+            let mut options = CompilerOptions::for_target(&Target::new(sanitized.unwrap_or(name))?);
+            if sanitized.is_some() {
+                options.sanitizer.checks = SanitizerChecks::ALL;
+            }
             options.memory_cache_bytes = 0;
             Compiler::with_options(options)
         };
