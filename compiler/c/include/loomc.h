@@ -59,6 +59,7 @@ typedef enum {
   LOOMC_STRUCTURE_TYPE_COMPILE_ARTIFACT_OPTIONS = 42,
   LOOMC_STRUCTURE_TYPE_PASS_TRACE_OPTIONS = 43,
   LOOMC_STRUCTURE_TYPE_AMDGPU_PROFILE_EXECUTION_OPTIONS = 44,
+  LOOMC_STRUCTURE_TYPE_LINK_EXTRA_OPTIONS = 0x10000, // Upstream lacks it.
 } loomc_structure_type_t;
 
 #define LOOMC_STRUCTURE_HEADER                                                                     \
@@ -407,11 +408,18 @@ typedef struct {
   size_t root_symbol_count;
   uint32_t flags;
   loomc_config_options_t config;
-  const size_t *root_provider_ordinals; // Libraries whose exports are roots.
+  const size_t *root_provider_ordinals; // Providers whose exports are roots.
   size_t root_provider_count;
   const loomc_link_module_provider_t *module_providers; // Their ordinals follow the index's.
   size_t module_provider_count;
 } loomc_link_options_t;
+
+// It may be chained to the link options. Upstream lacks it.
+typedef struct {
+  LOOMC_STRUCTURE_HEADER;
+  loomc_target_profile_t *target_profile; // Drops the template providers that cannot win on it.
+  bool include_input_tests;               // Makes roots of the inputs' checks and benchmarks.
+} loomc_link_extra_options_t;
 
 // With ALLOW_UNRESOLVED_SYMBOLS and only named roots, the link is put off: the compile or the
 // serialization reports its errors.
@@ -419,6 +427,15 @@ loomc_status_t loomc_link_module(loomc_linker_t *linker, loomc_workspace_t *work
                                  const loomc_link_options_t *options, loomc_module_t **out_module,
                                  loomc_result_t **out_result);
 void loomc_module_release(loomc_module_t *module);
+
+// Tells of a link without making a module. Upstream lacks it. The result is that of the link, and
+// unless a provider is invalid it has one REPORT, a JSON object in which a `provider` is an ordinal:
+//   symbols        `name`, `provider`, and whether it is `global`, `public`, `import`, `export`,
+//                  `declaration`, `config` and `test`
+//   dependencies   each `symbol` that the inputs declare, with its `provider` or an `error`, or neither
+//   plan           `name`, `symbol`, `reason` and the row that is its `cause`; only if the link succeeds
+//   config_schema  as `loom-link --print-config-schema` prints it; only if the link succeeds
+loomc_status_t loomc_link_describe(const loomc_link_options_t *options, loomc_result_t **out_result);
 
 typedef struct {
   LOOMC_STRUCTURE_HEADER;

@@ -65,6 +65,7 @@ structures! {
     loomc_cxx_import_options_t = LOOMC_STRUCTURE_TYPE_CXX_IMPORT_OPTIONS,
     loomc_emit_options_t = LOOMC_STRUCTURE_TYPE_EMIT_OPTIONS,
     loomc_launch_config_t = LOOMC_STRUCTURE_TYPE_LAUNCH_CONFIG,
+    loomc_link_extra_options_t = LOOMC_STRUCTURE_TYPE_LINK_EXTRA_OPTIONS,
     loomc_link_options_t = LOOMC_STRUCTURE_TYPE_LINK_OPTIONS,
     loomc_module_serialize_options_t = LOOMC_STRUCTURE_TYPE_MODULE_SERIALIZE_OPTIONS,
     loomc_pass_trace_options_t = LOOMC_STRUCTURE_TYPE_PASS_TRACE_OPTIONS,

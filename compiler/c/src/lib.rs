@@ -7,6 +7,7 @@
 
 mod compile;
 mod cxx;
+mod describe;
 mod foreign;
 mod launch;
 mod link;

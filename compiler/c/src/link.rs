@@ -3,12 +3,13 @@
 
 use crate::{
     abi::*,
-    foreign::{Out, cleared, required, slice, structure, text, texts},
+    describe::describe,
+    foreign::{Out, cleared, extension, required, slice, structure, text, texts},
     outcome::Outcome,
     setup::{Token, likely_compiler},
-    status::{Result, Status, guard, refuse_if},
+    status::{Result, Status, guard},
 };
-use loom_compiler::{Source, SourceRole, Specialization, link};
+use loom_compiler::{Compiler, Source, SourceRole, Specialization, link};
 use std::{collections::BTreeMap, ffi::c_void};
 
 /// Both the builder and the index that it makes.
@@ -47,6 +48,8 @@ pub struct Module {
     pub roots: Vec<String>,
     config: BTreeMap<String, String>,
     options: link::Options,
+    /// The one whose target prunes the providers.
+    compiler: Option<Compiler>,
 }
 
 impl Module {
@@ -59,7 +62,58 @@ impl Module {
             roots: Vec::new(),
             config: BTreeMap::new(),
             options,
+            compiler: None,
         }
+    }
+
+    unsafe fn recipe(options: *const loomc_link_options_t) -> Result<Self> {
+        let given = structure(options, &[LOOMC_STRUCTURE_TYPE_LINK_EXTRA_OPTIONS])?;
+        let request = bind(Specialization::default(), &given.config)?;
+        let mut recipe = Self {
+            sources: providers(given)?,
+            roots: texts(given.root_symbols, given.root_symbol_count)?,
+            config: request.configuration().clone(),
+            options: link_options(given)?,
+            compiler: None,
+        };
+        if recipe.options.merge && !recipe.roots.is_empty() {
+            return Err(Status::invalid("a merge takes no roots"));
+        }
+        if let Some(extra) = extension::<loomc_link_extra_options_t>(given.next)? {
+            recipe.options.include_input_tests = extra.include_input_tests;
+            recipe.compiler = extra.target_profile.cast::<Compiler>().as_ref().cloned();
+            if recipe.compiler.is_some() {
+                recipe.options.pruning = link::Pruning::ThisTarget;
+            }
+        }
+        for &ordinal in slice(given.root_provider_ordinals, given.root_provider_count)? {
+            recipe.add_root_provider(ordinal)?;
+        }
+        Ok(recipe)
+    }
+
+    fn add_root_provider(&mut self, ordinal: usize) -> Result<()> {
+        let source = (self.sources.get_mut(ordinal))
+            .ok_or_else(|| Status::invalid(format!("no provider has the ordinal {ordinal}")))?;
+        if source.role() != SourceRole::Direct {
+            *source = source.clone().with_role(SourceRole::RootLibrary);
+        } else if !self.options.merge {
+            let symbols = self.parsed()?.symbols()?.into_iter();
+            let exports = symbols.filter(|it| it.source == ordinal && it.is_export);
+            self.roots.extend(exports.map(|it| it.name));
+        }
+        Ok(())
+    }
+
+    fn parsed(&self) -> Result<loom_compiler::Module> {
+        let compiler = self.compiler.clone().map_or_else(likely_compiler, Ok)?;
+        Ok(compiler.sources(self.sources.clone())?)
+    }
+
+    fn linked(&self, options: &link::Options) -> Result<loom_compiler::Result<link::Linked>> {
+        let roots = self.roots.iter().filter(|_| !options.merge);
+        let request = Specialization::for_symbols(roots).with_configuration(&self.config);
+        Ok(self.parsed()?.link(&request, options))
     }
 
     /// Carries out the link, with `adjust` applied to its options.
@@ -69,10 +123,7 @@ impl Module {
     ) -> Result<loom_compiler::Result<Source>> {
         let mut options = self.options.clone();
         adjust(&mut options);
-        let roots = self.roots.iter().filter(|_| !options.merge);
-        let request = Specialization::for_symbols(roots).with_configuration(&self.config);
-        let linked = (likely_compiler()?.sources(self.sources.clone())?).link(&request, &options);
-        Ok(linked.map(|it| it.source().clone()))
+        Ok(self.linked(&options)?.map(|it| it.source().clone()))
     }
 
     /// The link's configuration comes first, and a later one may not bind a key again.
@@ -168,22 +219,13 @@ unsafe extern "C" fn loomc_link_module(
 ) -> loomc_status_t {
     guard(|| {
         let (out, out_result) = (cleared(out)?, cleared(out_result)?);
-        let options = structure(options, &[])?;
-        let roots = texts(options.root_symbols, options.root_symbol_count)?;
-        let request = bind(Specialization::default(), &options.config)?;
-        let recipe = Module {
-            sources: providers(options)?,
-            config: request.configuration().clone(),
-            options: link_options(options)?,
-            roots,
-        };
-        if recipe.options.merge && !recipe.roots.is_empty() {
-            return Err(Status::invalid("a merge takes no roots"));
-        }
+        let recipe = Module::recipe(options)?;
         let sources = recipe.sources.clone();
-        let has_other_roots =
-            recipe.options.include_input_exports || options.root_provider_count > 0;
-        let linked = if recipe.roots.is_empty() || has_other_roots {
+        let is_plain = !recipe.options.include_input_exports
+            && !recipe.options.include_input_tests
+            && recipe.compiler.is_none()
+            && (*options).root_provider_count == 0;
+        let linked = if recipe.roots.is_empty() || !is_plain {
             recipe.link(|_| ())?.map(|source| Module {
                 roots: recipe.roots,
                 ..Module::of(source)
@@ -203,6 +245,24 @@ unsafe extern "C" fn loomc_link_module(
     })
 }
 
+#[unsafe(no_mangle)]
+unsafe extern "C" fn loomc_link_describe(
+    options: *const loomc_link_options_t,
+    out_result: Out<Outcome>,
+) -> loomc_status_t {
+    guard(|| {
+        let (out_result, recipe) = (cleared(out_result)?, Module::recipe(options)?);
+        let (linked, mut outcome) = Outcome::of(recipe.linked(&recipe.options)?, &recipe.sources)?;
+        // An invalid provider has failed the link too, with the same diagnostics.
+        if let Ok(document) = describe(&recipe.parsed()?, linked.as_ref()) {
+            let (kind, name) = (LOOMC_ARTIFACT_KIND_REPORT, &recipe.options.identifier);
+            outcome.add_artifact(kind, "loom-link-json", name, document.to_string());
+        }
+        *out_result = Some(outcome);
+        Ok(())
+    })
+}
+
 /// The sources of the index, and then the modules.
 unsafe fn providers(options: &loomc_link_options_t) -> Result<Vec<Source>> {
     let modules = slice(options.module_providers, options.module_provider_count)?;
@@ -215,15 +275,6 @@ unsafe fn providers(options: &loomc_link_options_t) -> Result<Vec<Source>> {
         let name = text(provider.provider_name)?;
         let source = module.link(|it| name_result(it, name))??;
         index.add(&source, name, role(provider.role)?);
-    }
-    for &ordinal in slice(options.root_provider_ordinals, options.root_provider_count)? {
-        let source = (index.sources.get_mut(ordinal))
-            .ok_or_else(|| Status::invalid(format!("no provider has the ordinal {ordinal}")))?;
-        refuse_if(
-            source.role() == SourceRole::Direct,
-            "an input as a root provider; INCLUDE_INPUT_EXPORTS takes the exports of all inputs",
-        )?;
-        *source = source.clone().with_role(SourceRole::RootLibrary);
     }
     Ok(index.sources)
 }

@@ -99,6 +99,49 @@ static void link_in_steps(void) {
   assert(loomc_result_artifact_at(result, 0)->kind == LOOMC_ARTIFACT_KIND_REPORT);
 }
 
+// The description of a link, which succeeds or not as `succeeds` says.
+static const char *described(loomc_link_options_t options, bool succeeds) {
+  static char json[1 << 14];
+  loomc_result_t *result;
+  loomc_byte_span_t bytes;
+  OK(loomc_link_describe(&options, &result));
+  assert(loomc_result_succeeded(result) == succeeds);
+  OK(loomc_byte_sequence_clone(loomc_result_artifact_at(result, 0)->contents,
+                               loomc_allocator_system(), &bytes));
+  snprintf(json, sizeof json, "%.*s", (int)bytes.data_length, (const char *)bytes.data);
+  return json;
+}
+
+static void describe_links(void) {
+  const char *text =
+      "func.decl @absent()\n"
+      "template.decl @work()\n"
+      "template.def<@work> requires [#target.subgroup.size<64>] priority(1) @wide() {\n"
+      " template.return\n}\n"
+      "template.def<@work> @any() {\n template.return\n}\n"
+      "func.def public @top() {\n template.apply<@work>() : ()\n func.return\n}\n"
+      "check.case @probe {\n check.return\n}\n";
+  size_t first = 0;
+  loomc_link_options_t link = {.link_index = index_of(text, LOOMC_LINK_PROVIDER_ROLE_INPUT),
+                               .mode = LOOMC_LINK_MODE_LINK};
+  const char *json = described(link, false);
+  assert(strstr(json, "{\"name\":\"top\",\"provider\":0,\"global\":true,\"public\":true"));
+  assert(strstr(json, "{\"symbol\":\"absent\"}") && !strstr(json, "plan"));
+
+  link.root_provider_ordinals = &first, link.root_provider_count = 1;
+  const char *plan = strstr(described(link, true), "\"plan\"");
+  assert(strstr(plan, "top") && strstr(plan, "wide") && !strstr(plan, "probe"));
+
+  loomc_link_extra_options_t extra = {.type = LOOMC_STRUCTURE_TYPE_LINK_EXTRA_OPTIONS,
+                                      .include_input_tests = true};
+  loomc_amdgpu_profile_options_t gpu = {.identity.target = TEXT("gfx1100")};
+  OK(loomc_target_profile_create_amdgpu(NULL, &gpu, loomc_allocator_system(), &extra.target_profile));
+  link.next = &extra;
+  plan = strstr(described(link, true), "\"plan\"");
+  assert(strstr(plan, "any") && !strstr(plan, "wide") && strstr(plan, "probe"));
+  linked(link, NULL);
+}
+
 int main(int argc, char **argv) {
   static char text[1 << 16];
   assert(argc == 2);
@@ -106,6 +149,7 @@ int main(int argc, char **argv) {
   loomc_allocator_t heap = loomc_allocator_system();
 
   link_in_steps();
+  describe_links();
 
   loomc_target_environment_t *environment;
   fails(loomc_target_environment_create_xdna(heap, &environment), LOOMC_STATUS_UNIMPLEMENTED, "XDNA");
