@@ -37,6 +37,8 @@ pub enum TargetError {
         family: &'static Family,
         name: String,
     },
+    #[error("`{}` needs a processor, as in `{}:{}`", .0.name, .0.name, (.0.processors)()[0].name)]
+    NoProcessor(&'static Family),
     #[error("unknown CPU `{0}`; the CPUs are {all}", all = listed(Isa::all().map(|it| it.processor.name)))]
     UnknownIsa(String),
     #[error("unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode` and `wgpmode`")]
@@ -82,7 +84,7 @@ impl Target {
     }
 
     fn parse_gpu(family: &'static Family, parts: &[&str]) -> Result<Self, TargetError> {
-        let (&name, modes) = parts.split_first().unwrap_or((&"", &[]));
+        let (&name, modes) = (parts.split_first()).ok_or(TargetError::NoProcessor(family))?;
         let processor = family.processor(name).ok_or_else(|| {
             let name = name.into();
             TargetError::UnknownProcessor { family, name }
