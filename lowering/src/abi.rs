@@ -2,7 +2,7 @@
 
 use crate::sanitizer::Instrumentation;
 use loom_dialects::{Diagnostic, Kind, Op, Scalar, Ty, Value};
-use loom_passes::{Facts, Range, is_inserted_check};
+use loom_passes::{Facts, Range, SanitizerOptions, is_inserted_check};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
@@ -32,6 +32,8 @@ pub struct KernelInfo {
     pub workgroup_storage_bytes: u64,
     /// If it is set, the last of `arguments` are not in the source.
     pub instrumentation: Option<Instrumentation>,
+    /// What the code checks, if it is instrumented.
+    pub sanitizer: Option<SanitizerOptions>,
     /// Known once there is machine code for a GPU.
     pub resources: Option<Resources>,
 }

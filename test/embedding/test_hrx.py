@@ -13,9 +13,7 @@ from loomtest import corpus
 from loomtest.benchmark.cache import requests
 from loomtest.tools import ROOT, compile_ours, tool
 
-#: Its tests that need neither a GPU nor XDNA, by test binary. One is left out:
-#: `sanitizer_pipelines_and_reports_have_distinct_cache_identities` wants a `sanitizer.assert` to
-#: compile differently with no sanitizer and in `trap` mode, and ours traps in both.
+#: Its tests that need neither a GPU nor XDNA, by test binary.
 OWN_TESTS = {
     "--lib": [
         "loom::tests::shared_compilers_respect_all_limits_and_reuse_matching_options",
@@ -36,6 +34,7 @@ OWN_TESTS = {
         "companions_survive_cache_and_compiler_owners",
         "corrupt_launch_companion_is_recompiled",
         "dynamic_workloads_use_owned_compiler_geometry",
+        "sanitizer_pipelines_and_reports_have_distinct_cache_identities",
         "tracing_recompiles_cache_hits_and_failure_preserves_cache",
     ],
     "--test=compiler_sources": [

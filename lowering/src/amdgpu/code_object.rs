@@ -2,7 +2,8 @@
 //!
 //! LLVM names no argument, gives no alignment, and rounds the argument segment to 4 bytes, where
 //! hosts written for upstream expect names, alignments and a multiple of 8. It also repeats the
-//! processor mode, which upstream states in the kernel descriptor alone.
+//! processor mode, which upstream states in the kernel descriptor alone. An instrumented kernel
+//! also names its checks, so that a file can be told from a plain one without its manifest.
 
 use crate::{KernelInfo, Resources, foreign::LlvmError};
 use object::{
@@ -40,6 +41,14 @@ fn amend(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Option<()> {
         kernel.resources = Some(resources(entry)?);
         describe_arguments(entry, kernel)?;
         remove(entry, ".workgroup_processor_mode");
+        if let Some(sanitizer) = kernel.sanitizer {
+            set(entry, "loom.sanitizer", sanitizer.checks.to_string().into());
+            set(
+                entry,
+                "loom.sanitizer_reporting",
+                sanitizer.reporting.to_string().into(),
+            );
+        }
         let descriptor = file.symbol_by_name(&format!("{}.kd", kernel.name))?;
         let start = file
             .section_by_index(descriptor.section_index()?)

@@ -15,7 +15,7 @@ use crate::{
     matrix::MatrixInstruction,
 };
 use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar, Value};
-use loom_passes::{Entry, Facts};
+use loom_passes::{Entry, Facts, sanitizer_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -255,6 +255,7 @@ fn lower_kernel(
         subgroup_size: signature.subgroup_size,
         workgroup_storage_bytes,
         instrumentation,
+        sanitizer: sanitizer_of(kernel),
         resources: None,
     })
 }
