@@ -42,7 +42,8 @@ pub fn best_object(
     let first = generate(llvm, kernels)?;
     let is_worth_retrying = |function: &Op| {
         let name = function.named_attr("sym_name").and_then(|it| it.text());
-        (kernels.iter()).any(|it| name == Some(&it.name) && (1..=MOST_SPILLS).contains(&spills(it)))
+        let mut plain = kernels.iter().filter(|it| it.sanitizer.is_none());
+        plain.any(|it| name == Some(&it.name) && (1..=MOST_SPILLS).contains(&spills(it)))
     };
     if kernels.iter().all(|it| spills(it) == 0) {
         return Ok(first);

@@ -139,8 +139,13 @@ pub fn make_divisions_safe(e: &Emitter) {
     }
 }
 
-/// The body of the function that writes a record. It takes the channel and the words.
+/// The body of the function that writes a record. It takes the channel, the words, and whether to
+/// trap after that.
 fn write_record(e: &Emitter) {
+    let arguments: Vec<_> = e.entry().arguments().collect();
+    let [_, words @ .., traps] = &arguments[..] else {
+        unreachable!("the function has these arguments")
+    };
     let (pointer, word) = (e.entry().argument(0), e.ty(Scalar::I64));
     let at = |offset: u64| e.offset(pointer, e.i64(offset as i64));
     let (plain, ordering, scope) = (AccessOptions::aligned(8), Ordering::Relaxed, Scope::Device);
@@ -154,7 +159,7 @@ fn write_record(e: &Emitter) {
     let record = e.offset(at(channel::HEADER_BYTES), start);
     let dropped = at(channel::DROPPED);
     let write = |e: &Emitter| {
-        for (index, word) in e.entry().arguments().skip(1).enumerate() {
+        for (index, &word) in words.iter().enumerate() {
             e.store(word, e.offset(record, e.i64(8 * index as i64)), &plain);
         }
         Vec::new()
@@ -171,6 +176,9 @@ fn write_record(e: &Emitter) {
     );
     // A trap may follow.
     e.fence(Ordering::Release, Scope::System);
+    if e.machine().keeps_calls() {
+        e.when(*traps, |e| e.machine().trap(e, "a check failed"));
+    }
     e.op("llvm.return", &[], &[], &[]);
 }
 
@@ -179,6 +187,7 @@ impl Walk<'_> {
         let (ctx, name) = (e.ctx(), format!("{}.report", e.machine().signature().name));
         let mut types = vec![e.ty(Scalar::I64); 1 + channel::PLACE_WORDS + channel::OPERANDS];
         types[0] = pointer.mlir_type();
+        types.push(e.ty(Scalar::I1));
         let ty = foreign::type_attr(foreign::function_type(ctx, &types, None));
         let attrs = [
             ("sym_name", ctx.string(&name)),
@@ -272,15 +281,21 @@ impl Walk<'_> {
             SanitizerReporting::Default => site.check != SanitizerCheck::UninitializedRead,
             other => other == SanitizerReporting::Trap,
         };
+        // Each trap is an exit, and LLVM takes minutes to structure a function with hundreds.
+        let reports = reporting != SanitizerReporting::Trap;
+        let reporter_traps = traps && reports && e.machine().keeps_calls();
         let status = self.sanitizer().status;
         e.when(e.not(all_lanes(e, holds)), |e| {
             let is_first = self.is_sound(e).filter(|_| !self.sanitizer().made.traps);
             let fail = |e: &Emitter| {
-                if reporting != SanitizerReporting::Trap {
+                if reports {
                     let shown = operands(self, e).into_iter();
                     let words =
                         shown.map(|it| word_of(e, failing_lane(e, holds, it.number), it.element));
-                    self.report(e, site, words.collect());
+                    self.report(e, site, words.collect(), reporter_traps);
+                }
+                if reporter_traps {
+                    return;
                 }
                 if traps {
                     let headline = site.message.split(": ").next();
@@ -294,7 +309,7 @@ impl Walk<'_> {
         mark_as_check(newest(e));
     }
 
-    fn report(&mut self, e: &Emitter, site: &SanitizerSite, mut words: Vec<Value>) {
+    fn report(&mut self, e: &Emitter, site: &SanitizerSite, mut words: Vec<Value>, traps: bool) {
         let first = channel::record_bytes(site.check) << 32 | u64::from(self.site_number(site) + 1);
         words.resize(channel::OPERANDS, e.i64(0));
         let channel = self.sanitizer().channel.as_ref();
@@ -302,7 +317,7 @@ impl Walk<'_> {
         let start = [channel.pointer, e.i64(first as i64)];
         e.call(
             &channel.name,
-            &[&start[..], &channel.place, &words].concat(),
+            &[&start[..], &channel.place, &words, &[e.bool(traps)]].concat(),
             &[],
         );
     }
