@@ -94,7 +94,7 @@ def _command(block: Block, saved: str) -> str | None:
     return {
         "sh": f"source {saved}",
         "sh fails": f"set +e; (set -e; source {saved}); status=$?; set -e; [ $status = 1 ]",
-        "sh norun": f"bash -n {saved}",
+        "sh unrun": f"bash -n {saved}",
         "python": f"python3 {saved}",
         "loom": f"loom-format {saved} > /dev/null" if is_module else None,
     }.get(block.kind)

@@ -21,7 +21,7 @@ def test_no_example_escapes_the_test(page):
     for index, block in enumerate(page.blocks):
         assert block.kind, f"{block.place}: the block has no language"
         if block.file_name:
-            later = "".join(it.text for it in page.blocks[index + 1 :] if it.kind != "sh norun")
+            later = "".join(it.text for it in page.blocks[index + 1 :] if it.kind != "sh unrun")
             assert block.file_name in later, f"{block.place}: no later example uses the file"
         if block.kind == "rust":
             search = ["git", "grep", "--quiet", f"include_str!(.*{page}", "--", "*.rs"]
@@ -41,7 +41,7 @@ def test_the_paths_that_it_names_exist(page):
     folders = [it.name for it in ROOT.iterdir() if it.is_dir() and not it.name.startswith(".")]
     folders = "|".join(set(folders) - {"target"})
     code = re.findall(r"`([^`]*)`", page.prose)
-    code += [block.text for block in page.blocks if block.kind == "sh norun"]
+    code += [block.text for block in page.blocks if block.kind == "sh unrun"]
     # A placeholder is in capitals, and ends the part of a path that can be checked.
     paths = re.findall(rf"(?<![\w./-])(?:{folders})/[a-z0-9_./-]*(?![\w*{{])", "\n".join(code))
     assert [path for path in paths if not (ROOT / path).exists()] == []
@@ -59,7 +59,7 @@ def test_the_readme_lists_every_page():
         [("sh", "false\ntrue")],
         [("sh", "false | cat")],
         [("sh fails", "true")],
-        [("sh norun", "if")],
+        [("sh unrun", "if")],
         [("python", "assert False")],
         [("loom", "func.def @f() {")],
         [("loom", "%sum = scalar.fmaf ... : f99")],

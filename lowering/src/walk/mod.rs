@@ -37,6 +37,10 @@ type Outcome<T = ()> = Result<T, Diagnostic>;
 
 /// What a Loom value has become.
 #[derive(Clone, Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "indices are too common to allocate"
+)]
 enum Lowered {
     /// A fixed-width scalar, or a vector flattened in row-major order.
     Number(Value),

@@ -1,12 +1,13 @@
 //! Prints Loom in its canonical form, and converts between text and bytecode.
 
 use anyhow::{Result, bail, ensure};
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use loom_dialects::{Context, Module, Op, new_context};
 use loom_frontend::Sources;
 use loom_runtime::Location;
 use loom_tools::{
-    Failure, Input, Message, is_standard_stream, show_progress, tell, write_output, write_stdout,
+    Failure, Input, Message, Reading, Writing, is_standard_stream, show_progress, tell,
+    write_output, write_stdout,
 };
 use std::{
     path::{Path, PathBuf},
@@ -39,21 +40,6 @@ struct Flags {
     /// Rewrite each valid file that is not canonical.
     #[arg(long)]
     in_place: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Reading {
-    Auto,
-    Text,
-    #[value(alias = "bytecode")]
-    Bc,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Writing {
-    Text,
-    #[value(alias = "bytecode")]
-    Bc,
 }
 
 fn main() -> ExitCode {

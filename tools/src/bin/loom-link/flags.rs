@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use loom_compiler::{Specialization, Target, link};
-use loom_tools::ConfigFlags;
+use loom_tools::{ConfigFlags, Reading, Writing};
 use std::path::PathBuf;
 
 /// Links Loom modules into one, keeping what the roots reach.
@@ -92,21 +92,6 @@ enum Mode {
     Auto,
     Merge,
     Link,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Reading {
-    Auto,
-    Text,
-    #[value(alias = "bytecode")]
-    Bc,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Writing {
-    Text,
-    #[value(alias = "bytecode")]
-    Bc,
 }
 
 impl Flags {

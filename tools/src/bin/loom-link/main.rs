@@ -4,9 +4,9 @@ mod flags;
 mod listing;
 
 use anyhow::{Result, bail};
-use flags::{Flags, Reading};
+use flags::Flags;
 use loom_compiler::{Compiler, Module, Source, SourceRole};
-use loom_tools::{Failure, Input, Message, show_progress, write_output};
+use loom_tools::{Failure, Input, Message, Reading, show_progress, write_output};
 use std::{iter::repeat_n, process::ExitCode};
 
 fn main() -> ExitCode {
