@@ -131,7 +131,9 @@ impl Recorder {
                     .filter(|it| it.memory.may_alias(access.memory))
                 {
                     earlier.extend(other.write);
-                    earlier.extend(other.reads.iter().filter(|_| access.writes));
+                    if access.writes {
+                        earlier.extend(&other.reads);
+                    }
                 }
                 let memory = crate::Memory {
                     alignment: 1,
