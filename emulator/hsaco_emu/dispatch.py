@@ -37,7 +37,8 @@ class Pointer:
 
 
 #: A `Pointer` or a `bytearray` is a buffer, changed in place; `bytes` are passed by value, and
-#: zeros are a null buffer; an `int` is the size of the LDS block that a `local` pointer argument gets.
+#: zeros are a null buffer; an `int` is the size of the LDS block that a `local` pointer
+#: argument gets.
 Argument = Pointer | bytearray | bytes | int
 
 
