@@ -12,6 +12,7 @@ mod fact;
 mod infer;
 mod prove;
 mod range;
+mod table;
 mod walk;
 mod words;
 
@@ -29,7 +30,7 @@ use rustc_hash::FxHashMap;
 /// The facts about the values in one symbol, such as a kernel.
 #[derive(Default)]
 pub struct Facts {
-    known: FxHashMap<Value, Fact>,
+    known: table::Table,
     /// The facts that the open branches have replaced, oldest first.
     replaced: Vec<(Value, Fact)>,
     /// The ranges that hold only in a branch, for the queries that come after the walk.
@@ -188,7 +189,9 @@ impl Facts {
     }
 
     pub(crate) fn close_branch(&mut self, branch: Branch) {
-        self.known.extend(self.replaced.drain(branch.0..).rev());
+        for (value, fact) in self.replaced.drain(branch.0..).rev() {
+            self.known.insert(value, fact);
+        }
     }
 }
 
