@@ -40,20 +40,16 @@ pub fn best_object(
     kernels: &mut [KernelInfo],
 ) -> Result<Vec<u8>, Diagnostics> {
     let first = generate(llvm, kernels)?;
-    let is_worth_retrying = |function: &Op| {
+    // Instrumented code is not for speed, and is slow enough to compile once.
+    let hopeful: Vec<&str> = (kernels.iter())
+        .filter(|it| it.sanitizer.is_none() && (1..=MOST_SPILLS).contains(&spills(it)))
+        .map(|it| it.name.as_str())
+        .collect();
+    let is_hopeful = |function: &Op| {
         let name = function.named_attr("sym_name").and_then(|it| it.text());
-        let mut plain = kernels.iter().filter(|it| it.sanitizer.is_none());
-        plain.any(|it| name == Some(&it.name) && (1..=MOST_SPILLS).contains(&spills(it)))
+        name.is_some_and(|name| hopeful.contains(&name))
     };
-    if kernels.iter().all(|it| spills(it) == 0) {
-        return Ok(first);
-    }
-    let functions = converted
-        .region(0)
-        .entry()
-        .into_iter()
-        .flat_map(|it| it.ops());
-    let retried: Vec<_> = (functions.filter(is_worth_retrying))
+    let retried: Vec<_> = (converted.body().ops().filter(is_hopeful))
         .map(|function| (function, set_scheduler(function, "iterative-minreg")))
         .collect();
     if retried.is_empty() {
