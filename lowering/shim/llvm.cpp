@@ -184,7 +184,6 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
     PipelineTuningOptions tuning;
     tuning.SLPVectorization = true;
     PassBuilder builder(llvm->machine.get(), tuning);
-    offer<loom::KeepZeroSigns>(builder, "loom-keep-zero-signs");
     offer<loom::PinPrefetches>(builder, "loom-pin-prefetches");
     offer<loom::LocalizeAddresses>(builder, "loom-localize-addresses");
     builder.registerModuleAnalyses(modules);

@@ -46,6 +46,18 @@ void *loomLlvmModule(LoomLlvm *llvm);
 bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline);
 bool loomLlvmEmit(LoomLlvm *llvm, enum LoomOutput output, MlirStringCallback sink, void *data);
 
+//===--- Analysis of LLVM IR (known_bits.cpp) --------------------------------------------------===//
+
+typedef struct LoomKnownBits {
+  // Which of the low 64 bits are known to be clear, and which to be set.
+  uint64_t zeros, ones;
+  // The width that the value fits, as an unsigned number and as a signed one.
+  unsigned unsigned_width, signed_width;
+} LoomKnownBits;
+
+// `value` is the `LLVMValueRef` of an integer, or of a vector of them.
+LoomKnownBits loomLlvmKnownBits(void *value);
+
 //===--- lld (lld.cpp) -------------------------------------------------------------------------===//
 
 // Links `count` ELF files into a shared one. `flags` are separated by spaces. `sink` gets the

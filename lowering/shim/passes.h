@@ -6,11 +6,6 @@
 
 namespace loom {
 
-// `loom-keep-zero-signs` (zero_signs.cpp)
-struct KeepZeroSigns : llvm::PassInfoMixin<KeepZeroSigns> {
-  llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
-};
-
 // `loom-localize-addresses` (addresses.cpp)
 struct LocalizeAddresses : llvm::PassInfoMixin<LocalizeAddresses> {
   llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);

@@ -1,8 +1,9 @@
 //! From a specialized module to an artifact.
 
 use crate::{
-    KernelInfo, Target,
+    Family, KernelInfo, Target,
     foreign::{Llvm, Output},
+    guards,
 };
 use loom_dialects::{Diagnostics, Op};
 
@@ -72,9 +73,10 @@ pub struct Backend {
 
 impl Backend {
     pub fn new(target: &Target) -> Self {
+        let family = target.generator();
         Self {
             target: *target,
-            llvm: Llvm::new((target.generator().llvm_target)(target)),
+            llvm: Llvm::new(guards::restrict(family, (family.llvm_target)(target))),
         }
     }
 
@@ -127,6 +129,7 @@ pub(crate) fn observe_end(observe: Observer, name: &'static str) {
 
 /// The stages that all targets share, from standard dialects to optimized LLVM IR.
 pub(crate) fn optimize(
+    family: &Family,
     llvm: &mut Llvm,
     lowered: Op,
     pipeline: &str,
@@ -137,6 +140,7 @@ pub(crate) fn optimize(
     llvm.translate(lowered)?;
     observe_llvm(observe, "translate", llvm);
     llvm.optimize(pipeline)?;
+    guards::rewrite(family, llvm);
     llvm.mark_unknown_lines();
     observe_llvm(observe, "optimize", llvm);
     Ok(())

@@ -6,6 +6,7 @@
 //!   provides it.
 //! - `target` is the table of those families.
 //! - [`sanitizer`] is what instrumented code and its host agree on.
+//! - `guards` keeps LLVM from the transformations that it gets wrong.
 //! - `evidence` gathers what a compile report needs.
 //! - [`Backend`] takes the result through LLVM and lld.
 //!
@@ -19,6 +20,7 @@ mod emit;
 mod encoding;
 mod evidence;
 mod foreign;
+mod guards;
 mod machine;
 mod math;
 mod matrix;

@@ -73,7 +73,7 @@ fn compile(
     let lowered = Op::of_module(&owner);
     let mut kernels = lower(target, module, lowered)?;
     backend::observe_mlir(observe, "lower", lowered);
-    backend::optimize(llvm, lowered, pipeline::OPTIMIZER, observe)?;
+    backend::optimize(&FAMILY, llvm, lowered, pipeline::OPTIMIZER, observe)?;
 
     let mut bytes = match format {
         Format::Native => spills::best_object(llvm, lowered, &mut kernels)?,

@@ -7,7 +7,7 @@ use crate::{Target, foreign::LlvmTarget};
 /// must come last.
 pub const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,simplifycfg,\
     loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,\
-    loom-keep-zero-signs,loom-pin-prefetches,loom-localize-addresses)";
+    loom-pin-prefetches,loom-localize-addresses)";
 
 #[rustfmt::skip]
 const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
@@ -36,6 +36,6 @@ pub fn llvm_target(target: &Target) -> LlvmTarget {
         triple: "amdgcn-amd-amdhsa".into(),
         processor: target.processor.name.into(),
         features: String::new(),
-        skipped_passes: SKIPPED_IN_CODE_GENERATION,
+        skipped_passes: SKIPPED_IN_CODE_GENERATION.into(),
     }
 }

@@ -8,6 +8,7 @@ use super::{code_object::describe_kernels, function::set_scheduler, pipeline::OP
 use crate::{
     KernelInfo,
     foreign::{Llvm, Output},
+    guards,
 };
 use loom_dialects::{Diagnostics, Op};
 
@@ -22,6 +23,7 @@ fn spills(kernel: &KernelInfo) -> u64 {
 pub fn reload(llvm: &mut Llvm, converted: Op) -> Result<(), Diagnostics> {
     llvm.translate(converted)?;
     llvm.optimize(OPTIMIZER)?;
+    guards::rewrite(&super::FAMILY, llvm);
     llvm.mark_unknown_lines();
     Ok(())
 }

@@ -141,7 +141,7 @@ impl Isa {
             triple: self.triple.into(),
             processor: self.model.into(),
             features: self.features.into(),
-            skipped_passes: &[],
+            skipped_passes: Vec::new(),
         }
     }
 }

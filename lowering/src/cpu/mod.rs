@@ -23,6 +23,7 @@ use crate::{
     Compiled, Family, Format, Target,
     backend::{self, Observer},
     foreign::{self, Llvm},
+    guards,
     walk::{self, Symbols},
 };
 use loom_dialects::{Diagnostics, Flags, Op};
@@ -117,6 +118,7 @@ fn compile(
     llvm.resolve_cpu_markers(wave::LANES, wave::FAULT);
     backend::observe_llvm(observe, "translate", llvm);
     llvm.optimize(pipeline)?;
+    guards::rewrite(&FAMILY, llvm);
     backend::observe_llvm(observe, "optimize", llvm);
     let mut bytes = llvm.emit(format.output())?;
     backend::observe_end(observe, "codegen");

@@ -1,9 +1,13 @@
 //! LLVM's optimizer and code generator, and lld.
 
-use super::{shim::*, string_ref};
+use super::{ir::Function, shim::*, string_ref};
+use inkwell::module::Module;
 use loom_dialects::{Diagnostic, Diagnostics, Op, ir::capture_diagnostics};
 use mlir_sys::MlirStringRef;
-use std::ffi::{CString, c_char, c_void};
+use std::{
+    ffi::{CString, c_char, c_void},
+    mem::ManuallyDrop,
+};
 
 /// What LLVM or lld said. Our own checks should have come first, so this is a fault of ours.
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +26,7 @@ pub struct LlvmTarget {
     pub processor: String,
     pub features: String,
     /// Passes of the code generator to leave out, by the names that `llc` gives them.
-    pub skipped_passes: &'static [&'static str],
+    pub skipped_passes: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,6 +138,13 @@ impl Llvm {
     /// instruction that has lost its line from taking that of the one before it.
     pub fn mark_unknown_lines(&mut self) {
         unsafe { super::inspect::mark_unknown_lines(loomLlvmModule(self.raw)) }
+    }
+
+    /// Lets `visit` change each function of the module that has a body.
+    pub fn for_each_function(&mut self, visit: impl FnMut(Function)) {
+        // The shim owns the module. inkwell's handle holds nothing else that needs dropping.
+        let module = ManuallyDrop::new(unsafe { Module::new(loomLlvmModule(self.raw).cast()) });
+        Function::all_in(&module).into_iter().for_each(visit);
     }
 
     /// Runs a pipeline in the syntax of `opt -passes`.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod inspect;
+pub mod ir;
 mod jit;
 mod llvm;
 mod standard;

@@ -52,7 +52,7 @@ pub(crate) static FAMILY: Family = Family {
         triple: TRIPLE.into(),
         processor: target.processor.name.into(),
         features: format!("+ptx{}", Gpu::of(target.processor).ptx_version),
-        skipped_passes: &[],
+        skipped_passes: Vec::new(),
     },
     compile,
 };
@@ -80,7 +80,7 @@ fn compile(
         kernel.name = function::identifier(&kernel.name);
     }
     backend::observe_mlir(observe, "lower", lowered);
-    backend::optimize(llvm, lowered, OPTIMIZER, observe)?;
+    backend::optimize(&FAMILY, llvm, lowered, OPTIMIZER, observe)?;
     let bytes = llvm.emit(format.output())?;
     backend::observe_end(observe, "codegen");
     Ok(Compiled { bytes, kernels })

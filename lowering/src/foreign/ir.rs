@@ -1,0 +1,394 @@
+//! Handles on LLVM IR, for the guards.
+//!
+//! inkwell gives scalars and vectors different types, and a guard treats them alike. So a [`Value`]
+//! here is either, and each method works on every lane.
+
+use super::shim::{LoomKnownBits, loomLlvmKnownBits};
+use inkwell::{
+    FloatPredicate, IntPredicate,
+    attributes::AttributeLoc,
+    intrinsics::Intrinsic,
+    llvm_sys::{LLVMTypeKind, core::*, prelude::LLVMValueRef},
+    module::Module,
+    types::{AsTypeRef, BasicType, BasicTypeEnum, VectorType},
+    values::{
+        AsValueRef, BasicMetadataValueEnum, BasicValue, BasicValueEnum, FunctionValue,
+        InstructionOpcode as Opcode, InstructionValue,
+    },
+};
+use std::iter::successors;
+
+pub type Type<'a> = BasicTypeEnum<'a>;
+
+/// A function that has a body.
+#[derive(Clone, Copy)]
+pub struct Function<'a> {
+    module: &'a Module<'a>,
+    inner: FunctionValue<'a>,
+}
+
+impl<'a> Function<'a> {
+    pub(super) fn all_in(module: &'a Module<'a>) -> Vec<Self> {
+        let defined = (module.get_functions()).filter(|it| it.count_basic_blocks() > 0);
+        defined.map(|inner| Self { module, inner }).collect()
+    }
+
+    /// The results of its instructions, as they are now and in their order.
+    pub fn values(self) -> Vec<Value<'a>> {
+        (self.inner.get_basic_block_iter())
+            .flat_map(|block| block.get_instructions())
+            .filter_map(|it| Value::new(it.as_value_ref()))
+            .collect()
+    }
+
+    /// Builds in front of the instruction that gives `value`, with its source line.
+    pub fn before(self, value: Value<'a>) -> Builder<'a> {
+        let instruction = value.instruction().expect("an instruction gives the value");
+        self.builder(instruction, instruction)
+    }
+
+    /// Builds at the first place where `value` can be read.
+    pub fn after(self, value: Value<'a>) -> Builder<'a> {
+        let first = match value.instruction() {
+            Some(instruction) => instruction.get_next_instruction(),
+            None => (self.inner.get_first_basic_block()).and_then(|it| it.get_first_instruction()),
+        };
+        let place = successors(first, |it| it.get_next_instruction())
+            .find(|it| it.get_opcode() != Opcode::Phi)
+            .expect("a block ends with a terminator");
+        self.builder(place, value.instruction().unwrap_or(place))
+    }
+
+    fn builder(self, place: InstructionValue<'a>, line: InstructionValue<'a>) -> Builder<'a> {
+        let inner = self.module.get_context().create_builder();
+        inner.position_before(&place);
+        if let Some(location) = line.get_debug_location() {
+            inner.set_current_debug_location(location);
+        }
+        let module = self.module;
+        Builder { module, inner }
+    }
+
+    pub fn attribute(self, key: &str) -> Option<String> {
+        let attribute = (self.inner).get_string_attribute(AttributeLoc::Function, key)?;
+        Some(attribute.get_string_value().to_string_lossy().into_owned())
+    }
+
+    pub fn set_attribute(self, key: &str, value: &str) {
+        let attribute = (self.module.get_context()).create_string_attribute(key, value);
+        self.inner.add_attribute(AttributeLoc::Function, attribute);
+    }
+}
+
+/// A constant, an argument or the result of an instruction. It must not be used once it is replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value<'a>(pub BasicValueEnum<'a>);
+
+impl<'a> Value<'a> {
+    /// `None` for what is no data, such as a block, or an instruction that has no result.
+    fn new(raw: LLVMValueRef) -> Option<Self> {
+        use LLVMTypeKind::*;
+        let is_data = !matches!(
+            unsafe { LLVMGetTypeKind(LLVMTypeOf(raw)) },
+            LLVMVoidTypeKind | LLVMLabelTypeKind | LLVMMetadataTypeKind | LLVMTokenTypeKind
+        );
+        is_data.then(|| Self(unsafe { BasicValueEnum::new(raw) }))
+    }
+
+    fn built(raw: LLVMValueRef) -> Self {
+        Self::new(raw).expect("the instruction has a result")
+    }
+
+    fn raw(self) -> LLVMValueRef {
+        self.0.as_value_ref()
+    }
+
+    pub fn instruction(self) -> Option<InstructionValue<'a>> {
+        self.0.as_instruction_value()
+    }
+
+    pub fn opcode(self) -> Option<Opcode> {
+        self.instruction().map(InstructionValue::get_opcode)
+    }
+
+    pub fn is(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
+    }
+
+    /// The name of the intrinsic that this calls, with no types in it, as in `llvm.fma`.
+    pub fn intrinsic(self) -> Option<&'static str> {
+        if !self.is(Opcode::Call) {
+            return None;
+        }
+        let id = unsafe { LLVMGetIntrinsicID(LLVMGetCalledValue(self.raw())) };
+        if id == 0 {
+            return None;
+        }
+        let mut length = 0;
+        let name = unsafe { LLVMIntrinsicGetName(id, &raw mut length) };
+        str::from_utf8(unsafe { std::slice::from_raw_parts(name.cast(), length) }).ok()
+    }
+
+    /// The operands of its instruction, or the arguments of its call.
+    pub fn operands(self) -> impl Iterator<Item = Self> {
+        let count = self.instruction().map_or(0, |it| it.get_num_operands());
+        let count = count - u32::from(self.is(Opcode::Call));
+        (0..count).filter_map(move |index| Self::new(unsafe { LLVMGetOperand(self.raw(), index) }))
+    }
+
+    pub fn operand(self, index: usize) -> Self {
+        (self.operands().nth(index)).expect("the instruction has that operand")
+    }
+
+    pub fn set_operand(self, index: usize, value: Self) {
+        let instruction = self.instruction().expect("an instruction gives the value");
+        instruction.set_operand(index as u32, value.0);
+    }
+
+    /// The instructions that read it, once for each use.
+    fn readers(self) -> impl Iterator<Item = LLVMValueRef> {
+        successors(self.0.get_first_use(), |it| it.get_next_use())
+            .map(|it| unsafe { LLVMGetUser(it.as_mut_ptr()) })
+    }
+
+    /// The results of the instructions that read it. A store or a branch has none.
+    pub fn users(self) -> impl Iterator<Item = Self> {
+        self.readers().filter_map(Self::new)
+    }
+
+    pub fn use_count(self) -> usize {
+        self.readers().count()
+    }
+
+    /// Gives its uses to `other`, and removes its instruction.
+    pub fn replace_with(self, other: Self) {
+        unsafe { LLVMReplaceAllUsesWith(self.raw(), other.raw()) };
+        let instruction = self.instruction().expect("an instruction gives the value");
+        instruction.erase_from_basic_block();
+    }
+
+    /// Gives its present uses to what `wrap` makes of it.
+    pub fn wrap(self, wrap: impl FnOnce(Self) -> Self) {
+        let readers: Vec<_> = self.readers().collect();
+        let wrapped = wrap(self);
+        for reader in readers {
+            for index in 0..unsafe { LLVMGetNumOperands(reader) }.cast_unsigned() {
+                if unsafe { LLVMGetOperand(reader, index) } == self.raw() {
+                    unsafe { LLVMSetOperand(reader, index, wrapped.raw()) };
+                }
+            }
+        }
+    }
+
+    pub fn ty(self) -> Type<'a> {
+        self.0.get_type()
+    }
+
+    /// `None` for a scalar.
+    pub fn lanes(self) -> Option<u32> {
+        VectorType::try_from(self.ty()).ok().map(|it| it.get_size())
+    }
+
+    /// The type of one lane.
+    pub fn element(self) -> Type<'a> {
+        element_of(self.ty())
+    }
+
+    /// The type with its lanes, and `element` in each.
+    pub fn ty_with(self, element: impl BasicType<'a>) -> Type<'a> {
+        let element = element.as_basic_type_enum();
+        self.lanes().map_or(element, |it| vector_of(element, it))
+    }
+
+    /// The bits of one lane, if it is an integer.
+    pub fn int_width(self) -> Option<u32> {
+        match self.element() {
+            Type::IntType(ty) => Some(ty.get_bit_width()),
+            _ => None,
+        }
+    }
+
+    /// The bits of one lane, if it is a float.
+    pub fn float_width(self) -> Option<u32> {
+        use LLVMTypeKind::*;
+        match unsafe { LLVMGetTypeKind(self.element().as_type_ref()) } {
+            LLVMHalfTypeKind | LLVMBFloatTypeKind => Some(16),
+            LLVMFloatTypeKind => Some(32),
+            LLVMDoubleTypeKind => Some(64),
+            _ => None,
+        }
+    }
+
+    pub fn is_constant(self) -> bool {
+        unsafe { LLVMIsConstant(self.raw()) != 0 }
+    }
+
+    /// The lanes of a constant.
+    fn constant_lanes(self) -> Option<Vec<Self>> {
+        match self.lanes() {
+            _ if !self.is_constant() => None,
+            None => Some(vec![self]),
+            Some(lanes) => (0..lanes)
+                .map(|lane| unsafe { LLVMGetAggregateElement(self.raw(), lane) })
+                .map(|raw| (!raw.is_null()).then(|| Self::built(raw)))
+                .collect(),
+        }
+    }
+
+    /// The lanes of an integer constant, extended with zeros. `None` if one is poison.
+    pub fn ints(self) -> Option<Vec<u64>> {
+        let number = |lane: Self| match lane.0 {
+            BasicValueEnum::IntValue(int) => int.get_zero_extended_constant(),
+            _ => None,
+        };
+        self.constant_lanes()?.into_iter().map(number).collect()
+    }
+
+    /// The integer that is in every lane of a constant.
+    pub fn int(self) -> Option<u64> {
+        let lanes = self.ints()?;
+        lanes.iter().all(|it| *it == lanes[0]).then(|| lanes[0])
+    }
+
+    /// The lanes of a float constant. `None` if one is poison.
+    pub fn floats(self) -> Option<Vec<f64>> {
+        let number = |lane: Self| unsafe {
+            let is_number = !LLVMIsAConstantFP(lane.raw()).is_null();
+            is_number.then(|| LLVMConstRealGetDouble(lane.raw(), &mut 0))
+        };
+        self.constant_lanes()?.into_iter().map(number).collect()
+    }
+
+    /// A constant of its type, with `number` in every lane.
+    pub fn int_like(self, number: i64) -> Self {
+        let element = self.element().into_int_type();
+        let unused = 64u32.saturating_sub(element.get_bit_width());
+        let bits = number.cast_unsigned() << unused >> unused;
+        self.splat(element.const_int(bits, unused == 0).into())
+    }
+
+    /// A constant of its type, with `number` in every lane.
+    pub fn float_like(self, number: f64) -> Self {
+        self.splat(self.element().into_float_type().const_float(number).into())
+    }
+
+    fn splat(self, lane: BasicValueEnum<'a>) -> Self {
+        match self.lanes() {
+            Some(lanes) => Self(VectorType::const_vector(&vec![lane; lanes as usize]).into()),
+            None => Self(lane),
+        }
+    }
+
+    /// What LLVM's analysis of IR knows of every lane of an integer.
+    pub fn known_bits(self) -> LoomKnownBits {
+        assert!(self.int_width().is_some(), "only an integer has known bits");
+        unsafe { loomLlvmKnownBits(self.raw().cast()) }
+    }
+}
+
+fn element_of(ty: Type) -> Type {
+    VectorType::try_from(ty).map_or(ty, |it| it.get_element_type())
+}
+
+pub fn vector_of(element: Type, lanes: u32) -> Type {
+    unsafe { Type::new(LLVMVectorType(element.as_type_ref(), lanes)) }
+}
+
+/// Adds instructions at one place. It folds those that have only constant operands.
+pub struct Builder<'a> {
+    module: &'a Module<'a>,
+    inner: inkwell::builder::Builder<'a>,
+}
+
+const PLACED: &str = "the builder has a place";
+
+impl<'a> Builder<'a> {
+    pub fn int_type(&self, width: u32) -> Type<'a> {
+        unsafe { Type::new(LLVMIntTypeInContext(self.module.get_context().raw(), width)) }
+    }
+
+    pub fn f32_type(&self) -> Type<'a> {
+        self.module.get_context().f32_type().into()
+    }
+
+    pub fn binary(&self, opcode: Opcode, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+        Value((self.inner.build_binop(opcode, left.0, right.0, "")).expect(PLACED))
+    }
+
+    /// A cast to the type that the value has already adds nothing.
+    pub fn cast(&self, opcode: Opcode, value: Value<'a>, ty: Type<'a>) -> Value<'a> {
+        Value((self.inner.build_cast(opcode, value.0, ty, "")).expect(PLACED))
+    }
+
+    /// Truncates each lane of an integer, or extends it with `extension`.
+    pub fn resize(&self, extension: Opcode, value: Value<'a>, width: u32) -> Value<'a> {
+        let narrows = value.int_width() > Some(width);
+        let opcode = if narrows { Opcode::Trunc } else { extension };
+        self.cast(opcode, value, value.ty_with(self.int_type(width)))
+    }
+
+    pub fn icmp(&self, predicate: IntPredicate, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+        let (builder, name) = (self.inner.as_mut_ptr(), c"".as_ptr());
+        Value::built(unsafe {
+            LLVMBuildICmp(builder, predicate.into(), left.raw(), right.raw(), name)
+        })
+    }
+
+    pub fn fcmp(&self, predicate: FloatPredicate, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+        let (builder, name) = (self.inner.as_mut_ptr(), c"".as_ptr());
+        Value::built(unsafe {
+            LLVMBuildFCmp(builder, predicate.into(), left.raw(), right.raw(), name)
+        })
+    }
+
+    pub fn select(&self, condition: Value<'a>, yes: Value<'a>, no: Value<'a>) -> Value<'a> {
+        let (builder, name) = (self.inner.as_mut_ptr(), c"".as_ptr());
+        Value::built(unsafe {
+            LLVMBuildSelect(builder, condition.raw(), yes.raw(), no.raw(), name)
+        })
+    }
+
+    /// A second instruction like the one that gives `value`.
+    pub fn copy(&self, value: Value<'a>) -> Value<'a> {
+        let instruction = value.instruction().expect("an instruction gives the value");
+        let copy = instruction.explicit_clone();
+        self.inner.insert_instruction(&copy, None);
+        Value::built(copy.as_value_ref())
+    }
+
+    /// Calls an intrinsic that has a result. `overloads` are the types that its full name lists.
+    pub fn call(&self, name: &str, overloads: &[Type<'a>], arguments: &[Value<'a>]) -> Value<'a> {
+        let callee = Intrinsic::find(name)
+            .and_then(|it| it.get_declaration(self.module, overloads))
+            .expect("LLVM has the intrinsic");
+        let arguments: Vec<BasicMetadataValueEnum> =
+            arguments.iter().map(|it| it.0.into()).collect();
+        let call = self.inner.build_call(callee, &arguments, "").expect(PLACED);
+        Value::built(call.as_value_ref())
+    }
+
+    /// Applies `scalar` to each lane of `operands`, which have the same number of lanes.
+    pub fn map_lanes(
+        &self,
+        operands: &[Value<'a>],
+        mut scalar: impl FnMut(&[Value<'a>]) -> Value<'a>,
+    ) -> Value<'a> {
+        let Some(lanes) = operands[0].lanes() else {
+            return scalar(operands);
+        };
+        let mut vector = None;
+        for lane in 0..lanes {
+            let index = (self.module.get_context().i32_type()).const_int(lane.into(), false);
+            let extract = |operand: &Value<'a>| {
+                let operand = operand.0.into_vector_value();
+                Value((self.inner.build_extract_element(operand, index, "")).expect(PLACED))
+            };
+            let result = scalar(&operands.iter().map(extract).collect::<Vec<_>>());
+            let so_far = vector
+                .unwrap_or_else(|| (vector_of(result.ty(), lanes).into_vector_type()).get_poison());
+            vector =
+                Some((self.inner.build_insert_element(so_far, result.0, index, "")).expect(PLACED));
+        }
+        Value(vector.expect("a vector has a lane").into())
+    }
+}

@@ -1,0 +1,80 @@
+//! LLVM selects `fptrunc (fmul a, b)` to half as `v_fma_mixlo_f16 a, b, 0`, and -0 + 0 is +0. With
+//! -0 as the addend the instruction is right, and it is still the only one.
+
+use crate::foreign::ir::{Builder, Function, Value};
+use inkwell::values::{FastMathFlags, InstructionOpcode::*};
+use rustc_hash::FxHashSet;
+
+pub fn keep_in_narrowed_products(function: Function) {
+    let narrowings =
+        (function.values().into_iter()).filter(|it| it.is(FPTrunc) && it.float_width() == Some(16));
+    let mut pending: Vec<_> = narrowings.map(|it| it.operand(0)).collect();
+    let (mut seen, mut products) = (FxHashSet::default(), Vec::new());
+    while let Some(source) = pending.pop() {
+        if !seen.insert(source) {
+            continue;
+        }
+        if is_transparent(source) {
+            pending.extend(source.operands());
+        } else if may_be_product(source) && !ignores_zero_signs(source) {
+            products.push(source);
+        }
+    }
+    for product in products {
+        product.replace_with(keeping_sign(&function.before(product), product));
+    }
+}
+
+/// Whether instruction selection may see through this, and so find a product under a narrowing.
+fn is_transparent(value: Value) -> bool {
+    match value.opcode() {
+        Some(Phi) => {
+            let mut others = value.operands().filter(|it| *it != value);
+            let first = others.next();
+            others.all(|it| Some(it) == first)
+        }
+        Some(ExtractElement | InsertElement | ShuffleVector | Select | Freeze | BitCast | FNeg) => {
+            true
+        }
+        _ => value.intrinsic() == Some("llvm.copysign"),
+    }
+}
+
+/// A quotient by a power of two is selected as a product.
+fn may_be_product(value: Value) -> bool {
+    value.is(FMul) || (value.is(FDiv) && value.operand(1).is_constant())
+}
+
+fn ignores_zero_signs(value: Value) -> bool {
+    let flags = (value.instruction()).and_then(|it| it.get_fast_math_flags().ok());
+    flags.is_some_and(|it| it.contains(FastMathFlags::NoSignedZeros))
+}
+
+/// Whether a constant and its inverse are both normal powers of two in its type.
+fn has_exact_inverse(divisor: Value) -> bool {
+    let smallest = match divisor.float_width() {
+        Some(64) => f64::MIN_POSITIVE,
+        Some(32) => f32::MIN_POSITIVE.into(),
+        _ => half::f16::MIN_POSITIVE.into(),
+    };
+    let is_exact = |number: &f64| {
+        let fraction = number.to_bits() << 12;
+        fraction == 0 && (smallest..=smallest.recip()).contains(&number.abs())
+    };
+    (divisor.floats()).is_some_and(|lanes| lanes.iter().all(is_exact))
+}
+
+fn keeping_sign<'a>(b: &Builder<'a>, product: Value<'a>) -> Value<'a> {
+    let (ty, first, mut second) = (product.ty(), product.operand(0), product.operand(1));
+    if product.is(FDiv) {
+        if !has_exact_inverse(second) {
+            return b.call("llvm.arithmetic.fence", &[ty], &[b.copy(product)]);
+        }
+        second = b.binary(FDiv, product.float_like(1.0), second);
+    }
+    b.call(
+        "llvm.fma",
+        &[ty],
+        &[first, second, product.float_like(-0.0)],
+    )
+}
