@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import build
+from . import build, coverage
 from .code_object import CodeObject, Kernel
 from .errors import BadInput, EmulatorError, Fault, Unsupported
 from .machine import EXEC, TTMP, VCC, Machine, Status, Wave
@@ -18,6 +18,8 @@ from .statistics import Statistics
 Triple = tuple[int, int, int]
 LDS_LIMIT = 64 * 1024
 DYNAMIC_STACK = 16 * 1024
+#: Round to nearest even, and keep denormals, at every width.
+USUAL_FLOAT_MODE = 0xF0
 #: The instructions in one turn of an interleaved wave.
 TURN = 16
 FAULTS = {
@@ -66,6 +68,15 @@ def _check_shape(kernel: Kernel, launch: Launch) -> None:
     required = tuple(kernel.metadata.get(".reqd_workgroup_size", launch.workgroup))
     if required != launch.workgroup:
         raise BadInput(f"the kernel requires a workgroup of {required}")
+
+
+def _check_descriptor(kernel: Kernel) -> None:
+    if kernel.resources1 >> 12 & 0xFF != USUAL_FLOAT_MODE:
+        raise Unsupported("kernels that flush denormals or change the rounding are not modelled")
+    if kernel.resources1 >> 26 & 1:
+        raise Unsupported("the mode in which 16-bit floats do not overflow is not modelled")
+    if kernel.resources2 >> 10 & 1 or kernel.preloaded_arguments:
+        raise Unsupported("workgroup information and arguments in registers are not modelled")
 
 
 class _Dispatch:
@@ -166,6 +177,8 @@ class _Dispatch:
         """A wave at the start of the kernel, but for the id of its workgroup."""
         kernel, (width, height, depth) = self.kernel, self.launch.workgroup
         wave = Wave(pc=self.base + kernel.entry, size=kernel.wave_size, m0=self.target.m0)
+        wave.ieee_mode = kernel.resources1 >> 23 & 1
+        wave.clamps_nan = self.target.is_rdna4 or kernel.resources1 >> 21 & 1
         wave.lds, wave.scratch = self.lds.region, self.scratch[index].region
         wave.scratch.size = self.scratch_size
         ctypes.memset(wave.s, POISON, 4 * VCC)
@@ -236,8 +249,11 @@ def run(
     """Runs a kernel to its end and returns what it executed."""
     kernel = code.kernel(name)
     _check_shape(kernel, launch)
+    _check_descriptor(kernel)
     dispatch = _Dispatch(code, kernel, launch, arguments)
     step = -1 if launch.backwards else 1
     for z, y, x in itertools.product(*(range(count)[::step] for count in launch.grid[::-1])):
         dispatch.run_workgroup((x, y, z))
-    return dispatch.program.statistics()
+    statistics = dispatch.program.statistics()
+    coverage.record(code.processor, statistics.forms)
+    return statistics

@@ -157,6 +157,7 @@ class Wave(ctypes.Structure):
     _fields_ = [
         ("s", ctypes.c_uint32 * 128),
         *((name, ctypes.c_uint64) for name in ("pc", "scc", "size", "m0")),
+        *((name, ctypes.c_uint64) for name in ("ieee_mode", "clamps_nan")),
         ("indexing", ctypes.c_uint64 * 3),
         ("lds", Region),
         ("scratch", Region),

@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 from .access import memory_steps
 from .errors import Unsupported
-from .isa import Instruction, Target, decode
+from .isa import LONGEST_INSTRUCTION, Instruction, Target, decode
 from .machine import Machine, Step, address_of, assemble
 from .matrix import matrix_steps
 from .scalar import has_no_effect, scalar_steps, sets_program_counter
 from .statistics import Statistics
 from .vector import vector_steps
 
-LONGEST_INSTRUCTION = 12
-
 
 class Translation(NamedTuple):
     mnemonic: str
+    forms: tuple[str, ...]
     steps: "array[int]"
 
 
@@ -28,6 +27,12 @@ _translations: dict[tuple[Target, int], dict[bytes, Translation]] = {}
 def _steps(inst: Instruction) -> list[Step]:
     if has_no_effect(inst):
         return []
+    steps = _steps_by_kind(inst)
+    inst.refuse_unread_fields()
+    return steps
+
+
+def _steps_by_kind(inst: Instruction) -> list[Step]:
     if inst.encoding.startswith("SOP"):
         return scalar_steps(inst)
     if "MMA" in inst.name or "MFMA" in inst.name:
@@ -44,7 +49,7 @@ class Program:
         self._target, self._wave_size, self._image = target, wave_size, image
         self._known = _translations.setdefault((target, wave_size), {})
         self._steps, self._visits = (array("Q", [0]) * (len(image) // 4) for _ in range(2))
-        self._mnemonics: dict[int, str] = {}
+        self._reached: dict[int, Translation] = {}
 
     def attach(self, machine: Machine) -> None:
         machine.program, machine.visits = address_of(self._steps), address_of(self._visits)
@@ -60,12 +65,12 @@ class Program:
                 return found
         inst = self._decode(offset)
         steps = assemble(0 if sets_program_counter(inst) else inst.size, _steps(inst))
-        made = Translation(inst.name.lower(), steps)
+        made = Translation(inst.name.lower(), inst.forms, steps)
         return self._known.setdefault(self._image[offset : offset + inst.size], made)
 
     def translate(self, offset: int) -> None:
-        self._mnemonics[offset // 4], steps = self._translation(offset)
-        self._steps[offset // 4] = address_of(steps)
+        translation = self._reached[offset // 4] = self._translation(offset)
+        self._steps[offset // 4] = address_of(translation.steps)
 
     def describe(self, offset: int) -> str:
         try:
@@ -76,6 +81,7 @@ class Program:
 
     def statistics(self) -> Statistics:
         counts: Counter[str] = Counter()
-        for word, mnemonic in self._mnemonics.items():
-            counts[mnemonic] += self._visits[word]
-        return Statistics(counts, len(self._mnemonics))
+        for word, translation in self._reached.items():
+            counts[translation.mnemonic] += self._visits[word]
+        forms = frozenset(form for each in self._reached.values() for form in each.forms)
+        return Statistics(counts, len(self._reached), forms)

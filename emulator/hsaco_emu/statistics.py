@@ -31,6 +31,8 @@ class Statistics:
     by_mnemonic: Counter[str]
     #: How many instructions of the code object ran at least once.
     reached: int
+    #: Their names and encodings, as `Instruction.forms` gives them.
+    forms: frozenset[str]
 
     @property
     def by_kind(self) -> dict[str, int]:

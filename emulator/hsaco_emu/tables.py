@@ -31,6 +31,7 @@ class Routine:
     text: str
     symbol: str
     assigns: frozenset[str]
+    reads: frozenset[str]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ typedef struct {
     u32 s[128];
     u64 pairs[64];
   };
-  u64 pc, scc, size, m0;
+  u64 pc, scc, size, m0, ieee_mode, clamps_nan;
   // CDNA's register indexing mode: what is added to a register number, by `Indexed`.
   u64 indexing[3];
   Region lds;
@@ -41,6 +41,7 @@ typedef u64 Row[64];
 #define EXEC w->pairs[63]
 #define VCC_PAIR w->pairs[53]
 #define ALL_LANES (~0ull >> (64 - w->size))
+#define clamp_unit(x) clamped(x, w->clamps_nan)
 #define EACH_LANE(lane, lanes) \
   for (u64 left = (lanes), lane; left && (lane = __builtin_ctzll(left), true); left &= left - 1)
 

@@ -1,6 +1,7 @@
 // Number formats, and the functions that the ISA pseudocode calls without defining.
 //
 // Integers have 128 bits and floats are doubles. A value is wrapped or rounded when it is stored.
+// A NaN keeps its payload in the top of the double's, so a signalling one stays so until arithmetic.
 #pragma once
 #include <math.h>
 #include <stdbool.h>
@@ -41,15 +42,28 @@ static inline wide power(wide base, wide exponent) {
 INLINE double real(wide x) { return (i64)x == x ? (double)(i64)x : (double)x; }
 
 INLINE double from_f64(u64 bits) { return REINTERPRET(u64, double, bits); }
-INLINE double from_f32(u32 bits) { return REINTERPRET(u32, float, bits); }
-INLINE double from_bf16(u32 bits) { return from_f32(bits << 16); }
 INLINE wide to_f64(double x) { return REINTERPRET(double, u64, x); }
-INLINE wide to_f32(double x) { return REINTERPRET(float, u32, (float)x); }
+
+#define QUIET_BIT (1ull << 51)
+#define EXPONENT_BITS (0x7ffull << 52)
+
+INLINE double from_f32(u32 bits) {
+  float x = REINTERPRET(u32, float, bits);
+  return isnan(x) ? from_f64((u64)(bits >> 31) << 63 | EXPONENT_BITS | (u64)bits << 29) : x;
+}
+
+INLINE wide to_f32(double x) {
+  u64 bits = to_f64(x);
+  if (isnan(x)) return bits >> 63 << 31 | (bits >> 29 & 0x7fffffff);
+  return REINTERPRET(float, u32, (float)x);
+}
+
+INLINE double from_bf16(u32 bits) { return from_f32(bits << 16); }
 
 static inline double from_f16(u64 bits) {
   u64 sign = (bits & 0x8000) << 48, rest = bits & 0x7fff;
   if (rest < 0x400) return from_f64(sign | to_f64((int)rest * 0x1p-24));
-  if (rest >= 0x7c00) return from_f64(sign | to_f64(rest == 0x7c00 ? INF : NAN));
+  if (rest >= 0x7c00) return from_f64(sign | EXPONENT_BITS | rest << 42);
   return from_f64(sign | (rest + ((1023 - 15) << 10)) << 42);
 }
 
@@ -61,7 +75,7 @@ INLINE double from_fp8(u8 bits) {
 static inline wide to_f16(double x) {
   double size = fabs(x);
   u64 sign = signbit(x) ? 0x8000 : 0, bits = to_f64(size);
-  if (isnan(x)) return sign | 0x7e00;
+  if (isnan(x)) return sign | (bits >> 42 & 0x7fff);
   if (size >= 65520) return sign | 0x7c00;
   if (size < 0x1p-14) return sign | (u64)rint(size * 0x1p24);
   return sign | (((bits + (1ull << 41) - 1 + (bits >> 42 & 1)) >> 42) - ((1023 - 15) << 10));
@@ -69,7 +83,7 @@ static inline wide to_f16(double x) {
 
 static inline wide to_bf16(double x) {
   u32 bits = to_f32(x);
-  return isnan(x) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return isnan(x) ? bits >> 16 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
 // Rounds an inexact sum to odd, so that the later rounding to 32 or 16 bits is the only one.
@@ -93,13 +107,24 @@ static inline wide frexp_exponent(double x) {
   return exponent;
 }
 
-INLINE double clamp_unit(double x) { return x > 1 ? 1 : x > 0 ? x : 0; }
-INLINE double cvtToQuietNAN(double x) { return x; }
+// `x - floor(x)`, but below 1 in a format with this many significant bits.
+static inline double fraction(double x, wide precision) {
+  double most = 1 - ldexp(1, -precision), part = x - floor(x);
+  return part > most ? most : part;
+}
+
+INLINE double clamped(double x, bool clamps_nan) {
+  return x > 1 ? 1 : x > 0 || (isnan(x) && !clamps_nan) ? x : 0;
+}
+
+INLINE double cvtToQuietNAN(double x) { return isnan(x) ? from_f64(to_f64(x) | QUIET_BIT) : x; }
+INLINE double flushed(double x) { return fabs(x) < 0x1p-126 ? copysign(0, x) : x; }
+INLINE double rounded_to_f32(double x) { return (float)x; }
 INLINE double fract(double x) { return x - floor(x); }
 INLINE bool isEven(double x) { return fmod(x, 2) == 0; }
 INLINE bool isNAN(double x) { return isnan(x); }
-INLINE bool isQuietNAN(double x) { return isnan(x); }
-INLINE bool isSignalNAN(double x) { return (void)x, false; }
+INLINE bool isQuietNAN(double x) { return isnan(x) && to_f64(x) & QUIET_BIT; }
+INLINE bool isSignalNAN(double x) { return isnan(x) && !isQuietNAN(x); }
 INLINE bool sign(double x) { return signbit(x); }
 INLINE bool LT_NEG_ZERO(double a, double b) { return a < b || (a == b && sign(a) && !sign(b)); }
 INLINE bool GT_NEG_ZERO(double a, double b) { return LT_NEG_ZERO(b, a); }
@@ -108,6 +133,14 @@ INLINE wide SAT8(wide x) { return saturate(x, 0, 255); }
 INLINE wide ABSDIFF(wide a, wide b) { return magnitude(a - b); }
 INLINE wide s_ff1_i32_b64(u64 x) { return x ? __builtin_ctzll(x) : -1; }
 INLINE wide s_ff1_i32_b32(u32 x) { return s_ff1_i32_b64(x); }
+
+INLINE double extremum(double a, double b, bool prefers_a) {
+  if (isSignalNAN(a) || isSignalNAN(b)) return a + b;
+  return prefers_a || isnan(b) ? a : b;
+}
+
+INLINE double least(double a, double b) { return extremum(a, b, LT_NEG_ZERO(a, b)); }
+INLINE double greatest(double a, double b) { return extremum(a, b, GT_NEG_ZERO(a, b)); }
 
 INLINE wide to_integer(double x, i64 low, i64 high) {
   return isnan(x) ? 0 : x < (double)low ? low : x > (double)high ? high : (i64)x;
