@@ -1,11 +1,16 @@
 """Fixtures of all Python tests."""
 
+import os
+import shlex
+import subprocess
+import sys
 import zlib
 
 import numpy as np
 import pytest
 
-from loomtest import ToolError
+from loomtest import ROOT, ToolError, tool
+from loomtest.tools import PTXAS
 
 
 def pytest_addoption(parser):
@@ -37,3 +42,30 @@ def pytest_runtest_call(item):
 def random(request):
     """A generator seeded by the name of the test, so that all devices see the same data."""
     return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
+
+
+@pytest.fixture(scope="session")
+def cuda_standin(tmp_path_factory):
+    library = tmp_path_factory.mktemp("cuda") / "libstandin.so"
+    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror"]
+    subprocess.run(["cc", *flags, ROOT / "test/cuda/standin.c", "-o", library], check=True)
+    return library
+
+
+@pytest.fixture
+def on_cuda(cuda_standin, tmp_path):
+    """Runs a tool on a GPU of this compute capability, or on a machine with a driver and no GPU."""
+
+    def call(capability, name, *arguments, **settings):
+        environment = os.environ | {
+            "LOOM_CUDA_LIBRARY": str(cuda_standin),
+            "STANDIN_FOLDER": str(tmp_path),
+            "STANDIN_PTXAS": str(PTXAS),
+            "STANDIN_LAUNCH": shlex.join([sys.executable, str(ROOT / "test/cuda/run_launch.py")]),
+            "PYTHONPATH": f"{ROOT / 'emulator'}:{ROOT / 'test'}",
+        }
+        environment |= settings | ({"STANDIN_CAPABILITY": str(capability)} if capability else {})
+        command = [tool(name), *arguments, "--device=cuda"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+    return call

@@ -5,7 +5,7 @@ use crate::{
     ScalarType, Target,
 };
 use serde::{Deserialize, Serialize};
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, ops::RangeInclusive, sync::Arc, time::Duration};
 
 /// Compiled code and all that is needed to launch it. It outlives its module and its compiler.
 #[derive(Clone)]
@@ -52,6 +52,11 @@ pub struct Kernel {
     /// What a sanitizer needs of the host. If it is set, `arguments` ends with buffers that are not in
     /// the source, and a host that does not provide them must refuse the kernel.
     pub instrumentation: Option<Instrumentation>,
+    /// The workgroup counts in x, y and z for which the code is right. It relies on what its launch
+    /// region can give, so a host that chooses the counts itself must keep within these.
+    pub workgroup_counts: [RangeInclusive<u32>; 3],
+    /// The same for the invocations of a workgroup.
+    pub workgroup_sizes: [RangeInclusive<u32>; 3],
 }
 
 /// A parameter of a [`Kernel`], and its place in the argument block.
@@ -66,9 +71,11 @@ pub struct Argument {
     pub offset: u32,
     /// The size in bytes. That of an `index` depends on the kernel.
     pub size: u32,
-    /// Whether an `index` of 4 bytes is read as unsigned. A host must refuse a value that the 4
-    /// bytes cannot hold.
+    /// Whether an `index` of 4 bytes is read as unsigned.
     pub unsigned: bool,
+    /// Whether the kernel always assumes that an `index` fits in its 4 bytes. A host must then refuse
+    /// any other value. Otherwise the kernel does not read such a value, and any 4 bytes will do.
+    pub bounded: bool,
 }
 
 /// Where an [`Artifact`] came from.

@@ -4,6 +4,10 @@ def Buffer_View : Loom_Op<Buffer_Dialect, "view",
     "A typed window that starts at a byte of a buffer", [Pure], (ins Loom_Buffer:$buffer,
     Loom_Offset:$offset), (outs Loom_View:$result)>,
       Spelled<" $buffer[$offset] : type(buffer) -> type(result)">;
+def Buffer_Advance : Loom_Op<Buffer_Dialect, "advance",
+    "The same allocation from another byte, which may lie before the buffer", [Pure],
+    (ins Loom_Buffer:$buffer, Loom_Index:$bytes), (outs Loom_Buffer:$result)>,
+      Spelled<" $buffer, $bytes : type(result)">;
 def Buffer_Alloca : Loom_Op<Buffer_Dialect, "alloca", "Fresh, uninitialised storage",
     [Loom_Allocates], (ins Loom_Offset:$bytes, Optional<Loom_Any>:$pool, Loom_Space:$space,
     Loom_Integer:$align), (outs Loom_Buffer:$result)>,

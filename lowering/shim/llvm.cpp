@@ -186,6 +186,9 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
     PassBuilder builder(llvm->machine.get(), tuning);
     offer<loom::PinPrefetches>(builder, "loom-pin-prefetches");
     offer<loom::LocalizeAddresses>(builder, "loom-localize-addresses");
+    builder.registerVectorizerStartEPCallback([](FunctionPassManager &passes, OptimizationLevel) {
+      passes.addPass(loom::KeepAccessOrder());
+    });
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(calls);
     builder.registerFunctionAnalyses(functions);

@@ -16,5 +16,10 @@ struct PinPrefetches : llvm::PassInfoMixin<PinPrefetches> {
   llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
 };
 
+// Runs before each run of LLVM's loop vectorizer (parallel_loops.cpp)
+struct KeepAccessOrder : llvm::PassInfoMixin<KeepAccessOrder> {
+  llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
+};
+
 } // namespace loom
 #endif

@@ -15,6 +15,8 @@ pub struct Argument {
     pub size: u32,
     /// For an `index` of 4 bytes: they are read as an unsigned number.
     pub unsigned: bool,
+    /// For an `index` of 4 bytes: every launch promises a value that they hold.
+    pub bounded: bool,
 }
 
 /// What a host must know to launch a kernel.
@@ -79,12 +81,15 @@ pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Dia
             offset: 0,
             size: ty.scalar().map_or(8, |scalar| scalar.bytes().max(4)),
             unsigned: false,
+            bounded: false,
         };
         if ty == Ty::INDEX {
-            let range = observed_range(parameter, kernel, facts);
-            argument.unsigned = !range.fits_signed(32) && range.fits_unsigned(32);
-            if range.fits_signed(32) || argument.unsigned {
+            let promised = promised_range(parameter, kernel, facts);
+            let range = promised.unwrap_or_else(|| observed_range(parameter, facts));
+            if is_narrow(&range) {
                 argument.size = 4;
+                argument.unsigned = !range.fits_signed(32);
+                argument.bounded = promised.is_some() || is_narrow(&facts.range(parameter));
             }
         }
         let end = arguments.last().map_or(0, |last| last.offset + last.size);
@@ -94,25 +99,34 @@ pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Dia
     Ok(arguments)
 }
 
-/// The values of an `index` parameter that can make a difference. An assumption that every
-/// invocation makes bounds the parameter itself; otherwise each use must be bounded.
-fn observed_range(parameter: Value, kernel: Op, facts: &Facts) -> Range {
-    let whole = facts.range(parameter);
-    let mut hull = Range { low: 0, high: 0 };
-    for (user, position) in parameter.uses().filter(|it| !is_inserted_check(it.0)) {
-        let is_declared = position < user.declared_operand_count();
-        let seen = match user.kind() {
-            Some(Kind::IndexAssume) if is_declared => facts.range(user.result(position)),
-            _ => whole,
+fn is_narrow(range: &Range) -> bool {
+    range.fits_signed(32) || range.fits_unsigned(32)
+}
+
+/// Each op that reads an `index` parameter, with the values that it may be given.
+fn readers(parameter: Value, facts: &Facts) -> impl Iterator<Item = (Op, Range)> {
+    let uses = parameter.uses().filter(|it| !is_inserted_check(it.0));
+    uses.map(move |(user, position)| {
+        let is_assumed = user.is(Kind::IndexAssume) && position < user.declared_operand_count();
+        let seen = if is_assumed {
+            user.result(position)
+        } else {
+            parameter
         };
-        let is_narrow = seen.fits_signed(32) || seen.fits_unsigned(32);
-        if is_narrow && user.parent() == Some(kernel) {
-            return seen;
-        }
-        hull = Range {
-            low: hull.low.min(seen.low),
-            high: hull.high.max(seen.high),
-        };
-    }
-    hull
+        (user, facts.range(seen))
+    })
+}
+
+/// The range that every invocation assumes, if it fits in 32 bits.
+fn promised_range(parameter: Value, kernel: Op, facts: &Facts) -> Option<Range> {
+    let certain = readers(parameter, facts).filter(|it| it.0.parent() == Some(kernel));
+    certain.map(|it| it.1).find(is_narrow)
+}
+
+/// The values that can make a difference. With any other, no op that reads the parameter may run.
+fn observed_range(parameter: Value, facts: &Facts) -> Range {
+    readers(parameter, facts).fold(Range::exactly(0), |hull, (_, seen)| Range {
+        low: hull.low.min(seen.low),
+        high: hull.high.max(seen.high),
+    })
 }

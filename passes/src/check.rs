@@ -2,15 +2,22 @@
 
 use crate::{Facts, Range, Uniformity, edit, link::unresolved, symbols::Symbols};
 use loom_dialects::{
-    Diagnostic, Field, Kind, Lanewise, Op, Term, Trait, Value, evaluate::Comparison, limits,
+    Diagnostic, Field, Kind, Lanewise, Op, Span, Term, Trait, Value, evaluate::Comparison, limits,
 };
+use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
 
 /// The most errors that are reported for one entry.
 const MAX_ERRORS: usize = 20;
 
 /// `symbol` is judged under `facts`, which are its own.
 pub(crate) fn check(symbol: Op, facts: &Facts, symbols: &Symbols) -> Vec<Diagnostic> {
-    let checker = Checker { facts, symbols };
+    let checker = Checker {
+        symbol,
+        facts,
+        symbols,
+        sometimes_inside: OnceCell::new(),
+    };
     let mut errors = Vec::<Diagnostic>::new();
     symbol.walk(&mut |op| {
         if errors.len() < MAX_ERRORS
@@ -25,8 +32,11 @@ pub(crate) fn check(symbol: Op, facts: &Facts, symbols: &Symbols) -> Vec<Diagnos
 }
 
 struct Checker<'a> {
+    symbol: Op,
     facts: &'a Facts,
     symbols: &'a Symbols,
+    /// The places in the source of which some copy is an access that may be in bounds.
+    sometimes_inside: OnceCell<FxHashSet<Option<Span>>>,
 }
 
 fn name_of(value: Value) -> String {
@@ -68,14 +78,7 @@ impl Checker<'_> {
                     && kind != KernelLaunch)
                     .then(|| unresolved(callee).with_note(op.loc().span(), "it is needed here"))
             }
-            VectorExtract | VectorInsert | VectorSlice => self.bounds(op, op.value(Field::Source)),
-            ViewLoad | ViewStore | ViewAtomicLoad | ViewAtomicStore | ViewAtomicReduce
-            | ViewAtomicRmw | ViewAtomicCmpxchg | VectorLoad | VectorStore => {
-                self.bounds(op, op.value(Field::View))
-            }
-            VectorFragmentLoad | VectorFragmentStore => self
-                .shape(op)
-                .or_else(|| self.bounds(op, op.value(Field::View))),
+            VectorFragmentLoad | VectorFragmentStore => self.shape(op).or_else(|| self.access(op)),
             VectorFragment | VectorFragmentRepack => self.shape(op),
             KernelBarrier | KernelBarrierArrive => {
                 self.convergence(op, op.word(Field::Scope) == "subgroup")
@@ -85,7 +88,7 @@ impl Checker<'_> {
             | KernelWorkgroupVoteAny
             | KernelWorkgroupVoteAll
             | KernelWorkgroupVoteCount => self.convergence(op, false),
-            _ => None,
+            _ => self.access(op),
         }
     }
 
@@ -121,6 +124,33 @@ impl Checker<'_> {
         Some(op.error(format!(
             "the shape of a fragment must become positive constants, and {name} may be {range}"
         )))
+    }
+
+    /// Reports an access that is out of bounds and is sure to run, or is so in all its copies. Of the
+    /// copies that unrolling, pipelining and inlining make, a guard may let only some run.
+    fn access(&self, op: Op) -> Option<Diagnostic> {
+        let error = self.bounds(op, container_of(op)?)?;
+        let sometimes_inside = self.sometimes_inside.get_or_init(|| {
+            let mut places = FxHashSet::default();
+            self.symbol.walk(&mut |copy| {
+                if container_of(copy).is_some_and(|it| self.bounds(copy, it).is_none()) {
+                    places.insert(copy.loc().span());
+                }
+            });
+            places
+        });
+        (self.is_sure_to_run(op) || !sometimes_inside.contains(&op.loc().span())).then_some(error)
+    }
+
+    fn is_sure_to_run(&self, op: Op) -> bool {
+        std::iter::successors(op.parent(), |it| it.parent()).all(|around| match around.kind() {
+            Some(Kind::ScfFor) => {
+                let [lower, upper, step] = [0, 1, 2].map(|index| around.operand(index));
+                self.facts.trips(lower, upper, step).least > 0
+            }
+            Some(Kind::ScfIf | Kind::ScfSwitch | Kind::ScfWhile) => false,
+            _ => true,
+        })
     }
 
     /// Reports an access that lies outside `container` whatever values its indices have.
@@ -236,6 +266,18 @@ impl Checker<'_> {
                 Some(Kind::KernelSubgroupId) => !is_subgroup,
                 _ => false,
             }
+    }
+}
+
+/// The view or the vector that `op` accesses without a mask.
+fn container_of(op: Op) -> Option<Value> {
+    use Kind::*;
+    match op.kind()? {
+        VectorExtract | VectorInsert | VectorSlice => Some(op.value(Field::Source)),
+        ViewLoad | ViewStore | ViewAtomicLoad | ViewAtomicStore | ViewAtomicReduce
+        | ViewAtomicRmw | ViewAtomicCmpxchg | VectorLoad | VectorStore | VectorFragmentLoad
+        | VectorFragmentStore => Some(op.value(Field::View)),
+        _ => None,
     }
 }
 

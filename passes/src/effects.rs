@@ -1,6 +1,6 @@
 //! What an op does to memory, with all that its regions do.
 
-use crate::{Facts, Memory};
+use crate::{Facts, Memory, symbols::Symbols};
 use loom_dialects::{Field, Flags, Kind, Op, Trait};
 
 pub(crate) struct Access {
@@ -40,6 +40,16 @@ pub(crate) fn is_inert(op: Op) -> bool {
         || op.has(Trait::Allocates)
         || is_collective
         || (op.is(Kind::FuncCall) && op.text(Field::Purity) == Some("pure"))
+}
+
+/// Whether `root` may hold an op whose result depends on which lanes run it together, also in a
+/// function or a provider that it reaches.
+pub(crate) fn holds_collective(root: Op, symbols: &Symbols) -> bool {
+    let mut found = false;
+    symbols.walk_reached(root, &mut |op| {
+        found |= op.has(Trait::Convergent) || op.is(Kind::LowInvoke);
+    });
+    found
 }
 
 impl Effects {

@@ -1,7 +1,8 @@
 //! The launch geometry that specialization fixed for a kernel.
 
-use crate::Range;
-use loom_dialects::Op;
+use crate::{Range, symbols::Symbols};
+use loom_dialects::{Field, Kind, Op};
+use rustc_hash::FxHashMap;
 
 const ATTRIBUTE: &str = "loom.entry";
 
@@ -44,5 +45,50 @@ impl Entry {
     pub fn fixed_workgroup_size(&self) -> Option<[u32; 3]> {
         let [x, y, z] = self.workgroup_size.map(Range::constant);
         Some([x? as u32, y? as u32, z? as u32])
+    }
+}
+
+/// What a kernel may ask of its grid, by axis. Specialization folds such questions away.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GridReads {
+    /// Where a workgroup lies in it.
+    pub position: [bool; 3],
+    /// How many workgroups it has.
+    pub count: [bool; 3],
+}
+
+impl GridReads {
+    /// By the kernel's symbol. `module` is linked, and not yet specialized.
+    pub fn of_each_kernel(module: Op) -> FxHashMap<&'static str, Self> {
+        let symbols = Symbols::of(module);
+        let kernels = module.body().ops().filter(|op| op.is(Kind::KernelDef));
+        kernels
+            .filter_map(|it| Some((it.symbol_name()?, Self::of(it, &symbols))))
+            .collect()
+    }
+
+    fn of(kernel: Op, symbols: &Symbols) -> Self {
+        use Kind::*;
+        let mut reads = Self::default();
+        symbols.walk_reached(kernel, &mut |op| {
+            let axes = match op.kind() {
+                Some(KernelWorkgroupId | KernelWorkitemDispatchId | KernelClusterId) => {
+                    &mut reads.position
+                }
+                Some(KernelWorkgroupCount | KernelClusterCount) => &mut reads.count,
+                _ => return,
+            };
+            axes[usize::from(op.word(Field::Axis).as_bytes()[0] - b'x')] = true;
+        });
+        reads
+    }
+
+    /// The workgroup counts for which code that was specialized for `entry` is right.
+    pub fn valid_counts(&self, entry: &Entry) -> [Range; 3] {
+        [0, 1, 2].map(|axis| match (self.count[axis], self.position[axis]) {
+            (true, _) => entry.workgroup_count[axis],
+            (false, true) => Range::new(1, entry.workgroup_count[axis].high),
+            (false, false) => Range::FULL,
+        })
     }
 }

@@ -5,6 +5,7 @@
 //!
 //! This crate serves the compiler's own crates, and its interface may change in any release.
 
+pub mod allocations;
 mod banks;
 mod check;
 mod config;
@@ -29,7 +30,7 @@ mod target;
 
 pub use config::Config;
 pub use decisions::{Candidate, Decided, Decision, Decisions, Projection, Selection, Stage};
-pub use entry::Entry;
+pub use entry::{Entry, GridReads};
 pub use facts::{Facts, Fragment, Memory, Range, Role, Space, Uniformity};
 pub use link::{
     Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,

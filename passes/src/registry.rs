@@ -93,8 +93,14 @@ pub static PASSES: &[Pass] = &[
         summary: "Applies the `pipeline` policy of loops",
         options: &[ROOT, EXPLAIN],
         run: |module, options| {
+            let symbols = symbols::Symbols::of(module);
             each_entry(module, options, |entry, decisions| {
-                Ok(pipeline::apply(entry, || Facts::of(entry), decisions)?)
+                Ok(pipeline::apply(
+                    entry,
+                    || Facts::of(entry),
+                    &symbols,
+                    decisions,
+                )?)
             })
         },
     },

@@ -1,7 +1,7 @@
 //! Drives the walks and passes that turn a linked module into one that is ready to lower.
 
 use crate::{
-    Decisions, Facts, Profile, banks, check, dce, pipeline,
+    Decisions, Facts, Profile, allocations, banks, check, dce, pipeline,
     rewrite::{self, Leftovers, Steps, Task},
     select::Family,
     structurize,
@@ -145,7 +145,7 @@ impl<'a> Session<'a> {
         self.step("loom-prune", |this| {
             symbols::prune(this.module, &kept, |_| true)
         });
-        Ok(())
+        Ok(allocations::separate(self.module)?)
     }
 
     /// Runs some steps of the walk on `roots`, until they have nothing left to decide.
@@ -266,7 +266,7 @@ impl<'a> Session<'a> {
             let mut is_done = !leftovers.has_deferred && !may_fold_more;
             if leftovers.has_pipeline && !leftovers.has_deferred {
                 self.step("loom-pipeline", |this| {
-                    pipeline::apply(job.op, || job.facts(), this.decisions)
+                    pipeline::apply(job.op, || job.facts(), &this.symbols, this.decisions)
                 })?;
                 is_done = false;
             }

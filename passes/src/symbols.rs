@@ -65,6 +65,23 @@ impl Symbols {
     pub fn get(&self, name: &str) -> Option<Op> {
         self.by_name.get(name).copied()
     }
+
+    /// Visits each op in `root`, and in each function and provider that it may reach.
+    pub fn walk_reached(&self, root: Op, visit: &mut impl FnMut(Op)) {
+        let (mut pending, mut seen) = (vec![root], FxHashSet::default());
+        while let Some(next) = pending.pop() {
+            next.walk(&mut |op| {
+                visit(op);
+                own_references(op, &mut |reference| {
+                    let providers = self.providers.get(reference.name);
+                    let providers = providers.filter(|_| op.is(Kind::TemplateApply));
+                    let reached = providers.into_iter().flatten().copied();
+                    let reached = reached.chain(self.get(reference.name));
+                    pending.extend(reached.filter(|it| seen.insert(*it)));
+                });
+            });
+        }
+    }
 }
 
 /// Erases the symbols that `roots` do not reach. An application reaches the providers of its family

@@ -11,7 +11,27 @@ use crate::{
 use loom_compiler::{
     Artifact, Kernel, LaunchProgram, SanitizerCheck, SanitizerReport, SanitizerReports,
 };
-use std::{borrow::Cow, cell::RefCell, rc::Rc};
+use std::{borrow::Cow, cell::RefCell, ops::RangeInclusive, rc::Rc};
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+
+fn spelt(range: &RangeInclusive<u32>) -> String {
+    match (range.start(), range.end()) {
+        (low, high) if low == high => low.to_string(),
+        (low, high) => format!("{low} to {high}"),
+    }
+}
+
+/// What stands for a scalar in its slot. An `index` that does not fit becomes an extreme one, so that
+/// a sanitizer still sees that an assumption of it is false.
+fn narrowed(slot: &loom_compiler::Argument, number: Number) -> Number {
+    let value = match (number.ty(), slot.size, slot.unsigned) {
+        (Scalar::Index, 4, true) => u32::try_from(number.to_i64()).unwrap_or(u32::MAX).into(),
+        (Scalar::Index, 4, false) => number.to_i64().clamp(i32::MIN.into(), i32::MAX.into()),
+        _ => return number,
+    };
+    Number::from_bits(Scalar::Index, value as u64)
+}
 
 /// A compiled kernel on a device.
 pub struct LoadedKernel {
@@ -166,7 +186,7 @@ impl LoadedKernel {
         self: &Rc<Self>,
         grid: Grid,
         size: Option<[u32; 3]>,
-        arguments: Vec<Argument>,
+        mut arguments: Vec<Argument>,
     ) -> Result<Launch> {
         let actor = &self.actor;
         let size = match (size, self.kernel.workgroup_size) {
@@ -176,6 +196,15 @@ impl LoadedKernel {
             (Some(size), _) | (None, Some(size)) => size,
             (None, None) => refuse!("{actor} needs a workload, which gives its workgroup size"),
         };
+        for (axis, name) in AXES.into_iter().enumerate() {
+            let (size, valid) = (size[axis], &self.kernel.workgroup_sizes[axis]);
+            if !valid.contains(&size) {
+                refuse!(
+                    "{actor} is compiled for a workgroup size of {} in {name}, not {size}",
+                    spelt(valid)
+                );
+            }
+        }
         if let Grid::Direct(counts) = grid {
             self.check_grid(counts, size)?;
         }
@@ -191,6 +220,11 @@ impl LoadedKernel {
                 _ => 0,
             });
             program.check_arguments(&words.collect::<Vec<_>>())?;
+        }
+        for (slot, argument) in self.slots().iter().zip(&mut arguments) {
+            if let Argument::Scalar(number) = argument {
+                *number = narrowed(slot, *number);
+            }
         }
         let launch = Launch {
             prepared: Rc::default(),
@@ -208,7 +242,7 @@ impl LoadedKernel {
 
     fn check_grid(&self, counts: [u32; 3], size: [u32; 3]) -> Result<()> {
         let limits = parse_target(self.artifact.target().as_str())?.profile();
-        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+        for (axis, name) in AXES.into_iter().enumerate() {
             let count = counts[axis];
             let limit = limits.max_grid_size[axis] / size[axis].max(1);
             let limit = limit.min(limits.max_workgroup_count[axis]);
@@ -216,6 +250,14 @@ impl LoadedKernel {
                 refuse!(
                     "{} can have {limit} workgroups in {name}, not {count}",
                     self.actor
+                );
+            }
+            let valid = &self.kernel.workgroup_counts[axis];
+            if !valid.contains(&count) && !counts.contains(&0) {
+                refuse!(
+                    "{} is compiled for a workgroup count of {} in {name}, not {count}: its code relies on what its launch region can give",
+                    self.actor,
+                    spelt(valid)
                 );
             }
         }
@@ -236,12 +278,7 @@ impl LoadedKernel {
             match (parameter_type(slot), argument) {
                 (None, Argument::Buffer(_) | Argument::Null) => {}
                 (Some(ty), Argument::Scalar(number)) if number.ty() == ty => {
-                    // The compiler narrows a parameter whose stated range allows it.
-                    let fits = match slot.unsigned {
-                        true => u32::try_from(number.to_i64()).is_ok(),
-                        false => i32::try_from(number.to_i64()).is_ok(),
-                    };
-                    if slot.size < ty.bytes() && !fits {
+                    if slot.bounded && narrowed(slot, *number).bits() != number.bits() {
                         refuse!("{number} is outside the range that {actor} assumes of %{name}");
                     }
                 }

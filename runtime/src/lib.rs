@@ -3,12 +3,14 @@
 //! - A [`Device`] holds [`Buffer`]s and starts kernels.
 //! - A [`Session`] compiles a [`Program`] for a device. Its kernels and command programs give
 //!   [`Launch`]es, which are validated once and can be issued many times.
+//! - A [`Twin`] repeats a [`Call`] on a second device, and compares the results.
 //! - [`check`] and [`benchmark`] run the `check` ops of source files.
 //! - Kernels are not memory-safe, so a tool runs all that in a [`Worker`] process.
 //!
 //! This crate serves the tools, and its interface may change in any release.
 
 pub mod benchmark;
+mod call;
 pub mod check;
 mod command;
 mod data;
@@ -18,8 +20,10 @@ mod ffi;
 mod launch;
 mod sanitizer;
 mod session;
+mod twin;
 mod worker;
 
+pub use call::{Call, Work};
 pub use command::LoadedProgram;
 pub use data::{Number, Safetensors, Tensor, npy};
 pub use device::{Argument, Buffer, Device, DeviceKind, Entry, emulator_home};
@@ -28,4 +32,5 @@ pub use launch::{Launch, LoadedKernel};
 pub use loom_dialects::Scalar;
 pub use sanitizer::{MemoryBudget, SanitizerRuntimeOptions, explain_reports};
 pub use session::{Program, Session, Subject};
+pub use twin::{Disagreement, Repetition, Twin};
 pub use worker::{Death, Next, Worker};

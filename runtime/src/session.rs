@@ -96,6 +96,13 @@ pub(crate) fn code_target(kind: DeviceKind, gpu: &Target) -> Result<loom_compile
     Ok(loom_compiler::Target::new(&target.to_string())?)
 }
 
+impl dyn Device {
+    /// The processor of `other`, if that is hardware which this device can run the code of or imitate.
+    pub fn processor_to_imitate<'a>(&self, other: &'a dyn Device) -> Option<&'a str> {
+        (other.processor()).filter(|it| choose_target(self, Some(it)).is_ok())
+    }
+}
+
 impl DeviceProfile for dyn Device {
     fn target(&self) -> loom_compiler::Target {
         let target = choose_target(self, None).and_then(|gpu| code_target(self.kind(), &gpu));

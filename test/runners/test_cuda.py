@@ -1,16 +1,11 @@
 """The `cuda` device against a stand-in for the CUDA driver. None of this has met a GPU."""
 
 import json
-import os
-import shlex
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
-from loomtest import ROOT, tool
-from loomtest.tools import PTXAS
+from loomtest import ROOT
 
 INPUTS = ROOT / "test/lit/run/Inputs"
 LIBRARY = f"--library={INPUTS}/kernels.loom"
@@ -49,35 +44,8 @@ kernel.def export("turn.round") @reverse(%count: index) {
 """
 
 
-@pytest.fixture(scope="session")
-def standin(tmp_path_factory):
-    library = tmp_path_factory.mktemp("cuda") / "libstandin.so"
-    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror"]
-    subprocess.run(["cc", *flags, ROOT / "test/cuda/standin.c", "-o", library], check=True)
-    return library
-
-
-@pytest.fixture
-def on_gpu(standin, tmp_path):
-    """Runs a tool on a GPU of this compute capability, or on a machine with a driver and no GPU."""
-
-    def call(capability, name, *arguments, **settings):
-        environment = os.environ | {
-            "LOOM_CUDA_LIBRARY": str(standin),
-            "STANDIN_FOLDER": str(tmp_path),
-            "STANDIN_PTXAS": str(PTXAS),
-            "STANDIN_LAUNCH": shlex.join([sys.executable, str(ROOT / "test/cuda/run_launch.py")]),
-            "PYTHONPATH": f"{ROOT / 'emulator'}:{ROOT / 'test'}",
-        }
-        environment |= settings | ({"STANDIN_CAPABILITY": str(capability)} if capability else {})
-        command = [tool(name), *arguments, "--device=cuda"]
-        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-
-    return call
-
-
-def test_a_wrong_kernel_fails_and_a_fault_ends_one_case(on_gpu):
-    result = on_gpu(80, "loom-test", INPUTS / "devices.loom", LIBRARY)
+def test_a_wrong_kernel_fails_and_a_fault_ends_one_case(on_cuda):
+    result = on_cuda(80, "loom-test", INPUTS / "devices.loom", LIBRARY)
     assert "stand-in:" not in result.stderr
     wrong, stray, right = json.loads(result.stdout)["samples"]
     assert wrong["expectations"]["failures"][0]["mismatch_count"] == 2
@@ -86,9 +54,9 @@ def test_a_wrong_kernel_fails_and_a_fault_ends_one_case(on_gpu):
 
 
 @pytest.mark.parametrize(("capability", "target"), [(87, "sm_86"), (120, "sm_90")])
-def test_the_gpu_decides_the_target_and_all_is_released(on_gpu, tmp_path, capability, target):
+def test_the_gpu_decides_the_target_and_all_is_released(on_cuda, tmp_path, capability, target):
     flags = ["--root=wave_size", "--input=2xi32", "--output=0"]
-    result = on_gpu(capability, "loom-run", INPUTS / "kernels.loom", *flags)
+    result = on_cuda(capability, "loom-run", INPUTS / "kernels.loom", *flags)
     assert result.stdout.splitlines()[1:] == ["32 0"], result.stderr
     assert f".target {target}\n" in (tmp_path / "code").read_text()
     calls = (tmp_path / "log").read_text().split()
@@ -97,28 +65,28 @@ def test_the_gpu_decides_the_target_and_all_is_released(on_gpu, tmp_path, capabi
     assert calls[-1] == "cuDevicePrimaryCtxRelease_v2"
 
 
-def test_arguments_large_workgroup_memory_and_a_partial_warp(on_gpu, tmp_path, random):
+def test_arguments_large_workgroup_memory_and_a_partial_warp(on_cuda, tmp_path, random):
     source, file = tmp_path / "reverse.loom", tmp_path / "data.npy"
     source.write_text(REVERSE)
     data, large = random.integers(-(10**9), 10**9, 45), 5 << 40
     np.save(file, data)
     inputs = ["--input=-3", f"--input={large}", f"--input={file}", f"--output=2={file}"]
-    result = on_gpu(90, "loom-run", source, "--workload=45", *inputs)
+    result = on_cuda(90, "loom-run", source, "--workload=45", *inputs)
     assert result.returncode == 0, result.stderr
     totals = np.repeat([data[:32].sum(), data[32:].sum()], [32, 13])
     np.testing.assert_array_equal(np.load(file), -3 * data[::-1] + totals + large)
 
 
-def test_a_command_program_keeps_its_buffers_on_the_gpu(on_gpu, tmp_path):
+def test_a_command_program_keeps_its_buffers_on_the_gpu(on_cuda, tmp_path):
     flags = ["--root=layer", "--workload=0", "--input=256xi32=1", "--input=8xi32=5", "--output=x"]
-    result = on_gpu(80, "loom-run", INPUTS / "program.loom", LIBRARY, *flags)
+    result = on_cuda(80, "loom-run", INPUTS / "program.loom", LIBRARY, *flags)
     assert result.stdout.split()[2:] == ["9"] * 8, result.stderr
     assert (tmp_path / "log").read_text().split().count("cuMemcpyDtoH_v2") == 1
 
 
-def test_the_drivers_complaint_is_shown(on_gpu):
+def test_the_drivers_complaint_is_shown(on_cuda):
     flags = ["--root=wave_size", "--input=2xi32"]
-    result = on_gpu(80, "loom-run", INPUTS / "kernels.loom", *flags, STANDIN_PTXAS="no-assembler")
+    result = on_cuda(80, "loom-run", INPUTS / "kernels.loom", *flags, STANDIN_PTXAS="no-assembler")
     assert result.returncode == 1
     assert "a PTX JIT compilation failed" in result.stderr and "no-assembler" in result.stderr
 
@@ -132,14 +100,14 @@ def test_the_drivers_complaint_is_shown(on_gpu):
         (90, ["--target=gfx1151"], "is a sm_90, which cannot load code for amdgpu:gfx1151"),
     ],
 )
-def test_an_unfit_machine_gets_one_line(on_gpu, capability, flags, message):
-    result = on_gpu(capability, "loom-test", INPUTS / "devices.loom", LIBRARY, *flags)
+def test_an_unfit_machine_gets_one_line(on_cuda, capability, flags, message):
+    result = on_cuda(capability, "loom-test", INPUTS / "devices.loom", LIBRARY, *flags)
     [line] = result.stderr.splitlines()
     assert result.returncode == 1 and message in line
 
 
-def test_a_sanitizer_reports_from_the_gpu(on_gpu):
+def test_a_sanitizer_reports_from_the_gpu(on_cuda):
     flags = ["--root=poke", "--input=9", "--input=4xi32", "--sanitizer=access"]
-    result = on_gpu(80, "loom-run", INPUTS / "kernels.loom", *flags)
+    result = on_cuda(80, "loom-run", INPUTS / "kernels.loom", *flags)
     assert result.returncode == 1 and "stand-in:" not in result.stderr
     assert "view.store %seven, %items[%at]" in result.stderr, result.stderr

@@ -85,6 +85,7 @@ pub fn outcome(outcome: &Outcome) -> Value {
     merge([json!({
         "entropy": outcome.entropy,
         "passed": outcome.passed(),
+        "compared_launch_count": Some(outcome.comparison_count).filter(|count| *count > 0),
         "expectations": {
             "expectation_count": outcome.expectation_count,
             "passed_count": outcome.expectation_count - missed.len(),

@@ -34,7 +34,7 @@ pub use message::{Message, is_speaking_json, tell};
 pub use prefix::prefix_map;
 pub use progress::show_progress;
 pub use run::{Failure, run, run_on_words};
-pub use running::{CheckFlags, RunFlags, refuse_flag};
+pub use running::{CheckFlags, CompareFlags, RunFlags, refuse_flag};
 pub use sanitizer::SanitizerFlags;
 pub use syntax::Syntax;
 pub use terminal::{Colour, has_colour};

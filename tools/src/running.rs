@@ -1,11 +1,11 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
-use crate::{ConfigFlags, CxxFlags, Input, SanitizerFlags};
+use crate::{ConfigFlags, CxxFlags, Input, SanitizerFlags, tell};
 use anyhow::{Result, bail};
 use loom_compiler::{Source, SourceRole};
 use loom_runtime::{
     DeviceKind, Program, SanitizerRuntimeOptions,
-    check::{Options, Selection, Suite},
+    check::{Comparison, Options, Selection, Suite},
 };
 use std::{
     num::{NonZeroU64, NonZeroUsize},
@@ -143,6 +143,38 @@ impl RunFlags {
     }
 }
 
+/// A second device to hold the results against.
+#[derive(clap::Args)]
+pub struct CompareFlags {
+    /// Repeats each launch on this device, with the same inputs, and fails if a buffer differs
+    #[arg(long, value_name = "DEVICE")]
+    compare_with: Option<DeviceKind>,
+    /// How far floats may differ, as a share of their size; 0 compares their bits [default: 1e-12
+    /// for f64, 1e-4 for f32, 2e-3 for f16, 1.6e-2 for bf16]
+    #[arg(long, value_name = "SHARE", requires = "compare_with", value_parser = share)]
+    compare_tolerance: Option<f64>,
+}
+
+fn share(text: &str) -> Result<f64> {
+    match text.parse()? {
+        share @ 0.0..1.0 => Ok(share),
+        _ => bail!("it must be at least 0, and less than 1"),
+    }
+}
+
+impl CompareFlags {
+    /// `first` is the device of `--device`.
+    pub fn comparison(&self, first: DeviceKind) -> Option<Comparison> {
+        let (device, tolerance) = (self.compare_with?, self.compare_tolerance);
+        if device == first {
+            tell(&format!(
+                "warning: --device is `{first}` too, so --compare-with finds only results that vary from run to run"
+            ));
+        }
+        Some(Comparison { device, tolerance })
+    }
+}
+
 /// Which checks to run, and how.
 #[derive(clap::Args)]
 pub struct CheckFlags {
@@ -189,6 +221,7 @@ impl CheckFlags {
         Ok(Options {
             evidence: <_>::default(),
             device: self.run.device,
+            comparison: None,
             target: self.run.target.clone(),
             retarget: self.run.retarget,
             sanitizer: self.run.sanitizer.options(),

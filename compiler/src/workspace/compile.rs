@@ -7,7 +7,7 @@ use crate::{
 };
 use loom_dialects::{Diagnostics, Op, Severity};
 use loom_lowering::{Backend, KernelInfo, Stage};
-use loom_passes::{Decisions, Moment, Profile, specialize_observed};
+use loom_passes::{Decisions, Entry, GridReads, Moment, Profile, Range, specialize_observed};
 
 impl Workspace<'_> {
     pub fn compile(&mut self, job: &Job, tracer: Option<Tracer>) -> Result<Artifact> {
@@ -46,6 +46,7 @@ impl Workspace<'_> {
             loom_passes::sanitize(module, machine.sanitizer);
             progress.passed_in_loom("sanitize", "sanitize", module);
         }
+        let grid_reads = GridReads::of_each_kernel(module);
         let mut diagnostics = specialize(
             job,
             module,
@@ -73,7 +74,18 @@ impl Workspace<'_> {
 
         let symbols: Vec<_> = (compiled.kernels.iter().map(|it| it.symbol.clone())).collect();
         let ops = roots::find(module, &symbols);
-        let kernels: Vec<_> = compiled.kernels.into_iter().zip(&ops).map(kernel).collect();
+        let kernels = compiled.kernels.into_iter().zip(&ops).map(|(info, op)| {
+            // A sanitizer's reports name the workgroup.
+            let reads = grid_reads
+                .get(info.symbol.as_str())
+                .copied()
+                .unwrap_or_default();
+            let position = reads
+                .position
+                .map(|it| it || info.instrumentation.is_some());
+            kernel(info, *op, GridReads { position, ..reads })
+        });
+        let kernels: Vec<_> = kernels.collect();
         let programs = kernels.iter().zip(ops).map(|(kernel, op)| {
             let program = launch::Program::of(op, &machine.profile).map_err(|refusal| {
                 let reason = refusal.message.clone();
@@ -159,7 +171,14 @@ fn check_kinds(job: &Job, roots: &[Op]) -> Result<()> {
     (Diagnostics(refusals.collect()).into_result()).map_err(|errors| job.failure("link", errors))
 }
 
-fn kernel((info, op): (KernelInfo, &Op)) -> Kernel {
+fn kernel(info: KernelInfo, op: Op, reads: GridReads) -> Kernel {
+    let entry = Entry::of(op);
+    let inclusive = |ranges: Option<[Range; 3]>| {
+        let bound = |it: i64| it.clamp(1, u32::MAX.into()) as u32;
+        ranges
+            .unwrap_or([Range::FULL; 3])
+            .map(|it| bound(it.low)..=bound(it.high))
+    };
     let names = op.body().arguments().map(|it| it.name());
     let arguments = info
         .arguments
@@ -171,6 +190,7 @@ fn kernel((info, op): (KernelInfo, &Op)) -> Kernel {
         offset: argument.offset,
         size: argument.size,
         unsigned: argument.unsigned,
+        bounded: argument.bounded,
     });
     Kernel {
         name: info.name,
@@ -181,5 +201,7 @@ fn kernel((info, op): (KernelInfo, &Op)) -> Kernel {
         subgroup_size: info.subgroup_size,
         workgroup_storage_bytes: info.workgroup_storage_bytes,
         instrumentation: info.instrumentation,
+        workgroup_counts: inclusive(entry.map(|it| reads.valid_counts(&it))),
+        workgroup_sizes: inclusive(entry.map(|it| it.workgroup_size)),
     }
 }

@@ -35,6 +35,24 @@ fn dpp(e: &Emitter, word: Value, control: i64) -> Value {
     e.intrinsic("llvm.amdgcn.update.dpp", &operands, ty)
 }
 
+/// Runs `body` in all lanes of the wave. Each input is a value, and what inactive lanes take for it.
+/// `body` must use no other value: LLVM would run all that it comes from in inactive lanes too,
+/// loads among it.
+fn in_whole_wave<const N: usize>(
+    e: &Emitter,
+    inputs: [(Value, Value); N],
+    body: impl FnOnce([Value; N]) -> Value,
+) -> Value {
+    let result = body(inputs.map(|(active, inactive)| {
+        e.intrinsic(
+            "llvm.amdgcn.set.inactive",
+            &[active, inactive],
+            active.mlir_type(),
+        )
+    }));
+    e.intrinsic("llvm.amdgcn.strict.wwm", &[result], result.mlir_type())
+}
+
 impl Kernel {
     /// The word of the lane whose number differs by `mask`, if one instruction gets it.
     pub(super) fn exchange(&self, e: &Emitter, word: Value, mask: u32) -> Option<Value> {
@@ -69,20 +87,25 @@ impl Kernel {
     pub(super) fn permute(&self, e: &Emitter, word: Value, lane: Value) -> Value {
         let ty = word.mlir_type();
         let address = e.shli(lane, e.i32(2));
-        let permuted = |word| e.intrinsic("llvm.amdgcn.ds.bpermute", &[address, word], ty);
+        let permuted = |address, word| e.intrinsic("llvm.amdgcn.ds.bpermute", &[address, word], ty);
         let processor = self.gpu;
         if self.signature().subgroup_size == 32 || processor.has_wide_permute {
-            return permuted(word);
+            return permuted(address, word);
         }
         if !processor.has_half_exchange {
             return self.permute_by_turns(e, word, lane);
         }
         // The lane that passes the word across the halves may itself be inactive.
-        let everywhere = e.intrinsic("llvm.amdgcn.set.inactive", &[word, e.poison(ty)], ty);
-        let swapped = e.intrinsic("llvm.amdgcn.permlane64", &[everywhere], ty);
-        let far = e.intrinsic("llvm.amdgcn.strict.wwm", &[permuted(swapped)], ty);
+        let inputs = [address, word].map(|it| (it, e.poison(ty)));
+        let far = in_whole_wave(e, inputs, |[address, word]| {
+            permuted(address, e.intrinsic("llvm.amdgcn.permlane64", &[word], ty))
+        });
         let distance = e.xori(lane, self.coordinate(e, Coordinate::Lane));
-        e.select(e.cmpi("ult", distance, e.i32(32)), permuted(word), far)
+        e.select(
+            e.cmpi("ult", distance, e.i32(32)),
+            permuted(address, word),
+            far,
+        )
     }
 
     /// With no way across the halves of a wave, each lane is read in turn.
@@ -100,31 +123,28 @@ impl Kernel {
             width,
             converged,
         } = reduction;
-        let ty = value.mlir_type();
-        // Inactive lanes take part with the identity, in whole-wave mode.
-        let mut total = value;
-        if !converged {
-            let neutral = identity(e, kind, e.element(value));
-            total = e.intrinsic("llvm.amdgcn.set.inactive", &[value, neutral], ty);
-        }
         // Once the lanes of a group agree, any lane of the next group will do. Every processor has
         // the mirrors, which stand in for the masks 4 and 8.
-        for mask in [1, 2, 7, 15, 16, 32]
+        let masks = [1, 2, 7, 15, 16, 32]
             .into_iter()
-            .take(width.ilog2() as usize)
-        {
-            let read = |lane| map_words(e, total, |word| self.broadcast(e, word, e.i32(lane)));
-            let (own, other) = if mask == 32 && !self.gpu.has_half_exchange {
-                (read(0), read(32))
-            } else {
-                let exchanged = |word| self.exchange(e, word, mask).expect("the mask is native");
-                (total, map_words(e, total, exchanged))
-            };
-            total = combine_numbers(e, kind, other, own);
-        }
-        if !converged {
-            total = e.intrinsic("llvm.amdgcn.strict.wwm", &[total], ty);
-        }
+            .take(width.ilog2() as usize);
+        let reduce = |[value]: [Value; 1]| {
+            masks.fold(value, |total, mask| {
+                let read = |lane| map_words(e, total, |word| self.broadcast(e, word, e.i32(lane)));
+                let (own, other) = if mask == 32 && !self.gpu.has_half_exchange {
+                    (read(0), read(32))
+                } else {
+                    let exchanged =
+                        |word| self.exchange(e, word, mask).expect("the mask is native");
+                    (total, map_words(e, total, exchanged))
+                };
+                combine_numbers(e, kind, other, own)
+            })
+        };
+        let mut total = match converged {
+            true => reduce([value]),
+            false => in_whole_wave(e, [(value, identity(e, kind, e.element(value)))], reduce),
+        };
         // An integer often goes on to steer branches and addresses, which are cheaper as scalars.
         if width == self.signature().subgroup_size && e.element(value) == Scalar::I32 {
             total = self.broadcast_first(e, total);

@@ -124,6 +124,7 @@ pub fn derivation(view: Value) -> (Value, Vec<Step>) {
     while let Some(op) = base.defining_op() {
         let (source, step) = match op.kind() {
             Some(Kind::BufferView) => (Field::Buffer, Some(Step::Bytes(op.value(Field::Offset)))),
+            Some(Kind::BufferAdvance) => (Field::Buffer, Some(Step::Bytes(op.value(Field::Bytes)))),
             Some(Kind::ViewSubview) => (Field::View, Some(Step::Elements(op))),
             Some(Kind::ViewRefine | Kind::ViewBitcast) => (Field::Source, None),
             _ => break,

@@ -4,6 +4,7 @@ use super::{
     Lowered, Outcome, Walk,
     carrier::{Carrier, types_of},
     index::Interval,
+    memory::MOST_ALIGNMENT,
 };
 use crate::{
     emit::{Emitter, Function},
@@ -11,17 +12,47 @@ use crate::{
     machine::Space,
 };
 use loom_dialects::{Builder, Field, Kind, Op, Type, Value};
-use loom_passes::Facts;
+use loom_passes::{
+    Facts,
+    allocations::{allocates_workgroup_memory, gives_storage, is_workgroup_barrier},
+};
 
 /// A function as one kernel calls it, with its buffers in certain spaces. After those parameters
 /// it takes the start of the kernel's workgroup memory.
 #[derive(Clone)]
 pub struct Callee {
     source: Op,
-    parameters: Vec<Carrier>,
+    key: Key,
     results: Vec<Carrier>,
     name: String,
     pub function: Op,
+}
+
+/// What calls must agree in to share a function.
+#[derive(Clone, PartialEq, Eq)]
+struct Key {
+    parameters: Vec<Carrier>,
+    /// See [`Caller::grain`].
+    grain: u64,
+    /// Sets the call apart, if it may run while others still use the function's workgroup memory.
+    call: Option<usize>,
+}
+
+/// What the function that is being lowered knows of its call.
+pub struct Caller {
+    /// The least [grain](super::memory::Buffer::grain) of the buffers and views that it is given.
+    pub grain: u64,
+    /// The tags of the values that may hold storage which the call returned in an earlier trip.
+    pub holders: Vec<Value>,
+}
+
+impl Default for Caller {
+    fn default() -> Self {
+        Self {
+            grain: MOST_ALIGNMENT,
+            holders: Vec::new(),
+        }
+    }
 }
 
 impl Walk<'_> {
@@ -40,8 +71,10 @@ impl Walk<'_> {
             )));
         }
         self.kernel.active.borrow_mut().push(source);
-        // A sanitizer follows buffers and barriers only within one function.
-        match e.machine().keeps_calls() && self.sanitizer.is_none() {
+        // A sanitizer follows buffers and barriers only within one function, and storage that is
+        // returned must outlive the function's frame.
+        let returns_storage = gives_storage(op, &|name| self.kernel.symbols.function(name));
+        match e.machine().keeps_calls() && self.sanitizer.is_none() && !returns_storage {
             true => self.real_call(e, op, source)?,
             false => self.call_in_place(e, op, source)?,
         }
@@ -49,13 +82,27 @@ impl Walk<'_> {
         Ok(())
     }
 
+    fn grain_of_arguments(&self, call: Op) -> u64 {
+        let arguments = call.values(Field::Arguments).into_iter();
+        let pointers = arguments
+            .filter(|it| matches!(self.lowered(*it), Lowered::Buffer(_) | Lowered::View(_)));
+        pointers.fold(MOST_ALIGNMENT, |least, it| {
+            least.min(self.buffer(it).start_grain())
+        })
+    }
+
     fn call_in_place(&mut self, e: &Emitter, op: Op, source: Op) -> Outcome {
         for (parameter, argument) in source.body().arguments().zip(op.values(Field::Arguments)) {
             self.bind(parameter, self.lowered(argument).clone());
         }
-        let outer = std::mem::replace(&mut self.facts, Facts::of(source));
+        let caller = Caller {
+            grain: self.grain_of_arguments(op),
+            holders: self.holders_of(op),
+        };
+        let outer_caller = std::mem::replace(&mut self.caller, caller);
+        let outer_facts = std::mem::replace(&mut self.facts, Facts::of(source));
         let end = self.block(e, source.body())?;
-        self.facts = outer;
+        (self.facts, self.caller) = (outer_facts, outer_caller);
         for (result, returned) in op.results().zip(end.values(Field::Values)) {
             self.alias(e, result, returned);
         }
@@ -66,18 +113,26 @@ impl Walk<'_> {
         let arguments = op.values(Field::Arguments);
         let carrier = |value: &Value| match self.lowered(*value) {
             Lowered::Index(_) => Carrier::Index(Interval::I64),
-            Lowered::Buffer(_) | Lowered::View(_) => Carrier::Pointer(self.buffer(*value).space),
+            Lowered::Buffer(_) | Lowered::View(_) => {
+                self.pointer_carrier(self.buffer(*value).space)
+            }
             _ => self.carrier(e, &[*value]),
         };
-        let parameters: Vec<_> = arguments.iter().map(carrier).collect();
-        let is_wanted = |it: &&Callee| it.source == source && it.parameters == parameters;
+        let may_share = op.previous().is_some_and(is_workgroup_barrier)
+            || !allocates_workgroup_memory(op, &|name| self.kernel.symbols.function(name));
+        let key = Key {
+            parameters: arguments.iter().map(carrier).collect(),
+            grain: self.grain_of_arguments(op),
+            call: (!may_share).then(|| self.kernel.callees.borrow().len()),
+        };
+        let is_wanted = |it: &&Callee| it.source == source && it.key == key;
         let known = self.kernel.callees.borrow().iter().find(is_wanted).cloned();
         let callee = match known {
             Some(callee) => callee,
-            None => self.define_callee(e, source, parameters)?,
+            None => self.define_callee(e, source, key)?,
         };
 
-        let mut operands = self.pack(e, op, &callee.parameters, &arguments)?;
+        let mut operands = self.pack(e, op, &callee.key.parameters, &arguments)?;
         operands.push(self.workgroup_memory(e));
         let types = types_of(e, &callee.results);
         let call = e.call(&callee.name, &operands, bundle_type(e, &types).as_slice());
@@ -93,20 +148,16 @@ impl Walk<'_> {
         )
     }
 
-    fn define_callee(
-        &self,
-        caller: &Emitter,
-        source: Op,
-        parameters: Vec<Carrier>,
-    ) -> Outcome<Callee> {
+    fn define_callee(&self, caller: &Emitter, source: Op, key: Key) -> Outcome<Callee> {
         let (ctx, kernel) = (caller.ctx(), self.kernel);
         let mut walk = Walk::new(kernel, Facts::of(source), false);
         // The caller may be in a loop.
         walk.integers.depth = 1;
+        walk.caller.grain = key.grain;
         let end = source.body().last().expect("the body has a terminator");
         let results = walk.carriers(caller, end.values(Field::Values).into_iter());
         let result_type = bundle_type(caller, &types_of(caller, &results));
-        let mut types = types_of(caller, &parameters);
+        let mut types = types_of(caller, &key.parameters);
         types.push(caller.pointer_ty(kernel.machine.address_space(Space::Workgroup)));
 
         let attrs = [
@@ -130,7 +181,7 @@ impl Walk<'_> {
         walk.unpack(
             &e,
             source,
-            &parameters,
+            &key.parameters,
             (
                 &source.body().arguments().collect::<Vec<_>>(),
                 block.arguments(),
@@ -151,7 +202,7 @@ impl Walk<'_> {
         function.set_named_attr("sym_name", Some(ctx.string(&name)));
         let callee = Callee {
             source,
-            parameters,
+            key,
             results,
             name,
             function,

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{emit::Emitter, machine::Space};
 use loom_dialects::{EncodingRole, Field, Kind, Op, Scalar, Ty, Type, Value};
+use loom_passes::Uniformity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Carrier {
@@ -16,6 +17,8 @@ pub enum Carrier {
     Index(Interval),
     /// A buffer, or a view whose type gives its extents and strides.
     Pointer(Space),
+    /// A pointer and its [`Buffer::tag`], which is 0 if it has none.
+    Tagged(Space),
     /// A buffer on the host: a pointer and a length.
     Sized,
     Strides(usize),
@@ -32,6 +35,9 @@ impl Carrier {
                 Scalar::I64
             })],
             Self::Pointer(space) => vec![e.pointer_ty(e.machine().address_space(space))],
+            Self::Tagged(space) => {
+                [Self::Pointer(space).types(e), vec![e.ty(Scalar::I32)]].concat()
+            }
             Self::Sized => vec![e.pointer_ty(0), e.ty(Scalar::I64)],
             Self::Strides(rank) => vec![e.ty(Scalar::I64); rank],
             Self::Nothing => Vec::new(),
@@ -87,7 +93,7 @@ impl Walk<'_> {
                     .iter()
                     .map(|it| space_of(self.facts.memory(*it).space));
                 let common = spaces.reduce(|a, b| if a == b { a } else { Space::Generic });
-                Carrier::Pointer(common.unwrap_or(Space::Generic))
+                self.pointer_carrier(common.unwrap_or(Space::Generic))
             }
             Ty::Encoding(Some(EncodingRole::Layout)) => {
                 let rank = values
@@ -99,6 +105,13 @@ impl Walk<'_> {
                 rank.map_or(Carrier::Nothing, Carrier::Strides)
             }
             _ => Carrier::Nothing,
+        }
+    }
+
+    pub(super) fn pointer_carrier(&self, space: Space) -> Carrier {
+        match self.kernel.tags_pointers {
+            true => Carrier::Tagged(space),
+            false => Carrier::Pointer(space),
         }
     }
 
@@ -124,7 +137,7 @@ impl Walk<'_> {
                 (Carrier::Index(range), Lowered::Index(form)) => {
                     packed.push(self.integers.sized(e, &form, range.is_narrow()));
                 }
-                (Carrier::Pointer(_), Lowered::Buffer(buffer)) => {
+                (Carrier::Pointer(_) | Carrier::Tagged(_), Lowered::Buffer(buffer)) => {
                     packed.push(e.cast_pointer(self.start_of(e, &buffer), carrier.types(e)[0]));
                 }
                 (Carrier::Sized, Lowered::Buffer(buffer)) => {
@@ -134,7 +147,7 @@ impl Walk<'_> {
                         .expect("every buffer on the host has one");
                     packed.extend([self.start_of(e, &buffer), self.integers.wide(e, length)]);
                 }
-                (Carrier::Pointer(_), Lowered::View(view)) => {
+                (Carrier::Pointer(_) | Carrier::Tagged(_), Lowered::View(view)) => {
                     if self
                         .view_of_type(e, view.buffer.clone(), value, op)?
                         .strides
@@ -158,8 +171,23 @@ impl Walk<'_> {
                     return Err(op.error(message));
                 }
             }
+            if let Carrier::Tagged(_) = carrier {
+                packed.push(self.buffer(value).tag.unwrap_or_else(|| e.i32(0)));
+            }
         }
         Ok(packed)
+    }
+
+    /// `start`, with what is still known of `value` once it has come through `op`.
+    fn joined_buffer(&self, op: Op, value: Value, start: Buffer) -> Buffer {
+        let memory = self.facts.memory(value);
+        let is_shared = self.facts.uniformity(value) == Uniformity::Workgroup;
+        Buffer {
+            alignment: memory.alignment,
+            grain: memory.grain.min(self.caller.grain),
+            is_steady: op.is(Kind::FuncDef) || is_shared && self.integers.depth == 0,
+            ..start
+        }
     }
 
     /// Binds `values` to the plain values that [`Walk::pack`] gave.
@@ -184,18 +212,13 @@ impl Walk<'_> {
                     let form = self.integers.atom(next(), range, uniform);
                     self.define_linear(e, value, form);
                 }
-                Carrier::Pointer(space) => {
-                    let alignment = self.facts.memory(value).alignment;
-                    self.bind(
-                        value,
-                        Lowered::Buffer(Box::new(Buffer {
-                            alignment,
-                            ..Buffer::at(next(), space)
-                        })),
-                    );
+                Carrier::Pointer(space) | Carrier::Tagged(space) => {
+                    let buffer = self.joined_buffer(op, value, Buffer::at(next(), space));
+                    let tag = (carrier == Carrier::Tagged(space)).then(&mut next);
+                    self.bind(value, Lowered::Buffer(Box::new(Buffer { tag, ..buffer })));
                 }
                 Carrier::Sized => {
-                    let buffer = Buffer::at(next(), Space::Generic);
+                    let buffer = self.joined_buffer(op, value, Buffer::at(next(), Space::Generic));
                     let length = Some(self.integers.atom(next(), natural, uniform));
                     self.bind(
                         value,

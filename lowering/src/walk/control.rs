@@ -47,11 +47,47 @@ impl Counter {
         Interval::new(first, last.max(first))
     }
 
-    /// The counter is compared after the step that takes it past the end, too.
-    fn is_narrow(&self) -> bool {
+    /// Whether the counter stays in `limits`, also after the step that takes it past the end.
+    fn fits(&self, limits: Interval) -> bool {
         let past_the_end = self.range().plus(self.bounds[2].range());
-        (self.bounds.iter().map(Linear::range).chain([past_the_end]))
-            .all(|it| it.within(Interval::I32))
+        (self.bounds.iter().map(Linear::range).chain([past_the_end])).all(|it| it.within(limits))
+    }
+
+    fn may_overflow(&self) -> bool {
+        let last = self.range().high.min(i128::from(i64::MAX) - 1);
+        last + self.bounds[2].range().high > i64::MAX.into()
+    }
+}
+
+/// A counted loop whose body is still empty. Its arguments are the counter and the carried values.
+struct OpenLoop {
+    op: Op,
+    body: Block,
+    /// What the body yields before the carried values.
+    control: Vec<Value>,
+}
+
+impl OpenLoop {
+    fn plain(e: &Emitter, bounds: [Value; 3], inits: &[Value]) -> Self {
+        let (op, body) = e.open_for(bounds, inits);
+        let control = Vec::new();
+        Self { op, body, control }
+    }
+
+    /// A loop that decides whether to go on before it adds the step, which may overflow at the end.
+    fn looking_ahead(e: &Emitter, [lower, upper, step]: [Value; 3], inits: &[Value]) -> Self {
+        let last_but_one = e.subi(e.maxsi(upper, e.addi(e.i64(i64::MIN), step)), step);
+        let inits = [&[e.cmpi("slt", lower, upper), lower], inits].concat();
+        let forwarded: Vec<_> = inits[1..].iter().map(|it| it.mlir_type()).collect();
+        let (op, [test, body]) = e.open_while(&inits, &forwarded);
+        let carried: Vec<_> = test.arguments().collect();
+        e.at_end(test).continue_if(carried[0], &carried[1..]);
+        let (inside, counter) = (e.at_end(body), body.argument(0));
+        let control = vec![
+            inside.cmpi("slt", counter, last_but_one),
+            inside.addi(counter, step),
+        ];
+        Self { op, body, control }
     }
 }
 
@@ -192,7 +228,7 @@ impl Walk<'_> {
         let bounds = counter
             .bounds
             .each_ref()
-            .map(|it| self.integers.sized(e, it, counter.is_narrow()));
+            .map(|it| self.integers.sized(e, it, counter.fits(Interval::I32)));
         let carriers = self.loop_carriers(e, op, &[op.body()]);
         let inits = self.pack(e, op, &carriers, &op.values(Field::Inits))?;
         // A loop that is known to run needs no test before its first trip.
@@ -201,7 +237,14 @@ impl Walk<'_> {
             e.machine()
                 .assume(e, &|| e.cmpi("slt", bounds[0], bounds[1]));
         }
-        let (lowered, block) = e.open_for(bounds, &inits);
+        let OpenLoop {
+            op: lowered,
+            body: block,
+            control,
+        } = match counter.may_overflow() {
+            true => OpenLoop::looking_ahead(e, bounds, &inits),
+            false => OpenLoop::plain(e, bounds, &inits),
+        };
 
         self.under((lowered, uniform), 1, |walk| {
             let (inside, arguments) = (e.at_end(block), op.body().arguments().collect::<Vec<_>>());
@@ -222,9 +265,18 @@ impl Walk<'_> {
                 &carriers,
                 (&arguments[1..], block.arguments().skip(1)),
             )?;
-            walk.yielding(&inside, op.body(), &carriers)
+            let end = walk.block(&inside, op.body())?;
+            let next = walk.pack(&inside, end, &carriers, &end.values(Field::Values))?;
+            inside.yield_values(&[control, next].concat());
+            Outcome::Ok(())
         })?;
-        self.bind_results(e, op, &carriers, lowered)
+        let carried = lowered.results().skip(lowered.result_count() - inits.len());
+        self.unpack(
+            e,
+            op,
+            &carriers,
+            (&op.results().collect::<Vec<_>>(), carried),
+        )
     }
 
     pub(super) fn while_loop(&mut self, e: &Emitter, op: Op) -> Outcome {

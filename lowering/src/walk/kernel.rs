@@ -15,7 +15,7 @@ use crate::{
     matrix::MatrixInstruction,
 };
 use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar, Value};
-use loom_passes::{Entry, Facts, sanitizer_of};
+use loom_passes::{Entry, Facts, allocations::carries_storage, sanitizer_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -46,6 +46,11 @@ impl Symbols {
             globals: RefCell::default(),
         }
     }
+
+    /// The function with a body that has this name.
+    pub fn function(&self, name: &str) -> Option<Op> {
+        (self.source.get(name).copied()).filter(|it| it.is(Kind::FuncDef))
+    }
 }
 
 pub struct KernelState<'a> {
@@ -63,6 +68,9 @@ pub struct KernelState<'a> {
     overflowing: Cell<Option<Op>>,
     matrix_instructions: OnceCell<Vec<MatrixInstruction>>,
     pub private_bytes: Cell<u64>,
+    /// Whether a loop carries an allocation, so that pointers travel with a [`Buffer::tag`].
+    pub tags_pointers: bool,
+    last_tag: Cell<i64>,
     pub callees: RefCell<Vec<Callee>>,
     /// The functions whose bodies are being lowered.
     pub active: RefCell<Vec<Op>>,
@@ -86,12 +94,15 @@ impl<'a> KernelState<'a> {
             overflowing: Cell::new(None),
             matrix_instructions: OnceCell::new(),
             private_bytes: Cell::new(0),
+            tags_pointers: false,
+            last_tag: Cell::new(0),
             callees: RefCell::default(),
             active: RefCell::default(),
         }
     }
 
     fn plan_allocations(&mut self, kernel: Op, facts: &Facts) {
+        self.tags_pointers = carries_storage(kernel, &|name| self.symbols.function(name));
         for placed in overlay(kernel, facts) {
             self.planned.insert(
                 placed.op,
@@ -120,6 +131,11 @@ impl<'a> KernelState<'a> {
             return 0;
         }
         start
+    }
+
+    /// The first of `count` tags that are not in use.
+    pub fn new_tags(&self, count: u64) -> i64 {
+        self.last_tag.replace(self.last_tag.get() + count as i64) + 1
     }
 
     pub fn matrix_instructions(&self) -> &[MatrixInstruction] {

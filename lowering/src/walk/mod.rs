@@ -64,6 +64,7 @@ struct Walk<'a> {
     workgroup_memory: Option<Value>,
     /// Every lane of the subgroup is known to execute the op that is being lowered.
     converged: bool,
+    caller: calls::Caller,
     sanitizer: Option<Box<sanitize::Sanitizer>>,
 }
 
@@ -100,6 +101,7 @@ impl<'a> Walk<'a> {
             coordinates: FxHashMap::default(),
             workgroup_memory: None,
             converged,
+            caller: calls::Caller::default(),
             sanitizer: None,
         }
     }

@@ -4,7 +4,7 @@ use super::{
     Facts, element_of,
     fact::{Detail, Fact, Memory, Role, Space, Uniformity},
     prove::{at_least, at_most},
-    range::{Range, Wide, gcd},
+    range::{LARGEST_DIVISOR, Range, Wide, gcd},
 };
 use loom_dialects::{Block, Field, Kind, Lanewise, Op, Ty, Value};
 
@@ -40,6 +40,7 @@ impl Facts {
                         Space::Unknown
                     },
                     root: Some(*parameter),
+                    grain: LARGEST_DIVISOR,
                     ..Memory::UNKNOWN
                 });
             }

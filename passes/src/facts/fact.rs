@@ -52,6 +52,9 @@ pub struct Memory {
     pub root: Option<Value>,
     /// A power of two that divides the address of its first byte.
     pub alignment: u64,
+    /// A power of two that divides the distance of its first byte from that of the argument or the
+    /// allocation that holds it.
+    pub grain: u64,
     /// Whether it overlaps nothing that has another root and this mark too.
     pub noalias: bool,
 }
@@ -61,6 +64,7 @@ impl Memory {
         space: Space::Unknown,
         root: None,
         alignment: 1,
+        grain: 1,
         noalias: false,
     };
 
@@ -86,6 +90,7 @@ impl Memory {
             },
             root,
             alignment: self.alignment.min(other.alignment),
+            grain: self.grain.min(other.grain),
             noalias: root.is_some() && self.noalias && other.noalias,
         }
     }

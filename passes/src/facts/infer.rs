@@ -312,11 +312,14 @@ impl Facts {
                 space,
                 root: Some(result),
                 alignment: power_of_two_in(alignment.unwrap_or(1) as u64),
+                grain: LARGEST_DIVISOR,
                 noalias,
             })
         };
         let aligned_to = |alignment: u64| {
-            let narrow = |it: &mut Memory| it.alignment = it.alignment.min(alignment);
+            let narrow = |it: &mut Memory| {
+                (it.alignment, it.grain) = (it.alignment.min(alignment), it.grain.min(alignment));
+            };
             self.same_memory(op.operand(0), narrow)
                 .with_uniformity(uniformity)
         };
@@ -377,7 +380,9 @@ impl Facts {
             BufferConstant | FuncLocation => {
                 plain.with_detail(root(Space::Constant, op.int(Field::Align), false))
             }
-            BufferView => aligned_to(power_of_two_in(self.fact(op.operand(1)).divisor)),
+            BufferView | BufferAdvance => {
+                aligned_to(power_of_two_in(self.fact(op.operand(1)).divisor))
+            }
             ViewSubview => aligned_to(self.origin_alignment(op)),
             CommandParameter | CommandParameterBase => aligned_to(1),
             BufferDuplicate | ViewDuplicate | ViewRefine | ViewBitcast | SanitizerAssertLayout => {
@@ -438,6 +443,7 @@ impl Facts {
         let memory = Memory {
             space: Space::Constant,
             alignment: power_of_two_in(align),
+            grain: LARGEST_DIVISOR,
             ..Memory::UNKNOWN
         };
         Some((plain.with_detail(Detail::Memory(memory))).with_uniformity(Uniformity::Workgroup))

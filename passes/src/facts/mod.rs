@@ -21,6 +21,7 @@ pub(crate) use fact::{Detail, Fact};
 pub use fact::{Fragment, Memory, Role, Space, Uniformity};
 pub(crate) use prove::Proof;
 pub use range::Range;
+pub(crate) use walk::Yielded;
 
 use crate::Entry;
 use loom_dialects::{Attr, Block, Op, Scalar, Term, Ty, Value};

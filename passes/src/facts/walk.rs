@@ -17,7 +17,7 @@ const PATIENT_WALKS: usize = 2;
 /// The walks after which every carried integer is given up, which bounds the time for long chains.
 const MAX_WALKS: usize = 12;
 
-type Yielded = SmallVec<[Fact; 2]>;
+pub(crate) type Yielded = SmallVec<[Fact; 2]>;
 
 #[derive(Default)]
 struct Walk {

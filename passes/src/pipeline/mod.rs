@@ -9,6 +9,7 @@ mod split;
 use crate::{
     Decided, Decisions, Facts, Stage,
     edit::{self, Values},
+    symbols::Symbols,
 };
 use loom_dialects::{
     Builder, Diagnostic, Field, Kind, Literal, Mapping, Op, Predicate, Term, Trait, Ty, Value,
@@ -22,6 +23,7 @@ use std::collections::VecDeque;
 pub(crate) fn apply(
     symbol: Op,
     analyse: impl Fn() -> Facts,
+    symbols: &Symbols,
     decisions: &mut Decisions,
 ) -> Result<(), Diagnostic> {
     let has_policy = |op: Op| op.optional(Field::Pipeline).is_some();
@@ -40,7 +42,7 @@ pub(crate) fn apply(
         let facts = analyse();
         let plans: Result<Vec<_>, _> = loops
             .into_iter()
-            .map(|op| plan(op, &facts, symbol, decisions))
+            .map(|op| plan(op, &facts, symbols, symbol, decisions))
             .collect();
         plans?.into_iter().flatten().for_each(|it| it.emit());
     }
@@ -52,12 +54,15 @@ struct Pipeline {
     /// The records in the queue.
     lead: usize,
     step: i64,
+    /// Whether a bound is so far out that the distance between two positions may overflow.
+    may_overflow: bool,
 }
 
 /// `None` where the loop stays serial.
 fn plan(
     op: Op,
     facts: &Facts,
+    symbols: &Symbols,
     symbol: Op,
     decisions: &mut Decisions,
 ) -> Result<Option<Pipeline>, Diagnostic> {
@@ -106,7 +111,7 @@ fn plan(
             "this loop cannot be pipelined: the type of a carried value changes between iterations",
         ));
     }
-    let split = split::split(op, facts)?;
+    let split = split::split(op, facts, symbols)?;
     let size = edit::body_ops(op.body()).count() as u64;
     if size * depth > SPECIALIZED_SIZE.most {
         let excess = format!("a depth of {depth} makes this loop too large");
@@ -130,11 +135,16 @@ fn plan(
         stages,
     );
     let lead = depth as usize - 1;
-    Ok((split.reads > 0).then_some(Pipeline {
+    let [lower, upper] = [0, 1].map(|index| facts.range_at(op.operand(index), op));
+    // No loop is long enough for a lead that is farther than an index can count.
+    let reach = step.checked_mul(lead as i64).filter(|_| split.reads > 0);
+    Ok(reach.map(|reach| Pipeline {
         op,
         split,
         lead,
         step,
+        may_overflow: lower.high.checked_add(reach).is_none()
+            || upper.high.checked_sub(lower.low).is_none(),
     }))
 }
 
@@ -158,7 +168,7 @@ fn cast(builder: &Builder, value: Value, ty: &Ty) -> Value {
 
 impl Pipeline {
     fn steps(&self, builder: &Builder, count: usize) -> Value {
-        let distance = self.step.saturating_mul(count as i64);
+        let distance = self.step * count as i64;
         builder.constant(Literal::Int(distance), &self.op.operand(0).ty())
     }
 
@@ -181,20 +191,36 @@ impl Pipeline {
         self.split.roots.iter().flat_map(|it| it.results())
     }
 
+    /// Whether the loop has more iterations than the queue has records. One whose bounds lie too far
+    /// apart for an index counts as short.
+    fn is_long(&self, builder: &Builder) -> Value {
+        let is_below = |lhs, rhs| {
+            let test = builder.op(Kind::IndexCmp).set(Field::Predicate, "slt");
+            (test.value(Field::Lhs, lhs).value(Field::Rhs, rhs)).finish_as(&Ty::I1)
+        };
+        let [lower, upper] = [0, 1].map(|index| self.op.operand(index));
+        if !self.may_overflow {
+            let reach = self.steps(builder, self.lead);
+            return is_below(binary(builder, Kind::IndexAdd, lower, reach), upper);
+        }
+        let reach = self.step * self.lead as i64;
+        let [lower, upper] = [lower, upper].map(|it| cast(builder, it, &Ty::INDEX));
+        let with = |kind, value, constant| binary(builder, kind, value, builder.index(constant));
+        let ahead = with(Kind::IndexMin, lower, i64::MAX - reach);
+        let is_long = is_below(with(Kind::IndexAdd, ahead, reach), upper);
+        let farthest = with(Kind::IndexAdd, with(Kind::IndexMin, lower, 0), i64::MAX);
+        binary(
+            builder,
+            Kind::ScalarAndi,
+            is_long,
+            is_below(upper, farthest),
+        )
+    }
+
     fn emit(self) {
         let op = self.op;
         let builder = Builder::before(op).with_loc(op.loc().with_notes(&Default::default()));
-        let ahead = binary(
-            &builder,
-            Kind::IndexAdd,
-            op.operand(0),
-            self.steps(&builder, self.lead),
-        );
-        let test = builder
-            .op(Kind::IndexCmp)
-            .set(Field::Predicate, "slt")
-            .value(Field::Lhs, ahead);
-        let is_long = test.value(Field::Rhs, op.operand(1)).finish_as(&Ty::I1);
+        let is_long = self.is_long(&builder);
         let choice = Builder::before(op)
             .op(Kind::ScfIf)
             .value(Field::Condition, is_long);

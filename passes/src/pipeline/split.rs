@@ -3,7 +3,8 @@
 use crate::{
     Facts, Space, Uniformity,
     edit::{self, each_use},
-    effects::{access, is_inert},
+    effects::{access, holds_collective, is_inert},
+    symbols::Symbols,
 };
 use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Mapping, Op, Trait, Value};
 use rustc_hash::FxHashSet;
@@ -40,7 +41,7 @@ fn refuse(the_loop: Op, culprit: Op, reason: String) -> Diagnostic {
 }
 
 /// Checks what the body does, and says whether it stages data through workgroup memory.
-fn is_staging(the_loop: Op, ops: &[Op], facts: &Facts) -> Result<bool> {
+fn is_staging(the_loop: Op, ops: &[Op], facts: &Facts, symbols: &Symbols) -> Result<bool> {
     let mut is_staging = false;
     let varies = (0..2).any(|it| facts.uniformity(the_loop.operand(it)) == Uniformity::Varying);
     for op in ops.iter().copied() {
@@ -61,7 +62,7 @@ fn is_staging(the_loop: Op, ops: &[Op], facts: &Facts) -> Result<bool> {
             matches!(it, Kind::KernelAssert | Kind::ViewPrefetch) || it.dialect() == "sanitizer"
         });
         match access(op, facts) {
-            _ if varies && op.has(Trait::Convergent) => {
+            _ if varies && op.region_count() == 0 && holds_collective(op, symbols) => {
                 return fail("it holds a collective, and its bounds may differ between lanes");
             }
             Some(it) if it.writes && it.memory.space != Space::Workgroup => {
@@ -76,11 +77,11 @@ fn is_staging(the_loop: Op, ops: &[Op], facts: &Facts) -> Result<bool> {
     Ok(is_staging)
 }
 
-pub(super) fn split(the_loop: Op, facts: &Facts) -> Result<Split> {
+pub(super) fn split(the_loop: Op, facts: &Facts, symbols: &Symbols) -> Result<Split> {
     let body = the_loop.body();
     let mut ops = Vec::new();
     body.ops().for_each(|op| op.walk(&mut |it| ops.push(it)));
-    let is_staging = is_staging(the_loop, &ops, facts)?;
+    let is_staging = is_staging(the_loop, &ops, facts, symbols)?;
     let moves = |op: &Op| {
         access(*op, facts)
             .is_some_and(|it| !it.writes && (!is_staging || it.memory.space.is_global()))

@@ -6,32 +6,62 @@ use loom_dialects::{Field, Kind, Op};
 use smallvec::SmallVec;
 
 impl Rewriter<'_, '_> {
-    /// The one region that can run, if the facts show it.
-    fn taken_arm(&self, op: Op) -> Option<usize> {
-        let range = self.facts.range(self.get(op.operand(0)));
-        if op.is(Kind::ScfIf) {
-            return range.constant().map(|holds| usize::from(holds == 0));
+    /// The regions that the facts let run.
+    fn live_arms(&self, op: Op) -> SmallVec<[usize; 4]> {
+        let selector = self.facts.fact(self.get(op.operand(0)));
+        let keys = match op.is(Kind::ScfIf) {
+            true => vec![1],
+            false => op.ints(Field::Cases).to_vec(),
+        };
+        let may_be = |key: i64| {
+            selector.range.contains(key) && key.unsigned_abs().is_multiple_of(selector.divisor)
+        };
+        let mut arms: SmallVec<_> = (0..keys.len()).filter(|it| may_be(keys[*it])).collect();
+        if arms.is_empty() || selector.constant().is_none() {
+            arms.push(keys.len());
         }
-        let cases = op.ints(Field::Cases);
-        match cases.iter().position(|key| range.contains(*key)) {
-            Some(arm) => range.constant().map(|_| arm),
-            None => Some(cases.len()),
-        }
+        arms
+    }
+
+    /// An `scf.switch` like `op` with only these regions, which are empty. The last is its default.
+    fn smaller_switch(&mut self, op: Op, arms: &[usize]) -> Op {
+        let (ctx, keys) = (op.ctx(), op.ints(Field::Cases));
+        let keys = arms[..arms.len() - 1].iter().map(|it| ctx.int(keys[*it]));
+        let switch = (self.builder(op).op(Kind::ScfSwitch))
+            .value(Field::Selector, self.get(op.operand(0)))
+            .attr(Field::Cases, ctx.array(&keys.collect::<Vec<_>>()))
+            .results(op.results().map(|it| it.ty().map(|it| self.get(it))))
+            .regions(arms.len())
+            .finish();
+        switch.regions().for_each(|it| _ = it.add_empty_block());
+        super::make_types_static(switch);
+        switch
     }
 
     pub(super) fn branch(&mut self, op: Op) -> Result<()> {
-        if let Some(arm) = self.taken_arm(op).filter(|_| self.steps.fold) {
+        let all = || (0..op.region_count()).collect();
+        let mut live = match self.steps.fold {
+            true => self.live_arms(op),
+            false => all(),
+        };
+        if let [arm] = live[..] {
             if let Some(block) = op.region(arm).entry() {
                 let values = self.splice(block)?;
                 self.map_all(op.results(), &values);
             }
             return Ok(());
         }
-        let copy = self.shell(op);
+        let is_whole = live.len() == op.region_count();
+        let copy = if is_whole || op.results().any(|it| is_mentioned(op, it)) {
+            live = all();
+            self.shell(op)
+        } else {
+            self.smaller_switch(op, &live)
+        };
         let mut arms = SmallVec::<[_; 2]>::new();
         let mut rows = SmallVec::<[Values; 2]>::new();
-        for (arm, (from, to)) in op.regions().zip(copy.regions()).enumerate() {
-            let Some((old, new)) = from.entry().zip(to.entry()) else {
+        for (arm, (from, to)) in live.iter().zip(copy.regions()).enumerate() {
+            let Some((old, new)) = op.region(*from).entry().zip(to.entry()) else {
                 continue;
             };
             arms.push(self.within(new, |this| {

@@ -177,6 +177,11 @@ impl Rewriter<'_, '_> {
         Builder::at_end(self.block, self.loc(op))
     }
 
+    /// A builder for ops that stand at `op` and do not take its names and comments.
+    fn unnamed_builder(&self, op: Op) -> Builder {
+        Builder::at_end(self.block, self.loc(op).with_notes(&Default::default()))
+    }
+
     fn get(&self, old: Value) -> Value {
         self.mapping.get(old)
     }
@@ -340,9 +345,8 @@ impl Rewriter<'_, '_> {
 
     /// Builds `lhs op rhs`, of the type of `lhs`.
     fn binary(&mut self, kind: Kind, lhs: Value, rhs: Value, near: Op) -> Value {
-        let builder = self.builder(near);
-        let builder = builder.with_loc(builder.loc.with_notes(&Default::default()));
-        let op = builder
+        let op = self
+            .unnamed_builder(near)
             .op(kind)
             .value(Field::Lhs, lhs)
             .value(Field::Rhs, rhs);

@@ -137,6 +137,7 @@ impl Recorder {
                 }
                 let memory = crate::Memory {
                     alignment: 1,
+                    grain: 1,
                     ..access.memory
                 };
                 let position = traffic

@@ -2,8 +2,10 @@
 
 use super::{Result, Rewriter, branch::is_mentioned, schedule::Order};
 use crate::{
-    Decided,
+    Decided, Uniformity,
     edit::{self, Values},
+    effects::holds_collective,
+    facts::Yielded,
 };
 use loom_dialects::{
     Field, Kind, Op, Predicate, Term, Ty, Value,
@@ -24,6 +26,17 @@ enum Plan {
     Plain,
     Expand(u64),
     Unroll(u64),
+    /// Each copy but the first runs only in the lanes that have that iteration.
+    UnrollGuarded(u64),
+}
+
+/// What each trip of a rebuilt loop runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trip {
+    /// The body, and the loop keeps its policies.
+    AsWritten,
+    Copies(u64),
+    GuardedCopies(u64),
 }
 
 impl Rewriter<'_, '_> {
@@ -32,10 +45,13 @@ impl Rewriter<'_, '_> {
         let span = Span { lower, upper, step };
         let inits = self.get_all(op.values(Field::Inits));
         let results = match self.plan(op, span)? {
-            Plan::Wait => self.emit_loop(op, span, &inits, None)?,
-            Plan::Plain => self.emit_loop(op, span, &inits, Some(1))?,
+            Plan::Wait => self.emit_loop(op, span, &inits, Trip::AsWritten)?,
+            Plan::Plain => self.emit_loop(op, span, &inits, Trip::Copies(1))?,
             Plan::Expand(copies) => self.copies(op, span, inits, copies)?,
             Plan::Unroll(factor) => self.unroll_by(op, span, inits, factor)?,
+            Plan::UnrollGuarded(factor) => {
+                self.emit_loop(op, span, &inits, Trip::GuardedCopies(factor))?
+            }
         };
         self.map_all(op.results(), &results);
         Ok(())
@@ -115,9 +131,19 @@ impl Rewriter<'_, '_> {
                 return Err(self.loc(op).error(message));
             }
             Some(count) if is_full || is_short => Plan::Expand(count),
-            _ => factor
-                .filter(|it| *it > 1)
-                .map_or(Plan::Plain, Plan::Unroll),
+            // A group whose length overflows has more iterations than the loop.
+            _ => match factor.filter(|it| *it > 1 && step.high.checked_mul(*it as i64).is_some()) {
+                None => Plan::Plain,
+                Some(factor) if !self.would_regroup(op, span) => Plan::Unroll(factor),
+                Some(_) if self.defer() => return Ok(Plan::Wait),
+                // A branch cannot pass on a value together with one that its type mentions.
+                Some(_) if op.own_values().into_iter().any(|it| is_mentioned(op, it)) => {
+                    let message = "this loop cannot be unrolled: it holds a collective, its trip \
+                        count may differ between lanes, and the type of a carried value changes";
+                    return Err(self.loc(op).error(message));
+                }
+                Some(factor) => Plan::UnrollGuarded(factor),
+            },
         };
         if is_full || factor.is_some() {
             let (trips, schedule) = (trips.exact(), Order::of(op).name());
@@ -134,21 +160,34 @@ impl Rewriter<'_, '_> {
         Ok(plan)
     }
 
-    /// `value + count * step`, for a constant step unless `count` is 0.
-    fn advance(&mut self, op: Op, value: Value, step: Value, count: u64) -> Value {
-        if count == 0 {
-            return value;
+    /// Whether a loop of whole groups and one for the rest would part lanes that run a collective
+    /// together.
+    fn would_regroup(&self, op: Op, span: Span) -> bool {
+        let varies = |bound| self.facts.uniformity(bound) == Uniformity::Varying;
+        let trips = self.facts.trips(span.lower, span.upper, span.step);
+        trips.exact().is_none()
+            && (varies(span.lower) || varies(span.upper))
+            && holds_collective(op, &self.session.symbols)
+    }
+
+    /// `value + count * step`, which fits its type. The step is constant unless `count` is 0.
+    fn advance(&mut self, op: Op, mut value: Value, step: Value, count: u64) -> Value {
+        // From a negative value, the distance can be more than an index holds.
+        let mut left = i128::from(self.facts.range(step).high) * i128::from(count);
+        while left > 0 {
+            let distance = i64::try_from(left).unwrap_or(i64::MAX);
+            left -= i128::from(distance);
+            value = match self.facts.constant(value) {
+                Some(start) if start >= 0 || value.ty() == Ty::INDEX => {
+                    self.integer(start.saturating_add(distance), &value.ty(), op)
+                }
+                _ => {
+                    let distance = self.integer(distance, &value.ty(), op);
+                    self.binary(Kind::IndexAdd, value, distance, op)
+                }
+            };
         }
-        let distance = self.facts.range(step).high.saturating_mul(count as i64);
-        match self.facts.constant(value) {
-            Some(start) if start >= 0 || value.ty() == Ty::INDEX => {
-                self.integer(start.saturating_add(distance), &value.ty(), op)
-            }
-            _ => {
-                let distance = self.integer(distance, &value.ty(), op);
-                self.binary(Kind::IndexAdd, value, distance, op)
-            }
-        }
+        value
     }
 
     /// Emits the first `count` iterations of `span`, one after another, and then schedules them.
@@ -180,21 +219,58 @@ impl Rewriter<'_, '_> {
         Ok(carried)
     }
 
-    /// Emits a loop over `span`. With `copies`, it has no policy, and each trip makes that many
-    /// iterations of the original.
-    fn emit_loop(
-        &mut self,
-        op: Op,
-        span: Span,
-        inits: &[Value],
-        copies: Option<u64>,
-    ) -> Result<Values> {
-        let stride = match copies {
-            Some(copies @ 2..) => {
-                let step = self.facts.range(span.step).high;
-                self.integer(step.saturating_mul(copies as i64), &span.step.ty(), op)
+    /// Emits the first `count` iterations of `span`. All but the first run only if the loop has them.
+    fn guarded_copies(&mut self, op: Op, span: Span, inits: Values, count: u64) -> Result<Values> {
+        let mut carried = self.copies(op, span, inits, 1)?;
+        let [lower, upper] = [span.lower, span.upper].map(|it| self.cast(op, it, &Ty::INDEX));
+        for copy in 1..count {
+            let distance = self.facts.range(span.step).high * copy as i64;
+            let farthest = self.with_constant(Kind::IndexMin, lower, i64::MAX - distance, op);
+            let position = self.with_constant(Kind::IndexAdd, farthest, distance, op);
+            let builder = self.unnamed_builder(op);
+            let test = builder.op(Kind::IndexCmp).set(Field::Predicate, "slt");
+            let test = test.value(Field::Lhs, position).value(Field::Rhs, upper);
+            let exists = self.settle(test.result(&Ty::I1).finish())[0];
+            if self.facts.constant(exists) == Some(0) {
+                break;
             }
-            _ => span.step,
+            let types = op.results().map(|it| it.ty().map(|it| self.get(it)));
+            let branch = builder.op(Kind::ScfIf).value(Field::Condition, exists);
+            let branch = branch.results(types).finish();
+            let mut arms = Vec::new();
+            for (arm, region) in branch.regions().enumerate() {
+                let block = region.add_empty_block();
+                arms.push(self.within(block, |this| {
+                    this.facts.enter_arm(branch, exists, arm);
+                    let mut next = carried.clone();
+                    if arm == 0 {
+                        let lower = this.cast(op, position, &span.lower.ty());
+                        next = this.copies(op, Span { lower, ..span }, next, 1)?;
+                    }
+                    Ok(this.end_trip(op, next))
+                })?);
+            }
+            self.facts.define_choices(branch, &arms);
+            carried = branch.results().collect();
+        }
+        Ok(carried)
+    }
+
+    /// Ends the current block with what the next iteration of `op` gets, and returns its facts.
+    fn end_trip(&mut self, op: Op, next: Values) -> Yielded {
+        edit::end_with_yield(&self.builder(op.body().last().unwrap_or(op)), next);
+        (self.block.last().into_iter()).for_each(|end| self.fit_operands(end));
+        self.facts.yielded(self.block)
+    }
+
+    /// Emits a loop over `span`.
+    fn emit_loop(&mut self, op: Op, span: Span, inits: &[Value], trip: Trip) -> Result<Values> {
+        let stride = match trip {
+            Trip::Copies(copies @ 2..) | Trip::GuardedCopies(copies) => {
+                let step = self.facts.range(span.step).high;
+                self.integer(step * copies as i64, &span.step.ty(), op)
+            }
+            Trip::AsWritten | Trip::Copies(_) => span.step,
         };
         let copy = self.shell(op);
         for (index, value) in [span.lower, span.upper, stride]
@@ -204,7 +280,7 @@ impl Rewriter<'_, '_> {
         {
             copy.set_operand(index, *value);
         }
-        if copies.is_some() {
+        if trip != Trip::AsWritten {
             edit::strip_policies(copy);
         }
         self.fit_operands(copy);
@@ -229,24 +305,17 @@ impl Rewriter<'_, '_> {
             });
         }
         let yielded = self.within(body, |this| {
-            let lower = body.argument(0);
-            let upper = this.get(op.operand(1));
-            let next = this.copies(
-                op,
-                Span {
-                    lower,
-                    upper,
-                    ..span
-                },
-                carried,
-                copies.unwrap_or(1),
-            )?;
-            let end = this.builder(old_body.last().unwrap_or(op));
-            edit::end_with_yield(&end, next);
-            body.last()
-                .into_iter()
-                .for_each(|end| this.fit_operands(end));
-            Ok(this.facts.yielded(body))
+            let span = Span {
+                lower: body.argument(0),
+                upper: this.get(op.operand(1)),
+                ..span
+            };
+            let next = match trip {
+                Trip::AsWritten => this.copies(op, span, carried, 1)?,
+                Trip::Copies(count) => this.copies(op, span, carried, count)?,
+                Trip::GuardedCopies(count) => this.guarded_copies(op, span, carried, count)?,
+            };
+            Ok(this.end_trip(op, next))
         })?;
         self.facts.define_loop_results(copy, yielded);
         let result = |(index, result)| match invariant[index] {
@@ -260,78 +329,81 @@ impl Rewriter<'_, '_> {
     /// A loop of `factor` iterations a trip, and then the iterations that are left.
     fn unroll_by(&mut self, op: Op, span: Span, inits: Values, factor: u64) -> Result<Values> {
         let trips = self.facts.trips(span.lower, span.upper, span.step);
-        if let Some(count) = trips.exact() {
-            let grouped = count - count % factor;
-            let middle = self.advance(op, span.lower, span.step, grouped);
-            let carried = match grouped <= factor {
-                true => self.copies(op, span, inits, grouped)?,
-                false => self.emit_loop(
-                    op,
-                    Span {
-                        upper: middle,
-                        ..span
-                    },
-                    &inits,
-                    Some(factor),
-                )?,
-            };
-            return self.copies(
-                op,
-                Span {
-                    lower: middle,
-                    ..span
-                },
-                carried,
-                count % factor,
-            );
-        }
-        if trips.most < factor {
-            return self.emit_loop(op, span, &inits, Some(1));
-        }
-        let middle = self.end_of_groups(op, span, factor);
-        let carried = self.emit_loop(
-            op,
-            Span {
-                upper: middle,
-                ..span
-            },
-            &inits,
-            Some(factor),
-        )?;
-        let stride = (self.facts.range(span.step).high as u64).saturating_mul(factor);
-        let is_multiple = |it: Value| self.facts.fact(it).divisor.is_multiple_of(stride);
-        match is_multiple(span.lower) && is_multiple(span.upper) {
-            true => Ok(carried),
-            false => self.emit_loop(
-                op,
-                Span {
-                    lower: middle,
-                    ..span
-                },
-                &carried,
-                Some(1),
-            ),
+        let step = self.facts.range(span.step).high;
+        let is_multiple =
+            |it: Value| (self.facts.fact(it).divisor).is_multiple_of(step as u64 * factor);
+        let (groups, rest) = (Trip::Copies(factor), Trip::Copies(1));
+        let until = |upper| Span { upper, ..span };
+        let from = |lower| Span { lower, ..span };
+        match trips.exact() {
+            Some(count) if count < 2 * factor => {
+                let carried = self.copies(op, span, inits, count - count % factor)?;
+                self.last_copies(op, span, carried, count, count % factor)
+            }
+            Some(count) => {
+                let grouped = count - count % factor;
+                let beyond = i128::from(self.facts.range(span.lower).high)
+                    + i128::from(step) * i128::from(grouped);
+                let middle = match grouped == count && beyond > i64::MAX.into() {
+                    true => span.upper,
+                    false => self.advance(op, span.lower, span.step, grouped),
+                };
+                let carried = self.emit_loop(op, until(middle), &inits, groups)?;
+                self.last_copies(op, span, carried, count, count % factor)
+            }
+            None if trips.most < factor => self.emit_loop(op, span, &inits, rest),
+            None if is_multiple(span.lower) && is_multiple(span.upper) => {
+                self.emit_loop(op, span, &inits, groups)
+            }
+            None => {
+                let middle = self.end_of_groups(op, span, factor);
+                let carried = self.emit_loop(op, until(middle), &inits, groups)?;
+                self.emit_loop(op, from(middle), &carried, rest)
+            }
         }
     }
 
-    /// The first position that no whole group of `factor` iterations covers.
-    fn end_of_groups(&mut self, op: Op, span: Span, factor: u64) -> Value {
-        let ty = span.lower.ty();
-        let step = self.facts.range(span.step).high;
-        let [lower, upper] = [span.lower, span.upper].map(|it| self.cast(op, it, &Ty::INDEX));
-        let [slack, stride] = [step - 1, step.saturating_mul(factor as i64)]
-            .map(|it| self.integer(it, &Ty::INDEX, op));
-        let end = self.binary(Kind::IndexMax, upper, lower, op);
-        let mut length = self.binary(Kind::IndexSub, end, lower, op);
-        for (kind, operand) in [
-            (Kind::IndexAdd, slack),
-            (Kind::IndexDiv, stride),
-            (Kind::IndexMul, stride),
-        ] {
-            length = self.binary(kind, length, operand, op);
+    /// Emits the last `count` iterations of a loop of `trips`.
+    fn last_copies(
+        &mut self,
+        op: Op,
+        span: Span,
+        carried: Values,
+        trips: u64,
+        count: u64,
+    ) -> Result<Values> {
+        if count == 0 {
+            return Ok(carried);
         }
-        let middle = self.binary(Kind::IndexAdd, lower, length, op);
-        self.cast(op, middle, &ty)
+        let lower = self.advance(op, span.lower, span.step, trips - count);
+        self.copies(op, Span { lower, ..span }, carried, count)
+    }
+
+    /// A position up to which the loop has whole groups of `factor` iterations. It is the last such
+    /// one, unless the arithmetic to find that would overflow.
+    fn end_of_groups(&mut self, op: Op, span: Span, factor: u64) -> Value {
+        use Kind::*;
+        let step = self.facts.range(span.step).high;
+        let stride = step * factor as i64;
+        let [lower, mut upper] = [span.lower, span.upper].map(|it| self.cast(op, it, &Ty::INDEX));
+        let farthest = i64::MAX - (step - 1);
+        if self.facts.range(upper).high > farthest + self.facts.range(lower).low.min(0) {
+            let below_zero = self.with_constant(IndexMin, lower, 0, op);
+            let limit = self.with_constant(IndexAdd, below_zero, farthest, op);
+            upper = self.binary(IndexMin, upper, limit, op);
+        }
+        let end = self.binary(IndexMax, upper, lower, op);
+        let mut length = self.binary(IndexSub, end, lower, op);
+        for (kind, operand) in [(IndexAdd, step - 1), (IndexDiv, stride), (IndexMul, stride)] {
+            length = self.with_constant(kind, length, operand, op);
+        }
+        let middle = self.binary(IndexAdd, lower, length, op);
+        self.cast(op, middle, &span.lower.ty())
+    }
+
+    fn with_constant(&mut self, kind: Kind, index: Value, constant: i64, near: Op) -> Value {
+        let constant = self.integer(constant, &Ty::INDEX, near);
+        self.binary(kind, index, constant, near)
     }
 
     fn cast(&mut self, near: Op, value: Value, ty: &Ty) -> Value {

@@ -96,12 +96,7 @@ pub(super) fn evaluate(
             ) else {
                 return Ok(None);
             };
-            let difference = Difference {
-                element_count: actual.shape().iter().product(),
-                mismatch_count: misses.count,
-                first: element(misses.first, actual.shape()),
-                worst: element(misses.worst, actual.shape()),
-            };
+            let difference = Difference::new(misses, actual.shape());
             let note = |which, at: &Element, miss| {
                 format!("{which} at {:?}: {}", at.index, contrast(miss))
             };
@@ -128,18 +123,4 @@ fn contrast(
         return format!("actual {actual} ({a:#x}), expected {expected} ({e:#x})");
     }
     format!("actual {actual}, expected {expected}")
-}
-
-fn element(miss: Miss, shape: &[usize]) -> Element {
-    let mut index = vec![0; shape.len()];
-    let mut rest = miss.index;
-    for (place, extent) in index.iter_mut().zip(shape).rev() {
-        (*place, rest) = (rest % extent, rest / extent);
-    }
-    Element {
-        flat_index: miss.index,
-        index,
-        actual: miss.actual.to_string(),
-        expected: miss.expected.to_string(),
-    }
 }

@@ -9,7 +9,8 @@ use super::{
     suite::File,
 };
 use crate::{
-    Argument, Buffer, DeviceKind, Launch, Number, Result, Scalar, Session, Tensor,
+    Argument, Call, DeviceKind, Disagreement, Launch, Number, Repetition, Result, Scalar, Session,
+    Tensor, Twin, Work,
     data::{generate, random::Entropy},
     error::refuse,
     ffi::pages::MEMORY_BYTES,
@@ -41,6 +42,10 @@ pub(crate) struct Frame<'r> {
     pub issues: bool,
     pub launches: Vec<Launch>,
     pub events: Events,
+    /// Where each launch is repeated.
+    pub twin: Option<&'r Twin>,
+    /// Each launch that was repeated, and how its results differ.
+    pub comparisons: Vec<(Op, Option<Disagreement>)>,
 }
 
 impl<'r> Frame<'r> {
@@ -54,6 +59,8 @@ impl<'r> Frame<'r> {
             issues: true,
             launches: Vec::new(),
             events: Events::default(),
+            twin: None,
+            comparisons: Vec::new(),
         }
     }
 
@@ -298,23 +305,45 @@ impl<'r> Frame<'r> {
         if is_function(definition) {
             return self.call(definition, workload, arguments);
         }
-        let launches = if is_command_program(definition) {
-            let program = self.session.command_program(callee, &workload)?;
-            program.launches(&buffers(arguments)?)?
-        } else {
-            vec![self.session.kernel(callee)?.launch(&workload, arguments)?]
+        let call = Call {
+            symbol: callee.into(),
+            work: match is_command_program(definition) {
+                true => Work::CommandProgram(workload),
+                false => Work::Kernel(workload),
+            },
+            arguments,
         };
+        let launches = call.launches(self.session)?;
         if self.issues {
+            let repetition = self.twin.map(|it| it.prepare(&call)).transpose()?;
+            let mut is_sound = true;
             for launch in &launches {
-                launch.issue_and_collect(|found| self.events.add(op, found))?;
+                launch.issue_and_collect(|found| {
+                    is_sound &= found.reports.is_empty();
+                    self.events.add(op, found);
+                })?;
             }
             // A GPU's fault would otherwise be laid at the door of a later op.
             acting(&format!("`@{callee}`"), || {
                 self.session.device().synchronize()
             })?;
+            if let Some(repetition) = repetition.filter(|_| is_sound) {
+                self.compare(op, repetition)?;
+            }
         }
         self.launches.extend(launches);
         Ok(Vec::new())
+    }
+
+    fn compare(&mut self, launch: Op, repetition: Repetition) -> Result<()> {
+        let arguments = launch.values(Field::Arguments).into_iter().enumerate();
+        let tensors = arguments.filter_map(|(at, it)| Some((at, self.tensor(it).ok()?)));
+        let tensors: Vec<_> = tensors.collect();
+        if !tensors.is_empty() {
+            let found = repetition.compare(&tensors)?;
+            self.comparisons.push((launch, found));
+        }
+        Ok(())
     }
 
     /// Like [`Frame::invoke`], for the subject of a trial, which must run on this frame's device.
@@ -390,12 +419,4 @@ impl<'r> Frame<'r> {
         }
         Ok(())
     }
-}
-
-fn buffers(arguments: Vec<Argument>) -> Result<Vec<Buffer>> {
-    let buffer = |argument| match argument {
-        Argument::Buffer(buffer) => Ok(buffer),
-        _ => refuse!("the bindings of a command program must be tensors"),
-    };
-    arguments.into_iter().map(buffer).collect()
 }

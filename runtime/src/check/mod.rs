@@ -15,10 +15,11 @@ pub(crate) mod runner;
 mod suite;
 mod supervise;
 
-pub use outcome::{Cause, Difference, Element, Failure, Outcome, Skip};
+pub use crate::data::compare::{Difference, Element};
+pub use outcome::{Cause, Failure, Outcome, Skip};
 pub use plan::{PlanningIssue, Point, Selection, Test, TestKind};
 pub(crate) use plan::{hint, is_command_program};
-pub use runner::Options;
+pub use runner::{Comparison, Options};
 pub use suite::Suite;
 pub(crate) use suite::location;
 pub use supervise::{Progress, Report, TestResult, run};

@@ -1,8 +1,8 @@
 //! What became of a sample, as plain data.
 
 use super::Suite;
-use crate::{Death, Error, Location};
-use loom_dialects::{Diagnostic, Op};
+use crate::{Death, DeviceKind, Disagreement, Error, Location, data::compare::Difference};
+use loom_dialects::{Diagnostic, Field, Op};
 use serde::{Deserialize, Serialize};
 
 /// The result of one sample or trial. It has passed if it has no failure.
@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct Outcome {
     /// The expectations that were evaluated.
     pub expectation_count: usize,
+    /// The launches whose buffers were compared with those of a second device.
+    pub comparison_count: usize,
     pub failures: Vec<Failure>,
     /// The entropy of a trial, as 32 hexadecimal digits.
     pub entropy: Option<String>,
@@ -45,6 +47,8 @@ pub enum Cause {
     /// A sanitizer reported something that the check does not expect.
     Sanitizer,
     Timeout,
+    /// A launch gave other results on a second device.
+    Mismatch,
 }
 
 impl Cause {
@@ -70,24 +74,6 @@ pub struct Failure {
     pub difference: Option<Difference>,
     /// What the compiler said, if something did not compile.
     pub diagnostics: Vec<loom_compiler::Diagnostic>,
-}
-
-/// How the elements of two tensors differ.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Difference {
-    pub element_count: usize,
-    pub mismatch_count: usize,
-    pub first: Element,
-    pub worst: Element,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Element {
-    pub flat_index: usize,
-    pub index: Vec<usize>,
-    /// As text, since JSON has no NaN.
-    pub actual: String,
-    pub expected: String,
 }
 
 /// Why a test is not run here.
@@ -159,6 +145,27 @@ impl Suite {
         Failure {
             op: Some(launch.name().into()),
             ..*self.failure(Cause::Sanitizer, report)
+        }
+    }
+
+    /// `devices` are the one that ran `launch` and its twin.
+    pub(crate) fn failure_of_twin(
+        &self,
+        launch: Op,
+        found: &Disagreement,
+        devices: [DeviceKind; 2],
+    ) -> Failure {
+        let name = launch.values(Field::Arguments)[found.argument].name();
+        let name = name.map_or(format!("argument {}", found.argument), |it| {
+            format!("%{it}")
+        });
+        Failure {
+            op: Some(launch.name().into()),
+            difference: Some(found.difference.clone()),
+            ..*self.failure(
+                Cause::Mismatch,
+                found.diagnostic(launch.loc().span(), &name, devices),
+            )
         }
     }
 

@@ -8,7 +8,7 @@ use super::{
     requirement::{self, is_requirement},
 };
 use crate::{
-    Device, DeviceKind, Error, Launch, Number, Result, Scalar, Session,
+    Device, DeviceKind, Error, Launch, Number, Result, Scalar, Session, Twin,
     data::random::Entropy,
     error::refuse,
     npy::{self, Dtype},
@@ -25,10 +25,19 @@ use std::{
     time::Duration,
 };
 
+/// A second device, on which each launch is repeated.
+#[derive(Clone, Copy, Debug)]
+pub struct Comparison {
+    pub device: DeviceKind,
+    /// See [`Twin::new`].
+    pub tolerance: Option<f64>,
+}
+
 /// Where and how checks run.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub device: DeviceKind,
+    pub comparison: Option<Comparison>,
     /// See [`crate::Program::target`]. By default a file's target records may choose it.
     pub target: Option<String>,
     pub retarget: bool,
@@ -53,6 +62,7 @@ pub(crate) type Attempt<T> = Result<T, Box<Failure>>;
 pub(crate) struct Devices {
     pub target: Rc<dyn Device>,
     host: Rc<dyn Device>,
+    twin: Option<Rc<dyn Device>>,
 }
 
 impl Devices {
@@ -60,7 +70,14 @@ impl Devices {
         let target = options.device.open(options.threads)?;
         choose_target(&*target, options.target.as_deref())?;
         let host = DeviceKind::Cpu.open(options.threads)?;
-        Ok(Self { target, host })
+        let twin = options.comparison.map(|it| it.device.open(options.threads));
+        let twin = twin.transpose()?;
+        Ok(Self { target, host, twin })
+    }
+
+    /// Whether a fault may have left one of them unusable.
+    pub fn may_be_lost(&self) -> bool {
+        (self.twin.iter().chain([&self.target])).any(|it| it.kind().is_lost_by_a_fault())
     }
 }
 
@@ -72,6 +89,7 @@ pub(crate) struct Runner<'s> {
     pub session: Rc<Session>,
     /// The same program on the CPU, for functions and oracles.
     host: Rc<Session>,
+    twin: Option<Twin>,
 }
 
 /// How much of a sample to run.
@@ -91,8 +109,13 @@ impl<'s> Runner<'s> {
         devices: &Devices,
         file: usize,
     ) -> Result<Self> {
-        let mut program = suite.program(file, options, devices.target.processor());
+        let imitated =
+            (devices.twin.as_deref()).and_then(|it| devices.target.processor_to_imitate(it));
+        let mut program = suite.program(file, options, devices.target.processor().or(imitated));
         let session = Rc::new(Session::new(devices.target.clone(), program.clone())?);
+        let twin = (devices.twin.clone().zip(options.comparison))
+            .map(|(device, comparison)| Twin::new(device, &program, &session, comparison.tolerance))
+            .transpose()?;
         let host = if options.device == DeviceKind::Cpu {
             session.clone()
         } else {
@@ -105,6 +128,7 @@ impl<'s> Runner<'s> {
             file,
             session,
             host,
+            twin,
         })
     }
 
@@ -139,6 +163,7 @@ impl<'s> Runner<'s> {
         let mut outcome = Outcome::default();
         let mut frame = Frame::new(&self.suite.files[self.file], &self.session, &self.host);
         frame.issues = extent != Extent::Prepare;
+        frame.twin = self.twin.as_ref();
         let attempt = match test.point(number) {
             Point::Sample { parameters, .. } => {
                 let values = test.parameters.iter().map(|parameter| parameter.value);
@@ -158,12 +183,25 @@ impl<'s> Runner<'s> {
                 self.run_trial(&trial, &mut frame, extent, &mut outcome)
             }
         };
+        outcome.comparison_count = frame.comparisons.len();
+        outcome.failures.splice(..0, self.mismatches(&frame));
         // A report is the cause of whatever else went wrong.
         outcome.failures.splice(..0, self.unexpected(&frame));
         outcome
             .failures
             .extend(attempt.err().map(|failure| *failure));
         (outcome, frame.launches)
+    }
+
+    fn mismatches(&self, frame: &Frame) -> Vec<Failure> {
+        let failures = frame.comparisons.iter().filter_map(|(launch, found)| {
+            let devices = [frame.device_kind(), frame.twin?.kind()];
+            Some(
+                self.suite
+                    .failure_of_twin(*launch, found.as_ref()?, devices),
+            )
+        });
+        failures.collect()
     }
 
     fn unexpected(&self, frame: &Frame) -> Vec<Failure> {
@@ -198,7 +236,9 @@ impl<'s> Runner<'s> {
         }
         let wanted = |op: &&Op| extent == Extent::Whole && op.is(Kind::CheckFileWriteNpy);
         for &op in ops.iter().filter(wanted) {
-            let has_failed = !outcome.passed() || !actual.events.unexpected().is_empty();
+            let has_failed = !outcome.passed()
+                || !actual.events.unexpected().is_empty()
+                || actual.comparisons.iter().any(|it| it.1.is_some());
             if has_failed || op.text(Field::Mode) == Some("always") {
                 self.at(op, || self.write(op, actual))?;
             }

@@ -69,7 +69,7 @@ fn work(
                 let faulted = outcome.failures.iter().any(|it| it.cause == Cause::Fault);
                 send(Message::Ran(outcome));
                 // HIP refuses all further work after a fault.
-                if faulted && options.device.is_lost_by_a_fault() {
+                if faulted && devices.may_be_lost() {
                     return Ok(());
                 }
             }

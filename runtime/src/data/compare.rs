@@ -2,6 +2,7 @@
 
 use super::{Number, number::smallest_normal};
 use crate::Scalar;
+use serde::{Deserialize, Serialize};
 
 /// The elements of a block are looked at only if its bytes differ.
 const BLOCK: usize = 1024;
@@ -10,6 +11,8 @@ const BLOCK: usize = 1024;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Rule {
     Bitwise,
+    /// Bit for bit, except that any NaN stands for any other.
+    Identical,
     /// As numbers: the two zeros are equal, and a NaN equals nothing.
     Numeric,
     Close {
@@ -31,6 +34,10 @@ impl Rule {
         match self {
             Self::Numeric if actual.ty().is_float() => actual.to_f64() == expected.to_f64(),
             Self::Bitwise | Self::Numeric => actual.bits() == expected.bits(),
+            Self::Identical => {
+                actual.bits() == expected.bits()
+                    || actual.to_f64().is_nan() && expected.to_f64().is_nan()
+            }
             Self::Within { distance, signed } => apart(actual, expected, signed) <= distance,
             Self::Close {
                 absolute,
@@ -54,7 +61,7 @@ impl Rule {
     /// Whether every value is accepted for itself.
     fn is_reflexive(self) -> bool {
         match self {
-            Self::Bitwise | Self::Within { .. } => true,
+            Self::Bitwise | Self::Identical | Self::Within { .. } => true,
             Self::Numeric => false,
             Self::Close { nans_match, .. } => nans_match,
         }
@@ -94,6 +101,51 @@ pub(crate) struct Misses {
     pub count: usize,
     pub first: Miss,
     pub worst: Miss,
+}
+
+/// How the elements of two tensors differ.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    pub element_count: usize,
+    pub mismatch_count: usize,
+    pub first: Element,
+    pub worst: Element,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Element {
+    pub flat_index: usize,
+    pub index: Vec<usize>,
+    /// As text, since JSON has no NaN.
+    pub actual: String,
+    pub expected: String,
+}
+
+impl Difference {
+    pub(crate) fn new(misses: Misses, shape: &[usize]) -> Self {
+        Self {
+            element_count: shape.iter().product(),
+            mismatch_count: misses.count,
+            first: Element::new(misses.first, shape),
+            worst: Element::new(misses.worst, shape),
+        }
+    }
+}
+
+impl Element {
+    fn new(miss: Miss, shape: &[usize]) -> Self {
+        let mut index = vec![0; shape.len()];
+        let mut rest = miss.index;
+        for (place, extent) in index.iter_mut().zip(shape).rev() {
+            (*place, rest) = (rest % extent, rest / extent);
+        }
+        Self {
+            flat_index: miss.index,
+            index,
+            actual: miss.actual.to_string(),
+            expected: miss.expected.to_string(),
+        }
+    }
 }
 
 /// Each side is an element type and the bytes of equally many elements. `None` if all pass.

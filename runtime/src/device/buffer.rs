@@ -1,6 +1,6 @@
 //! Memory that both a device and the host can use.
 
-use crate::{Error, Result, error::refuse, ffi::pages::Pages};
+use crate::{Device, Error, Result, error::refuse, ffi::pages::Pages};
 use std::{
     cell::{Cell, Ref, RefCell, RefMut},
     io,
@@ -75,6 +75,33 @@ impl Buffer {
             allocation: self.allocation.clone(),
             range: start..start + length,
         })
+    }
+
+    /// All the bytes of the allocation.
+    pub(crate) fn whole(&self) -> Self {
+        Self {
+            allocation: self.allocation.clone(),
+            range: 0..self.pages().bytes().len(),
+        }
+    }
+
+    pub(crate) fn shares_allocation(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.allocation, &other.allocation)
+    }
+
+    /// A new allocation with the same contents.
+    pub(crate) fn copy_to(&self, device: &dyn Device) -> Result<Self> {
+        const CHUNK_BYTES: usize = 4096;
+        let (source, copy) = (self.bytes()?, device.allocate(self.len())?);
+        for (to, from) in
+            (copy.bytes_mut()?.chunks_mut(CHUNK_BYTES)).zip(source.chunks(CHUNK_BYTES))
+        {
+            // Pages that are never written take no memory.
+            if from != &[0; CHUNK_BYTES][..from.len()] {
+                to.copy_from_slice(from);
+            }
+        }
+        Ok(copy)
     }
 
     /// The contents, after the launches so far. Drop the borrow before the next launch.

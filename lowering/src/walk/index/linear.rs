@@ -50,7 +50,13 @@ pub struct Linear {
     variable_range: Interval,
     /// Divides the sum without the constant. 0 if there is no summand.
     variable_divisor: u64,
+    /// Whether the sum equals the value only modulo 2^64. Then nothing bounds it, and only a power
+    /// of two is known to divide it.
+    is_modular: bool,
 }
+
+/// The range of a modular sum.
+const UNBOUNDED: Interval = Interval::new(-(1 << 100), 1 << 100);
 
 pub fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
@@ -83,7 +89,26 @@ impl Linear {
             variable_divisor: summands.iter().map(Summand::divisor).fold(0, gcd),
             summands,
             constant,
+            is_modular: false,
         }
+    }
+
+    /// The same sum, which may differ from the value by a multiple of 2^64 if `wraps`.
+    pub fn wrapping_if(self, wraps: bool) -> Self {
+        if !wraps {
+            return self;
+        }
+        let zeros = self.variable_divisor.trailing_zeros();
+        Self {
+            variable_range: UNBOUNDED,
+            variable_divisor: 1u64.checked_shl(zeros).unwrap_or(0),
+            is_modular: true,
+            ..self
+        }
+    }
+
+    pub fn is_modular(&self) -> bool {
+        self.is_modular
     }
 
     pub fn summands(&self) -> &[Summand] {
@@ -106,10 +131,11 @@ impl Linear {
     }
 
     pub fn shifted(&self, by: i64) -> Self {
-        self.with_constant(self.constant.wrapping_add(by))
+        let (constant, wraps) = self.constant.overflowing_add(by);
+        self.with_constant(constant).wrapping_if(wraps)
     }
 
-    /// The range of the exact sum. A value wraps to 64 bits only if this exceeds them.
+    /// The range of the exact sum.
     pub fn range(&self) -> Interval {
         self.variable_range.plus(Interval::exactly(self.constant))
     }
@@ -136,21 +162,24 @@ impl Linear {
 
     pub fn plus(&self, other: &Self) -> Self {
         if let Some(constant) = other.as_constant() {
-            return self.shifted(constant);
+            return self.shifted(constant).wrapping_if(other.is_modular);
         }
+        let (constant, mut wraps) = self.constant.overflowing_add(other.constant);
         let mut summands = self.summands.clone();
         for new in &other.summands {
             match summands.binary_search_by_key(&new.atom.id, |it| it.atom.id) {
                 Err(position) => summands.insert(position, *new),
                 Ok(position) => {
                     let old = &mut summands[position];
+                    wraps |= old.factor.checked_add(new.factor).is_none();
                     old.factor = old.factor.wrapping_add(new.factor);
                     old.atom.range = old.atom.range.meet(new.atom.range);
                 }
             }
         }
         summands.retain(|it| it.factor != 0);
-        let mut sum = Self::of(summands, self.constant.wrapping_add(other.constant));
+        let mut sum =
+            Self::of(summands, constant).wrapping_if(wraps || self.is_modular || other.is_modular);
         sum.know(
             self.variable_range.plus(other.variable_range),
             gcd(self.variable_divisor, other.variable_divisor),
@@ -168,7 +197,9 @@ impl Linear {
             ..*it
         });
         let scaled = scaled.filter(|it| it.factor != 0).collect();
-        let mut product = Self::of(scaled, self.constant.wrapping_mul(factor));
+        let mut parts = (self.summands.iter().map(|it| it.factor)).chain([self.constant]);
+        let wraps = self.is_modular || parts.any(|it| it.checked_mul(factor).is_none());
+        let mut product = Self::of(scaled, self.constant.wrapping_mul(factor)).wrapping_if(wraps);
         let divisor = self.variable_divisor.checked_mul(factor.unsigned_abs());
         product.know(self.variable_range.scaled(factor), divisor.unwrap_or(1));
         product
@@ -180,7 +211,8 @@ impl Linear {
             factor: it.factor / by,
             ..*it
         });
-        let mut quotient = Self::of(summands.collect(), self.constant / by);
+        let mut quotient =
+            Self::of(summands.collect(), self.constant / by).wrapping_if(self.is_modular);
         quotient.know(self.variable_range.unscaled(by), 1);
         quotient
     }
@@ -189,14 +221,16 @@ impl Linear {
     pub fn partition(&self, wanted: impl Fn(&Summand) -> bool) -> (Self, Self) {
         let (first, second) = self.summands.iter().copied().partition(|it| wanted(it));
         let (mut first, mut second) = (Self::of(first, 0), Self::of(second, 0));
-        first.know(self.variable_range.minus(second.variable_range), 1);
-        second.know(self.variable_range.minus(first.variable_range), 1);
+        if !self.is_modular {
+            first.know(self.variable_range.minus(second.variable_range), 1);
+            second.know(self.variable_range.minus(first.variable_range), 1);
+        }
         (first, second)
     }
 
     /// Adds facts about the sum without the constant.
     fn know(&mut self, range: Interval, divisor: u64) {
-        if !self.summands.is_empty() {
+        if !self.summands.is_empty() && !self.is_modular {
             self.variable_range = self.variable_range.meet(range);
             let known = self.variable_divisor;
             let multiple = (known / gcd(known, divisor)).checked_mul(divisor.max(1));
@@ -209,7 +243,7 @@ impl Linear {
     pub fn bounded(mut self, range: Interval, divisor: u64) -> Self {
         let divisor = gcd(divisor, self.constant.unsigned_abs());
         let range = range.minus(Interval::exactly(self.constant));
-        let is_news = !self.variable_range.within(range);
+        let is_news = !self.is_modular && !self.variable_range.within(range);
         self.know(range, divisor);
         for index in (0..self.summands.len()).filter(|_| is_news) {
             let others = (self.summands.iter().enumerate()).filter(|it| it.0 != index);

@@ -14,7 +14,7 @@ pub use materialize::{Integers, Step};
 
 use super::{Lowered, Outcome, Walk};
 use crate::emit::Emitter;
-use loom_dialects::{Field, Lanewise, Op, Scalar, Term, Value};
+use loom_dialects::{Field, Kind, Lanewise, Op, Scalar, Term, Value};
 use loom_passes::Uniformity;
 
 /// A longer sum is emitted and becomes one atom, which keeps the cost of each op bounded.
@@ -54,15 +54,29 @@ impl Walk<'_> {
         let range = Interval::from(self.facts.range(value));
         let divisor = self.facts.divisor(value);
         let mut form = self.integers.rejoined(form).bounded(range, divisor);
+        // An offset is only added, and used as an address, for which the low bits are enough.
+        let may_stay_modular = value.mlir_type().scalar() == Some(Scalar::Offset)
+            && !range.is_narrow()
+            && form.as_constant().is_none();
+        let whole = if form.is_modular() {
+            range
+        } else {
+            form.range()
+        };
+        let is_narrow = whole.is_narrow();
         // A narrow sum of unbounded parts is more useful as a whole.
-        let is_narrow = form.range().is_narrow();
-        if (is_narrow && form.has_loose_parts()) || form.summands().len() > MOST_SUMMANDS {
-            let word = self.integers.sized(e, &form, is_narrow);
-            let uniform = form.is_uniform() || self.is_uniform(value);
-            form = self
-                .integers
-                .atom(word, form.range(), uniform)
-                .bounded(range, divisor);
+        if (is_narrow && form.has_loose_parts())
+            || form.summands().len() > MOST_SUMMANDS
+            || (form.is_modular() && !may_stay_modular)
+        {
+            form = match form.as_constant() {
+                Some(constant) => constant.into(),
+                None => {
+                    let word = self.integers.sized(e, &form, is_narrow);
+                    let uniform = form.is_uniform() || self.is_uniform(value);
+                    (self.integers.atom(word, whole, uniform)).bounded(range, divisor)
+                }
+            };
         }
         self.bind(value, Lowered::Index(form));
     }
@@ -97,6 +111,9 @@ impl Walk<'_> {
         let form = match (meaning, &operands[..], power, modulus) {
             (Lanewise::Addi, [a, b], ..) => a.plus(b),
             (Lanewise::Subi, [a, b], ..) => a.minus(b),
+            (Lanewise::Muli, [a, b], ..) if op.is(Kind::IndexScale) => {
+                self.integers.wrapping_product(e, a, b)
+            }
             (Lanewise::Muli, [a, b], ..) => self.integers.product(e, a, b),
             (Lanewise::Fmai, [a, b, c], ..) => self.integers.product(e, a, b).plus(c),
             (Lanewise::Divui, [a, b], ..) => self.integers.quotient(e, a, b),
@@ -129,7 +146,11 @@ impl Walk<'_> {
             }
             _ => return self.computed(e, op, crate::values::lanewise),
         };
-        self.define_linear(e, result, form);
+        // Only the overflow of arithmetic on an `index` is undefined.
+        let may_wrap =
+            meaning == Lanewise::Shli || result.mlir_type().scalar() == Some(Scalar::Offset);
+        let wraps = may_wrap && !form.range().within(Interval::I64);
+        self.define_linear(e, result, form.wrapping_if(wraps));
         Ok(())
     }
 

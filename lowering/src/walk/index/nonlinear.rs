@@ -38,7 +38,12 @@ impl Integers {
         // (x + c) * b = x * b + c * b: the rows of a tile then share one product.
         for (a, b) in [(a, b), (b, a)] {
             if a.constant_part() != 0 && b.is_uniform() && b.constant_part() == 0 {
-                let shared = self.product(e, &a.with_constant(0), b);
+                let variable = a.with_constant(0);
+                // A part that has the sign of the rest is no larger than the whole.
+                let shared = match variable.range().low >= 0 && a.constant_part() > 0 {
+                    true => self.product(e, &variable, b),
+                    false => self.wrapping_product(e, &variable, b),
+                };
                 return shared.plus(&b.times(a.constant_part())).bounded(range, 1);
             }
         }
@@ -47,8 +52,13 @@ impl Integers {
             let (shared, own) = a.partition(|it| it.atom.uniform);
             let is_mixed = !shared.summands().is_empty() && !own.summands().is_empty();
             if is_mixed && b.is_uniform() && !range.is_narrow() {
-                let shared = self.product(e, &shared.shifted(a.constant_part()), b);
-                return shared.plus(&self.product(e, &own, b)).bounded(range, 1);
+                let parts = [shared.shifted(a.constant_part()), own];
+                let are_natural = parts.iter().all(|it| it.range().low >= 0);
+                let [shared, own] = parts.map(|it| match are_natural {
+                    true => self.product(e, &it, b),
+                    false => self.wrapping_product(e, &it, b),
+                });
+                return shared.plus(&own).bounded(range, 1);
             }
         }
         let divisor = a
@@ -57,6 +67,12 @@ impl Integers {
             .filter(|_| range.within(Interval::I64));
         self.apply(e, Step::Multiply, [a, b], (range.is_narrow(), range))
             .bounded(range, divisor.unwrap_or(1))
+    }
+
+    /// A product that may wrap, as a part of one may although the whole does not.
+    pub fn wrapping_product(&mut self, e: &Emitter, a: &Linear, b: &Linear) -> Linear {
+        let wraps = !a.range().times(b.range()).within(Interval::I64);
+        self.product(e, a, b).wrapping_if(wraps)
     }
 
     /// For `a >= 0` and `b > 0`.

@@ -1,6 +1,6 @@
 //! From subscripts to a pointer.
 
-use super::{Buffer, View};
+use super::{Buffer, MOST_ALIGNMENT, View};
 use crate::{
     emit::{AccessOptions, Emitter},
     machine::{Addressing, Space},
@@ -77,12 +77,12 @@ impl Walk<'_> {
         // a scalar one would drop the low bits of the address.
         let promised = match buffer.space {
             Space::Workgroup | Space::Private => view.alignment,
-            _ => gcd(view.alignment, offset.divisor()),
+            _ => gcd(view.alignment, gcd(buffer.grain, offset.divisor())),
         };
         let options = AccessOptions {
             invariant: buffer.invariant,
             scopes: buffer.scopes,
-            ..AccessOptions::aligned(promised.max(proven).min(16))
+            ..AccessOptions::aligned(promised.max(proven).min(MOST_ALIGNMENT))
         };
         (self.address(e, buffer, &offset), options)
     }

@@ -5,15 +5,22 @@ mod access;
 mod address;
 mod atomic;
 mod bytes;
+mod fresh;
 mod overlay;
 mod storage;
 mod views;
 
 pub use overlay::overlay;
 
-use super::{Lowered, Walk, index::Linear};
+use super::{
+    Lowered, Walk,
+    index::{Linear, gcd},
+};
 use crate::machine::{Ordering, Scope, Space};
 use loom_dialects::{Attr, Field, Op, Scalar, Value};
+
+/// No access gains from more.
+pub const MOST_ALIGNMENT: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Buffer {
@@ -23,6 +30,13 @@ pub struct Buffer {
     pub space: Space,
     /// Of `base`.
     pub alignment: u64,
+    /// Divides the distance of `base` from the start of the argument or the allocation that holds
+    /// it. That start is aligned for the elements that are read from it.
+    pub grain: u64,
+    /// `base` lies in the same argument or allocation in every trip of a loop and every invocation.
+    pub is_steady: bool,
+    /// An `i32` that names the storage, if it comes from an allocation that a loop carries.
+    pub tag: Option<Value>,
     pub length: Option<Linear>,
     /// Nothing writes it during the launch.
     pub invariant: bool,
@@ -33,18 +47,26 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// A buffer of which nothing else is known.
+    /// The start of an argument or an allocation, of which nothing else is known.
     pub fn at(base: Value, space: Space) -> Self {
         Self {
             base,
             offset: 0.into(),
             space,
             alignment: 1,
+            grain: MOST_ALIGNMENT,
+            is_steady: true,
+            tag: None,
             length: None,
             invariant: false,
             scopes: None,
             allocation: None,
         }
+    }
+
+    /// [`Buffer::grain`], for the first byte.
+    pub fn start_grain(&self) -> u64 {
+        gcd(self.grain, self.offset.divisor())
     }
 
     pub fn advanced(&self, bytes: &Linear) -> Self {

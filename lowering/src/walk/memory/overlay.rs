@@ -4,10 +4,10 @@
 //! Two allocations can share when all accesses to one come before all accesses to the other, outside
 //! any common loop, and every path between them has a workgroup barrier.
 
-use super::space_of;
+use super::{fresh::Slots, space_of};
 use crate::machine::Space;
 use loom_dialects::{Attr, Block, Field, Kind, Op, Region, Trait, Ty, Value};
-use loom_passes::{Facts, Uniformity};
+use loom_passes::{Facts, Uniformity, allocations::Lifetime};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Positions count ops in the order of the text.
@@ -89,10 +89,11 @@ impl Survey<'_> {
             _ => return,
         };
         if let ("workgroup", Ok(bytes)) = (op.word(Field::Space), u32::try_from(bytes)) {
+            let alignment = op.int(Field::Align).unwrap_or(1) as u64;
             self.numbers.insert(op.result(0), self.allocations.len());
             self.allocations.push(Allocation {
                 op,
-                bytes: bytes.into(),
+                bytes: Slots::new(bytes.into(), alignment, Lifetime::of(op).holders.len()).bytes(),
                 span: None,
             });
         }

@@ -1,6 +1,6 @@
 //! Where buffers come from: allocations, read-only data and globals. And what is assumed of them.
 
-use super::{Buffer, ordering_of, scope_of};
+use super::{Buffer, fresh::Slots, ordering_of, scope_of};
 use crate::{
     emit::{AccessOptions, Emitter},
     foreign,
@@ -38,6 +38,14 @@ impl Walk<'_> {
             BufferAlloca => self.allocate(e, op, self.linear_at(op.value(Field::Bytes), op))?,
             BufferAllocaInit => self.allocate_initialized(e, op)?,
             BufferConstant => self.read_only_data(e, op),
+            BufferAdvance => {
+                let source = self.buffer(op.value(Field::Buffer));
+                let bytes = self.linear_at(op.value(Field::Bytes), op);
+                Buffer {
+                    length: source.length.as_ref().map(|it| it.minus(&bytes)),
+                    ..source.advanced(&bytes)
+                }
+            }
             BufferNull => {
                 // Only a generic null converts to that of any space that it may meet.
                 let ty = e.pointer_ty(e.machine().address_space(Space::Generic));
@@ -80,7 +88,8 @@ impl Walk<'_> {
     }
 
     /// Each `buffer.assume.noalias` has scopes of its own: two inlined copies of a function may be
-    /// given the same buffer in different roles.
+    /// given the same buffer in different roles. LLVM takes a scope to hold across all trips of a
+    /// loop, so a buffer that may change from one to the next gets none.
     fn assume_disjoint(&mut self, op: Op) {
         let ctx = op.ctx();
         let buffers: Vec<_> = op.declared_operands().map(|it| self.buffer(it)).collect();
@@ -89,7 +98,7 @@ impl Walk<'_> {
             let others = buffers
                 .iter()
                 .zip(&scopes)
-                .filter(|it| it.0.base != buffer.base);
+                .filter(|it| it.0.base != buffer.base && it.0.is_steady && buffer.is_steady);
             let others: Vec<_> = others.map(|it| *it.1).collect();
             let scopes = (!others.is_empty()).then(|| (ctx.array(&[*own]), ctx.array(&others)));
             let scopes = scopes.or(buffer.scopes);
@@ -133,9 +142,16 @@ impl Walk<'_> {
         if self.kernel.host.is_some() {
             return Ok(self.host_storage(e, &length, alignment));
         }
-        let bytes = u32::try_from(length.range().high.max(0)).map(u64::from).map_err(|_| {
+        let proven = op
+            .optional(Field::Bytes)
+            .map(|it| self.facts.range_at(it, op).high);
+        let most = length.range().high.min(proven.unwrap_or(i64::MAX).into());
+        let bytes = u32::try_from(most.max(0)).map(u64::from).map_err(|_| {
             op.error("the size of this allocation has no proven bound below 4 GiB; assume a `range` for it")
         })?;
+        let holders = self.holders_of(op);
+        let slots = Slots::new(bytes, alignment, holders.len());
+        let bytes = slots.bytes();
         let buffer = match op.word(Field::Space) {
             "workgroup" => self.workgroup_buffer(e, op, bytes, alignment),
             "private" => {
@@ -157,7 +173,7 @@ impl Walk<'_> {
         };
         Ok(Buffer {
             length: Some(length),
-            ..buffer
+            ..self.free_slot(e, buffer, slots, &holders)
         })
     }
 

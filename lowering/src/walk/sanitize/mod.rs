@@ -68,6 +68,7 @@ pub fn add_arguments(kernel: Op, arguments: &mut Vec<Argument>) {
             offset: crate::abi::argument_bytes(arguments),
             size: 8,
             unsigned: false,
+            bounded: false,
         });
     }
 }

@@ -8,10 +8,10 @@ use loom_compiler::SanitizerReporting;
 use loom_dialects::Diagnostic;
 use loom_frontend::Sources;
 use loom_runtime::{
-    Buffer, Error, Launch, Next, Number, Program, Safetensors, Scalar, Session, Subject, Worker,
-    explain_reports,
+    Call, Error, Next, Number, Program, Safetensors, Scalar, Session, Subject, Twin, Work, Worker,
+    check::Comparison, explain_reports,
 };
-use loom_tools::{Failure, Message, RunFlags, show_progress, tell};
+use loom_tools::{CompareFlags, Failure, Message, RunFlags, show_progress, tell};
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode, time::Instant};
 use values::{Input, Output};
 
@@ -23,6 +23,8 @@ use values::{Input, Output};
 struct Flags {
     #[command(flatten)]
     run: RunFlags,
+    #[command(flatten)]
+    compare: CompareFlags,
     /// What to run [default: the only kernel or public command program]
     #[arg(long, value_name = "SYMBOL")]
     root: Option<String>,
@@ -57,16 +59,20 @@ fn grid(text: &str) -> Result<[u32; 3]> {
 fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         let program = flags.run.program()?;
+        let comparison = flags.compare.comparison(flags.run.device);
         show_progress(format!("compiling and running on {}", flags.run.device));
         let mut worker = Worker::start(|send| {
-            if let Err(error) = run(&flags, &program) {
+            if let Err(error) = run(&flags, &program, comparison) {
                 send(problem(error, &program));
             }
         })?;
         let deadline = (flags.run.time_limit()).and_then(|limit| Instant::now().checked_add(limit));
         match worker.next(deadline) {
             Next::Finished => {
-                if flags.output.is_empty() && std::io::stderr().is_terminal() {
+                if flags.output.is_empty()
+                    && comparison.is_none()
+                    && std::io::stderr().is_terminal()
+                {
                     tell("note: it ran to its end; --output=ARGUMENT=- prints a buffer");
                 }
                 Ok(())
@@ -98,16 +104,42 @@ fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
     Message::of_error(&error)
 }
 
-fn run(flags: &Flags, program: &Program) -> Result<()> {
-    let device = flags.run.device.open(flags.run.threads)?;
+/// The session on `--device`, and its twin on `--compare-with`.
+fn open(
+    flags: &RunFlags,
+    program: &Program,
+    comparison: Option<Comparison>,
+) -> Result<(Session, Option<Twin>)> {
+    let device = flags.device.open(flags.threads)?;
+    let Some(comparison) = comparison else {
+        return Ok((Session::new(device, program.clone())?, None));
+    };
+    let other = comparison.device.open(flags.threads)?;
+    let mut program = program.clone();
+    let imitated = device.processor_to_imitate(&*other);
+    program.target = program.target.or(imitated.map(Into::into));
     let session = Session::new(device, program.clone())?;
-    let (root, subject) = session.find(flags.root.as_deref())?;
-    let (launches, inputs) = match subject {
-        Subject::Kernel { workload } => kernel(flags, &session, &root, &workload)?,
+    let twin = Twin::new(other, &program, &session, comparison.tolerance)?;
+    Ok((session, Some(twin)))
+}
+
+fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Result<()> {
+    let (session, twin) = open(&flags.run, program, comparison)?;
+    let (symbol, subject) = session.find(flags.root.as_deref())?;
+    let (work, inputs) = match subject {
+        Subject::Kernel { workload } => kernel(flags, &session, &symbol, &workload)?,
         Subject::CommandProgram { specialization } => {
-            command_program(flags, &session, &root, &specialization)?
+            command_program(flags, &session, &symbol, &specialization)?
         }
     };
+    let arguments = inputs.iter().map(Input::argument).collect();
+    let call = Call {
+        symbol,
+        work,
+        arguments,
+    };
+    let launches = call.launches(&session)?;
+    let repetition = twin.as_ref().map(|it| it.prepare(&call)).transpose()?;
     let outputs = flags.output.iter().map(|text| Output::parse(text, &inputs));
     let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
     let mut errors = Vec::new();
@@ -124,6 +156,19 @@ fn run(flags: &Flags, program: &Program) -> Result<()> {
     let outcome = outcome.and_then(|()| session.device().synchronize());
     if outcome.is_ok() && (goes_on || errors.is_empty()) {
         outputs.iter().try_for_each(Output::write)?;
+    }
+    if let Some((twin, repetition)) = twin.as_ref().zip(repetition)
+        && errors.is_empty()
+        && outcome.is_ok()
+    {
+        let tensors = inputs
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| Some((at, it.tensor().ok()?.0)));
+        if let Some(found) = repetition.compare(&tensors.collect::<Vec<_>>())? {
+            let name = format!("%{}", inputs[found.argument].name);
+            errors.push(found.diagnostic(None, &name, [flags.run.device, twin.kind()]));
+        }
     }
     if errors.is_empty() {
         return Ok(outcome?);
@@ -179,7 +224,7 @@ fn kernel(
     session: &Session,
     root: &str,
     types: &[Scalar],
-) -> Result<(Vec<Launch>, Vec<Input>)> {
+) -> Result<(Work, Vec<Input>)> {
     ensure!(
         flags.parameters.is_empty(),
         "--parameters is for command programs"
@@ -191,17 +236,12 @@ fn kernel(
         root,
         &kernel.parameters().collect::<Vec<_>>(),
     )?;
-    let arguments = inputs.iter().map(Input::argument).collect();
-    let launch = match flags.grid {
-        None => kernel.launch(&workload(flags, root, types)?, arguments)?,
-        Some(counts) if flags.workload.is_empty() => {
-            kernel.launch_on_grid(counts, None, arguments)?
-        }
-        Some(counts) => {
-            kernel.launch_on_grid(counts, Some(&workload(flags, root, types)?), arguments)?
-        }
+    let work = match flags.grid {
+        None => Work::Kernel(workload(flags, root, types)?),
+        Some(counts) if flags.workload.is_empty() => Work::KernelOnGrid(counts, None),
+        Some(counts) => Work::KernelOnGrid(counts, Some(workload(flags, root, types)?)),
     };
-    Ok((vec![launch], inputs))
+    Ok((work, inputs))
 }
 
 fn command_program(
@@ -209,7 +249,7 @@ fn command_program(
     session: &Session,
     root: &str,
     types: &[Scalar],
-) -> Result<(Vec<Launch>, Vec<Input>)> {
+) -> Result<(Work, Vec<Input>)> {
     ensure!(flags.grid.is_none(), "--grid is for kernels");
     let mut files = Safetensors::default();
     flags.parameters.iter().try_for_each(|it| files.add(it))?;
@@ -230,7 +270,6 @@ fn command_program(
             inputs.insert(index, Input::of_bytes(&binding.name, buffer));
         }
     }
-    let buffers = inputs.iter().map(Input::buffer);
-    let buffers: Vec<Buffer> = buffers.collect::<Result<_>>()?;
-    Ok((loaded.launches(&buffers)?, inputs))
+    inputs.iter().try_for_each(|it| it.tensor().map(drop))?;
+    Ok((Work::CommandProgram(values), inputs))
 }

@@ -17,7 +17,7 @@ enum Value {
 
 /// A launch argument.
 pub struct Input {
-    name: String,
+    pub name: String,
     value: Value,
 }
 
@@ -94,15 +94,11 @@ impl Input {
         }
     }
 
-    fn tensor(&self) -> Result<(&Tensor, &Dtype)> {
+    pub fn tensor(&self) -> Result<(&Tensor, &Dtype)> {
         match &self.value {
             Value::Tensor(tensor, dtype) => Ok((tensor, dtype)),
             _ => bail!("%{} is not a tensor", self.name),
         }
-    }
-
-    pub fn buffer(&self) -> Result<Buffer> {
-        Ok(self.tensor()?.0.buffer().clone())
     }
 }
 

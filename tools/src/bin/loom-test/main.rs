@@ -11,7 +11,7 @@ use loom_runtime::{
     DeviceKind,
     check::{self, Progress},
 };
-use loom_tools::{CheckFlags, Failure, is_standard_stream, write_output};
+use loom_tools::{CheckFlags, CompareFlags, Failure, is_standard_stream, write_output};
 use std::{
     io::{self, IsTerminal},
     process::ExitCode,
@@ -27,15 +27,18 @@ use verdict::{Excuse, Excuses, Judged};
 #[command(name = "loom-test", version)]
 #[command(after_help = "Examples:
   loom-test axpy.loom
-  loom-test axpy.loom --case=@axpy_is_exact --sample=0 --junit=results.xml")]
+  loom-test axpy.loom --case=@axpy_is_exact --sample=0 --junit=results.xml
+  loom-test axpy.loom --device=emulator --compare-with=cpu")]
 struct Flags {
     #[command(flatten)]
     check: CheckFlags,
+    #[command(flatten)]
+    compare: CompareFlags,
     /// Prints the cases and runs nothing
     #[arg(long)]
     list: bool,
     /// A case that must fail, optionally with one of these codes: compile, input, device, fault,
-    /// timeout, EXPECT/001... (repeatable)
+    /// timeout, mismatch, EXPECT/001... (repeatable)
     #[arg(long, value_name = "@NAME[=CODE,...]")]
     xfail: Vec<Excuse>,
     /// The same for a case that may also pass (repeatable)
@@ -63,7 +66,8 @@ fn main() -> ExitCode {
 }
 
 fn test(flags: Flags) -> Result<()> {
-    let options = flags.check.options()?;
+    let mut options = flags.check.options()?;
+    options.comparison = flags.compare.comparison(options.device);
     let loaded = match options.device {
         DeviceKind::Cpu => "host-object",
         _ => "amdgpu-hsaco",

@@ -8,7 +8,7 @@ use std::{collections::HashSet, str::FromStr};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
-    /// It ran to its end, but it expects nothing.
+    /// It ran to its end, but it expects nothing, and nothing was compared.
     Launched,
     Skipped,
     FailedAsExpected,
@@ -108,10 +108,10 @@ impl FromStr for Excuse {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        use Cause::{Compile, Device, Fault, Input, Sanitizer, Timeout};
+        use Cause::{Compile, Device, Fault, Input, Mismatch, Sanitizer, Timeout};
         let (name, codes) = text.split_once('=').unwrap_or((text, ""));
         let codes: Vec<String> = codes.split_terminator(',').map(Into::into).collect();
-        let own = [Compile, Input, Device, Fault, Sanitizer, Timeout].map(Cause::code);
+        let own = [Compile, Input, Device, Fault, Sanitizer, Timeout, Mismatch].map(Cause::code);
         if let Some(code) = codes
             .iter()
             .find(|it| !own.contains(it) && domain(it).is_none())
@@ -164,6 +164,7 @@ impl Excuses {
             .iter()
             .flat_map(|it| &it.failures)
             .peekable();
+        let is_compared = result.outcomes.iter().any(|it| it.comparison_count > 0);
         let verdict = match (failures.peek().is_some(), excuse) {
             _ if !test.issues.is_empty() => Verdict::Failed,
             _ if result.skip.is_some() => Verdict::Skipped,
@@ -173,7 +174,7 @@ impl Excuses {
             }
             (true, Some(_)) => Verdict::FailedOtherwise,
             (false, Some(excuse)) if !excuse.may_pass => Verdict::PassedUnexpectedly,
-            (false, _) if test.expectation_count == 0 => Verdict::Launched,
+            (false, _) if test.expectation_count == 0 && !is_compared => Verdict::Launched,
             (false, _) => Verdict::Passed,
         };
         Judged {
