@@ -1,0 +1,86 @@
+"""Kernels that mix control flow, memory, loop policies, collectives, calls and matrix products."""
+
+from random import Random
+
+from ..execution import DEVICES
+from ..trial import Generator
+from .program.arithmetic import Undefined
+from .program.kernel import Kernel, Memory
+from .program.shrinking import Recipe
+from .program.values import COLUMNS, DATA, DATA_BYTES, I32, INDEX, ROWS, SLAB_BYTES, Grid, View
+from .statements.accesses import READS, SLABS, load
+from .statements.branches import BRANCHES
+from .statements.builder import Builder, Statement
+from .statements.calls import CALLS, EXITS
+from .statements.collectives import COLLECTIVES
+from .statements.coordinates import COORDINATES, in_grid
+from .statements.digest import digest, publish
+from .statements.graphs import GRAPHS
+from .statements.loops import LOOPS, POLICIES
+from .statements.matrices import MATRICES
+from .statements.numbers import ARITHMETIC, INDICES
+from .statements.places import ALLOCATIONS, VIEWS, Place, view
+from .statements.sharing import ATOMICS, BARRIERS
+
+#: Each program leaves some of these out and favours others, so that rare pairs meet often.
+FAMILIES = [
+    *(INDICES, COORDINATES, VIEWS, ALLOCATIONS, READS, SLABS, BARRIERS, ATOMICS, COLLECTIVES),
+    *(MATRICES, BRANCHES, LOOPS, POLICIES, CALLS, EXITS, GRAPHS),
+]
+#: The least and the most statements of a program.
+STATEMENTS = (6, 20)
+
+
+def _grid(random: Random, wave: int) -> Grid:
+    shapes = [(wave, 1, 1)] * 4 + [(2 * wave, 1, 1)] * 3 + [(8, wave // 4, 1), (4, 2, wave // 8)]
+    shapes += [(1, 1, 1), (7, 1, 1), (24, 1, 1), (wave + 1, 1, 1), (wave + 8, 1, 1), (5, 3, 3)]
+    shape = random.choice(shapes)
+    return Grid(random.choice([1, 1, 2]) if shape[0] <= wave else 1, shape, wave)
+
+
+def _statements(random: Random) -> list[Statement]:
+    found = list(ARITHMETIC)
+    for family in FAMILIES:
+        favour = random.choice([0, 0, 1, 1, 1, 4])
+        found += [each._replace(weight=each.weight * favour) for each in family]
+    return found
+
+
+def _start(b: Builder) -> None:
+    """Gives the first statement buffers, of which some are the same, and values of each spread."""
+    random, total = b.random, b.grid.total
+    data = b.buffer_argument(DATA, Memory(random.randbytes(DATA_BYTES), False))
+    layout = b.among(ROWS, ROWS, COLUMNS)
+    memories = [Memory(random.randbytes(SLAB_BYTES * total), True) for _ in range(2)]
+    passed = [memories[0], b.among(*memories, memories[1]), b.among(*memories)][: b.among(2, 2, 3)]
+    b.keep(data, *(b.buffer_argument(layout, each) for each in passed))
+    own = in_grid(b)
+    word = load(b, Place(view(b, data, View((total,), I32)), total), own)
+    b.keep(
+        b.argument(INDEX, random.randrange(8)), b.argument(I32, random.getrandbits(31)), own, word
+    )
+
+
+def _attempt(random: Random, device: str) -> Kernel:
+    b = Builder(random, _grid(random, DEVICES[device]), device)
+    b.statements, b.budget = _statements(random), random.randint(*STATEMENTS)
+    _start(b)
+    older = list(b.scope.values)
+    b.fill(b.budget)
+    publish(b, digest(b, older))
+    b.kernel.evaluate(is_watchful=False)
+    return b.kernel
+
+
+def make(seed: int, device: str | int) -> Recipe:
+    random = Random(seed)
+    if isinstance(device, int):
+        device = "gfx942" if device == 64 else "cpu"
+    while True:
+        try:
+            return Recipe(_attempt(random, device))
+        except Undefined:
+            continue
+
+
+GENERATOR = Generator(make, batch=20)

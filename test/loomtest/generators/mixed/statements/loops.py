@@ -1,0 +1,202 @@
+"""Loops, their bounds and their policies."""
+
+from typing import Any, NamedTuple
+
+from ..program.arithmetic import greatest, least
+from ..program.ops import Block
+from ..program.regions import For, While
+from ..program.values import I32, INDEX, OFFSET, TILE, Scalar, Spread, Value
+from .accesses import load
+from .branches import region_rights
+from .builder import Builder, Inapplicable, Right, Statement
+from .coordinates import in_workgroup, lane
+from .joins import any_spread, crossing, finish, nest, new_hash, stand_in
+from .numbers import apply, below, compare, condition, converted, number
+from .places import data_place, fresh
+from .sharing import exchange
+
+MOST_COPIES, MOST_TRIPS = 8, 40
+
+
+class Bounds(NamedTuple):
+    lower: Value
+    upper: Value
+    step: Value
+    #: The most trips that any invocation makes.
+    trips: int
+    #: Whether the bounds are constants, which makes the count exact too.
+    is_constant: bool = False
+
+
+def _step(b: Builder, type: Scalar, x: int, is_constant: bool) -> Value:
+    return b.constant(type, x) if is_constant else b.known(type, x)
+
+
+def _chosen_bounds(b: Builder, is_constant: bool, has_policy: bool) -> Bounds:
+    """Constants or arguments, often at the edge of 32 or 64 bits."""
+    type, trips = b.among(INDEX, INDEX, INDEX, OFFSET), b.among(0, 1, 2, 2, 3, 3, 4, 5, 7)
+    step, lower = b.among(1, 1, 1, 2, 3, 8), b.among(0, 0, 0, 1, 5, -3)
+    if b.chance(0.3):
+        step = b.among(step, step, 2**30, 2**31, 2**32, 2**60, 2**62, 2**63 - 1)
+        edge = b.among(2**31, 2**32, 2**63, -(2**31), -(2**63))
+        lower = edge - b.among(0, 1, 2, trips, trips + 1) * step - b.among(0, 1)
+    lower = min(max(lower, least(type)), greatest(type))
+    upper = min(lower + trips * step - b.among(0, 0, step - 1, step // 2), greatest(type))
+    if trips == 0:
+        upper = b.among(upper, lower, least(type), min(lower, 0))
+    upper = max(upper, least(type))
+    make = b.constant if is_constant else b.among(b.known, b.argument)
+    step_value = _step(b, type, step, has_policy)
+    return Bounds(make(type, lower), make(type, upper), step_value, trips, is_constant)
+
+
+def _computed_bounds(b: Builder, has_policy: bool) -> Bounds:
+    step = b.among(1, 1, 1, 2, 3)
+    match b.random.randrange(4):
+        case 0 if b.scope.widest_pick == Spread.LANE:
+            lower, step = b.among((in_workgroup, b.grid.size), (lane, b.grid.wave))
+            end = b.known(INDEX, b.random.randint(0, 3 * step))
+            return Bounds(lower(b), end, _step(b, INDEX, step, has_policy), 3)
+        case 1:
+            first = apply(b, "shrsi", number(b, INDEX), b.among(1, 1, 32))
+            ends = [first, apply(b, "add", first, below(b, 4 * step))]
+        case 2:
+            ends = [below(b, 4), apply(b, "add", below(b, 4), b.among(1, 2))]
+        case _:
+            ends = [b.constant(INDEX, 0), below(b, b.among(4, 6) * step)]
+    if not has_policy and b.chance(0.15):
+        return Bounds(ends[0], ends[1], apply(b, "add", below(b, 3), step), 4)
+    return Bounds(ends[0], ends[1], _step(b, INDEX, step, has_policy), 4)
+
+
+def _exact_bounds(b: Builder) -> Bounds:
+    """The count is known though the bounds may not be."""
+    if b.chance(0.7):
+        return _chosen_bounds(b, is_constant=True, has_policy=True)
+    trips, step = b.among(1, 2, 3), b.among(2, 4, 64)
+    lower = apply(b, "andi", number(b, INDEX), step - 1)
+    return Bounds(lower, b.constant(INDEX, trips * step), b.constant(INDEX, step), trips)
+
+
+def _bounds(b: Builder, unroll: int | str | None, pipeline: int | None) -> Bounds:
+    has_policy = unroll is not None or pipeline is not None
+    with b.narrowed(any_spread(b)):
+        if unroll == "all":
+            return _exact_bounds(b)
+        if b.chance(0.5):
+            return _chosen_bounds(b, b.chance(0.6 if pipeline else 0.4), has_policy)
+        return _computed_bounds(b, has_policy)
+
+
+def _loop_scope(b: Builder, control: Spread, trips: int, copies: int = 1) -> dict[str, Any]:
+    if b.scope.copies * copies > MOST_COPIES or b.scope.trips * trips > MOST_TRIPS:
+        raise Inapplicable
+    widest_exit = b.scope.widest_exit
+    return {
+        "trips": b.scope.trips * max(trips, 2),
+        "copies": b.scope.copies * copies,
+        "widest_exit": None if widest_exit is None else min(widest_exit, control),
+    }
+
+
+def _pipelined_rights(b: Builder, rights: Right, bounds: Bounds) -> Right:
+    """Those of a read-only body, or of one that stages data through workgroup memory."""
+    if not bounds.is_constant:
+        return rights & (Right.LOADS | Right.SLAB_LOADS)
+    stages = b.control == Spread.WORKGROUP and b.chance(0.5)
+    return rights & (
+        Right.LOADS | Right.COLLECTIVES | (Right.STAGING if stages else Right.SLAB_LOADS)
+    )
+
+
+def _for(b: Builder, unroll: int | str | None = None, pipeline: int | None = None) -> None:
+    nest(b)
+    is_pipelined = (pipeline or 1) > 1
+    with b.narrowed(early=b.scope.is_pipelined and b.chance(0.6)):
+        bounds = _bounds(b, unroll, pipeline)
+        paths = max(each.spread for each in bounds[:3])
+        changes, is_late = region_rights(b, paths, is_branch=False)
+        initial = crossing(b, changes["control"])
+    copies = max(bounds.trips if unroll == "all" else int(unroll or 0) + 1, 1) + is_pipelined * 2
+    changes |= _loop_scope(b, changes["control"], bounds.trips, copies)
+    hashes, tile = new_hash(b), None
+    if unroll is not None or pipeline is not None:
+        changes["widest_exit"] = None
+    if is_pipelined:
+        rights = _pipelined_rights(b, changes.get("rights", b.scope.rights), bounds)
+        if Right.STAGING in rights and b.may(Right.EFFECTS):
+            tile = fresh(b, TILE)
+        changes |= {"rights": rights, "is_pipelined": True}
+        hashes = hashes or [b.constant(I32, 1)]
+    carried = [stand_in(b, each) for each in initial]
+    hash = [b.new(I32, spread=Spread.LANE) for _ in hashes]
+    for each in [*carried, *hash]:
+        each.is_late = is_pipelined or is_late
+    counter = b.new(bounds.lower.type, bounds.lower, bounds.step)
+    body, older = Block([counter, *carried, *hash]), [*b.scope.values, *hash]
+    with b.inside(body, **changes):
+        if counter.type == OFFSET:
+            b.keep(converted(b, counter, INDEX))
+        if is_pipelined and b.may(Right.LOADS):
+            b.attempt(lambda b: _counted_load(b, counter))
+        b.fill(b.among(1, 2, 3, 4))
+        if tile:
+            b.attempt(lambda b: exchange(b, tile))
+        finish(b, body, older, carried, *hash or [None])
+    results = [b.new(each.type, spread=max(each.spread, paths)) for each in [*carried, *hash]]
+    for result in results:
+        result.is_late = is_late
+    schedule = b.among(None, "linear", "interleaved", "interleaved", "recurrence", "recurrence")
+    b.add(For(results, [*bounds[:3], *initial, *hashes], body, pipeline, unroll, schedule))
+    b.keep(*results)
+
+
+def _counted_load(b: Builder, counter: Value) -> None:
+    """A load that differs in each trip."""
+    with b.narrowed(early=True):
+        place = data_place(b)
+        b.keep(load(b, place, below(b, place.extent, converted(b, counter, INDEX))))
+
+
+def _while(b: Builder) -> None:
+    nest(b)
+    paths = any_spread(b)
+    control = max(b.control, paths)
+    changes = {"control": control, **_loop_scope(b, control, 3)}
+    initial, hashes = crossing(b, control, 2), new_hash(b)
+    with b.narrowed(paths):
+        limit = apply(b, "add", below(b, 4), b.among(0, 1))
+    start, models = b.constant(INDEX, 0), [stand_in(b, each) for each in initial]
+    models += [b.new(I32, spread=Spread.LANE) for _ in hashes]
+    test, body = (Block([b.new(it.type, it) for it in [start, *models]]) for _ in range(2))
+    for block in test, body:
+        count, *carried = block.parameters
+        hash = carried.pop() if hashes else None
+        older = [*b.scope.values, *filter(None, [hash])]
+        with b.inside(block, **changes):
+            if block is body or b.chance(0.5):
+                b.fill(b.among(1, 2, 3))
+            if block is test:
+                block.yields = [_goes_on(b, compare(b, "slt", count, limit), paths), count]
+            else:
+                block.yields = [apply(b, "add", count, 1)]
+            finish(b, block, older, carried, hash)
+    results = [b.new(each.type, each, spread=paths) for each in test.parameters]
+    b.add(While(results, [start, *initial, *hashes], test, body))
+    b.keep(*results)
+
+
+def _goes_on(b: Builder, has_fuel: Value, paths: Spread) -> Value:
+    with b.narrowed(paths):
+        return apply(b, "andi", has_fuel, condition(b)) if b.chance(0.4) else has_fuel
+
+
+def _unroll(b: Builder) -> int | str:
+    return b.among("all", "all", 2, 2, 2, 3, 4, b.among(0, 1, 5, 7))
+
+
+LOOPS = [Statement(_for, 3.5), Statement(_while, 1.5, Right.EFFECTS)]
+POLICIES = [
+    Statement(lambda b: _for(b, _unroll(b)), 2.2),
+    Statement(lambda b: _for(b, b.among(None, None, _unroll(b)), b.among(1, 2, 2, 2, 3, 4)), 1.5),
+]

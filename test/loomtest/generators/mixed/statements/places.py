@@ -1,0 +1,265 @@
+"""Views, and the elements in them that an invocation may access without a race."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..program.arithmetic import require
+from ..program.claims import NoAlias
+from ..program.ops import Allocation, Form
+from ..program.storage import Invocation, Pointer, Space, Window, dense_window
+from ..program.values import (
+    COLUMNS,
+    DATA,
+    DATA_BYTES,
+    I32,
+    INDEX,
+    INTEGERS,
+    OFFSET,
+    PRIVATE,
+    ROWS,
+    SLAB,
+    SLAB_BYTES,
+    SLAB_WORDS,
+    TILE,
+    WORDS,
+    Buffer,
+    Layout,
+    Scalar,
+    Spread,
+    Value,
+    Vector,
+    View,
+)
+from .builder import Builder, Right, Statement
+from .coordinates import in_grid, in_workgroup
+from .numbers import apply, below, madd, number, scaled
+
+WRITABLE = (ROWS, COLUMNS, TILE, PRIVATE, SLAB)
+
+
+class Place(NamedTuple):
+    """A run of elements along one axis of a view."""
+
+    view: Value
+    extent: int
+    #: Gives all the subscripts of an element from its position in the run.
+    at: Callable[[Value], list[Value]] = lambda position: [position]
+    #: Whether the run is along the last axis, as a vector access is.
+    is_last: bool = True
+
+
+def subscripts(first: int, count: int) -> str:
+    """Operands of a form, in brackets."""
+    return f"[{', '.join(f'${each}' for each in range(first, first + count))}]"
+
+
+def view(
+    b: Builder,
+    buffer: Value,
+    type: View,
+    start: Value | int = 0,
+    strides: Sequence[int] | None = None,
+) -> Value:
+    """`type` has literal extents. Unless it has a purpose, some may become values."""
+    start = b.constant(OFFSET, start) if isinstance(start, int) else start
+    element, extents = type.element, [each for each in type.extents if isinstance(each, int)]
+    if not type.purpose:
+        spelled = tuple(b.known(INDEX, each) if b.chance(0.15) else each for each in extents)
+        type = View(spelled, element, _layout(b, strides) if strides else None, type.alignment)
+
+    def window(pointer: Pointer, base: int, *mentioned: int | Sequence[int]) -> Window:
+        dense = dense_window(pointer, base, element, extents)
+        return dense._replace(strides=[element.size * it for it in strides]) if strides else dense
+
+    form = Form("buffer.view $0[$1] : buffer -> #r", window)
+    return b.pure(type, [buffer, start, *type.mentions()], form)
+
+
+def _layout(b: Builder, strides: Sequence[int]) -> Value:
+    """Its strides are literals or arguments, which no reduction changes."""
+    spelled = [b.argument(INDEX, each) if b.chance(0.3) else each for each in strides]
+    operands = [each for each in spelled if isinstance(each, Value)]
+    words = (f"${operands.index(it)}" if isinstance(it, Value) else str(it) for it in spelled)
+    text = f"encoding.layout.strided [{', '.join(words)}] : #r"
+    return b.pure(Layout(), operands, Form(text, lambda *_: None))
+
+
+def subview(b: Builder, source: Value, type: View, origin: Sequence[Value]) -> Value:
+    extents = [each for each in type.extents if isinstance(each, int)]
+
+    def window(whole: Window, *at: int) -> Window:
+        whole.address([start + extent - 1 for start, extent in zip(at, extents, strict=True)])
+        return whole._replace(base=whole.address(at), extents=extents)
+
+    text = f"view.subview $0{subscripts(1, len(origin))} : #0 -> #r"
+    return b.pure(type, [source, *origin], Form(text, window))
+
+
+def _reshaped(b: Builder, slab: Value, element: Scalar, *extents: int) -> Value:
+    form = Form("view.bitcast $0 : #0 -> #r", lambda window: window.dense(element, extents))
+    return b.pure(View(extents, element), [slab], form)
+
+
+def row_of(b: Builder, buffer: Value, row: Value, element: Scalar) -> Place:
+    """The slab of one invocation, in `ROWS` or in workgroup memory that is laid out alike."""
+    rows, extent = b.grid.total if buffer.type == ROWS else b.grid.size, SLAB_BYTES // element.size
+    match b.random.randrange(4):
+        case 0:
+            whole, length = view(b, buffer, View((rows * extent,), element)), b.known(INDEX, extent)
+            return Place(whole, extent, lambda at: [madd(b, row, length, at)])
+        case 1:
+            start = scaled(b, row, SLAB_BYTES)
+            return Place(view(b, buffer, View((extent,), element), start), extent)
+    return Place(view(b, buffer, View((rows, extent), element)), extent, lambda at: [row, at])
+
+
+def _column_of(b: Builder, buffer: Value) -> Place:
+    own, total = in_grid(b), b.grid.total
+    if b.chance(0.5):
+        words = view(b, buffer, View((SLAB_WORDS, total), I32))
+        return Place(words, SLAB_WORDS, lambda at: [at, own], is_last=False)
+    words = view(b, buffer, View((total, SLAB_WORDS), I32), strides=(1, total))
+    return Place(words, SLAB_WORDS, lambda at: [own, at])
+
+
+def _in_slab(b: Builder, slab: Value, element: Scalar) -> Place:
+    extent = SLAB_BYTES // element.size
+    match b.random.randrange(6):
+        case 0:
+            return Place(_reshaped(b, slab, element, extent), extent)
+        case 1:
+            halves, half = _reshaped(b, slab, element, 2, extent // 2), below(b, 2)
+            return Place(halves, extent // 2, lambda at: [half, at])
+        case 2:
+            return Place(subview(b, slab, View((4,), I32), [below(b, SLAB_WORDS - 3)]), 4)
+    return Place(slab, SLAB_WORDS)
+
+
+def own_place(b: Builder, owner: Value | None = None, element: Scalar | None = None) -> Place:
+    """Part of the invocation's slab, in `owner` or in any writable memory."""
+    owner, element = owner or b.need(*WRITABLE), element or b.among(I32, I32, *INTEGERS)
+    extent = SLAB_BYTES // element.size
+    if owner.type == SLAB:
+        return _in_slab(b, owner, element)
+    if owner.type == COLUMNS:
+        return _column_of(b, owner)
+    if owner.type == PRIVATE and b.chance(0.2):
+        start = scaled(b, below(b, 2), element.size)
+        return Place(view(b, owner, View((extent // 2,), element), start, (2,)), extent // 2)
+    if owner.type == PRIVATE:
+        return Place(view(b, owner, View((extent,), element)), extent)
+    return row_of(b, owner, in_grid(b) if owner.type == ROWS else in_workgroup(b), element)
+
+
+def data_place(b: Builder) -> Place:
+    """Part of the memory that nothing writes."""
+    source = b.need(DATA, WORDS)
+    if source.type == WORDS:
+        return Place(source, 4)
+    element, extent = b.among(*INTEGERS), b.among(4, 5, 8, 12, 64, 128)
+    if b.chance(0.3):
+        rows, extent = b.among(2, 3, 8), min(extent, 12)
+        strides = b.among(None, None, (extent + 1, 1), (1, rows), (0, 2))
+        table, row = view(b, source, View((rows, extent), element), 0, strides), below(b, rows)
+        return Place(table, extent, lambda at: [row, at])
+    alignment = b.among(None, None, None, 1)
+    unit = alignment or element.size
+    # Views at the very end show an access that strays past them.
+    last = (DATA_BYTES - extent * element.size) // unit
+    start = b.among(0, last * unit, None) or scaled(b, below(b, last + 1), unit)
+    return Place(view(b, source, View((extent,), element, None, alignment), start), extent)
+
+
+def _words(b: Builder) -> None:
+    """Real programs read words from blocks of 34 bytes."""
+    for _ in range(b.among(1, 2)):
+        start = scaled(b, below(b, 16), b.among(1, 2, 4, 16, 34))
+        b.keep(view(b, b.need(DATA), WORDS, b.among(start, b.random.randrange(40))))
+
+
+def slab_of(b: Builder, buffer: Value) -> Value:
+    if buffer.type == PRIVATE:
+        return view(b, buffer, SLAB)
+    rows = b.grid.total if buffer.type == ROWS else b.grid.size
+    own = in_grid(b) if buffer.type == ROWS else in_workgroup(b)
+    if b.chance(0.5):
+        return view(b, buffer, SLAB, scaled(b, own, SLAB_BYTES))
+    whole = view(b, buffer, View((rows * SLAB_WORDS,), I32))
+    return subview(b, whole, SLAB, [apply(b, "mul", own, SLAB_WORDS)])
+
+
+def allocate(b: Builder, type: Buffer, space: Space, size: int) -> Value:
+    if space == "workgroup":
+        # A loop that carries an allocation needs a copy for each carried value, and one more.
+        b.reserve_workgroup_bytes(size * (4 if type == TILE and b.scope.trips > 1 else 1))
+    result = b.new(type, spread=Spread.LANE if space == "private" else Spread.WORKGROUP)
+    return b.value_of(Allocation([result], [], space, size, b.among(8, 16, 16, 64)))
+
+
+def _store_all(who: Invocation, words: tuple[int, ...], slab: Window) -> None:
+    for at, word in enumerate(words):
+        slab.store(who, [at], word)
+
+
+def _fill(who: Invocation, word: int, pointer: Pointer, start: int, size: int) -> None:
+    require(size % 4 == 0, "a word is cut short")
+    _store_all(who, (word,) * (size // 4), dense_window(pointer, start, I32, [size // 4]))
+
+
+def fresh(b: Builder, type: Buffer) -> Value:
+    """A `PRIVATE` or a `TILE` in which the invocation has written all of its slab."""
+    if type == PRIVATE:
+        buffer = allocate(b, type, "private", SLAB_BYTES)
+    else:
+        buffer = allocate(b, type, "workgroup", SLAB_BYTES * b.grid.size)
+    if type == PRIVATE and b.chance(0.3):
+        operands = [number(b, I32), buffer, b.constant(OFFSET, 0), b.constant(OFFSET, SLAB_BYTES)]
+        b.effect(operands, Form("buffer.fill $0, $1[$2], $3 : i32", _fill))
+    else:
+        operands = [number(b, Vector((SLAB_WORDS,), I32)), slab_of(b, buffer)]
+        b.effect(operands, Form("vector.store $0, $1[0] : #0, #1", _store_all))
+    return buffer
+
+
+def _allocation(b: Builder, type: Buffer) -> None:
+    buffer = fresh(b, type)
+    b.keep(slab_of(b, buffer) if b.chance(0.3) else buffer)
+
+
+def noalias(b: Builder, buffers: Sequence[Value]) -> list[Value]:
+    results = [b.new(each.type, each) for each in buffers]
+    b.add(NoAlias(results, list(buffers)))
+    return results
+
+
+def _noalias(b: Builder) -> None:
+    found = dict.fromkeys(b.need(ROWS, COLUMNS, DATA) for _ in range(3))
+    marked = noalias(b, list(found))
+    if b.chance(0.5):
+        b.scope.values[:] = [each for each in b.scope.values if each not in found]
+    b.keep(*marked)
+
+
+def _buffer_fact(b: Builder) -> None:
+    buffer = b.need(ROWS, COLUMNS, DATA, TILE, PRIVATE)
+    space = (
+        "workgroup" if buffer.type == TILE else "private" if buffer.type == PRIVATE else "global"
+    )
+    alignment = b.among(4, 8, 16) if space == "global" else 8
+    text = b.among(
+        f"buffer.assume.alignment $0 {{minimum_alignment = {alignment}}} : buffer",
+        f"buffer.assume.memory_space<{space}> $0 : buffer",
+    )
+    b.keep(b.pure(buffer.type, [buffer], Form(text, lambda pointer: pointer)))
+
+
+VIEWS = [
+    Statement(_words, 0.6),
+    Statement(lambda b: b.keep(slab_of(b, b.need(ROWS, TILE, PRIVATE))), 1.2),
+    Statement(_noalias, 0.7),
+    Statement(_buffer_fact, 0.6),
+]
+ALLOCATIONS = [
+    Statement(lambda b: _allocation(b, PRIVATE), 1.2, Right.EFFECTS),
+    Statement(lambda b: _allocation(b, TILE), 1, Right.EFFECTS, Spread.WORKGROUP),
+]
