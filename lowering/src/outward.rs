@@ -34,7 +34,9 @@ fn lower(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
         let roots: Vec<_> = kernels()
             .map(|kernel| kernel.word(Field::SymName).to_owned())
             .collect();
-        loom_passes::specialize(module, &roots, &target.profile(), &mut Decisions::default())?;
+        let mut decisions = Decisions::default();
+        loom_passes::specialize(module, &roots, &target.profile(), &mut decisions)?;
+        (decisions.warnings().iter()).for_each(|it| module.ctx().emit(it));
     }
 
     let ctx = module.ctx();

@@ -2,7 +2,8 @@
 
 use crate::{Facts, Range, Uniformity, edit, link::unresolved, symbols::Symbols};
 use loom_dialects::{
-    Diagnostic, Field, Kind, Lanewise, Op, Span, Term, Trait, Value, evaluate::Comparison, limits,
+    Diagnostic, Field, Kind, Lanewise, Op, Severity, Span, Term, Trait, Value,
+    evaluate::Comparison, limits,
 };
 use rustc_hash::FxHashSet;
 use std::cell::OnceCell;
@@ -10,21 +11,29 @@ use std::cell::OnceCell;
 /// The most errors that are reported for one entry.
 const MAX_ERRORS: usize = 20;
 
-/// `symbol` is judged under `facts`, which are its own.
-pub(crate) fn check(symbol: Op, facts: &Facts, symbols: &Symbols) -> Vec<Diagnostic> {
+/// `symbol` is judged under `facts`, which are its own. It may never run unless it `is_root`. The
+/// result has errors and warnings.
+pub(crate) fn check(
+    symbol: Op,
+    is_root: bool,
+    facts: &Facts,
+    symbols: &Symbols,
+) -> Vec<Diagnostic> {
     let checker = Checker {
         symbol,
+        is_root,
         facts,
         symbols,
         sometimes_inside: OnceCell::new(),
     };
     let mut errors = Vec::<Diagnostic>::new();
     symbol.walk(&mut |op| {
-        if errors.len() < MAX_ERRORS
-            && let Some(error) = checker.op(op)
-            // The copies of an unrolled or inlined op fail alike.
-            && errors.iter().all(|it| it.span != error.span)
-        {
+        let Some(error) = checker.op(op) else {
+            return;
+        };
+        let alike = || errors.iter().filter(|it| it.severity == error.severity);
+        // The copies of an unrolled or inlined op fail alike.
+        if alike().count() < MAX_ERRORS && alike().all(|it| it.span != error.span) {
             errors.push(error);
         }
     });
@@ -33,6 +42,7 @@ pub(crate) fn check(symbol: Op, facts: &Facts, symbols: &Symbols) -> Vec<Diagnos
 
 struct Checker<'a> {
     symbol: Op,
+    is_root: bool,
     facts: &'a Facts,
     symbols: &'a Symbols,
     /// The places in the source of which some copy is an access that may be in bounds.
@@ -126,10 +136,13 @@ impl Checker<'_> {
         )))
     }
 
-    /// Reports an access that is out of bounds and is sure to run, or is so in all its copies. Of the
-    /// copies that unrolling, pipelining and inlining make, a guard may let only some run.
+    /// An access that is out of bounds is an error if it is sure to run. Otherwise it gets a warning,
+    /// unless it is one of several copies and another may be in bounds.
     fn access(&self, op: Op) -> Option<Diagnostic> {
         let error = self.bounds(op, container_of(op)?)?;
+        if self.is_root && self.is_sure_to_run(op) {
+            return Some(error);
+        }
         let sometimes_inside = self.sometimes_inside.get_or_init(|| {
             let mut places = FxHashSet::default();
             self.symbol.walk(&mut |copy| {
@@ -139,7 +152,9 @@ impl Checker<'_> {
             });
             places
         });
-        (self.is_sure_to_run(op) || !sometimes_inside.contains(&op.loc().span())).then_some(error)
+        let warning = error.with_severity(Severity::Warning);
+        (!sometimes_inside.contains(&op.loc().span()))
+            .then(|| warning.with_note(None, "the program is valid only if it never runs"))
     }
 
     fn is_sure_to_run(&self, op: Op) -> bool {

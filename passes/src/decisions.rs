@@ -7,6 +7,7 @@ use std::fmt;
 #[derive(Clone, Debug, Default)]
 pub struct Decisions {
     list: Vec<Decision>,
+    warnings: Vec<Diagnostic>,
     is_explaining: bool,
 }
 
@@ -21,6 +22,17 @@ impl Decisions {
 
     pub fn iter(&self) -> impl Iterator<Item = &Decision> {
         self.list.iter()
+    }
+
+    /// What was accepted, and is likely to be a mistake.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// Keeps the warnings among `found`, and returns the rest.
+    pub(crate) fn sift(&mut self, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        (self.warnings).extend(found.extract_if(.., |it| it.severity == Severity::Warning));
+        found
     }
 
     pub(crate) fn is_explaining(&self) -> bool {

@@ -121,8 +121,9 @@ pub static PASSES: &[Pass] = &[
         options: &[ROOT],
         run: |module, options| {
             let symbols = Symbols::of(module);
-            each_entry(module, options, |entry, _| {
-                Diagnostics(check::check(entry, &Facts::of(entry), &symbols)).into_result()
+            each_entry(module, options, |entry, decisions| {
+                let found = check::check(entry, true, &Facts::of(entry), &symbols);
+                Diagnostics(decisions.sift(found)).into_result()
             })
         },
     },
@@ -262,14 +263,15 @@ fn explained(
     options: &PassOptions,
     work: impl FnOnce(&mut Decisions) -> Outcome,
 ) -> Outcome {
-    if !is_second(options, EXPLAIN.0, ["false", "true"])? {
-        return work(&mut Decisions::default());
-    }
-    let mut decisions = Decisions::explaining();
+    let explains = is_second(options, EXPLAIN.0, ["false", "true"])?;
+    let mut decisions = match explains {
+        true => Decisions::explaining(),
+        false => Decisions::default(),
+    };
     let outcome = work(&mut decisions);
-    decisions
-        .iter()
-        .for_each(|it| module.ctx().emit(&it.remark()));
+    let remarks = decisions.iter().filter(|_| explains).map(|it| it.remark());
+    let notices = remarks.chain(decisions.warnings().iter().cloned());
+    notices.for_each(|it| module.ctx().emit(&it));
     outcome
 }
 

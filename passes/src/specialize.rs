@@ -134,7 +134,9 @@ impl<'a> Session<'a> {
                 Err(error) => errors.push(error),
                 Ok(()) if job.is_launch_only || !self.unbound.is_empty() => {}
                 Ok(()) => errors.extend(self.step("loom-check", |this| {
-                    check::check(job.op, &job.facts(), &this.symbols)
+                    let is_root = roots.iter().any(|it| job.op.symbol_name() == Some(it));
+                    let found = check::check(job.op, is_root, &job.facts(), &this.symbols);
+                    this.decisions.sift(found)
                 })),
             }
         }

@@ -116,7 +116,7 @@ impl Workspace<'_> {
     }
 }
 
-/// Specializes in place, and returns the explanations that the request asks for.
+/// Specializes in place, and returns the warnings, and the explanations that the request asks for.
 pub(super) fn specialize(
     job: &Job,
     module: Op,
@@ -139,7 +139,8 @@ pub(super) fn specialize(
     };
     let outcome = specialize_observed(module, roots, profile, decisions, &mut observe);
     let wanted = (decisions.iter()).filter(|it| job.request.explain_templates && it.is_selection());
-    let remarks: Vec<_> = wanted.map(|decision| decision.remark()).collect();
+    let mut remarks: Vec<_> = wanted.map(|decision| decision.remark()).collect();
+    remarks.extend_from_slice(decisions.warnings());
     let notes = job.diagnostics("specialize", &remarks);
     outcome.map_err(|errors| after(&notes, job.failure("specialize", errors)))?;
     progress.passed_in_loom("specialize", "specialize", module);
