@@ -6,7 +6,7 @@
 use super::shim::{LoomKnownBits, loomLlvmKnownBits};
 use inkwell::{
     FloatPredicate, IntPredicate,
-    attributes::AttributeLoc,
+    attributes::{Attribute, AttributeLoc},
     intrinsics::Intrinsic,
     llvm_sys::{LLVMTypeKind, core::*, prelude::LLVMValueRef},
     module::Module,
@@ -59,14 +59,47 @@ impl<'a> Function<'a> {
         self.builder(place, value.instruction().unwrap_or(place))
     }
 
+    /// An `i32` that is zero, though no analysis can tell. It stays in one of AMDGPU's scalar registers.
+    pub fn opaque_zero(self) -> Value<'a> {
+        const NAME: &str = "opaque_zero";
+        let first = (self.inner.get_first_basic_block())
+            .and_then(|block| block.get_first_instruction())
+            .expect("the function has a body");
+        let known = Value::new(first.as_value_ref());
+        if let Some(zero) = known.filter(|it| it.0.get_name().to_bytes() == NAME.as_bytes()) {
+            return zero;
+        }
+        let context = self.module.get_context();
+        let word = context.i32_type();
+        let ty = word.fn_type(&[word.into()], false);
+        let (text, constraints) = (String::new(), "=s,0".into());
+        let copy = context.create_inline_asm(ty, text, constraints, false, false, None, false);
+        let call = (self.builder(first, first).inner)
+            .build_indirect_call(ty, copy, &[word.const_zero().into()], NAME)
+            .expect(PLACED);
+        for keyword in ["memory", "nounwind", "willreturn"] {
+            let kind = Attribute::get_named_enum_kind_id(keyword);
+            call.add_attribute(
+                AttributeLoc::Function,
+                context.create_enum_attribute(kind, 0),
+            );
+        }
+        Value::built(call.as_value_ref())
+    }
+
     fn builder(self, place: InstructionValue<'a>, line: InstructionValue<'a>) -> Builder<'a> {
         let inner = self.module.get_context().create_builder();
         inner.position_before(&place);
         if let Some(location) = line.get_debug_location() {
             inner.set_current_debug_location(location);
         }
-        let module = self.module;
-        Builder { module, inner }
+        let function = self;
+        Builder { function, inner }
+    }
+
+    pub fn triple(self) -> String {
+        let triple = self.module.get_triple();
+        triple.as_str().to_string_lossy().into_owned()
     }
 
     pub fn attribute(self, key: &str) -> Option<String> {
@@ -296,7 +329,7 @@ pub fn vector_of(element: Type, lanes: u32) -> Type {
 
 /// Adds instructions at one place. It folds those that have only constant operands.
 pub struct Builder<'a> {
-    module: &'a Module<'a>,
+    pub function: Function<'a>,
     inner: inkwell::builder::Builder<'a>,
 }
 
@@ -304,11 +337,16 @@ const PLACED: &str = "the builder has a place";
 
 impl<'a> Builder<'a> {
     pub fn int_type(&self, width: u32) -> Type<'a> {
-        unsafe { Type::new(LLVMIntTypeInContext(self.module.get_context().raw(), width)) }
+        unsafe {
+            Type::new(LLVMIntTypeInContext(
+                self.function.module.get_context().raw(),
+                width,
+            ))
+        }
     }
 
     pub fn f32_type(&self) -> Type<'a> {
-        self.module.get_context().f32_type().into()
+        self.function.module.get_context().f32_type().into()
     }
 
     pub fn binary(&self, opcode: Opcode, left: Value<'a>, right: Value<'a>) -> Value<'a> {
@@ -348,6 +386,10 @@ impl<'a> Builder<'a> {
         })
     }
 
+    pub fn freeze(&self, value: Value<'a>) -> Value<'a> {
+        Value::built(unsafe { LLVMBuildFreeze(self.inner.as_mut_ptr(), value.raw(), c"".as_ptr()) })
+    }
+
     /// A second instruction like the one that gives `value`.
     pub fn copy(&self, value: Value<'a>) -> Value<'a> {
         let instruction = value.instruction().expect("an instruction gives the value");
@@ -359,7 +401,7 @@ impl<'a> Builder<'a> {
     /// Calls an intrinsic that has a result. `overloads` are the types that its full name lists.
     pub fn call(&self, name: &str, overloads: &[Type<'a>], arguments: &[Value<'a>]) -> Value<'a> {
         let callee = Intrinsic::find(name)
-            .and_then(|it| it.get_declaration(self.module, overloads))
+            .and_then(|it| it.get_declaration(self.function.module, overloads))
             .expect("LLVM has the intrinsic");
         let arguments: Vec<BasicMetadataValueEnum> =
             arguments.iter().map(|it| it.0.into()).collect();
@@ -378,7 +420,8 @@ impl<'a> Builder<'a> {
         };
         let mut vector = None;
         for lane in 0..lanes {
-            let index = (self.module.get_context().i32_type()).const_int(lane.into(), false);
+            let index =
+                (self.function.module.get_context().i32_type()).const_int(lane.into(), false);
             let extract = |operand: &Value<'a>| {
                 let operand = operand.0.into_vector_value();
                 Value((self.inner.build_extract_element(operand, index, "")).expect(PLACED))

@@ -1,10 +1,38 @@
-//! LLVM selects `fptrunc (fmul a, b)` to half as `v_fma_mixlo_f16 a, b, 0`, and -0 + 0 is +0. With
-//! -0 as the addend the instruction is right, and it is still the only one.
+//! Two ways in which LLVM's AMDGPU back end gives a zero the wrong sign.
 
+use super::hiding::{hidden, hide_operand};
 use crate::foreign::ir::{Builder, Function, Value};
 use inkwell::values::{FastMathFlags, InstructionOpcode::*};
 use rustc_hash::FxHashSet;
 
+/// LLVM turns `0 - x` into a negation of its user's operand, but 0 - 0 is +0. It also turns other
+/// sums with a zero, such as `-x + 0`, into that difference.
+pub fn keep_in_differences(function: Function) {
+    for value in function.values() {
+        let scales = |factor| value.operand(factor).is_constant();
+        let terms: &[usize] = match (value.opcode(), value.intrinsic()) {
+            (Some(FAdd | FSub), _) => &[0, 1],
+            (_, Some("llvm.fma")) if scales(0) || scales(1) => &[2],
+            _ => continue,
+        };
+        for &term in terms {
+            // Adding -0 changes nothing, and neither does subtracting +0.
+            let harmful = if value.is(FSub) && term == 1 {
+                -0.0
+            } else {
+                0.0
+            };
+            let is_harmful = |lane: &f64| lane.to_bits() == f64::to_bits(harmful);
+            let lanes = value.operand(term).floats().unwrap_or_default();
+            if lanes.iter().any(is_harmful) && !ignores_zero_signs(value) {
+                hide_operand(function, value, term);
+            }
+        }
+    }
+}
+
+/// LLVM selects `fptrunc (fmul a, b)` to half as `v_fma_mixlo_f16 a, b, 0`, and -0 + 0 is +0. With
+/// -0 as the addend the instruction is right, and it is still the only one.
 pub fn keep_in_narrowed_products(function: Function) {
     let narrowings =
         (function.values().into_iter()).filter(|it| it.is(FPTrunc) && it.float_width() == Some(16));
@@ -68,7 +96,7 @@ fn keeping_sign<'a>(b: &Builder<'a>, product: Value<'a>) -> Value<'a> {
     let (ty, first, mut second) = (product.ty(), product.operand(0), product.operand(1));
     if product.is(FDiv) {
         if !has_exact_inverse(second) {
-            return b.call("llvm.arithmetic.fence", &[ty], &[b.copy(product)]);
+            return hidden(b, b.copy(product));
         }
         second = b.binary(FDiv, product.float_like(1.0), second);
     }

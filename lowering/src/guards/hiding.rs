@@ -1,0 +1,22 @@
+//! Hides a value from the AMDGPU back end, so that no pattern which needs to know it is matched.
+//!
+//! The value is combined with a zero that LLVM cannot see. That costs one instruction, and keeps a
+//! uniform value uniform. `llvm.arithmetic.fence` would be free, but it ends in an illegal copy when
+//! the vector unit computes a uniform operand.
+
+use crate::foreign::ir::{Builder, Function, Value};
+use inkwell::values::InstructionOpcode::*;
+
+/// The same integers or floats, with nothing known of their origin or their bits.
+pub fn hidden<'a>(b: &Builder<'a>, value: Value<'a>) -> Value<'a> {
+    let width = (value.int_width().or(value.float_width())).expect("only numbers are hidden");
+    let bits = b.cast(BitCast, value, value.ty_with(b.int_type(width)));
+    let zero = b.resize(SExt, b.function.opaque_zero(), width);
+    let zeros = b.map_lanes(&[bits], |_| zero);
+    b.cast(BitCast, b.binary(Xor, bits, zeros), value.ty())
+}
+
+/// Hides an operand from this one of its users.
+pub fn hide_operand<'a>(function: Function<'a>, user: Value<'a>, index: usize) {
+    user.set_operand(index, hidden(&function.before(user), user.operand(index)));
+}
