@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..tools import ROOT
 from .campaign import KINDS, Campaign, generator
-from .execution import DEVICES
+from .execution import ALL_DEVICES, DEVICES
 from .reduction import reduced, save
 
 
@@ -18,8 +18,8 @@ def _seeds(text: str) -> range:
 
 
 def _devices(text: str) -> list[str]:
-    if not set(text.split(",")) <= set(DEVICES):
-        raise argparse.ArgumentTypeError(f"the devices are {', '.join(DEVICES)}")
+    if not set(text.split(",")) <= set(ALL_DEVICES):
+        raise argparse.ArgumentTypeError(f"the devices are {', '.join(ALL_DEVICES)}")
     return text.split(",")
 
 
@@ -29,7 +29,7 @@ def _options() -> argparse.Namespace:
     add("kind", choices=KINDS)
     add("--seeds", type=_seeds, metavar="A..B", help="from A up to but not B; also `A` and `A..`")
     add("--seconds", type=float, help="start no more programs after this time")
-    add("--devices", type=_devices, default=list(DEVICES), help=f"of {','.join(DEVICES)}")
+    add("--devices", type=_devices, default=list(DEVICES), help=", ".join(ALL_DEVICES))
     add("--everywhere", action="store_true", help="run each seed on every device, not on one")
     add("--keep", type=Path, default=ROOT / "target/generated", help="the folder for failures")
     add("--reduce", type=float, default=30, metavar="SECONDS", help="for each failure (30)")

@@ -1,5 +1,6 @@
 """Runs a generator's seeds on several devices, and counts what becomes of them."""
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -33,8 +34,8 @@ class Campaign:
 
     def _batch(self, seeds: Sequence[int], device: str) -> list[Failure]:
         start = time.monotonic()
-        names = [f"{self.kind}_{seed}_{device}" for seed in seeds]
-        recipes = [self.generator.recipe(seed, DEVICES[device]) for seed in seeds]
+        names = [re.sub(r"\W", "_", f"{self.kind}_{seed}_{device}") for seed in seeds]
+        recipes = [self.generator.recipe(seed, device) for seed in seeds]
         trials = [recipe.trial(name) for recipe, name in zip(recipes, names, strict=True)]
         results = outcomes(trials, device)
         self.counts[device].update(each.verdict for each in results)
@@ -65,4 +66,4 @@ class Campaign:
             seconds = self.seconds.get(device, sum(self.seconds.values()))
             numbers = [counts.total(), *(counts[each] for each in failures)]
             rows.append([device, *map(str, numbers), f"{seconds:.1f}"])
-        return "\n".join(f"{row[0]:8}" + "".join(f"{it:>13}" for it in row[1:]) for row in rows)
+        return "\n".join(f"{row[0]:14}" + "".join(f"{it:>13}" for it in row[1:]) for row in rows)

@@ -20,6 +20,10 @@ from .trial import Buffer, Trial
 
 #: The size of a subgroup on each device.
 DEVICES = {"cpu": 32, "gfx1151": 32, "gfx1201": 32, "gfx942": 64, "ptx": 32}
+#: `cpu` with fewer instructions, which LLVM selects by other rules.
+OLDER_CPUS = {"cpu:x86-64": 32, "cpu:x86-64-v3": 32}
+#: With those that run only on request.
+ALL_DEVICES = DEVICES | OLDER_CPUS | {"gfx1151:wave64": 64, "gfx1201:wave64": 64}
 PTX_TARGET = "nvptx:sm_80"
 #: For one case on `cpu`.
 MOST_SECONDS = 20
@@ -147,11 +151,12 @@ def _failure(message: str, status: int = 1) -> Outcome:
     return Outcome(Verdict.CRASHED if has_crashed else Verdict.REFUSED, message)
 
 
-def _on_cpu(trials: Sequence[Trial]) -> Iterator[Outcome]:
+def _on_cpu(trials: Sequence[Trial], device: str) -> Iterator[Outcome]:
     with scratch_folder() as folder:
         files = _sources(trials, [saving_case(each, folder) for each in trials], folder)
         report = folder / "report.json"
         flags = ["--threads=1", f"--timeout={MOST_SECONDS}", f"--file-output-root={folder}"]
+        flags += [f"--target={device}"] * (device in OLDER_CPUS)
         try:
             execute(tool("loom-test"), *files, *flags, f"--output={report}", "--quiet")
         except ToolError:
@@ -171,8 +176,8 @@ def _on_cpu(trials: Sequence[Trial]) -> Iterator[Outcome]:
 
 
 def _together(trials: Sequence[Trial], device: str) -> list[Outcome]:
-    if device == "cpu":
-        return list(_on_cpu(trials))
+    if device == "cpu" or device in OLDER_CPUS:
+        return list(_on_cpu(trials, device))
     if device == "ptx":
         launch = _ptx_model(_compile(trials, PTX_TARGET).decode())
     else:

@@ -106,7 +106,7 @@ class Recipe(Protocol):
 
 @dataclass(frozen=True)
 class Generator:
-    #: Takes a seed and the size of a subgroup, and always gives the same program for them.
-    recipe: Callable[[int, int], Recipe]
+    #: Takes a seed and the name of a device, and always gives the same program for them.
+    recipe: Callable[[int, str], Recipe]
     #: How many trials one run of the compiler takes.
     batch: int

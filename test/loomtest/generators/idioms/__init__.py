@@ -8,12 +8,13 @@ import numpy as np
 from ..trial import Generator
 from . import data
 from .builder import Builder, Inapplicable
+from .combiner_idioms import COMBINER_IDIOMS
 from .float_idioms import FLOAT_IDIOMS
 from .integer_idioms import INTEGER_IDIOMS
 from .kernel import Kernel
 from .vector_idioms import VECTOR_IDIOMS
 
-IDIOMS = INTEGER_IDIOMS | FLOAT_IDIOMS | VECTOR_IDIOMS
+IDIOMS = INTEGER_IDIOMS | FLOAT_IDIOMS | VECTOR_IDIOMS | COMBINER_IDIOMS
 #: A second idiom follows only a first with fewer ops.
 FEW_OPS = 8
 #: Workgroups and their size. Where the size is 1, AMD's scalar unit does all that it can.
@@ -41,7 +42,7 @@ def _attempt(choices: random.Random) -> Kernel | None:
     return kernel.defined() if has_enough and kernel.defined_rows.sum() >= LEAST_ROWS else None
 
 
-def make(seed: int, _subgroup_size: int = 0) -> Kernel:
+def make(seed: int, _device: str = "") -> Kernel:
     choices, kernel = random.Random(seed), None
     while kernel is None:
         with suppress(Inapplicable):
