@@ -2,7 +2,7 @@
 
 from random import Random
 
-from ..execution import DEVICES
+from ..execution import ALL_DEVICES
 from ..trial import Generator
 from .program.arithmetic import Undefined
 from .program.kernel import Kernel, Memory
@@ -28,7 +28,7 @@ FAMILIES = [
     *(MATRICES, BRANCHES, LOOPS, POLICIES, CALLS, EXITS, GRAPHS),
 ]
 #: The least and the most statements of a program.
-STATEMENTS = (6, 20)
+STATEMENTS = (8, 30)
 
 
 def _grid(random: Random, wave: int) -> Grid:
@@ -62,7 +62,7 @@ def _start(b: Builder) -> None:
 
 
 def _attempt(random: Random, device: str) -> Kernel:
-    b = Builder(random, _grid(random, DEVICES[device]), device)
+    b = Builder(random, _grid(random, ALL_DEVICES[device]), device)
     b.statements, b.budget = _statements(random), random.randint(*STATEMENTS)
     _start(b)
     older = list(b.scope.values)
@@ -72,10 +72,8 @@ def _attempt(random: Random, device: str) -> Kernel:
     return b.kernel
 
 
-def make(seed: int, device: str | int) -> Recipe:
+def make(seed: int, device: str) -> Recipe:
     random = Random(seed)
-    if isinstance(device, int):
-        device = "gfx942" if device == 64 else "cpu"
     while True:
         try:
             return Recipe(_attempt(random, device))

@@ -117,7 +117,7 @@ class Graph(Op):
     def _parameters(self, number: int) -> list[Value]:
         return self.nodes[number].block.parameters if number < len(self.nodes) else self.results
 
-    def _arguments(self, node: Node, edge: int) -> list[Value]:
+    def arguments(self, node: Node, edge: int) -> list[Value]:
         start = 2 + edge * len(self.results)
         return node.block.yields[start : start + len(self.results)]
 
@@ -138,7 +138,7 @@ class Graph(Op):
                 lines.append(f"cfg.cond_br {is_first}, {edges[0]}, {last}")
             for edge, target in enumerate(node.targets):
                 lines += [f"{label}_{edge}:"] if edges else []
-                lines.append(f"cfg.br {self._label(target)}({typed(self._arguments(node, edge))})")
+                lines.append(f"cfg.br {self._label(target)}({typed(self.arguments(node, edge))})")
         return [*lines, f"{self._label(len(self.nodes))}({typed(self.results)}):"]
 
     def _edges(self, machine: Machine, node: Node, lanes: Lanes) -> list[Lanes]:
@@ -162,6 +162,6 @@ class Graph(Op):
             for edge, going in enumerate(self._edges(machine, node, here)):
                 if going:
                     target = node.targets[edge]
-                    machine.move(self._parameters(target), self._arguments(node, edge), going)
+                    machine.move(self._parameters(target), self.arguments(node, edge), going)
                     waiting[target] = waiting.get(target, []) + going
         raise Undefined("a graph loops for too long")

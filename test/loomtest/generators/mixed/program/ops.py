@@ -109,6 +109,9 @@ class Form(NamedTuple):
     text: str
     meaning: Callable[..., Any]
 
+    def __deepcopy__(self, memo: object) -> "Form":
+        return self
+
 
 @dataclass(eq=False)
 class Plain(Op):

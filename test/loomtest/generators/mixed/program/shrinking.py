@@ -8,7 +8,7 @@ from functools import partial
 from ....devices import Array
 from ...trial import Trial
 from .arithmetic import Undefined
-from .jumps import Call, Exit, Graph
+from .jumps import Call, Exit, Graph, Node
 from .kernel import Kernel
 from .ops import Block, Constant, Op
 from .regions import Branch, For, While
@@ -18,28 +18,25 @@ from .values import Fragment, Scalar, Value, Vector
 Edit = Callable[[], None]
 
 
-def _carries(op: Op) -> list[list[Value]]:
-    """The lists that have an entry for each of the op's results, at their ends."""
-    match op:
-        case Branch():
-            return [arm.yields for arm in op.arms]
-        case For():
-            return [op.operands, op.body.parameters, op.body.yields]
-        case While():
-            blocks = op.blocks()
-            return [op.operands, *(it.parameters for it in blocks), *(it.yields for it in blocks)]
-    return []
-
-
 def _drop_result(op: Op, from_end: int) -> None:
-    """What a loop carried there keeps its initial value."""
-    for block in op.blocks():
-        if block.parameters:
-            block.parameters[from_end].replacement = op.operands[from_end]
+    """What a loop or a graph carried there keeps its initial value."""
     if not isinstance(op, Branch):
-        op.results[from_end].replacement = op.operands[from_end]
-    for each in [*_carries(op), op.results]:
-        del each[from_end]
+        for values in [op.results, *(block.parameters for block in op.blocks())]:
+            values[from_end].replacement = op.operands[from_end]
+        for values in [op.operands, *(block.parameters for block in op.blocks())]:
+            del values[from_end]
+    for block in op.blocks():
+        # A node of a graph yields a row of values for each edge, after two others.
+        rows = (len(block.yields) - 2) // len(op.results) if isinstance(op, Graph) else 1
+        for row in reversed(range(rows)):
+            del block.yields[from_end - row * len(op.results)]
+    del op.results[from_end]
+
+
+def _droppable(op: Op) -> range:
+    """The results that `_drop_result` takes. A graph is named after its first."""
+    count = len(op.results) if isinstance(op, Branch | For | While | Graph) else 0
+    return range(isinstance(op, Graph) - count, 0)
 
 
 def _is_idle(op: Op, from_end: int, used: set[Value]) -> bool:
@@ -47,36 +44,67 @@ def _is_idle(op: Op, from_end: int, used: set[Value]) -> bool:
     return used.isdisjoint([op.results[from_end], *carried])
 
 
+def _trim_signatures(kernel: Kernel, used: set[Value]) -> bool:
+    """Removes parameters and results of functions, and tells whether there were any."""
+    ops, has_changed = kernel.ops(), False
+    for routine in dict.fromkeys(op.routine for op in ops if isinstance(op, Call)):
+        calls = [op for op in ops if isinstance(op, Call) and op.routine is routine]
+        exits = [op.farewell for op in ops if isinstance(op, Exit) and op.routine is routine]
+        given = [routine.returned, *(each.yields for each in [routine.body, *exits])]
+        for receivers, others in [
+            ([routine.body.parameters], [each.operands for each in calls]),
+            ([each.results for each in calls], given),
+        ]:
+            for position in reversed(range(len(receivers[0]))):
+                if used.isdisjoint(each[position] for each in receivers):
+                    has_changed = True
+                    for values in receivers + others:
+                        del values[position]
+    return has_changed
+
+
 def tidy(kernel: Kernel) -> None:
     """Removes the ops, results and arguments that nothing needs."""
     body, has_changed = kernel.routine.body, True
     while has_changed:
-        used, has_changed = body.uses(), False
+        used = body.uses()
+        has_changed = _trim_signatures(kernel, used)
         for block in body.nest():
             kept = [op for op in block.ops if op.has_effects() or not used.isdisjoint(op.results)]
             has_changed |= len(kept) < len(block.ops)
             block.ops = kept
-            for op in filter(_carries, kept):
-                for from_end in range(-len(op.results), 0):
+            for op in kept:
+                for from_end in _droppable(op):
                     if _is_idle(op, from_end, used):
                         _drop_result(op, from_end)
                         has_changed = True
     kernel.arguments = {value: it for value, it in kernel.arguments.items() if value in used}
 
 
+def _stand_in(kernel: Kernel, op: Op, result: Value) -> Value | None:
+    """Another buffer or view for one that the op gives."""
+    others = (each.current for each in [*op.operands, *kernel.arguments])
+    return next((each for each in others if each.type == result.type), None)
+
+
 def _is_number(value: Value) -> bool:
     return isinstance(value.type, Scalar | Vector | Fragment)
 
 
-def _is_removable(op: Op) -> bool:
-    return not isinstance(op, Constant) and all(map(_is_number, op.results))
+def _is_removable(kernel: Kernel, op: Op) -> bool:
+    is_memory = not all(map(_is_number, op.results))
+    if isinstance(op, Constant) or (is_memory and not op.blocks() and len(op.results) == 1):
+        return False
+    return all(_is_number(each) or _stand_in(kernel, op, each) for each in op.results)
 
 
 def _remove(kernel: Kernel, block: Block, ops: Sequence[Op]) -> None:
     """Constants take the place of their results."""
-    for op in filter(_is_removable, ops):
-        at = block.ops.index(op)
-        block.ops[at : at + 1] = [Constant.of(it, kernel.samples.get(it, 1)) for it in op.results]
+    for op in ops:
+        at, numbers = block.ops.index(op), list(filter(_is_number, op.results))
+        block.ops[at : at + 1] = [Constant.of(it, kernel.samples.get(it, 1)) for it in numbers]
+        for each in op.results:
+            each.replacement = None if each in numbers else _stand_in(kernel, op, each)
 
 
 def _substitute(olds: Sequence[Value], news: Sequence[Value]) -> None:
@@ -96,6 +124,21 @@ def _inline(block: Block, op: Op, inner: Block, arguments: Sequence[Value]) -> N
     _substitute(op.results, inner.yields[len(inner.yields) - len(op.results) :])
 
 
+def _straighten(block: Block, graph: Graph) -> None:
+    """Runs each node once, in order."""
+    at, arguments = block.ops.index(graph), graph.operands
+    block.ops[at : at + 1] = [op for node in graph.nodes for op in node.block.ops]
+    for number, node in enumerate(graph.nodes):
+        _substitute(node.block.parameters, arguments)
+        arguments = graph.arguments(node, node.targets.index(number + 1))
+    _substitute(graph.results, arguments)
+
+
+def _drop_edge(graph: Graph, node: Node, edge: int) -> None:
+    start = 2 + edge * len(graph.results)
+    del node.targets[edge], node.block.yields[start : start + len(graph.results)]
+
+
 def _inlinings(kernel: Kernel, op: Op) -> Iterator[tuple[Block, Sequence[Value]]]:
     """The blocks that may stand for the op, each with its arguments."""
     match op:
@@ -105,8 +148,6 @@ def _inlinings(kernel: Kernel, op: Op) -> Iterator[tuple[Block, Sequence[Value]]
             yield op.body, [op.operands[0], *op.operands[3:]]
         case While():
             yield from ((block, op.operands) for block in op.blocks())
-        case Graph():
-            yield op.nodes[0].block, op.operands
         case Call():
             users = [it for it in kernel.ops() if isinstance(it, Call | Exit)]
             is_flat = not any(isinstance(each, Graph) for each in op.routine.body.ops)
@@ -121,8 +162,14 @@ def _simplifications(kernel: Kernel, block: Block, op: Op) -> Iterator[Edit]:
         for operand in op.operands:
             if operand.current.type == op.results[0].type:
                 yield partial(_bypass, block, op, operand)
-    if isinstance(op, For | While):
-        yield from (partial(_drop_result, op, it) for it in range(-len(op.results), 0))
+    if isinstance(op, Graph):
+        yield partial(_straighten, block, op)
+        for number, node in enumerate(op.nodes):
+            for edge in range(len(node.targets)):
+                if node.targets.index(number + 1) != edge:
+                    yield partial(_drop_edge, op, node, edge)
+    if not isinstance(op, Branch):
+        yield from (partial(_drop_result, op, each) for each in _droppable(op))
     if isinstance(op, For):
         policies = [it for it in ("pipeline", "unroll", "schedule") if getattr(op, it) is not None]
         yield from (partial(setattr, op, each, None) for each in policies)
@@ -140,13 +187,12 @@ def _smaller_launches(kernel: Kernel) -> Iterator[Edit]:
 def edits(kernel: Kernel) -> list[Edit]:
     """The boldest come first."""
     blocks, found = list(dict.fromkeys(kernel.routine.body.nest())), list(_smaller_launches(kernel))
-    removable = {block: list(filter(_is_removable, block.ops))[::-1] for block in blocks}
-    found += [
-        partial(_remove, kernel, block, [op])
-        for block, ops in removable.items()
-        for op in ops
-        if op.blocks()
-    ]
+    removable = {it: [op for op in it.ops[::-1] if _is_removable(kernel, op)] for it in blocks}
+    for block, ops in removable.items():
+        found += [partial(_remove, kernel, block, [op]) for op in ops if op.blocks()]
+        effects = [op for op in ops if op.has_effects() and not op.blocks()]
+        runs = (effects[start : start + 4] for start in range(0, len(effects) - 1, 4))
+        found += [partial(_remove, kernel, block, run) for run in runs]
     for block, ops in removable.items():
         for op in reversed(block.ops):
             if op in ops and not op.blocks():
@@ -157,7 +203,7 @@ def edits(kernel: Kernel) -> list[Edit]:
 
 def edited(kernel: Kernel, edit: Edit) -> Kernel | None:
     """An evaluated copy with the edit, if that is valid."""
-    kernel, edit = copy.deepcopy((kernel, edit))
+    kernel, edit = copy.deepcopy((kernel, edit), {id(kernel.executed): set()})
     edit()
     tidy(kernel)
     try:

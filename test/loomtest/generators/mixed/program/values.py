@@ -38,6 +38,9 @@ class Scalar:
     def __str__(self) -> str:
         return self.name
 
+    def __deepcopy__(self, memo: object) -> "Scalar":
+        return self
+
     @property
     def size(self) -> int:
         return self.bits // 8
