@@ -67,14 +67,29 @@ LOOM_MATH(LOOM_UNARY, LOOM_BINARY)
 #undef LOOM_BINARY
 
 inline float fma(float a, float b, float c) { return fmaf(a, b, c); }
+template <class A, class B, class C> requires(__is_arithmetic(A) && __is_arithmetic(B) && __is_arithmetic(C))
+auto fma(A a, B b, C c) {
+  if constexpr (__is_integral(A) || __is_integral(B) || __is_integral(C) || sizeof(a + b + c) > 4)
+    return fma(double(a), double(b), double(c));
+  else if constexpr (__is_same(decltype(a + b + c), _Float16))
+    return __builtin_fmaf16(a, b, c);
+  else
+    return decltype(a + b + c)(fmaf(a, b, c));
+}
+template <class T> requires(__is_integral(T)) double ldexp(T x, int exponent) { return ldexp(double(x), exponent); }
 inline float ldexp(float x, int exponent) { return ldexpf(x, exponent); }
 inline long abs(long x) { return labs(x); }
 inline long long abs(long long x) { return llabs(x); }
 inline float abs(float x) { return fabsf(x); }
 inline double abs(double x) { return fabs(x); }
-template <class T> bool isnan(T x) { return __builtin_isnan(x); }
-template <class T> bool isinf(T x) { return __builtin_isinf(x); }
-template <class T> bool isfinite(T x) { return __builtin_isfinite(x); }
+#define LOOM_CLASS(name, of_integers)                                                              \
+  template <class T> bool name(T x) {                                                              \
+    if constexpr (__is_integral(T)) return of_integers;                                            \
+    else return __builtin_##name(x);                                                               \
+  }
+LOOM_CLASS(isnan, false) LOOM_CLASS(isinf, false) LOOM_CLASS(isfinite, true)
+#undef LOOM_CLASS
+template <class T> requires(__is_integral(T)) bool signbit(T x) { return x < 0; }
 inline bool signbit(float x) { return __builtin_bit_cast(int, x) < 0; }
 inline bool signbit(double x) { return __builtin_bit_cast(long, x) < 0; }
 #endif

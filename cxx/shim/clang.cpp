@@ -189,13 +189,18 @@ private:
     return known->second;
   }
 
+  bool hasMutableFields(QualType it) {
+    auto *record = context.getBaseElementType(it)->getAsCXXRecordDecl();
+    return record && record->hasDefinition() && record->hasMutableFields();
+  }
+
   // Keyed with its sugar, since a typedef may change the alignment.
   size_t type(QualType it) {
     if (auto known = typeNumbers.find(it.getAsOpaquePtr()); known != typeNumbers.end())
       return known->second;
     Object out{{"name", text(it.getAsString(context.getPrintingPolicy()))},
                {"kind", "Other"},
-               {"is_const", it.isConstant(context)},
+               {"is_const", it.isConstant(context) && !hasMutableFields(it)},
                {"is_volatile", it.isVolatileQualified()},
                {"is_restrict", it.isRestrictQualified()}};
     bool isSized = it->isObjectType() && !it->isIncompleteType() && !it->isPlaceholderType() &&
@@ -226,6 +231,8 @@ private:
     else if (isSized && it->isIntegralOrEnumerationType()) {
       out["kind"] = it->isSignedIntegerOrEnumerationType() ? "Signed" : "Unsigned";
       out["count"] = context.getIntWidth(it);
+      auto *enumeration = it->getAsEnumDecl();
+      out["is_boolean"] = (enumeration ? enumeration->getIntegerType() : it)->isBooleanType();
     } else if (it->isRealFloatingType()) {
       out["kind"] = it->isBFloat16Type() ? "BFloat" : "Float";
       out["count"] = context.getTypeSize(it);
@@ -460,6 +467,15 @@ private:
     }
   }
 
+  // Whether the copy of an array runs no constructor of the program's.
+  static bool copiesBytes(const ArrayInitLoopExpr *loop) {
+    const Expr *element = loop->getSubExpr()->IgnoreImplicit();
+    if (auto *inner = dyn_cast<ArrayInitLoopExpr>(element))
+      return copiesBytes(inner);
+    auto *construct = dyn_cast<CXXConstructExpr>(element);
+    return !construct || construct->getConstructor()->isTrivial();
+  }
+
   // What a node that only wraps another stands for, or null.
   static const Stmt *unwrapped(const Stmt *it) {
     if (auto *expression = dyn_cast<Expr>(it); expression && expression->IgnoreParens() != it)
@@ -476,7 +492,7 @@ private:
       return indexing->getSelectedExpr();
     if (auto *list = dyn_cast<InitListExpr>(it); list && list->isTransparent())
       return list->getInit(0);
-    if (auto *loop = dyn_cast<ArrayInitLoopExpr>(it))
+    if (auto *loop = dyn_cast<ArrayInitLoopExpr>(it); loop && copiesBytes(loop))
       return loop->getCommonExpr()->getSourceExpr();
     if (auto *reference = dyn_cast<DeclRefExpr>(it))
       if (auto *binding = dyn_cast<BindingDecl>(reference->getDecl()))

@@ -79,6 +79,8 @@ pub struct Type {
     pub count: i64,
     /// Of a record or an enumeration.
     pub decl: Option<DeclId>,
+    /// Whether a conversion to it tests for zero.
+    pub is_boolean: bool,
     pub is_const: bool,
     pub is_volatile: bool,
     pub is_restrict: bool,

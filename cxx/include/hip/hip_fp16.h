@@ -28,7 +28,7 @@ static inline float __half2float(__half x) { return x; }
 [[loom::op("scalar.rsqrtf")]] __half hrsqrt(__half);
 [[loom::op("scalar.isnanf")]] bool __hisnan(__half);
 [[loom::op("scalar.cmpf", "oeq")]] bool __heq(__half, __half);
-[[loom::op("scalar.cmpf", "one")]] bool __hne(__half, __half);
+[[loom::op("scalar.cmpf", "une")]] bool __hne(__half, __half);
 [[loom::op("scalar.cmpf", "olt")]] bool __hlt(__half, __half);
 [[loom::op("scalar.cmpf", "ole")]] bool __hle(__half, __half);
 [[loom::op("scalar.cmpf", "ogt")]] bool __hgt(__half, __half);

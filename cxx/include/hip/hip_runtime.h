@@ -39,18 +39,21 @@ typedef uint3 dim3;
 [[loom::op("kernel.subgroup.lane.id")]] unsigned __lane_id();
 
 static inline void __syncthreads() { __loom_synchronize(); }
-static inline void __syncwarp() { __builtin_amdgcn_wave_barrier(); }
+static inline void __syncwarp() { __loom_global_wave_barrier(), __builtin_amdgcn_wave_barrier(); }
 [[loom::op("buffer.fence", "seq_cst", "workgroup")]] void __threadfence_block();
 [[loom::op("buffer.fence", "seq_cst", "device")]] void __threadfence();
 [[loom::op("buffer.fence", "seq_cst", "system")]] void __threadfence_system();
-[[loom::op("kernel.subgroup.vote.any")]] bool __any(bool);
-[[loom::op("kernel.subgroup.vote.all")]] bool __all(bool);
-[[loom::op("kernel.subgroup.vote.ballot")]] unsigned long long __ballot(bool);
+[[loom::op("kernel.subgroup.vote.any")]] bool __loom_any(bool);
+[[loom::op("kernel.subgroup.vote.all")]] bool __loom_all(bool);
+[[loom::op("kernel.subgroup.vote.ballot")]] unsigned long long __loom_ballot(bool);
 [[loom::op("kernel.subgroup.active.mask")]] unsigned long long __activemask();
 [[loom::op("kernel.workgroup.vote.count")]] int __loom_count(bool);
-static inline int __syncthreads_count(bool holds) { return __syncthreads(), __loom_count(holds); }
-static inline int __syncthreads_or(bool holds) { return __syncthreads_count(holds) != 0; }
-static inline int __syncthreads_and(bool holds) { return __syncthreads_count(!holds) == 0; }
+static inline int __any(int holds) { return __loom_any(holds); }
+static inline int __all(int holds) { return __loom_all(holds); }
+static inline unsigned long long __ballot(int holds) { return __loom_ballot(holds); }
+static inline int __syncthreads_count(int holds) { return __syncthreads(), __loom_count(holds); }
+static inline int __syncthreads_or(int holds) { return __syncthreads_count(holds) != 0; }
+static inline int __syncthreads_and(int holds) { return __syncthreads_count(!holds) == 0; }
 
 [[loom::op("scalar.expf", "afn")]] float __expf(float);
 [[loom::op("scalar.logf", "afn")]] float __logf(float);
@@ -69,7 +72,7 @@ static inline int __syncthreads_and(bool holds) { return __syncthreads_count(!ho
 [[loom::op("scalar.sqrtf")]] float __fsqrt_rn(float);
 [[loom::op("scalar.rsqrtf")]] float __frsqrt_rn(float);
 static inline float __frcp_rn(float x) { return 1.0f / x; }
-static inline float __saturatef(float x) { return fminf(fmaxf(x, 0.0f), 1.0f); }
+static inline float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
 static inline void sincosf(float x, float *sine, float *cosine) { *sine = sinf(x), *cosine = cosf(x); }
 static inline void __sincosf(float x, float *sine, float *cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 static inline int __float2int_rn(float x) { return (int)rintf(x); }
@@ -102,40 +105,57 @@ static inline unsigned __brev(unsigned x) {
 }
 
 #ifdef __cplusplus
-inline float pow(float base, int exponent) { return powf(base, exponent); }
+// A large odd exponent is even as a `float`.
+inline float pow(float base, int exponent) {
+  float power = powf(base, exponent);
+  return exponent % 2 ? copysignf(power, base) : power;
+}
 template <class T> T __ldg(const T *address) { return *address; }
 
+// Of a NaN and a number, these give the number. The second is preferred to `std::min` and `std::max`
+// where both are in scope, as HIP's overloads for floats are.
 #define LOOM_EXTREMUM(name, order)                                                                 \
   template <class A, class B> requires(__is_arithmetic(A) && __is_arithmetic(B))                   \
-  constexpr auto name(A a, B b) {                                                                  \
+  constexpr auto name(A a, B b) -> decltype(true ? A() : B()) {                                    \
     using T = decltype(a + b);                                                                     \
-    if consteval { return T(a) order T(b) ? T(a) : T(b); }                                         \
+    if consteval { return T(a) order T(b) || b != b ? T(a) : T(b); }                               \
     if constexpr (__is_integral(T)) return __builtin_elementwise_##name(T(a), T(b));               \
     else return __builtin_elementwise_##name##num(T(a), T(b));                                     \
+  }                                                                                                \
+  template <class T> requires(__is_floating_point(T)) constexpr T name(const T &a, const T &b) {   \
+    return name<T, T>(a, b);                                                                       \
   }
 LOOM_EXTREMUM(min, <) LOOM_EXTREMUM(max, >)
 #undef LOOM_EXTREMUM
 
-// A lane whose partner lies outside its group of `width` keeps its own value.
-template <class T> T __shfl(T value, int lane, int width = warpSize) {
-  using namespace loom::detail;
-  return shuffle<shuffle_mode::index>(value, lane & (width - 1), width).value;
+namespace loom::detail {
+// HIP shuffles a narrow integer as an `int`.
+template <class T> constexpr auto promote(T it) {
+  if constexpr (__is_integral(T)) return +it;
+  else return it;
 }
-template <class T> T __shfl_up(T value, unsigned delta, int width = warpSize) {
+} // namespace loom::detail
+
+// A lane whose partner lies outside its group of `width` keeps its own value.
+template <class T> auto __shfl(T value, int lane, int width = warpSize) {
+  using namespace loom::detail;
+  return promote(shuffle<shuffle_mode::index>(value, lane & (width - 1), width).value);
+}
+template <class T> auto __shfl_up(T value, unsigned delta, int width = warpSize) {
   using namespace loom::detail;
   T other = shuffle<shuffle_mode::up>(value, delta, width).value;
-  return (lane_id() & (width - 1)) >= delta ? other : value;
+  return promote((lane_id() & (width - 1)) >= delta ? other : value);
 }
-template <class T> T __shfl_down(T value, unsigned delta, int width = warpSize) {
+template <class T> auto __shfl_down(T value, unsigned delta, int width = warpSize) {
   using namespace loom::detail;
   T other = shuffle<shuffle_mode::down>(value, delta, width).value;
-  return (lane_id() & (width - 1)) + delta < unsigned(width) ? other : value;
+  return promote((lane_id() & (width - 1)) + delta < unsigned(width) ? other : value);
 }
-template <class T> T __shfl_xor(T value, int mask, int width = warpSize) {
+template <class T> auto __shfl_xor(T value, int mask, int width = warpSize) {
   using namespace loom::detail;
   T other = shuffle_xor(value, mask, warpSize).value;
   bool is_inside = unsigned(mask) < unsigned(width) || (lane_id() ^ mask) <= (lane_id() | (width - 1));
-  return is_inside ? other : value;
+  return promote(is_inside ? other : value);
 }
 
 // The mask of these names the lanes that make the call, which are the active ones.
@@ -143,9 +163,9 @@ template <class T> T __shfl_xor(T value, int mask, int width = warpSize) {
 #define __shfl_up_sync(mask, ...) ((void)(mask), __shfl_up(__VA_ARGS__))
 #define __shfl_down_sync(mask, ...) ((void)(mask), __shfl_down(__VA_ARGS__))
 #define __shfl_xor_sync(mask, ...) ((void)(mask), __shfl_xor(__VA_ARGS__))
-inline unsigned long long __ballot_sync(unsigned long long mask, bool holds) { return __ballot(holds) & mask; }
-inline int __any_sync(unsigned long long mask, bool holds) { return __ballot_sync(mask, holds) != 0; }
-inline int __all_sync(unsigned long long mask, bool holds) { return __ballot_sync(mask, !holds) == 0; }
+inline unsigned long long __ballot_sync(unsigned long long mask, int holds) { return __ballot(holds) & mask; }
+inline int __any_sync(unsigned long long mask, int holds) { return __ballot_sync(mask, holds) != 0; }
+inline int __all_sync(unsigned long long mask, int holds) { return __ballot_sync(mask, !holds) == 0; }
 
 namespace loom::detail {
 enum class update { xchgi, xchgf, addi, addf, subi, andi, ori, xori, minsi, maxsi, minui, maxui, minnumf, maxnumf };

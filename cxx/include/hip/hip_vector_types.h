@@ -29,13 +29,19 @@ template <class T> struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
   constexpr HIP_vector_type(A x, B y, C z, D w) : x(x), y(y), z(z), w(w) {}
 };
 
+// Integer lanes wrap, since HIP computes them in Clang's vectors.
+template <class T> constexpr auto __loom_wrapping(T lane) {
+  if constexpr (__is_integral(T)) return static_cast<__make_unsigned(decltype(+lane))>(lane);
+  else return lane;
+}
+
 #define LOOM_VECTOR HIP_vector_type<T, N>
-#define LOOM_OPERATOR(op)                                                                          \
+#define LOOM_OPERATOR(op, Lane)                                                                    \
   template <class T, int N> constexpr LOOM_VECTOR &operator op##=(LOOM_VECTOR &a, __remove_cv(LOOM_VECTOR) b) { \
-    a.x op##= b.x;                                                                                 \
-    if constexpr (N > 1) a.y op##= b.y;                                                            \
-    if constexpr (N > 2) a.z op##= b.z;                                                            \
-    if constexpr (N > 3) a.w op##= b.w;                                                            \
+    a.x op##= Lane(b.x);                                                                           \
+    if constexpr (N > 1) a.y op##= Lane(b.y);                                                      \
+    if constexpr (N > 2) a.z op##= Lane(b.z);                                                      \
+    if constexpr (N > 3) a.w op##= Lane(b.w);                                                      \
     return a;                                                                                      \
   }                                                                                                \
   template <class T, int N> constexpr LOOM_VECTOR operator op(LOOM_VECTOR a, LOOM_VECTOR b) {      \
@@ -47,8 +53,8 @@ template <class T> struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
   template <class T, int N> constexpr LOOM_VECTOR operator op(__remove_cv(T) a, LOOM_VECTOR b) {   \
     return ::operator op<T, N>(LOOM_VECTOR(a), b);                                                 \
   }
-LOOM_OPERATOR(+) LOOM_OPERATOR(-) LOOM_OPERATOR(*) LOOM_OPERATOR(/) LOOM_OPERATOR(%)
-LOOM_OPERATOR(&) LOOM_OPERATOR(|) LOOM_OPERATOR(^)
+LOOM_OPERATOR(+, __loom_wrapping) LOOM_OPERATOR(-, __loom_wrapping) LOOM_OPERATOR(*, __loom_wrapping)
+LOOM_OPERATOR(/, T) LOOM_OPERATOR(%, T) LOOM_OPERATOR(&, T) LOOM_OPERATOR(|, T) LOOM_OPERATOR(^, T)
 template <class T, int N> constexpr LOOM_VECTOR operator-(LOOM_VECTOR a) { return a * T(-1); }
 template <class T, int N> constexpr bool operator==(LOOM_VECTOR a, LOOM_VECTOR b) {
   bool is_equal = a.x == b.x;

@@ -20,6 +20,7 @@
 void __builtin_amdgcn_fence(int ordering, const char *scope, ...);
 
 [[loom::op("kernel.barrier", "global", "workgroup", "acq_rel")]] void __loom_global_barrier();
+[[loom::op("kernel.barrier", "global", "subgroup", "acq_rel")]] void __loom_global_wave_barrier();
 static inline void __loom_synchronize() { __loom_global_barrier(), __builtin_amdgcn_s_barrier(); }
 
 [[loom::op("scalar.exp2f", "afn")]] float __builtin_amdgcn_exp2f(float);

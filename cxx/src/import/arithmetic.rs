@@ -145,7 +145,7 @@ impl Importer<'_> {
             let bytes = self.apply(Kind::IndexSub, &[a.offset, b.offset]);
             return self.cast_index(bytes, Scalar::I64);
         }
-        let operands = [a.buffer, self.byte_offset(a), b.buffer, self.byte_offset(b)];
+        let operands = [a, b].map(|it| self.position(it)).concat();
         (self.start(Kind::BufferDistance, &operands)).finish_as(&Scalar::I64.into())
     }
 
@@ -159,7 +159,12 @@ impl Importer<'_> {
                 // Vectors that differ only in their signs are compared as the first.
                 return Ok(self.compare(predicates[column(self.number_type(ty)?)], *a, *b));
             }
-            (Val::Variable(a), Val::Variable(b)) if is_equality => self.truth(a == b),
+            // A global constant has a slot for each use.
+            (Val::Variable(a), Val::Variable(b))
+                if is_equality && (a.slot == b.slot || a.origin != b.origin) =>
+            {
+                self.truth(a == b)
+            }
             (pointer, other) | (other, pointer) if is_equality && *other == null => {
                 let is_set = self.is_nonzero(pointer, ty)?;
                 self.not(is_set)
@@ -173,7 +178,7 @@ impl Importer<'_> {
                     let (bytes, zero) = (self.distance(&a, &b), self.zero_of(&Scalar::I64.into()));
                     return Ok(self.compare(predicates[1], bytes, zero));
                 }
-                let operands = [x.buffer, self.byte_offset(x), y.buffer, self.byte_offset(y)];
+                let operands = [x, y].map(|it| self.position(it)).concat();
                 let op = self.start(Kind::BufferCompareAddress, &operands);
                 return Ok(op.set(Field::Predicate, predicates[1]).finish_as(&Ty::I1));
             }

@@ -4,6 +4,7 @@
 use super::{Imported, Importer, Place, Val, emit::known, types::Number};
 use crate::ast::NodeId;
 use loom_dialects::{Field, Kind, Predicate, Term};
+use std::iter::successors;
 
 impl Importer<'_> {
     /// The condition is not evaluated. If `is_strict`, one that Loom cannot state is an error.
@@ -60,11 +61,11 @@ impl Importer<'_> {
         else {
             return Ok(false);
         };
-        let own = self
-            .number_type(self.ast.uncast(subject).ty)
-            .ok()
-            .map(Number::ty);
-        if own != Some(number.ty()) || !number.ty().scalar().is_some_and(|it| it.is_integer()) {
+        // A cast may change the sign and nothing else.
+        let operand = |it: &NodeId| (self.ast[*it].kind == "Cast").then(|| self.ast[*it].child(0));
+        let keeps_bits = successors(Some(subject), operand)
+            .all(|it| self.number_type(self.ast[it].ty).ok().map(Number::ty) == Some(number.ty()));
+        if !keeps_bits || !number.ty().scalar().is_some_and(|it| it.is_integer()) {
             return Ok(false);
         }
         let Some(bound) = self.try_value(|this| Ok(this.value(other)?.one()))? else {

@@ -1,7 +1,7 @@
 //! Branches, which yield the slots that their arms change.
 
 use super::{Address, Imported, Importer, Val, emit::known};
-use loom_dialects::{Block, Builder, Field, Kind, Op, Trait, Ty, Value};
+use loom_dialects::{Block, Builder, Field, Kind, Lanewise, Op, Trait, Ty, Value};
 
 /// Arms with up to this many ops in all, none of which needs its guard, become a selection.
 const MOST_SELECTED_OPS: usize = 8;
@@ -13,10 +13,10 @@ pub fn can_be_yielded(value: Value) -> bool {
 
 /// Whether the op has a defined result for any operands.
 fn is_harmless(op: Op) -> bool {
-    use Kind::*;
+    use Lanewise::*;
     let is_partial = matches!(
-        op.kind(),
-        Some(ScalarShli | ScalarShrsi | ScalarShrui | ScalarFptosi | ScalarFptoui | IndexCast)
+        op.lanewise(),
+        Some(Shli | Shrsi | Shrui | Fptosi | Fptoui | IndexCast)
     );
     op.has(Trait::Pure) && !is_partial && !op.flags().has(loom_dialects::Flags::NSW)
 }
@@ -35,6 +35,14 @@ impl Importer<'_> {
                 buffer: meet(a.buffer, b.buffer),
                 offset: meet(a.offset, b.offset),
             }),
+            (Val::Either(first, a), Val::Either(second, b)) => {
+                let condition = meet(*first, *second);
+                let sides = [
+                    self.join(&a[0], &b[0], meet)?,
+                    self.join(&a[1], &b[1], meet)?,
+                ];
+                Val::Either(condition, sides.into())
+            }
             (Val::List(a), Val::List(b)) => {
                 let parts = a.iter().zip(b.iter()).map(|(a, b)| self.join(a, b, meet));
                 Val::List(parts.collect::<Imported<_>>()?)
@@ -105,6 +113,12 @@ impl Importer<'_> {
                 _ => {}
             }
         }
+        let [yes, no] = states.each_mut().map(|it| &mut it[before.len()]);
+        if self.stay_apart(yes, no) {
+            let [for_yes, for_no] = [&*yes, &*no].map(|it| self.stand_in(it, draft));
+            *yes = Val::Either(condition, [yes.clone(), for_no].into());
+            *no = Val::Either(condition, [for_yes, no.clone()].into());
+        }
 
         let mut pairs = Vec::new();
         self.join_states(&states, &mut |a, b| {
@@ -131,6 +145,17 @@ impl Importer<'_> {
             position.map_or(a, |position| results[position])
         })?;
         Ok(self.body.values.pop().expect("the result comes last"))
+    }
+
+    /// Whether a choice between two pointers keeps both, since one address would put a variable in
+    /// memory. `std::max` has just read both objects, so a read through its result is then free.
+    fn stay_apart(&mut self, yes: &Val, no: &Val) -> bool {
+        let function = self.frame().function;
+        match (yes, no) {
+            _ if yes == no => false,
+            (Val::Address(_), Val::Address(_)) => self.ast[function].is_builtin,
+            _ => yes.is_pointer(),
+        }
     }
 
     fn join_states(
@@ -161,8 +186,9 @@ impl Importer<'_> {
         if is_possible { other } else { Val::Unset }
     }
 
-    fn select(&mut self, condition: Value, [yes, no]: [Value; 2]) -> Value {
+    pub(super) fn select(&mut self, condition: Value, [yes, no]: [Value; 2]) -> Value {
         match (yes.ty() == Ty::I1, known(yes), known(no)) {
+            _ if yes == no => yes,
             (true, Some(1), _) => self.or(condition, no),
             (true, Some(0), Some(1)) => self.not(condition),
             (true, _, Some(0)) => self.apply(Kind::ScalarAndi, &[condition, yes]),

@@ -6,16 +6,47 @@ use loom_dialects::{AttrValue, Field, Kind};
 use rustc_hash::FxHashSet;
 
 impl Importer<'_> {
+    fn argument(&mut self, callee: DeclId, (index, node): (usize, &NodeId)) -> Imported<Val> {
+        let parameter = self.ast[callee].parameters.get(index);
+        let ty = parameter.map(|it| &self.ast[self.ast[*it].ty]);
+        match ty.is_some_and(|it| it.kind == TypeKind::Reference) {
+            true => self.reference(*node),
+            false => self.value(*node),
+        }
+    }
+
     pub(super) fn arguments(&mut self, callee: DeclId, nodes: &[NodeId]) -> Imported<Vec<Val>> {
-        let parameters = &self.ast[callee].parameters;
-        let argument = |(index, node): (usize, &NodeId)| {
-            let ty = parameters.get(index).map(|it| &self.ast[self.ast[*it].ty]);
-            match ty.is_some_and(|it| it.kind == TypeKind::Reference) {
-                true => self.reference(*node),
-                false => self.value(*node),
+        let nodes = nodes.iter().enumerate();
+        nodes.map(|it| self.argument(callee, it)).collect()
+    }
+
+    /// The same, evaluated from the last to the first, as those of an assignment operator are.
+    fn arguments_backwards(&mut self, callee: DeclId, nodes: &[NodeId]) -> Imported<Vec<Val>> {
+        let nodes = nodes.iter().enumerate().rev();
+        let mut values: Vec<Val> =
+            (nodes.map(|it| self.argument(callee, it))).collect::<Imported<_>>()?;
+        values.reverse();
+        Ok(values)
+    }
+
+    /// A trivial `operator=`. It takes its source by reference, so it copies what the evaluation of
+    /// its target has left there.
+    fn copy_assignment(&mut self, target: NodeId, source: NodeId) -> Imported<Val> {
+        let source_type = self.ast[source].ty;
+        // An array of pointers has values, but no objects, at run-time subscripts.
+        let is_chosen =
+            !self.is_storable(source_type) && self.contains(source, &["ArraySubscriptExpr"]);
+        let from = match is_chosen {
+            true => {
+                let value = self.value(source)?;
+                self.temporary(source, source_type, value)?
             }
+            false => self.place(source)?,
         };
-        nodes.iter().enumerate().map(argument).collect()
+        let (place, ty) = self.object(target)?;
+        let value = self.load(&from, source_type)?;
+        self.store(&place, ty, value)?;
+        self.pointer_to(&place)
     }
 
     /// The result. A reference is a pointer.
@@ -25,10 +56,7 @@ impl Importer<'_> {
             .ok_or_else(|| self.error("indirect calls are not supported"))?;
         let (callee, children) = (&self.ast[id], Vec::from_iter(node.present_children()));
         if node.op == "=" {
-            let value = self.value(children[1])?;
-            let (place, ty) = self.object(children[0])?;
-            self.store(&place, ty, value)?;
-            return self.pointer_to(&place);
+            return self.copy_assignment(children[0], children[1]);
         }
         if callee.body.is_none()
             && let Some(result) = self.library_call(callee, node)?
@@ -43,7 +71,7 @@ impl Importer<'_> {
         }
         let (object, rest) = children.split_at((callee.has_this || node.op == "static").into());
         let early = (node.op == "right first")
-            .then(|| self.arguments(id, rest))
+            .then(|| self.arguments_backwards(id, rest))
             .transpose()?;
         let object = object.first().map(|it| self.object(*it)).transpose()?;
         let arguments = early.map_or_else(|| self.arguments(id, rest), Ok)?;
@@ -173,6 +201,7 @@ impl Importer<'_> {
                 this: object
                     .as_ref()
                     .map_or(Ok(Val::Unset), |it| this.pointer_to(&it.0))?,
+                block: this.b.block(),
                 is_skipping: this.add_flag("skipping"),
                 has_returned: this.add_flag("returned"),
                 result: this.add_slot(

@@ -1,7 +1,7 @@
 //! Conversions.
 
 use super::{
-    Imported, Importer, Origin, Place, Val,
+    Address, Imported, Importer, Origin, Place, Val,
     emit::twin,
     types::{Number, Shape},
 };
@@ -66,8 +66,9 @@ impl Importer<'_> {
     pub(super) fn is_nonzero(&mut self, value: &Val, ty: TypeId) -> Imported<Value> {
         match value {
             Val::Variable(_) => Ok(self.truth(true)),
-            Val::Address(address) => {
-                let op = self.start(Kind::BufferCompareNull, &[address.buffer]);
+            Val::Address(_) | Val::Either(..) => {
+                let buffer = self.address(value).buffer;
+                let op = self.start(Kind::BufferCompareNull, &[buffer]);
                 let is_null = op.finish_as(&Scalar::I1.into());
                 Ok(self.not(is_null))
             }
@@ -193,7 +194,18 @@ impl Importer<'_> {
                 let place = self.dereference(&value, self.ast[from].inner);
                 let derived = if node.op == "BaseToDerived" { to } else { from };
                 let place = self.rebased(node, place, self.ast[derived].inner)?;
-                self.pointer_to(&place)?
+                let rebased = self.pointer_to(&place)?;
+                if node.op == "UncheckedDerivedToBase"
+                    || !value.any(&|it| matches!(it, Val::Address(_)))
+                    || rebased == value
+                {
+                    return Ok(rebased);
+                }
+                // A null pointer stays null.
+                let is_set = self.is_nonzero(&value, from)?;
+                let [old, new] = [&value, &rebased].map(|it| self.address(it));
+                let offset = self.select(is_set, [new.offset, old.offset]);
+                Val::Address(Address { offset, ..new })
             }
             other => return Err(self.error(format!("this conversion ({other}) is not supported"))),
         })

@@ -17,6 +17,9 @@ impl Importer<'_> {
             "CXXNewExpr" | "CXXDeleteExpr" => "'new' and 'delete' are not supported".into(),
             "BinaryConditionalOperator" => "'?:' needs its middle operand".into(),
             "CaseStmt" | "DefaultStmt" => "a label must stand directly in its 'switch'".into(),
+            "ArrayInitLoopExpr" => {
+                "copying an array by a constructor of its elements is not supported".into()
+            }
             "CXXBindTemporaryExpr" => "an object with a destructor is not supported".into(),
             other => format!("this construct ({other}) is not supported"),
         })
@@ -208,9 +211,11 @@ impl Importer<'_> {
     }
 
     fn subscripted(&mut self, node: &Node) -> Imported<Place> {
-        let (mut base, mut index) = (node.child(0), node.child(1));
+        let (base, index) = (node.child(0), node.child(1));
         if self.ast[self.ast[index].ty].kind == TypeKind::Pointer {
-            (base, index) = (index, base);
+            let (count, pointer) = (self.subscript(base)?, self.value(index)?);
+            let element = self.offset_pointer(&pointer, count, node.ty);
+            return Ok(self.dereference(&element, node.ty));
         }
         let ty = self.ast[base].ty;
         if self.ast[ty].kind == TypeKind::Vector {

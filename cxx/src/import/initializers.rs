@@ -1,7 +1,7 @@
 //! Initializes an object where it lies.
 
 use super::{Imported, Importer, Place, Val, types::Shape};
-use crate::ast::{Constant, Node, NodeId, TypeId, TypeKind};
+use crate::ast::{Constant, DeclId, Node, NodeId, TypeId, TypeKind};
 use loom_dialects::Scalar;
 
 /// More bytes than this are zeroed as a block, and not value by value.
@@ -15,6 +15,13 @@ impl Importer<'_> {
             && node.decl.is_none()
             && node.children.is_empty()
             && node.op.is_empty()
+    }
+
+    /// Whether it is `std::pair`'s default constructor, which workgroup storage goes without.
+    pub(super) fn is_empty_pair(&self, id: NodeId) -> bool {
+        let node = &self.ast[id];
+        let is_pair = |it: DeclId| self.ast[it].is_builtin && self.ast[it].name == "pair";
+        node.kind == "Construct" && node.children.is_empty() && node.decl.is_some_and(is_pair)
     }
 
     fn is_zeros(&self, id: NodeId) -> bool {

@@ -38,7 +38,8 @@ fn is_in_standard(name: &str) -> bool {
         "elementwise_",
         "memcpy_",
     ];
-    !others.iter().any(|it| name.starts_with(it))
+    let is_numbered = name.contains("abs") && name.ends_with(|it: char| it.is_ascii_digit());
+    !(others.iter().any(|it| name.starts_with(it)) || is_numbered || name == "absf")
 }
 
 fn integer_op(name: &str, is_signed: bool) -> Option<Kind> {
@@ -90,8 +91,14 @@ impl Importer<'_> {
             ("assume", [condition], Some(_)) => {
                 self.assume(*condition, false).map(|()| Val::void())?
             }
-            ("expect" | "expect_with_probability" | "unpredictable", [value, ..], Some(_)) => {
-                self.value(*value)?
+            (
+                "expect" | "expect_with_probability" | "unpredictable",
+                [value, hints @ ..],
+                Some(_),
+            ) => {
+                let value = self.value(*value)?;
+                hints.iter().try_for_each(|it| self.discard(*it))?;
+                value
             }
             ("addressof", [object], Some(_)) => self.reference(*object)?,
             ("unreachable", [], Some(_)) => Val::void(),

@@ -18,6 +18,14 @@ fn aligned_after(align: i64, offset: i64) -> i64 {
     1 << (align | offset).trailing_zeros()
 }
 
+fn alignment(place: &Place) -> i64 {
+    match place {
+        Place::Memory(_, align) => *align,
+        Place::Either(_, sides) => alignment(&sides[0]).min(alignment(&sides[1])),
+        Place::Variable(_) | Place::Lanes(..) => 1,
+    }
+}
+
 /// A `bool` takes a byte.
 fn stored(number: Number) -> Number {
     match number.scalar {
@@ -167,10 +175,6 @@ impl Importer<'_> {
         ))
     }
 
-    pub(super) fn byte_offset(&mut self, address: Address) -> Value {
-        self.cast_index(address.offset, Scalar::Offset)
-    }
-
     /// The address `count` objects of `size` bytes further on. The count is an `index`.
     pub(super) fn advanced(&mut self, address: Address, count: Value, size: i64) -> Address {
         let bytes = match (size, self.index(size)) {
@@ -189,10 +193,7 @@ impl Importer<'_> {
     pub(super) fn located(&mut self, place: &Place) -> Imported<(Address, i64)> {
         let pointer = self.pointer_to(place)?;
         let address = self.address(&pointer);
-        match place {
-            Place::Memory(_, align) => Ok((address, *align)),
-            _ => Ok((address, 1)),
-        }
+        Ok((address, alignment(place)))
     }
 
     /// The memory that starts `count` objects of `size` bytes into an object.
@@ -229,8 +230,8 @@ impl Importer<'_> {
             attachment: None,
             align: Some(align as u64).filter(|it| *it != u64::from(number.scalar.bytes())),
         });
-        let offset = self.byte_offset(address);
-        Ok((self.start(Kind::BufferView, &[address.buffer, offset])).finish_as(&ty))
+        let position = self.position(address);
+        Ok(self.start(Kind::BufferView, &position).finish_as(&ty))
     }
 
     /// Stores `value`, or with none, loads.
@@ -342,21 +343,18 @@ impl Importer<'_> {
 
     /// Sets an `index` of bytes to an `i8`.
     pub(super) fn fill(&mut self, address: Address, byte: Value, count: Value) {
-        let (offset, count) = (
-            self.byte_offset(address),
-            self.cast_index(count, Scalar::Offset),
-        );
+        let [buffer, offset] = self.position(address);
+        let count = self.cast_index(count, Scalar::Offset);
         (self.b.op(Kind::BufferFill).value(Field::Value, byte))
-            .value(Field::Buffer, address.buffer)
+            .value(Field::Buffer, buffer)
             .value(Field::Offset, offset)
             .value(Field::Bytes, count)
             .finish();
     }
 
     pub(super) fn copy(&mut self, from: Address, to: Address, count: Value) {
-        let offsets = [from, to].map(|it| self.byte_offset(it));
-        let count = self.cast_index(count, Scalar::Offset);
-        let operands = [from.buffer, offsets[0], to.buffer, offsets[1], count];
+        let mut operands = [from, to].map(|it| self.position(it)).concat();
+        operands.push(self.cast_index(count, Scalar::Offset));
         self.start(Kind::BufferCopy, &operands).finish();
     }
 }

@@ -21,6 +21,7 @@ mod library;
 mod loops;
 mod memory;
 mod operations;
+mod pointers;
 mod statements;
 mod symbols;
 mod types;
@@ -33,7 +34,8 @@ use crate::{
     ast::{Ast, DeclId, NodeId, Position, TypeId},
 };
 use loom_dialects::{
-    Builder, Context, Ctx, Diagnostic, Diagnostics, Flags, Loc, Module, Op, PassOptions, Ty, Value,
+    Block, Builder, Context, Ctx, Diagnostic, Diagnostics, Flags, Loc, Module, Op, PassOptions, Ty,
+    Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -45,7 +47,7 @@ const MAX_DEPTH: usize = 4096;
 /// How many nodes one function may visit, with all that is inlined and unrolled.
 const MAX_STEPS: usize = 4 << 20;
 
-/// A byte of a buffer. The offset is an `index`, since it may be negative on the way.
+/// A byte of a buffer. The offset is an `index`, since it may be negative.
 #[derive(Clone, Copy, PartialEq)]
 struct Address {
     buffer: Value,
@@ -79,6 +81,8 @@ enum Val {
     Address(Address),
     /// A pointer or a reference to a slot.
     Variable(Path),
+    /// The first of two pointers if a condition holds, and else the second.
+    Either(Value, Rc<[Val; 2]>),
     /// The members of a record, the elements of an array or the words of a union. None for `void`.
     List(Rc<[Val]>),
 }
@@ -89,6 +93,8 @@ enum Place {
     Variable(Path),
     /// With the alignment that it is sure to have.
     Memory(Address, i64),
+    /// The first of two objects if a condition holds, and else the second.
+    Either(Value, Box<[Place; 2]>),
     /// Some lanes, each by an `index`, of a vector of this type.
     Lanes(Box<Place>, TypeId, Vec<Value>),
 }
@@ -112,6 +118,8 @@ struct Target {
 struct Frame {
     function: DeclId,
     this: Val,
+    /// Where the statements that are in no branch and no loop go.
+    block: Block,
     /// The slot that says whether a jump is on its way, so that statements must be skipped.
     is_skipping: usize,
     has_returned: usize,
@@ -185,6 +193,10 @@ pub fn module<'c>(context: &'c Context, unit: &Unit, ast: &Ast) -> Result<Module
     };
     importer.import_roots(&unit.source.roots)?;
     module.verify()?;
+    module
+        .body()
+        .ops()
+        .for_each(pointers::drop_needless_advances);
     // Branches yield whatever they change, of which much is never read.
     let cleanup = loom_passes::PASSES.iter().find(|it| it.name == "loom-dce");
     (cleanup.expect("the pass is registered").run)(module, &PassOptions::default())?;
@@ -194,6 +206,13 @@ pub fn module<'c>(context: &'c Context, unit: &Unit, ast: &Ast) -> Result<Module
 impl Val {
     fn void() -> Self {
         Self::List(Rc::default())
+    }
+
+    fn is_pointer(&self) -> bool {
+        matches!(
+            self,
+            Self::Address(_) | Self::Variable(_) | Self::Either(..)
+        )
     }
 
     /// Of an expression whose type is a number, a vector or a handle.
@@ -212,6 +231,10 @@ impl Val {
                 buffer: replace(address.buffer),
                 offset: replace(address.offset),
             }),
+            Self::Either(condition, sides) => Self::Either(
+                replace(*condition),
+                sides.each_ref().map(|it| it.map(replace)).into(),
+            ),
             Self::List(parts) => Self::List(parts.iter().map(|it| it.map(replace)).collect()),
             Self::Unset | Self::Variable(_) => self.clone(),
         }
@@ -221,6 +244,7 @@ impl Val {
     fn any(&self, wanted: &impl Fn(&Self) -> bool) -> bool {
         match self {
             Self::List(parts) => parts.iter().any(|it| it.any(wanted)),
+            Self::Either(_, sides) => sides.iter().any(|it| it.any(wanted)),
             _ => wanted(self),
         }
     }

@@ -204,8 +204,10 @@ impl Importer<'_> {
                     }
                     Operand::Handle(value) => value,
                     Operand::Pointer(address, _) if group.constraint == Constraint::Buffer => {
-                        operands.push_front(Operand::Number(address.offset, Number::INDEX));
-                        address.buffer
+                        let [buffer, offset] = self.passed(address);
+                        let number = Number::signed(Scalar::Offset);
+                        operands.push_front(Operand::Number(offset, number));
+                        buffer
                     }
                     Operand::Pointer(address, pointee) => {
                         is_pointer = true;

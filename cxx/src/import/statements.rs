@@ -166,6 +166,10 @@ impl Importer<'_> {
                 TypeKind::Reference => self.reference(value)?,
                 _ => self.value(value)?,
             };
+            let result = match self.b.block() == self.frame().block {
+                true => result,
+                false => self.settled(result),
+            };
             let slot = self.frame().result;
             self.body.values[slot] = result;
         }
@@ -244,6 +248,14 @@ impl Importer<'_> {
         Ok(cases)
     }
 
+    /// Whether a statement declares variables and does nothing, so that a label may stand after it.
+    fn only_declares(&self, id: NodeId) -> bool {
+        let is_bare = |it: NodeId| {
+            (self.ast[it].present_children()).all(|it| self.is_trivial_construction(it))
+        };
+        self.ast[id].kind == "DeclStmt" && self.ast[id].present_children().all(is_bare)
+    }
+
     /// Whether the selector has the value, or is in the range, of a `case`.
     fn matches(&mut self, label: &Node, selector: Value, number: Number) -> Value {
         let [low, high] = [0, 1].map(|it| label.children[it].and_then(|it| self.ast.integer(it)));
@@ -251,8 +263,13 @@ impl Importer<'_> {
         let Some(high) = high else {
             return self.compare("eq", selector, first);
         };
-        let beyond = self.apply(Kind::ScalarSubi, &[selector, first]);
-        let length = self.integer(high.wrapping_sub(low.unwrap_or(0)), number);
+        let last = self.integer(high, number);
+        let is_empty = self.compare(if number.is_signed { "slt" } else { "ult" }, last, first);
+        if known(is_empty) == Some(1) {
+            return self.truth(false);
+        }
+        let [beyond, length] =
+            [selector, last].map(|it| self.apply(Kind::ScalarSubi, &[it, first]));
         self.compare("ule", beyond, length)
     }
 
@@ -262,7 +279,14 @@ impl Importer<'_> {
         self.optional(node.children[1])?;
         let selector = self.value(node.child(2))?.one();
         let number = self.number_type(self.ast[node.child(2)].ty)?;
-        let cases = self.cases(node.child(3))?;
+        let mut cases = self.cases(node.child(3))?;
+        for case in &mut cases {
+            let is_bare = |it: &mut NodeId| self.only_declares(*it);
+            let declarations = Vec::from_iter(case.statements.extract_if(.., is_bare));
+            declarations
+                .into_iter()
+                .try_for_each(|it| self.statement(it))?;
+        }
         let (ast, never) = (self.ast, self.truth(false));
         let (mut entries, mut any) = (Vec::new(), never);
         for case in &cases {

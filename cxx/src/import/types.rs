@@ -84,7 +84,7 @@ impl<'a> Importer<'a> {
         match (ty.kind, decl) {
             (TypeKind::Void, _) => Ok(Shape::Void),
             (TypeKind::Signed | TypeKind::Unsigned, _) => {
-                let is_whole = ty.count > 1 || ty.kind == TypeKind::Unsigned;
+                let is_whole = ty.count > 1 || ty.is_boolean;
                 number(Scalar::integer(ty.count as u32).filter(|_| is_whole))
             }
             (TypeKind::BFloat, _) => number(Some(Scalar::BF16)),
@@ -181,9 +181,9 @@ impl<'a> Importer<'a> {
             Val::One(value) => values.push(*value),
             Val::List(parts) => parts.iter().try_for_each(|it| self.flatten(it, values))?,
             Val::Unset => return Err(self.error("a value is used before it is initialized")),
-            Val::Address(_) | Val::Variable(_) => {
+            Val::Address(_) | Val::Variable(_) | Val::Either(..) => {
                 let address = self.address(value);
-                values.extend([address.buffer, self.byte_offset(address)]);
+                values.extend(self.passed(address));
             }
         }
         Ok(())

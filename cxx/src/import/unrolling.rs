@@ -43,9 +43,9 @@ fn is_static(value: Value, depth: usize) -> bool {
         || op.lanewise().is_some() && depth < 8 && op.operands().all(|it| is_static(it, depth + 1))
 }
 
+/// Whether the op picks a part of a local array at run time.
 fn is_private_view(op: Op) -> bool {
-    let allocation = op
-        .is(Kind::BufferView)
+    let allocation = (op.is(Kind::BufferView) || op.is(Kind::BufferAdvance))
         .then(|| op.operand(0).defining_op())
         .flatten();
     allocation.is_some_and(|it| it.is(Kind::BufferAlloca) && it.word(Field::Space) == "private")

@@ -109,7 +109,7 @@ impl<'a> Importer<'a> {
     pub(super) fn declare(&mut self, id: DeclId, initializer: Option<NodeId>) -> Imported {
         let decl = &self.ast[id];
         self.check_attributes(&decl.attributes, &["workgroup"], "a local variable")?;
-        let is_trivial = |it: NodeId| self.is_trivial_construction(it);
+        let is_trivial = |it: NodeId| self.is_trivial_construction(it) || self.is_empty_pair(it);
         if decl.has("workgroup") && !initializer.or(decl.body).is_none_or(is_trivial) {
             return Err(self.error("workgroup storage cannot have an initializer"));
         }
@@ -147,10 +147,18 @@ impl<'a> Importer<'a> {
             _ if decl.has("op") => self.query(decl)?,
             _ if decl.has("config") => Val::One(self.config_variable(id)?),
             Some(value) if is_constant => {
-                if self.holds(decl.ty, &|it| matches!(it, Shape::Array(..))) {
-                    return self.read_only(Origin::Variable(id), value, decl.ty);
+                let origin = Origin::Variable(id);
+                if self.holds(decl.ty, &|it| matches!(it, Shape::Array(..)))
+                    || decl.is_static && self.in_memory.contains(&origin)
+                {
+                    return self.read_only(origin, value, decl.ty);
                 }
-                self.constant_value(value, decl.ty)?
+                let value = self.constant_value(value, decl.ty)?;
+                if decl.is_static {
+                    let place = self.allocate(origin, decl.ty)?;
+                    return self.store(&place, decl.ty, value).map(|()| place);
+                }
+                value
             }
             _ => {
                 let why = match (decl.is_static, is_constant) {
@@ -174,19 +182,14 @@ impl<'a> Importer<'a> {
         }
     }
 
-    /// Where a pointer points in memory.
-    pub(super) fn address(&mut self, pointer: &Val) -> Address {
-        match pointer {
-            Val::Address(address) => *address,
-            Val::Variable(path) => self.spill(path),
-            _ => unreachable!("the value is a pointer"),
-        }
-    }
-
     pub(super) fn dereference(&self, pointer: &Val, pointee: TypeId) -> Place {
         match pointer {
             Val::Address(address) => Place::Memory(*address, self.ast[pointee].align.max(1)),
             Val::Variable(path) => Place::Variable(path.clone()),
+            Val::Either(condition, sides) => {
+                let sides = sides.each_ref().map(|it| self.dereference(it, pointee));
+                Place::Either(*condition, sides.into())
+            }
             _ => unreachable!("the value is a pointer"),
         }
     }
@@ -195,6 +198,10 @@ impl<'a> Importer<'a> {
         match place {
             Place::Variable(path) => Ok(Val::Variable(path.clone())),
             Place::Memory(address, _) => Ok(Val::Address(*address)),
+            Place::Either(condition, sides) => {
+                let sides = [self.pointer_to(&sides[0])?, self.pointer_to(&sides[1])?];
+                Ok(Val::Either(*condition, sides.into()))
+            }
             Place::Lanes(..) => Err(self.error("a lane of a vector has no address")),
         }
     }
@@ -220,13 +227,26 @@ impl<'a> Importer<'a> {
                 path.members.push(index);
                 Place::Variable(path)
             }
+            Place::Either(condition, sides) => {
+                let [yes, no] = sides.each_ref().map(|it| self.part((it, whole), index));
+                Place::Either(*condition, [yes?.0, no?.0].into())
+            }
             _ => self.inside(place, offset)?,
         };
         Ok((part, ty))
     }
 
-    fn held(&self, path: &Path) -> Imported<&Val> {
+    fn held(&mut self, path: &Path) -> Imported<&Val> {
         let is_alive = (self.body.slots.get(path.slot)).is_some_and(|it| it.origin == path.origin);
+        // A temporary outlives the arm of a `?:` that made it, and a global outlives any slot.
+        let may_outlive = match path.origin {
+            Origin::Variable(decl) => self.ast[decl].is_static,
+            Origin::Temporary(_) => true,
+            Origin::Control => false,
+        };
+        if may_outlive && !is_alive {
+            self.spill(path);
+        }
         let whole = self.body.values.get(path.slot).filter(|_| is_alive);
         let whole =
             whole.ok_or_else(|| self.error("an object is used after its life has ended"))?;
@@ -243,12 +263,15 @@ impl<'a> Importer<'a> {
         match place {
             Place::Variable(path) => {
                 self.body.reads.iter_mut().for_each(|it| it.push(path.slot));
-                match self.held(path)? {
+                match self.held(path)?.clone() {
                     Val::Unset => Err(self.error("a value is used before it is initialized")),
-                    value => Ok(value.clone()),
+                    value => Ok(value),
                 }
             }
             Place::Memory(..) => self.load_memory(place, ty, self.ast[ty].is_volatile),
+            Place::Either(condition, sides) => self.choose(*condition, &mut |this, holds| {
+                this.load(&sides[usize::from(!holds)], ty)
+            }),
             Place::Lanes(vector, vector_type, lanes) => {
                 let vector = self.load(vector, *vector_type)?.one();
                 let lanes = Vec::from_iter(lanes.iter().map(|it| self.extract(vector, *it)));
@@ -264,18 +287,22 @@ impl<'a> Importer<'a> {
         match place {
             Place::Variable(path) => {
                 self.held(path)?;
+                let value = self.settled(value);
                 self.give_name(&value, self.body.slots[path.slot].name);
                 let whole = &mut self.body.values[path.slot];
                 *whole = replaced(whole, &path.members, value);
                 Ok(())
             }
             Place::Memory(..) => self.store_memory(place, (ty, self.ast[ty].is_volatile), &value),
+            Place::Either(condition, sides) => self.branch(*condition, &mut |this, holds| {
+                this.store(&sides[usize::from(!holds)], ty, value.clone())
+            }),
             Place::Lanes(vector, vector_type, lanes) => {
                 let values = match lanes.len() {
                     1 => vec![value.one()],
                     _ => self.lanes_of(value.one()),
                 };
-                if let Place::Memory(..) = **vector {
+                if let Place::Memory(..) | Place::Either(..) = **vector {
                     // The other lanes may be another invocation's to write.
                     return lanes.iter().zip(values).try_for_each(|(lane, value)| {
                         let (lane, element) = self.lane_in_memory(vector, *vector_type, *lane)?;

@@ -92,8 +92,8 @@ impl Importer<'_> {
         let result = match (kind, self.shape(callee.ty)?, pointer, &handles[..]) {
             (BufferView, Shape::View(view), Some(address), layout) => {
                 let ty = self.view_type(view, &mut indices.into_iter(), layout.first().copied())?;
-                let offset = self.byte_offset(address);
-                Val::One(self.start(kind, &[address.buffer, offset]).finish_as(&ty))
+                let position = self.position(address);
+                Val::One(self.start(kind, &position).finish_as(&ty))
             }
             (ViewSubview, Shape::View(view), None, &[source]) => {
                 Val::One(self.subview(view, source, indices)?)

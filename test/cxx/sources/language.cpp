@@ -168,3 +168,67 @@ CASE(numbers) {
   return std::bit_cast<unsigned long>(sum) + flag + std::popcount(in[5]) + std::countl_zero(in[6]) +
          std::abs(int(in[7] >> 1) - 999);
 }
+
+struct Twins {
+  unsigned a, b;
+};
+struct Logged {
+  unsigned log;
+  void operator+=(unsigned x) { log = log * 7 + x; }
+};
+CASE(order_of_evaluation) {
+  Twins source{in[0], in[1]}, targets[2] = {};
+  targets[++source.a & 1] = source;
+  const unsigned *p = in;
+  unsigned step = in[2] % 3, first = (p += step, 1)[p];
+  Logged logs[2] = {{1}, {2}};
+  logs[step++ & 1] += step;
+  unsigned hints = 0;
+  if (__builtin_expect(in[3] & 1, ++hints)) hints += 2;
+  return targets[0].a + 3ul * targets[1].a + 5ul * first + 7ul * logs[0].log + 11ul * logs[1].log + hints;
+}
+
+struct Cached {
+  mutable unsigned count;
+};
+constexpr unsigned small = 3, large = 1000;
+CASE(identity) {
+  const Cached cached{in[0]};
+  ++cached.count;
+  unsigned x = in[1] % 2000;
+  const unsigned &most = std::max(x, large), &least = std::min(small, x);
+  const unsigned *address = &large;
+  bool is_large = &most == &large, is_same = address == &large;
+  x += 5;
+  unsigned chosen = in[2] & 1 ? std::max(in[3] / 2, 7u) : std::min(in[4] / 3, x);
+  return cached.count + 3ul * most + 5ul * least + 7ul * chosen + 2 * is_large + is_same;
+}
+
+CASE(conversions) {
+  Stepper stepper(in[0]), *maybe = in[1] & 1 ? &stepper : nullptr;
+  Counter<Stepper> *base = maybe;
+  enum Flag : bool { no, yes };
+  return (base == nullptr) + 2 * (static_cast<Stepper *>(base) == maybe) + 4 * Flag(in[2] & 2) +
+         8ul * (base ? base->count : in[3]);
+}
+
+CASE(labels) {
+  unsigned long result = in[0];
+  switch (int(in[1] % 8) - 4) {
+    unsigned shared;
+  case 2 ... -2: result += 100; break;
+  case -4 ... -3: shared = in[2], result ^= shared; [[fallthrough]];
+  case -1 ... 1: shared = 9, result *= shared;
+  }
+  return result;
+}
+
+extern "C" int abs8(int x) { return x + 1; }
+CASE(promises) {
+  unsigned x = in[0];
+  __builtin_assume(static_cast<unsigned char>(x) < 256u);
+  __builtin_assume(unsigned(static_cast<unsigned short>(x)) < 65536u);
+  int4 counts = {int(in[1] % 64), 1, 2, 3}, ones = {1, 1, 1, 1};
+  int4 shifted = counts.x < 31 ? ones << counts : ones;
+  return x / 3 + shifted.x + abs8(-int(in[2] % 9));
+}

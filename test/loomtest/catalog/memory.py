@@ -233,6 +233,14 @@ def buffers() -> Iterator[Case]:
             lambda a: I8.unsigned(a[:, 8]),
         ),
         (
+            "%eleven = index.constant 11 : index; %middle = buffer.advance %own, %eleven : buffer;"
+            "%shift = scalar.constant 29 : i32; %small = scalar.shrsi %b, %shift : i32;"
+            "%by = index.cast %small : i32 to index; %near = buffer.advance %middle, %by : buffer;"
+            "%r = buffer.load.i8.u %near[%at1]; %s = buffer.distance %near[%at0], %own[%at8] : i32",
+            "i32 -> i32 i32",
+            lambda a, b: (I8.unsigned(a[rows_of(a), 12 + (b >> 29).astype(int)]), 3 + (b >> 29)),
+        ),
+        (
             "%none = buffer.null : buffer; %either = scf.select %b, %none, %own : buffer;"
             "%r = buffer.compare.null %either : buffer;"
             "%at = scf.select %b, %at3, %at5 : offset;"
