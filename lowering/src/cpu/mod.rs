@@ -11,6 +11,7 @@ mod kernel;
 mod launch;
 mod library;
 mod matrix;
+mod pipeline;
 mod shared;
 mod symbols;
 mod wave;
@@ -23,10 +24,10 @@ use crate::{
     Compiled, Family, Format, Target,
     backend::{self, Observer},
     foreign::{self, Llvm},
-    guards,
     walk::{self, Symbols},
 };
 use loom_dialects::{Diagnostics, Flags, Op};
+use pipeline::Pipeline;
 
 pub(crate) static FAMILY: Family = Family {
     name: "cpu",
@@ -49,22 +50,6 @@ pub(crate) static FAMILY: Family = Family {
 
 fn isa_of(target: &Target) -> &'static Isa {
     target.cpu.expect("the target is a CPU")
-}
-
-/// LLVM's loop passes take time with the square of the loops in a function. Only a collective that is
-/// unrolled many times gives more than this.
-const MOST_OPTIMIZED_LOOPS: usize = 500;
-
-fn pipeline(module: Op) -> &'static str {
-    let has_too_many_loops = |function: Op| {
-        let mut loops = 0;
-        function.walk(&mut |op| loops += usize::from(op.mlir_name() == "scf.for"));
-        loops > MOST_OPTIMIZED_LOOPS
-    };
-    match module.body().ops().any(has_too_many_loops) {
-        true => "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)",
-        false => "default<O2>",
-    }
 }
 
 /// LLVM uses these permissions differently in each context, and real checks expect two kernels that
@@ -111,14 +96,13 @@ fn compile(
         return Ok(Compiled { bytes, kernels });
     }
 
-    let pipeline = pipeline(lowered);
+    let pipeline = Pipeline::of(lowered);
     foreign::convert_to_llvm(lowered)?;
     backend::observe_mlir(observe, "convert", lowered);
     llvm.translate(lowered)?;
     llvm.resolve_cpu_markers(wave::LANES, wave::FAULT);
     backend::observe_llvm(observe, "translate", llvm);
-    llvm.optimize(pipeline)?;
-    guards::rewrite(&FAMILY, llvm);
+    pipeline.run(llvm)?;
     backend::observe_llvm(observe, "optimize", llvm);
     let mut bytes = llvm.emit(format.output())?;
     backend::observe_end(observe, "codegen");

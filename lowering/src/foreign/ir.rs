@@ -3,7 +3,7 @@
 //! inkwell gives scalars and vectors different types, and a guard treats them alike. So a [`Value`]
 //! here is either, and each method works on every lane.
 
-use super::shim::{LoomKnownBits, loomLlvmKnownBits};
+use super::shim::*;
 use inkwell::{
     FloatPredicate, IntPredicate,
     attributes::{Attribute, AttributeLoc},
@@ -16,21 +16,38 @@ use inkwell::{
         InstructionOpcode as Opcode, InstructionValue,
     },
 };
-use std::iter::successors;
+use std::{ffi::c_void, iter::successors};
 
 pub type Type<'a> = BasicTypeEnum<'a>;
+
+/// A kind of node in the graph from which LLVM selects instructions.
+#[derive(Clone, Copy)]
+pub enum Node {
+    /// A sum or a difference that takes a carry.
+    Carry,
+    Negation,
+    Fma,
+}
 
 /// A function that has a body.
 #[derive(Clone, Copy)]
 pub struct Function<'a> {
     module: &'a Module<'a>,
+    /// The target machine that will compile it.
+    machine: *mut c_void,
     inner: FunctionValue<'a>,
 }
 
 impl<'a> Function<'a> {
-    pub(super) fn all_in(module: &'a Module<'a>) -> Vec<Self> {
+    pub(super) fn all_in(module: &'a Module<'a>, machine: *mut c_void) -> Vec<Self> {
         let defined = (module.get_functions()).filter(|it| it.count_basic_blocks() > 0);
-        defined.map(|inner| Self { module, inner }).collect()
+        defined
+            .map(|inner| Self {
+                module,
+                machine,
+                inner,
+            })
+            .collect()
     }
 
     /// The results of its instructions, as they are now and in their order.
@@ -45,6 +62,15 @@ impl<'a> Function<'a> {
     pub fn before(self, value: Value<'a>) -> Builder<'a> {
         let instruction = value.instruction().expect("an instruction gives the value");
         self.builder(instruction, instruction)
+    }
+
+    /// Builds in front of each `fence`.
+    pub fn before_fences(self) -> Vec<Builder<'a>> {
+        (self.inner.get_basic_block_iter())
+            .flat_map(|block| block.get_instructions())
+            .filter(|it| it.get_opcode() == Opcode::Fence)
+            .map(|fence| self.builder(fence, fence))
+            .collect()
     }
 
     /// Builds at the first place where `value` can be read.
@@ -100,6 +126,34 @@ impl<'a> Function<'a> {
     pub fn triple(self) -> String {
         let triple = self.module.get_triple();
         triple.as_str().to_string_lossy().into_owned()
+    }
+
+    /// Calls `follower` after each call of `callee`. Both intrinsics take and give nothing.
+    pub fn follow_calls(self, callee: &str, follower: &str) {
+        let Some(callee) = self.module.get_function(callee) else {
+            return;
+        };
+        let is_call = |instruction: &InstructionValue| {
+            instruction.get_opcode() == Opcode::Call
+                && unsafe { LLVMGetCalledValue(instruction.as_value_ref()) }
+                    == callee.as_value_ref()
+        };
+        let instructions = (self.inner.get_basic_block_iter()).flat_map(|it| it.get_instructions());
+        for call in instructions.filter(is_call) {
+            let next = (call.get_next_instruction()).expect("a block ends with a terminator");
+            let b = self.builder(next, call);
+            (b.inner.build_call(b.declare(follower, &[]), &[], "")).expect(PLACED);
+        }
+    }
+
+    /// Switches off the target's own combines of a kind of node, under the function's present features.
+    pub fn skip_combines(self, node: Node) {
+        let node = match node {
+            Node::Carry => LoomNodeCarry,
+            Node::Negation => LoomNodeNegation,
+            Node::Fma => LoomNodeFma,
+        };
+        unsafe { loomLlvmSkipCombine(self.machine, self.inner.as_value_ref().cast(), node) }
     }
 
     pub fn attribute(self, key: &str) -> Option<String> {
@@ -386,6 +440,15 @@ impl<'a> Builder<'a> {
         })
     }
 
+    /// Adds no machine code, but the code generator must take it for a store to any address.
+    pub fn pretend_to_store(&self) {
+        let context = self.function.module.get_context();
+        let ty = context.void_type().fn_type(&[], false);
+        let (text, constraints) = (String::new(), "~{memory}".into());
+        let empty = context.create_inline_asm(ty, text, constraints, true, false, None, false);
+        (self.inner.build_indirect_call(ty, empty, &[], "")).expect(PLACED);
+    }
+
     pub fn freeze(&self, value: Value<'a>) -> Value<'a> {
         Value::built(unsafe { LLVMBuildFreeze(self.inner.as_mut_ptr(), value.raw(), c"".as_ptr()) })
     }
@@ -398,11 +461,15 @@ impl<'a> Builder<'a> {
         Value::built(copy.as_value_ref())
     }
 
+    fn declare(&self, intrinsic: &str, overloads: &[Type<'a>]) -> FunctionValue<'a> {
+        Intrinsic::find(intrinsic)
+            .and_then(|it| it.get_declaration(self.function.module, overloads))
+            .expect("LLVM has the intrinsic")
+    }
+
     /// Calls an intrinsic that has a result. `overloads` are the types that its full name lists.
     pub fn call(&self, name: &str, overloads: &[Type<'a>], arguments: &[Value<'a>]) -> Value<'a> {
-        let callee = Intrinsic::find(name)
-            .and_then(|it| it.get_declaration(self.function.module, overloads))
-            .expect("LLVM has the intrinsic");
+        let callee = self.declare(name, overloads);
         let arguments: Vec<BasicMetadataValueEnum> =
             arguments.iter().map(|it| it.0.into()).collect();
         let call = self.inner.build_call(callee, &arguments, "").expect(PLACED);

@@ -3,19 +3,51 @@
 //! A guard is aimed at the faulty transformation, in whatever form that is met. It expands the op
 //! itself, hides the pattern, or switches the transformation off.
 
+mod bit_counts;
+mod carries;
+mod division;
+mod dot_products;
+mod extrema;
+mod hiding;
+mod loads;
+mod logic;
+mod periodic_indices;
+mod products;
+mod selections;
+mod sign_fill;
+mod top_shifts;
+mod traps;
+mod uniformity;
+mod x86_vectors;
 mod zero_signs;
 
 use crate::{
-    Family, amdgpu,
-    foreign::{Llvm, LlvmTarget, ir::Function},
+    Family, amdgpu, cpu,
+    foreign::{
+        Llvm, LlvmTarget,
+        ir::{Function, Node},
+    },
+    nvptx,
 };
+
+/// A part of the CPU's optimizer. The GPUs run neither `instcombine` nor the vectorizers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Simplify,
+    Vectorize,
+    CleanUp,
+}
 
 /// How a guard keeps LLVM from its fault.
 enum Remedy {
+    /// Changes each function before these phases of the optimizer.
+    Prepare(&'static [Phase], fn(Function)),
     /// Changes each function after the optimizer, which would undo the change.
     Rewrite(fn(Function)),
     /// Leaves out a pass of the code generator, by the name that `llc` gives it.
     SkipPass(&'static str),
+    /// Switches off what the target does to a kind of node before it selects instructions.
+    SkipCombines(Node),
 }
 
 struct Guard {
@@ -30,21 +62,237 @@ struct Guard {
 }
 
 const AMDGPU: &[&Family] = &[&amdgpu::FAMILY];
+const CPU: &[&Family] = &[&cpu::FAMILY];
+const NVPTX: &[&Family] = &[&nvptx::FAMILY];
+const ALL: &[&Family] = &[&amdgpu::FAMILY, &cpu::FAMILY, &nvptx::FAMILY];
+const AROUND_VECTORIZING: &[Phase] = &[Phase::Simplify, Phase::CleanUp];
 
 /// Rewrites run in this order.
 static GUARDS: &[Guard] = &[
     Guard {
-        name: "narrowed-product",
+        name: "narrow-division",
+        issues: &[196418, 201186, 202753, 203436, 204469, 209711, 210348],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(division::keep_from_narrowing),
+    },
+    Guard {
+        name: "product-of-24-bits",
+        issues: &[198729],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(products::keep_masks),
+    },
+    Guard {
+        name: "byte-dot-product",
+        issues: &[198412, 216015, 220169],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(dot_products::keep_from_matching_bytes),
+    },
+    Guard {
+        name: "permuted-sign-fill",
+        issues: &[198708],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(sign_fill::hide_from_permutes),
+    },
+    Guard {
+        name: "or-with-all-ones",
+        issues: &[189655, 189677],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(logic::split_wide_ors),
+    },
+    Guard {
+        name: "shared-logic",
+        issues: &[198373, 198419, 198556],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(logic::hide_shared_terms),
+    },
+    Guard {
+        name: "carry-of-inactive-lanes",
         issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(carries::hide_mixed_conditions),
+    },
+    // `(x + y) + carry` becomes one addition, whose carry out is also set when `x + y` wraps.
+    Guard {
+        name: "carry-out",
+        issues: &[204362],
+        families: AMDGPU,
+        remedy: Remedy::SkipCombines(Node::Carry),
+    },
+    Guard {
+        name: "masked-workitem-id",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(uniformity::hide_masked_ids),
+    },
+    Guard {
+        name: "select-of-compared-constant",
+        issues: &[213029],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(extrema::hide_compared_constants),
+    },
+    Guard {
+        name: "clamped-magnitude",
+        issues: &[224517],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(extrema::hide_common_operands),
+    },
+    Guard {
+        name: "median-of-nan",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(extrema::hide_medians),
+    },
+    Guard {
+        name: "fraction-of-infinity",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(extrema::hide_fraction_limits),
+    },
+    Guard {
+        name: "sign-of-uniform-float",
+        issues: &[218371],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(zero_signs::hide_signed_zeros),
+    },
+    // A negation moves into a median, into a sum that others read, or into one lane of a vector.
+    Guard {
+        name: "folded-negation",
+        issues: &[203827, 217573],
+        families: AMDGPU,
+        remedy: Remedy::SkipCombines(Node::Negation),
+    },
+    // Two products of halves become `v_dot2`, whichever lanes run-time indices choose.
+    Guard {
+        name: "half-dot-product",
+        issues: &[205101, 217646],
+        families: AMDGPU,
+        remedy: Remedy::SkipCombines(Node::Fma),
+    },
+    // The pass takes a vote from within a loop to be uniform after lanes have left at different trips.
+    Guard {
+        name: "vote-after-loop",
+        issues: &[220009],
+        families: AMDGPU,
+        remedy: Remedy::SkipPass("amdgpu-uniform-intrinsic-combine"),
+    },
+    Guard {
+        name: "trap-at-block-end",
+        issues: &[174774, 208912],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(traps::keep_from_ending_blocks),
+    },
+    Guard {
+        name: "difference-from-zero",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(zero_signs::keep_in_differences),
+    },
+    // The pass extends a 16-bit shift's sign to 32 bits, and composes two selections wrongly.
+    Guard {
+        name: "sub-word-operands",
+        issues: &[198491, 218512],
+        families: AMDGPU,
+        remedy: Remedy::SkipPass("si-peephole-sdwa"),
+    },
+    Guard {
+        name: "narrowed-product",
+        issues: &[214544],
         families: AMDGPU,
         remedy: Remedy::Rewrite(zero_signs::keep_in_narrowed_products),
     },
     // The pass sums the operands of a wave's float atomics first, which rounds differently.
     Guard {
         name: "merged-atomics",
-        issues: &[],
+        issues: &[223608],
         families: AMDGPU,
         remedy: Remedy::SkipPass("amdgpu-atomic-optimizer"),
+    },
+    Guard {
+        name: "widened-top-shift",
+        issues: &[200924],
+        families: NVPTX,
+        remedy: Remedy::Rewrite(top_shifts::drop_signed_flag),
+    },
+    Guard {
+        name: "leading-zeros-of-zero",
+        issues: &[],
+        families: NVPTX,
+        remedy: Remedy::Rewrite(bit_counts::count_leading_zeros_by_halves),
+    },
+    // The pass moves a constant out of a sum that is truncated and then extended.
+    Guard {
+        name: "wrapped-index",
+        issues: &[221381],
+        families: NVPTX,
+        remedy: Remedy::SkipPass("separate-const-offset-from-gep"),
+    },
+    Guard {
+        name: "load-before-fence",
+        issues: &[164194, 181708],
+        families: &[&cpu::FAMILY, &nvptx::FAMILY],
+        remedy: Remedy::Rewrite(loads::keep_above_fences),
+    },
+    Guard {
+        name: "choice-of-loads",
+        issues: &[208611, 208683],
+        families: ALL,
+        remedy: Remedy::Rewrite(loads::freeze_choices),
+    },
+    Guard {
+        name: "selected-zero",
+        issues: &[93414],
+        families: ALL,
+        remedy: Remedy::Rewrite(selections::invert_strict_comparisons),
+    },
+    Guard {
+        name: "converted-selected-zero",
+        issues: &[157254],
+        families: CPU,
+        remedy: Remedy::Prepare(AROUND_VECTORIZING, selections::hide_compared_zeros),
+    },
+    Guard {
+        name: "compared-signaling-nan",
+        issues: &[176624, 223089],
+        families: CPU,
+        remedy: Remedy::Rewrite(selections::quiet_compared_nans),
+    },
+    Guard {
+        name: "masked-load-after-store",
+        issues: &[215453],
+        families: CPU,
+        remedy: Remedy::Prepare(AROUND_VECTORIZING, loads::keep_masked_in_place),
+    },
+    Guard {
+        name: "periodic-index",
+        issues: &[191498, 215690],
+        families: CPU,
+        remedy: Remedy::Prepare(&[Phase::Vectorize], periodic_indices::hide_narrower),
+    },
+    Guard {
+        name: "high-half-of-short-product",
+        issues: &[218844, 219996],
+        families: CPU,
+        remedy: Remedy::Rewrite(x86_vectors::narrow_short_products),
+    },
+    Guard {
+        name: "masked-bit-blend",
+        issues: &[157929, 209782],
+        families: CPU,
+        remedy: Remedy::Rewrite(x86_vectors::keep_masks_from_bit_blends),
+    },
+    // The pass removes an instruction whose mask is still read. It only shortens encodings.
+    Guard {
+        name: "compressed-mask",
+        issues: &[198197, 198220],
+        families: CPU,
+        remedy: Remedy::SkipPass("x86-compress-evex"),
+    },
+    // The pass hoists two branches' like instructions as one, and may keep the one that reads nothing.
+    Guard {
+        name: "hoisted-undefined-operand",
+        issues: &[204549, 205135],
+        families: CPU,
+        remedy: Remedy::SkipPass("branch-folder"),
     },
 ];
 
@@ -65,12 +313,31 @@ pub fn restrict(family: &Family, mut target: LlvmTarget) -> LlvmTarget {
     target
 }
 
+/// Makes the module that `llvm` holds safe for a phase of the optimizer.
+pub fn prepare(family: &Family, phase: Phase, llvm: &mut Llvm) {
+    llvm.for_each_function(|function| {
+        for remedy in remedies(family) {
+            if let Remedy::Prepare(phases, prepare) = remedy
+                && phases.contains(&phase)
+            {
+                prepare(function);
+            }
+        }
+    });
+}
+
 /// Makes the optimized module that `llvm` holds safe for a family's code generator.
 pub fn rewrite(family: &Family, llvm: &mut Llvm) {
     llvm.for_each_function(|function| {
         for remedy in remedies(family) {
             if let Remedy::Rewrite(rewrite) = remedy {
                 rewrite(function);
+            }
+        }
+        // These come last, since they hold for the features that a rewrite may change.
+        for remedy in remedies(family) {
+            if let Remedy::SkipCombines(node) = remedy {
+                function.skip_combines(*node);
             }
         }
     });

@@ -23,8 +23,8 @@ DEVICES = {"cpu": 32, "gfx1151": 32, "gfx1201": 32, "gfx942": 64, "ptx": 32}
 #: `cpu` with fewer instructions, which LLVM selects by other rules.
 OLDER_CPUS = {"cpu:x86-64": 32, "cpu:x86-64-v3": 32}
 #: With those that run only on request.
-ALL_DEVICES = DEVICES | OLDER_CPUS | {"gfx1151:wave64": 64, "gfx1201:wave64": 64}
-PTX_TARGET = "nvptx:sm_80"
+ALL_DEVICES = DEVICES | OLDER_CPUS | {"gfx1151:wave64": 64, "gfx1201:wave64": 64, "ptx:sm_90": 32}
+PTX_TARGETS = {"ptx": "nvptx:sm_80", "ptx:sm_90": "nvptx:sm_90"}
 #: For one case on `cpu`.
 MOST_SECONDS = 20
 
@@ -178,8 +178,8 @@ def _on_cpu(trials: Sequence[Trial], device: str) -> Iterator[Outcome]:
 def _together(trials: Sequence[Trial], device: str) -> list[Outcome]:
     if device == "cpu" or device in OLDER_CPUS:
         return list(_on_cpu(trials, device))
-    if device == "ptx":
-        launch = _ptx_model(_compile(trials, PTX_TARGET).decode())
+    if device in PTX_TARGETS:
+        launch = _ptx_model(_compile(trials, PTX_TARGETS[device]).decode())
     else:
         launch = _emulator(_compile(trials, f"amdgpu:{device}"))
     return [_launched(each, launch) for each in trials]

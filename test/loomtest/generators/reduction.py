@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from .cases import checking_case
-from .execution import OLDER_CPUS, Outcome, outcomes
+from .execution import OLDER_CPUS, PTX_TARGETS, Outcome, outcomes
 from .trial import Recipe
 
 #: Candidates share a run of the compiler. Those after the first that fails are wasted.
@@ -41,7 +41,8 @@ def reduced(failure: Failure, seconds: float) -> Failure:
 
 
 def _flags(device: str) -> str:
-    known = {"cpu": "--device=cpu", "ptx": "--device=cuda"}
+    known = {"cpu": "--device=cpu"}
+    known |= {each: f"--device=cuda --target={PTX_TARGETS[each]}" for each in PTX_TARGETS}
     known |= {each: f"--device=cpu --target={each}" for each in OLDER_CPUS}
     return known.get(device, f"--device=emulator --target=amdgpu:{device}")
 
