@@ -170,8 +170,8 @@ pub trait Machine {
     /// Adds what LLVM leaves out of the ordering of an `llvm.atomicrmw`. `e` stands right after it.
     fn order_atomic_update(&self, _e: &Emitter, _update: Op, _atomic: Atomic) {}
 
-    /// Lets the machine refine an `llvm.atomicrmw` that adds floats.
-    fn tune_float_atomic(&self, _update: Op, _scope: Scope, _may_flush: bool) {}
+    /// Allows an `llvm.atomicrmw` that adds floats to flush subnormal numbers.
+    fn let_atomic_flush(&self, _update: Op) {}
 
     /// The `i32` that lane `lane`, an `i32` below the subgroup size, gives as `word`. It is
     /// unspecified if that lane is not active.

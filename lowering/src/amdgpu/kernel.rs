@@ -233,15 +233,8 @@ impl Machine for Kernel {
         e.call_intrinsic("llvm.trap", &[], &[]);
     }
 
-    fn tune_float_atomic(&self, update: Op, scope: Scope, may_flush: bool) {
-        // The hardware's own add does not work on host memory, which the system scope may mean.
-        let allowed = [
-            ("rocdl.no_fine_grained_memory", scope < Scope::System),
-            ("rocdl.ignore_denormal_mode", may_flush),
-        ];
-        for (name, _) in allowed.into_iter().filter(|it| it.1) {
-            update.set_named_attr(name, Some(update.ctx().unit()));
-        }
+    fn let_atomic_flush(&self, update: Op) {
+        update.set_named_attr("rocdl.ignore_denormal_mode", Some(update.ctx().unit()));
     }
 
     fn shuffle(&self, e: &Emitter, word: Value, lane: Value) -> Value {

@@ -3,8 +3,9 @@
 //! An early exit is an edge too, and a structured op that holds one is taken apart into nodes.
 
 use crate::edit::{self, Values};
-use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Op, Trait, Ty, Value};
+use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Literal, Op, Trait, Ty, Value};
 use rustc_hash::FxHashMap;
+use std::iter::successors;
 
 /// A position in [`Graph::nodes`].
 pub(super) type Id = usize;
@@ -13,6 +14,8 @@ pub(super) enum End {
     Return(Values),
     Unreachable,
     Jump(Id, Values),
+    /// A jump that gives only some parameters. The others will not be read.
+    Enter(Id, Vec<Option<Value>>),
     /// An `i1`, and the nodes for true and false.
     Branch(Value, [Id; 2]),
     /// An `index`, its keys, and the node for each and for the rest.
@@ -32,7 +35,7 @@ impl Node {
     pub fn successors(&self) -> &[Id] {
         match &self.end {
             End::Return(_) | End::Unreachable => &[],
-            End::Jump(target, _) => std::slice::from_ref(target),
+            End::Jump(target, _) | End::Enter(target, _) => std::slice::from_ref(target),
             End::Branch(_, targets) => targets,
             End::Switch(_, _, targets) => targets,
         }
@@ -43,6 +46,7 @@ impl Node {
         self.ops.iter().for_each(|op| edit::each_use(*op, visit));
         match &self.end {
             End::Return(values) | End::Jump(_, values) => values.iter().copied().for_each(visit),
+            End::Enter(_, values) => values.iter().flatten().copied().for_each(visit),
             End::Branch(value, _) | End::Switch(value, ..) => visit(*value),
             End::Unreachable => {}
         }
@@ -80,7 +84,7 @@ impl Graph {
         Ok(graph)
     }
 
-    fn add(&mut self, parameters: Values, origin: Op) -> Id {
+    pub fn add(&mut self, parameters: Values, origin: Op) -> Id {
         self.nodes.push(Node {
             parameters,
             ops: Vec::new(),
@@ -188,32 +192,45 @@ impl Graph {
     fn counted_loop(&mut self, op: Op, after: Id) -> Result<End, Diagnostic> {
         let block = op.body();
         let position = block.argument(0);
-        // These two lie outside the loop, which is about to go, only to be copied from.
+        // These ops lie outside the loop, which is about to go, only to be copied from.
         let builder = Builder::before(op).with_loc(op.loc().with_notes(&Default::default()));
-        let binary = |kind, rhs| {
-            builder
-                .op(kind)
-                .value(Field::Lhs, position)
-                .value(Field::Rhs, rhs)
+        let ty = position.ty();
+        let binary =
+            |kind, lhs, rhs| (builder.op(kind).value(Field::Lhs, lhs)).value(Field::Rhs, rhs);
+        let is_below = |lhs, rhs| {
+            (binary(Kind::IndexCmp, lhs, rhs).set(Field::Predicate, "slt")).finish_as(&Ty::I1)
         };
-        let test = binary(Kind::IndexCmp, op.operand(1))
-            .set(Field::Predicate, "slt")
-            .result(&Ty::I1)
-            .finish();
-        let advance = binary(Kind::IndexAdd, op.operand(2))
-            .result(&position.ty())
-            .finish();
+        let test = is_below(position, op.operand(1));
+        let (before_advance, step) = (op.previous(), op.operand(2));
+        // A step that would overflow leads to the largest position instead, and so ends the loop.
+        let mut start = position;
+        if step.constant().and_then(Literal::int) != Some(1) {
+            let largest = builder.constant(Literal::Int(i64::MAX), &ty);
+            let last = binary(Kind::IndexSub, largest, step).finish_as(&ty);
+            start = match ty == Ty::INDEX {
+                true => binary(Kind::IndexMin, position, last).finish_as(&ty),
+                false => (binary(Kind::ScfSelect, position, last))
+                    .value(Field::Condition, is_below(position, last))
+                    .finish_as(&ty),
+            };
+        }
+        let next = binary(Kind::IndexAdd, start, step).finish_as(&ty);
+        let advance = successors(before_advance.and_then(Op::next), |it| it.next());
+        let advance: Vec<Op> = advance.take_while(|it| *it != op).collect();
 
         let head = self.add(block.arguments().collect(), op);
         let body = self.add(Values::new(), op);
         let done = self.edge(after, block.arguments().skip(1).collect(), op);
-        self.nodes[head].ops.push(test);
-        self.nodes[head].end = End::Branch(test.result(0), [body, done]);
+        self.nodes[head].ops.extend(test.defining_op());
+        self.nodes[head].end = End::Branch(test, [body, done]);
         self.fill(body, block, &|graph, last, end| {
-            graph.nodes[last].ops.push(advance);
+            graph.nodes[last].ops.extend(&advance);
             End::Jump(
                 head,
-                advance.results().chain(end.values(Field::Values)).collect(),
+                [next]
+                    .into_iter()
+                    .chain(end.values(Field::Values))
+                    .collect(),
             )
         })?;
         Ok(End::Jump(
@@ -241,7 +258,15 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn of(graph: &Graph) -> Result<Self, Diagnostic> {
+    /// It first gives each loop of the graph one entry.
+    pub fn of(graph: &mut Graph) -> Self {
+        Self::of_reducible(graph).unwrap_or_else(|| {
+            graph.join_entries(reverse_postorder(graph).into_iter().collect());
+            Self::of_reducible(graph).expect("each loop has one entry")
+        })
+    }
+
+    fn of_reducible(graph: &Graph) -> Option<Self> {
         let count = graph.nodes.len();
         let order = reverse_postorder(graph);
         let mut rank = vec![usize::MAX; count];
@@ -279,9 +304,7 @@ impl Shape {
             let mut pending: Vec<Id> = predecessors[header].clone();
             pending.retain(|it| shape.rank[*it] >= shape.rank[header]);
             if pending.iter().any(|it| !shape.dominates(header, *it)) {
-                return Err(graph.nodes[header].origin.error(
-                    "this loop can be entered at more than one block, which is not supported",
-                ));
+                return None;
             }
             if !pending.is_empty() {
                 shape.innermost[header] = Some(header);
@@ -300,7 +323,7 @@ impl Shape {
                 }
             }
         }
-        Ok(shape)
+        Some(shape)
     }
 
     fn common_dominator(&self, mut a: Id, mut b: Id) -> Id {
@@ -319,7 +342,7 @@ impl Shape {
 
     /// The headers of the loops that hold a node, the innermost first.
     pub fn loops(&self, id: Id) -> impl Iterator<Item = Id> {
-        std::iter::successors(self.innermost[id], |it| self.outer[*it])
+        successors(self.innermost[id], |it| self.outer[*it])
     }
 
     /// The loops that hold `from` and not `to`, the innermost first.

@@ -6,6 +6,7 @@
 //! arguments; the enclosing branches and loops pass these on, and a test of the number guards the
 //! node wherever another destination is possible.
 
+mod entries;
 mod graph;
 
 use crate::edit::{self, Values};
@@ -47,13 +48,13 @@ pub(crate) fn structurize(symbol: Op) -> Result<()> {
     if entry.next().is_none() && !graph::holds_exit(symbol) {
         return Ok(());
     }
-    let graph = Graph::of(symbol)?;
+    let mut graph = Graph::of(symbol)?;
     if let Some(node) = graph.nodes.get(BLOCKS.most as usize) {
         return Err(node
             .origin
             .error(BLOCKS.exceeded("this body has too many jumps and exits")));
     }
-    let shape = Shape::of(&graph)?;
+    let shape = Shape::of(&mut graph);
     let region = entry.region();
     let old = region.add_empty_block();
     entry.ops().for_each(|op| op.move_to(old, None));
@@ -273,6 +274,16 @@ impl<'a> Emitter<'a> {
             End::Unreachable => Flow::default(),
             End::Return(values) => self.jump(id, RETURN, values, block)?,
             End::Jump(target, values) => self.jump(id, *target, values, block)?,
+            End::Enter(header, values) => {
+                let filler =
+                    |index| self.read(&Flow::default(), Slot::Parameter(*header, index), block, id);
+                let values = values
+                    .iter()
+                    .enumerate()
+                    .map(|(index, it)| it.map_or_else(|| filler(index), Ok));
+                let values = values.collect::<Result<Values>>()?;
+                self.jump(id, *header, &values, block)?
+            }
             End::Branch(selector, _) | End::Switch(selector, ..) => {
                 let selector = self.mapping.get(*selector);
                 let mut arms = Vec::new();

@@ -124,10 +124,8 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
                 .expect("the kind is verified")
                 .1;
             let update = e.atomic_update(case, pointer, value, options);
-            if element.is_float() {
-                let may_flush = kind == "addf" && !op.flags().has(Flags::NOFTZ);
-                e.machine()
-                    .tune_float_atomic(update, scope_of(op), may_flush);
+            if kind == "addf" && !op.flags().has(Flags::NOFTZ) {
+                e.machine().let_atomic_flush(update);
             }
             if let Some(atomic) = options.atomic {
                 e.machine().order_atomic_update(e, update, atomic);
