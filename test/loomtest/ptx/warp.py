@@ -1,8 +1,12 @@
 """The instructions that a warp executes together. Arrays have an element for each of its lanes."""
 
+import re
+from collections.abc import Callable
+from functools import cache, partial
+
 import numpy as np
 
-from .arithmetic import Array, decode, encode
+from .formats import Array, decode, encode
 
 LANES = np.arange(32)
 #: What a lane gets from one that does not take part.
@@ -11,26 +15,28 @@ UNDEFINED = 0xDEADBEEF
 _GROUP, _PLACE = LANES[:, None] >> 2, LANES[:, None] & 3
 
 
-def shuffle(mode: str, members: Array, a: Array, b: Array, c: Array) -> Array:
-    if mode not in ("idx", "bfly") or (c[members] != 31).any():
-        raise NotImplementedError("a shuffle with segments, or up or down")
-    operand = b.astype(int) & 31
-    source = operand if mode == "idx" else LANES ^ operand
-    return np.where(members[source], a[source], UNDEFINED)
+def _shuffle(mode: str, members: Array, a: Array, b: Array, c: Array, _mask: Array) -> list[Array]:
+    operand, clamp, segment = b.astype(int) & 31, c.astype(int) & 31, c.astype(int) >> 8 & 31
+    first = LANES & segment
+    last = first | clamp & ~segment
+    moved = {"up": LANES - operand, "down": LANES + operand, "bfly": LANES ^ operand}
+    source = moved.get(mode, first | operand & ~segment)
+    source = np.where(source >= last if mode == "up" else source <= last, source, LANES)
+    return [np.where(members[source], a[source], UNDEFINED)]
 
 
-def ballot(members: Array, votes: Array) -> Array:
-    return np.full(32, (1 << LANES[members & decode(votes, "pred")]).sum(), np.uint64)
+def _ballot(members: Array, votes: Array, _mask: Array) -> list[Array]:
+    return [np.full(32, (1 << LANES[members & decode(votes, "pred")]).sum(), np.uint64)]
 
 
-def reduce(operation: str, type: str, members: Array, values: Array) -> Array:
+def _reduce(name: str, type: str, members: Array, values: Array, _mask: Array) -> list[Array]:
     functions: dict[str, np.ufunc] = {"add": np.add, "min": np.minimum, "max": np.maximum}
-    function = functions.get(operation) or getattr(np, f"bitwise_{operation}")
+    function = functions.get(name) or getattr(np, f"bitwise_{name}")
     numbers = decode(values, type)[members]
-    return encode(np.full(32, function.reduce(numbers, dtype=numbers.dtype)))
+    return [encode(np.full(32, function.reduce(numbers, dtype=numbers.dtype)), type)]
 
 
-def _elements(registers: list[Array], type: str) -> Array:
+def _elements(registers: tuple[Array, ...], type: str) -> Array:
     """The elements of each lane, from the low end of the first register."""
     words: Array = np.stack(registers, axis=1).astype("u4")
     if type == "bf16":
@@ -40,12 +46,17 @@ def _elements(registers: list[Array], type: str) -> Array:
     return elements
 
 
-def multiply(modifiers: list[str], a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:
-    """`mma.m16n8k16` and `mma.m16n8k32`, with the manual's formulas for rows and columns."""
-    result, type_a, type_b, type_c = modifiers[-4:]
-    lhs, rhs, sums = _elements(a, type_a), _elements(b, type_b), _elements(c, type_c)
+def _multiply(
+    saturates: str, result: str, type_a: str, type_b: str, _members: Array, *registers: Array
+) -> list[Array]:
+    """With the manual's formulas for rows and columns."""
+    # A has twice the registers of B, and C has four.
+    count = (len(registers) - 4) // 3
+    lhs, rhs = (
+        _elements(registers[: 2 * count], type_a),
+        _elements(registers[2 * count : -4], type_b),
+    )
     i, j, depth = np.arange(lhs.shape[1]), np.arange(rhs.shape[1]), 4 * rhs.shape[1]
-    assert modifiers[2:5] == [f"m16n8k{depth}", "row", "col"] and result == type_c
     left, right = np.zeros((16, depth)), np.zeros((depth, 8))
     if result == "f32":
         left[_GROUP + 8 * np.isin(i, [2, 3, 6, 7]), 2 * _PLACE + (i & 1) + 8 * (i >= 4)] = lhs
@@ -54,7 +65,27 @@ def multiply(modifiers: list[str], a: list[Array], b: list[Array], c: list[Array
         left[_GROUP + 8 * (i % 8 >= 4), 4 * _PLACE + (i & 3) + 16 * (i >= 8)] = lhs
         right[4 * _PLACE + (j & 3) + 16 * (j >= 4), _GROUP] = rhs
     i = np.arange(4)
-    sums = sums + (left @ right)[_GROUP + 8 * (i >= 2), 2 * _PLACE + (i & 1)]
-    if "satfinite" in modifiers:
+    products = (left @ right)[_GROUP + 8 * (i >= 2), 2 * _PLACE + (i & 1)]
+    sums = _elements(registers[-4:], result) + products
+    if saturates:
         sums = np.clip(sums, -(2**31), 2**31 - 1)
-    return [encode(each.astype("f4" if result == "f32" else "i8")) for each in sums.T]
+    return [encode(each if result == "f32" else each.astype("i8"), result) for each in sums.T]
+
+
+#: A pattern, in which a dot is a dot. Its function takes the groups, the members and the sources.
+FORMS: dict[str, Callable[..., list[Array]]] = {
+    "bar.warp.sync": lambda _members, _mask: [],
+    "shfl.sync.(idx|bfly|up|down).b32": _shuffle,
+    "vote.sync.ballot.b32": _ballot,
+    "redux.sync.(add|min|max|and|or|xor).([bsu]32)": _reduce,
+    "mma.sync.aligned.m16n8k16.row.col().(f32).(b?f16).(b?f16).f32": _multiply,
+    "mma.sync.aligned.m16n8k(?:16|32).row.col(.satfinite|).(s32).([su]8).([su]8).s32": _multiply,
+}
+
+
+@cache
+def operation(opcode: str) -> Callable[..., list[Array]]:
+    for pattern, function in FORMS.items():
+        if found := re.fullmatch(pattern.replace(".", r"\."), opcode):
+            return partial(function, *found.groups())
+    raise NotImplementedError(opcode)
