@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import build, coverage
+from . import build
 from .code_object import CodeObject, Kernel
 from .errors import BadInput, EmulatorError, Fault, Unsupported
 from .machine import EXEC, TTMP, VCC, Machine, Status, Wave
@@ -254,6 +254,4 @@ def run(
     step = -1 if launch.backwards else 1
     for z, y, x in itertools.product(*(range(count)[::step] for count in launch.grid[::-1])):
         dispatch.run_workgroup((x, y, z))
-    statistics = dispatch.program.statistics()
-    coverage.record(code.processor, statistics.forms)
-    return statistics
+    return dispatch.program.statistics()

@@ -49,11 +49,12 @@ REPLACED = {
     "D0.b16 = S0.b16",
     "S_MOVRELS_B64": "D0.b64 = { SGPR[SRC0 + M0 + 1], SGPR[SRC0 + M0] }",
     "S_MOVRELD_B64": "to = DST + M0; SGPR[to] = S0[31 : 0]; SGPR[to + 1] = S0[63 : 32]",
+    "V_MAD_LEGACY_[IU]16": "D0.T = S0.T * S1.T + S2.T",
     "V_ACCVGPR_.*": "D0.b32 = S0.b32",
 }
 #: Instructions whose pseudocode translates, but leaves out some of what they do.
 REFUSED = {
-    "V_(MAC|MAD|MADAK|MADMK)_F16|V_.*_LEGACY_.16": "the legacy 16-bit operations are not modelled",
+    "V_(MAC|MAD|MADAK|MADMK|.*_LEGACY)_F16": "the legacy 16-bit floats are not modelled",
     "S_SET_GPR_IDX_(IDX|MODE)": "a change of the register index is not modelled",
     "V_ASHR_PK_I8_I32": "signed saturation to a byte is not modelled",
 }
@@ -76,6 +77,7 @@ REWRITES = [
     (r"TRAPSTS\.\w+", "trap_status"),
     # The 8-bit floats of gfx12. Those of gfx942 are other formats, and their text does not match.
     (r"(fp8|bf8)_to_f32\(VGPR\[laneId\]\[SRC0\.u32\](\[.*?\])\.\w+\)", r"from_\1(S0\2.u32)"),
+    (r"tmp = OPSEL\[0\]\.u1 \? VGPR.*\[15 : 0\];", "tmp = S0.u16;"),
     (r"(fp8|bf8)_to_f32\((tmp\[.*?\])\.\w+\)", r"from_\1(\2.u32)"),
     (r"32'F\((S\d\[.*?\])\.(fp8|bf8)\)", r"from_\2(\1.u32)"),
     # gfx942 orders the zeros of an extremum by comparing with +0.0 and -0.0, which means the sign.
@@ -178,7 +180,7 @@ def _routines(family: str, library: Library) -> dict[tuple[str, bool], Routine |
     routines: dict[tuple[str, bool], Routine | str] = {}
     for name, text in texts.items():
         if not (name.startswith(("S_", "V_")) or "RETURN_DATA" in text) or re.search(
-            "MMA|MFMA", name
+            "WMMA|MFMA", name
         ):
             continue
         can_clamp = name.startswith("V_") and not name.startswith("V_CMP")

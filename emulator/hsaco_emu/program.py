@@ -35,7 +35,7 @@ def _steps(inst: Instruction) -> list[Step]:
 def _steps_by_kind(inst: Instruction) -> list[Step]:
     if inst.encoding.startswith("SOP"):
         return scalar_steps(inst)
-    if "MMA" in inst.name or "MFMA" in inst.name:
+    if "WMMA" in inst.name or "MFMA" in inst.name:
         return matrix_steps(inst)
     if inst.encoding.startswith("VOP"):
         return vector_steps(inst)
