@@ -158,6 +158,7 @@ void loomLlvmDestroy(LoomLlvm *llvm) {
 MlirStringRef loomLlvmError(LoomLlvm *llvm) { return wrap(StringRef(llvm->error)); }
 bool loomLlvmIsBroken(LoomLlvm *llvm) { return llvm->isBroken; }
 void *loomLlvmModule(LoomLlvm *llvm) { return llvm->module.get(); }
+void *loomLlvmMachine(LoomLlvm *llvm) { return llvm->machine.get(); }
 
 bool loomLlvmTranslate(LoomLlvm *llvm, MlirOperation module) {
   return guarded(llvm, [&] {

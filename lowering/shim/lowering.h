@@ -43,6 +43,8 @@ bool loomLlvmIsBroken(LoomLlvm *llvm);
 bool loomLlvmTranslate(LoomLlvm *llvm, MlirOperation module);
 // The current `LLVMModuleRef`.
 void *loomLlvmModule(LoomLlvm *llvm);
+// The `LLVMTargetMachineRef`.
+void *loomLlvmMachine(LoomLlvm *llvm);
 bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline);
 bool loomLlvmEmit(LoomLlvm *llvm, enum LoomOutput output, MlirStringCallback sink, void *data);
 
@@ -57,6 +59,15 @@ typedef struct LoomKnownBits {
 
 // `value` is the `LLVMValueRef` of an integer, or of a vector of them.
 LoomKnownBits loomLlvmKnownBits(void *value);
+
+//===--- Instruction selection (combines.cpp) --------------------------------------------------===//
+
+// Kinds of node in the selection DAG.
+enum LoomNode { LoomNodeCarry, LoomNodeNegation, LoomNodeFma };
+
+// Switches off the target's own combines of such nodes, for each function that `machine` compiles
+// with the processor and the features of `function`. The generic combines still run.
+void loomLlvmSkipCombine(void *machine, void *function, enum LoomNode node);
 
 //===--- lld (lld.cpp) -------------------------------------------------------------------------===//
 

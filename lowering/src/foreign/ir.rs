@@ -13,7 +13,7 @@ use inkwell::{
     types::{AsTypeRef, BasicType, BasicTypeEnum, VectorType},
     values::{
         AsValueRef, BasicMetadataValueEnum, BasicValue, BasicValueEnum, FunctionValue,
-        InstructionOpcode as Opcode, InstructionValue,
+        InstructionOpcode as Opcode, InstructionValue, IntValue,
     },
 };
 use std::{ffi::c_void, iter::successors};
@@ -241,10 +241,6 @@ impl<'a> Value<'a> {
     /// The results of the instructions that read it. A store or a branch has none.
     pub fn users(self) -> impl Iterator<Item = Self> {
         self.readers().filter_map(Self::new)
-    }
-
-    pub fn use_count(self) -> usize {
-        self.readers().count()
     }
 
     /// Gives its uses to `other`, and removes its instruction.
@@ -485,20 +481,29 @@ impl<'a> Builder<'a> {
         let Some(lanes) = operands[0].lanes() else {
             return scalar(operands);
         };
-        let mut vector = None;
-        for lane in 0..lanes {
-            let index =
-                (self.function.module.get_context().i32_type()).const_int(lane.into(), false);
+        let results = (0..lanes).map(|lane| {
             let extract = |operand: &Value<'a>| {
-                let operand = operand.0.into_vector_value();
-                Value((self.inner.build_extract_element(operand, index, "")).expect(PLACED))
+                let (vector, index) = (operand.0.into_vector_value(), self.lane_index(lane));
+                Value((self.inner.build_extract_element(vector, index, "")).expect(PLACED))
             };
-            let result = scalar(&operands.iter().map(extract).collect::<Vec<_>>());
-            let so_far = vector
-                .unwrap_or_else(|| (vector_of(result.ty(), lanes).into_vector_type()).get_poison());
-            vector =
-                Some((self.inner.build_insert_element(so_far, result.0, index, "")).expect(PLACED));
-        }
-        Value(vector.expect("a vector has a lane").into())
+            scalar(&operands.iter().map(extract).collect::<Vec<_>>())
+        });
+        self.vector(&results.collect::<Vec<_>>())
+    }
+
+    /// There must be at least one lane.
+    pub fn vector(&self, lanes: &[Value<'a>]) -> Value<'a> {
+        let ty = vector_of(lanes[0].ty(), lanes.len() as u32).into_vector_type();
+        let vector = (0..)
+            .zip(lanes)
+            .fold(ty.get_poison(), |vector, (lane, value)| {
+                let index = self.lane_index(lane);
+                (self.inner.build_insert_element(vector, value.0, index, "")).expect(PLACED)
+            });
+        Value(vector.into())
+    }
+
+    fn lane_index(&self, lane: u32) -> IntValue<'a> {
+        (self.function.module.get_context().i32_type()).const_int(lane.into(), false)
     }
 }

@@ -144,7 +144,8 @@ impl Llvm {
     pub fn for_each_function(&mut self, visit: impl FnMut(Function)) {
         // The shim owns the module. inkwell's handle holds nothing else that needs dropping.
         let module = ManuallyDrop::new(unsafe { Module::new(loomLlvmModule(self.raw).cast()) });
-        Function::all_in(&module).into_iter().for_each(visit);
+        let functions = Function::all_in(&module, unsafe { loomLlvmMachine(self.raw) });
+        functions.into_iter().for_each(visit);
     }
 
     /// Runs a pipeline in the syntax of `opt -passes`.

@@ -3,9 +3,19 @@
 use super::hiding::hide_operand;
 use crate::foreign::ir::{Function, Value};
 use inkwell::{
-    FloatPredicate::{ONE, UEQ},
+    FloatPredicate::{self, *},
     values::InstructionOpcode::*,
 };
+use rustc_hash::FxHashMap;
+
+fn predicate(value: Value) -> Option<FloatPredicate> {
+    value.instruction()?.get_fcmp_predicate()
+}
+
+fn is_extremum(value: Value) -> bool {
+    let name = value.intrinsic().unwrap_or_default();
+    name.starts_with("llvm.min") || name.starts_with("llvm.max")
+}
 
 /// To save a constant, LLVM turns `x != k ? y : k` into `x != k ? y : x`. It does so for the
 /// comparison that is false for a NaN, which then takes the place of `k`. It also makes that
@@ -15,12 +25,11 @@ pub fn hide_compared_constants(function: Function) {
         .filter_map(|value| Some((value, ComparedConstant::of(value)?)))
         .collect();
     for (comparison, constant) in &compared {
-        let predicate = (comparison.instruction()).and_then(|fcmp| fcmp.get_fcmp_predicate());
         let is_partner = |(other, its): &(Value, ComparedConstant)| {
             other != comparison && its.subject == constant.subject && its.lanes == constant.lanes
         };
         let is_logic = |user: Value| user.int_width() == Some(1);
-        if matches!(predicate, Some(ONE | UEQ))
+        if matches!(predicate(*comparison), Some(ONE | UEQ))
             || (comparison.users().any(is_logic) && compared.iter().any(is_partner))
         {
             hide_operand(function, *comparison, constant.index);
@@ -57,23 +66,54 @@ impl<'a> ComparedConstant<'a> {
 /// and so any maximum of one register and a form of it that an instruction can read for free.
 pub fn hide_common_operands(function: Function) {
     for value in function.values() {
-        let is_extremum = matches!(
-            value.intrinsic(),
-            Some(
-                "llvm.maxnum"
-                    | "llvm.minnum"
-                    | "llvm.maximum"
-                    | "llvm.minimum"
-                    | "llvm.maximumnum"
-                    | "llvm.minimumnum"
-            )
+        let orders = !matches!(
+            predicate(value),
+            None | Some(OEQ | ONE | UEQ | UNE | ORD | UNO)
         );
-        if !(is_extremum || value.is(FCmp)) || value.operand(0) == value.operand(1) {
+        if !(is_extremum(value) || orders) || value.operand(0) == value.operand(1) {
             continue;
         }
         let [left, right] = [0, 1].map(|index| registers(value.operand(index), MOST_STEPS));
         if left.iter().any(|register| right.contains(register)) {
             hide_operand(function, value, 1);
+        }
+    }
+}
+
+/// LLVM selects `min(max(a, b), max(min(a, b), c))` and its like as `v_med3`, which treats a NaN
+/// otherwise. Each such form has two extrema of the same operands, and one is read by a third.
+pub fn hide_medians(function: Function) {
+    let mut by_operands = FxHashMap::<_, Vec<Value>>::default();
+    let is_nested = |value: &Value| {
+        (value.users()).any(|user| is_extremum(user) || user.is(FNeg) || user.is(ExtractElement))
+    };
+    for value in function.values().into_iter().filter(|it| is_extremum(*it)) {
+        let [left, right] = [0, 1].map(|index| registers(value.operand(index), MOST_STEPS));
+        let swapped = (right.clone(), left.clone());
+        let key = if by_operands.contains_key(&swapped) {
+            swapped
+        } else {
+            (left, right)
+        };
+        let alike = by_operands.entry(key).or_default();
+        if is_nested(&value) && alike.iter().any(is_nested) {
+            let index = value.operands().position(Value::is_constant);
+            hide_operand(function, value, index.unwrap_or(0));
+        }
+        alike.push(value);
+    }
+}
+
+/// LLVM selects `min(x - floor(x), 0.99999994)` as `v_fract`, which gives a NaN for an infinity.
+pub fn hide_fraction_limits(function: Function) {
+    let is_fraction =
+        |value: Value| value.is(FSub) && value.operand(1).intrinsic() == Some("llvm.floor");
+    for value in function.values() {
+        if is_extremum(value)
+            && value.operands().any(is_fraction)
+            && let Some(index) = value.operands().position(Value::is_constant)
+        {
+            hide_operand(function, value, index);
         }
     }
 }
@@ -94,8 +134,7 @@ fn registers(value: Value, steps: u32) -> Vec<Value> {
     let sources = match (value.opcode(), value.intrinsic()) {
         _ if value.is_constant() => return Vec::new(),
         _ if steps == 0 => 0,
-        (Some(FNeg | BitCast | Freeze | FPExt | FPTrunc), _)
-        | (_, Some("llvm.fabs" | "llvm.copysign")) => 1,
+        (Some(FNeg | BitCast | Freeze | FPExt), _) | (_, Some("llvm.fabs" | "llvm.copysign")) => 1,
         (Some(And | Or | Xor), _) if value.operands().any(Value::is_constant) => 2,
         (Some(FMul | FDiv), _) if value.operands().any(is_unit) => 2,
         (Some(FAdd | FSub), _) if value.operands().any(is_zero) => 2,

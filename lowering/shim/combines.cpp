@@ -1,0 +1,41 @@
+// Switches off a target's combines of one kind of node.
+#include "lowering.h"
+
+#include "llvm/CodeGen/TargetLowering.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace {
+
+// A target has a bit for each kind of node that it wants to combine, and LLVM offers no way to clear
+// one. An explicit instantiation may name a private member.
+unsigned char *combineBits(TargetLoweringBase &lowering);
+template <auto Bits> struct Access {
+  friend unsigned char *combineBits(TargetLoweringBase &lowering) { return lowering.*Bits; }
+};
+template struct Access<&TargetLoweringBase::TargetDAGCombineArray>;
+
+SmallVector<ISD::NodeType> opcodes(LoomNode node) {
+  switch (node) {
+  case LoomNodeCarry:
+    return {ISD::UADDO_CARRY, ISD::USUBO_CARRY};
+  case LoomNodeNegation:
+    return {ISD::FNEG};
+  case LoomNodeFma:
+    return {ISD::FMA};
+  }
+  llvm_unreachable("no such node");
+}
+
+} // namespace
+
+void loomLlvmSkipCombine(void *machine, void *function, LoomNode node) {
+  const TargetSubtargetInfo *subtarget =
+      static_cast<TargetMachine *>(machine)->getSubtargetImpl(*static_cast<Function *>(function));
+  // The machine owns its subtargets, so no other compile sees the change.
+  auto *lowering = const_cast<TargetLowering *>(subtarget->getTargetLowering());
+  for (ISD::NodeType opcode : opcodes(node))
+    combineBits(*lowering)[opcode / 8] &= ~(1 << opcode % 8);
+}
