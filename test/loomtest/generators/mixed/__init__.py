@@ -13,19 +13,20 @@ from .statements.branches import BRANCHES
 from .statements.builder import Builder, Statement
 from .statements.calls import CALLS, EXITS
 from .statements.collectives import COLLECTIVES
-from .statements.coordinates import COORDINATES, in_grid
+from .statements.coordinates import COORDINATES, in_grid, subgroup
 from .statements.digest import digest, publish
 from .statements.graphs import GRAPHS
 from .statements.loops import LOOPS, POLICIES
 from .statements.matrices import MATRICES
-from .statements.numbers import ARITHMETIC, INDICES
+from .statements.numbers import ARITHMETIC, INDICES, converted
 from .statements.places import ALLOCATIONS, VIEWS, Place, view
 from .statements.sharing import ATOMICS, BARRIERS
+from .statements.themes import THEMES
 
 #: Each program leaves some of these out and favours others, so that rare pairs meet often.
 FAMILIES = [
     *(INDICES, COORDINATES, VIEWS, ALLOCATIONS, READS, SLABS, BARRIERS, ATOMICS, COLLECTIVES),
-    *(MATRICES, BRANCHES, LOOPS, POLICIES, CALLS, EXITS, GRAPHS),
+    *(MATRICES, BRANCHES, LOOPS, POLICIES, CALLS, EXITS, GRAPHS, THEMES),
 ]
 #: The least and the most statements of a program.
 STATEMENTS = (8, 30)
@@ -35,13 +36,14 @@ def _grid(random: Random, wave: int) -> Grid:
     shapes = [(wave, 1, 1)] * 4 + [(2 * wave, 1, 1)] * 3 + [(8, wave // 4, 1), (4, 2, wave // 8)]
     shapes += [(1, 1, 1), (7, 1, 1), (24, 1, 1), (wave + 1, 1, 1), (wave + 8, 1, 1), (5, 3, 3)]
     shape = random.choice(shapes)
-    return Grid(random.choice([1, 1, 2]) if shape[0] <= wave else 1, shape, wave)
+    groups = random.choice([1, 1, 2]) if shape[0] <= wave else 1
+    return Grid(groups, shape, wave, random.choice([0, 0, 0, 0, 1, 2]))
 
 
 def _statements(random: Random) -> list[Statement]:
     found = list(ARITHMETIC)
     for family in FAMILIES:
-        favour = random.choice([0, 0, 1, 1, 1, 4])
+        favour = random.choice([0, 0, 1, 1, 1, 1, 4])
         found += [each._replace(weight=each.weight * favour) for each in family]
     return found
 
@@ -56,6 +58,7 @@ def _start(b: Builder) -> None:
     b.keep(data, *(b.buffer_argument(layout, each) for each in passed))
     own = in_grid(b)
     word = load(b, Place(view(b, data, View((total,), I32)), total), own)
+    b.varied = [own, word, converted(b, word, INDEX), subgroup(b)]
     b.keep(
         b.argument(INDEX, random.randrange(8)), b.argument(I32, random.getrandbits(31)), own, word
     )

@@ -112,6 +112,7 @@ INDEX_OPS: dict[str, Binary] = {
     "mul": lambda a, b, t: exact(a * b, t),
     "div": lambda a, b, t: _natural_divmod(a, b)[0],
     "rem": lambda a, b, t: _natural_divmod(a, b)[1],
+    "rotli": _rotated,
     "min": lambda a, b, t: min(a, b),
     "max": lambda a, b, t: max(a, b),
 }
@@ -132,7 +133,7 @@ UNARY_OPS: dict[str, Callable[[int, Scalar], int]] = {
     "ctlzi": lambda a, t: t.bits - unsigned(a, t).bit_length(),
     "cttzi": lambda a, t: (a & -a).bit_length() - 1 if a else t.bits,
 }
-_BINARY_OPS = INTEGER_OPS | INDEX_OPS | FLOAT_OPS | {"xchgi": lambda a, b, t: b}
+_BINARY_OPS = INDEX_OPS | INTEGER_OPS | FLOAT_OPS | {"xchgi": lambda a, b, t: b}
 
 #: The kinds of integer reductions.
 KINDS = ("addi", "muli", "minsi", "maxsi", "minui", "maxui", "andi", "ori", "xori")

@@ -23,8 +23,8 @@ class Routine:
     returned: list[Value]
     #: It may use values of its callers, which become further parameters.
     body: Block = field(default_factory=Block)
-    #: `inline`, `noinline` or nothing.
-    policy: str = ""
+    #: Such as `pure` and `noinline`.
+    modifiers: str = ""
 
     def ending(self, block: Block) -> list[str]:
         return block.lines(passing(f"{self.dialect}.return", block.yields))
@@ -46,7 +46,9 @@ class Call(Op):
         signature = f"({typed(parameters)}){self.arrow()}"
         if routine.dialect == "func":
             head = [
-                " ".join(filter(None, ["func.def", routine.policy, f"@{KERNEL}_{routine.symbol}"]))
+                " ".join(
+                    filter(None, ["func.def", routine.modifiers, f"@{KERNEL}_{routine.symbol}"])
+                )
             ]
         else:
             family = f"@{KERNEL}_{routine.symbol}"
@@ -110,6 +112,13 @@ class Graph(Op):
     """Blocks that jump to one another. What follows it is in a block of which it is the label."""
 
     nodes: list[Node]
+    #: Values of the first block, which dominates all that follows.
+    exports: list[Value]
+
+    def outputs(self) -> list[Value]:
+        own = self.nodes[0].block.definitions()
+        exported = dict.fromkeys(each.current for each in self.exports)
+        return [*self.results, *(each for each in exported if each in own)]
 
     def blocks(self) -> list[Block]:
         return [node.block for node in self.nodes]

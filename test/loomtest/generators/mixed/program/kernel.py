@@ -32,8 +32,8 @@ class Kernel:
     arguments: dict[Value, int | Memory] = field(default_factory=dict)
     #: The predicates of the `where` clause, for some of the arguments.
     bounds: dict[Value, list[str]] = field(default_factory=dict)
-    #: The ops that ran in the last evaluation.
-    executed: set[object] = field(default_factory=set)
+    #: As the machine of the last evaluation left it.
+    executed: dict[object, list[int]] = field(default_factory=dict)
     #: For each integer that the evaluation computed, one of its values.
     samples: dict[Value, int] = field(default_factory=dict)
 
@@ -84,7 +84,7 @@ class Kernel:
     def _launch_region(self) -> list[str]:
         numbers = sorted({1, self.grid.groups, *self.grid.shape})
         size = ", ".join(f"%c{each}" for each in self.grid.shape)
-        groups = f"workgroups(%c{self.grid.groups}, %c1, %c1)"
+        groups = f"workgroups({', '.join(f'%c{each}' for each in self.grid.counts)})"
         return [
             *(f"  %c{each} = index.constant {each} : index" for each in numbers),
             f"  kernel.launch.config {groups} workgroup_size({size}) : index",
@@ -115,4 +115,4 @@ class Kernel:
             buffers[given] if isinstance(given, Memory) else trial.Scalar(str(value.type), given)
             for value, given in self.arguments.items()
         ]
-        return trial.Trial(name, self.text(name), arguments, self.grid.groups)
+        return trial.Trial(name, self.text(name), arguments, self.grid.counts)

@@ -18,8 +18,8 @@ class Machine:
         self.grid, self.size, self.is_watchful = grid, grid.size, is_watchful
         self.invocations: list[Invocation] = []
         self.columns: dict[Value, Column] = {}
-        #: The ops that have run.
-        self.executed: set[object] = set()
+        #: For each op that has run, how many invocations took part each time.
+        self.executed: dict[object, list[int]] = {}
         #: Whether an op was rewritten after it had run, which voids this evaluation.
         self.is_stale = False
 
@@ -28,8 +28,11 @@ class Machine:
         self.invocations = [Invocation(self.grid, group, flat) for flat in flats]
         return list(flats)
 
-    def allocate(self, space: Space, contents: bytes, is_written: bool = True) -> Storage:
-        watch = Watch(space) if self.is_watchful and is_written else None
+    def allocate(self, space: Space, contents: bytes | int, is_written: bool = True) -> Storage:
+        """A number in place of the contents is the size of uninitialised storage."""
+        watch = (
+            Watch(space, isinstance(contents, bytes)) if self.is_watchful and is_written else None
+        )
         return Storage(bytearray(contents), watch)
 
     def read(self, value: Value, lanes: Lanes) -> Column:

@@ -43,6 +43,10 @@ class Op:
     def blocks(self) -> "list[Block]":
         return []
 
+    def outputs(self) -> list[Value]:
+        """The values of its own that later ops may use."""
+        return self.results
+
     def symbols(self) -> list[str]:
         """What it needs at the top of the module."""
         return []
@@ -74,8 +78,8 @@ class Block:
         for op in self.ops:
             if not lanes:
                 break
-            lanes = op.run(machine, lanes)
-            machine.executed.add(op)
+            count, lanes = len(lanes), op.run(machine, lanes)
+            machine.executed.setdefault(op, []).append(count)
         return lanes
 
     def nest(self) -> "Iterator[Block]":
@@ -95,7 +99,8 @@ class Block:
         found: set[Value] = set()
         for block in self.nest():
             found.update(block.yields, *(op.operands for op in block.ops))
-        views = [each.type for each in found if isinstance(each.type, View)]
+        types = [each.type for each in found | self.definitions()]
+        views = [each for each in types if isinstance(each, View)]
         return {each.current for each in found.union(*(view.mentions() for view in views))}
 
 
@@ -195,8 +200,13 @@ class Allocation(Op):
     space: Space
     size: int
     alignment: int
+    #: For `buffer.alloca.init`.
+    contents: bytes | None = None
 
     def lines(self) -> list[str]:
+        if self.contents:
+            alloca = f"buffer.alloca.init<{self.space}> align({self.alignment})"
+            return [f'{self.assigned()}{alloca} bytes("{self.contents.hex()}") : buffer']
         size = f"{self.results[0]}_bytes"
         alloca = f"buffer.alloca<{self.space}> align({self.alignment}) {size} : buffer"
         return [f"{size} = index.constant {self.size} : offset", self.assigned() + alloca]
@@ -204,7 +214,9 @@ class Allocation(Op):
     def run(self, machine: Machine, lanes: Lanes) -> Lanes:
         require(self.space == "private" or len(lanes) == machine.size, "a lane is missing")
         copies = len(lanes) if self.space == "private" else 1
-        made = [Pointer(machine.allocate(self.space, bytes(self.size))) for _ in range(copies)]
+        made = [
+            Pointer(machine.allocate(self.space, self.contents or self.size)) for _ in range(copies)
+        ]
         machine.write(self.results[0], lanes, made * (len(lanes) // copies))
         return lanes
 

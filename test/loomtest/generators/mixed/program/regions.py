@@ -9,7 +9,7 @@ from .ops import Block, Op, passing, typed
 from .values import Value
 
 #: A program with a longer loop would take too long, and is given up.
-MOST_TRIPS = 12
+MOST_TRIPS = 80
 
 
 def _yielding(block: Block) -> list[str]:

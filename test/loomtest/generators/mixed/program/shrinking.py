@@ -70,7 +70,7 @@ def tidy(kernel: Kernel) -> None:
         used = body.uses()
         has_changed = _trim_signatures(kernel, used)
         for block in body.nest():
-            kept = [op for op in block.ops if op.has_effects() or not used.isdisjoint(op.results)]
+            kept = [op for op in block.ops if op.has_effects() or not used.isdisjoint(op.outputs())]
             has_changed |= len(kept) < len(block.ops)
             block.ops = kept
             for op in kept:
@@ -95,15 +95,15 @@ def _is_removable(kernel: Kernel, op: Op) -> bool:
     is_memory = not all(map(_is_number, op.results))
     if isinstance(op, Constant) or (is_memory and not op.blocks() and len(op.results) == 1):
         return False
-    return all(_is_number(each) or _stand_in(kernel, op, each) for each in op.results)
+    return all(_is_number(each) or _stand_in(kernel, op, each) for each in op.outputs())
 
 
-def _remove(kernel: Kernel, block: Block, ops: Sequence[Op]) -> None:
+def remove(kernel: Kernel, block: Block, ops: Sequence[Op]) -> None:
     """Constants take the place of their results."""
     for op in ops:
-        at, numbers = block.ops.index(op), list(filter(_is_number, op.results))
+        at, numbers = block.ops.index(op), list(filter(_is_number, op.outputs()))
         block.ops[at : at + 1] = [Constant.of(it, kernel.samples.get(it, 1)) for it in numbers]
-        for each in op.results:
+        for each in op.outputs():
             each.replacement = None if each in numbers else _stand_in(kernel, op, each)
 
 
@@ -189,21 +189,21 @@ def edits(kernel: Kernel) -> list[Edit]:
     blocks, found = list(dict.fromkeys(kernel.routine.body.nest())), list(_smaller_launches(kernel))
     removable = {it: [op for op in it.ops[::-1] if _is_removable(kernel, op)] for it in blocks}
     for block, ops in removable.items():
-        found += [partial(_remove, kernel, block, [op]) for op in ops if op.blocks()]
+        found += [partial(remove, kernel, block, [op]) for op in ops if op.blocks()]
         effects = [op for op in ops if op.has_effects() and not op.blocks()]
         runs = (effects[start : start + 4] for start in range(0, len(effects) - 1, 4))
-        found += [partial(_remove, kernel, block, run) for run in runs]
+        found += [partial(remove, kernel, block, run) for run in runs]
     for block, ops in removable.items():
         for op in reversed(block.ops):
             if op in ops and not op.blocks():
-                found.append(partial(_remove, kernel, block, [op]))
+                found.append(partial(remove, kernel, block, [op]))
             found += _simplifications(kernel, block, op)
     return found
 
 
 def edited(kernel: Kernel, edit: Edit) -> Kernel | None:
     """An evaluated copy with the edit, if that is valid."""
-    kernel, edit = copy.deepcopy((kernel, edit), {id(kernel.executed): set()})
+    kernel, edit = copy.deepcopy((kernel, edit), {id(kernel.executed): {}})
     edit()
     tidy(kernel)
     try:

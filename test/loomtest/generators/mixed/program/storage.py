@@ -60,8 +60,8 @@ class Access(NamedTuple):
 class Watch:
     """Finds the races in one allocation, and the reads of bytes that nothing has written."""
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    def __init__(self, space: Space, is_initialised: bool) -> None:
+        self.space, self.is_initialised = space, is_initialised
         #: For each byte and kind of access, the last one by each invocation.
         self.history: dict[int, dict[str, dict[Invocation, Access]]] = defaultdict(dict)
 
@@ -70,7 +70,7 @@ class Watch:
         access = Access(who, kind, *counts)
         for address in range(start, start + size):
             past = self.history[address]
-            is_set = self.space == "global" or kind == "write" or "write" in past
+            is_set = self.is_initialised or kind == "write" or "write" in past
             require(is_set, "a byte is read before it is written")
             for earlier, accesses in past.items():
                 if earlier != kind or kind == "write":

@@ -18,6 +18,13 @@ class Grid:
     groups: int
     shape: tuple[int, int, int]
     wave: int
+    #: The one along which there may be several workgroups.
+    axis: int = 0
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        x, y, z = (self.groups if each == self.axis else 1 for each in range(3))
+        return x, y, z
 
     @property
     def size(self) -> int:

@@ -1,6 +1,7 @@
 """Loads and stores that need no order between invocations."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from ..program.arithmetic import binary, require, unsigned
@@ -11,20 +12,24 @@ from ..program.values import (
     DATA,
     I1,
     I8,
+    I16,
     I32,
     INDEX,
     PRIVATE,
     ROWS,
+    SLAB,
     SLAB_BYTES,
+    SLAB_WORDS,
     TILE,
     Spread,
     Value,
     Vector,
+    View,
 )
 from .builder import Builder, Inapplicable, Right, Statement
 from .coordinates import in_grid, in_workgroup
-from .numbers import apply, below, compare, number, scaled
-from .places import Place, data_place, own_place, subscripts
+from .numbers import apply, below, compare, condition, number, scaled
+from .places import Place, data_place, own_place, reshaped, slab_of, subscripts, view
 
 ATOMIC_KINDS = ("addi", "subi", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui")
 
@@ -270,6 +275,46 @@ def _raw_bytes(b: Builder) -> None:
         b.keep(b.personal(I32, _own_bytes(b, 1), form, Spread.LANE))
 
 
+def _block_copy(b: Builder) -> None:
+    """Two axes of a view at once, from read-only memory to the invocation's slab."""
+    element, columns, target = b.among(I8, I16, I32), b.among(2, 3, 4), b.need(SLAB)
+    block = list(product(range(2), range(columns)))
+    table = view(b, b.need(DATA), View((4, 6), element), 0, b.among(None, (1, 4), (7, 1)))
+
+    def read(who: Invocation, window: Window, row: int, column: int) -> tuple[int, ...]:
+        return tuple(window.load(who, [row + r, column + c]) for r, c in block)
+
+    def write(who: Invocation, values: tuple[int, ...], window: Window, column: int) -> None:
+        for x, (r, c) in zip(values, block, strict=True):
+            window.store(who, [r, column + c], x)
+
+    operands, length = [table, below(b, 3), below(b, 7 - columns)], SLAB_BYTES // element.size // 2
+    form = Form("vector.load $0[$1, $2] : #0 -> #r", read)
+    values = b.personal(Vector((2, columns), element), operands, form, Spread.WORKGROUP)
+    operands = [values, reshaped(b, target, element, 2, length), below(b, length - columns + 1)]
+    b.effect(operands, Form("vector.store $0, $1[0, $2] : #0, #1", write))
+
+
+def _asynchronous_copy(b: Builder) -> None:
+    source = view(
+        b, b.need(DATA), View((SLAB_WORDS,), I32, purpose="source"), scaled(b, below(b, 32), 4)
+    )
+    name, hints = f"%copy{next(b.numbers)}", "cache_scope = device, cache_temporal = regular"
+    text = (
+        f"{name} = kernel.async.copy.mask $0 to $1, $2 {{{hints}, direction = global_to_workgroup}}"
+        " : #0 to #1, i1 -> kernel.async.token\n"
+        f"{name}_group = kernel.async.group {name} : kernel.async.token -> kernel.async.group\n"
+        f"kernel.async.wait {name}_group {{newer_groups = 0}} : kernel.async.group"
+    )
+
+    def meaning(who: Invocation, source: Window, target: Window, is_active: int) -> None:
+        for at in range(SLAB_WORDS * is_active):
+            target.store(who, [at], source.load(who, [at]))
+
+    b.effect([source, slab_of(b, tile := b.need(TILE)), condition(b)], Form(text, meaning))
+    b.keep(load(b, own_place(b, tile)))
+
+
 def _hint(b: Builder) -> None:
     fence = f"buffer.fence scope({b.among('workgroup', 'device')}) ordering(acq_rel)"
     b.effect([], Form(b.among(fence, "scf.schedule.fence"), lambda _: None))
@@ -285,5 +330,7 @@ SLABS = [
     Statement(_update, 1.5, Right.EFFECTS),
     Statement(_own_atomic, 0.7, Right.EFFECTS),
     Statement(_raw_bytes, 0.4, Right.EFFECTS),
+    Statement(_block_copy, 0.5, Right.EFFECTS),
+    Statement(_asynchronous_copy, 0.3, Right.EFFECTS),
     Statement(_hint, 0.2, Right.EFFECTS),
 ]

@@ -41,7 +41,7 @@ def _selector(b: Builder) -> Value:
 def _branch(b: Builder, is_switch: bool) -> None:
     nest(b)
     with b.narrowed(early=b.scope.is_pipelined and b.chance(0.6)):
-        with b.narrowed(any_spread(b)):
+        with b.parting(any_spread(b)):
             selector = _selector(b) if is_switch else condition(b)
         keys = _keys(b) if is_switch else None
         models, hashes = crossing(b, max(b.control, selector.spread), 2), new_hash(b)
@@ -78,7 +78,7 @@ def _select(b: Builder) -> None:
     second = others[others[0] is first]
     if first is second:
         raise Inapplicable
-    with b.narrowed(_widest_choice(first)):
+    with b.parting(_widest_choice(first)):
         operands = [condition(b), first, second]
     form = Form("scf.select $0, $1, $2 : #r", lambda is_first, x, y: x if is_first else y)
     b.keep(b.pure(first.type, operands, form))
@@ -87,7 +87,7 @@ def _select(b: Builder) -> None:
 def _lookup(b: Builder) -> None:
     keys = _keys(b)
     values = _alike(b, len(keys) + 1)
-    with b.narrowed(_widest_choice(values[0])):
+    with b.parting(_widest_choice(values[0])):
         selector = _selector(b)
     rows = ", ".join(f"{key} = (${row + 1})" for row, key in enumerate(keys))
     form = Form(
@@ -98,8 +98,8 @@ def _lookup(b: Builder) -> None:
 
 
 BRANCHES = [
-    Statement(lambda b: _branch(b, is_switch=False), 5),
-    Statement(lambda b: _branch(b, is_switch=True), 1.2),
+    Statement(lambda b: _branch(b, is_switch=False), 7),
+    Statement(lambda b: _branch(b, is_switch=True), 2.2),
     Statement(_select, 2),
     Statement(_lookup, 0.4),
 ]

@@ -90,6 +90,8 @@ class Scope:
     #: These two narrow what `Builder.pick` finds.
     widest_pick: Spread = Spread.LANE
     picks_early: bool = False
+    #: `Builder.pick` often finds one of these, if it can.
+    favourites: Sequence[Value] = ()
 
 
 class Builder:
@@ -105,6 +107,10 @@ class Builder:
         #: Arguments that statements share, by what they are for.
         self.fixtures: dict[object, Value] = {}
         self.numbers = count()
+        #: Values that are visible everywhere, and that do differ as much as their spreads say.
+        self.varied: list[Value] = []
+        #: What the kernel may claim of its read-only buffers. Only `constant` admits literal data.
+        self.data_space = self.among("global", "global", "constant")
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -149,9 +155,22 @@ class Builder:
         finally:
             scope.widest_pick, scope.picks_early = before
 
+    @contextmanager
+    def parting(self, paths: Spread) -> Iterator[None]:
+        """Picks values on which such invocations agree, and on which no more of them do."""
+        scope = self.scope
+        with self.narrowed(paths):
+            scope.favourites = [each for each in self.varied if each.spread == scope.widest_pick]
+            try:
+                yield
+            finally:
+                scope.favourites = ()
+
     def pick(self, suits: Callable[[Type], bool]) -> Value | None:
         """A visible value. Recent ones are likelier, and so are those that nothing uses yet."""
         scope = self.scope
+        if (found := [it for it in scope.favourites if suits(it.type)]) and self.chance(0.7):
+            return self.random.choice(found)
         found = [
             each
             for each in scope.values
@@ -246,8 +265,11 @@ class Builder:
 
     def _try_statement(self) -> bool:
         allowed = [each for each in self.statements if self.may(each.needs, each.together)]
-        [statement] = self.random.choices(allowed, [each.weight for each in allowed])
-        with self.narrowed(self.among(*Spread, *[Spread.LANE] * 5)):
+        # Collectives are hardest to get right where some lanes are missing.
+        favour = 3 if self.control == Spread.LANE else 1
+        weights = [it.weight * (favour if it.needs == Right.COLLECTIVES else 1) for it in allowed]
+        [statement] = self.random.choices(allowed, weights)
+        with self.narrowed(self.among(*Spread, *[Spread.LANE] * 8)):
             return self.attempt(statement.add)
 
     def attempt(self, add: "Callable[[Builder], object]") -> bool:

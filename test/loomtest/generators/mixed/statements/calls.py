@@ -2,17 +2,26 @@
 
 from ..program.jumps import Call, Exit, Routine
 from ..program.ops import Block
-from ..program.values import I32, PRIVATE, SLAB, TILE, Fragment, Spread, Value
+from ..program.values import I32, PRIVATE, TILE, Fragment, Spread, Type, Value
 from .builder import Builder, Callee, Frame, Inapplicable, Right, Statement
 from .digest import digest, publish
 from .joins import any_spread, crossing, nest, stand_in, successor
 from .numbers import apply, condition
+from .places import is_slab
+
+_RIGHTS = {"": Right.ALL, "pure": Right.NONE, "readonly": Right.LOADS | Right.SLAB_LOADS}
 
 
 def _call(b: Builder, routine: Routine, arguments: list[Value]) -> None:
     results = [b.new(each.type, each) for each in routine.returned]
+    for result in results:
+        result.is_late = b.scope.is_pipelined
     b.add(Call(results, arguments, routine))
     b.keep(*results)
+
+
+def _may_be_allocated(type: Type) -> bool:
+    return type in (PRIVATE, TILE) or is_slab(type)
 
 
 def _new_routine(b: Builder) -> None:
@@ -20,14 +29,18 @@ def _new_routine(b: Builder) -> None:
     arguments = crossing(b, b.control)
     parameters = [stand_in(b, each) for each in arguments]
     # What a function allocates need not outlive it, so it returns nothing that could be such.
-    models = [each for each in parameters if each.type not in (PRIVATE, TILE, SLAB)][:2]
+    models = [each for each in parameters if not _may_be_allocated(each.type)][:2]
     returned = [*(b.new(it.type, it) for it in models), b.new(I32, spread=Spread.LANE)]
     dialect = b.among("func", "func", "func", "template")
+    effect = b.among("pure", "readonly", *[""] * 6) if b.may(Right.EFFECTS) else "pure"
+    dialect = "func" if effect else dialect
     policy = b.among("", "inline", "noinline", "noinline") if dialect == "func" else ""
-    routine = Routine(dialect, f"f{next(b.numbers)}", returned, Block(parameters), policy)
+    routine = Routine(dialect, f"f{next(b.numbers)}", returned, Block(parameters))
+    routine.modifiers = f"{effect} {policy}".strip()
     frame, older = Frame(routine, models=models), list(b.scope.values)
     control, spent = b.control, (b.workgroup_bytes, b.budget)
-    with b.inside(routine.body, frame=frame, control=control, widest_exit=Spread.LANE):
+    changes = {"rights": b.scope.rights & _RIGHTS[effect], "widest_exit": Spread.LANE}
+    with b.inside(routine.body, frame=frame, control=control, is_pipelined=False, **changes):
         b.fill(b.among(2, 3, 4))
         routine.body.yields = [*(successor(b, each) for each in models), digest(b, older)]
     for each in returned:
@@ -57,7 +70,7 @@ def _exit(b: Builder) -> None:
     routine = frame.routine
     if widest is None or b.control > widest:
         raise Inapplicable
-    with b.narrowed(min(widest, any_spread(b))):
+    with b.parting(min(widest, any_spread(b))):
         leaves = apply(b, "andi", condition(b), condition(b))
     paths = max(b.control, leaves.spread)
     if paths == Spread.LANE and any(isinstance(each.type, Fragment) for each in frame.models):
@@ -76,5 +89,5 @@ def _exit(b: Builder) -> None:
     frame.exits = max(frame.exits, paths)
 
 
-CALLS = [Statement(_new_routine, 2.2, Right.EFFECTS), Statement(_call_again, 1, Right.EFFECTS)]
+CALLS = [Statement(_new_routine, 2.2), Statement(_call_again, 1, Right.EFFECTS)]
 EXITS = [Statement(_exit, 0.8, Right.EFFECTS)]

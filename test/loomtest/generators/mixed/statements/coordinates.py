@@ -30,7 +30,7 @@ def subgroup(b: Builder) -> Value:
 
 
 def group(b: Builder) -> Value:
-    return _query(b, "workgroup.id<x>", Spread.WORKGROUP, lambda who: who.group)
+    return _query(b, f"workgroup.id<{'xyz'[b.grid.axis]}>", Spread.WORKGROUP, lambda who: who.group)
 
 
 def in_workgroup(b: Builder) -> Value:
@@ -50,7 +50,7 @@ def _dispatch_id(who: Invocation) -> int:
 
 
 def in_grid(b: Builder) -> Value:
-    if b.grid.shape[0] == b.grid.size and b.chance(0.5):
+    if b.grid.axis == 0 and b.grid.shape[0] == b.grid.size and b.chance(0.5):
         return _query(b, "workitem.dispatch.id<x>", Spread.LANE, _dispatch_id)
     if b.grid.groups == 1:
         return in_workgroup(b)
@@ -59,7 +59,7 @@ def in_grid(b: Builder) -> Value:
 
 def _extent(b: Builder) -> Value:
     extents: dict[str, Callable[[Invocation], int]] = {
-        "workgroup.count<x>": lambda who: who.grid.groups,
+        "workgroup.count<x>": lambda who: who.grid.counts[0],
         "workgroup.size<x>": lambda who: who.grid.shape[0],
         "subgroup.size": lambda who: who.grid.wave,
         "subgroup.count": lambda who: -(-who.grid.size // who.grid.wave),

@@ -6,13 +6,12 @@ from ..program.arithmetic import wrapped
 from ..program.kernel import Memory
 from ..program.ops import Form
 from ..program.values import (
+    DATA,
     I32,
     I64,
-    PRIVATE,
     RESERVED,
-    SLAB,
-    TILE,
     WORDS,
+    Buffer,
     Fragment,
     Scalar,
     Value,
@@ -24,7 +23,7 @@ from .builder import Builder, Right
 from .coordinates import in_grid
 from .matrices import revealed
 from .numbers import apply, converted, reduced
-from .places import Place, own_place, view
+from .places import Place, data_place, is_writable, own_place, view
 
 _FACTOR = 1103
 
@@ -47,9 +46,9 @@ def _words(b: Builder, value: Value) -> Iterator[Value]:
             yield from _words(b, plain)
     elif b.scope.is_pipelined:
         return
-    elif type == WORDS and b.may(Right.LOADS):
-        yield load(b, Place(value, 4))
-    elif type in (PRIVATE, TILE, SLAB) and b.may(Right.SLAB_LOADS):
+    elif type in (DATA, WORDS) and b.may(Right.LOADS):
+        yield from _words(b, load(b, data_place(b, value)))
+    elif is_writable(type) and b.may(Right.SLAB_LOADS):
         yield from _words(b, load(b, own_place(b, value, I32)))
 
 
@@ -62,7 +61,7 @@ def digest(b: Builder, older: Sequence[Value], hash: Value | None = None) -> Val
     """Hashes the values that are visible and not `older`, if they are unused, or by chance."""
     known = {*older}
     for value in [each for each in b.scope.values if each not in known]:
-        if value not in b.used or b.chance(0.3):
+        if value not in b.used or b.chance(0.15 if isinstance(value.type, Buffer | View) else 0.3):
             b.used.add(value)
             for word in _words(b, value):
                 hash = mixed(b, hash, word) if hash else word

@@ -59,7 +59,7 @@ def _graph(b: Builder) -> None:
         older = [*b.scope.values, *inherited]
         with b.inside(block, values=older, rights=rights, widest_exit=widest_exit, **changes):
             b.fill(b.among(1, 1, 2))
-            with b.narrowed(paths):
+            with b.parting(paths):
                 selector, is_first = below(b, len(targets)), condition(b)
             if targets[0] <= number:
                 is_first = apply(b, "andi", is_first, compare(b, "slt", fuel, FUEL))
@@ -73,8 +73,9 @@ def _graph(b: Builder) -> None:
             defined.append([each for each in b.scope.values if each not in older])
         nodes.append(Node(block, targets))
     results = [b.new(each.type, each) for each in models]
-    b.add(Graph(results, initial, nodes))
-    b.keep(*results, *defined[0][-2:])
+    exports = defined[0][-2:]
+    b.add(Graph(results, initial, nodes, exports))
+    b.keep(*results, *exports)
 
 
-GRAPHS = [Statement(_graph, 2, Right.EFFECTS)]
+GRAPHS = [Statement(_graph, 3, Right.EFFECTS)]

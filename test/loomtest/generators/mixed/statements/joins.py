@@ -23,7 +23,7 @@ def is_memory(type: Type) -> bool:
 
 def any_spread(b: Builder) -> Spread:
     """How the invocations are to part ways at a branch."""
-    return b.among(Spread.WORKGROUP, Spread.WORKGROUP, Spread.SUBGROUP, Spread.LANE, Spread.LANE)
+    return b.among(Spread.WORKGROUP, Spread.WORKGROUP, Spread.SUBGROUP, *[Spread.LANE] * 4)
 
 
 def crossing(b: Builder, paths: Spread, most: int = 3) -> list[Value]:

@@ -1,5 +1,6 @@
 """Loops, their bounds and their policies."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..program.arithmetic import greatest, least
@@ -26,6 +27,19 @@ class Bounds(NamedTuple):
     trips: int
     #: Whether the bounds are constants, which makes the count exact too.
     is_constant: bool = False
+
+
+class Theme(NamedTuple):
+    """What a loop is about, beside the statements that chance adds to it."""
+
+    initial: list[Value]
+    #: Takes the counter and the carried values, and gives those for the next trip.
+    trip: Callable[[Value, list[Value]], list[Value]]
+    #: That of the carried values.
+    spread: Spread = Spread.WORKGROUP
+    #: These invocations must make the same trips.
+    paths: Spread = Spread.LANE
+    bounds: Bounds | None = None
 
 
 def _step(b: Builder, type: Scalar, x: int, is_constant: bool) -> Value:
@@ -78,18 +92,19 @@ def _exact_bounds(b: Builder) -> Bounds:
     return Bounds(lower, b.constant(INDEX, trips * step), b.constant(INDEX, step), trips)
 
 
-def _bounds(b: Builder, unroll: int | str | None, pipeline: int | None) -> Bounds:
+def _bounds(b: Builder, unroll: int | str | None, pipeline: int | None, paths: Spread) -> Bounds:
     has_policy = unroll is not None or pipeline is not None
-    with b.narrowed(any_spread(b)):
+    with b.parting(min(paths, any_spread(b))):
         if unroll == "all":
             return _exact_bounds(b)
-        if b.chance(0.5):
+        if b.chance(0.8 if b.scope.widest_pick == Spread.WORKGROUP else 0.25):
             return _chosen_bounds(b, b.chance(0.6 if pipeline else 0.4), has_policy)
         return _computed_bounds(b, has_policy)
 
 
 def _loop_scope(b: Builder, control: Spread, trips: int, copies: int = 1) -> dict[str, Any]:
-    if b.scope.copies * copies > MOST_COPIES or b.scope.trips * trips > MOST_TRIPS:
+    is_too_long = b.scope.trips > 1 and b.scope.trips * trips > MOST_TRIPS
+    if is_too_long or b.scope.copies * copies > MOST_COPIES:
         raise Inapplicable
     widest_exit = b.scope.widest_exit
     return {
@@ -109,14 +124,20 @@ def _pipelined_rights(b: Builder, rights: Right, bounds: Bounds) -> Right:
     )
 
 
-def _for(b: Builder, unroll: int | str | None = None, pipeline: int | None = None) -> None:
+def counted_loop(
+    b: Builder,
+    unroll: int | str | None = None,
+    pipeline: int | None = None,
+    theme: Theme | None = None,
+) -> None:
     nest(b)
+    theme = theme or Theme([], lambda _, __: [])
     is_pipelined = (pipeline or 1) > 1
     with b.narrowed(early=b.scope.is_pipelined and b.chance(0.6)):
-        bounds = _bounds(b, unroll, pipeline)
+        bounds = theme.bounds or _bounds(b, unroll, pipeline, theme.paths)
         paths = max(each.spread for each in bounds[:3])
         changes, is_late = region_rights(b, paths, is_branch=False)
-        initial = crossing(b, changes["control"])
+        initial = [*theme.initial, *crossing(b, changes["control"], 1 if theme.initial else 3)]
     copies = max(bounds.trips if unroll == "all" else int(unroll or 0) + 1, 1) + is_pipelined * 2
     changes |= _loop_scope(b, changes["control"], bounds.trips, copies)
     hashes, tile = new_hash(b), None
@@ -128,7 +149,8 @@ def _for(b: Builder, unroll: int | str | None = None, pipeline: int | None = Non
             tile = fresh(b, TILE)
         changes |= {"rights": rights, "is_pipelined": True}
         hashes = hashes or [b.constant(I32, 1)]
-    carried = [stand_in(b, each) for each in initial]
+    carried = [b.new(each.type, each, spread=theme.spread) for each in theme.initial]
+    carried += [stand_in(b, each) for each in initial[len(carried) :]]
     hash = [b.new(I32, spread=Spread.LANE) for _ in hashes]
     for each in [*carried, *hash]:
         each.is_late = is_pipelined or is_late
@@ -137,12 +159,13 @@ def _for(b: Builder, unroll: int | str | None = None, pipeline: int | None = Non
     with b.inside(body, **changes):
         if counter.type == OFFSET:
             b.keep(converted(b, counter, INDEX))
-        if is_pipelined and b.may(Right.LOADS):
-            b.attempt(lambda b: _counted_load(b, counter))
-        b.fill(b.among(1, 2, 3, 4))
+        if b.may(Right.LOADS) and (is_pipelined or b.chance(0.2)):
+            b.attempt(lambda b: counted_load(b, counter))
+        body.yields = theme.trip(counter, carried[: len(theme.initial)])
+        b.fill(1 if theme.initial or theme.bounds else b.among(1, 2, 3, 4))
         if tile:
             b.attempt(lambda b: exchange(b, tile))
-        finish(b, body, older, carried, *hash or [None])
+        finish(b, body, older, carried[len(theme.initial) :], *hash or [None])
     results = [b.new(each.type, spread=max(each.spread, paths)) for each in [*carried, *hash]]
     for result in results:
         result.is_late = is_late
@@ -151,7 +174,7 @@ def _for(b: Builder, unroll: int | str | None = None, pipeline: int | None = Non
     b.keep(*results)
 
 
-def _counted_load(b: Builder, counter: Value) -> None:
+def counted_load(b: Builder, counter: Value) -> None:
     """A load that differs in each trip."""
     with b.narrowed(early=True):
         place = data_place(b)
@@ -164,7 +187,7 @@ def _while(b: Builder) -> None:
     control = max(b.control, paths)
     changes = {"control": control, **_loop_scope(b, control, 3)}
     initial, hashes = crossing(b, control, 2), new_hash(b)
-    with b.narrowed(paths):
+    with b.parting(paths):
         limit = apply(b, "add", below(b, 4), b.among(0, 1))
     start, models = b.constant(INDEX, 0), [stand_in(b, each) for each in initial]
     models += [b.new(I32, spread=Spread.LANE) for _ in hashes]
@@ -187,16 +210,19 @@ def _while(b: Builder) -> None:
 
 
 def _goes_on(b: Builder, has_fuel: Value, paths: Spread) -> Value:
-    with b.narrowed(paths):
+    with b.parting(paths):
         return apply(b, "andi", has_fuel, condition(b)) if b.chance(0.4) else has_fuel
 
 
-def _unroll(b: Builder) -> int | str:
+def any_unroll(b: Builder) -> int | str:
     return b.among("all", "all", 2, 2, 2, 3, 4, b.among(0, 1, 5, 7))
 
 
-LOOPS = [Statement(_for, 3.5), Statement(_while, 1.5, Right.EFFECTS)]
+LOOPS = [Statement(counted_loop, 3.5), Statement(_while, 1.5, Right.EFFECTS)]
 POLICIES = [
-    Statement(lambda b: _for(b, _unroll(b)), 2.2),
-    Statement(lambda b: _for(b, b.among(None, None, _unroll(b)), b.among(1, 2, 2, 2, 3, 4)), 1.5),
+    Statement(lambda b: counted_loop(b, any_unroll(b)), 2.2),
+    Statement(
+        lambda b: counted_loop(b, b.among(None, None, any_unroll(b)), b.among(1, 2, 2, 2, 3, 4)),
+        1.5,
+    ),
 ]

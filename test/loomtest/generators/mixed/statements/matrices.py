@@ -118,20 +118,24 @@ def _fragment(b: Builder, type: Fragment) -> Value:
     return _from_table(b, type)
 
 
-def _multiplied(_: Team, lhs: Matrix, rhs: Matrix, sums: Matrix) -> Matrix:
+def _product(_: Team, lhs: Matrix, rhs: Matrix, sums: Matrix) -> Matrix:
     left, right, initial = (np.reshape(each, (SIDE, SIDE)) for each in (lhs, rhs, sums))
     exact(int((abs(left) @ abs(right) + abs(initial)).max()), F32)
     return tuple((left @ right + initial).reshape(-1).tolist())
 
 
-def _product(b: Builder) -> None:
+def accumulator(b: Builder) -> Value:
     if b.grid.size % b.grid.wave:
         raise Inapplicable
+    return _fragment(b, _type(b, "result", F32))
+
+
+def multiplied(b: Builder, sums: Value) -> Value:
     element = b.among(F16, F16, BF16)
-    types = [_type(b, "lhs", element), _type(b, "rhs", element), _type(b, "result", F32)]
-    operands = [_fragment(b, each) for each in types]
-    form = Form("vector.mma $0, $1, $2 : #0, #1, #2", _multiplied)
-    b.keep(*operands[: b.among(0, 0, 2)], *_together(b, types[2], operands, form).results)
+    factors = [_fragment(b, _type(b, "lhs", element)), _fragment(b, _type(b, "rhs", element))]
+    b.keep(*factors[: b.among(0, 0, 2)])
+    form = Form("vector.mma $0, $1, $2 : #0, #1, #2", _product)
+    return _together(b, sums.type, [*factors, sums], form).results[0]
 
 
 def _sum(b: Builder) -> None:
@@ -146,10 +150,12 @@ def _own_elements(b: Builder, matrix: Value) -> Value:
     """The lane's share as a plain vector, by the layouts of the specification."""
     groups, replicates = b.grid.wave // SIDE, _replicates(b)
     share = SIDE // groups
+    # In subgroups of 64, RDNA4 puts rows 4 to 7 in the third group of lanes.
+    parts = [0, 2, 1, 3] if b.device == "gfx1201:wave64" else range(groups)
 
     def meaning(who: Invocation, matrix: Matrix) -> Matrix:
         part, column = divmod(who.flat % who.grid.wave, SIDE)
-        rows = (groups * e + part if replicates else part * share + e for e in range(share))
+        rows = (groups * e + part if replicates else parts[part] * share + e for e in range(share))
         return tuple(matrix[SIDE * row + column] for row in rows)
 
     lines = [f"$r_{e} = vector.extract $0[{e}] : #0 -> f32" for e in range(share)]
@@ -183,6 +189,8 @@ def revealed(b: Builder, matrix: Value) -> Value | None:
 
 
 MATRICES = [
-    Statement(_product, 2, Right.COLLECTIVES, Spread.SUBGROUP),
+    Statement(
+        lambda b: b.keep(multiplied(b, accumulator(b))), 2, Right.COLLECTIVES, Spread.SUBGROUP
+    ),
     Statement(_sum, 0.6, Right.COLLECTIVES, Spread.SUBGROUP),
 ]

@@ -222,15 +222,17 @@ def _binary(b: Builder, type: Number, name: str) -> Value:
     return apply(b, name, x, _second(b, type))
 
 
+def _unary(b: Builder, type: Number, name: str) -> None:
+    element, meaning = element_of(type), arithmetic.UNARY_OPS[name]
+    form = lanewise(type, f"{name} $0 : #r", lambda a: wrapped(meaning(a, element), element))
+    b.keep(b.pure(type, [number(b, type)], form))
+
+
 def _integer_op(b: Builder) -> None:
     type = any_vector(b, *INTEGERS) if b.chance(0.2) else b.among(*INTEGERS)
-    element = element_of(type)
     if b.chance(0.1):
-        name, meaning = b.among(*arithmetic.UNARY_OPS.items())
-        form = lanewise(type, f"{name} $0 : #r", lambda a: wrapped(meaning(a, element), element))
-        b.keep(b.pure(type, [number(b, type)], form))
-    else:
-        b.keep(_binary(b, type, b.among(*arithmetic.INTEGER_OPS, "addi", "subi", "muli", "xori")))
+        return _unary(b, type, b.among(*arithmetic.UNARY_OPS))
+    b.keep(_binary(b, type, b.among(*arithmetic.INTEGER_OPS, "addi", "subi", "muli", "xori")))
 
 
 def _float_op(b: Builder) -> None:
@@ -239,6 +241,8 @@ def _float_op(b: Builder) -> None:
 
 
 def _index_op(b: Builder) -> None:
+    if b.chance(0.05):
+        return _unary(b, INDEX, b.among("ctpopi", "ctlzi", "cttzi"))
     b.keep(_binary(b, INDEX, b.among(*arithmetic.INDEX_OPS, "add", "sub", "mul", "div", "rem")))
 
 
@@ -289,10 +293,11 @@ def _conversion(b: Builder) -> None:
 
 
 def _argument(b: Builder) -> None:
+    """Some are never read."""
     type = b.among(INDEX, INDEX, INDEX, OFFSET, *INTEGERS)
-    b.keep(
-        b.argument(type, b.among(literal(b, type), literal(b, type), least(type), greatest(type)))
-    )
+    value = b.argument(type, b.among(*[literal(b, type)] * 2, least(type), greatest(type)))
+    if b.chance(0.8):
+        b.keep(value)
 
 
 def _assumption(b: Builder) -> None:
@@ -313,8 +318,17 @@ def reduced(b: Builder, kind: str, vector: Value, initial: Value) -> Value:
     return b.pure(initial.type, [vector, initial], Form(text, lambda v, x: reduce(combine, v, x)))
 
 
-def _inserted(x: int, vector: tuple[int, ...], at: int) -> tuple[int, ...]:
-    return (*vector[:at], x, *vector[_lane(vector, at) + 1 :])
+def extracted(b: Builder, vector: Value, position: Value) -> Value:
+    form = Form("vector.extract $0[$1] : #0 -> #r", lambda lanes, at: lanes[_lane(lanes, at)])
+    return b.pure(vector.element, [vector, position], form)
+
+
+def inserted(b: Builder, x: Value, vector: Value, position: Value) -> Value:
+    form = Form(
+        "vector.insert $0 into $1[$2] : #0, #r",
+        lambda new, lanes, at: (*lanes[:at], new, *lanes[_lane(lanes, at) + 1 :]),
+    )
+    return b.pure(vector.type, [x, vector, position], form)
 
 
 def _lane(vector: tuple[int, ...], at: int) -> int:
@@ -331,11 +345,9 @@ def _vector_op(b: Builder) -> None:
     [length], element, vector = type.shape, type.element, number(b, type)
     match b.random.randrange(5):
         case 0:
-            form = Form("vector.extract $0[$1] : #0 -> #r", lambda v, at: v[_lane(v, at)])
-            b.keep(b.pure(element, [vector, below(b, length)], form))
+            b.keep(extracted(b, vector, below(b, length)))
         case 1:
-            form = Form("vector.insert $0 into $1[$2] : #0, #r", _inserted)
-            b.keep(b.pure(type, [number(b, element), vector, below(b, length)], form))
+            b.keep(inserted(b, number(b, element), vector, below(b, length)))
         case 2:
             kind = "maxnumf" if element.precision else b.among(*arithmetic.KINDS)
             b.keep(reduced(b, kind, vector, number(b, element)))

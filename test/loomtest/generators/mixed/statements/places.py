@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..program.arithmetic import require
 from ..program.claims import NoAlias
 from ..program.ops import Allocation, Form
-from ..program.storage import Invocation, Pointer, Space, Window, dense_window
+from ..program.storage import Invocation, Pointer, Space, Storage, Window, dense_window
 from ..program.values import (
     COLUMNS,
     DATA,
@@ -26,15 +26,22 @@ from ..program.values import (
     Layout,
     Scalar,
     Spread,
+    Type,
     Value,
     Vector,
     View,
 )
-from .builder import Builder, Right, Statement
+from .builder import Builder, Inapplicable, Right, Statement
 from .coordinates import in_grid, in_workgroup
 from .numbers import apply, below, madd, number, scaled
 
-WRITABLE = (ROWS, COLUMNS, TILE, PRIVATE, SLAB)
+
+def is_slab(type: Type) -> bool:
+    return isinstance(type, View) and type.purpose == SLAB.purpose
+
+
+def is_writable(type: Type) -> bool:
+    return type in (ROWS, COLUMNS, TILE, PRIVATE) or is_slab(type)
 
 
 class Place(NamedTuple):
@@ -95,7 +102,7 @@ def subview(b: Builder, source: Value, type: View, origin: Sequence[Value]) -> V
     return b.pure(type, [source, *origin], Form(text, window))
 
 
-def _reshaped(b: Builder, slab: Value, element: Scalar, *extents: int) -> Value:
+def reshaped(b: Builder, slab: Value, element: Scalar, *extents: int) -> Value:
     form = Form("view.bitcast $0 : #0 -> #r", lambda window: window.dense(element, extents))
     return b.pure(View(extents, element), [slab], form)
 
@@ -126,9 +133,9 @@ def _in_slab(b: Builder, slab: Value, element: Scalar) -> Place:
     extent = SLAB_BYTES // element.size
     match b.random.randrange(6):
         case 0:
-            return Place(_reshaped(b, slab, element, extent), extent)
+            return Place(reshaped(b, slab, element, extent), extent)
         case 1:
-            halves, half = _reshaped(b, slab, element, 2, extent // 2), below(b, 2)
+            halves, half = reshaped(b, slab, element, 2, extent // 2), below(b, 2)
             return Place(halves, extent // 2, lambda at: [half, at])
         case 2:
             return Place(subview(b, slab, View((4,), I32), [below(b, SLAB_WORDS - 3)]), 4)
@@ -137,7 +144,11 @@ def _in_slab(b: Builder, slab: Value, element: Scalar) -> Place:
 
 def own_place(b: Builder, owner: Value | None = None, element: Scalar | None = None) -> Place:
     """Part of the invocation's slab, in `owner` or in any writable memory."""
-    owner, element = owner or b.need(*WRITABLE), element or b.among(I32, I32, *INTEGERS)
+    owner, element = owner or b.pick(is_writable), element or b.among(I32, I32, *INTEGERS)
+    if not owner:
+        raise Inapplicable
+    if isinstance(owner.type, View) and owner.type != SLAB:
+        return Place(owner, SLAB_WORDS)
     extent = SLAB_BYTES // element.size
     if owner.type == SLAB:
         return _in_slab(b, owner, element)
@@ -151,12 +162,18 @@ def own_place(b: Builder, owner: Value | None = None, element: Scalar | None = N
     return row_of(b, owner, in_grid(b) if owner.type == ROWS else in_workgroup(b), element)
 
 
-def data_place(b: Builder) -> Place:
+def data_place(b: Builder, source: Value | None = None) -> Place:
     """Part of the memory that nothing writes."""
-    source = b.need(DATA, WORDS)
+    source = source or b.need(DATA, WORDS)
     if source.type == WORDS:
         return Place(source, 4)
     element, extent = b.among(*INTEGERS), b.among(4, 5, 8, 12, 64, 128)
+    if b.chance(0.08):
+        # A view may be far larger than its buffer.
+        rows, stride = b.among((2**20, 2**31 // element.size), (4, 2**33), (2**34, extent))
+        table = view(b, source, View((rows, extent), element), 0, (stride, 1))
+        row = below(b, 2 if stride == extent else 1, number(b, INDEX))
+        return Place(table, extent, lambda at: [row, at])
     if b.chance(0.3):
         rows, extent = b.among(2, 3, 8), min(extent, 12)
         strides = b.among(None, None, (extent + 1, 1), (1, rows), (0, 2))
@@ -188,12 +205,43 @@ def slab_of(b: Builder, buffer: Value) -> Value:
     return subview(b, whole, SLAB, [apply(b, "mul", own, SLAB_WORDS)])
 
 
-def allocate(b: Builder, type: Buffer, space: Space, size: int) -> Value:
+def _dependent_slabs(b: Builder) -> None:
+    """Their type names a value, and they can stand for one another."""
+    if b.pick(lambda it: it == COLUMNS):
+        strides = [b.grid.total]
+        type = View((SLAB_WORDS,), I32, _layout(b, strides), purpose=SLAB.purpose)
+        for _ in range(2):
+            b.keep(view(b, b.need(COLUMNS), type, scaled(b, in_grid(b), I32.size), strides))
+        return
+    extent = b.known(INDEX, SLAB_WORDS)
+    type, form = (
+        View((extent,), I32, purpose=SLAB.purpose),
+        Form("view.refine $0 : #0 -> #r", _same),
+    )
+    for _ in range(2):
+        b.keep(b.pure(type, [slab_of(b, b.need(ROWS, TILE, PRIVATE)), extent], form))
+
+
+def _same(memory: Pointer | Window, *_: int) -> Pointer | Window:
+    return memory
+
+
+def _constant_data(b: Builder) -> None:
+    if b.data_space != "constant":
+        raise Inapplicable
+    contents = b.random.randbytes(DATA_BYTES)
+    text = f'buffer.constant align(16) bytes("{contents.hex()}") : buffer'
+    b.keep(b.pure(DATA, [], Form(text, lambda: Pointer(Storage(bytearray(contents), None)))))
+
+
+def allocate(
+    b: Builder, type: Buffer, space: Space, size: int, contents: bytes | None = None
+) -> Value:
     if space == "workgroup":
         # A loop that carries an allocation needs a copy for each carried value, and one more.
         b.reserve_workgroup_bytes(size * (4 if type == TILE and b.scope.trips > 1 else 1))
     result = b.new(type, spread=Spread.LANE if space == "private" else Spread.WORKGROUP)
-    return b.value_of(Allocation([result], [], space, size, b.among(8, 16, 16, 64)))
+    return b.value_of(Allocation([result], [], space, size, b.among(8, 16, 16, 64), contents))
 
 
 def _store_all(who: Invocation, words: tuple[int, ...], slab: Window) -> None:
@@ -208,10 +256,11 @@ def _fill(who: Invocation, word: int, pointer: Pointer, start: int, size: int) -
 
 def fresh(b: Builder, type: Buffer) -> Value:
     """A `PRIVATE` or a `TILE` in which the invocation has written all of its slab."""
-    if type == PRIVATE:
-        buffer = allocate(b, type, "private", SLAB_BYTES)
-    else:
-        buffer = allocate(b, type, "workgroup", SLAB_BYTES * b.grid.size)
+    space: Space = "private" if type == PRIVATE else "workgroup"
+    size = SLAB_BYTES if type == PRIVATE else SLAB_BYTES * b.grid.size
+    if b.chance(0.12):
+        return allocate(b, type, space, size, b.random.randbytes(size))
+    buffer = allocate(b, type, space, size)
     if type == PRIVATE and b.chance(0.3):
         operands = [number(b, I32), buffer, b.constant(OFFSET, 0), b.constant(OFFSET, SLAB_BYTES)]
         b.effect(operands, Form("buffer.fill $0, $1[$2], $3 : i32", _fill))
@@ -242,20 +291,20 @@ def _noalias(b: Builder) -> None:
 
 def _buffer_fact(b: Builder) -> None:
     buffer = b.need(ROWS, COLUMNS, DATA, TILE, PRIVATE)
-    space = (
-        "workgroup" if buffer.type == TILE else "private" if buffer.type == PRIVATE else "global"
-    )
-    alignment = b.among(4, 8, 16) if space == "global" else 8
+    spaces: dict[Type, str] = {TILE: "workgroup", PRIVATE: "private", DATA: b.data_space}
+    alignment = 8 if buffer.type in (TILE, PRIVATE) else b.among(4, 8, 16)
     text = b.among(
         f"buffer.assume.alignment $0 {{minimum_alignment = {alignment}}} : buffer",
-        f"buffer.assume.memory_space<{space}> $0 : buffer",
+        f"buffer.assume.memory_space<{spaces.get(buffer.type, 'global')}> $0 : buffer",
     )
-    b.keep(b.pure(buffer.type, [buffer], Form(text, lambda pointer: pointer)))
+    b.keep(b.pure(buffer.type, [buffer], Form(text, _same)))
 
 
 VIEWS = [
     Statement(_words, 0.6),
     Statement(lambda b: b.keep(slab_of(b, b.need(ROWS, TILE, PRIVATE))), 1.2),
+    Statement(_dependent_slabs, 0.6),
+    Statement(_constant_data, 0.5),
     Statement(_noalias, 0.7),
     Statement(_buffer_fact, 0.6),
 ]

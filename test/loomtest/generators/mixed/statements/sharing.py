@@ -119,11 +119,12 @@ def _kind(b: Builder) -> tuple[str, Scalar]:
     return b.among(*ATOMIC_KINDS, "addi"), b.among(I32, I32, *INTEGERS)
 
 
-def _cells(b: Builder, purpose: str, element: Scalar) -> Place:
+def _cells(b: Builder, purpose: object, element: Scalar, around: int = 0) -> Place:
     """Global memory that only atomics of one kind touch."""
 
     def make() -> Value:
-        initial = b"".join(encoded(b.random.randint(-99, 99), element) for _ in range(CELLS))
+        numbers = (around + b.random.randint(-99, 99) for _ in range(CELLS))
+        initial = b"".join(encoded(each, element) for each in numbers)
         return b.buffer_argument(RESERVED, Memory(initial, True))
 
     return Place(view(b, b.fixture((purpose, element), make), View((CELLS,), element)), CELLS)
@@ -177,6 +178,22 @@ def _tickets(b: Builder) -> None:
     b.effect([*views, number(b, element), below(b, CELLS)], Form(text, meaning))
 
 
+def _rounding_sum(b: Builder) -> None:
+    """Every term is the same, so the order does not matter although the sums round."""
+    term = b.among(1, 3, 5)
+    cells, attributes = _cells(b, term, F32, 2**F32.precision), atomic_attributes(b, ["device"])
+
+    def meaning(who: Invocation, window: Window, at: int) -> None:
+        window.update(who, [at], "addf", lambda old: old + term)
+
+    name = f"%term{next(b.numbers)}"
+    text = (
+        f"{name} = scalar.constant {term}.0 : f32\n"
+        f"view.atomic.reduce<addf> {name}, $0[$1] {attributes} : f32, #0"
+    )
+    b.effect([cells.view, below(b, CELLS)], Form(text, meaning))
+
+
 def _histogram(b: Builder) -> None:
     (kind, element), size = _kind(b), b.grid.size
     buffer = allocate(b, RESERVED, "workgroup", size * element.size)
@@ -196,5 +213,6 @@ BARRIERS = [
 ATOMICS = [
     Statement(_global_atomic, 1.5, Right.EFFECTS),
     Statement(_tickets, 0.4, Right.EFFECTS),
+    Statement(_rounding_sum, 0.3, Right.EFFECTS),
     Statement(_histogram, 0.5, Right.EFFECTS, Spread.WORKGROUP),
 ]
