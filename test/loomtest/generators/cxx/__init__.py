@@ -59,7 +59,7 @@ class Program:
     def _starts(self) -> list[int]:
         return [0, 0, *(each.nbytes // 2 * self.is_centred for each in self.initial[2:])]
 
-    def _launch(self) -> host.Launch:
+    def launch(self) -> host.Launch:
         arguments = list(zip(self.initial, self._starts(), strict=True))
         return host.Launch(self.source.text, self.groups, arguments)
 
@@ -67,7 +67,7 @@ class Program:
         if not self._expected:
             programs = list({self, *_WAITING})
             _WAITING.clear()
-            found = host.results([each._launch() for each in programs])
+            found = host.results([each.launch() for each in programs])
             for program, buffers in zip(programs, found, strict=True):
                 program._expected = buffers
         return self._expected
@@ -107,7 +107,7 @@ def _data(numbers: np.random.Generator, type: str, count: int) -> Array:
     return (words / 7).astype(np.float32 if type == "float" else np.float64)
 
 
-def make(seed: int, _subgroup_size: int = 0) -> Program:
+def make(seed: int, _device: str = "") -> Program:
     writer, numbers = KernelWriter(seed), np.random.default_rng(seed)
     initial = [
         _data(numbers, "long", THREADS * WORDS),

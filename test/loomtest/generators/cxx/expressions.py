@@ -59,6 +59,7 @@ class Expressions(Scope):
         makers = [self._sum] * 4 + [self._read] * 4 + [self._bitwise, self._shift] * 2
         makers += [self._quotient, self._unary, self.condition, self._choice, self._cast]
         makers += [self._extremum, self._library, self._difference, self._pure_call, self._method]
+        makers += [self._constant, self._lane]
         return self.one_of([partial(each, depth - 1) for each in makers])
 
     def integer(self, depth: int) -> Node:
@@ -98,6 +99,24 @@ class Expressions(Scope):
     def _read(self, depth: int) -> Node:
         place = self.place(self.pick(self.palette), depth) or self.any_place(depth)
         return node(referent(place.role), "$", place)
+
+    def _constant(self, depth: int) -> Node:
+        forms = [
+            node("short", "(TABLE + 4)[$]", self.subscript(depth)),
+            node("char", '"loom\\377\\200!"[$ & 7]', self.integer(depth)),
+            node("int", "std::min(LIMIT, as<int>($))", self.integer(depth)),
+            node("int", "($ ? LIMIT : FLOOR)", self.condition(depth)),
+            node("int", "(+colour(as<signed char>($)))", self.integer(depth)),
+            node("unsigned char", "punned($).bytes[$ & 7]", self.value(depth), self.integer(0)),
+            node("unsigned", "digest(std::initializer_list<long>{5, as<int>($)})", self.integer(0)),
+        ]
+        return self.pick(forms)
+
+    def _lane(self, depth: int) -> Node | None:
+        vector = self.visible(Form.VECTOR)
+        return vector and node(
+            vector.type, f"as<{vector.type}>({vector.name}[$])", self._index(4, depth)
+        )
 
     def _sum(self, depth: int) -> Node:
         a, b, operator = self.value(depth), self.value(depth), self.pick("+-*")
@@ -202,6 +221,8 @@ class Expressions(Scope):
 
     def _pointer_comparison(self) -> Node | None:
         cursor, middle = self.visible(Form.CURSOR), self.visible(Form.MIDDLE)
+        if (pointer := self.visible(Form.POINTER)) and self.chance(0.4):
+            return node("bool", f"({pointer.name} == &$)", self.place(pointer.type, 1) or Node(()))
         if cursor and self.chance(0.6):
             other = self.near(node("", cursor.middle), 0)
             return node("bool", f"({cursor.name} {self.pick(COMPARISONS)} $)", other)
@@ -303,7 +324,8 @@ class Expressions(Scope):
         if depth <= 0 or self.chance(0.6):
             return named
         other = self.middle(type, depth - 1) or named
-        return node(named.role, "($ ? $ : $)", self.condition(0), named, other)
+        # Without the plus, GCC 12 may lose the subscript in `(c ? p : q)[i]`.
+        return node(named.role, "(+($ ? $ : $))", self.condition(0), named, other)
 
     def any_place(self, depth: int, writable: bool = False) -> Node:
         types = [each.type for each in self.variables if each.type != RECORD] + self.members
@@ -316,6 +338,7 @@ class Expressions(Scope):
             each
             for each in self.variables
             if each.is_writable >= writable
+            and each.form != Form.VECTOR
             and (each.type == type or each.type == RECORD and type in self.members)
         ]
         if not holders:
@@ -339,13 +362,20 @@ class Expressions(Scope):
         if type != RECORD and self.chance(0.4):
             call = f"std::{self.pick(['min', 'max'])}($, $)"
             return node(role, f"const_cast<{role}>({call})" if writable else call, a, b)
-        template = self.pick(["($ ? $ : $)", "(*($ ? &$ : &$))", f"either<{role}>($, $, $)"])
-        return node(role, template, self.condition(0), a, b)
+        forms = [
+            "($ ? $ : $)",
+            "(*($ ? &$ : &$))",
+            f"either<{role}>($, $, $)",
+            "(*or_else($, &$, &$))",
+        ]
+        return node(role, self.pick(forms), self.condition(0), a, b)
 
     def _element(self, holder: Variable, depth: int) -> Node:
         name = node("", holder.name)
         if holder.form == Form.OBJECT:
             return name
+        if holder.form == Form.POINTER:
+            return node("", "(*$)", name)
         if holder.form == Form.ARRAY:
             return node("", "$[$]", name, self._index(2 if holder.type == RECORD else 4, depth))
         if holder.form == Form.CURSOR:

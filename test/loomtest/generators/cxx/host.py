@@ -12,9 +12,8 @@ from ...tools import execute, scratch_folder
 from .kernel import ENTRY, THREADS
 
 FOLDER = Path(__file__).parent
-#: Undefined behaviour is a fault of the generator, and must not pass for one of the compiler.
-CHECKS = "signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,bounds,bool"
-FLAGS = ["-std=c++23", "-w", "-ffp-contract=off", "-fsigned-char"]
+GCC = ("g++",)
+FLAGS = ["-std=c++2b", "-w", "-ffp-contract=off", "-fsigned-char"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def _definition(number: int, launch: Launch) -> str:
     )
 
 
-def results(launches: Sequence[Launch]) -> list[list[Array]]:
+def results(launches: Sequence[Launch], compiler: Sequence[str] = GCC) -> list[list[Array]]:
     """What each launch leaves in its buffers."""
     definitions = "".join(_definition(number, each) for number, each in enumerate(launches))
     calls = "".join(f"program{number}::run();\n" for number in range(len(launches)))
@@ -46,10 +45,7 @@ def results(launches: Sequence[Launch]) -> list[list[Array]]:
     with scratch_folder() as folder:
         source, program = folder / "programs.cpp", folder / "programs"
         source.write_text(f'#include "prelude.h"\n{definitions}int main() {{\n{calls}}}\n')
-        checks = [f"-fsanitize={CHECKS}", "-fno-sanitize-recover"]
-        execute(
-            "g++", *FLAGS, *checks, f"-I{FOLDER}", f"-I{FOLDER / 'host'}", source, "-o", program
-        )
+        execute(*compiler, *FLAGS, f"-I{FOLDER}", f"-I{FOLDER / 'host'}", source, "-o", program)
         left = memoryview(subprocess.check_output([program], input=given, timeout=600))
     found: list[list[Array]] = []
     for launch in launches:

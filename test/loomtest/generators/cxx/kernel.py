@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from .arithmetic import SCALARS
+from .arithmetic import FLOATS
+from .functions import Functions
 from .scope import WINDOW, Form, Variable
-from .statements import Context, Statements
+from .statements import Context
 from .syntax import Node, joined, node, statement
 
 THREADS = 64
@@ -18,7 +19,7 @@ ENTRY = "ENTRY"
 QUALIFIERS = ["static", "static __forceinline__", "static __attribute__((noinline))", ""]
 
 
-class KernelWriter(Statements):
+class KernelWriter(Functions):
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self.groups = self.pick([1, 2])
@@ -26,13 +27,14 @@ class KernelWriter(Statements):
         self.elements = self.random.choices(self.palette, k=2)
         #: Whether the kernel is given pointers to the middle of those buffers.
         self.is_centred = self.chance(0.5)
+        self.shared = Variable(self.name("m"), self.pick(self.palette), Form.MIDDLE)
 
     def _inputs(self) -> list[Node]:
         lines = []
         for word in range(WORDS):
             type = self.palette[word]
             divided = f"long(in[{WORDS} * id + {word}]) / {type}(7)"
-            source = f"in[{WORDS} * id + {word}]" if type not in SCALARS[-2:] else divided
+            source = f"in[{WORDS} * id + {word}]" if type not in FLOATS else divided
             source += " & 1" * (type == "bool")
             lines.append(self.declare(Variable(self.name("v"), type), f"{type} # = {source};"))
         return lines
@@ -49,13 +51,12 @@ class KernelWriter(Statements):
         ]
 
     def _shared_window(self) -> Node:
-        type, size = self.pick(self.palette), THREADS // self.groups
+        type, size = self.shared.type, THREADS // self.groups
         template = (
             f"__shared__ {type} #_shared[{size}][{WINDOW}];\n"
             f"{type} *const # = &#_shared[threadIdx.x][{WINDOW // 2}];\n"
             f"for (int at = -4; at < 4; ++at) #[at] = fold($, at) % 101;"
         )
-        self.shared = Variable(self.name("m"), type, Form.MIDDLE)
         return self.declare(self.shared, template, self.value(0))
 
     def _exchange(self) -> Node:
@@ -66,7 +67,7 @@ class KernelWriter(Statements):
             f"note({self.context.trace}, ({name}_shared[as<unsigned>($) % {size}] + 4)[$]);\n"
             f"__syncthreads();"
         )
-        return statement(f"{{\n(void){name};\n{template}\n}}", self.integer(0), self.subscript(0))
+        return statement(template, self.integer(0), self.subscript(0))
 
     def _shuffle(self) -> Node:
         value = self.exactly(self.pick(["int", "unsigned long", "float", "double"]), self.value(1))
@@ -90,7 +91,7 @@ class KernelWriter(Statements):
         together = [self._exchange, self._shuffle, self._rounds, self._atomic]
         if number == SECTIONS - 1:
             self.context, together = Context(self.context.trace, (name, "void")), []
-        lines = [self.one_of(makers) for _ in range(2)]
+        lines = [self.one_of(makers) for _ in range(3)]
         if together and self.chance(0.6):
             lines.append(self.one_of(together))
         if number == SECTIONS - 1:

@@ -6,9 +6,15 @@
 #include <bit>
 #include <cmath>
 #include <hip/hip_runtime.h>
+#include <cstring>
+#include <initializer_list>
 #include <limits>
 #include <type_traits>
 #include <utility>
+
+constexpr short TABLE[8] = {3, -1, 400, -32768, 5, 9};
+constexpr int LIMIT = 1000, FLOOR = -7;
+enum colour : signed char { red, green };
 
 template <class T, class From> __device__ __forceinline__ T as(From it) { return static_cast<T>(it); }
 
@@ -50,11 +56,28 @@ template <class Reference> __device__ Reference either(bool is_first, Reference 
   if (is_first) return a;
   return b;
 }
+template <class T, class Other> __device__ auto or_else(bool is_first, T *a, Other *b) {
+  T *found = nullptr;
+  if (is_first) found = a;
+  return found ? found : b;
+}
 // The two may be one object.
 template <class T> __device__ void blend(T &a, const T &b) {
   if constexpr (std::is_class_v<T>) a += b;
   else a = fold(b) % 100, a = fold(a, b) % 100;
 }
+
+template <int N, class Body> __device__ void repeat(Body body) {
+  [&]<int... I>(std::integer_sequence<int, I...>) { (body(I), ...); }(std::make_integer_sequence<int, N>());
+}
+
+template <class Vector, class T> __device__ Vector splat(T it) { return Vector{it, it, it, it}; }
+
+union pun {
+  unsigned long word;
+  unsigned char bytes[8];
+};
+template <class T> __device__ pun punned(T it) { return {bits(it)}; }
 
 template <class T> struct window {
   T *last;

@@ -25,6 +25,10 @@ class Form(Enum):
     MIDDLE = auto()
     #: A pointer to any element of a window.
     CURSOR = auto()
+    #: A pointer to one object.
+    POINTER = auto()
+    #: GCC's vector of four lanes.
+    VECTOR = auto()
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Variable:
     type: str
     form: Form = Form.OBJECT
     is_writable: bool = True
-    #: Of a cursor: a constant pointer to the middle of its window.
+    #: Of a cursor: a constant pointer to the middle of its window. Of a pointer: another such.
     middle: str = ""
     #: Whether the pointer itself may be written. A cursor stays in its window, and a middle leaves.
     can_move: bool = False

@@ -1,14 +1,13 @@
-"""Statements, declarations and functions."""
+"""Statements and jumps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .arithmetic import FLOATS, SCALARS
-from .effects import Effects
-from .expressions import referent
-from .scope import RECORD, Form, Function, Variable
+from .arithmetic import FLOATS, SCALARS, is_signed
+from .declarations import Declarations
+from .scope import RECORD, Form, Variable
 from .syntax import Node, joined, node, statement
 
 #: Headers of at most five trips, with the type of the counter `#`. A bound `$` is from 0 to 3.
@@ -45,7 +44,7 @@ class Context:
     jumps: tuple[str, ...] = ()
 
 
-class Statements(Effects):
+class Statements(Declarations):
     context = Context("")
 
     @contextmanager
@@ -61,6 +60,7 @@ class Statements(Effects):
     def final_notes(self, variables: list[Variable]) -> list[Node]:
         """Statements that make the trace depend on all that these variables hold."""
         forms = {Form.OBJECT: "{0}", Form.ARRAY: "digest({0})", Form.CURSOR: "{0} - {1}"}
+        forms |= {Form.POINTER: "*{0}", Form.VECTOR: "fold({0}[0], {0}[1], {0}[2], {0}[3])"}
         return [
             self.note(node("", forms[each.form].format(each.name, each.middle)))
             for each in variables
@@ -68,11 +68,16 @@ class Statements(Effects):
         ]
 
     def statement(self, depth: int) -> Node:
-        makers = [self._effect] * 7 + [self.declaration] * 3 + [self._copy] * 2
+        return self.one_of([partial(each, depth) for each in self.statement_makers(depth)])
+
+    def statement_makers(self, depth: int) -> list[Callable[[int], Node | None]]:
+        makers: list[Callable[[int], Node | None]] = [self._effect] * 7
+        makers += [self.declaration] * 3 + [self._copy] * 2
+        makers += [self._repoint, self._repoint, self._lanes, self._lanes, self._bytes]
         if depth > 0:
             makers += [self._if, self._if, self._for, self._for, self._other_loop, self._walk]
-            makers += [self._switch, self._lambda]
-        return self.one_of([partial(each, depth) for each in makers])
+            makers += [self._switch]
+        return makers
 
     def block(self, depth: int, *declared: Variable) -> Node:
         with self.inner(*declared):
@@ -122,79 +127,48 @@ class Statements(Effects):
             return statement("$.absorb($);", a, self.value(1))
         return statement(self.pick(["$ = $;", "$ += $;"]), a, self.record(1))
 
-    def declaration(self, _depth: int = 0) -> Node:
-        makers = [self.scalar, self._reference, self._reference, self.array, self.record_variable]
-        makers += [self.window, self.cursor, self.cursor, self._moving_middle, self._binding]
-        return self.one_of(makers)
-
-    def declare(self, variable: Variable, template: str, *children: Node) -> Node:
-        self.variables.append(variable)
-        text = template.replace("#", variable.name)
-        return statement(text, *children, declares=(variable.name,))
-
-    def scalar(self) -> Node:
-        type = self.pick(self.palette)
-        return self.declare(
-            Variable(self.name("v"), type), f"{type} # = $;", self.convertible(type, 2)
-        )
-
-    def record_variable(self) -> Node:
-        if self.chance(0.3):
-            variable = Variable(self.name("a"), RECORD, Form.ARRAY)
-            return self.declare(variable, "record #[2] = {$, $};", self.record(0), self.record(0))
-        return self.declare(Variable(self.name("v"), RECORD), "record # = $;", self.record(1))
-
-    def _reference(self) -> Node | None:
-        type, writable = self.pick([*self.palette, RECORD]), self.chance(0.5)
-        variable = Variable(self.name("r"), type, is_writable=writable)
-        if not (place := self.place(type, 2, writable)):
+    def _repoint(self, _depth: int) -> Node | None:
+        pointer = self.visible(Form.POINTER)
+        if not pointer:
             return None
-        if not writable and type != RECORD and self.chance(0.2):
-            # The temporary lives as long as the reference, and the operand is copied to it.
-            parts = self.condition(0), place, self.exactly(type, self.value(1))
-            return self.declare(variable, f"{place.role}# = $ ? $ : as<{type}>($);", *parts)
-        return self.declare(variable, f"{place.role}# = $;", place)
+        a, b = pointer.name, pointer.middle
+        forms = [f"if ($) {a} = {b};", f"{a} = $ ? {a} : {b};", f"if ($) std::swap({a}, {b});"]
+        return statement(self.pick(forms), self.condition(0))
 
-    def _elements(self, type: str, most: int) -> Node:
-        count = self.random.randint(1, most)
-        return joined([self.exactly(type, self.value(0)) for _ in range(count)], ", ")
-
-    def array(self) -> Node:
-        type = self.pick(self.palette)
-        template = self.pick([f"{type} #[4] = {{$}};", f"std::array<{type}, 4> # = {{$}};"])
-        variable = Variable(self.name("a"), type, Form.ARRAY)
-        return self.declare(variable, template, self._elements(type, 4))
-
-    def window(self) -> Node:
-        type = self.pick(self.palette)
-        template = f"{type} #_all[8] = {{$}}, *const # = #_all + 4;"
-        variable = Variable(self.name("m"), type, Form.MIDDLE)
-        return self.declare(variable, template, self._elements(type, 6))
-
-    def _moving_middle(self) -> Node | None:
-        if not (other := self.visible(Form.MIDDLE)):
+    def _lanes(self, _depth: int) -> Node | None:
+        vector = self.visible(Form.VECTOR)
+        if not vector:
             return None
-        variable = Variable(self.name("m"), other.type, Form.MIDDLE, can_move=True)
-        return self.declare(variable, f"{other.type} *# = {other.name};")
+        name, type = vector.name, vector.type
+        other = (self.visible(Form.VECTOR, type) or vector).name
+        splat = f"splat<decltype({name})>($)"
+        operator = self.pick("+-*" if type in FLOATS else "&|^" if is_signed(type) else "+-*^")
+        forms = [
+            f"{name}[{self.context.trace} & 3] = $;",
+            f"{name} {operator}= {other} {operator} {splat};",
+            f"{name} = {other} < {splat} ? {name} : {name} {operator} {other};",
+            f"{name} = __builtin_shufflevector({name}, {other} {operator} {splat}, 6, 0, 3, 5);",
+        ]
+        return statement(self.pick(forms), self.exactly(type, self.value(1)))
 
-    def cursor(self) -> Node | None:
-        other = self.visible(Form.MIDDLE)
-        if not (other and (start := self.middle(other.type, 1))):
+    def _bytes(self, _depth: int) -> Node | None:
+        middle = self.visible(Form.MIDDLE)
+        if not middle:
             return None
-        name, middle = self.name("c"), self.name("m")
-        text = f"{other.type} *const {middle} = $, *{name} = $;"
-        made = statement(text, start, self.near(node("", middle), 0), declares=(name, middle))
-        self.variables.append(Variable(name, other.type, Form.CURSOR, middle=middle, can_move=True))
-        return made
-
-    def _binding(self) -> Node:
-        a, b = self.value(1), self.value(0)
-        names = self.name("v"), self.name("v")
-        self.variables += [Variable(names[0], a.role), Variable(names[1], b.role)]
-        template = f"auto [{', '.join(names)}] = std::make_pair($, $);"
-        return statement(template, a, b, declares=names)
+        name = middle.name
+        forms = [
+            f"memcpy({name} - 4 + ($ & 1), {name} + 1, 3 * sizeof *{name});",
+            f"memset({name} - 3, 0, ($ & 3) * sizeof *{name});",
+        ]
+        return statement(self.pick(forms), self.integer(0))
 
     def _if(self, depth: int) -> Node:
+        if self.chance(0.15):
+            value = self.value(1)
+            variable = Variable(self.name("v"), value.role)
+            arms = (self.block(depth - 1, variable) for _ in range(2))
+            template = f"if (auto {variable.name} = $) $ else $"
+            return statement(template, value, *arms, declares=(variable.name,))
         condition = self.effect(2) if self.chance(0.2) else self.condition(1)
         if self.chance(0.5):
             return statement("if ($) $", condition, self.block(depth - 1))
@@ -268,67 +242,3 @@ class Statements(Effects):
                 for label in labels
             ]
         return statement("switch ($) {\n$}", self.subscript(1), joined(cases), declares=(name,))
-
-    def _parameters(self, name: str, has_effects: bool, result: str) -> list[tuple[str, Variable]]:
-        """Those that the function may return are named for it."""
-        shapes = ["{}", "{}", "const {} &", *["{} &", "{} *", "{} *"] * has_effects]
-        windows = [each.type for each in self.variables if each.form == Form.MIDDLE]
-        roles = [result] * 2 if result.endswith(("&", "*")) else []
-        prefixes = [f"{name}_{at}" for at in range(len(roles))]
-        for _ in range(self.pick([1, 2, 2])):
-            shape = self.pick(shapes)
-            roles.append(
-                shape.format(self.pick(windows or ["int"]) if "*" in shape else self.type())
-            )
-            prefixes.append(self.name("p"))
-        forms = [Form.MIDDLE if each.endswith("*") else Form.OBJECT for each in roles]
-        return [
-            (role, Variable(own, referent(role), form, not role.startswith("const")))
-            for role, own, form in zip(roles, prefixes, forms, strict=True)
-        ]
-
-    def type(self) -> str:
-        return self.pick([*self.palette, *self.palette, RECORD])
-
-    def define(self, name: str, head: str, depth: int, captured: list[Variable]) -> Node:
-        """A function or a lambda. `head` has `{result}` and `{parameters}`."""
-        has_effects = any(each.is_writable for each in captured) or self.chance(0.6)
-        middle, result = self.visible(Form.MIDDLE), self.type()
-        if has_effects:
-            scalar = self.pick(self.palette)
-            result = self.pick(
-                [scalar, scalar, f"{scalar} &", f"{middle.type} *" if middle else scalar]
-            )
-        parameters, trace = self._parameters(name, has_effects, result), self.name("h")
-        own = [variable for _, variable in parameters]
-        with self.within(Context(trace, (name, result))):
-            self.variables = [*captured, *own, Variable(trace, "unsigned")]
-            if not has_effects:
-                self.functions = [each for each in self.functions if not each.has_effects]
-            body = self.block(depth), self.leave()
-        listed = ", ".join(f"{role} {variable.name}" for role, variable in parameters)
-        template = head.format(result=result, parameters=listed)
-        roles = tuple(role for role, _ in parameters)
-        self.functions.append(Function(name, roles, result, has_effects))
-        names = (name, trace, *(each.name for each in own))
-        text = f"{template} {{\nunsigned {trace} = 1;\n$\n$\n}};"
-        return statement(text, *body, declares=names)
-
-    def _lambda(self, depth: int) -> Node:
-        name = self.name("f")
-        if self.chance(0.6):
-            head = f"auto {name} = [&]({{parameters}}) -> {{result}}"
-            made = self.define(name, head, depth - 1, self.variables)
-        else:
-            scalars = [each for each in self.variables if each.form == Form.OBJECT]
-            sources = {self.name("k"): each for each in self.random.choices(scalars, k=2)}
-            copies = [Variable(copy, source.type) for copy, source in sources.items()]
-            listed = ", ".join(f"{copy} = {source.name}" for copy, source in sources.items())
-            head = f"auto {name} = [{listed}]({{parameters}}) mutable -> {{result}}"
-            functions = self.functions
-            self.functions = [each for each in functions if each.name.startswith("g")]
-            made = self.define(name, head, depth - 1, copies)
-            self.functions = [*functions, self.functions[-1]]
-            made = replace(made, declares=(*made.declares, *sources))
-        call = self.call(1, lambda each: each.name == name and each.result in SCALARS)
-        return joined([made, self.note(replace(call, role=""))]) if call else made
