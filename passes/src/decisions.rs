@@ -29,6 +29,13 @@ impl Decisions {
         &self.warnings
     }
 
+    /// The copies of an op get one warning.
+    pub(crate) fn warn(&mut self, warning: Diagnostic) {
+        if self.warnings.iter().all(|it| it.span != warning.span) {
+            self.warnings.push(warning.with_severity(Severity::Warning));
+        }
+    }
+
     /// Keeps the warnings among `found`, and returns the rest.
     pub(crate) fn sift(&mut self, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
         (self.warnings).extend(found.extract_if(.., |it| it.severity == Severity::Warning));

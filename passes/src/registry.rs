@@ -286,7 +286,10 @@ fn each_entry(
         .filter_map(|name| symbols.get(name))
         .filter(|it| is_entry(*it));
     explained(module, options, |decisions| {
-        entries.try_for_each(|entry| work(entry, decisions))
+        entries.try_for_each(|entry| {
+            structurize::balance_loops(entry)?;
+            work(entry, decisions)
+        })
     })
 }
 

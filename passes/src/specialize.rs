@@ -299,8 +299,9 @@ impl<'a> Session<'a> {
             Some(target) => target,
             None => Target::of(entry, &self.symbols, self.profile)?,
         };
-        if !job.is_launch_only {
-            self.structurize(entry)?;
+        match job.is_launch_only {
+            true => structurize::balance_loops(entry)?,
+            false => self.structurize(entry)?,
         }
         let leftovers = self.step("loom-specialize", |this| {
             let attic = Builder::at_end(Op::of_module(&this.attic).body(), entry.loc());

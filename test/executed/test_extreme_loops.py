@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 from loomtest import Program, run
 
 LANES, TOP, BOTTOM = 32, 2**63 - 1, -(2**63)
-EXIT = "%never = scalar.cmpi eq, %hash, %absent : i64\n func.exit %never : i1 { func.return %hash : i64 }"
+EXIT = """%never = scalar.cmpi eq, %hash, %absent : i64
+    func.exit %never : i1 { func.return %hash : i64 }"""
 #: A policy, and what the body starts with.
 FORMS = {
     "plain": ("", ""),

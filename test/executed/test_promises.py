@@ -12,14 +12,15 @@ from loomtest.tools import execute
 
 PAGE = (ROOT / "docs/llvm-promises.md").read_text()
 #: From LLVM's language reference.
-FLAGS = "nsw nuw nusw exact inbounds disjoint nneg samesign fast nnan ninf nsz arcp contract afn reassoc"
+FLAGS = "nsw nuw nusw exact inbounds disjoint nneg samesign "
+FLAGS += "fast nnan ninf nsz arcp contract afn reassoc"
 GROUPS = "indices buffers transfers control matrices formats scalars-i32 scalars-f32 "
 GROUPS += "accesses-f32 atomics-f32 collectives-i32"
 FAMILIES = ["amdgpu:gfx1151", "nvptx:sm_80", "cpu"]
 
 
 def promises(ir):
-    """Leaves out the attributes of intrinsics and the flags of constant addresses, which are LLVM's own."""
+    """Leaves out what LLVM adds by itself to intrinsics and to constant addresses."""
     lines = [line for line in ir.splitlines() if not line.startswith((";", "declare"))]
     text = re.sub(r'[@c]"[^"]*"|getelementptr [a-z ]*\(', "", "\n".join(lines))
     found = set(re.findall(r" !([a-z][\w.]*) !", text))

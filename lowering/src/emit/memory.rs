@@ -118,7 +118,8 @@ impl Emitter<'_> {
         if options.volatile {
             attrs.push(("volatile_", ctx.unit()));
         }
-        if options.nontemporal && options.atomic.is_none() {
+        // A CPU's streaming stores are not ordered by its atomics, and LLVM crashes on a narrow such load.
+        if options.nontemporal && options.atomic.is_none() && !self.machine().runs_in_turn() {
             attrs.push(("nontemporal", ctx.unit()));
         }
         if let Some(atomic) = options.atomic {

@@ -238,7 +238,8 @@ fn lower_kernel(
     let (instrumentation, reporter) = walk.finish_sanitizing(&e);
     machine.leave(&e);
 
-    let workgroup_storage_bytes = state.workgroup_bytes.get();
+    // An atomic on a byte or a half updates its whole word.
+    let workgroup_storage_bytes = state.workgroup_bytes.get().next_multiple_of(4);
     if let Some(op) = state.overflowing.get() {
         return Err(too_much_workgroup_memory(
             op,

@@ -37,7 +37,7 @@ pub fn choose(
         are_hidden: false,
     };
     if processor.borrows_layouts {
-        let fitting = || fitting_unit(kernel, facts, lanes);
+        let fitting = || fitting_unit(kernel, facts, symbols, lanes);
         layouts.unit = written_for.or_else(fitting).or(layouts.unit);
     }
     if processor.borrows_layouts || written_for.is_some() {
@@ -48,14 +48,24 @@ pub fn choose(
 }
 
 /// The first unit that has the most of the kernel's fragments, by their shapes and sizes.
-fn fitting_unit(kernel: Op, facts: &Facts, lanes: u32) -> Option<MatrixUnit> {
+fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Option<MatrixUnit> {
     use Kind::*;
-    let mut fragments = Vec::new();
-    kernel.walk(&mut |op| {
-        if let Some(VectorFragment | VectorFragmentLoad | VectorFragmentRepack) = op.kind() {
-            fragments.extend(facts.fragment(op.result(0)).map(|it| (op, it)));
-        }
-    });
+    let (mut fragments, mut bodies, mut next) = (Vec::new(), vec![kernel], 0);
+    while let Some(&body) = bodies.get(next) {
+        let own = (body != kernel).then(|| Facts::of(body));
+        body.walk(&mut |op| match op.kind() {
+            Some(VectorFragment | VectorFragmentLoad | VectorFragmentRepack) => {
+                let fragment = own.as_ref().unwrap_or(facts).fragment(op.result(0));
+                fragments.extend(fragment.map(|it| (op, it)));
+            }
+            Some(FuncCall) => {
+                let callee = symbols.function(op.word(Field::Callee));
+                bodies.extend(callee.filter(|it| !bodies.contains(it)));
+            }
+            _ => {}
+        });
+        next += 1;
+    }
     let holds = |instruction: &MatrixInstruction, (op, fragment): &(Op, _)| {
         let (role, value) = (role_of(fragment), op.result(0));
         let (element, count) = (element_of(value), lanes_of(&value.ty()).unwrap_or(1));

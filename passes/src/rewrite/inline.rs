@@ -1,6 +1,6 @@
 //! Inlines functions, providers and command programs.
 
-use super::{Frame, Result, Rewriter, branch::is_mentioned};
+use super::{Frame, Result, Rewriter, branch::is_mentioned, real_calls::obstacle};
 use crate::{
     Decided, Selection,
     edit::{self, Values},
@@ -38,6 +38,21 @@ impl Rewriter<'_, '_> {
             (None, place) => place == Place::Host && self.is_running(callee),
         };
         if !stays {
+            return self.inline(op, callee);
+        }
+        if has_body
+            && self.place == Place::Device
+            && let Some(why) = obstacle(
+                op,
+                callee,
+                &self.arguments(op),
+                (&self.facts, &self.session.symbols),
+            )
+        {
+            let warning = self
+                .loc(op)
+                .error(format!("this `noinline` call is inlined: {why}"));
+            self.session.decisions.warn(warning);
             return self.inline(op, callee);
         }
         if policy == Some("inline") && callee.is_set(Field::ImportModule) {

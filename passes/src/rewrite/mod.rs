@@ -10,6 +10,7 @@ mod fold;
 mod inline;
 mod number;
 mod query;
+mod real_calls;
 mod schedule;
 mod unroll;
 

@@ -6,10 +6,12 @@
 //! arguments; the enclosing branches and loops pass these on, and a test of the number guards the
 //! node wherever another destination is possible.
 
+mod balance;
 mod entries;
 mod graph;
 
 use crate::edit::{self, Values};
+pub(crate) use balance::balance_loops;
 use graph::{End, Graph, Id, Shape};
 use loom_dialects::{
     Block, Builder, Diagnostic, Field, Kind, Loc, Mapping, Op, Region, Ty, Value,
@@ -45,6 +47,7 @@ pub(crate) fn structurize(symbol: Op) -> Result<()> {
     let Some(entry) = symbol.block(Field::Body) else {
         return Ok(());
     };
+    balance_loops(symbol)?;
     if entry.next().is_none() && !graph::holds_exit(symbol) {
         return Ok(());
     }
