@@ -42,7 +42,7 @@ pub fn drop_needless_advances(symbol: Op) {
     if advances.is_empty() {
         return;
     }
-    let facts = Facts::of(symbol);
+    let facts = Facts::of_source(symbol);
     let needless = Vec::from_iter(advances.into_iter().filter_map(|advance| {
         // Its one user takes the offset next.
         let (user, position) = advance.result(0).uses().next()?;

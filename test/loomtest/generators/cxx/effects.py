@@ -15,7 +15,7 @@ EFFECT = "effect"
 class Effects(Expressions):
     def effect(self, depth: int) -> Node:
         makers = [self._assignment] * 4 + [self._update] * 4 + [self._call] * 3
-        makers += [self._step, self._cursor_move, self._cursor_move, self._byte]
+        makers += [self._step, self._cursor_move, self._cursor_move, self._byte, self._chain]
         if depth > 1:
             makers += [self._sequenced] * 5
         return node(EFFECT, "$", self.one_of([partial(each, depth) for each in makers]))
@@ -90,6 +90,12 @@ class Effects(Expressions):
         count = f"std::min<{self.pick(['unsigned', 'long', 'unsigned long', 'unsigned char'])}>"
         template = f"(*({name} {operator}= {count}({self.pick(DISTANCES)}, {room})))"
         return node("", template, self.integer(depth - 1))
+
+    def _chain(self, depth: int) -> Node:
+        """Each call is made before the arguments of the next are evaluated."""
+        target = self.any_place(depth - 1, writable=True)
+        template = f"tally<{referent(target.role)}>(${self.pick(['', ', 5'])}).add($).add($).calls"
+        return node("", template, target, self.value(depth - 1), self.value(0))
 
     def _byte(self, depth: int) -> Node | None:
         middle = self.visible(Form.MIDDLE)

@@ -56,10 +56,11 @@ class Expressions(Scope):
         """Of any arithmetic type, which is its role."""
         if depth <= 0:
             return self.literal() if self.chance(0.15) else self._read(0)
-        makers = [self._sum] * 4 + [self._read] * 4 + [self._bitwise, self._shift] * 2
+        makers: list[Callable[[int], Node | None]] = [self._sum, self._read] * 4
+        makers += [self._bitwise, self._shift] * 2
         makers += [self._quotient, self._unary, self.condition, self._choice, self._cast]
         makers += [self._extremum, self._library, self._difference, self._pure_call, self._method]
-        makers += [self._constant, self._lane]
+        makers += [self._constant, self._lane, self._guarded]
         return self.one_of([partial(each, depth - 1) for each in makers])
 
     def integer(self, depth: int) -> Node:
@@ -112,11 +113,30 @@ class Expressions(Scope):
         ]
         return self.pick(forms)
 
+    def _guarded(self, depth: int) -> Node | None:
+        """What would be undefined if it were evaluated outside its condition."""
+        variable = self.visible(
+            Form.OBJECT, self.pick([*STRICT, "unsigned", "signed char", "short"])
+        )
+        if not variable:
+            return None
+        type, other = common(variable.type), self.exactly("int", self.value(depth))
+        forms = [
+            (type, f"(# > 0 ? $ {self.pick('/%')} # : 1)"),
+            ("int", f"(# >= 0 && # < 32 ? $ {self.pick(['<<', '>>'])} # : 0)"),
+            (type, "(# < 999 && # >= 0 ? # * # + ($ >> 1) : # / 2)"),
+            ("bool", "(# < 0 || # > 7 || TABLE[#] < $)"),
+        ]
+        if middle := self.visible(Form.MIDDLE):
+            forms.append(("bool", f"(long(#) >= -4 && long(#) < 4 && {middle.name}[#] != $)"))
+        role, template = self.pick(forms)
+        return node(role, template.replace("#", variable.name), other)
+
     def _lane(self, depth: int) -> Node | None:
         vector = self.visible(Form.VECTOR)
-        return vector and node(
-            vector.type, f"as<{vector.type}>({vector.name}[$])", self._index(4, depth)
-        )
+        if not vector:
+            return None
+        return node(vector.type, f"as<{vector.type}>({vector.name}[$])", self._index(4, depth))
 
     def _sum(self, depth: int) -> Node:
         a, b, operator = self.value(depth), self.value(depth), self.pick("+-*")
@@ -176,7 +196,9 @@ class Expressions(Scope):
     def _cast(self, depth: int) -> Node:
         value = self.value(depth)
         if self.chance(0.1):
-            return node("float", "float(_Float16($))", self.exactly(self.pick(FLOATS), value))
+            halves = (self.exactly(self.pick(FLOATS), each) for each in (value, self.value(0)))
+            template = f"float(as<_Float16>(_Float16($) {self.pick('+-*/')} _Float16($)))"
+            return node("float", template, *halves)
         return self.exactly(self.pick(SCALARS), value)
 
     def _extremum(self, depth: int) -> Node:

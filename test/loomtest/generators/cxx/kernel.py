@@ -112,10 +112,11 @@ class KernelWriter(Functions):
         lines += [self.declaration() for _ in range(3)]
         for number in range(SECTIONS):
             lines += self._section(number, name)
+        promise = self.pick(["", "__restrict__ "])
         template = (
             f"using record = record_of<{', '.join(self.members)}>;\n$"
             f"{ENTRY}(const unsigned long *in, unsigned *out, "
-            f"{self.elements[0]} *first, {self.elements[1]} *second) {{\n"
+            f"{self.elements[0]} *{promise}first, {self.elements[1]} *{promise}second) {{\n"
             f"unsigned id = blockIdx.x * blockDim.x + threadIdx.x, {trace} = id;\n$}}\n"
         )
         return node("", template, joined(helpers), joined(lines), declares=(name, trace))

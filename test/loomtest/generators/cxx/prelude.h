@@ -85,6 +85,13 @@ template <class T> struct window {
   __device__ T &operator[](long subscript) const { return last[subscript - 3]; }
 };
 
+template <class T> struct tally {
+  T &total;
+  unsigned calls;
+  __device__ explicit tally(T &total, unsigned calls = 1) : total(total), calls(calls) {}
+  template <class U> __device__ tally &add(U it) { return total = fold(total, it, ++calls) % 100, *this; }
+};
+
 template <class Head> struct record_base {
   Head head;
   __device__ Head &first() { return head; }
