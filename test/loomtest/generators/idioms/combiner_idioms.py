@@ -1,7 +1,12 @@
 """Shapes that LLVM's generic combiners and its x86 and NVPTX code generators have got wrong."""
 
-from ...numbers import F16, F32, F64, I8, I16, I32, I64, Type
+from collections.abc import Callable
+from functools import reduce
+
+from ...numbers import F16, F32, F64, I8, I16, I32, I64, Float, Type
 from .builder import PREDICATES, Builder, Value
+from .float_idioms import BINARY as FLOAT_BINARY
+from .integer_idioms import BINARY, SHIFTS
 from .lanes import mask
 from .sources import FLOAT_CONSTANTS, condition, fitting, float_operand, floating, narrow
 
@@ -41,7 +46,7 @@ def chosen_blend(b: Builder) -> Value:
         blend = x & chooser | y & ~chooser
     else:
         blend = (x & bits).op(b.pick(["ori", "ori", "addi", "xori"]), y & ~bits)
-    arms: list[Value | int] = [blend, b.pick([x, y, x, y, 0])]
+    arms = [blend, x.like(0) if b.chance(0.2) else b.pick([x, y])]
     return condition(b).choose(*arms[:: b.pick([1, -1])])
 
 
@@ -96,6 +101,47 @@ def equal_pieces(b: Builder) -> Value:
     return left.compare(b.pick(["eq", "ne"]), right)
 
 
+def _step(b: Builder, type: Type) -> Callable[[Value, int], Value]:
+    """An op for each lane of `type`. The lanes may differ a little."""
+    is_float = isinstance(type.element, Float)
+    if b.chance(0.3):
+        element, is_signed = b.float() if is_float else b.integer(), b.chance()
+        return lambda lane, _: lane.to(element, is_signed != b.chance(0.1))
+    usual, rare = (b.pick(FLOAT_BINARY if is_float else BINARY + SHIFTS) for _ in range(2))
+    others, selects = b.value(type.element, type.shape), b.chance(0.15)
+    constant_rate, word = b.pick([0, 0.3, 1]), b.pick(PREDICATES["cmpf" if is_float else "cmpi"])
+
+    def step(lane: Value, at: int) -> Value:
+        op = rare if b.chance(0.15) else usual
+        if b.chance(0.15):
+            return lane
+        if op in SHIFTS:
+            return lane.op(op, b.between(0, lane.bits - 1))
+        other = b.any_constant(lane.type) if b.chance(constant_rate) else _lane(others, at)
+        result = lane.op(op, other) if b.chance(0.9) else other.op(op, lane)
+        return lane.compare(word, other).choose(result, lane) if selects else result
+
+    return step
+
+
+def _lane(x: Value, at: int) -> Value:
+    return x.builder.apply("extract", Type(x.element), x, numbers=[at])
+
+
+def like_scalars(b: Builder) -> Value:
+    """The SLP vectorizer joins scalars that are computed nearly alike, and narrows them."""
+    length = b.pick([2, 4, 4, 4, 8])
+    x = b.value(b.float() if b.chance(0.2) else b.integer(), (length,))
+    lanes = [_lane(x, b.between(0, length - 1) if b.chance(0.1) else at) for at in range(length)]
+    for _ in range(b.between(1, 4)):
+        step = _step(b, Type(lanes[0].element, (length,)))
+        lanes = [step(lane, at) for at, lane in enumerate(lanes)]
+    if lanes[0].is_float or b.chance(0.6):
+        return b.apply("from_elements", Type(lanes[0].element, (length,)), *lanes)
+    op = b.pick(BINARY)
+    return reduce(lambda total, lane: total.op(op, lane), lanes + lanes[: b.pick([0, 0, 2])])
+
+
 #: Each with its weight.
 COMBINER_IDIOMS = {
     high_half: 2,
@@ -104,4 +150,5 @@ COMBINER_IDIOMS = {
     shared_limit: 1,
     distance: 1,
     equal_pieces: 1,
+    like_scalars: 3,
 }
