@@ -12,10 +12,9 @@ A reply is {"done": VALUE}, {"fault": MESSAGE} or {"refused": MESSAGE}.
 import json
 import signal
 import sys
+from mmap import mmap
+from pathlib import Path
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from hsaco_emu import Argument, CodeObject, EmulatorError, Fault, Launch, Pointer, run
 
@@ -23,8 +22,9 @@ from hsaco_emu import Argument, CodeObject, EmulatorError, Fault, Launch, Pointe
 UNLIMITED = 2**62
 
 
-def allocation(buffer: dict[str, Any]) -> NDArray[np.uint8]:
-    return np.memmap(buffer["file"], np.uint8, "r+")[buffer["start"] :][: buffer["length"]]
+def allocation(buffer: dict[str, Any]) -> memoryview:
+    with Path(buffer["file"]).open("r+b") as file:
+        return memoryview(mmap(file.fileno(), 0))[buffer["start"] :][: buffer["length"]]
 
 
 def unpack(arguments: list[Any]) -> list[Argument]:

@@ -2,15 +2,17 @@
 
 import ctypes
 from mmap import mmap
-from typing import Any
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .errors import BadInput, Fault, Overrun
 from .machine import FIRST_REGION, REGION_BITS, REGION_START, Machine, Region, Space, Wave
 
+# Importing NumPy takes longer than most launches.
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 #: Writable, contiguous bytes.
-Storage = bytearray | mmap | NDArray[Any]
+Storage: TypeAlias = "bytearray | memoryview | mmap | NDArray[Any]"
 #: What was never written reads as a NaN in every float format.
 POISON = 0xFF
 

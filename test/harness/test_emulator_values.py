@@ -106,7 +106,11 @@ def test_another_float_mode_is_refused(setting, random):
 @pytest.mark.parametrize("form", sorted(STOPPING))
 def test_an_instruction_without_a_case_stops_the_launch(form, random):
     name = form.split()[0]
-    operands = {"s_trap": "2", "s_sendmsg_rtn_b32": "s8, sendmsg(MSG_RTN_GET_REALTIME)"}
+    operands = {
+        "s_trap": "2",
+        "s_sethalt": "5",
+        "s_sendmsg_rtn_b32": "s8, sendmsg(MSG_RTN_GET_REALTIME)",
+    }
     with pytest.raises((Fault, Unsupported), match=name):
         run("gfx1151", f"{name} {operands.get(name, '')}", random)
 

@@ -22,8 +22,8 @@ from .vector import VECTOR
 
 #: One processor of each family, with the size of its waves.
 MACHINES = [("gfx1151", 32), ("gfx1201", 32), ("gfx942", 64), ("gfx1151", 64), ("gfx1201", 64)]
-#: These end a launch with an error: a trap, the padding after the code, and a read of the clock.
-STOPPING = {"s_trap SOPP", "s_code_end SOPP", "s_sendmsg_rtn_b32 SOP1"}
+#: These end a launch with an error: traps, the padding after the code, and a read of the clock.
+STOPPING = {"s_trap SOPP", "s_sethalt SOPP", "s_code_end SOPP", "s_sendmsg_rtn_b32 SOP1"}
 
 
 class Report(NamedTuple):

@@ -166,7 +166,7 @@ def _plain(row: Row, bench: Bench, random: Random, encoding: str) -> Spelling:
             return _constant(kind, random, is_inline=False)
         if word in ("scc", "exec"):
             return Operand(kind, word, 0, "")
-        if word == "mask" and "e64" in encoding:
+        if word == "mask" and ("e64" in encoding or ("sdwa" in encoding and "cmp" in row.name)):
             return _register(kind, "s", 14 if results else 12, bench.wave)
         if word == "mask":
             return Operand(kind, "vcc", 0, "" if encoding == "dual" else bench.vcc)
@@ -189,7 +189,7 @@ KEEPS_HIGH_HALF = {
 
 
 def _with_signs(operand: Operand, random: Random) -> Operand:
-    if not operand.kind.is_float or operand.kind.count > 1 or operand.text[:1] != "v":
+    if not operand.kind.is_float or operand.kind.count > 1 or operand.text[:1] not in ("v", "s"):
         return operand
     sign = 1 << operand.kind.bits - 1
     if random.random() < 0.3:
@@ -258,13 +258,17 @@ def _choose_pairs(it: Spelling, random: Random) -> None:
             it.modifiers.append(f"{name}:[{','.join(map(str, column))}]")
 
 
-def _with_first_source(it: Spelling, random: Random, sort: str) -> Spelling:
-    index = next((at for at, each in enumerate(it.sources) if each.text[:1] in ("v", "s")), None)
-    # For these two, the manuals do not say what the high half of a constant is.
-    if index is not None and it.name != "v_pk_fmac_f16" and it.sources[index].kind.name != "2f32":
+def _with_uniform_source(it: Spelling, random: Random, sort: str) -> Spelling:
+    """Replaces a register by a scalar one (`s`), or by an `inline` or `literal` constant."""
+    places = [at for at, each in enumerate(it.sources) if each.text and each.file in ("v", "s")]
+    if places := [at for at in places if it.sources[at].kind.name != "mask"]:
+        index = random.choice(places)
         kind = it.sources[index].kind
-        register = _register(kind, "s", 16)
-        it.sources[index] = register if sort == "s" else _constant(kind, random, sort == "inline")
+        if sort == "s":
+            it.sources[index] = _register(kind, "s", 16)
+        # For these two, the manuals do not say what the high half of a constant is.
+        elif it.row.name != "v_pk_fmac_f16" and kind.name != "2f32":
+            it.sources[index] = _constant(kind, random, sort == "inline")
     return it
 
 
@@ -276,8 +280,10 @@ def vector_cases(row: Row, bench: Bench, random: Random) -> Iterator[list[Case]]
         yield [_plain(row, bench, random, "").case(1)]
         return
 
-    def spell(encoding: str, level: int) -> Spelling:
+    def spell(encoding: str, level: int, sort: str = "") -> Spelling:
         it = _plain(row, bench, random, encoding)
+        if sort:
+            _with_uniform_source(it, random, sort)
         if encoding == "_sdwa":
             _choose_parts(it, random)
         elif level and row.name.startswith("v_pk_"):
@@ -294,7 +300,10 @@ def vector_cases(row: Row, bench: Bench, random: Random) -> Iterator[list[Case]]
     for encoding in ("_e32", "_e64", *["_sdwa"] * bench.is_cdna):
         yield [spell(encoding, level).case(bench.wave) for level in (2, 1, 0)]
     sort = random.choice(["s", "inline", "inline", "literal"])
-    yield [_with_first_source(spell("", 0), random, sort).case(bench.wave)]
+    yield [spell(*how, sort).case(bench.wave) for how in [("_e64", 1), ("", 0), ("", 0)]]
+    yield [spell("_e32", 0, "literal").case(bench.wave)]
+    if bench.is_cdna:
+        yield [spell("_sdwa", 0, "s").case(bench.wave)]
     for encoding, modifier in itertools.product(("_dpp", "_e64_dpp"), ROUTES):
         it = spell(encoding, 0)
         it.route, it.row = ROUTES[modifier], replace(row, suffix=f"{row.suffix} {modifier}")
@@ -316,4 +325,4 @@ def scalar_cases(row: Row, bench: Bench, random: Random) -> Iterator[list[Case]]
     yield [_plain(row, bench, random, "").case(1)]
     if random.random() < 0.3:
         sort = random.choice(["inline", "literal"])
-        yield [_with_first_source(_plain(row, bench, random, ""), random, sort).case(1)]
+        yield [_with_uniform_source(_plain(row, bench, random, ""), random, sort).case(1)]

@@ -151,7 +151,9 @@ def _put(kind: Kind, at: int, values: Array, state: Array, actual: Array) -> Non
     state["v"].view(type)[on, at] = kind.tolerated(kind.encode(values), found)[on]
 
 
-def _mixed(result: str, sources: tuple[str, ...], state: Array, actual: Array) -> None:
+def _mixed(
+    result: str, sources: tuple[str, ...], clamps: bool, state: Array, actual: Array
+) -> None:
     """The sum is rounded to 32 bits first, also for a result of 16."""
     words = [state["v"][..., at].astype("u8") for at in (2, 4, 6)]
     a, b, c = (
@@ -159,6 +161,7 @@ def _mixed(result: str, sources: tuple[str, ...], state: Array, actual: Array) -
         for each, part in zip(words, sources, strict=True)
     )
     total = F32.decode(F32.encode(fma(-a, abs(b), c)))
+    total = np.clip(np.nan_to_num(total), 0, 1) + 0 if clamps else total
     _put(F32 if result == "f32" else F16, int(result == "hi"), total, state, actual)
 
 
@@ -208,7 +211,9 @@ def _floats(bench: Bench) -> Iterator[Case]:
         narrow = ",".join(str(int(each != "f32")) for each in sources)
         kinds = [F32 if each == "f32" else Kind("2f16") for each in sources]
         text = f"{name} v0, -v2, |v4|, v6 op_sel:[{high}] op_sel_hi:[{narrow}]"
-        yield Case(text, partial(_mixed, result, sources), partial(_fill, kinds))
+        for clamps in (False, True):
+            effect = partial(_mixed, result, sources, clamps)
+            yield Case(text + " clamp" * clamps, effect, partial(_fill, kinds))
     for function in (np.sin, np.cos):
         yield Case(f"v_{function.__name__}_f32 v0, v2", partial(_of_turns, function), _some_turns)
     yield from (_division(bits, bench) for bits in (16, 32, 64))

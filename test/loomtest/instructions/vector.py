@@ -98,6 +98,7 @@ def _products(sign: str) -> Iterator[Row]:
     yield from _same(f"v_mul_hi_{word}_{sign}24", word, 2, lambda a, b: low(a) * low(b) >> 32)
     yield from _same(f"v_mad_{word}_{sign}24", word, 3, lambda a, b, c: low(a) * low(b) + c)
     yield from _same(f"v_mad_{short} v_mad_legacy_{short}", short, 3, mad)
+    yield from _same(f"v_mad_{short}", short, 3, _saturating(short, mad), suffix="clamp")
     yield from _same(f"v_pk_mad_{short}", f"2{short}", 3, mad)
     yield Row(f"v_mad_{word}_{short}", f"{word} <- {short} {short} {word}", mad)
     yield Row(
@@ -280,6 +281,7 @@ def _floats(bits: int) -> Iterator[Row]:
     for name, function in approximated.items():
         names = f"v_{name}_{type} v_s_{name}_{type}"
         yield from _same(names, type, 1, partial(_between, keep, function))
+    yield Row(f"v_cndmask_b{bits}", f"{type} <- {type} {type} mask", _selected)
     yield Row(f"v_fmac_{type}", f"{type} <- {type} {type} ={type}", fma)
     yield Row(f"v_fmaak_{type}", f"{type} <- {type} {type} #{type}", fma)
     yield Row(f"v_fmamk_{type}", f"{type} <- {type} #{type} {type}", fma)
@@ -291,6 +293,10 @@ def _floats(bits: int) -> Iterator[Row]:
         yield from _comparisons(f"{name}_{type}", f"{type} {type}", test)
     classes = "u16" if bits == 16 else "u32"
     yield from _comparisons(f"class_{type}", f"{type} {classes}", partial(_is_in_class, limits))
+
+
+def _selected(a: Array, b: Array, holds: Array) -> Array:
+    return np.where(holds == 1, b, a)
 
 
 def _between(outer: Function, inner: Function, a: Array) -> Any:
