@@ -156,13 +156,13 @@ impl<'a> Function<'a> {
         unsafe { loomLlvmSkipCombine(self.machine, self.inner.as_value_ref().cast(), node) }
     }
 
-    pub fn attribute(self, key: &str) -> Option<String> {
-        let attribute = (self.inner).get_string_attribute(AttributeLoc::Function, key)?;
-        Some(attribute.get_string_value().to_string_lossy().into_owned())
-    }
-
-    pub fn set_attribute(self, key: &str, value: &str) {
-        let attribute = (self.module.get_context()).create_string_attribute(key, value);
+    /// Tells the code generator that, for this function, the processor lacks a feature.
+    pub fn disable_feature(self, feature: &str) {
+        const KEY: &str = "target-features";
+        let others = (self.inner).get_string_attribute(AttributeLoc::Function, KEY);
+        let others = others.map(|it| it.get_string_value().to_string_lossy().into_owned() + ",");
+        let features = format!("{}-{feature}", others.unwrap_or_default());
+        let attribute = (self.module.get_context()).create_string_attribute(KEY, &features);
         self.inner.add_attribute(AttributeLoc::Function, attribute);
     }
 }
@@ -401,6 +401,12 @@ impl<'a> Builder<'a> {
 
     pub fn binary(&self, opcode: Opcode, left: Value<'a>, right: Value<'a>) -> Value<'a> {
         Value((self.inner.build_binop(opcode, left.0, right.0, "")).expect(PLACED))
+    }
+
+    /// Of a scalar float.
+    pub fn negate(&self, value: Value<'a>) -> Value<'a> {
+        let negated = self.inner.build_float_neg(value.0.into_float_value(), "");
+        Value(negated.expect(PLACED).into())
     }
 
     /// A cast to the type that the value has already adds nothing.

@@ -36,6 +36,11 @@ fn mixes_conditions(value: Value, steps: u32) -> bool {
         Some(Xor | Add | Sub | ICmp | Select) => {
             value.operands().all(is_condition) || in_operands()
         }
+        // Such as `a & !b | !a & b`.
+        Some(And | Or) if !value.operands().any(Value::is_constant) => {
+            let is_logic = |operand: Value| matches!(operand.opcode(), Some(And | Or | Xor));
+            value.operands().any(is_logic) || in_operands()
+        }
         Some(
             ZExt | SExt | Trunc | And | Or | Mul | Freeze | ExtractElement | InsertElement
             | ShuffleVector,

@@ -15,9 +15,10 @@ pub fn keep_from_matching_bytes(function: Function) {
         names.any(|name| name.starts_with(prefix))
     };
     if !calls("llvm.amdgcn.udot") {
-        add_features(function, "-dot7-insts");
+        function.disable_feature("dot7-insts");
     } else if !calls("llvm.amdgcn.sdot") && !calls("llvm.amdgcn.sudot") {
-        add_features(function, "-dot1-insts,-dot8-insts");
+        function.disable_feature("dot1-insts");
+        function.disable_feature("dot8-insts");
     } else {
         for product in values.into_iter().filter(|value| may_match(*value)) {
             hide_operand(function, product, 0);
@@ -31,10 +32,4 @@ fn may_match(value: Value) -> bool {
         !factor.is_constant() && !factor.intrinsic().is_some_and(|name| name.contains("dot"))
     };
     value.is(Mul) && value.operands().all(has_bytes)
-}
-
-fn add_features(function: Function, features: &str) {
-    const KEY: &str = "target-features";
-    let others = function.attribute(KEY).map(|others| others + ",");
-    function.set_attribute(KEY, &(others.unwrap_or_default() + features));
 }

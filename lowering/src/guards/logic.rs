@@ -1,12 +1,13 @@
 //! Faults of LLVM's AMDGPU back end in `and`, `or` and `xor`.
 
-use super::hiding::hidden_by;
+use super::hiding::{hidden_by, hide_operand};
 use crate::foreign::ir::{Builder, Function, Value, vector_of};
 use inkwell::values::InstructionOpcode::*;
 
 /// After it has selected instructions, LLVM folds `v_or_b32 x, -1` to `x`. That instruction is left
 /// only where a wider `or` was split that late. So each is split here, and then folded in time.
 pub fn split_wide_ors(function: Function) {
+    hide_full_terms(function);
     for or in function.values().into_iter().filter(|value| value.is(Or)) {
         let Some(width @ 8..) = or.int_width() else {
             continue;
@@ -23,6 +24,32 @@ pub fn split_wide_ors(function: Function) {
         let operands = [0, 1].map(|index| b.cast(BitCast, or.operand(index), parts));
         let result = b.map_lanes(&operands, |pair| or_by_words(&b, pair[0], pair[1]));
         or.replace_with(b.cast(BitCast, result, or.ty()));
+    }
+}
+
+/// LLVM makes an `or` of a sum or an exclusive or whose operands have no bit in common.
+fn hide_full_terms(function: Function) {
+    for value in function.values() {
+        let bits = value.int_width().unwrap_or(0) * value.lanes().unwrap_or(1);
+        if bits > 32
+            && matches!(value.opcode(), Some(Add | Xor))
+            && let Some(index) = value.operands().position(has_full_word)
+        {
+            hide_operand(function, value, index);
+        }
+    }
+}
+
+/// LLVM splits an op on a 64-bit constant in time, and -1 has bits in common with all but zero.
+fn has_full_word(value: Value) -> bool {
+    let Some(width @ 8..=64) = value.int_width() else {
+        return false;
+    };
+    let full = u32::MAX >> (32 - width.min(32));
+    let is_full = |ones: u64| ones as u32 == full || (ones >> 32) as u32 == full;
+    match value.ints() {
+        Some(lanes) => width < 64 && value.int().is_none() && lanes.into_iter().any(is_full),
+        None => is_full(value.known_bits().ones),
     }
 }
 

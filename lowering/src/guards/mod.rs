@@ -5,6 +5,7 @@
 
 mod bit_counts;
 mod carries;
+mod distances;
 mod division;
 mod dot_products;
 mod extrema;
@@ -13,6 +14,8 @@ mod loads;
 mod logic;
 mod periodic_indices;
 mod products;
+mod negations;
+mod scaled_sums;
 mod selections;
 mod sign_fill;
 mod top_shifts;
@@ -119,6 +122,18 @@ static GUARDS: &[Guard] = &[
         remedy: Remedy::SkipCombines(Node::Carry),
     },
     Guard {
+        name: "scaled-sums",
+        issues: &[198508],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(scaled_sums::break_groups),
+    },
+    Guard {
+        name: "negated-pair",
+        issues: &[195585],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(negations::split_into_lanes),
+    },
+    Guard {
         name: "masked-workitem-id",
         issues: &[],
         families: AMDGPU,
@@ -148,11 +163,12 @@ static GUARDS: &[Guard] = &[
         families: AMDGPU,
         remedy: Remedy::Rewrite(extrema::hide_fraction_limits),
     },
+    // Copies between scalar registers and halves of vector registers lose values, or crash.
     Guard {
-        name: "sign-of-uniform-float",
-        issues: &[218371],
+        name: "register-halves",
+        issues: &[161290, 211848, 218371],
         families: AMDGPU,
-        remedy: Remedy::Rewrite(zero_signs::hide_signed_zeros),
+        remedy: Remedy::Rewrite(|function| function.disable_feature("real-true16")),
     },
     // A negation moves into a median, into a sum that others read, or into one lane of a vector.
     Guard {
@@ -214,10 +230,10 @@ static GUARDS: &[Guard] = &[
         remedy: Remedy::Rewrite(top_shifts::drop_signed_flag),
     },
     Guard {
-        name: "leading-zeros-of-zero",
+        name: "count-of-64-bits",
         issues: &[],
         families: NVPTX,
-        remedy: Remedy::Rewrite(bit_counts::count_leading_zeros_by_halves),
+        remedy: Remedy::Rewrite(bit_counts::count_by_halves),
     },
     // The pass moves a constant out of a sum that is truncated and then extended.
     Guard {
@@ -237,6 +253,12 @@ static GUARDS: &[Guard] = &[
         issues: &[208611, 208683],
         families: ALL,
         remedy: Remedy::Rewrite(loads::freeze_choices),
+    },
+    Guard {
+        name: "ordered-distance",
+        issues: &[],
+        families: ALL,
+        remedy: Remedy::Rewrite(distances::fold_when_ordered),
     },
     Guard {
         name: "selected-zero",
@@ -291,7 +313,7 @@ static GUARDS: &[Guard] = &[
     Guard {
         name: "hoisted-undefined-operand",
         issues: &[204549, 205135],
-        families: CPU,
+        families: &[&amdgpu::FAMILY, &cpu::FAMILY],
         remedy: Remedy::SkipPass("branch-folder"),
     },
 ];

@@ -5,18 +5,6 @@ use crate::foreign::ir::{Builder, Function, Value};
 use inkwell::values::{FastMathFlags, InstructionOpcode::*};
 use rustc_hash::FxHashSet;
 
-/// For a half zero with the sign of a wider float, LLVM reads the float's upper 16 bits as a register.
-/// A scalar register has no such half, and the code generator crashes.
-pub fn hide_signed_zeros(function: Function) {
-    for value in function.values() {
-        if value.intrinsic() == Some("llvm.copysign")
-            && (value.operand(0).floats()).is_some_and(|lanes| lanes.contains(&0.0))
-        {
-            hide_operand(function, value, 0);
-        }
-    }
-}
-
 /// LLVM turns `0 - x` into a negation of its user's operand, but 0 - 0 is +0. It also turns other
 /// sums with a zero, such as `-x + 0`, into that difference.
 pub fn keep_in_differences(function: Function) {

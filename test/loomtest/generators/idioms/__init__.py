@@ -7,6 +7,7 @@ import numpy as np
 
 from ..trial import Generator
 from . import data
+from .amdgpu_idioms import AMDGPU_IDIOMS
 from .builder import Builder, Inapplicable
 from .combiner_idioms import COMBINER_IDIOMS
 from .float_idioms import FLOAT_IDIOMS
@@ -14,7 +15,7 @@ from .integer_idioms import INTEGER_IDIOMS
 from .kernel import Kernel
 from .vector_idioms import VECTOR_IDIOMS
 
-IDIOMS = INTEGER_IDIOMS | FLOAT_IDIOMS | VECTOR_IDIOMS | COMBINER_IDIOMS
+IDIOMS = INTEGER_IDIOMS | FLOAT_IDIOMS | VECTOR_IDIOMS | COMBINER_IDIOMS | AMDGPU_IDIOMS
 #: A second idiom follows only a first with fewer ops.
 FEW_OPS = 8
 #: Workgroups and their size. Where the size is 1, AMD's scalar unit does all that it can.

@@ -45,7 +45,7 @@ def _float_pools(random: Random, element: Float) -> list[Array]:
 
 @cache
 def pools(element: Number) -> Array:
-    """Rows of wild, edge and tame values. Tame ones are small and positive, so few ops fail them."""
+    """Rows of wild, edge and tame values. Tame ones are small and positive, as most ops like."""
     random = np.random.default_rng(element.bits)
     if isinstance(element, Float):
         rows = _float_pools(random, element)

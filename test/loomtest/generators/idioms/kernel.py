@@ -85,7 +85,7 @@ class Kernel:
         return replace(self, inputs=inputs, groups=len(rows) // self.size)
 
     def defined(self) -> "Kernel | None":
-        """With copies of other rows in place of those that have undefined values, if any is left."""
+        """With copies of other rows in place of those with undefined values, if any is left."""
         is_defined = self.defined_rows.reshape(self.groups, self.size)
         if is_defined.all():
             return self
