@@ -129,7 +129,10 @@ impl Walk<'_> {
             Some(_) => (0.into(), variable.clone()),
             None => variable.partition(|it| it.atom.uniform),
         };
-        let Some(bias) = bias_into_word(&own) else {
+        // A negative bias that no instruction holds costs each lane more than extending the sign.
+        let is_cheap =
+            |bias: &i64| *bias >= 0 || offset.constant_part().saturating_add(*bias) >= -reach;
+        let Some(bias) = bias_into_word(&own).filter(is_cheap) else {
             // The base first takes what a loop does not change, or else what the rows of a tile share.
             let (early, late) = match variable.partition(|it| it.atom.depth < self.integers.depth) {
                 (early, late) if !(early.summands().is_empty() || late.summands().is_empty()) => {
