@@ -13,6 +13,7 @@ extern "C" const int *moved(const int *address, int count) { return address + co
   return total;
 }
 [[gnu::noinline]] static long apart(const int *a, const int *b) { return a - b; }
+[[gnu::noinline]] static int element(const int *before, int number) { return before[number]; }
 
 struct Left { int left; };
 struct Right { int right; };
@@ -50,6 +51,11 @@ void below(const int *ramp, const int *low, int *zeros, unsigned *failed) {
   check(load_in_loom(ramp + k) == k && load_in_loom(ramp - k) == -k && load_in_loom(ramp - 9) == -9);
   check(*back_in_loom(ramp + k) == k - 2 && back_in_loom(ramp + 1) == ramp - 1);
   check(loom::view::load(loom::buffer::view<2>(ramp + k), 1) == k + 1);
+
+  __shared__ int tile[64];
+  tile[lane] = k;
+  __syncthreads();
+  check(element(tile + k, -k) == -1 && element(tile - 1, lane + 1) == k);
 
   int *own = zeros + 4 * k;
   memcpy(own, ramp + k, 2 * sizeof(int));

@@ -28,7 +28,7 @@ fn is_natural(value: Value, levels: u32) -> bool {
         })
 }
 
-/// Whether the buffer starts its allocation, so that C allows no address before it.
+/// Whether the buffer starts its allocation, so that nothing before it may be accessed.
 fn is_whole(buffer: Value) -> bool {
     (buffer.defining_op())
         .is_some_and(|it| it.is(Kind::BufferAlloca) || it.is(Kind::BufferConstant))
@@ -51,9 +51,12 @@ pub fn drop_needless_advances(symbol: Op) {
             Some(0) => bytes,
             _ => bytes.defining_op()?.operand(0),
         };
-        // Programs step past the start of an array, and compare to find out.
-        let is_compared = user.is(Kind::BufferCompareAddress) || user.is(Kind::BufferDistance);
-        let is_inside = is_whole(buffer) && !is_compared && known(total).is_none();
+        // Programs step past the start of an array, and pass or compare such a pointer.
+        let is_accessed = matches!(
+            user.kind(),
+            Some(Kind::BufferView | Kind::BufferCopy | Kind::BufferFill)
+        );
+        let is_inside = is_whole(buffer) && is_accessed && known(total).is_none();
         (is_inside || facts.range_at(total, advance).low >= 0).then_some((
             advance,
             (user, position),
