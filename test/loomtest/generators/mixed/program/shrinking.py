@@ -36,6 +36,8 @@ def _drop_result(op: Op, from_end: int) -> None:
 def _droppable(op: Op) -> range:
     """The results that `_drop_result` takes. A graph is named after its first."""
     count = len(op.results) if isinstance(op, Branch | For | While | Graph) else 0
+    if isinstance(op, While):
+        count = min(count, len(op.operands))
     return range(isinstance(op, Graph) - count, 0)
 
 
@@ -146,7 +148,7 @@ def _inlinings(kernel: Kernel, op: Op) -> Iterator[tuple[Block, Sequence[Value]]
             yield from ((arm, []) for arm in op.arms)
         case For():
             yield op.body, [op.operands[0], *op.operands[3:]]
-        case While():
+        case While() if len(op.results) == len(op.operands):
             yield from ((block, op.operands) for block in op.blocks())
         case Call():
             users = [it for it in kernel.ops() if isinstance(it, Call | Exit)]
@@ -158,7 +160,7 @@ def _inlinings(kernel: Kernel, op: Op) -> Iterator[tuple[Block, Sequence[Value]]
 def _simplifications(kernel: Kernel, block: Block, op: Op) -> Iterator[Edit]:
     for inner, arguments in _inlinings(kernel, op):
         yield partial(_inline, block, op, inner, arguments)
-    if len(op.results) == 1 and not isinstance(op, Branch):
+    if len(op.outputs()) == len(op.results) == 1 and not isinstance(op, Branch):
         for operand in op.operands:
             if operand.current.type == op.results[0].type:
                 yield partial(_bypass, block, op, operand)
@@ -184,15 +186,21 @@ def _smaller_launches(kernel: Kernel) -> Iterator[Edit]:
         yield partial(setattr, kernel, "bounds", {})
 
 
+def _runs(ops: Sequence[Op]) -> Iterator[Sequence[Op]]:
+    """Halves, then quarters, and so on while they are long."""
+    length = len(ops) // 2
+    while length >= 4:
+        yield from (ops[start : start + length] for start in range(0, len(ops) - 1, length))
+        length //= 2
+
+
 def edits(kernel: Kernel) -> list[Edit]:
     """The boldest come first."""
     blocks, found = list(dict.fromkeys(kernel.routine.body.nest())), list(_smaller_launches(kernel))
     removable = {it: [op for op in it.ops[::-1] if _is_removable(kernel, op)] for it in blocks}
     for block, ops in removable.items():
+        found += [partial(remove, kernel, block, run) for run in _runs(ops)]
         found += [partial(remove, kernel, block, [op]) for op in ops if op.blocks()]
-        effects = [op for op in ops if op.has_effects() and not op.blocks()]
-        runs = (effects[start : start + 4] for start in range(0, len(effects) - 1, 4))
-        found += [partial(remove, kernel, block, run) for run in runs]
     for block, ops in removable.items():
         for op in reversed(block.ops):
             if op in ops and not op.blocks():

@@ -125,6 +125,11 @@ class View:
 
 Type = Scalar | Vector | Fragment | Buffer | Layout | View
 
+
+def is_memory(type: Type) -> bool:
+    return isinstance(type, Buffer | View)
+
+
 #: The words that an invocation owns in a buffer that it may write.
 SLAB_WORDS = 8
 SLAB_BYTES = 4 * SLAB_WORDS
@@ -154,6 +159,9 @@ class Value:
     spread: Spread
     #: Whether it belongs to the consumer of a pipelined loop, so that no load may depend on it.
     is_late: bool = False
+    #: Whether it may be workgroup memory that was allocated in a loop. A loop may carry that only
+    #: if the compiler can prove that all invocations keep the same copy.
+    is_transient: bool = False
     #: What stands for it, once the op that defined it is gone.
     replacement: "Value | None" = None
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from ..program.ops import Block, Form
 from ..program.regions import Branch
-from ..program.values import INDEX, Fragment, Spread, Value
+from ..program.values import INDEX, Fragment, Spread, Value, is_memory
 from .builder import Builder, Inapplicable, Right, Statement
-from .joins import any_spread, crossing, finish, is_memory, nest, new_hash
+from .joins import any_spread, crossing, finish, nest, new_hash
 from .numbers import below, condition, number
 
 

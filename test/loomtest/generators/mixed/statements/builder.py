@@ -12,7 +12,7 @@ from ..program.claims import true_predicates
 from ..program.jumps import Routine
 from ..program.kernel import Kernel, Memory
 from ..program.ops import Block, Collective, Constant, Effect, Form, Op, Personal, Pure
-from ..program.values import Buffer, Grid, Scalar, Spread, Type, Value
+from ..program.values import Buffer, Grid, Scalar, Spread, Type, Value, is_memory
 
 T = TypeVar("T")
 #: Half of what the smallest target has. The rest is for the compiler's own needs.
@@ -193,7 +193,9 @@ class Builder:
 
     def new(self, type: Type, *sources: Value, spread: Spread = Spread.WORKGROUP) -> Value:
         spread = max(spread, self.scope.least_spread, *(each.spread for each in sources))
-        return Value(next(self.numbers), type, spread, any(each.is_late for each in sources))
+        value = Value(next(self.numbers), type, spread, any(each.is_late for each in sources))
+        value.is_transient = is_memory(type) and any(each.is_transient for each in sources)
+        return value
 
     def add(self, op: Op) -> None:
         self.scope.block.ops.append(op)

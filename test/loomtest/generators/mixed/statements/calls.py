@@ -54,6 +54,8 @@ def _new_routine(b: Builder) -> None:
 
 def _call_again(b: Builder) -> None:
     callees = [each for each in b.scope.callees if b.control <= each.control]
+    if not b.may(Right.EFFECTS):
+        callees = [each for each in callees if "pure" in each.routine.modifiers]
     if not callees:
         raise Inapplicable
     callee, arguments = b.among(*callees[-2:]), []

@@ -11,12 +11,12 @@ from ..program.values import (
     I64,
     RESERVED,
     WORDS,
-    Buffer,
     Fragment,
     Scalar,
     Value,
     Vector,
     View,
+    is_memory,
 )
 from .accesses import load, store
 from .builder import Builder, Right
@@ -61,7 +61,7 @@ def digest(b: Builder, older: Sequence[Value], hash: Value | None = None) -> Val
     """Hashes the values that are visible and not `older`, if they are unused, or by chance."""
     known = {*older}
     for value in [each for each in b.scope.values if each not in known]:
-        if value not in b.used or b.chance(0.15 if isinstance(value.type, Buffer | View) else 0.3):
+        if value not in b.used or b.chance(0.15 if is_memory(value.type) else 0.3):
             b.used.add(value)
             for word in _words(b, value):
                 hash = mixed(b, hash, word) if hash else word

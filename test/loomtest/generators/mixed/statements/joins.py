@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 
 from ..program.ops import Block
-from ..program.values import I32, PRIVATE, SLAB, TILE, Buffer, Fragment, Spread, Type, Value, View
+from ..program.values import (
+    I32,
+    PRIVATE,
+    SLAB,
+    Fragment,
+    Spread,
+    Type,
+    Value,
+    is_memory,
+)
 from .builder import Builder, Inapplicable, Right
 from .digest import digest, publish
 from .places import fresh, slab_of
@@ -15,10 +24,6 @@ def nest(b: Builder) -> None:
     """Declines if there is no room for another region."""
     if b.scope.depth >= MOST_DEPTH or b.budget < 2 * b.scope.copies:
         raise Inapplicable
-
-
-def is_memory(type: Type) -> bool:
-    return isinstance(type, Buffer | View)
 
 
 def any_spread(b: Builder) -> Spread:
@@ -52,17 +57,12 @@ def stand_in(b: Builder, first: Value, paths: Spread = Spread.WORKGROUP) -> Valu
 def successor(b: Builder, value: Value) -> Value:
     """What a block yields in the position of `value`, which is visible in it."""
     type = value.type
-    if type in (PRIVATE, SLAB) and value.spread == Spread.LANE:
-        if b.may(Right.EFFECTS) and b.chance(0.25):
-            return fresh(b, PRIVATE) if type == PRIVATE else slab_of(b, fresh(b, PRIVATE))
-    elif type == TILE and b.may(Right.EFFECTS, Spread.WORKGROUP) and b.chance(0.3):
-        try:
-            return fresh(b, TILE)
-        except Inapplicable:
-            return value
+    may_be_private = type in (PRIVATE, SLAB) and value.spread == Spread.LANE
+    if may_be_private and b.may(Right.EFFECTS) and b.chance(0.25):
+        return fresh(b, PRIVATE) if type == PRIVATE else slab_of(b, fresh(b, PRIVATE))
     with b.narrowed(value.spread):
         found = [b.pick(lambda it: it == type) or value for _ in range(2)]
-    chosen = found[found[0] is value]
+    chosen = next((it for it in found if it is not value and not it.is_transient), value)
     b.used.add(chosen)
     return chosen
 

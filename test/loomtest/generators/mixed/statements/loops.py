@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..program.arithmetic import greatest, least
 from ..program.ops import Block
 from ..program.regions import For, While
-from ..program.values import I32, INDEX, OFFSET, TILE, Scalar, Spread, Value
+from ..program.values import F32, I32, INDEX, INTEGERS, OFFSET, TILE, Scalar, Spread, Value
 from .accesses import load
 from .branches import region_rights
 from .builder import Builder, Inapplicable, Right, Statement
@@ -37,7 +37,7 @@ class Theme(NamedTuple):
     trip: Callable[[Value, list[Value]], list[Value]]
     #: That of the carried values.
     spread: Spread = Spread.WORKGROUP
-    #: These invocations must make the same trips.
+    #: These invocations must make the same trips. For a workgroup the compiler can prove it.
     paths: Spread = Spread.LANE
     bounds: Bounds | None = None
 
@@ -95,6 +95,8 @@ def _exact_bounds(b: Builder) -> Bounds:
 def _bounds(b: Builder, unroll: int | str | None, pipeline: int | None, paths: Spread) -> Bounds:
     has_policy = unroll is not None or pipeline is not None
     with b.parting(min(paths, any_spread(b))):
+        if paths == Spread.WORKGROUP:
+            return _chosen_bounds(b, unroll == "all" or b.chance(0.4), has_policy)
         if unroll == "all":
             return _exact_bounds(b)
         if b.chance(0.8 if b.scope.widest_pick == Spread.WORKGROUP else 0.25):
@@ -166,7 +168,7 @@ def counted_loop(
         if tile:
             b.attempt(lambda b: exchange(b, tile))
         finish(b, body, older, carried[len(theme.initial) :], *hash or [None])
-    results = [b.new(each.type, spread=max(each.spread, paths)) for each in [*carried, *hash]]
+    results = [b.new(each.type, each, spread=paths) for each in [*carried, *hash]]
     for result in results:
         result.is_late = is_late
     schedule = b.among(None, "linear", "interleaved", "interleaved", "recurrence", "recurrence")
@@ -182,30 +184,35 @@ def counted_load(b: Builder, counter: Value) -> None:
 
 
 def _while(b: Builder) -> None:
+    """Sometimes only one of its regions takes a further value, before those that both take."""
     nest(b)
     paths = any_spread(b)
     control = max(b.control, paths)
     changes = {"control": control, **_loop_scope(b, control, 3)}
-    initial, hashes = crossing(b, control, 2), new_hash(b)
+    initial, hashes = [b.constant(INDEX, 0), *crossing(b, control, 2)], new_hash(b)
     with b.parting(paths):
         limit = apply(b, "add", below(b, 4), b.among(0, 1))
-    start, models = b.constant(INDEX, 0), [stand_in(b, each) for each in initial]
+    models = [initial[0], *(stand_in(b, each) for each in initial[1:])]
     models += [b.new(I32, spread=Spread.LANE) for _ in hashes]
-    test, body = (Block([b.new(it.type, it) for it in [start, *models]]) for _ in range(2))
-    for block in test, body:
-        count, *carried = block.parameters
+    test, body = (Block([b.new(each.type, each) for each in models]) for _ in range(2))
+    wider, further = b.among(test, body, None, None, None), b.among(*INTEGERS, INDEX, F32)
+    if wider:
+        wider.parameters.insert(0, b.new(further, spread=Spread.LANE))
+    for block, other in (test, body), (body, test):
+        count, *carried = block.parameters[-len(models) :]
         hash = carried.pop() if hashes else None
         older = [*b.scope.values, *filter(None, [hash])]
         with b.inside(block, **changes):
             if block is body or b.chance(0.5):
                 b.fill(b.among(1, 2, 3))
             if block is test:
-                block.yields = [_goes_on(b, compare(b, "slt", count, limit), paths), count]
-            else:
-                block.yields = [apply(b, "add", count, 1)]
+                block.yields = [_goes_on(b, compare(b, "slt", count, limit), paths)]
+            block.yields += [number(b, further)] if other is wider else []
+            block.yields.append(count if block is test else apply(b, "add", count, 1))
             finish(b, block, older, carried, hash)
-    results = [b.new(each.type, each, spread=paths) for each in test.parameters]
-    b.add(While(results, [start, *initial, *hashes], test, body))
+    initial[:0] = [number(b, further)] if wider is test else []
+    results = [b.new(each.type, each, spread=paths) for each in body.parameters]
+    b.add(While(results, [*initial, *hashes], test, body))
     b.keep(*results)
 
 

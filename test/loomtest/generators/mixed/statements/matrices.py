@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..program.arithmetic import binary, exact
+from ..program.arithmetic import binary, exact, require
 from ..program.kernel import Memory
 from ..program.machine import Column
 from ..program.ops import Collective, Form
@@ -57,6 +57,7 @@ def _together(b: Builder, type: Type | None, operands: Sequence[Value], form: Fo
     """An op of a whole subgroup, whose meaning takes the team and one lane's operands."""
 
     def meaning(team: Team, *columns: Column) -> Column:
+        require(len(team) == team[0].grid.wave, "a subgroup is too small for a matrix")
         return [form.meaning(team, *(column[0] for column in columns))] * len(team)
 
     results = [b.new(type, *operands, spread=Spread.SUBGROUP)] if type else []

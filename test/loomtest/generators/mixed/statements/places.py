@@ -238,9 +238,9 @@ def allocate(
     b: Builder, type: Buffer, space: Space, size: int, contents: bytes | None = None
 ) -> Value:
     if space == "workgroup":
-        # A loop that carries an allocation needs a copy for each carried value, and one more.
-        b.reserve_workgroup_bytes(size * (4 if type == TILE and b.scope.trips > 1 else 1))
+        b.reserve_workgroup_bytes(size)
     result = b.new(type, spread=Spread.LANE if space == "private" else Spread.WORKGROUP)
+    result.is_transient = space == "workgroup" and b.scope.trips > 1
     return b.value_of(Allocation([result], [], space, size, b.among(8, 16, 16, 64), contents))
 
 

@@ -52,6 +52,9 @@ def _generations(b: Builder, type: Buffer) -> None:
 
     def trip(_: Value, carried: list[Value]) -> list[Value]:
         young = newest()
+        if type == TILE:
+            # There is a further copy for each carried value.
+            b.reserve_workgroup_bytes(len(carried) * SLAB_BYTES * b.grid.size)
         b.keep(load(b, own_place(b, carried[-1])))
         if type == TILE:
             b.attempt(lambda b: exchange(b, b.among(young, *carried)))
@@ -60,7 +63,10 @@ def _generations(b: Builder, type: Buffer) -> None:
         return [young, *carried[:-1]]
 
     paths = Spread.LANE if type == PRIVATE else Spread.WORKGROUP
-    _loop(b, Theme([newest() for _ in range(b.among(1, 1, 2))], trip, paths=paths))
+    initial = [newest() for _ in range(b.among(1, 1, 2))]
+    for each in initial:
+        each.is_transient = type == TILE
+    _loop(b, Theme(initial, trip, paths=paths))
 
 
 def _bank(b: Builder) -> None:
