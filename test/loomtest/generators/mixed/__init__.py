@@ -7,18 +7,30 @@ from ..trial import Generator
 from .program.arithmetic import Undefined
 from .program.kernel import Kernel, Memory
 from .program.shrinking import Recipe
-from .program.values import COLUMNS, DATA, DATA_BYTES, I32, INDEX, ROWS, SLAB_BYTES, Grid, View
+from .program.values import (
+    COLUMNS,
+    DATA,
+    DATA_BYTES,
+    I32,
+    INDEX,
+    ROWS,
+    SLAB_BYTES,
+    Grid,
+    Spread,
+    Value,
+    View,
+)
 from .statements.accesses import READS, SLABS, load
 from .statements.branches import BRANCHES
 from .statements.builder import Builder, Statement
 from .statements.calls import CALLS, EXITS
 from .statements.collectives import COLLECTIVES
-from .statements.coordinates import COORDINATES, in_grid, subgroup
+from .statements.coordinates import COORDINATES, in_grid, in_workgroup, subgroup
 from .statements.digest import digest, publish
 from .statements.graphs import GRAPHS
 from .statements.loops import LOOPS, POLICIES
 from .statements.matrices import MATRICES
-from .statements.numbers import ARITHMETIC, INDICES, converted
+from .statements.numbers import ARITHMETIC, INDICES, apply, compare, converted
 from .statements.places import ALLOCATIONS, VIEWS, Place, view
 from .statements.sharing import ATOMICS, BARRIERS
 from .statements.themes import THEMES
@@ -48,6 +60,16 @@ def _statements(random: Random) -> list[Statement]:
     return found
 
 
+def _by_subgroup(b: Builder) -> list[Value]:
+    """Values that a subgroup shares, though it takes some thought to see that of the last two."""
+    item, wave = in_workgroup(b), b.constant(INDEX, b.grid.wave)
+    predicate, x, y = b.among(("ult", item, wave), ("sgt", wave, item), ("sge", item, wave))
+    found = [subgroup(b), apply(b, "div", item, wave), compare(b, predicate, x, y)]
+    for each in found:
+        each.spread = Spread.SUBGROUP
+    return found
+
+
 def _start(b: Builder) -> None:
     """Gives the first statement buffers, of which some are the same, and values of each spread."""
     random, total = b.random, b.grid.total
@@ -56,12 +78,12 @@ def _start(b: Builder) -> None:
     memories = [Memory(random.randbytes(SLAB_BYTES * total), True) for _ in range(2)]
     passed = [memories[0], b.among(*memories, memories[1]), b.among(*memories)][: b.among(2, 2, 3)]
     b.keep(data, *(b.buffer_argument(layout, each) for each in passed))
-    own = in_grid(b)
-    word = load(b, Place(view(b, data, View((total,), I32)), total), own)
-    b.varied = [own, word, converted(b, word, INDEX), subgroup(b)]
-    b.keep(
-        b.argument(INDEX, random.randrange(8)), b.argument(I32, random.getrandbits(31)), own, word
-    )
+    own, words = in_grid(b), Place(view(b, data, View((total,), I32)), total)
+    word, shared = load(b, words, own), load(b, words, b.constant(INDEX, 0))
+    given = b.argument(INDEX, random.randrange(8)), b.argument(I32, random.getrandbits(31))
+    b.varied = [own, word, converted(b, word, INDEX), *_by_subgroup(b)]
+    b.varied += [*given, shared, converted(b, shared, INDEX)]
+    b.keep(*given, own, word)
 
 
 def _attempt(random: Random, device: str) -> Kernel:

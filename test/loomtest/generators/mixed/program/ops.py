@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from .arithmetic import Undefined, require
@@ -156,6 +157,10 @@ class Pure(Plain):
         meaning, spread = self.forms[0].meaning, self.results[0].spread
         if spread == Spread.LANE and self.operands:
             return list(map(meaning, *(machine.read(each, lanes) for each in self.operands)))
+        if machine.is_watchful and any(each.current.spread > spread for each in self.operands):
+            for team in machine.teams(spread, lanes):
+                rows = zip(*(machine.read(each, team) for each in self.operands), strict=True)
+                require(len(set(starmap(meaning, rows))) == 1, "a value is not uniform")
         columns, found = [machine.columns[each.current] for each in self.operands], []
         for team in machine.teams(spread, lanes) if spread == Spread.SUBGROUP else [lanes]:
             found += [meaning(*(column[team[0]] for column in columns))] * len(team)
@@ -212,7 +217,6 @@ class Allocation(Op):
         return [f"{size} = index.constant {self.size} : offset", self.assigned() + alloca]
 
     def run(self, machine: Machine, lanes: Lanes) -> Lanes:
-        require(self.space == "private" or len(lanes) == machine.size, "a lane is missing")
         copies = len(lanes) if self.space == "private" else 1
         made = [
             Pointer(machine.allocate(self.space, self.contents or self.size)) for _ in range(copies)

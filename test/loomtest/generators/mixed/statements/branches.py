@@ -53,7 +53,7 @@ def _branch(b: Builder, is_switch: bool) -> None:
             continue
         with b.inside(arm, **changes):
             b.fill(b.among(1, 1, 2) if is_switch else b.among(1, 2, 3))
-            finish(b, arm, older, models, *hashes or [None])
+            finish(b, arm, older, models, hashes[0] if hashes else None)
     columns = zip(*(arm.yields for arm in arms), strict=True)
     results = [b.new(column[0].type, selector, *column) for column in columns]
     for result in results:

@@ -1,5 +1,7 @@
 """Functions, templates and early exits."""
 
+from collections.abc import Callable
+
 from ..program.jumps import Call, Exit, Routine
 from ..program.ops import Block
 from ..program.values import I32, PRIVATE, TILE, Fragment, Spread, Type, Value
@@ -67,19 +69,21 @@ def _call_again(b: Builder) -> None:
     _call(b, callee.routine, arguments)
 
 
-def _exit(b: Builder) -> None:
+def early_exit(b: Builder, last_words: Callable[[Builder], object] | None = None) -> None:
     frame, widest = b.scope.frame, b.scope.widest_exit
     routine = frame.routine
     if widest is None or b.control > widest:
         raise Inapplicable
     with b.parting(min(widest, any_spread(b))):
-        leaves = apply(b, "andi", condition(b), condition(b))
+        leaves = condition(b) if b.chance(0.5) else apply(b, "andi", condition(b), condition(b))
     paths = max(b.control, leaves.spread)
     if paths == Spread.LANE and any(isinstance(each.type, Fragment) for each in frame.models):
         raise Inapplicable
     farewell, older = Block(), list(b.scope.values)
     with b.inside(farewell, control=paths, widest_exit=None):
-        if b.chance(0.5):
+        if last_words:
+            last_words(b)
+        elif b.chance(0.5):
             b.fill(1)
         if routine.returned:
             farewell.yields = [*(successor(b, each) for each in frame.models), digest(b, older)]
@@ -92,4 +96,4 @@ def _exit(b: Builder) -> None:
 
 
 CALLS = [Statement(_new_routine, 2.2), Statement(_call_again, 1, Right.EFFECTS)]
-EXITS = [Statement(_exit, 0.8, Right.EFFECTS)]
+EXITS = [Statement(early_exit, 0.8, Right.EFFECTS)]

@@ -68,9 +68,12 @@ def _extent(b: Builder) -> Value:
     return _query(b, name, Spread.WORKGROUP, extents[name])
 
 
+def _any_item(b: Builder) -> Value:
+    return _item(b, b.random.randrange(3))
+
+
 def _coordinate(b: Builder) -> None:
-    axis = b.random.randrange(3)
-    b.keep(b.among(lane, subgroup, subgroup, group, in_grid, _extent, lambda b: _item(b, axis))(b))
+    b.keep(b.among(lane, subgroup, subgroup, group, in_grid, _extent, _any_item)(b))
 
 
 COORDINATES = [Statement(_coordinate, 1.5)]

@@ -40,6 +40,8 @@ class Theme(NamedTuple):
     #: These invocations must make the same trips. For a workgroup the compiler can prove it.
     paths: Spread = Spread.LANE
     bounds: Bounds | None = None
+    #: The body expects its invocations to part like this, so that they may take an exit.
+    control: Spread = Spread.WORKGROUP
 
 
 def _step(b: Builder, type: Scalar, x: int, is_constant: bool) -> Value:
@@ -138,7 +140,7 @@ def counted_loop(
     with b.narrowed(early=b.scope.is_pipelined and b.chance(0.6)):
         bounds = theme.bounds or _bounds(b, unroll, pipeline, theme.paths)
         paths = max(each.spread for each in bounds[:3])
-        changes, is_late = region_rights(b, paths, is_branch=False)
+        changes, is_late = region_rights(b, max(paths, theme.control), is_branch=False)
         initial = [*theme.initial, *crossing(b, changes["control"], 1 if theme.initial else 3)]
     copies = max(bounds.trips if unroll == "all" else int(unroll or 0) + 1, 1) + is_pipelined * 2
     changes |= _loop_scope(b, changes["control"], bounds.trips, copies)
@@ -167,7 +169,7 @@ def counted_loop(
         b.fill(1 if theme.initial or theme.bounds else b.among(1, 2, 3, 4))
         if tile:
             b.attempt(lambda b: exchange(b, tile))
-        finish(b, body, older, carried[len(theme.initial) :], *hash or [None])
+        finish(b, body, older, carried[len(theme.initial) :], hash[0] if hash else None)
     results = [b.new(each.type, each, spread=paths) for each in [*carried, *hash]]
     for result in results:
         result.is_late = is_late
@@ -222,7 +224,7 @@ def _goes_on(b: Builder, has_fuel: Value, paths: Spread) -> Value:
 
 
 def any_unroll(b: Builder) -> int | str:
-    return b.among("all", "all", 2, 2, 2, 3, 4, b.among(0, 1, 5, 7))
+    return "all" if b.chance(0.25) else b.among(2, 2, 2, 3, 4, b.among(0, 1, 5, 7))
 
 
 LOOPS = [Statement(counted_loop, 3.5), Statement(_while, 1.5, Right.EFFECTS)]

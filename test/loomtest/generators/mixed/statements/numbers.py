@@ -163,7 +163,7 @@ def compare(b: Builder, predicate: str, x: Value, y: Value | int) -> Value:
 
 
 def _compared(b: Builder, type: Number) -> Value:
-    predicates = arithmetic.PREDICATES
+    predicates: tuple[str, ...] = arithmetic.PREDICATES
     if element_of(type).precision:
         predicates = tuple(kind + order for kind in "ou" for order in arithmetic.ORDERS)
     return compare(b, b.among(*predicates), number(b, type), _second(b, type))
@@ -172,9 +172,9 @@ def _compared(b: Builder, type: Number) -> Value:
 def condition(b: Builder) -> Value:
     """An `i1` that is more often mixed than a comparison of two arbitrary values would be."""
     kind = b.random.random()
-    if kind < 0.1 and (found := b.pick(lambda it: it == I1)):
+    if kind < 0.15 and (found := b.pick(lambda it: it == I1)):
         return found
-    if kind < 0.18:
+    if kind < 0.22:
         return apply(b, b.among("andi", "ori", "xori"), condition(b), condition(b))
     if kind < 0.4:
         return _compared(b, b.among(INDEX, INDEX, INDEX, OFFSET, *INTEGERS, b.among(*FLOATS)))

@@ -183,15 +183,19 @@ def data_place(b: Builder, source: Value | None = None) -> Place:
     unit = alignment or element.size
     # Views at the very end show an access that strays past them.
     last = (DATA_BYTES - extent * element.size) // unit
-    start = b.among(0, last * unit, None) or scaled(b, below(b, last + 1), unit)
+    start = b.constant(OFFSET, b.among(0, last * unit))
+    if b.chance(0.5):
+        start = scaled(b, below(b, last + 1), unit)
     return Place(view(b, source, View((extent,), element, None, alignment), start), extent)
 
 
 def _words(b: Builder) -> None:
     """Real programs read words from blocks of 34 bytes."""
     for _ in range(b.among(1, 2)):
-        start = scaled(b, below(b, 16), b.among(1, 2, 4, 16, 34))
-        b.keep(view(b, b.need(DATA), WORDS, b.among(start, b.random.randrange(40))))
+        start = b.constant(OFFSET, b.random.randrange(40))
+        if b.chance(0.5):
+            start = scaled(b, below(b, 16), b.among(1, 2, 4, 16, 34))
+        b.keep(view(b, b.need(DATA), WORDS, start))
 
 
 def slab_of(b: Builder, buffer: Value) -> Value:
@@ -258,7 +262,7 @@ def fresh(b: Builder, type: Buffer) -> Value:
     """A `PRIVATE` or a `TILE` in which the invocation has written all of its slab."""
     space: Space = "private" if type == PRIVATE else "workgroup"
     size = SLAB_BYTES if type == PRIVATE else SLAB_BYTES * b.grid.size
-    if b.chance(0.12):
+    if b.chance(0.12) and (type == PRIVATE or b.control == Spread.WORKGROUP):
         return allocate(b, type, space, size, b.random.randbytes(size))
     buffer = allocate(b, type, space, size)
     if type == PRIVATE and b.chance(0.3):
@@ -271,8 +275,9 @@ def fresh(b: Builder, type: Buffer) -> Value:
 
 
 def _allocation(b: Builder, type: Buffer) -> None:
-    buffer = fresh(b, type)
-    b.keep(slab_of(b, buffer) if b.chance(0.3) else buffer)
+    """Workgroup memory that only some invocations allocate serves each of them as its slab."""
+    buffer, is_shared = fresh(b, type), type == TILE and b.control == Spread.WORKGROUP
+    b.keep(buffer if (is_shared or type == PRIVATE) and b.chance(0.7) else slab_of(b, buffer))
 
 
 def noalias(b: Builder, buffers: Sequence[Value]) -> list[Value]:
@@ -310,5 +315,5 @@ VIEWS = [
 ]
 ALLOCATIONS = [
     Statement(lambda b: _allocation(b, PRIVATE), 1.2, Right.EFFECTS),
-    Statement(lambda b: _allocation(b, TILE), 1, Right.EFFECTS, Spread.WORKGROUP),
+    Statement(lambda b: _allocation(b, TILE), 1, Right.EFFECTS),
 ]

@@ -6,7 +6,8 @@ from typing import Any
 from ..program.arithmetic import binary, wrapped
 from ..program.kernel import Memory
 from ..program.machine import Column
-from ..program.ops import Collective, Form
+from ..program.ops import Block, Collective, Form
+from ..program.regions import Branch
 from ..program.storage import Invocation, Window, encoded
 from ..program.values import (
     F32,
@@ -28,7 +29,7 @@ from ..program.values import (
 from .accesses import ATOMIC_KINDS, any_load, any_store, atomic_attributes, lanes_of, load, store
 from .builder import Builder, Right, Statement
 from .coordinates import group, in_workgroup, subgroup
-from .numbers import apply, below, converted, madd, number
+from .numbers import apply, below, compare, converted, madd, number
 from .places import Place, allocate, row_of, view
 
 CELLS = 4
@@ -96,13 +97,24 @@ def exchange(b: Builder, buffer: Value | None = None) -> None:
     barrier(b, space, scope)
 
 
-def _exchange_in_fresh_memory(b: Builder) -> None:
+def _barrier_in_branch(b: Builder, scope: Spread) -> None:
+    """The branch is always taken, which the compiler cannot know."""
+    taken, is_taken = Block(), compare(b, "ne", b.argument(I32, 1), 0)
+    with b.inside(taken):
+        barrier(b, "workgroup", scope)
+    b.add(Branch([], [is_taken], None, [taken, Block()]))
+
+
+def exchange_in_fresh_memory(b: Builder) -> None:
     """No barrier follows, since the next execution gets other storage."""
     element, size, scope = b.among(*INTEGERS, F32), b.grid.size, _scope(b)
     buffer = allocate(b, RESERVED, "workgroup", size * element.size)
     place = Place(view(b, buffer, View((size,), element)), size)
     store(b, place, position=in_workgroup(b))
-    barrier(b, "workgroup", scope)
+    if b.chance(0.25):
+        _barrier_in_branch(b, scope)
+    else:
+        barrier(b, "workgroup", scope)
     b.keep(load(b, place, _neighbour(b, scope)))
 
 
@@ -208,7 +220,7 @@ def _histogram(b: Builder) -> None:
 
 BARRIERS = [
     Statement(exchange, 2.5, Right.STAGING, Spread.SUBGROUP),
-    Statement(_exchange_in_fresh_memory, 1.2, Right.EFFECTS, Spread.WORKGROUP),
+    Statement(exchange_in_fresh_memory, 1.2, Right.EFFECTS, Spread.SUBGROUP),
 ]
 ATOMICS = [
     Statement(_global_atomic, 1.5, Right.EFFECTS),

@@ -16,11 +16,14 @@ from ..program.values import (
 )
 from .accesses import any_store, load, store
 from .builder import Builder, Inapplicable, Right, Statement
+from .calls import early_exit
+from .collectives import COLLECTIVES
+from .coordinates import lane
 from .loops import Bounds, Theme, any_unroll, counted_load, counted_loop
 from .matrices import accumulator, multiplied
 from .numbers import apply, below, converted, extracted, inserted, number
 from .places import fresh, noalias, own_place, slab_of
-from .sharing import exchange
+from .sharing import exchange, exchange_in_fresh_memory
 
 
 def _loop(b: Builder, theme: Theme, may_pipeline: bool = False) -> None:
@@ -117,7 +120,40 @@ def _accumulation(b: Builder) -> None:
     _loop(b, theme, may_pipeline=True)
 
 
+def _search(b: Builder) -> None:
+    """Lanes take an exit in different trips, and those that leave together run a collective."""
+    if b.scope.widest_exit != Spread.LANE:
+        raise Inapplicable
+
+    def trip(counter: Value, carried: list[Value]) -> list[Value]:
+        outer, position = b.varied, apply(b, "add", converted(b, counter, INDEX), lane(b))
+        b.varied = [position, converted(b, position, I32)]
+        try:
+            early_exit(b, b.among(*(it.add for it in COLLECTIVES if it.together == Spread.LANE)))
+        finally:
+            b.varied = outer
+        return []
+
+    counted_loop(b, theme=Theme([], trip, control=Spread.LANE))
+
+
+def _reallocation(b: Builder) -> None:
+    """A subgroup may start the next trip while another still reads what this one allocated."""
+
+    def trip(counter: Value, carried: list[Value]) -> list[Value]:
+        b.keep(apply(b, "add", converted(b, counter, INDEX), lane(b)))
+        exchange_in_fresh_memory(b)
+        return []
+
+    with b.parting(Spread.WORKGROUP):
+        upper = apply(b, "add", below(b, 2), 2)
+    bounds = Bounds(b.constant(INDEX, 0), upper, b.constant(INDEX, 1), 3)
+    counted_loop(b, b.among(None, None, 2), theme=Theme([], trip, bounds=bounds))
+
+
 THEMES = [
+    Statement(_search, 0.3, Right.EFFECTS),
+    Statement(_reallocation, 0.3, Right.EFFECTS, Spread.WORKGROUP),
     Statement(_ping_pong, 0.6, Right.EFFECTS),
     Statement(lambda b: _generations(b, PRIVATE), 0.4, Right.EFFECTS),
     Statement(lambda b: _generations(b, TILE), 0.4, Right.EFFECTS, Spread.WORKGROUP),
