@@ -40,7 +40,7 @@ def unpack(arguments: list[Any]) -> list[Argument]:
 
 def answer(request: dict[str, Any], loaded: list[CodeObject]) -> int:
     if "load" in request:
-        loaded.append(CodeObject(allocation(request["load"]).tobytes()))
+        loaded.append(CodeObject(allocation(request["load"]).tobytes(), keeps_variables=True))
         return len(loaded) - 1
     launch = Launch(tuple(request["grid"]), tuple(request["workgroup"]), 0, UNLIMITED)
     code = loaded[request["launch"]]

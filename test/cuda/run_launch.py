@@ -1,6 +1,7 @@
 """Runs on the model of PTX the launch that standin.c has left in $STANDIN_FOLDER.
 
-The arguments are the grid, the workgroup size and the bytes of dynamic shared memory.
+The arguments are the grid, the workgroup size, the bytes of dynamic shared memory, and a name for
+the loaded module.
 """
 
 import io
@@ -27,9 +28,15 @@ def memory(number: int) -> NDArray[np.uint8]:
 
 
 def main() -> int:
-    x, y, z, width, height, depth, dynamic = map(int, sys.argv[1:])
+    x, y, z, width, height, depth, dynamic = map(int, sys.argv[1:8])
     text = (FOLDER / "code").read_text()
     entry = parse(text, (FOLDER / "kernel").read_text())
+    for name, (space, size, _, contents) in entry.variables.items():
+        if space == "global" and size:
+            file = FOLDER / f"variable.{sys.argv[8]}.{name}"
+            if not file.exists():
+                file.write_bytes(contents.ljust(size, b"\0"))
+            entry.storage[name] = np.memmap(file, np.uint8, "r+")
     pointers = re.findall(r"\.ptr .* ([\w$]+)", text)
     given = io.BytesIO((FOLDER / "arguments").read_bytes())
     arguments: list[Argument] = []

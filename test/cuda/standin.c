@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { Success = 0, InvalidValue = 1, NoDevice = 100, InvalidPtx = 218, NotFound = 500 };
 enum { IllegalAddress = 700, KernelFaulted = 4, Capacity = 4096, Device = 7 };
@@ -224,8 +225,8 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
   save("kernel", 0, function->kernel, strlen(function->kernel));
   save_arguments(function, parameters);
   char command[8192];
-  snprintf(command, sizeof command, "%s %u %u %u %u %u %u %u", getenv("STANDIN_LAUNCH"), x, y, z,
-           width, height, depth, dynamic_shared);
+  snprintf(command, sizeof command, "%s %u %u %u %u %u %u %u %d.%td", getenv("STANDIN_LAUNCH"),
+           x, y, z, width, height, depth, dynamic_shared, getpid(), function - modules);
   int status = system(command);
   // A launch is asynchronous: only a later call tells of its fault.
   faulted = WEXITSTATUS(status) == KernelFaulted;

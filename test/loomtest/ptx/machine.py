@@ -79,7 +79,9 @@ class Machine:
             address = self.memory.allocate("shared", dynamic, max(unsized.values()))
             symbols = dict.fromkeys(unsized, address)
         for name, (space, size, alignment, contents) in variables.items():
-            if size is not None:
+            if name in self.entry.storage:
+                symbols[name] = self.memory.add("global", alignment, self.entry.storage[name][None])
+            elif size is not None:
                 symbols[name] = self.memory.allocate(space, size, alignment, contents)
         for (name, layout), value in zip(self.entry.parameters.items(), arguments, strict=True):
             if isinstance(value, Pointer):

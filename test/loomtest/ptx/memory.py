@@ -47,7 +47,7 @@ class Memory:
         self.owners = {"global": 0 * threads, "shared": workgroups, "local": threads}
         self.owners["param"] = self.owners["global"]
 
-    def _add(self, space: str, start: int, rows: Array) -> int:
+    def add(self, space: str, start: int, rows: Array) -> int:
         number = len(self.windows) + 1
         self.windows[number] = Window(space, start, rows, self.owners[space])
         return number * WINDOW + start
@@ -57,7 +57,7 @@ class Memory:
         key = pointer.array.ctypes.data, pointer.array.nbytes
         if key not in self.buffers:
             rows = pointer.array.reshape(1, -1).view(np.uint8)
-            self.buffers[key] = self._add("global", BUFFER_START, rows)
+            self.buffers[key] = self.add("global", BUFFER_START, rows)
         return self.buffers[key] + pointer.offset
 
     def allocate(self, space: str, size: int, alignment: int, contents: bytes = b"") -> int:
@@ -65,7 +65,7 @@ class Memory:
         filling = 0 if space == "global" else GARBAGE
         rows = np.full((self.owners[space][-1] + 1, size), filling, np.uint8)
         rows[:, : len(contents)] = np.frombuffer(contents, np.uint8)
-        return self._add(space, alignment, rows)
+        return self.add(space, alignment, rows)
 
     def fill_read_only_cache(self) -> None:
         """`ld.global.nc` need not see what the kernel writes, so here it never does."""

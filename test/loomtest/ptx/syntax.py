@@ -2,8 +2,10 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from .formats import Array
 
 NAME = r"[\w$]+"
 MOST_THREADS = 1024
@@ -43,6 +45,8 @@ class Entry:
     labels: dict[str, int]
     #: The labels of each `.branchtargets`.
     tables: dict[str, list[str]]
+    #: The bytes of those global variables that the caller keeps from one launch to the next.
+    storage: dict[str, Array] = field(default_factory=dict)
 
 
 def _variables(text: str) -> dict[str, Variable]:
