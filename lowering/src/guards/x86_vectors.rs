@@ -20,6 +20,27 @@ pub fn narrow_short_products(function: Function) {
     }
 }
 
+/// The SLP vectorizer computes two ops on all lanes and shuffles them together, so the lanes that it
+/// drops may be poison. LLVM may take such a lane for zero, and make the shuffle an `or`.
+pub fn freeze_dropped_lanes(function: Function) {
+    for merge in vectors(function).filter(|it| it.is(ShuffleVector) || it.is(InsertElement)) {
+        if merge.is(ShuffleVector) && merge.operands().take(2).any(is_undefined) {
+            continue;
+        }
+        for (index, source) in merge.operands().enumerate() {
+            let may_be_poison =
+                matches!(source.opcode(), Some(Add | Sub | Mul | Shl | LShr | AShr));
+            if may_be_poison && source.lanes().is_some() {
+                merge.set_operand(index, function.before(merge).freeze(source));
+            }
+        }
+    }
+}
+
+fn is_undefined(value: Value) -> bool {
+    value.0.into_vector_value().is_undef()
+}
+
 /// `(x & C) | (y & ~C)` becomes `vpternlog`. When that takes in a select's mask, and `C` from memory,
 /// its operands are reordered with the wrong truth table.
 pub fn keep_masks_from_bit_blends(function: Function) {

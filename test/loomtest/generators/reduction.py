@@ -41,9 +41,9 @@ def reduced(failure: Failure, seconds: float) -> Failure:
 
 
 def _flags(device: str) -> str:
-    known = {"cpu": "--device=cpu"}
+    known = {"cpu": "--device=cpu --threads=1"}
     known |= {each: f"--device=cuda --target={PTX_TARGETS[each]}" for each in PTX_TARGETS}
-    known |= {each: f"--device=cpu --target={each}" for each in OLDER_CPUS}
+    known |= {each: f"--device=cpu --threads=1 --target={each}" for each in OLDER_CPUS}
     return known.get(device, f"--device=emulator --target=amdgpu:{device}")
 
 
