@@ -2,21 +2,38 @@
 //! of the condition's lane mask is. But an exclusive or of two masks can set the bits of lanes that
 //! are not active, so such a condition is hidden from the sum.
 
-use super::hiding::hide_operand;
+use super::hiding::{hidden, hide_operand};
 use crate::foreign::ir::{Function, Value};
 use inkwell::values::InstructionOpcode::*;
 
 const MOST_STEPS: u32 = 8;
 
 pub fn hide_mixed_conditions(function: Function) {
-    for sum in function.values() {
-        if !matches!(sum.opcode(), Some(Add | Sub)) || sum.int_width() == Some(1) {
+    let is_mixed = |value: Value| is_condition(value) && mixes_conditions(value, MOST_STEPS);
+    for user in function.values() {
+        let Some(width @ 2..) = user.int_width() else {
             continue;
-        }
-        for (index, term) in sum.operands().enumerate() {
-            if is_condition(term) && mixes_conditions(term, MOST_STEPS) {
-                hide_operand(function, sum, index);
+        };
+        match user.opcode() {
+            Some(Add | Sub) => {
+                for (index, term) in user.operands().enumerate() {
+                    if is_mixed(term) {
+                        hide_operand(function, user, index);
+                    }
+                }
             }
+            // LLVM computes `c ? -1 : 0` as `!c - 1`.
+            Some(SExt) if user.operand(0).int_width() == Some(1) && is_mixed(user.operand(0)) => {
+                let b = function.before(user);
+                let bit = hidden(&b, b.resize(ZExt, user.operand(0), width));
+                user.replace_with(b.binary(Sub, user.int_like(0), bit));
+            }
+            Some(Select)
+                if user.operands().skip(1).all(Value::is_constant) && is_mixed(user.operand(0)) =>
+            {
+                hide_operand(function, user, 1);
+            }
+            _ => {}
         }
     }
 }
