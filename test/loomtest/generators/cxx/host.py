@@ -12,7 +12,8 @@ from ...tools import execute, scratch_folder
 from .kernel import ENTRY, THREADS
 
 FOLDER = Path(__file__).parent
-GCC = ("g++",)
+#: Without the flag, GCC 12 makes -0.0 of `0.0 - n` for an integer that is zero.
+GCC = ("g++", "-frounding-math")
 FLAGS = ["-std=c++2b", "-w", "-ffp-contract=off", "-fsigned-char"]
 
 

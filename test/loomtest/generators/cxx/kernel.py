@@ -1,12 +1,13 @@
 """The kernel of a program, with its helpers, its shared memory and its barriers."""
 
+from dataclasses import replace
 from functools import partial
 
 from .arithmetic import FLOATS
 from .functions import Functions
 from .scope import WINDOW, Form, Variable
 from .statements import Context
-from .syntax import Node, joined, node, statement
+from .syntax import DEFINITION, Node, joined, node, statement
 
 THREADS = 64
 #: The words of input that each thread has.
@@ -84,7 +85,7 @@ class KernelWriter(Functions):
     def _helper(self) -> Node:
         name = self.name("g")
         head = f"__device__ {self.pick(QUALIFIERS)} {{result}} {name}({{parameters}})"
-        return self.define(name, head, self.pick([0, 1]), [])
+        return replace(self.define(name, head, self.pick([0, 1]), []), role=DEFINITION)
 
     def _section(self, number: int, name: str) -> list[Node]:
         makers = [partial(self.statement, depth) for depth in (0, 1, 1, 1, 2, 2)]

@@ -8,6 +8,8 @@ from functools import cached_property
 from .arithmetic import SCALARS
 
 STATEMENT = "statement"
+#: A function. Like a statement it may be left out, but no statement may take its place.
+DEFINITION = "definition"
 #: Each generated name is a letter and a number, and is declared once in a program. A jump names
 #: its loop or its function in a comment, so that it cannot outlast it.
 NAME = re.compile(r"\b[a-z]\d+(?=\b|_)")
@@ -39,7 +41,7 @@ class Node:
         return self.declared.issuperset(NAME.findall(self.text))
 
     def _stand_ins(self) -> Iterator["Node"]:
-        if self.role == STATEMENT:
+        if self.role in (STATEMENT, DEFINITION):
             yield Node(())
         if self.role:
             yield from (each for each in self.descendants() if each.role == self.role)
