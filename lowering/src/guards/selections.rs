@@ -76,13 +76,31 @@ pub fn quiet_compared_nans(function: Function) {
     for value in function.values() {
         let is_extremum = matches!(value.intrinsic(), Some("llvm.minnum" | "llvm.maxnum"));
         if is_extremum || (is_ordering(value) && value.users().any(may_merge)) {
-            let b = function.before(value);
-            for (index, operand) in value.operands().enumerate() {
-                if !operand.is_constant() {
-                    let quiet = b.call("llvm.canonicalize", &[operand.ty()], &[operand]);
-                    value.set_operand(index, quiet);
-                }
+            quiet_operands(function, value);
+        }
+    }
+}
+
+/// With AVX-512, `minimum` and `maximum` of scalars test an operand for a quiet NaN only. A vector's
+/// lane may end as such a scalar.
+pub fn quiet_propagated_nans(function: Function) {
+    if function.triple().starts_with("x86") {
+        for value in function.values() {
+            // LLVM cannot make a vector of halves quiet. Without AVX512-FP16, widening them does.
+            let are_halves = value.lanes().is_some() && value.float_width() == Some(16);
+            if matches!(value.intrinsic(), Some("llvm.minimum" | "llvm.maximum")) && !are_halves {
+                quiet_operands(function, value);
             }
+        }
+    }
+}
+
+fn quiet_operands<'a>(function: Function<'a>, user: Value<'a>) {
+    let b = function.before(user);
+    for (index, operand) in user.operands().enumerate() {
+        if !operand.is_constant() {
+            let quiet = b.call("llvm.canonicalize", &[operand.ty()], &[operand]);
+            user.set_operand(index, quiet);
         }
     }
 }
