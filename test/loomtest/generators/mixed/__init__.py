@@ -21,6 +21,7 @@ from .program.values import (
     View,
 )
 from .statements.accesses import READS, SLABS, load
+from .statements.allocations import ALLOCATIONS
 from .statements.branches import BRANCHES
 from .statements.builder import Builder, Statement
 from .statements.calls import CALLS, EXITS
@@ -31,7 +32,7 @@ from .statements.graphs import GRAPHS
 from .statements.loops import LOOPS, POLICIES
 from .statements.matrices import MATRICES
 from .statements.numbers import ARITHMETIC, INDICES, apply, compare, converted
-from .statements.places import ALLOCATIONS, VIEWS, Place, view
+from .statements.places import VIEWS, Place, view
 from .statements.sharing import ATOMICS, BARRIERS
 from .statements.themes import THEMES
 

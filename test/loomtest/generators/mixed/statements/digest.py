@@ -6,11 +6,9 @@ from ..program.arithmetic import wrapped
 from ..program.kernel import Memory
 from ..program.ops import Form
 from ..program.values import (
-    DATA,
     I32,
     I64,
     RESERVED,
-    WORDS,
     Fragment,
     Scalar,
     Value,
@@ -23,7 +21,7 @@ from .builder import Builder, Right
 from .coordinates import in_grid
 from .matrices import revealed
 from .numbers import apply, converted, reduced
-from .places import Place, data_place, is_writable, own_place, view
+from .places import Place, data_place, is_readable, is_writable, own_place, view
 
 _FACTOR = 1103
 
@@ -46,7 +44,7 @@ def _words(b: Builder, value: Value) -> Iterator[Value]:
             yield from _words(b, plain)
     elif b.scope.is_pipelined:
         return
-    elif type in (DATA, WORDS) and b.may(Right.LOADS):
+    elif is_readable(type) and b.may(Right.LOADS):
         yield from _words(b, load(b, data_place(b, value)))
     elif is_writable(type) and b.may(Right.SLAB_LOADS):
         yield from _words(b, load(b, own_place(b, value, I32)))

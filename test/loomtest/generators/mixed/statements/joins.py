@@ -13,9 +13,10 @@ from ..program.values import (
     Value,
     is_memory,
 )
+from .allocations import fresh
 from .builder import Builder, Inapplicable, Right
 from .digest import digest, publish
-from .places import fresh, slab_of
+from .places import slab_of
 
 MOST_DEPTH = 4
 

@@ -8,12 +8,13 @@ from ..program.ops import Block
 from ..program.regions import For, While
 from ..program.values import F32, I32, INDEX, INTEGERS, OFFSET, TILE, Scalar, Spread, Value
 from .accesses import load
+from .allocations import fresh
 from .branches import region_rights
 from .builder import Builder, Inapplicable, Right, Statement
 from .coordinates import in_workgroup, lane
 from .joins import any_spread, crossing, finish, nest, new_hash, stand_in
 from .numbers import apply, below, compare, condition, converted, number
-from .places import data_place, fresh
+from .places import data_place
 from .sharing import exchange
 
 MOST_COPIES, MOST_TRIPS = 8, 40

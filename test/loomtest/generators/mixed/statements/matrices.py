@@ -26,10 +26,11 @@ from ..program.values import (
     View,
 )
 from .accesses import load
+from .allocations import allocate
 from .builder import Builder, Inapplicable, Right, Statement
 from .coordinates import group, subgroup
 from .numbers import below, madd, scaled
-from .places import Place, allocate, view
+from .places import Place, view
 from .sharing import barrier
 
 Role = Literal["lhs", "rhs", "result"]

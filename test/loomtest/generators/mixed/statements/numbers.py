@@ -190,6 +190,10 @@ def below(b: Builder, extent: int, source: Value | None = None) -> Value:
     if not source and (extent == 1 or b.chance(0.25)):
         return b.known(INDEX, b.random.randrange(extent))
     source = source or number(b, INDEX)
+    if b.chance(0.06):
+        # The parts of the sum are huge, and cancel only at run time.
+        far = b.among(1, -1) * 2 ** b.among(29, 30, 31, 32, 40)
+        source = apply(b, "add", b.argument(INDEX, far), apply(b, "andi", source, 3))
     if b.chance(0.7):
         shift = b.random.randrange(extent)
         return b.value_of(Subscript([b.new(INDEX, source)], [source], extent, shift))

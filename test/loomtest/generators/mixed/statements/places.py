@@ -1,12 +1,11 @@
 """Views, and the elements in them that an invocation may access without a race."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..program.arithmetic import require
 from ..program.claims import NoAlias
-from ..program.ops import Allocation, Form
-from ..program.storage import Invocation, Pointer, Space, Storage, Window, dense_window
+from ..program.ops import Form
+from ..program.storage import Pointer, Storage, Window, dense_window
 from ..program.values import (
     COLUMNS,
     DATA,
@@ -22,18 +21,26 @@ from ..program.values import (
     SLAB_WORDS,
     TILE,
     WORDS,
-    Buffer,
     Layout,
     Scalar,
-    Spread,
     Type,
     Value,
-    Vector,
     View,
 )
-from .builder import Builder, Inapplicable, Right, Statement
+from .builder import Builder, Inapplicable, Statement
 from .coordinates import in_grid, in_workgroup
-from .numbers import apply, below, madd, number, scaled
+from .numbers import apply, below, condition, madd, number, scaled
+
+_TABLE_SHAPE = (2, 3, 5)
+
+
+def _is_table(type: Type) -> bool:
+    return isinstance(type, View) and type.purpose == "table"
+
+
+def is_readable(type: Type) -> bool:
+    """Whether it is memory that nothing writes."""
+    return type in (DATA, WORDS) or _is_table(type)
 
 
 def is_slab(type: Type) -> bool:
@@ -88,7 +95,7 @@ def _layout(b: Builder, strides: Sequence[int]) -> Value:
     operands = [each for each in spelled if isinstance(each, Value)]
     words = (f"${operands.index(it)}" if isinstance(it, Value) else str(it) for it in spelled)
     text = f"encoding.layout.strided [{', '.join(words)}] : #r"
-    return b.pure(Layout(), operands, Form(text, lambda *_: None))
+    return b.pure(Layout(), operands, Form(text, lambda *_: strides))
 
 
 def subview(b: Builder, source: Value, type: View, origin: Sequence[Value]) -> Value:
@@ -164,7 +171,12 @@ def own_place(b: Builder, owner: Value | None = None, element: Scalar | None = N
 
 def data_place(b: Builder, source: Value | None = None) -> Place:
     """Part of the memory that nothing writes."""
-    source = source or b.need(DATA, WORDS)
+    source = source or b.pick(is_readable)
+    if not source:
+        raise Inapplicable
+    if _is_table(source.type):
+        outer = [below(b, each) for each in _TABLE_SHAPE[:-1]]
+        return Place(source, _TABLE_SHAPE[-1], lambda at: [*outer, at])
     if source.type == WORDS:
         return Place(source, 4)
     element, extent = b.among(*INTEGERS), b.among(4, 5, 8, 12, 64, 128)
@@ -196,6 +208,27 @@ def _words(b: Builder) -> None:
         if b.chance(0.5):
             start = scaled(b, below(b, 16), b.among(1, 2, 4, 16, 34))
         b.keep(view(b, b.need(DATA), WORDS, start))
+
+
+def _tables(b: Builder) -> None:
+    """Two views of one type, whose extents are values and whose layout is chosen at run time."""
+    element, layout = b.among(*INTEGERS), None
+    extents = tuple(b.known(INDEX, each) if b.chance(0.6) else each for each in _TABLE_SHAPE)
+    if b.chance(0.5):
+        layouts = [_layout(b, it) for it in b.random.sample([(20, 6, 1), (1, 2, 6), (0, 5, 1)], 2)]
+        form = Form("scf.select $0, $1, $2 : #r", lambda is_first, x, y: x if is_first else y)
+        layout = b.pure(Layout(), [condition(b), *layouts], form)
+    type = View(extents, element, layout, purpose="table")
+
+    def window(pointer: Pointer, base: int, *mentioned: Any) -> Window:
+        dense = dense_window(pointer, base, element, _TABLE_SHAPE)
+        strides = [element.size * it for it in mentioned[-1]] if has_layout else dense.strides
+        return dense._replace(strides=strides)
+
+    has_layout, form = bool(layout), Form("buffer.view $0[$1] : buffer -> #r", window)
+    for _ in range(2):
+        start = scaled(b, below(b, 8), element.size)
+        b.keep(b.pure(type, [b.need(DATA), start, *type.mentions()], form))
 
 
 def slab_of(b: Builder, buffer: Value) -> Value:
@@ -238,48 +271,6 @@ def _constant_data(b: Builder) -> None:
     b.keep(b.pure(DATA, [], Form(text, lambda: Pointer(Storage(bytearray(contents), None)))))
 
 
-def allocate(
-    b: Builder, type: Buffer, space: Space, size: int, contents: bytes | None = None
-) -> Value:
-    if space == "workgroup":
-        b.reserve_workgroup_bytes(size)
-    result = b.new(type, spread=Spread.LANE if space == "private" else Spread.WORKGROUP)
-    result.is_transient = space == "workgroup" and b.scope.trips > 1
-    return b.value_of(Allocation([result], [], space, size, b.among(8, 16, 16, 64), contents))
-
-
-def _store_all(who: Invocation, words: tuple[int, ...], slab: Window) -> None:
-    for at, word in enumerate(words):
-        slab.store(who, [at], word)
-
-
-def _fill(who: Invocation, word: int, pointer: Pointer, start: int, size: int) -> None:
-    require(size % 4 == 0, "a word is cut short")
-    _store_all(who, (word,) * (size // 4), dense_window(pointer, start, I32, [size // 4]))
-
-
-def fresh(b: Builder, type: Buffer) -> Value:
-    """A `PRIVATE` or a `TILE` in which the invocation has written all of its slab."""
-    space: Space = "private" if type == PRIVATE else "workgroup"
-    size = SLAB_BYTES if type == PRIVATE else SLAB_BYTES * b.grid.size
-    if b.chance(0.12) and (type == PRIVATE or b.control == Spread.WORKGROUP):
-        return allocate(b, type, space, size, b.random.randbytes(size))
-    buffer = allocate(b, type, space, size)
-    if type == PRIVATE and b.chance(0.3):
-        operands = [number(b, I32), buffer, b.constant(OFFSET, 0), b.constant(OFFSET, SLAB_BYTES)]
-        b.effect(operands, Form("buffer.fill $0, $1[$2], $3 : i32", _fill))
-    else:
-        operands = [number(b, Vector((SLAB_WORDS,), I32)), slab_of(b, buffer)]
-        b.effect(operands, Form("vector.store $0, $1[0] : #0, #1", _store_all))
-    return buffer
-
-
-def _allocation(b: Builder, type: Buffer) -> None:
-    """Workgroup memory that only some invocations allocate serves each of them as its slab."""
-    buffer, is_shared = fresh(b, type), type == TILE and b.control == Spread.WORKGROUP
-    b.keep(buffer if (is_shared or type == PRIVATE) and b.chance(0.7) else slab_of(b, buffer))
-
-
 def noalias(b: Builder, buffers: Sequence[Value]) -> list[Value]:
     results = [b.new(each.type, each) for each in buffers]
     b.add(NoAlias(results, list(buffers)))
@@ -307,13 +298,10 @@ def _buffer_fact(b: Builder) -> None:
 
 VIEWS = [
     Statement(_words, 0.6),
+    Statement(_tables, 0.6),
     Statement(lambda b: b.keep(slab_of(b, b.need(ROWS, TILE, PRIVATE))), 1.2),
     Statement(_dependent_slabs, 0.6),
     Statement(_constant_data, 0.5),
     Statement(_noalias, 0.7),
     Statement(_buffer_fact, 0.6),
-]
-ALLOCATIONS = [
-    Statement(lambda b: _allocation(b, PRIVATE), 1.2, Right.EFFECTS),
-    Statement(lambda b: _allocation(b, TILE), 1, Right.EFFECTS),
 ]

@@ -27,10 +27,11 @@ from ..program.values import (
     View,
 )
 from .accesses import ATOMIC_KINDS, any_load, any_store, atomic_attributes, lanes_of, load, store
+from .allocations import allocate
 from .builder import Builder, Right, Statement
 from .coordinates import group, in_workgroup, subgroup
 from .numbers import apply, below, compare, converted, madd, number
-from .places import Place, allocate, row_of, view
+from .places import Place, row_of, view
 
 CELLS = 4
 

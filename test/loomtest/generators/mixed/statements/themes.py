@@ -15,6 +15,7 @@ from ..program.values import (
     Vector,
 )
 from .accesses import any_store, load, store
+from .allocations import fresh
 from .builder import Builder, Inapplicable, Right, Statement
 from .calls import early_exit
 from .collectives import COLLECTIVES
@@ -22,7 +23,7 @@ from .coordinates import lane
 from .loops import Bounds, Theme, any_unroll, counted_load, counted_loop
 from .matrices import accumulator, multiplied
 from .numbers import apply, below, converted, extracted, inserted, number
-from .places import fresh, noalias, own_place, slab_of
+from .places import noalias, own_place, slab_of
 from .sharing import exchange, exchange_in_fresh_memory
 
 
