@@ -451,6 +451,23 @@ impl<'a> Builder<'a> {
         (self.inner.build_indirect_call(ty, empty, &[], "")).expect(PLACED);
     }
 
+    /// The same word in one of AMDGPU's vector registers. It adds no machine code, but no pass can
+    /// tell where the result comes from.
+    pub fn opaque_in_lanes(&self, word: Value<'a>) -> Value<'a> {
+        let context = self.function.module.get_context();
+        let ty = word.ty().fn_type(&[word.ty().into()], false);
+        let (text, constraints) = (String::new(), "=v,0".into());
+        let copy = context.create_inline_asm(ty, text, constraints, false, false, None, false);
+        let call = (self.inner).build_indirect_call(ty, copy, &[word.0.into()], "");
+        let call = call.expect(PLACED);
+        for keyword in ["memory", "nounwind", "willreturn"] {
+            let kind = Attribute::get_named_enum_kind_id(keyword);
+            let attribute = context.create_enum_attribute(kind, 0);
+            call.add_attribute(AttributeLoc::Function, attribute);
+        }
+        Value::built(call.as_value_ref())
+    }
+
     pub fn freeze(&self, value: Value<'a>) -> Value<'a> {
         Value::built(unsafe { LLVMBuildFreeze(self.inner.as_mut_ptr(), value.raw(), c"".as_ptr()) })
     }
