@@ -84,12 +84,16 @@ pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Dia
             bounded: false,
         };
         if ty == Ty::INDEX {
-            let promised = promised_range(parameter, kernel, facts);
-            let range = promised.unwrap_or_else(|| observed_range(parameter, facts));
+            let stated = Some(facts.range(parameter)).filter(is_narrow);
+            let promised = promised_range(parameter, kernel, facts).or(stated);
+            let range = promised.unwrap_or_else(|| match is_in_a_type(parameter, kernel) {
+                true => Range::FULL,
+                false => observed_range(parameter, facts),
+            });
             if is_narrow(&range) {
                 argument.size = 4;
                 argument.unsigned = !range.fits_signed(32);
-                argument.bounded = promised.is_some() || is_narrow(&facts.range(parameter));
+                argument.bounded = promised.is_some();
             }
         }
         let end = arguments.last().map_or(0, |last| last.offset + last.size);
@@ -99,14 +103,19 @@ pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Dia
     Ok(arguments)
 }
 
+/// Whether the type of a parameter that is used names this one, which is then read with no use.
+pub fn is_in_a_type(parameter: Value, kernel: Op) -> bool {
+    let mut used = kernel.body().arguments().filter(|it| it.is_used());
+    used.any(|other| other.ty().mentions().any(|it| it == parameter))
+}
+
 fn is_narrow(range: &Range) -> bool {
     range.fits_signed(32) || range.fits_unsigned(32)
 }
 
 /// Each op that reads an `index` parameter, with the values that it may be given.
 fn readers(parameter: Value, facts: &Facts) -> impl Iterator<Item = (Op, Range)> {
-    let uses = parameter.uses().filter(|it| !is_inserted_check(it.0));
-    uses.map(move |(user, position)| {
+    parameter.uses().map(move |(user, position)| {
         let is_assumed = user.is(Kind::IndexAssume) && position < user.declared_operand_count();
         let seen = if is_assumed {
             user.result(position)
@@ -119,7 +128,8 @@ fn readers(parameter: Value, facts: &Facts) -> impl Iterator<Item = (Op, Range)>
 
 /// The range that every invocation assumes, if it fits in 32 bits.
 fn promised_range(parameter: Value, kernel: Op, facts: &Facts) -> Option<Range> {
-    let certain = readers(parameter, facts).filter(|it| it.0.parent() == Some(kernel));
+    let certain = readers(parameter, facts)
+        .filter(|it| it.0.parent() == Some(kernel) && !is_inserted_check(it.0));
     certain.map(|it| it.1).find(is_narrow)
 }
 

@@ -2,8 +2,9 @@
 
 use crate::{Facts, Range, Uniformity, edit, link::unresolved, symbols::Symbols};
 use loom_dialects::{
-    Diagnostic, Field, Kind, Lanewise, Op, Severity, Span, Term, Trait, Value,
-    evaluate::Comparison, limits,
+    Diagnostic, Field, Kind, Lanewise, Literal, Op, Severity, Span, Term, Trait, Value,
+    evaluate::{Comparison, Operation},
+    limits,
 };
 use rustc_hash::FxHashSet;
 use std::cell::OnceCell;
@@ -112,6 +113,8 @@ impl Checker<'_> {
             extents.find_map(|extent| {
                 let (name, range) = (name_of(extent), self.facts.range_at(extent, op));
                 match ty.as_vector() {
+                    // It may be a copy that never runs.
+                    None if !self.is_root || !self.is_sure_to_run(op) => None,
                     _ if range.high < 0 => Some(format!("the extent {name} of {ty} is negative")),
                     Some(_) => Some(format!("the extents of a vector must become constant, and {name} in {ty} may be {range}")),
                     None => None,
@@ -256,11 +259,27 @@ impl Checker<'_> {
                 Uniformity::Workgroup
             };
         let against = |value: Value, other: Value| {
-            self.facts.constant(other).is_some() && self.is_spread(value, is_subgroup)
+            self.facts.constant(other).is_some()
+                && self.is_spread(value, is_subgroup)
+                && (!is_subgroup || self.splits_a_subgroup(op, value))
         };
         Comparison::parse(op.word(Field::Predicate)).is_some()
             && is_varying
             && (against(op.operand(0), op.operand(1)) || against(op.operand(1), op.operand(0)))
+    }
+
+    /// Tries a comparison of a [spread](Self::is_spread) value with a constant on each invocation.
+    fn splits_a_subgroup(&self, comparison: Op, spread: Value) -> bool {
+        let (range, geometry) = (self.facts.range(spread), &self.facts.geometry);
+        let size = geometry.workgroup_size.iter().map(|it| it.low).product();
+        let holds = |position: i64| {
+            let own = range.low + position % (range.high - range.low + 1);
+            let operands = comparison
+                .operands()
+                .map(|it| self.facts.constant(it).unwrap_or(own));
+            Operation::of(comparison)?.apply(&Vec::from_iter(operands.map(Literal::Int)))
+        };
+        (1..size).any(|it| it % geometry.subgroup_size.low != 0 && holds(it) != holds(it - 1))
     }
 
     /// Whether the value is a coordinate, plus a constant, that takes all its values in one scope.

@@ -22,17 +22,6 @@ fn spelt(range: &RangeInclusive<u32>) -> String {
     }
 }
 
-/// What stands for a scalar in its slot. An `index` that does not fit becomes an extreme one, so that
-/// a sanitizer still sees that an assumption of it is false.
-fn narrowed(slot: &loom_compiler::Argument, number: Number) -> Number {
-    let value = match (number.ty(), slot.size, slot.unsigned) {
-        (Scalar::Index, 4, true) => u32::try_from(number.to_i64()).unwrap_or(u32::MAX).into(),
-        (Scalar::Index, 4, false) => number.to_i64().clamp(i32::MIN.into(), i32::MAX.into()),
-        _ => return number,
-    };
-    Number::from_bits(Scalar::Index, value as u64)
-}
-
 /// A compiled kernel on a device.
 pub struct LoadedKernel {
     artifact: Artifact,
@@ -186,7 +175,7 @@ impl LoadedKernel {
         self: &Rc<Self>,
         grid: Grid,
         size: Option<[u32; 3]>,
-        mut arguments: Vec<Argument>,
+        arguments: Vec<Argument>,
     ) -> Result<Launch> {
         let actor = &self.actor;
         let size = match (size, self.kernel.workgroup_size) {
@@ -220,11 +209,6 @@ impl LoadedKernel {
                 _ => 0,
             });
             program.check_arguments(&words.collect::<Vec<_>>())?;
-        }
-        for (slot, argument) in self.slots().iter().zip(&mut arguments) {
-            if let Argument::Scalar(number) = argument {
-                *number = narrowed(slot, *number);
-            }
         }
         let launch = Launch {
             prepared: Rc::default(),
@@ -278,7 +262,11 @@ impl LoadedKernel {
             match (parameter_type(slot), argument) {
                 (None, Argument::Buffer(_) | Argument::Null) => {}
                 (Some(ty), Argument::Scalar(number)) if number.ty() == ty => {
-                    if slot.bounded && narrowed(slot, *number).bits() != number.bits() {
+                    let fits = match slot.unsigned {
+                        true => u32::try_from(number.to_i64()).is_ok(),
+                        false => i32::try_from(number.to_i64()).is_ok(),
+                    };
+                    if slot.bounded && !fits {
                         refuse!("{number} is outside the range that {actor} assumes of %{name}");
                     }
                 }

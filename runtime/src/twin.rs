@@ -41,22 +41,17 @@ fn usual_tolerance(element: Scalar) -> f64 {
     }
 }
 
-/// The median size of the finite numbers that a launch wrote. A sum that cancels is only as exact as
-/// its terms, which this stands for.
+/// The lower quartile of the distinct sizes that a launch wrote, which a mask such as -1e30 does not
+/// raise. A sum that cancels is only as exact as its terms, which this stands for.
 fn typical_size(element: Scalar, before: &[u8], after: &[u8]) -> f64 {
     let width = element.bytes() as usize;
     let pairs = before.chunks_exact(width).zip(after.chunks_exact(width));
     let written = pairs.filter(|(old, new)| old != new);
     let sizes = written.map(|(_, new)| Number::load(element, new).to_f64().abs());
     let mut sizes: Vec<f64> = sizes.filter(|it| it.is_finite() && *it > 0.0).collect();
-    match sizes.len() {
-        0 => 0.0,
-        count => {
-            *sizes
-                .select_nth_unstable_by((count - 1) / 2, f64::total_cmp)
-                .1
-        }
-    }
+    sizes.sort_unstable_by(f64::total_cmp);
+    sizes.dedup();
+    sizes.get(sizes.len() / 4).copied().unwrap_or(0.0)
 }
 
 impl Twin {
@@ -105,13 +100,14 @@ impl Twin {
         Ok(Repetition { twin, call })
     }
 
-    fn rule(&self, element: Scalar, before: &[u8], after: &[u8]) -> Rule {
+    fn rule(&self, element: Scalar, before: &[u8], after: [&[u8]; 2]) -> Rule {
         let relative = self.tolerance.unwrap_or_else(|| usual_tolerance(element));
+        let size = |after| typical_size(element, before, after);
         match element.is_float() {
             false => Rule::Bitwise,
             true if relative == 0.0 => Rule::Identical,
             true => Rule::Close {
-                absolute: relative * typical_size(element, before, after),
+                absolute: relative * f64::min(size(after[0]), size(after[1])),
                 relative,
                 nans_match: true,
                 flush: false,
@@ -154,7 +150,7 @@ impl Repetition<'_> {
             if *actual == *expected {
                 continue;
             }
-            let rule = self.twin.rule(element, &before, &expected);
+            let rule = self.twin.rule(element, &before, [&actual, &expected]);
             if let Some(misses) = compare(rule, (element, &actual), (element, &expected)) {
                 let difference = Difference::new(misses, tensor.shape());
                 return Ok(Some(Disagreement {

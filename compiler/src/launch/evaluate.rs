@@ -202,7 +202,6 @@ impl Arithmetic {
             Lanewise::Subi => Some(a - b),
             Lanewise::Muli => Some(a * b),
             Lanewise::Fmai => Some(a * b + operand(2)?),
-            Lanewise::Shli => a.checked_shl(b.try_into().ok()?),
             _ => None,
         }
     }

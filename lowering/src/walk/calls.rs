@@ -12,10 +12,7 @@ use crate::{
     machine::Space,
 };
 use loom_dialects::{Builder, Field, Kind, Op, Type, Value};
-use loom_passes::{
-    Facts,
-    allocations::{allocates_workgroup_memory, gives_storage, is_workgroup_barrier},
-};
+use loom_passes::{Facts, allocations::gives_storage};
 
 /// A function as one kernel calls it, with its buffers in certain spaces. After those parameters
 /// it takes the start of the kernel's workgroup memory.
@@ -34,8 +31,6 @@ struct Key {
     parameters: Vec<Carrier>,
     /// See [`Caller::grain`].
     grain: u64,
-    /// Sets the call apart, if it may run while others still use the function's workgroup memory.
-    call: Option<usize>,
 }
 
 /// What the function that is being lowered knows of its call.
@@ -118,12 +113,9 @@ impl Walk<'_> {
             }
             _ => self.carrier(e, &[*value]),
         };
-        let may_share = op.previous().is_some_and(is_workgroup_barrier)
-            || !allocates_workgroup_memory(op, &|name| self.kernel.symbols.function(name));
         let key = Key {
             parameters: arguments.iter().map(carrier).collect(),
             grain: self.grain_of_arguments(op),
-            call: (!may_share).then(|| self.kernel.callees.borrow().len()),
         };
         let is_wanted = |it: &&Callee| it.source == source && it.key == key;
         let known = self.kernel.callees.borrow().iter().find(is_wanted).cloned();

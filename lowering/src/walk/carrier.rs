@@ -3,7 +3,7 @@
 use super::{
     Lowered, Outcome, Walk,
     index::Interval,
-    memory::{Buffer, space_of},
+    memory::{Buffer, space_of, static_strides},
     number_type,
 };
 use crate::{emit::Emitter, machine::Space};
@@ -52,28 +52,42 @@ pub fn types_of(e: &Emitter, carriers: &[Carrier]) -> Vec<Type> {
         .collect()
 }
 
-/// The rank of the first strided layout that can flow into `layout`. `None` if that one is dense.
-fn rank_of(layout: Value) -> Option<usize> {
-    let Some(op) = layout.defining_op() else {
-        let inits = layout.binder()?.values(Field::Inits);
-        let skipped = layout.block()?.argument_count().checked_sub(inits.len())?;
-        return rank_of(*inits.get(layout.position().checked_sub(skipped)?)?);
-    };
-    match op.kind()? {
-        Kind::EncodingLayoutStrided => Some(op.terms(Field::Strides).len()),
-        Kind::EncodingLayoutAssumeStrided => Some(op.int(Field::Rank)? as usize),
-        Kind::ViewSubview => Some(op.result(0).ty().shaped()?.dims.len()),
-        Kind::ScfSelect => rank_of(op.value(Field::Lhs)),
-        Kind::ScfLookup => rank_of(op.values(Field::Values)[layout.position()]),
-        Kind::ScfFor | Kind::ScfWhile => rank_of(op.values(Field::Inits)[layout.position()]),
-        Kind::ScfIf | Kind::ScfSwitch => {
-            rank_of(op.region(0).entry()?.last()?.operand(layout.position()))
-        }
-        _ => None,
-    }
-}
-
 impl Walk<'_> {
+    /// The rank of the first strided layout that can flow into `layout`. `None` if that one is dense.
+    fn rank_of(&self, layout: Value) -> Option<usize> {
+        if let Some(Lowered::Strides(strides)) = self.values.get(&layout) {
+            return Some(strides.len());
+        }
+        let Some(op) = layout.defining_op() else {
+            let inits = layout.binder()?.values(Field::Inits);
+            let skipped = layout.block()?.argument_count().checked_sub(inits.len())?;
+            return self.rank_of(*inits.get(layout.position().checked_sub(skipped)?)?);
+        };
+        let source = match op.kind()? {
+            Kind::EncodingLayoutStrided => return Some(op.terms(Field::Strides).len()),
+            Kind::EncodingLayoutAssumeStrided => return Some(op.int(Field::Rank)? as usize),
+            Kind::ViewSubview => return Some(op.result(0).ty().shaped()?.dims.len()),
+            Kind::EncodingDefine => match op.named_operands().iter().find(|it| it.0 == "layout") {
+                Some(named) => named.1,
+                None => {
+                    return Some(
+                        static_strides(op, &op.attr(Field::Spec)?.decode())
+                            .ok()??
+                            .len(),
+                    );
+                }
+            },
+            Kind::ScfSelect => op.value(Field::Lhs),
+            Kind::ScfLookup => op.values(Field::Values)[layout.position()],
+            Kind::ScfFor | Kind::ScfWhile => op.values(Field::Inits)[layout.position()],
+            Kind::ScfIf | Kind::ScfSwitch => {
+                op.region(0).entry()?.last()?.operand(layout.position())
+            }
+            _ => return None,
+        };
+        self.rank_of(source)
+    }
+
     /// What can carry each of `values`, which have one type.
     pub(super) fn carrier(&self, e: &Emitter, values: &[Value]) -> Carrier {
         match values[0].ty() {
@@ -96,12 +110,7 @@ impl Walk<'_> {
                 self.pointer_carrier(common.unwrap_or(Space::Generic))
             }
             Ty::Encoding(Some(EncodingRole::Layout)) => {
-                let rank = values
-                    .iter()
-                    .find_map(|value| match self.values.get(value) {
-                        Some(Lowered::Strides(strides)) => Some(strides.len()),
-                        _ => rank_of(*value),
-                    });
+                let rank = values.iter().find_map(|value| self.rank_of(*value));
                 rank.map_or(Carrier::Nothing, Carrier::Strides)
             }
             _ => Carrier::Nothing,
@@ -148,11 +157,7 @@ impl Walk<'_> {
                     packed.extend([self.start_of(e, &buffer), self.integers.wide(e, length)]);
                 }
                 (Carrier::Pointer(_) | Carrier::Tagged(_), Lowered::View(view)) => {
-                    if self
-                        .view_of_type(e, view.buffer.clone(), value, op)?
-                        .strides
-                        != view.strides
-                    {
+                    if !view.is_as_typed {
                         return Err(
                             op.error("the type of a view that is passed on must name its layout")
                         );

@@ -133,6 +133,10 @@ impl<'a> KernelState<'a> {
         start
     }
 
+    pub fn has_workgroup_memory(&self) -> bool {
+        self.workgroup_bytes.get() > 0
+    }
+
     /// The first of `count` tags that are not in use.
     pub fn new_tags(&self, count: u64) -> i64 {
         self.last_tag.replace(self.last_tag.get() + count as i64) + 1
@@ -298,13 +302,8 @@ fn too_much_workgroup_memory(
 
 impl Walk<'_> {
     fn bind_arguments(&mut self, e: &Emitter, kernel: Op) -> Outcome {
-        let parameters = || {
-            kernel
-                .body()
-                .arguments()
-                .enumerate()
-                .filter(|it| it.1.is_used())
-        };
+        let all = || kernel.body().arguments().enumerate();
+        let parameters = || all().filter(|it| it.1.is_used() || abi::is_in_a_type(it.1, kernel));
         for (index, parameter) in parameters() {
             let argument = &e.machine().signature().arguments[index];
             let held = e.machine().argument(e, index);

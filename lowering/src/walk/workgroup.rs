@@ -140,6 +140,10 @@ impl Walk<'_> {
     fn reduce_totals(&mut self, e: &Emitter, op: Op, kind: Lanewise, total: Value) -> Value {
         let count = self.subgroup_count(e);
         if count.as_constant() == Some(1) {
+            // It orders workgroup memory as it does in a larger workgroup.
+            if self.kernel.has_workgroup_memory() {
+                (e.machine()).barrier(e, Scope::Subgroup, Space::Workgroup, Ordering::AcqRel);
+            }
             return total;
         }
         let totals = self.publish(e, op, total);

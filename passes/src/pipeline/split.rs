@@ -4,6 +4,7 @@ use crate::{
     Facts, Space, Uniformity,
     edit::{self, each_use},
     effects::{access, holds_collective, is_inert},
+    is_inserted_check,
     symbols::Symbols,
 };
 use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Mapping, Op, Trait, Value};
@@ -139,7 +140,7 @@ impl Splitter {
         let mut reason = None;
         root.walk(&mut |op| {
             let own = match op {
-                _ if self.loads.contains(&op) => None,
+                _ if self.loads.contains(&op) || is_inserted_check(op) => None,
                 _ if op.has(Trait::Convergent) => Some("a collective or a barrier"),
                 _ if !is_inert(op) || op.has(Trait::Allocates) => {
                     Some("workgroup memory or another effect")

@@ -43,7 +43,7 @@ impl Rewriter<'_, '_> {
         if has_body
             && self.place == Place::Device
             && let Some(why) = obstacle(
-                op,
+                (op, self.entry.is(Kind::KernelDef) && self.is_at_top()),
                 callee,
                 &self.arguments(op),
                 (&self.facts, &self.session.symbols),

@@ -178,6 +178,11 @@ impl Rewriter<'_, '_> {
         Builder::at_end(self.block, self.loc(op))
     }
 
+    /// Whether the new code lies in no branch or loop.
+    fn is_at_top(&self) -> bool {
+        self.block.parent_op() == Some(self.entry)
+    }
+
     /// A builder for ops that stand at `op` and do not take its names and comments.
     fn unnamed_builder(&self, op: Op) -> Builder {
         Builder::at_end(self.block, self.loc(op).with_notes(&Default::default()))

@@ -3,15 +3,20 @@
 use crate::{Facts, symbols::Symbols};
 use loom_dialects::{EncodingRole, Field, Kind, Op, Ty, Value};
 
-fn is_memory(value: Value) -> bool {
-    let ty = value.ty();
-    ty == Ty::Buffer || ty.as_view().is_some()
+fn allocates_workgroup_memory(root: Op, symbols: &Symbols) -> bool {
+    let mut found = false;
+    symbols.walk_reached(root, &mut |op| {
+        found |= matches!(op.kind(), Some(Kind::BufferAlloca | Kind::BufferAllocaInit))
+            && op.word(Field::Space) == "workgroup";
+    });
+    found
 }
 
 /// A callee is specialized once, and knows nothing of its arguments. This names what it would have to
-/// know, or its caller of its results. `arguments` are those of `call` in the new code.
+/// know, or its caller of its results. `arguments` are those of `call` in the new code, and
+/// `runs_once` says that it lies in no branch or loop of a kernel.
 pub(super) fn obstacle(
-    call: Op,
+    (call, runs_once): (Op, bool),
     callee: Op,
     arguments: &[Value],
     (facts, symbols): (&Facts, &Symbols),
@@ -20,27 +25,25 @@ pub(super) fn obstacle(
     let extents = |value: Value| value.ty().as_vector().map(|it| it.dims.clone());
     let is_returned = |value| call.results().any(|it| extents(it) == extents(value));
     let mut passes_fragment = arguments.iter().any(|it| facts.fragment(*it).is_some());
-    let (mut allocates, mut carries_memory) = (false, false);
+    let mut may_repeat = !runs_once;
     symbols.walk_reached(callee, &mut |op| match op.kind() {
         Some(VectorFragment | VectorFragmentLoad | VectorFragmentRepack) => {
             passes_fragment |= is_returned(op.result(0));
         }
-        Some(BufferAlloca | BufferAllocaInit) => allocates |= op.word(Field::Space) == "workgroup",
-        Some(ScfFor | ScfWhile | CfgBr) => carries_memory |= op.declared_operands().any(is_memory),
+        Some(ScfFor | ScfWhile) => may_repeat |= allocates_workgroup_memory(op, symbols),
+        Some(CfgBr | CfgCondBr | CfgSwitch) => may_repeat = true,
         _ => {}
     });
     let is_format = |value: Value| matches!(value.ty(), Ty::Encoding(role) if role != Some(EncodingRole::Layout));
+    let returns_layout = call.results().any(|it| matches!(it.ty(), Ty::Encoding(_)));
     if passes_fragment {
         Some("a matrix fragment cannot cross a call")
-    } else if arguments
-        .iter()
-        .copied()
-        .chain(call.results())
-        .any(is_format)
-    {
+    } else if returns_layout || arguments.iter().copied().any(is_format) {
         Some("an encoding must be known where it is used")
-    } else if allocates && carries_memory {
-        Some("a loop may carry workgroup memory, and must be known to be uniform")
+    } else if may_repeat && allocates_workgroup_memory(callee, symbols) {
+        Some(
+            "its workgroup memory must be fresh each time, which depends on the branches and loops around it",
+        )
     } else {
         None
     }

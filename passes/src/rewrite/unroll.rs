@@ -69,9 +69,15 @@ impl Rewriter<'_, '_> {
         let trips = self.facts.trips(span.lower, span.upper, span.step);
         let step = self.facts.range(span.step);
         if step.high < 1 {
-            return Err(self.loc(op).error(format!(
+            let error = self.loc(op).error(format!(
                 "the step of a loop must be positive, and this one is {step}"
-            )));
+            ));
+            if self.is_at_top() {
+                return Err(error);
+            }
+            (self.session.decisions)
+                .warn(error.with_note(None, "the program is valid only if it never runs"));
+            return Ok(Plan::Expand(0));
         }
         let is_short = self.steps.fold && trips.exact().is_some_and(|it| it <= 1);
         if !self.steps.unroll {

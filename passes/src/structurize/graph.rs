@@ -29,6 +29,8 @@ pub(super) struct Node {
     pub end: End,
     /// The op to blame.
     pub origin: Op,
+    /// If it comes from a region, the node that enters the region.
+    host: Option<Id>,
 }
 
 impl Node {
@@ -41,8 +43,13 @@ impl Node {
         }
     }
 
-    /// Visits each value that the node uses.
+    /// Visits each value that the node uses, and those that their types name.
     pub fn each_use(&self, visit: &mut impl FnMut(Value)) {
+        let visit = &mut |value: Value| {
+            value.ty().mentions().for_each(&mut *visit);
+            visit(value);
+        };
+        (self.parameters.iter()).for_each(|it| it.ty().mentions().for_each(&mut *visit));
         self.ops.iter().for_each(|op| edit::each_use(*op, visit));
         match &self.end {
             End::Return(values) | End::Jump(_, values) => values.iter().copied().for_each(visit),
@@ -64,6 +71,8 @@ pub(super) fn holds_exit(op: Op) -> bool {
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
     blocks: FxHashMap<Block, Id>,
+    /// The [`Node::host`] of new nodes.
+    host: Option<Id>,
 }
 
 /// What the terminator of a structured op's region becomes.
@@ -90,6 +99,7 @@ impl Graph {
             ops: Vec::new(),
             end: End::Unreachable,
             origin,
+            host: self.host,
         });
         self.nodes.len() - 1
     }
@@ -108,7 +118,9 @@ impl Graph {
                 _ if op.has(Trait::Terminator) => End::Return(op.values(Field::Values)),
                 _ if holds_exit(op) => {
                     let after = self.add(op.results().collect(), op);
+                    let outer = self.host.replace(id);
                     self.nodes[id].end = self.take_apart(op, after)?;
+                    self.host = outer;
                     id = after;
                     continue;
                 }
@@ -157,6 +169,7 @@ impl Graph {
             Some(Kind::ScfWhile) => {
                 let test = op.region(0).entry().unwrap_or(op.body());
                 let head = self.add(test.arguments().collect(), op);
+                self.host = Some(head);
                 let body = self.add(op.body().arguments().collect(), op);
                 self.fill(body, op.body(), &|_, _, end| {
                     End::Jump(head, end.values(Field::Values))
@@ -219,6 +232,7 @@ impl Graph {
         let advance: Vec<Op> = advance.take_while(|it| *it != op).collect();
 
         let head = self.add(block.arguments().collect(), op);
+        self.host = Some(head);
         let body = self.add(Values::new(), op);
         let done = self.edge(after, block.arguments().skip(1).collect(), op);
         self.nodes[head].ops.extend(test.defining_op());
@@ -323,7 +337,22 @@ impl Shape {
                 }
             }
         }
+        shape.keep_regions_in_loops(graph);
         Some(shape)
+    }
+
+    /// The region of an exit never comes back to its loop. It still runs in its own trip, among the
+    /// lanes that leave then.
+    fn keep_regions_in_loops(&mut self, graph: &Graph) {
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let around = node.host.and_then(|host| self.innermost[host]);
+            if around.is_some_and(|around| self.loops(id).all(|it| it != around)) {
+                match self.loops(id).last() {
+                    Some(top) => self.outer[top] = around,
+                    None => self.innermost[id] = around,
+                }
+            }
+        }
     }
 
     fn common_dominator(&self, mut a: Id, mut b: Id) -> Id {

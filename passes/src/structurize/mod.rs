@@ -65,9 +65,8 @@ pub(crate) fn structurize(symbol: Op) -> Result<()> {
     let mut emitter = Emitter::new(symbol, &graph, &shape, region);
     let flow = emitter.node(0, entry, Values::new())?;
     let builder = Builder::at_end(entry, emitter.loc);
-    let results = (0..symbol.returns().len())
-        .map(|it| emitter.read(&flow, Slot::Parameter(RETURN, it), entry, 0));
-    let results = results.collect::<Result<Values>>()?;
+    let slots = Vec::from_iter((0..symbol.returns().len()).map(|it| Slot::Parameter(RETURN, it)));
+    let results = emitter.read(&flow, &slots, entry, 0)?;
     let end = match symbol.kind() {
         Some(Kind::KernelDef) => Kind::KernelReturn,
         Some(Kind::TemplateDef) => Kind::TemplateReturn,
@@ -158,40 +157,84 @@ impl<'a> Emitter<'a> {
         Ok(block)
     }
 
-    /// The type of a slot, for use in code that `at` dominates.
-    fn type_of(&self, slot: Slot, at: Id) -> Result<Ty> {
-        let original = match slot {
-            Slot::Destination => return Ok(Ty::INDEX),
-            Slot::Parameter(RETURN, index) => self.symbol.returns()[index],
-            Slot::Parameter(id, index) => self.graph.nodes[id].parameters[index],
-            Slot::Escaping(header, index) => self.escaping[header][index],
+    /// The value that a slot stands for.
+    fn original(&self, slot: Slot) -> Option<Value> {
+        match slot {
+            Slot::Destination => None,
+            Slot::Parameter(RETURN, index) => Some(self.symbol.returns()[index]),
+            Slot::Parameter(id, index) => Some(self.graph.nodes[id].parameters[index]),
+            Slot::Escaping(header, index) => Some(self.escaping[header][index]),
+        }
+    }
+
+    /// The type of a slot, which still names old values.
+    fn unbound_type(&self, slot: Slot) -> Ty {
+        self.original(slot).map_or(Ty::INDEX, Value::ty)
+    }
+
+    /// The type of one of `slots`, for use in code that `at` dominates. It may name others of them,
+    /// whose values `value_at` gives by position.
+    fn type_of(
+        &self,
+        slot: Slot,
+        slots: &[Slot],
+        value_at: impl Fn(usize) -> Value,
+        at: Id,
+    ) -> Result<Ty> {
+        let is_fellow = |other: Slot| match (slot, other) {
+            (Slot::Parameter(a, _), Slot::Parameter(b, _))
+            | (Slot::Escaping(a, _), Slot::Escaping(b, _)) => a == b,
+            _ => false,
         };
-        let ty = original.ty();
-        let is_visible = |it: Value| {
-            self.homes
-                .get(&it)
-                .is_some_and(|home| self.shape.dominates(*home, at))
+        let is_escaping = |other| matches!(other, Slot::Escaping(..));
+        let current = |named: Value| {
+            let carried = |suits: &dyn Fn(Slot) -> bool| {
+                let position = slots
+                    .iter()
+                    .position(|it| suits(*it) && self.original(*it) == Some(named));
+                position.map(&value_at)
+            };
+            let home = self
+                .homes
+                .get(&named)
+                .filter(|it| self.shape.dominates(**it, at));
+            (carried(&is_fellow).or(home.map(|_| self.mapping.get(named))))
+                .or_else(|| carried(&is_escaping))
         };
-        match ty.mentions().all(is_visible) {
-            true => Ok(ty.map(|it| self.mapping.get(it))),
-            false => Err(original.loc().error(format!(
+        let ty = self.unbound_type(slot);
+        match ty.mentions().all(|it| current(it).is_some()) {
+            true => Ok(ty.map(|it| current(it).unwrap_or(it))),
+            false => Err(self.graph.nodes[at].origin.error(format!(
                 "a value of type {ty} cannot cross unstructured control flow that defines what its type names"
             ))),
         }
     }
 
-    /// The value in a slot, or a filler if this flow does not need one.
-    fn read(&self, flow: &Flow, slot: Slot, block: Block, at: Id) -> Result<Value> {
-        if let Some(value) = flow.slots.get(&slot) {
-            return Ok(*value);
+    /// The types of `values`, which hold `slots`.
+    fn types_of(&self, slots: &[Slot], values: &[Value], at: Id) -> Result<Vec<Ty>> {
+        slots
+            .iter()
+            .map(|it| self.type_of(*it, slots, |it| values[it], at))
+            .collect()
+    }
+
+    /// The value in each slot, or a filler where this flow needs none.
+    fn read(&self, flow: &Flow, slots: &[Slot], block: Block, at: Id) -> Result<Values> {
+        let mut values: Vec<_> = slots.iter().map(|it| flow.slots.get(it).copied()).collect();
+        // What a type names has a type that names nothing.
+        let mut missing: Vec<_> = (0..slots.len())
+            .filter(|it| values[*it].is_none())
+            .collect();
+        missing.sort_by_key(|it| self.unbound_type(slots[*it]).mentions().next().is_some());
+        for index in missing {
+            let value_at = |it: usize| values[it].expect("it has been filled");
+            let ty = self.type_of(slots[index], slots, value_at, at)?;
+            let message = || format!("a value of type {ty} cannot cross unstructured control flow");
+            let filler = edit::filler(&self.builder(block), &ty);
+            values[index] =
+                Some(filler.ok_or_else(|| self.graph.nodes[at].origin.error(message()))?);
         }
-        let ty = self.type_of(slot, at)?;
-        let unsupported = || {
-            self.graph.nodes[at].origin.error(format!(
-                "a value of type {ty} cannot cross unstructured control flow"
-            ))
-        };
-        edit::filler(&self.builder(block), &ty).ok_or_else(unsupported)
+        Ok(values.into_iter().flatten().collect())
     }
 
     /// Emits a node and all that it dominates.
@@ -217,29 +260,24 @@ impl<'a> Emitter<'a> {
                 .filter(|it| !matches!(it, Slot::Parameter(owner, _) if *owner == id)),
         );
 
-        let types = slots
-            .iter()
-            .map(|it| self.type_of(*it, outside))
-            .collect::<Result<Vec<Ty>>>()?;
-        let forwarded = slots
-            .iter()
-            .map(|it| self.read(&flow, *it, test, outside))
-            .collect::<Result<Values>>()?;
+        let types: Vec<Ty> = slots.iter().map(|it| self.unbound_type(*it)).collect();
+        let forwarded = self.read(&flow, &slots, test, outside)?;
         let end = self
             .builder(test)
             .op(Kind::ScfCondition)
             .value(Field::Condition, again);
         end.values(Field::Values, forwarded).finish();
-        let mut inits = arguments;
-        for (slot, ty) in slots.iter().zip(&types).skip(inits.len()) {
-            inits.push(self.read(&Flow::default(), *slot, block, outside)?);
+        for ty in &types[arguments.len()..] {
             test.add_argument(self.loc.ctx().ty(ty), self.loc);
         }
+        let mut start = Flow::default();
+        start.slots.extend(slots.iter().copied().zip(arguments));
+        let inits = self.read(&start, &slots, block, outside)?;
         let op = self
             .builder(block)
             .op(Kind::ScfWhile)
             .values(Field::Inits, inits)
-            .results(types.clone())
+            .results(types)
             .finish();
         test.move_to(op.region(0), None);
         let body = op.region(1).add_empty_block();
@@ -248,7 +286,11 @@ impl<'a> Emitter<'a> {
             .map(|it| body.add_argument(it.mlir_type(), self.loc))
             .collect();
         edit::end_with_yield(&self.builder(body), passed);
-        op.set_mentions(&[&types[..], &types, &types].concat(), &[]);
+        let own = op.own_values();
+        let lists = own
+            .chunks(slots.len().max(1))
+            .map(|values| self.types_of(&slots, values, outside));
+        op.set_mentions(&lists.collect::<Result<Vec<_>>>()?.concat(), &[]);
 
         flow.destinations.remove(&id);
         flow.slots.clear();
@@ -278,13 +320,17 @@ impl<'a> Emitter<'a> {
             End::Return(values) => self.jump(id, RETURN, values, block)?,
             End::Jump(target, values) => self.jump(id, *target, values, block)?,
             End::Enter(header, values) => {
-                let filler =
-                    |index| self.read(&Flow::default(), Slot::Parameter(*header, index), block, id);
-                let values = values
+                let slots =
+                    Vec::from_iter((0..values.len()).map(|it| Slot::Parameter(*header, it)));
+                let given = slots
                     .iter()
-                    .enumerate()
-                    .map(|(index, it)| it.map_or_else(|| filler(index), Ok));
-                let values = values.collect::<Result<Values>>()?;
+                    .zip(values)
+                    .filter_map(|(slot, it)| Some((*slot, self.mapping.get((*it)?))));
+                let flow = Flow {
+                    slots: given.collect(),
+                    ..Flow::default()
+                };
+                let values = self.read(&flow, &slots, block, id)?;
                 self.jump(id, *header, &values, block)?
             }
             End::Branch(selector, _) | End::Switch(selector, ..) => {
@@ -340,7 +386,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn is_headed_for(&self, flow: &Flow, id: Id, block: Block) -> Result<Value> {
-        let destination = self.read(flow, Slot::Destination, block, 0)?;
+        let destination = self.read(flow, &[Slot::Destination], block, 0)?[0];
         let builder = self.builder(block);
         let test = builder
             .op(Kind::IndexCmp)
@@ -386,10 +432,8 @@ impl<'a> Emitter<'a> {
             .iter()
             .flat_map(|it| it.1.slots.keys().copied())
             .collect();
-        let types = slots
-            .iter()
-            .map(|it| self.type_of(*it, at))
-            .collect::<Result<Vec<Ty>>>()?;
+        let slots = Vec::from_iter(slots);
+        let types = slots.iter().map(|it| self.unbound_type(*it));
         let builder = self.builder(block);
         let start = match cases {
             None => builder.op(Kind::ScfIf).value(Field::Condition, selector),
@@ -403,12 +447,10 @@ impl<'a> Emitter<'a> {
             }
         };
         let op = start.regions(arms.len()).results(types).finish();
+        op.set_mentions(&self.types_of(&slots, &op.own_values(), at)?, &[]);
         let mut joined = Flow::default();
         for ((arm, flow), region) in arms.into_iter().zip(op.regions()) {
-            let values = slots
-                .iter()
-                .map(|it| self.read(&flow, *it, arm, at))
-                .collect::<Result<Values>>()?;
+            let values = self.read(&flow, &slots, arm, at)?;
             edit::end_with_yield(&self.builder(arm), values);
             arm.move_to(region, None);
             joined.destinations.extend(flow.destinations);

@@ -75,9 +75,12 @@ impl Walk<'_> {
         let proven = 1 << gcd(buffer.alignment, offset.divisor()).trailing_zeros();
         // Real programs read words from blocks of 34 or 210 bytes. A vector load does not mind, but
         // a scalar one would drop the low bits of the address.
+        let kept = gcd(view.alignment, gcd(buffer.grain, offset.divisor()));
         let promised = match buffer.space {
-            Space::Workgroup | Space::Private => view.alignment,
-            _ => gcd(view.alignment, gcd(buffer.grain, offset.divisor())),
+            Space::Workgroup | Space::Private => {
+                kept.max(gcd(view.alignment, view.element.bytes().into()))
+            }
+            _ => kept,
         };
         let options = AccessOptions {
             invariant: buffer.invariant,
@@ -97,6 +100,10 @@ impl Walk<'_> {
     fn address(&mut self, e: &Emitter, buffer: &Buffer, offset: &Linear) -> Value {
         let (variable, constant) = (offset.with_constant(0), offset.constant_part());
         let parts = match e.machine().addressing(buffer.space) {
+            // Each part is extended on its own where a pointer has 64 bits, so neither may wrap.
+            Addressing::Narrow if constant.unsigned_abs() >= 1 << 30 => {
+                [e.i32(0), self.integers.low_word(e, offset), e.i32(0)]
+            }
             Addressing::Narrow => [
                 e.i32(0),
                 self.integers.low_word(e, &variable),

@@ -11,6 +11,7 @@ mod storage;
 mod views;
 
 pub use overlay::overlay;
+pub(super) use views::static_strides;
 
 use super::{
     Lowered, Walk,
@@ -85,6 +86,8 @@ pub struct View {
     pub extents: Vec<Linear>,
     /// In elements.
     pub strides: Vec<Linear>,
+    /// Whether the type gives those strides. That of a subview may not.
+    pub is_as_typed: bool,
     /// What each access may take for granted.
     pub alignment: u64,
 }
@@ -98,6 +101,7 @@ impl View {
             element,
             extents: Vec::new(),
             strides: Vec::new(),
+            is_as_typed: true,
             alignment,
         }
     }

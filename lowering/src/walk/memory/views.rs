@@ -13,7 +13,10 @@ use loom_dialects::{Attachment, AttrValue, Field, Kind, Op, Term, Value};
 const NATURAL: Interval = Interval::new(0, i64::MAX as i128);
 
 /// The strides that an encoding attribute gives. `None` is dense.
-fn static_strides(op: Op, encoding: &AttrValue) -> Outcome<Option<Vec<Linear>>> {
+pub(in crate::walk) fn static_strides(
+    op: Op,
+    encoding: &AttrValue,
+) -> Outcome<Option<Vec<Linear>>> {
     if let Some(layout) = encoding.get("layout") {
         return static_strides(op, layout);
     }
@@ -71,6 +74,7 @@ impl Walk<'_> {
             element: shaped.element,
             extents,
             strides,
+            is_as_typed: true,
             alignment: shaped.align.unwrap_or(shaped.element.bytes().into()),
         })
     }
@@ -97,16 +101,20 @@ impl Walk<'_> {
             self.bind(layout, Lowered::Strides(source.strides.clone()));
         }
         let view = self.view_of_type(e, source.buffer.advanced(&skipped), op.result(0), op)?;
-        self.bind(
-            op.result(0),
-            Lowered::View(
-                View {
-                    strides: source.strides,
-                    ..view
-                }
-                .into(),
-            ),
-        );
+        let outline = |value: Value| {
+            value
+                .ty()
+                .as_view()
+                .map(|it| (it.dims.get(1..).map(<[_]>::to_vec), it.attachment))
+        };
+        let is_as_typed = view.strides == source.strides
+            || source.is_as_typed && outline(op.result(0)) == outline(op.value(Field::View));
+        let view = View {
+            strides: source.strides,
+            is_as_typed,
+            ..view
+        };
+        self.bind(op.result(0), Lowered::View(view.into()));
         Ok(())
     }
 
@@ -120,8 +128,17 @@ impl Walk<'_> {
                 Lowered::View(self.view_of_type(e, buffer, result, op)?.into())
             }
             Kind::ViewRefine | Kind::ViewBitcast => {
-                let buffer = self.buffer(op.value(Field::Source));
-                Lowered::View(self.view_of_type(e, buffer, result, op)?.into())
+                let source = self.view(op.value(Field::Source));
+                let mut view = self.view_of_type(e, source.buffer, result, op)?;
+                if !source.is_as_typed && view.strides != source.strides {
+                    if view.element.bytes() != source.element.bytes()
+                        || view.strides.len() != source.strides.len()
+                    {
+                        return Err(op.error("the type of a subview must name its layout before its elements change size"));
+                    }
+                    (view.strides, view.is_as_typed) = (source.strides, false);
+                }
+                Lowered::View(view.into())
             }
             Kind::EncodingLayoutStrided => Lowered::Strides(
                 op.terms(Field::Strides)
