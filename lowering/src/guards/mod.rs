@@ -10,11 +10,15 @@ mod division;
 mod dot_products;
 mod extrema;
 mod hiding;
+mod joins;
+mod lane_moves;
+mod lane_orders;
+mod leading_zeros;
 mod loads;
 mod logic;
+mod negations;
 mod periodic_indices;
 mod products;
-mod negations;
 mod scaled_sums;
 mod selections;
 mod sign_fill;
@@ -72,6 +76,13 @@ const AROUND_VECTORIZING: &[Phase] = &[Phase::Simplify, Phase::CleanUp];
 
 /// Rewrites run in this order.
 static GUARDS: &[Guard] = &[
+    // Copies between scalar registers and halves of vector registers lose values, or crash.
+    Guard {
+        name: "register-halves",
+        issues: &[161290, 211848, 218371],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(|function| function.disable_feature("real-true16")),
+    },
     Guard {
         name: "narrow-division",
         issues: &[196418, 201186, 202753, 203436, 204469, 209711, 210348],
@@ -128,10 +139,30 @@ static GUARDS: &[Guard] = &[
         remedy: Remedy::Rewrite(scaled_sums::break_groups),
     },
     Guard {
-        name: "negated-pair",
-        issues: &[195585],
+        name: "leading-zeros-of-short-value",
+        issues: &[],
         families: AMDGPU,
-        remedy: Remedy::Rewrite(negations::split_into_lanes),
+        remedy: Remedy::Rewrite(leading_zeros::hide_short_operands),
+    },
+    // The pass joins a branch to the code after it, and copies are then forwarded to lanes that
+    // did not take the branch.
+    Guard {
+        name: "copy-across-join",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::SkipPass("tailduplication"),
+    },
+    Guard {
+        name: "distance-of-ordered-lanes",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(lane_orders::hide_listed_constants),
+    },
+    Guard {
+        name: "value-of-default-arm",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(joins::keep_free_ops_in_arms),
     },
     Guard {
         name: "masked-workitem-id",
@@ -162,13 +193,6 @@ static GUARDS: &[Guard] = &[
         issues: &[],
         families: AMDGPU,
         remedy: Remedy::Rewrite(extrema::hide_fraction_limits),
-    },
-    // Copies between scalar registers and halves of vector registers lose values, or crash.
-    Guard {
-        name: "register-halves",
-        issues: &[161290, 211848, 218371],
-        families: AMDGPU,
-        remedy: Remedy::Rewrite(|function| function.disable_feature("real-true16")),
     },
     // A negation moves into a median, into a sum that others read, or into one lane of a vector.
     Guard {
@@ -216,12 +240,31 @@ static GUARDS: &[Guard] = &[
         families: AMDGPU,
         remedy: Remedy::Rewrite(zero_signs::keep_in_narrowed_products),
     },
+    Guard {
+        name: "paired-negative-zero",
+        issues: &[],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(zero_signs::keep_in_pairs),
+    },
+    // This follows the guards that look for negations.
+    Guard {
+        name: "negated-pair",
+        issues: &[195585],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(negations::split_into_lanes),
+    },
     // The pass sums the operands of a wave's float atomics first, which rounds differently.
     Guard {
         name: "merged-atomics",
         issues: &[223608],
         families: AMDGPU,
         remedy: Remedy::SkipPass("amdgpu-atomic-optimizer"),
+    },
+    Guard {
+        name: "swapped-lane-move",
+        issues: &[216835, 218393],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(lane_moves::keep_from_folding),
     },
     Guard {
         name: "widened-top-shift",
@@ -279,6 +322,12 @@ static GUARDS: &[Guard] = &[
         remedy: Remedy::Rewrite(selections::quiet_compared_nans),
     },
     Guard {
+        name: "propagated-signaling-nan",
+        issues: &[],
+        families: CPU,
+        remedy: Remedy::Rewrite(selections::propagate_every_nan),
+    },
+    Guard {
         name: "masked-load-after-store",
         issues: &[215453],
         families: CPU,
@@ -295,6 +344,12 @@ static GUARDS: &[Guard] = &[
         issues: &[218844, 219996],
         families: CPU,
         remedy: Remedy::Rewrite(x86_vectors::narrow_short_products),
+    },
+    Guard {
+        name: "dropped-poison-lane",
+        issues: &[],
+        families: CPU,
+        remedy: Remedy::Rewrite(x86_vectors::freeze_dropped_lanes),
     },
     Guard {
         name: "masked-bit-blend",

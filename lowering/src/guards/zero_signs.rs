@@ -5,6 +5,28 @@ use crate::foreign::ir::{Builder, Function, Value};
 use inkwell::values::{FastMathFlags, InstructionOpcode::*};
 use rustc_hash::FxHashSet;
 
+/// LLVM pairs a half with a zero by clearing the upper bits, also when that zero is -0.
+pub fn keep_in_pairs(function: Function) {
+    for value in function.values() {
+        if value.float_width() != Some(16) || !(value.is(InsertElement) || value.is(ShuffleVector))
+        {
+            continue;
+        }
+        for index in (0..2).filter(|index| value.operand(*index).is_constant()) {
+            let mut has_negative_zero = false;
+            // This adds no instruction for a constant, whose other lanes may be poison.
+            (function.before(value)).map_lanes(&[value.operand(index)], |lane| {
+                let bits = lane[0].floats().map(|numbers| numbers[0].to_bits());
+                has_negative_zero |= bits == Some(f64::to_bits(-0.0));
+                lane[0]
+            });
+            if has_negative_zero {
+                hide_operand(function, value, index);
+            }
+        }
+    }
+}
+
 /// LLVM turns `0 - x` into a negation of its user's operand, but 0 - 0 is +0. It also turns other
 /// sums with a zero, such as `-x + 0`, into that difference.
 pub fn keep_in_differences(function: Function) {

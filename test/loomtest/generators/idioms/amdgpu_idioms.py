@@ -1,6 +1,8 @@
 """Shapes that LLVM's AMDGPU code generator has got wrong. docs/llvm-faults.md lists the faults."""
 
-from ...numbers import F16, F32, F64, I1, I8, I16, I32, I64, Integer, Type
+from collections.abc import Callable
+
+from ...numbers import F16, F32, F64, I1, I8, I16, I32, I64, Integer, Number, Type
 from .builder import PREDICATES, Builder, Value
 from .float_idioms import BINARY as FLOAT_BINARY
 from .float_idioms import EXTREMA
@@ -99,14 +101,13 @@ def mixed_conditions(b: Builder) -> Value:
         is_signed = b.chance()
         flags = [each.to(element, is_signed) for each in flags]
     first, second = flags
-    mixed = b.pick(
-        [
-            lambda: first.op(b.pick(LOGIC + ["xori"] * 3), second),
-            lambda: first.compare(b.pick(["eq", "ne"]), second),
-            lambda: first.compare("ne", 0).choose(~second, second),
-            lambda: first & ~second | ~first & second,
-        ]
-    )()
+    forms: list[Callable[[], Value]] = [
+        lambda: first.op(b.pick(LOGIC + ["xori"] * 3), second),
+        lambda: first.compare(b.pick(["eq", "ne"]), second),
+        lambda: first.compare("ne", 0).choose(~second, second),
+        lambda: first & ~second | ~first & second,
+    ]
+    mixed = b.pick(forms)()
     total = b.value(element)
     if mixed.element == I1 and b.chance(0.3):
         return mixed.choose(total + b.pick([1, -1]), total)
@@ -146,8 +147,9 @@ def median(b: Builder) -> Value:
 
 def zero_minus(b: Builder) -> Value:
     x = floating(b, b.float())
-    forms = [lambda: 0.0 - x, lambda: -x + 0.0, lambda: -x - -0.0, lambda: x * -1.0 + 0.0]
-    x = b.pick([*forms, lambda: x.op("fmaf", -1.0, 0.0)])()
+    forms: list[Callable[[], Value]] = [lambda: 0.0 - x, lambda: -x + 0.0, lambda: -x - -0.0]
+    forms += [lambda: x * -1.0 + 0.0, lambda: x.op("fmaf", -1.0, 0.0)]
+    x = b.pick(forms)()
     return x.op(b.pick(FLOAT_BINARY), float_operand(b, x))
 
 
@@ -164,7 +166,8 @@ def negated_choice(b: Builder) -> Value:
 def uniform_half(b: Builder) -> Value:
     """A short value that the whole wave shares is paired with another, perhaps in a later block."""
     _perhaps_uniform(b)
-    element = b.pick([I16, I16, I8, F16])
+    elements: list[Number] = [I16, I16, I8, F16]
+    element = b.pick(elements)
 
     def part() -> Value:
         x = b.value(b.pick([I8, I16, I32]) if isinstance(element, Integer) else b.float(), ())

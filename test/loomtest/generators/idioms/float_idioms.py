@@ -1,9 +1,10 @@
 """Shapes of float code that instruction selectors match."""
 
 import math
+from collections.abc import Callable
 
 from ...numbers import BF16, E4M3, E5M2, F16, F32, F64, FLOATS, I1, I32, Integer, Type
-from .builder import PREDICATES, SIBLINGS_OF, Builder, Inapplicable, Value
+from .builder import PREDICATES, SIBLINGS_OF, Builder, Inapplicable, Operand, Value
 from .lanes import mask
 from .sources import FLOAT_CONSTANTS, condition, float_operand, floating, modified, narrow
 
@@ -99,8 +100,10 @@ def float_selection(b: Builder) -> Value:
     holds = x.compare(b.pick(PREDICATES["cmpf"]), y) if b.chance(0.8) else condition(b)
 
     def other() -> Value:
-        makers = [lambda: x, lambda: y, lambda: -x, lambda: -y, lambda: x.op("absf"), lambda: x - y]
-        return b.pick([*makers, lambda: float_operand(b, x), lambda: x.like(b.pick([0.0, -0.0]))])()
+        makers: list[Callable[[], Value]] = [lambda: x, lambda: y, lambda: -x, lambda: -y]
+        makers += [lambda: x.op("absf"), lambda: x - y]
+        makers += [lambda: float_operand(b, x), lambda: x.like(b.pick([0.0, -0.0]))]
+        return b.pick(makers)()
 
     kind = b.between(0, 3)
     arms = [x, y] if kind == 0 else [-x, -y] if kind == 1 else [b.pick([x, other()]), other()]
@@ -137,7 +140,8 @@ def classification(b: Builder) -> Value:
     def test() -> Value:
         if b.chance(0.3):
             return modified(b, x).cast(b.pick(["isnanf", "isinff", "isfinitef"]), I1)
-        limit = b.pick([x, math.inf, math.inf, -math.inf, 0.0, normal, float_operand(b, x)])
+        limits: list[Operand] = [x, math.inf, math.inf, -math.inf, 0.0, normal, float_operand(b, x)]
+        limit = b.pick(limits)
         return (x.op("absf") if b.chance(0.4) else x).compare(b.pick(PREDICATES["cmpf"]), limit)
 
     holds = test().op(b.pick(["andi", "ori", "xori"]), test()) if b.chance(0.7) else test()
@@ -156,7 +160,8 @@ def sign_bits(b: Builder) -> Value:
     )
     if b.chance(0.2):
         return bits.compare("slt", 0).choose(x, float_operand(b, x))
-    other = b.pick([1 << top, mask(top), -1 << x.bits // 2, b.value(integer) & 1 << top])
+    others: list[Operand] = [1 << top, mask(top), -1 << x.bits // 2, b.value(integer) & 1 << top]
+    other = b.pick(others)
     bits = bits.op(b.pick(["andi", "ori", "xori"]), other)
     if b.chance(0.2):
         bits = condition(b).choose(bits, b.operand(bits))

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from ...numbers import F32, I1, I8, I16, I32, I64, Integer, Type
+from ...numbers import F32, I1, I8, I16, I32, I64, Integer, Number, Type
 from .builder import PREDICATES, SIBLINGS_OF, Builder, Inapplicable, Value
 from .integer_ops import INDEX_TWINS
 from .lanes import INDEX, OFFSET, mask
@@ -448,9 +448,10 @@ def indexing(b: Builder) -> Value:
 def to_float(b: Builder) -> Value:
     x = narrow(b, b.integer())
     converted = x.to(b.pick([F32, b.float()]), b.chance())
-    return (
-        converted.to(b.pick([b.integer(), b.float()]), b.chance()) if b.chance(0.4) else converted
-    )
+    if b.chance(0.4):
+        elements: list[Number] = [b.integer(), b.float()]
+        return converted.to(b.pick(elements), b.chance())
+    return converted
 
 
 #: Each with its weight.

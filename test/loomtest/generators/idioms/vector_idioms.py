@@ -122,7 +122,8 @@ def rearrangement(b: Builder) -> Value:
 
 def packed_halves(b: Builder) -> Value:
     """A packed instruction can swap, repeat and negate the halves of each operand."""
-    element = b.pick([F16, F16, F16, I16, I16, BF16, F32])
+    elements: list[Number] = [F16, F16, F16, I16, I16, BF16, F32]
+    element = b.pick(elements)
 
     def operand() -> Value:
         x = _vector(b, element, 2)

@@ -44,10 +44,11 @@ def _progression(node: Node, base: Lanes, step: Lanes) -> Any:
 
 
 def _dot(node: Node, a: Lanes, b: Lanes, sums: Lanes) -> Any:
-    width, products = int(node.word[1]), np.int64(1)
+    width, products = int(node.word[1]), np.ones((), np.int64)
     for sign, factor in zip(node.word[::2], (a, b), strict=True):
         fields = _recut(factor.u, factor.bits, width)
-        products *= sign_extended(fields, width) if sign == "s" else fields.view(np.int64)
+        numbers = sign_extended(fields, width) if sign == "s" else fields.view(np.int64)
+        products = products * numbers
     return sums.s + np.reshape(products, (*sums.u.shape, -1)).sum(axis=2)
 
 
