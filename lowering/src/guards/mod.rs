@@ -53,6 +53,8 @@ enum Remedy {
     Rewrite(fn(Function)),
     /// Leaves out a pass of the code generator, by the name that `llc` gives it.
     SkipPass(&'static str),
+    /// Hides a pattern from such a pass, by one of ours on machine code that runs before it.
+    ShieldFromPass(&'static str),
     /// Switches off what the target does to a kind of node before it selects instructions.
     SkipCombines(Node),
 }
@@ -364,6 +366,12 @@ static GUARDS: &[Guard] = &[
         families: CPU,
         remedy: Remedy::SkipPass("x86-compress-evex"),
     },
+    Guard {
+        name: "select-beside-branch",
+        issues: &[215745, 215829],
+        families: AMDGPU,
+        remedy: Remedy::ShieldFromPass("si-pre-emit-peephole"),
+    },
     // The pass hoists two branches' like instructions as one, and may keep the one that reads nothing.
     Guard {
         name: "hoisted-undefined-operand",
@@ -383,8 +391,10 @@ fn remedies(family: &Family) -> impl Iterator<Item = &'static Remedy> {
 /// Takes the faulty passes out of a family's code generator.
 pub fn restrict(family: &Family, mut target: LlvmTarget) -> LlvmTarget {
     for remedy in remedies(family) {
-        if let Remedy::SkipPass(pass) = remedy {
-            target.skipped_passes.push(pass);
+        match remedy {
+            Remedy::SkipPass(pass) => target.skipped_passes.push(pass),
+            Remedy::ShieldFromPass(pass) => target.shielded_passes.push(pass),
+            Remedy::Prepare(..) | Remedy::Rewrite(_) | Remedy::SkipCombines(_) => {}
         }
     }
     target

@@ -83,14 +83,17 @@ pub fn quiet_compared_nans(function: Function) {
 
 /// With AVX-512, `minimum` and `maximum` of scalars test an operand for a quiet NaN only. A vector's
 /// lane may end as such a scalar.
-pub fn quiet_propagated_nans(function: Function) {
-    if function.triple().starts_with("x86") {
-        for value in function.values() {
-            // LLVM cannot make a vector of halves quiet. Without AVX512-FP16, widening them does.
-            let are_halves = value.lanes().is_some() && value.float_width() == Some(16);
-            if matches!(value.intrinsic(), Some("llvm.minimum" | "llvm.maximum")) && !are_halves {
-                quiet_operands(function, value);
-            }
+pub fn propagate_every_nan(function: Function) {
+    if !function.triple().starts_with("x86") {
+        return;
+    }
+    for extremum in function.values() {
+        if matches!(extremum.intrinsic(), Some("llvm.minimum" | "llvm.maximum")) {
+            extremum.wrap(|extremum| {
+                let b = function.after(extremum);
+                let has_nan = b.fcmp(UNO, extremum.operand(0), extremum.operand(1));
+                b.select(has_nan, extremum.float_like(f64::NAN), extremum)
+            });
         }
     }
 }
@@ -99,7 +102,12 @@ fn quiet_operands<'a>(function: Function<'a>, user: Value<'a>) {
     let b = function.before(user);
     for (index, operand) in user.operands().enumerate() {
         if !operand.is_constant() {
-            let quiet = b.call("llvm.canonicalize", &[operand.ty()], &[operand]);
+            let canonical = |it: &[Value<'a>]| b.call("llvm.canonicalize", &[it[0].ty()], it);
+            // LLVM cannot select it for a vector of one lane.
+            let quiet = match operand.lanes() {
+                Some(1) => b.map_lanes(&[operand], canonical),
+                _ => canonical(&[operand]),
+            };
             user.set_operand(index, quiet);
         }
     }
