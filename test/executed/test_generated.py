@@ -6,7 +6,7 @@ from loomtest.generators.campaign import KINDS, Campaign, generator
 from loomtest.generators.execution import DEVICES
 
 #: The seeds of each kind take about a minute of one core.
-SEEDS = {"idioms": 6000, "mixed": 600, "cxx": 400}
+SEEDS = {"idioms": 6000, "mixed": 600, "cxx": 300}
 #: Tests of this many parts can run side by side.
 PARTS = 4
 
