@@ -18,13 +18,14 @@ from loomtest.generators.mixed.program.shrinking import remove
 from loomtest.generators.mixed.program.values import Buffer, Fragment, View
 from loomtest.tools import execute, tool
 
-SEEDS = range(150)
+#: A test stops at the first few programs that suit it.
+SEEDS = range(1000)
 Feature = Callable[[Kernel, Op], object]
 
 
 @cache
-def kernels() -> list[Kernel]:
-    return [make(seed, "ptx").kernel for seed in SEEDS]
+def kernel_of(seed: int) -> Kernel:
+    return make(seed, "ptx").kernel
 
 
 def spelled(pattern: str) -> Feature:
@@ -143,7 +144,7 @@ def matters(kernel: Kernel, op: Op) -> bool:
 
 
 def showing(feature: Feature) -> Iterator[Kernel]:
-    for kernel in kernels():
+    for kernel in map(kernel_of, SEEDS):
         ops = [op for op in kernel.ops() if op in kernel.executed and feature(kernel, op)]
         if any(matters(kernel, op) for op in ops[:2]):
             yield kernel
@@ -178,7 +179,7 @@ def test_a_feature_is_not_folded_away(name, instruction, tmp_path):
 
 
 def test_programs_have_no_race_and_read_no_unwritten_memory():
-    for kernel in copy.deepcopy(kernels()[:50]):
+    for kernel in (make(seed, "gfx942").kernel for seed in range(50)):
         results = [each.final for each in kernel.memories()]
         kernel.evaluate(is_watchful=True)
         assert [each.final for each in kernel.memories()] == results
@@ -186,4 +187,4 @@ def test_programs_have_no_race_and_read_no_unwritten_memory():
 
 def test_a_seed_always_gives_the_same_program():
     for seed in SEEDS[:20]:
-        assert make(seed, "ptx").kernel.text("k") == kernels()[seed].text("k")
+        assert make(seed, "ptx").kernel.text("k") == kernel_of(seed).text("k")
