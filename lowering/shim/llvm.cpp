@@ -28,22 +28,29 @@ using namespace llvm;
 
 namespace {
 
-// The code generator's pipeline, without the passes that are named.
+// Passes of the code generator, by the names that `llc` gives them.
+struct PassChanges {
+  StringSet<> skipped, shielded;
+};
+
+// The code generator's pipeline, with those changes.
 struct FilteredPasses : legacy::PassManager {
-  explicit FilteredPasses(const StringSet<> &skipped) : skipped(skipped) {}
+  explicit FilteredPasses(const PassChanges &changes) : changes(changes) {}
   void add(Pass *pass) override {
     const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
-    if (info && skipped.contains(info->getPassArgument()))
-      delete pass;
-    else
-      legacy::PassManager::add(pass);
+    StringRef name = info ? info->getPassArgument() : "?";
+    if (changes.skipped.contains(name))
+      return delete pass;
+    if (Pass *shield = changes.shielded.contains(name) ? loom::createShield(name) : nullptr)
+      legacy::PassManager::add(shield);
+    legacy::PassManager::add(pass);
   }
-  const StringSet<> &skipped;
+  const PassChanges &changes;
 };
 
 // Building a code generator takes as long as running it on a small kernel, so it is kept.
 struct Generator {
-  explicit Generator(const StringSet<> &skipped) : passes(skipped) {}
+  explicit Generator(const PassChanges &changes) : passes(changes) {}
   SmallString<0> bytes;
   raw_svector_ostream stream{bytes};
   FilteredPasses passes;
@@ -55,7 +62,7 @@ struct LoomLlvm {
   LLVMContext context;
   std::unique_ptr<TargetMachine> machine;
   std::unique_ptr<Module> module;
-  StringSet<> skipped;
+  PassChanges changes;
   std::unique_ptr<Generator> objectGenerator;
   std::string error;
   bool isBroken = false;
@@ -132,13 +139,15 @@ void addTranslations(mlir::MLIRContext &context) {
 } // namespace
 
 LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
-                         const char *skipped) {
+                         const char *skipped, const char *shielded) {
   static std::once_flag once;
   std::call_once(once, initialize);
   auto *llvm = new LoomLlvm;
   llvm->context.setDiagnosticHandlerCallBack(onDiagnostic, llvm);
   for (StringRef name : split(skipped, ' '))
-    llvm->skipped.insert(name);
+    llvm->changes.skipped.insert(name);
+  for (StringRef name : split(shielded, ' '))
+    llvm->changes.shielded.insert(name);
   TargetOptions options;
   // Only ops that carry `contract` may fuse.
   options.AllowFPOpFusion = FPOpFusion::Standard;
@@ -204,7 +213,7 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
 }
 
 static std::unique_ptr<Generator> makeGenerator(LoomLlvm *llvm, CodeGenFileType kind) {
-  auto generator = std::make_unique<Generator>(llvm->skipped);
+  auto generator = std::make_unique<Generator>(llvm->changes);
   generator->passes.add(new TargetLibraryInfoWrapperPass(llvm->machine->getTargetTriple()));
   if (llvm->machine->addPassesToEmitFile(generator->passes, generator->stream, nullptr, kind))
     report_fatal_error("the target cannot write this kind of file");

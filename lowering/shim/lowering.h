@@ -33,8 +33,9 @@ typedef struct LoomLlvm LoomLlvm;
 enum LoomOutput { LoomOutputObject, LoomOutputAssembly, LoomOutputText, LoomOutputBitcode };
 
 // `skipped` lists passes of the code generator, separated by spaces, that are left out.
+// Those in `shielded` get a pass of ours before them.
 LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
-                         const char *skipped);
+                         const char *skipped, const char *shielded);
 void loomLlvmDestroy(LoomLlvm *llvm);
 MlirStringRef loomLlvmError(LoomLlvm *llvm);
 // After a fatal error in LLVM, the object must not be used again.

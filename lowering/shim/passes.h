@@ -4,6 +4,10 @@
 
 #include "llvm/IR/PassManager.h"
 
+namespace llvm {
+class Pass;
+}
+
 namespace loom {
 
 // `loom-localize-addresses` (addresses.cpp)
@@ -20,6 +24,9 @@ struct PinPrefetches : llvm::PassInfoMixin<PinPrefetches> {
 struct KeepAccessOrder : llvm::PassInfoMixin<KeepAccessOrder> {
   llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
 };
+
+// The pass of ours that must run just before this one of the code generator (conditions.cpp)
+llvm::Pass *createShield(llvm::StringRef pass);
 
 } // namespace loom
 #endif

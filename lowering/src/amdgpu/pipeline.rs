@@ -37,5 +37,6 @@ pub fn llvm_target(target: &Target) -> LlvmTarget {
         processor: target.processor.name.into(),
         features: String::new(),
         skipped_passes: SKIPPED_IN_CODE_GENERATION.into(),
+        shielded_passes: Vec::new(),
     }
 }

@@ -142,6 +142,7 @@ impl Isa {
             processor: self.model.into(),
             features: self.features.into(),
             skipped_passes: Vec::new(),
+            shielded_passes: Vec::new(),
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct LlvmTarget {
     pub features: String,
     /// Passes of the code generator to leave out, by the names that `llc` gives them.
     pub skipped_passes: Vec<&'static str>,
+    /// Those before which the shim runs a pass of its own.
+    pub shielded_passes: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,12 +68,14 @@ unsafe extern "C" fn append(piece: MlirStringRef, data: *mut c_void) {
 
 impl Llvm {
     pub fn new(target: LlvmTarget) -> Self {
-        let skipped = target.skipped_passes.join(" ");
-        let [triple, processor, features, skipped] = [
+        let [skipped, shielded] =
+            [&target.skipped_passes, &target.shielded_passes].map(|it| it.join(" "));
+        let [triple, processor, features, skipped, shielded] = [
             &target.triple,
             &target.processor,
             &target.features,
             &skipped,
+            &shielded,
         ]
         .map(|it| c_string(it));
         let raw = unsafe {
@@ -80,6 +84,7 @@ impl Llvm {
                 processor.as_ptr(),
                 features.as_ptr(),
                 skipped.as_ptr(),
+                shielded.as_ptr(),
             )
         };
         Self {

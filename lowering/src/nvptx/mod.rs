@@ -53,6 +53,7 @@ pub(crate) static FAMILY: Family = Family {
         processor: target.processor.name.into(),
         features: format!("+ptx{}", Gpu::of(target.processor).ptx_version),
         skipped_passes: Vec::new(),
+        shielded_passes: Vec::new(),
     },
     compile,
 };
