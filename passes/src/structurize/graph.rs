@@ -345,12 +345,12 @@ impl Shape {
     /// lanes that leave then.
     fn keep_regions_in_loops(&mut self, graph: &Graph) {
         for (id, node) in graph.nodes.iter().enumerate() {
-            let around = node.host.and_then(|host| self.innermost[host]);
-            if around.is_some_and(|around| self.loops(id).all(|it| it != around)) {
-                match self.loops(id).last() {
-                    Some(top) => self.outer[top] = around,
-                    None => self.innermost[id] = around,
-                }
+            let Some(around) = node.host.and_then(|host| self.innermost[host]) else {
+                continue;
+            };
+            match self.loops_left(id, around).last() {
+                Some(top) => self.outer[top] = Some(around),
+                None => self.innermost[id] = Some(around),
             }
         }
     }
