@@ -25,6 +25,8 @@ SmallVector<ISD::NodeType> opcodes(LoomNode node) {
     return {ISD::FNEG};
   case LoomNodeFma:
     return {ISD::FMA};
+  case LoomNodeSelect:
+    return {ISD::SELECT};
   }
   llvm_unreachable("no such node");
 }

@@ -41,9 +41,10 @@ struct FilteredPasses : legacy::PassManager {
     StringRef name = info ? info->getPassArgument() : "?";
     if (changes.skipped.contains(name))
       return delete pass;
-    if (Pass *shield = changes.shielded.contains(name) ? loom::createShield(name) : nullptr)
-      legacy::PassManager::add(shield);
-    legacy::PassManager::add(pass);
+    if (!changes.shielded.contains(name))
+      return legacy::PassManager::add(pass);
+    for (Pass *next : loom::shield(pass, name))
+      legacy::PassManager::add(next);
   }
   const PassChanges &changes;
 };

@@ -33,7 +33,7 @@ typedef struct LoomLlvm LoomLlvm;
 enum LoomOutput { LoomOutputObject, LoomOutputAssembly, LoomOutputText, LoomOutputBitcode };
 
 // `skipped` lists passes of the code generator, separated by spaces, that are left out.
-// Those in `shielded` get a pass of ours before them.
+// Those in `shielded` get passes of ours around them.
 LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
                          const char *skipped, const char *shielded);
 void loomLlvmDestroy(LoomLlvm *llvm);
@@ -64,7 +64,7 @@ LoomKnownBits loomLlvmKnownBits(void *value);
 //===--- Instruction selection (combines.cpp) --------------------------------------------------===//
 
 // Kinds of node in the selection DAG.
-enum LoomNode { LoomNodeCarry, LoomNodeNegation, LoomNodeFma };
+enum LoomNode { LoomNodeCarry, LoomNodeNegation, LoomNodeFma, LoomNodeSelect };
 
 // Switches off the target's own combines of such nodes, for each function that `machine` compiles
 // with the processor and the features of `function`. The generic combines still run.

@@ -25,8 +25,8 @@ struct KeepAccessOrder : llvm::PassInfoMixin<KeepAccessOrder> {
   llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
 };
 
-// The pass of ours that must run just before this one of the code generator (conditions.cpp)
-llvm::Pass *createShield(llvm::StringRef pass);
+// A faulty pass of the code generator, with ours around it (shields.cpp)
+llvm::SmallVector<llvm::Pass *> shield(llvm::Pass *pass, llvm::StringRef name);
 
 } // namespace loom
 #endif

@@ -8,7 +8,7 @@ use inkwell::{
     FloatPredicate, IntPredicate,
     attributes::{Attribute, AttributeLoc},
     intrinsics::Intrinsic,
-    llvm_sys::{LLVMTypeKind, core::*, prelude::LLVMValueRef},
+    llvm_sys::{LLVMAtomicOrdering, LLVMCallConv, LLVMTypeKind, core::*, prelude::LLVMValueRef},
     module::Module,
     types::{AsTypeRef, BasicType, BasicTypeEnum, VectorType},
     values::{
@@ -27,6 +27,7 @@ pub enum Node {
     Carry,
     Negation,
     Fma,
+    Select,
 }
 
 /// A function that has a body.
@@ -71,6 +72,48 @@ impl<'a> Function<'a> {
             .filter(|it| it.get_opcode() == Opcode::Fence)
             .map(|fence| self.builder(fence, fence))
             .collect()
+    }
+
+    /// Builds after each fence or atomic access that acquires. The name is that of the intrinsic that
+    /// is called just before it.
+    pub fn after_acquires(self) -> Vec<(Builder<'a>, Option<&'static str>)> {
+        use LLVMAtomicOrdering::*;
+        let acquires = |instruction: &InstructionValue| {
+            let raw = instruction.as_value_ref();
+            let orderings = match instruction.get_opcode() {
+                Opcode::Fence | Opcode::Load | Opcode::AtomicRMW => {
+                    [unsafe { LLVMGetOrdering(raw) }; 2]
+                }
+                Opcode::AtomicCmpXchg => unsafe {
+                    [
+                        LLVMGetCmpXchgSuccessOrdering(raw),
+                        LLVMGetCmpXchgFailureOrdering(raw),
+                    ]
+                },
+                _ => return false,
+            };
+            orderings.iter().any(|ordering| {
+                matches!(
+                    ordering,
+                    LLVMAtomicOrderingAcquire
+                        | LLVMAtomicOrderingAcquireRelease
+                        | LLVMAtomicOrderingSequentiallyConsistent
+                )
+            })
+        };
+        (self.inner.get_basic_block_iter())
+            .flat_map(|block| block.get_instructions())
+            .filter(acquires)
+            .map(|acquire| {
+                let next = acquire.get_next_instruction();
+                let b = self.builder(next.expect("a block ends with a terminator"), acquire);
+                (b, acquire.get_previous_instruction().and_then(intrinsic_of))
+            })
+            .collect()
+    }
+
+    pub fn is_amdgpu_kernel(self) -> bool {
+        self.inner.get_call_conventions() == LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32
     }
 
     /// Builds at the first place where `value` can be read.
@@ -166,6 +209,7 @@ impl<'a> Function<'a> {
             Node::Carry => LoomNodeCarry,
             Node::Negation => LoomNodeNegation,
             Node::Fma => LoomNodeFma,
+            Node::Select => LoomNodeSelect,
         };
         unsafe { loomLlvmSkipCombine(self.machine, self.inner.as_value_ref().cast(), node) }
     }
@@ -218,16 +262,7 @@ impl<'a> Value<'a> {
 
     /// The name of the intrinsic that this calls, with no types in it, as in `llvm.fma`.
     pub fn intrinsic(self) -> Option<&'static str> {
-        if !self.is(Opcode::Call) {
-            return None;
-        }
-        let id = unsafe { LLVMGetIntrinsicID(LLVMGetCalledValue(self.raw())) };
-        if id == 0 {
-            return None;
-        }
-        let mut length = 0;
-        let name = unsafe { LLVMIntrinsicGetName(id, &raw mut length) };
-        str::from_utf8(unsafe { std::slice::from_raw_parts(name.cast(), length) }).ok()
+        intrinsic_of(self.instruction()?)
     }
 
     /// The operands of its instruction, or the arguments of its call.
@@ -391,6 +426,19 @@ impl<'a> Value<'a> {
     }
 }
 
+fn intrinsic_of(instruction: InstructionValue) -> Option<&'static str> {
+    if instruction.get_opcode() != Opcode::Call {
+        return None;
+    }
+    let id = unsafe { LLVMGetIntrinsicID(LLVMGetCalledValue(instruction.as_value_ref())) };
+    if id == 0 {
+        return None;
+    }
+    let mut length = 0;
+    let name = unsafe { LLVMIntrinsicGetName(id, &raw mut length) };
+    str::from_utf8(unsafe { std::slice::from_raw_parts(name.cast(), length) }).ok()
+}
+
 fn element_of(ty: Type) -> Type {
     VectorType::try_from(ty).map_or(ty, |it| it.get_element_type())
 }
@@ -476,9 +524,18 @@ impl<'a> Builder<'a> {
     /// The same word in one of AMDGPU's vector registers. It adds no machine code, but no pass can
     /// tell where the result comes from.
     pub fn opaque_in_lanes(&self, word: Value<'a>) -> Value<'a> {
+        self.opaque(word, "=v,0")
+    }
+
+    /// The same for a uniform word, in a scalar register.
+    pub fn opaque_in_wave(&self, word: Value<'a>) -> Value<'a> {
+        self.opaque(word, "=s,0")
+    }
+
+    fn opaque(&self, word: Value<'a>, constraints: &str) -> Value<'a> {
         let context = self.function.module.get_context();
         let ty = word.ty().fn_type(&[word.ty().into()], false);
-        let (text, constraints) = (String::new(), "=v,0".into());
+        let (text, constraints) = (String::new(), constraints.into());
         let copy = context.create_inline_asm(ty, text, constraints, false, false, None, false);
         let call = (self.inner).build_indirect_call(ty, copy, &[word.0.into()], "");
         let call = call.expect(PLACED);

@@ -27,7 +27,7 @@ pub struct LlvmTarget {
     pub features: String,
     /// Passes of the code generator to leave out, by the names that `llc` gives them.
     pub skipped_passes: Vec<&'static str>,
-    /// Those before which the shim runs a pass of its own.
+    /// Those around which the shim runs passes of its own.
     pub shielded_passes: Vec<&'static str>,
 }
 

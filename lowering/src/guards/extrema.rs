@@ -17,51 +17,6 @@ fn is_extremum(value: Value) -> bool {
     name.starts_with("llvm.min") || name.starts_with("llvm.max")
 }
 
-/// To save a constant, LLVM turns `x != k ? y : k` into `x != k ? y : x`. It does so for the
-/// comparison that is false for a NaN, which then takes the place of `k`. It also makes that
-/// comparison of two others, such as `x < k || x > k`.
-pub fn hide_compared_constants(function: Function) {
-    let compared: Vec<_> = (function.values().into_iter())
-        .filter_map(|value| Some((value, ComparedConstant::of(value)?)))
-        .collect();
-    for (comparison, constant) in &compared {
-        let is_partner = |(other, its): &(Value, ComparedConstant)| {
-            other != comparison && its.subject == constant.subject && its.lanes == constant.lanes
-        };
-        let is_logic = |user: Value| user.int_width() == Some(1);
-        if matches!(predicate(*comparison), Some(ONE | UEQ))
-            || (comparison.users().any(is_logic) && compared.iter().any(is_partner))
-        {
-            hide_operand(function, *comparison, constant.index);
-        }
-    }
-}
-
-/// The operands of a comparison with a constant that LLVM may try to save, less their signs.
-struct ComparedConstant<'a> {
-    index: usize,
-    lanes: Vec<f64>,
-    subject: Value<'a>,
-}
-
-impl<'a> ComparedConstant<'a> {
-    fn of(comparison: Value<'a>) -> Option<Self> {
-        let index =
-            (comparison.operands().position(Value::is_constant)).filter(|_| comparison.is(FCmp))?;
-        let lanes = comparison.operand(index).floats()?;
-        let mut subject = comparison.operand(1 - index);
-        while subject.is(FNeg) {
-            subject = subject.operand(0);
-        }
-        let is_ordinary = |lane: &f64| lane.is_finite() && *lane != 0.0;
-        lanes.iter().any(is_ordinary).then(|| Self {
-            index,
-            lanes: lanes.into_iter().map(f64::abs).collect(),
-            subject,
-        })
-    }
-}
-
 /// A clamp to 0..1 is written `v_max x, x` with a flag. LLVM takes a clamped `max(x, -x)` for one too,
 /// and so any maximum of one register and a form of it that an instruction can read for free.
 pub fn hide_common_operands(function: Function) {

@@ -20,6 +20,16 @@ pub fn keep_above_fences(function: Function) {
     }
 }
 
+/// A uniform load goes through AMDGPU's scalar cache if no store may come before it, and an acquire
+/// does not clear that cache. The stores that a barrier publishes do come before it.
+pub fn keep_from_scalar_cache(function: Function) {
+    for (b, previous) in function.after_acquires() {
+        if !previous.is_some_and(|name| name.ends_with(".barrier") && !name.contains("sched")) {
+            b.pretend_to_store();
+        }
+    }
+}
+
 /// A select between two loads becomes a load from a selected address. If the condition is poison, as
 /// it may be in a branch that was not taken, that address may be any.
 pub fn freeze_choices(function: Function) {

@@ -9,11 +9,11 @@ mod distances;
 mod division;
 mod dot_products;
 mod extrema;
+mod frames;
 mod hiding;
 mod joins;
 mod lane_moves;
 mod lane_orders;
-mod leading_zeros;
 mod loads;
 mod logic;
 mod negations;
@@ -53,7 +53,7 @@ enum Remedy {
     Rewrite(fn(Function)),
     /// Leaves out a pass of the code generator, by the name that `llc` gives it.
     SkipPass(&'static str),
-    /// Hides a pattern from such a pass, by one of ours on machine code that runs before it.
+    /// Hides a pattern from such a pass, by passes of ours on machine code that run around it.
     ShieldFromPass(&'static str),
     /// Switches off what the target does to a kind of node before it selects instructions.
     SkipCombines(Node),
@@ -113,7 +113,7 @@ static GUARDS: &[Guard] = &[
         name: "or-with-all-ones",
         issues: &[189655, 189677],
         families: AMDGPU,
-        remedy: Remedy::Rewrite(logic::split_wide_ors),
+        remedy: Remedy::ShieldFromPass("si-fold-operands"),
     },
     Guard {
         name: "shared-logic",
@@ -140,11 +140,12 @@ static GUARDS: &[Guard] = &[
         families: AMDGPU,
         remedy: Remedy::Rewrite(scaled_sums::break_groups),
     },
+    // `x == 0 ? -1 : ctlz(x)` becomes one instruction, which counts in 32 bits also when `x` has fewer.
     Guard {
         name: "leading-zeros-of-short-value",
         issues: &[],
         families: AMDGPU,
-        remedy: Remedy::Rewrite(leading_zeros::hide_short_operands),
+        remedy: Remedy::SkipCombines(Node::Select),
     },
     // The pass joins a branch to the code after it, and copies are then forwarded to lanes that
     // did not take the branch.
@@ -172,11 +173,12 @@ static GUARDS: &[Guard] = &[
         families: AMDGPU,
         remedy: Remedy::Rewrite(uniformity::hide_masked_ids),
     },
+    // To save a constant, `x != k ? y : k` becomes `x != k ? y : x`, so a NaN takes the place of `k`.
     Guard {
         name: "select-of-compared-constant",
         issues: &[213029],
         families: AMDGPU,
-        remedy: Remedy::Rewrite(extrema::hide_compared_constants),
+        remedy: Remedy::SkipCombines(Node::Select),
     },
     Guard {
         name: "clamped-magnitude",
@@ -371,6 +373,42 @@ static GUARDS: &[Guard] = &[
         issues: &[215745, 215829],
         families: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-pre-emit-peephole"),
+    },
+    Guard {
+        name: "scalar-copy-after-loop",
+        issues: &[203256],
+        families: AMDGPU,
+        remedy: Remedy::ShieldFromPass("si-fold-operands"),
+    },
+    Guard {
+        name: "wait-in-loop",
+        issues: &[220357],
+        families: AMDGPU,
+        remedy: Remedy::ShieldFromPass("si-insert-waitcnts"),
+    },
+    Guard {
+        name: "wait-after-write-back",
+        issues: &[178316],
+        families: AMDGPU,
+        remedy: Remedy::ShieldFromPass("si-insert-waitcnts"),
+    },
+    Guard {
+        name: "pair-of-like-registers",
+        issues: &[220348],
+        families: AMDGPU,
+        remedy: Remedy::ShieldFromPass("gcn-create-vopd"),
+    },
+    Guard {
+        name: "scalar-load-after-acquire",
+        issues: &[219991],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(loads::keep_from_scalar_cache),
+    },
+    Guard {
+        name: "choice-of-private-arrays",
+        issues: &[193498, 223789],
+        families: AMDGPU,
+        remedy: Remedy::Rewrite(frames::compute_addresses_early),
     },
     // The pass hoists two branches' like instructions as one, and may keep the one that reads nothing.
     Guard {

@@ -1,0 +1,97 @@
+// Which edits run around which pass of the code generator.
+#include "shields.h"
+#include "passes.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+
+using namespace llvm;
+using namespace loom;
+
+namespace {
+
+using Edit = void (*)(MachineFunction &);
+
+// A marker that has a result gives its operand.
+void removeMarkers(MachineFunction &function) {
+  for (MachineBasicBlock &block : function)
+    for (MachineInstr &op : make_early_inc_range(block)) {
+      if (!op.isKill() || !op.getFlag(shieldFlag))
+        continue;
+      if (op.getNumOperands() == 0) {
+        op.eraseFromParent();
+        continue;
+      }
+      Register result = op.getOperand(0).getReg(), source = op.getOperand(1).getReg();
+      op.eraseFromParent();
+      MachineRegisterInfo &registers = function.getRegInfo();
+      registers.constrainRegClass(source, registers.getRegClass(result));
+      registers.replaceRegWith(result, source);
+      registers.clearKillFlags(source);
+    }
+}
+
+constexpr struct {
+  StringLiteral pass;
+  Edit before, after;
+} shields[] = {
+    {"si-fold-operands", disguiseOrs, restoreOrs},
+    {"si-fold-operands", markLoopExits, removeMarkers},
+    {"gcn-create-vopd", partLikePairs, removeMarkers},
+    {"si-insert-waitcnts", hardenWaits, nullptr},
+    {"si-pre-emit-peephole", keepConditionBits, nullptr},
+};
+
+struct EditPass : MachineFunctionPass {
+  static inline char ID = 0;
+  explicit EditPass(Edit edit) : MachineFunctionPass(ID), edit(edit) {}
+  StringRef getPassName() const final { return "Shield the code from a faulty pass"; }
+  // No edit changes a block's edges, and none runs while live intervals are kept.
+  void getAnalysisUsage(AnalysisUsage &usage) const final {
+    usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
+  bool runOnMachineFunction(MachineFunction &function) final {
+    edit(function);
+    return true;
+  }
+  Edit edit;
+};
+
+} // namespace
+
+StringRef loom::nameOf(const MachineInstr &op) {
+  return op.getMF()->getSubtarget().getInstrInfo()->getName(op.getOpcode());
+}
+
+unsigned loom::opcodeNamed(const MachineFunction &function, StringRef name) {
+  static const StringMap<unsigned> opcodes = [&] {
+    const TargetInstrInfo &ops = *function.getSubtarget().getInstrInfo();
+    StringMap<unsigned> found;
+    for (unsigned opcode = 0; opcode < ops.getNumOpcodes(); ++opcode)
+      if (StringRef own = ops.getName(opcode);
+          own.starts_with("S_WAIT") || own.contains("_OR_B32") || own.contains("_MAX_U32"))
+        found[own] = opcode;
+    return found;
+  }();
+  auto found = opcodes.find(name);
+  if (found == opcodes.end())
+    report_fatal_error("the target has no instruction " + name);
+  return found->second;
+}
+
+MachineInstrBuilder loom::addMarker(MachineBasicBlock &block, MachineBasicBlock::iterator place) {
+  const TargetInstrInfo &ops = *block.getParent()->getSubtarget().getInstrInfo();
+  return BuildMI(block, place, DebugLoc(), ops.get(TargetOpcode::KILL)).setMIFlag(shieldFlag);
+}
+
+SmallVector<Pass *> loom::shield(Pass *pass, StringRef name) {
+  SmallVector<Pass *> passes{pass};
+  for (auto [shielded, before, after] : shields) {
+    if (shielded == name)
+      passes.insert(passes.begin(), new EditPass(before));
+    if (shielded == name && after)
+      passes.push_back(new EditPass(after));
+  }
+  return passes;
+}

@@ -1,0 +1,32 @@
+// Edits of AMDGPU's machine code that keep a pass of the code generator from its fault. LLVM does
+// not install the target's own headers, so its ops and registers go by name.
+#ifndef LOOM_SHIELDS_H
+#define LOOM_SHIELDS_H
+
+#include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/MachineInstrBuilder.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+
+namespace loom {
+
+// Marks what an edit has changed or added, for the edit that undoes it. Nothing else sets it here.
+constexpr auto shieldFlag = llvm::MachineInstr::Unpredictable;
+
+llvm::StringRef nameOf(const llvm::MachineInstr &op);
+unsigned opcodeNamed(const llvm::MachineFunction &function, llvm::StringRef name);
+
+// Starts a marker in front of `place`, which emits no code.
+llvm::MachineInstrBuilder addMarker(llvm::MachineBasicBlock &block,
+                                    llvm::MachineBasicBlock::iterator place);
+
+void keepConditionBits(llvm::MachineFunction &function); // conditions.cpp
+void disguiseOrs(llvm::MachineFunction &function);       // late_ors.cpp
+void restoreOrs(llvm::MachineFunction &function);
+void markLoopExits(llvm::MachineFunction &function); // loop_exits.cpp
+void partLikePairs(llvm::MachineFunction &function); // pairs.cpp
+void hardenWaits(llvm::MachineFunction &function);   // waits.cpp
+
+} // namespace loom
+#endif
