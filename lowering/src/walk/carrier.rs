@@ -9,6 +9,7 @@ use super::{
 use crate::{emit::Emitter, machine::Space};
 use loom_dialects::{EncodingRole, Field, Kind, Op, Scalar, Ty, Type, Value};
 use loom_passes::Uniformity;
+use rustc_hash::FxHashSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Carrier {
@@ -52,40 +53,61 @@ pub fn types_of(e: &Emitter, carriers: &[Carrier]) -> Vec<Type> {
         .collect()
 }
 
-impl Walk<'_> {
-    /// The rank of the first strided layout that can flow into `layout`. `None` if that one is dense.
-    fn rank_of(&self, layout: Value) -> Option<usize> {
-        if let Some(Lowered::Strides(strides)) = self.values.get(&layout) {
-            return Some(strides.len());
+/// The values that a branch, a loop or a selection may give as `value`, which is one of its own.
+fn sources(op: Op, value: Value) -> Vec<Value> {
+    let counters = usize::from(op.is(Kind::ScfFor) && value.defining_op().is_none());
+    let Some(position) = value.position().checked_sub(counters) else {
+        return Vec::new();
+    };
+    match op.kind() {
+        Some(Kind::ScfSelect) => vec![op.value(Field::Lhs), op.value(Field::Rhs)],
+        Some(Kind::ScfLookup) => {
+            let column = op.values(Field::Values).into_iter().skip(position);
+            column.step_by(op.result_count()).collect()
         }
-        let Some(op) = layout.defining_op() else {
-            let inits = layout.binder()?.values(Field::Inits);
-            let skipped = layout.block()?.argument_count().checked_sub(inits.len())?;
-            return self.rank_of(*inits.get(layout.position().checked_sub(skipped)?)?);
-        };
-        let source = match op.kind()? {
-            Kind::EncodingLayoutStrided => return Some(op.terms(Field::Strides).len()),
-            Kind::EncodingLayoutAssumeStrided => return Some(op.int(Field::Rank)? as usize),
-            Kind::ViewSubview => return Some(op.result(0).ty().shaped()?.dims.len()),
-            Kind::EncodingDefine => match op.named_operands().iter().find(|it| it.0 == "layout") {
-                Some(named) => named.1,
-                None => {
-                    return Some(
-                        static_strides(op, &op.attr(Field::Spec)?.decode())
-                            .ok()??
-                            .len(),
-                    );
+        Some(Kind::ScfFor | Kind::ScfWhile | Kind::ScfIf | Kind::ScfSwitch) => {
+            let ends = op.regions().filter_map(|it| it.entry()?.last());
+            let lists = ends
+                .map(|it| it.values(Field::Values))
+                .chain([op.values(Field::Inits)]);
+            lists.filter_map(|it| it.get(position).copied()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl Walk<'_> {
+    /// The rank of some strided layout that can flow into `layout`. One with no strides is a filler.
+    fn rank_of(&self, layout: Value) -> Option<usize> {
+        let (mut pending, mut seen) = (vec![layout], FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            let Some(op) = value.binder().filter(|_| seen.insert(value)) else {
+                continue;
+            };
+            let rank = match (self.values.get(&value), op.kind()?) {
+                (Some(Lowered::Strides(strides)), _) => strides.len(),
+                (_, Kind::EncodingLayoutStrided) => op.terms(Field::Strides).len(),
+                (_, Kind::EncodingLayoutAssumeStrided) => op.int(Field::Rank)? as usize,
+                (_, Kind::ViewSubview) => op.result(0).ty().shaped()?.dims.len(),
+                (_, Kind::EncodingDefine) => {
+                    let named = op
+                        .named_operands()
+                        .into_iter()
+                        .filter(|it| it.0 == "layout");
+                    pending.extend(named.map(|it| it.1));
+                    let strides = static_strides(op, &op.attr(Field::Spec)?.decode());
+                    strides.ok().flatten().map_or(0, |it| it.len())
                 }
-            },
-            Kind::ScfSelect => op.value(Field::Lhs),
-            Kind::ScfLookup => op.values(Field::Values)[layout.position()],
-            Kind::ScfFor | Kind::ScfWhile => op.values(Field::Inits)[layout.position()],
-            Kind::ScfIf | Kind::ScfSwitch => {
-                op.region(0).entry()?.last()?.operand(layout.position())
+                _ => {
+                    pending.extend(sources(op, value));
+                    0
+                }
+            };
+            if rank > 0 {
+                return Some(rank);
             }
-            _ => return None,
-        };
-        self.rank_of(source)
+        }
+        None
     }
 
     /// What can carry each of `values`, which have one type.
@@ -167,6 +189,11 @@ impl Walk<'_> {
                 }
                 (Carrier::Strides(rank), Lowered::Strides(strides)) if strides.len() == rank => {
                     packed.extend(strides.iter().map(|stride| self.integers.wide(e, stride)));
+                }
+                (Carrier::Strides(_) | Carrier::Nothing, Lowered::Strides(strides))
+                    if strides.is_empty() =>
+                {
+                    packed.extend(carrier.types(e).iter().map(|_| e.i64(0)));
                 }
                 (Carrier::Number(_), Lowered::Number(number)) => packed.push(number),
                 (Carrier::Nothing, Lowered::Nothing) => {}

@@ -411,7 +411,8 @@ impl Facts {
                 plain.with_detail(Detail::Encoding(op.ctx().attr(&spec)))
             }
             EncodingLayoutStrided => {
-                let terms = op.terms(Field::Strides);
+                // One with no strides is a filler, which suits any rank.
+                let terms = Some(op.terms(Field::Strides)).filter(|it| !it.is_empty())?;
                 let strides = terms
                     .iter()
                     .map(|it| self.copy_of(*it).constant().map(AttrValue::Int));

@@ -62,7 +62,11 @@ impl Walk<'_> {
             },
             None => None,
         };
-        let strides = strides.unwrap_or_else(|| self.dense_strides(e, &extents));
+        // A view of no buffer fills a place that nothing reads, and its layout has no strides.
+        let source = op.optional(Field::Buffer).and_then(Value::defining_op);
+        let is_filler = source.is_some_and(|it| it.is(Kind::BufferNull));
+        let strides = (strides.filter(|it| !(is_filler && it.is_empty())))
+            .unwrap_or_else(|| self.dense_strides(e, &extents));
         if strides.len() != extents.len() {
             return Err(op.error(format!(
                 "the layout of `{ty}` has {} strides",
