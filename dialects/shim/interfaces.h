@@ -65,6 +65,16 @@ struct Prototype : Op<Prototype<Interfaces...>, Interfaces...> {
   SymbolTable::Visibility getVisibility() {
     return isPrivate() ? SymbolTable::Visibility::Private : SymbolTable::Visibility::Public;
   }
+  void setVisibility(SymbolTable::Visibility visibility) {
+    op()->removeAttr(SymbolTable::getVisibilityAttrName());
+    if (visibility != SymbolTable::Visibility::Public)
+      op()->removeAttr("public");
+    else if (has(op(), LoomTraitMayBePublic))
+      op()->setAttr("public", UnitAttr::get(op()->getContext()));
+  }
+  void setPrivate() { setVisibility(SymbolTable::Visibility::Private); }
+  void setNested() { setVisibility(SymbolTable::Visibility::Nested); }
+  void setPublic() { setVisibility(SymbolTable::Visibility::Public); }
   bool isDeclaration() { return has(op(), LoomTraitDeclaration); }
   bool canDiscardOnUseEmpty() {
     return isPrivate() && !has(op(), LoomTraitRoot) && !op()->hasAttr("retain");

@@ -5,6 +5,7 @@
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Parser/Parser.h"
 
 using namespace mlir;
 
@@ -40,6 +41,10 @@ MlirOperation loomBlockLast(MlirBlock block) {
 }
 
 MlirAttribute loomOpAttributes(MlirOperation op) { return wrap(unwrap(op)->getAttrDictionary()); }
+
+MlirModule loomModuleParse(MlirContext context, MlirStringRef source, MlirStringRef name) {
+  return wrap(parseSourceString<ModuleOp>(unwrap(source), unwrap(context), unwrap(name)).release());
+}
 
 void loomEmit(int severity, const LoomMessage *messages, intptr_t count) {
   Location location = unwrap(messages->location);

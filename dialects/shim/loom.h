@@ -33,6 +33,7 @@ enum LoomTrait {
   LoomTraitConvergent = 1 << 17,
   LoomTraitSynchronizes = 1 << 18,
   LoomTraitLoop = 1 << 19,
+  LoomTraitMayBePublic = 1 << 20,
 };
 
 typedef struct {
@@ -118,6 +119,8 @@ MlirOperation loomOpPrevious(MlirOperation op);
 MlirOperation loomBlockLast(MlirBlock block);
 MlirOperation loomRegionParent(MlirRegion region);
 MlirAttribute loomOpAttributes(MlirOperation op);
+// The C API either names the source or adds a missing module, and this does both.
+MlirModule loomModuleParse(MlirContext context, MlirStringRef source, MlirStringRef name);
 
 typedef struct {
   MlirLocation location;

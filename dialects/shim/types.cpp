@@ -4,6 +4,7 @@
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "mlir/Dialect/GPU/IR/CompilationInterfaces.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -67,10 +68,24 @@ struct Tagged : Attribute::AttrBase<Tagged, Attribute, TaggedStorage> {
   const TaggedStorage::KeyTy &key() const { return getImpl()->key; }
 };
 
+// MLIR has no attribute for a CPU, so a `gpu.binary` names one as `#loom.word<"cpu:aarch64">`.
+struct WordAsTarget : gpu::TargetAttrInterface::ExternalModel<WordAsTarget, Tagged> {
+  std::optional<SmallVector<char, 0>> serializeToObject(Attribute, Operation *module,
+                                                        const gpu::TargetOptions &) const {
+    module->emitError("only `loom-to-binary` compiles for this target");
+    return std::nullopt;
+  }
+  Attribute createObject(Attribute, Operation *, const SmallVector<char, 0> &,
+                         const gpu::TargetOptions &) const {
+    return {};
+  }
+};
+
 BaseDialect::BaseDialect(MLIRContext *context)
     : Dialect(getDialectNamespace(), context, TypeID::get<BaseDialect>()) {
   addTypes<Shaped, Named>();
   addAttributes<Tagged>();
+  Tagged::attachInterface<WordAsTarget>(*context);
 }
 
 static Type parseShaped(DialectAsmParser &parser, unsigned typeClass) {

@@ -178,3 +178,11 @@ pub mod structural {
         ["static_", field.name()].concat()
     }
 }
+
+/// The attributes that passes leave on the ops of other dialects.
+pub mod marks {
+    /// On a module: `loom-specialize` has run, for the target that it names.
+    pub const SPECIALIZED: &str = "loom.specialized";
+    /// On a `gpu.func`: the symbol of the `kernel.def` that `loom-raise` made of it.
+    pub const RAISED: &str = "loom.raised";
+}

@@ -1,6 +1,6 @@
 //! Passes written in Rust, for MLIR's registry.
 
-use crate::{Diagnostics, Op};
+use crate::{Diagnostic, Diagnostics, Op};
 
 /// A pass on a module. [`Pass::register`] makes it known to textual pipelines.
 pub struct Pass {
@@ -23,5 +23,15 @@ impl PassOptions {
     /// The last value given.
     pub fn get<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         self.all(name).last()
+    }
+
+    /// An option that is `true` or, by default, `false`.
+    pub fn flag(&self, name: &str) -> Result<bool, Diagnostic> {
+        let word = self.get(name).unwrap_or("false");
+        word.parse().map_err(|_| {
+            let message =
+                format!("the pass option `{name}` is `{word}`, and must be false or true");
+            Diagnostic::error(None, message)
+        })
     }
 }

@@ -23,6 +23,7 @@
 #include "llvm/Target/TargetMachine.h"
 
 #include <csetjmp>
+#include <mutex>
 
 using namespace llvm;
 
@@ -90,7 +91,24 @@ void onFatalError(void *, const char *reason, bool) {
   std::longjmp(activeGuard->exit, 1);
 }
 
+// The handler belongs to the whole process, so it is installed only while some thread needs it.
+struct FatalErrorHandler {
+  FatalErrorHandler() {
+    std::lock_guard lock(mutex);
+    if (users++ == 0)
+      install_fatal_error_handler(onFatalError);
+  }
+  ~FatalErrorHandler() {
+    std::lock_guard lock(mutex);
+    if (--users == 0)
+      remove_fatal_error_handler();
+  }
+  static inline std::mutex mutex;
+  static inline int users = 0;
+};
+
 bool guarded(LoomLlvm *llvm, function_ref<void()> work) {
+  FatalErrorHandler handler;
   Guard guard{llvm, {}};
   llvm->error.clear();
   activeGuard = &guard;
@@ -116,7 +134,6 @@ void initialize() {
   InitializeAllTargetMCs();
   InitializeAllAsmPrinters();
   InitializeAllAsmParsers();
-  install_fatal_error_handler(onFatalError);
 }
 
 template <typename Pass> void offer(PassBuilder &builder, StringRef name) {

@@ -24,6 +24,14 @@ void loomLlvmAliasScopes(MlirContext context, MlirAttribute *scopes, intptr_t co
 // Converts arith, math, vector, scf and cf ops to the llvm dialect.
 bool loomConvertToLlvm(MlirOperation module);
 
+//===--- gpu.binary (binary.cpp) ---------------------------------------------------------------===//
+
+enum LoomObjectKind { LoomObjectBinary, LoomObjectAssembly, LoomObjectOffload };
+
+// Replaces a `gpu.module` by a `gpu.binary` of the same name, with one object.
+void loomReplaceByBinary(MlirOperation container, MlirAttribute target, enum LoomObjectKind kind,
+                         MlirStringRef bytes);
+
 //===--- LLVM (llvm.cpp) -----------------------------------------------------------------------===//
 
 // An LLVM context and a target machine, with the module that is being compiled. Each function

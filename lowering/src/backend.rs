@@ -1,10 +1,7 @@
-//! From a specialized module to an artifact.
+//! From a specialized module to an artifact, in two stages that are passes too: [`convert`] lowers it
+//! to standard dialects, and a [`Generator`] makes bytes of those.
 
-use crate::{
-    Family, KernelInfo, Target,
-    foreign::{Llvm, Output},
-    guards,
-};
+use crate::{KernelInfo, Resources, Target, walk::Symbols};
 use loom_dialects::{Diagnostics, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,28 +18,10 @@ pub enum Format {
     Library,
 }
 
-impl Format {
-    /// What LLVM writes on the way to it.
-    pub(crate) fn output(self) -> Output {
-        match self {
-            Self::Native | Self::Header | Self::Library => Output::Object,
-            Self::Assembly => Output::Assembly,
-            Self::LlvmText => Output::Text,
-            Self::LlvmBitcode => Output::Bitcode,
-        }
-    }
-}
-
-/// The formats of every target.
-const LLVM_FORMATS: [(&str, Format); 2] = [
-    ("llvmir-text", Format::LlvmText),
-    ("llvmir-bitcode", Format::LlvmBitcode),
-];
-
 impl Target {
     /// The formats that [`Backend::compile`] takes, by name, with the loadable one first.
     pub fn formats(&self) -> impl Iterator<Item = (&'static str, Format)> + use<> {
-        self.generator().formats.iter().copied().chain(LLVM_FORMATS)
+        self.generator().formats.iter().copied()
     }
 }
 
@@ -65,23 +44,55 @@ pub struct Stage<'a> {
 
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(Stage);
 
+pub(crate) struct Emitted {
+    pub bytes: Vec<u8>,
+    /// Those of each kernel in turn, if the format has machine code for a GPU.
+    pub resources: Vec<Resources>,
+}
+
+impl From<Vec<u8>> for Emitted {
+    fn from(bytes: Vec<u8>) -> Self {
+        let resources = Vec::new();
+        Self { bytes, resources }
+    }
+}
+
+/// A family's optimizer and emission. It knows only what rides on the lowered module, and may change
+/// that module.
+pub(crate) trait Generator: Send {
+    fn generate(
+        &mut self,
+        lowered: Op,
+        format: Format,
+        observe: Observer,
+    ) -> Result<Emitted, Diagnostics>;
+}
+
+/// Lowers every `kernel.def` of a specialized module into `lowered`, in standard dialects. A CPU also
+/// gets its host functions. `module` stays as it is.
+pub(crate) fn convert(
+    target: &Target,
+    module: Op,
+    lowered: Op,
+) -> Result<Vec<KernelInfo>, Diagnostics> {
+    (target.generator().lower)(target, module, &Symbols::new(module, lowered))
+}
+
 /// Code generation for one target. Keep it between compiles: making one takes milliseconds.
 pub struct Backend {
     pub(crate) target: Target,
-    llvm: Llvm,
+    generator: Box<dyn Generator>,
 }
 
 impl Backend {
     pub fn new(target: &Target) -> Self {
-        let family = target.generator();
         Self {
             target: *target,
-            llvm: Llvm::new(guards::restrict(family, (family.llvm_target)(target))),
+            generator: (target.generator().new_generator)(target),
         }
     }
 
-    /// Compiles every `kernel.def` of a specialized module, which stays as it is. A CPU also gets
-    /// its host functions.
+    /// Compiles a specialized module, which stays as it is.
     pub fn compile(&mut self, module: Op, format: Format) -> Result<Compiled, Diagnostics> {
         self.compile_observed(module, format, &mut |_| {})
     }
@@ -93,8 +104,20 @@ impl Backend {
         format: Format,
         observe: &mut dyn FnMut(Stage),
     ) -> Result<Compiled, Diagnostics> {
-        let compile = self.target.generator().compile;
-        compile(&self.target, &mut self.llvm, module, format, observe)
+        let owner = Op::new_module(module.ctx().unknown_loc());
+        let lowered = Op::of_module(&owner);
+        let mut kernels = convert(&self.target, module, lowered)?;
+        observe_mlir(observe, "lower", lowered);
+        let Emitted { bytes, resources } = self.generator.generate(lowered, format, observe)?;
+        for (kernel, resources) in kernels.iter_mut().zip(resources) {
+            kernel.resources = Some(resources);
+        }
+        Ok(Compiled { bytes, kernels })
+    }
+
+    /// The second stage alone.
+    pub(crate) fn generate(&mut self, lowered: Op, format: Format) -> Result<Vec<u8>, Diagnostics> {
+        Ok(self.generator.generate(lowered, format, &mut |_| {})?.bytes)
     }
 }
 
@@ -107,41 +130,10 @@ pub(crate) fn observe_mlir(observe: Observer, name: &'static str, module: Op) {
     });
 }
 
-pub(crate) fn observe_llvm(observe: Observer, name: &'static str, llvm: &mut Llvm) {
-    let print = &mut || {
-        let text = llvm.emit(Output::Text).unwrap_or_default();
-        String::from_utf8_lossy(&text).into_owned()
-    };
-    observe(Stage {
-        name,
-        print: Some(print),
-        module: None,
-    });
-}
-
 pub(crate) fn observe_end(observe: Observer, name: &'static str) {
     observe(Stage {
         name,
         print: None,
         module: None,
     });
-}
-
-/// The stages that all targets share, from standard dialects to optimized LLVM IR.
-pub(crate) fn optimize(
-    family: &Family,
-    llvm: &mut Llvm,
-    lowered: Op,
-    pipeline: &str,
-    observe: Observer,
-) -> Result<(), Diagnostics> {
-    crate::foreign::convert_to_llvm(lowered)?;
-    observe_mlir(observe, "convert", lowered);
-    llvm.translate(lowered)?;
-    observe_llvm(observe, "translate", llvm);
-    llvm.optimize(pipeline)?;
-    guards::rewrite(family, llvm);
-    llvm.mark_unknown_lines();
-    observe_llvm(observe, "optimize", llvm);
-    Ok(())
 }

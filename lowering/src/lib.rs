@@ -8,7 +8,7 @@
 //! - [`sanitizer`] is what instrumented code and its host agree on.
 //! - `guards` keeps LLVM from the transformations that it gets wrong.
 //! - `evidence` gathers what a compile report needs.
-//! - [`Backend`] takes the result through LLVM and lld.
+//! - [`Backend`] lowers a module and has its family make bytes of it. `stages` offers both steps as passes.
 //!
 //! This crate serves the compiler's own crates, and its interface may change in any release.
 
@@ -21,13 +21,14 @@ mod encoding;
 mod evidence;
 mod foreign;
 mod guards;
+mod llvm_route;
 mod machine;
 mod math;
 mod matrix;
 mod native;
 pub mod nvptx;
-mod outward;
 pub mod sanitizer;
+mod stages;
 mod target;
 mod values;
 mod walk;
@@ -35,5 +36,5 @@ mod walk;
 pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled, Format, Stage};
 pub use evidence::place_of;
-pub use outward::{PASSES, register_passes};
+pub use stages::{PASSES, register_passes};
 pub use target::{Family, Processor, Target, TargetError};

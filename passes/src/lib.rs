@@ -9,6 +9,7 @@ pub mod allocations;
 mod banks;
 mod check;
 mod config;
+mod contract;
 mod dce;
 mod decisions;
 mod edit;
@@ -16,6 +17,7 @@ mod effects;
 mod entry;
 mod equivalence;
 mod facts;
+mod guests;
 mod link;
 mod pipeline;
 mod profile;
@@ -29,9 +31,11 @@ mod symbols;
 mod target;
 
 pub use config::Config;
+pub use contract::specialize_for_lowering;
 pub use decisions::{Candidate, Decided, Decision, Decisions, Projection, Selection, Stage};
 pub use entry::{Entry, GridReads};
 pub use facts::{Facts, Fragment, Memory, Range, Role, Space, Uniformity};
+pub use guests::guests;
 pub use link::{
     Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,
 };

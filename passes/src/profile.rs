@@ -3,6 +3,8 @@
 /// The target that entries are specialized for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Profile {
+    /// The whole target, as users spell it.
+    pub name: String,
     pub processor: String,
     /// The other names that the processor satisfies, such as `gfx11-generic`.
     pub families: Vec<String>,

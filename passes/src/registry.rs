@@ -2,8 +2,9 @@
 
 use crate::{
     Config, Decisions, Facts, Profile, Range, SanitizerChecks, SanitizerOptions, Uniformity, banks,
-    check, config, dce,
+    check, config, contract, dce,
     facts::Detail,
+    guests::warn_of_guests,
     pipeline,
     rewrite::Steps,
     specialize::Session,
@@ -23,6 +24,10 @@ const MODE: (&str, &str) = (
     "`final`, the default, or `early`, which leaves what is undecided",
 );
 const CONFIG: (&str, &str) = ("config", "Bindings, each KEY=VALUE");
+const RETARGET: (&str, &str) = (
+    "retarget",
+    "`true` takes kernels that are pinned to another target",
+);
 const CHECKS: (&str, &str) = ("checks", "As for `--sanitizer`; by default `all`");
 const REPORTING: (&str, &str) = ("reporting", "As for `--sanitizer-reporting`");
 const WALK: &[(&str, &str)] = &[ROOT, TARGET, MODE, EXPLAIN];
@@ -45,7 +50,10 @@ pub static PASSES: &[Pass] = &[
         name: "loom-structurize",
         summary: "Turns blocks, jumps and early exits into structured control flow",
         options: &[],
-        run: |module, _| Ok(module.body().ops().try_for_each(structurize::structurize)?),
+        run: |module, _| {
+            warn_of_guests(module);
+            Ok(module.body().ops().try_for_each(structurize::structurize)?)
+        },
     },
     Pass {
         name: "loom-fold",
@@ -139,13 +147,18 @@ pub static PASSES: &[Pass] = &[
     Pass {
         name: "loom-specialize",
         summary: "Does all of the above but `loom-sanitize`, to a fixed point, for kernels and public symbols",
-        options: &[ROOT, TARGET, CONFIG, EXPLAIN],
+        options: &[ROOT, TARGET, CONFIG, RETARGET, EXPLAIN],
         run: |module, options| {
             bind_config(module, options)?;
-            let (roots, profile) = (roots(module, options, is_visible)?, profile(options)?);
+            let (roots, profile) = (
+                roots(module, options, is_visible)?,
+                profile(module, options)?,
+            );
             explained(module, options, |decisions| {
                 Session::new(module, profile.as_ref(), decisions).specialize(&roots)
-            })
+            })?;
+            profile.iter().for_each(|it| contract::mark(module, it));
+            Ok(())
         },
     },
     Pass {
@@ -210,14 +223,21 @@ fn sanitize(module: Op, options: &PassOptions) -> Outcome {
     };
     let reporting = options.get(REPORTING.0).unwrap_or("default");
     let reporting = reporting.parse().map_err(invalid)?;
+    warn_of_guests(module);
     crate::sanitize(module, SanitizerOptions { checks, reporting });
     Ok(())
 }
 
-fn profile(options: &PassOptions) -> Result<Option<Profile>, Diagnostic> {
-    let named = options.get(TARGET.0).zip(PROFILE_OF.get());
-    let profile = named.map(|(name, profile_of)| profile_of(name)).transpose();
-    profile.map_err(|message| Diagnostic::error(None, message))
+fn profile(module: Op, options: &PassOptions) -> Result<Option<Profile>, Diagnostics> {
+    let Some((name, profile_of)) = options.get(TARGET.0).zip(PROFILE_OF.get()) else {
+        return Ok(None);
+    };
+    let profile = Profile {
+        retargets: options.flag(RETARGET.0)?,
+        ..profile_of(name).map_err(|message| Diagnostic::error(None, message))?
+    };
+    contract::check_target(module, &profile)?;
+    Ok(Some(profile))
 }
 
 fn is_entry(op: Op) -> bool {
@@ -263,7 +283,8 @@ fn explained(
     options: &PassOptions,
     work: impl FnOnce(&mut Decisions) -> Outcome,
 ) -> Outcome {
-    let explains = is_second(options, EXPLAIN.0, ["false", "true"])?;
+    warn_of_guests(module);
+    let explains = options.flag(EXPLAIN.0)?;
     let mut decisions = match explains {
         true => Decisions::explaining(),
         false => Decisions::default(),
@@ -299,7 +320,7 @@ fn walk(module: Op, options: &PassOptions, enable: fn(&mut Steps)) -> Outcome {
         ..Steps::default()
     };
     enable(&mut steps);
-    let (roots, profile) = (roots(module, options, is_entry)?, profile(options)?);
+    let (roots, profile) = (roots(module, options, is_entry)?, profile(module, options)?);
     explained(module, options, |decisions| {
         Session::new(module, profile.as_ref(), decisions).apply(&roots, steps)
     })

@@ -85,10 +85,17 @@ impl Symbols {
 }
 
 /// Erases the symbols that `roots` do not reach. An application reaches the providers of its family
-/// that `may_win` accepts.
+/// that `may_win` accepts. The ops of other dialects stay, and so does what they name.
 pub(crate) fn prune(module: Op, roots: &[String], may_win: impl Fn(Op) -> bool) {
     let mut symbols = Symbols::of(module);
     let mut pending: Vec<Op> = roots.iter().filter_map(|name| symbols.get(name)).collect();
+    for host in module.body().ops().filter(|op| op.kind().is_none()) {
+        pending.push(host);
+        host.walk(&mut |op| {
+            let attributes = op.attributes().entries().into_iter().flatten();
+            pending.extend(attributes.filter_map(|it| symbols.get(it.1.symbol()?)));
+        });
+    }
     let mut reached = FxHashSet::default();
     while let Some(symbol) = pending.pop() {
         if !reached.insert(symbol) {

@@ -135,6 +135,7 @@ impl Op {
     }
 
     /// Reads and verifies MLIR text or bytecode. `name` is the file that locations in text get.
+    /// Top-level ops that are not one module are put in one.
     pub fn parse_module<'c>(
         context: &'c Context,
         source: &[u8],
@@ -145,15 +146,9 @@ impl Op {
         let terminated = [source, b"\0"].concat();
         let source = string_ref(&terminated[..source.len()]);
         let (parsed, diagnostics) = capture_diagnostics(ctx, || unsafe {
-            Op::from_raw(mlirOperationCreateParse(ctx.0, source, string_ref(name)))
+            shim::loomModuleParse(ctx.0, source, string_ref(name))
         });
-        let op = parsed.ok_or(Diagnostics(diagnostics))?;
-        if op.mlir_name() == "builtin.module" {
-            return Ok(unsafe { Module::from_raw(mlirModuleFromOperation(op.0)) });
-        }
-        let module = Self::new_module(op.loc());
-        op.move_to(Self::of_module(&module).body(), None);
-        Ok(module)
+        unsafe { Module::from_option_raw(parsed) }.ok_or(Diagnostics(diagnostics))
     }
 
     /// Runs MLIR's verifier, and so Loom's, on the op and all that it holds.

@@ -2,7 +2,7 @@
 
 use super::{Attr, Op, Type, shim::*, slice, string_ref, text};
 use crate::{
-    BYTECODE_VERSION, Diagnostic, Diagnostics, Kind, Pass, PassOptions, Trait, evaluate,
+    BYTECODE_VERSION, Diagnostic, Diagnostics, Field, Kind, Pass, PassOptions, Trait, evaluate,
     ops::AttrShape, verify,
 };
 use melior::dialect::DialectRegistry;
@@ -50,6 +50,7 @@ pub unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
             mlirGetDialectHandle__gpu__(),
             mlirGetDialectHandle__llvm__(),
             mlirGetDialectHandle__math__(),
+            mlirGetDialectHandle__nvvm__(),
             mlirGetDialectHandle__rocdl__(),
             mlirGetDialectHandle__scf__(),
             mlirGetDialectHandle__vector__(),
@@ -80,6 +81,10 @@ fn record(kind: Kind) -> LoomOpRecord {
         (LoomTraitRoot, kind.has(Trait::Root)),
         (LoomTraitCallable, kind.has(Trait::Callable) || has_calls),
         (LoomTraitLoop, kind == Kind::ScfFor),
+        (
+            LoomTraitMayBePublic,
+            def.attributes.iter().any(|it| it.field == Field::Public),
+        ),
         (LoomTraitCall, kind.has(Trait::Call)),
         (LoomTraitExits, kind.has(Trait::Exits)),
         (LoomTraitUsesSymbols, uses_symbols),

@@ -216,6 +216,15 @@ impl Checker {
                     structure.literals = Some(value);
                 }
                 structural::SLOTS => {}
+                // MLIR's own way to say what `public` says.
+                "sym_visibility" if self.kind.has(Trait::Symbol) => ensure!(
+                    self,
+                    match self.op.is_set(Field::Public) {
+                        true => value.text() == Some("public"),
+                        false => matches!(value.text(), Some("private" | "nested")),
+                    },
+                    "`sym_visibility` must agree with whether the symbol is `public`"
+                ),
                 // A name with a dot belongs to some dialect's passes, as usual in MLIR.
                 _ => ensure!(self, name.contains('.'), "unknown attribute `{name}`"),
             }

@@ -1,7 +1,7 @@
 //! Kernels, their coordinates and their collectives.
 
 use super::{Raised, Raiser, neighbour, type_of, unsupported};
-use loom_dialects::{Attr, Builder, Field, Kind, Mapping, Op, Ty, Value};
+use loom_dialects::{Attr, Builder, Field, Kind, Mapping, Op, Ty, Value, ops::marks};
 
 /// The case of one of MLIR's enums: the last word of `#gpu<dim x>` or `#vector.kind<add>`.
 pub fn enum_case(op: Op, attribute: &str) -> Option<String> {
@@ -48,6 +48,7 @@ pub fn kernel(function: Op, container: Op) -> Raised {
         )
         .finish();
     launch_region(function, kernel)?;
+    function.set_named_attr(marks::RAISED, Some(at.ctx().string(&name)));
 
     let body = kernel.region(1).add_block(&[]);
     let mut raiser = Raiser {

@@ -11,7 +11,7 @@ mod vectors;
 
 use loom_dialects::{
     Block, Builder, Diagnostic, Diagnostics, Field, Kind, Mapping, Op, Pass, PassOptions, Term,
-    Trait, Ty, Value,
+    Trait, Ty, Value, ops::marks,
 };
 use memory::Window;
 use rustc_hash::FxHashMap;
@@ -29,13 +29,7 @@ pub static RAISE: Pass = Pass {
 type Raised<T = ()> = Result<T, Diagnostic>;
 
 fn raise_module(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
-    let isolates = options
-        .get("isolate")
-        .unwrap_or("false")
-        .parse()
-        .map_err(|_| {
-            Diagnostic::error(None, "the pass option `isolate` must be `true` or `false`")
-        })?;
+    let isolates = options.flag("isolate")?;
     let mut is_launched = false;
     module.walk(&mut |op| is_launched |= op.name() == "gpu.launch_func");
     let containers = Vec::from_iter(module.body().ops().filter(|op| op.name() == "gpu.module"));
@@ -53,7 +47,8 @@ fn raise_module(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
             }
         }
         // Host code that launches a kernel still needs the original.
-        if !is_launched {
+        let is_raised = |op: Op| op.named_attr(marks::RAISED).is_some();
+        if !is_launched && container.body().ops().any(is_raised) {
             container.discard();
         }
     }

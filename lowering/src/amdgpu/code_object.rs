@@ -5,7 +5,11 @@
 //! processor mode, which upstream states in the kernel descriptor alone. An instrumented kernel
 //! also names its checks, so that a file can be told from a plain one without its manifest.
 
-use crate::{KernelInfo, Resources, foreign::LlvmError};
+use crate::{
+    KernelInfo, Resources,
+    foreign::{self, LlvmError},
+};
+use loom_dialects::{Attr, Block, Diagnostic, Op};
 use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol,
     elf::SectionHeader64,
@@ -21,33 +25,98 @@ const NT_AMDGPU_METADATA: u32 = 32;
 /// Where a kernel descriptor holds the size of the argument segment.
 const DESCRIPTOR_ARGUMENT_BYTES: usize = 8;
 
+/// The attribute of a lowered kernel that holds its [`Description`].
+pub const DESCRIPTION: &str = "loom.metadata";
+
+/// What the metadata says of a kernel beyond what LLVM knows.
+pub struct Description {
+    name: &'static str,
+    argument_bytes: i64,
+    /// The name and the alignment of each.
+    arguments: Vec<(&'static str, i64)>,
+    /// The checks, and how they report.
+    pub sanitizer: Option<(&'static str, &'static str)>,
+}
+
+/// `kernels` are in the order of their functions in `lowered`.
+pub fn attach_descriptions(lowered: Block, kernels: &[KernelInfo]) {
+    let functions = lowered.ops().filter(|op| foreign::is_amdgpu_kernel(*op));
+    for (function, kernel) in functions.zip(kernels) {
+        let ctx = function.ctx();
+        let arguments = (kernel.arguments.iter())
+            .map(|it| ctx.array(&[ctx.string(&it.name), ctx.int(it.alignment().into())]));
+        let mut entries = vec![
+            ("argument_bytes", ctx.int(kernel.argument_bytes.into())),
+            ("arguments", ctx.array(&arguments.collect::<Vec<_>>())),
+        ];
+        entries.extend(kernel.sanitizer.map(|it| {
+            let words = [it.checks.to_string(), it.reporting.to_string()];
+            ("sanitizer", ctx.array(&words.map(|word| ctx.string(&word))))
+        }));
+        function.set_named_attr(DESCRIPTION, Some(ctx.dict(&entries)));
+    }
+}
+
+impl Description {
+    fn of(function: Op) -> Option<Self> {
+        let stored = function.named_attr(DESCRIPTION)?;
+        let entry = |key| Some(stored.entries()?.find(|it| it.0 == key)?.1);
+        let pair = |list: Attr| list.elements().and_then(|mut it| it.next().zip(it.next()));
+        let argument = |list| pair(list).and_then(|(name, align)| name.text().zip(align.int()));
+        Some(Self {
+            name: function.symbol_name()?,
+            argument_bytes: entry("argument_bytes")?.int()?,
+            arguments: entry("arguments")?
+                .elements()?
+                .map(argument)
+                .collect::<Option<_>>()?,
+            sanitizer: (entry("sanitizer").and_then(pair))
+                .and_then(|it| it.0.text().zip(it.1.text())),
+        })
+    }
+
+    pub fn of_each_kernel(lowered: Op) -> Result<Vec<(Op, Self)>, Diagnostic> {
+        let functions = lowered
+            .body()
+            .ops()
+            .filter(|op| foreign::is_amdgpu_kernel(*op));
+        let described = functions.map(|function| match Self::of(function) {
+            Some(description) => Ok((function, description)),
+            None => Err(function.error(format!("this kernel has no valid `{DESCRIPTION}`"))),
+        });
+        described.collect()
+    }
+}
+
 /// Amends the metadata of a relocatable object, and reads each kernel's resources from it.
-pub fn describe_kernels(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Result<(), LlvmError> {
+pub fn describe_kernels<'a>(
+    object: &mut Vec<u8>,
+    kernels: impl Iterator<Item = &'a Description>,
+) -> Result<Vec<Resources>, LlvmError> {
     amend(object, kernels).ok_or_else(|| LlvmError("the object has no kernel metadata".into()))
 }
 
-fn amend(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Option<()> {
+fn amend<'a>(
+    object: &mut Vec<u8>,
+    kernels: impl Iterator<Item = &'a Description>,
+) -> Option<Vec<Resources>> {
     let file = ElfFile64::<LE>::parse(&object[..]).ok()?;
     let section = file.section_by_name(".note")?;
     let mut notes = section.elf_section_header().notes(LE, &object[..]).ok()??;
     let mut metadata = rmpv::decode::read_value(&mut notes.next().ok()??.desc()).ok()?;
     let header = file.elf_header().e_shoff(LE) as usize + section.index().0 * size_of::<Section>();
 
-    let mut edits = Vec::new();
+    let (mut edits, mut used) = (Vec::new(), Vec::new());
     for (entry, kernel) in items(field(&mut metadata, "amdhsa.kernels")?)?
         .iter_mut()
         .zip(kernels)
     {
-        kernel.resources = Some(resources(entry)?);
+        used.push(resources(entry)?);
         describe_arguments(entry, kernel)?;
         remove(entry, ".workgroup_processor_mode");
-        if let Some(sanitizer) = kernel.sanitizer {
-            set(entry, "loom.sanitizer", sanitizer.checks.to_string().into());
-            set(
-                entry,
-                "loom.sanitizer_reporting",
-                sanitizer.reporting.to_string().into(),
-            );
+        if let Some((checks, reporting)) = kernel.sanitizer {
+            set(entry, "loom.sanitizer", checks.into());
+            set(entry, "loom.sanitizer_reporting", reporting.into());
         }
         let descriptor = file.symbol_by_name(&format!("{}.kd", kernel.name))?;
         let start = file
@@ -56,7 +125,13 @@ fn amend(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Option<()> {
             .file_range()?
             .0;
         let at = (start + descriptor.address()) as usize + DESCRIPTOR_ARGUMENT_BYTES;
-        edits.push((at, kernel.argument_bytes.to_le_bytes().to_vec()));
+        edits.push((
+            at,
+            u32::try_from(kernel.argument_bytes)
+                .ok()?
+                .to_le_bytes()
+                .to_vec(),
+        ));
     }
 
     // The new note is longer, so it goes to the end of the file and its section follows it.
@@ -72,7 +147,7 @@ fn amend(object: &mut Vec<u8>, kernels: &mut [KernelInfo]) -> Option<()> {
     }
     object.resize(start, 0);
     object.extend(note);
-    Some(())
+    Some(used)
 }
 
 fn resources(entry: &mut Value) -> Option<Resources> {
@@ -86,15 +161,15 @@ fn resources(entry: &mut Value) -> Option<Resources> {
     })
 }
 
-fn describe_arguments(entry: &mut Value, kernel: &KernelInfo) -> Option<()> {
+fn describe_arguments(entry: &mut Value, kernel: &Description) -> Option<()> {
     set(entry, ".kernarg_segment_size", kernel.argument_bytes.into());
     set(entry, ".kernarg_segment_align", 8.into());
-    for (stored, argument) in items(field(entry, ".args")?)?
+    for (stored, &(name, alignment)) in items(field(entry, ".args")?)?
         .iter_mut()
         .zip(&kernel.arguments)
     {
-        set(stored, ".name", argument.name.as_str().into());
-        set(stored, ".align", argument.alignment().into());
+        set(stored, ".name", name.into());
+        set(stored, ".align", alignment.into());
     }
     Some(())
 }

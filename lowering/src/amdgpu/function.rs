@@ -7,7 +7,7 @@ use crate::{
     foreign,
     machine::{Coordinate, Machine, Space},
 };
-use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Value};
+use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Type, Value};
 
 /// Inputs that no kernel of ours reads. Without the first there are no hidden arguments.
 const UNUSED_INPUTS: [&str; 12] = [
@@ -32,6 +32,18 @@ const SCHEDULER: &str = "amdgpu-sched-strategy";
 /// `LLVM::Visibility::Protected`
 const PROTECTED: i64 = 2;
 
+/// An `llvm.func` with a kernel's calling convention. It still needs a name and a body.
+pub fn declare_kernel(module: Builder, parameters: &[Type]) -> Op {
+    let ctx = module.ctx();
+    let ty = foreign::function_type(ctx, parameters, None);
+    let attrs = [
+        ("function_type", foreign::type_attr(ty)),
+        ("CConv", foreign::amdgpu_kernel_convention(ctx)),
+        ("visibility_", ctx.int(PROTECTED)),
+    ];
+    module.foreign("llvm.func", &[], &attrs, &[], 1)
+}
+
 impl Kernel {
     pub(super) fn define(&self, module: Builder) -> Op {
         let (ctx, signature) = (module.ctx(), self.signature());
@@ -44,22 +56,10 @@ impl Kernel {
                 _ => foreign::array_type(word, 2),
             })
             .collect();
-        let mut attrs = vec![
-            ("sym_name", ctx.string(&signature.name)),
-            (
-                "function_type",
-                foreign::type_attr(foreign::function_type(ctx, &parameters, None)),
-            ),
-            ("CConv", foreign::amdgpu_kernel_convention(ctx)),
-            ("visibility_", ctx.int(PROTECTED)),
-        ];
-        if let Some(size) = signature.workgroup_size {
-            attrs.push((
-                "reqd_work_group_size",
-                ctx.i32s(&size.map(u32::cast_signed)),
-            ));
-        }
-        let function = module.foreign("llvm.func", &[], &attrs, &[], 1);
+        let function = declare_kernel(module, &parameters);
+        function.set_named_attr("sym_name", Some(ctx.string(&signature.name)));
+        let size = (signature.workgroup_size).map(|size| ctx.i32s(&size.map(u32::cast_signed)));
+        function.set_named_attr("reqd_work_group_size", size);
         let entry = function.region(0).add_empty_block();
         for ty in parameters {
             entry.add_argument(ty, module.loc);

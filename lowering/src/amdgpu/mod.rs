@@ -1,6 +1,7 @@
 //! AMD GPUs.
 
 mod code_object;
+mod emission;
 mod function;
 mod kernel;
 mod lanes;
@@ -9,18 +10,17 @@ mod matrix;
 mod native;
 mod pipeline;
 mod processors;
-mod spills;
 
+pub(crate) use code_object::DESCRIPTION;
+pub(crate) use function::declare_kernel;
 pub(crate) use processors::contract_refusal;
 
 use crate::{
-    Compiled, Family, Format, KernelInfo, Target,
-    backend::{self, Observer},
-    foreign::{self, Llvm},
-    walk,
+    Family, Format, KernelInfo, Target, llvm_route,
+    walk::{self, Symbols},
 };
 use kernel::Kernel;
-use loom_dialects::{Diagnostics, Op};
+use loom_dialects::{Attr, Ctx, Diagnostics, Op};
 use processors::{GPUS, Gpu};
 
 pub static FAMILY: Family = Family {
@@ -31,6 +31,8 @@ pub static FAMILY: Family = Family {
     formats: &[
         ("amdgpu-hsaco", Format::Native),
         ("amdgpu-asm", Format::Assembly),
+        llvm_route::TEXT,
+        llvm_route::BITCODE,
     ],
     code_object_target: |target| Some(format!("amdgcn-amd-amdhsa--{}", target.processor.name)),
     address_spaces: &[
@@ -48,46 +50,25 @@ pub static FAMILY: Family = Family {
         ]
     },
     is_inspectable: true,
-    llvm_target: pipeline::llvm_target,
-    compile,
+    lower,
+    new_generator: |target| Box::new(emission::Emission::new(target)),
+    target_attribute,
 };
 
-/// Lowers each kernel of `module` into `lowered`, in standard dialects.
-pub fn lower(target: &Target, module: Op, lowered: Op) -> Result<Vec<KernelInfo>, Diagnostics> {
-    walk::lower_kernels(
-        module,
-        &walk::Symbols::new(module, lowered),
-        target.processor,
-        &|signature| Box::new(Kernel::new(*target, signature)),
-    )
+fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
+    let kernels = walk::lower_kernels(module, symbols, target.processor, &|signature| {
+        Box::new(Kernel::new(*target, signature))
+    })?;
+    code_object::attach_descriptions(symbols.lowered.block(), &kernels);
+    Ok(kernels)
 }
 
-fn compile(
-    target: &Target,
-    llvm: &mut Llvm,
-    module: Op,
-    format: Format,
-    observe: Observer,
-) -> Result<Compiled, Diagnostics> {
-    let owner = Op::new_module(module.ctx().unknown_loc());
-    let lowered = Op::of_module(&owner);
-    let mut kernels = lower(target, module, lowered)?;
-    backend::observe_mlir(observe, "lower", lowered);
-    backend::optimize(&FAMILY, llvm, lowered, pipeline::OPTIMIZER, observe)?;
-
-    let mut bytes = match format {
-        Format::Native => spills::best_object(llvm, lowered, &mut kernels)?,
-        Format::Assembly => {
-            spills::best_object(llvm, lowered, &mut kernels)?;
-            spills::reload(llvm, lowered)?;
-            llvm.emit(format.output())?
-        }
-        _ => llvm.emit(format.output())?,
+fn target_attribute(ctx: Ctx, target: &Target) -> Attr {
+    let flags = if target.subgroup_size == 32 {
+        ", flags = {no_wave64}"
+    } else {
+        ""
     };
-    backend::observe_end(observe, "codegen");
-    if format == Format::Native {
-        bytes = foreign::link_shared(&[&bytes], &["--no-undefined"])?;
-        backend::observe_end(observe, "link-object");
-    }
-    Ok(Compiled { bytes, kernels })
+    let text = format!("#rocdl.target<chip = \"{}\"{flags}>", target.processor.name);
+    ctx.parse_attr(&text).expect("the dialect is registered")
 }

@@ -1,11 +1,11 @@
 //! Which of LLVM's passes run.
 
-use crate::{Target, foreign::LlvmTarget};
+use crate::{Target, foreign::LlvmTarget, llvm_route::Pipeline};
 
 /// Specialization has inlined, unrolled and folded, and the walk has put each address in its best
 /// form. `instcombine` would undo some of that: without it the code is shorter too. Our own passes
 /// must come last.
-pub const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,simplifycfg,\
+const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,simplifycfg,\
     loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,\
     loom-pin-prefetches,loom-localize-addresses)";
 
@@ -30,6 +30,11 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
     "xray-instrumentation", "remove-loads-into-fake-uses", "livedebugvalues", "machine-sanmd",
     "stack-frame-layout", "shrink-wrap",
 ];
+
+pub const PIPELINE: Pipeline = Pipeline {
+    complete: |_| {},
+    phases: &[(None, OPTIMIZER)],
+};
 
 pub fn llvm_target(target: &Target) -> LlvmTarget {
     LlvmTarget {

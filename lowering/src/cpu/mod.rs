@@ -4,6 +4,7 @@
 //! process.
 
 pub(crate) mod convention;
+mod emission;
 mod header;
 mod host;
 mod isa;
@@ -21,13 +22,10 @@ pub use isa::{Isa, host_description};
 pub use library::{Fault, Function, Grid, Kernel, Library, LoadError, Scratch, Storage};
 
 use crate::{
-    Compiled, Family, Format, Target,
-    backend::{self, Observer},
-    foreign::{self, Llvm},
+    Family, Format, KernelInfo, Target, foreign, llvm_route,
     walk::{self, Symbols},
 };
-use loom_dialects::{Diagnostics, Flags, Op};
-use pipeline::Pipeline;
+use loom_dialects::{AttrValue, Diagnostics, Flags, Op};
 
 pub(crate) static FAMILY: Family = Family {
     name: "cpu",
@@ -39,13 +37,16 @@ pub(crate) static FAMILY: Family = Family {
         ("host-library", Format::Library),
         ("host-header", Format::Header),
         ("host-asm", Format::Assembly),
+        llvm_route::TEXT,
+        llvm_route::BITCODE,
     ],
     code_object_target: |_| None,
     address_spaces: &[],
     capabilities: |_| Vec::new(),
     is_inspectable: false,
-    llvm_target: |target| isa_of(target).llvm_target(),
-    compile,
+    lower,
+    new_generator: |target| Box::new(emission::Emission::new(isa_of(target))),
+    target_attribute: |ctx, target| ctx.attr(&AttrValue::Word(target.to_string())),
 };
 
 fn isa_of(target: &Target) -> &'static Isa {
@@ -69,46 +70,15 @@ fn forgo_fast_math(module: Op) {
     });
 }
 
-fn compile(
-    target: &Target,
-    llvm: &mut Llvm,
-    module: Op,
-    format: Format,
-    observe: Observer,
-) -> Result<Compiled, Diagnostics> {
+fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
     let isa = isa_of(target);
-    let owner = Op::new_module(module.ctx().unknown_loc());
-    let lowered = Op::of_module(&owner);
-    let symbols = Symbols::new(module, lowered);
     symbols::declare_markers(symbols.lowered);
-    let kernels = walk::lower_kernels(module, &symbols, target.processor, &|signature| {
+    let kernels = walk::lower_kernels(module, symbols, target.processor, &|signature| {
         Box::new(kernel::Kernel::new(isa, signature))
     })?;
-    let host = host::lower(target, isa, module, &symbols)?;
+    let host = host::lower(target, isa, module, symbols)?;
+    let lowered = (symbols.lowered.block().parent_op()).expect("the block is a module's");
     forgo_fast_math(lowered);
-    backend::observe_mlir(observe, "lower", lowered);
-    if format == Format::Header {
-        let header = header::Header {
-            kernels: &kernels,
-            host: &host,
-        };
-        let bytes = header.to_string().into();
-        return Ok(Compiled { bytes, kernels });
-    }
-
-    let pipeline = Pipeline::of(lowered);
-    foreign::convert_to_llvm(lowered)?;
-    backend::observe_mlir(observe, "convert", lowered);
-    llvm.translate(lowered)?;
-    llvm.resolve_cpu_markers(wave::LANES, wave::FAULT);
-    backend::observe_llvm(observe, "translate", llvm);
-    pipeline.run(llvm)?;
-    backend::observe_llvm(observe, "optimize", llvm);
-    let mut bytes = llvm.emit(format.output())?;
-    backend::observe_end(observe, "codegen");
-    if format == Format::Library {
-        bytes = shared::link(&bytes, &host)?;
-        backend::observe_end(observe, "link-object");
-    }
-    Ok(Compiled { bytes, kernels })
+    emission::attach_interface(lowered, &kernels, &host);
+    Ok(kernels)
 }

@@ -1,35 +1,32 @@
 //! Which of LLVM's passes run. They are those of `-O2`, in three phases with guards between them.
 
-use super::FAMILY;
-use crate::{
-    foreign::{Llvm, LlvmError},
-    guards::{self, Phase},
-};
+use super::wave;
+use crate::{guards::Phase, llvm_route::Pipeline};
 use loom_dialects::Op;
 
 /// LLVM's loop passes take time with the square of the loops in a function. Only a collective that is
 /// unrolled many times gives more than this.
 const MOST_OPTIMIZED_LOOPS: usize = 500;
 
-pub struct Pipeline(&'static [(Phase, &'static str)]);
+type Phases = &'static [(Option<Phase>, &'static str)];
 
-const QUICK: Pipeline = Pipeline(&[(
-    Phase::Simplify,
+const QUICK: Phases = &[(
+    Some(Phase::Simplify),
     "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)",
-)]);
+)];
 
-const FULL: Pipeline = Pipeline(&[
+const FULL: Phases = &[
     // This is `-O2` up to the vectorizers.
-    (Phase::Simplify, "thinlto-pre-link<O2>"),
+    (Some(Phase::Simplify), "thinlto-pre-link<O2>"),
     (
-        Phase::Vectorize,
+        Some(Phase::Vectorize),
         "rpo-function-attrs,require<globals-aa>,\
         function(drop-unnecessary-assumes,float2int,vectorizer-start-callbacks<O2>,\
         loop(loop-rotate,loop-deletion),inject-tli-mappings,loop-vectorize,\
         drop-unnecessary-assumes,infer-alignment,loop-load-elim)",
     ),
     (
-        Phase::CleanUp,
+        Some(Phase::CleanUp),
         "require<globals-aa>,function(instcombine<no-verify-fixpoint>,\
         simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-arithmetic;\
         switch-to-lookup;no-keep-loops;hoist-common-insts;sink-common-insts>,\
@@ -40,28 +37,20 @@ const FULL: Pipeline = Pipeline(&[
         hoist-loads-stores-with-cond-faulting;speculate-unpredictables>),\
         globaldce,constmerge,rel-lookup-table-converter",
     ),
-]);
+];
 
-impl Pipeline {
-    /// For a module in the standard dialects.
-    pub fn of(module: Op) -> Self {
-        let has_too_many_loops = |function: Op| {
-            let mut loops = 0;
-            function.walk(&mut |op| loops += usize::from(op.mlir_name() == "scf.for"));
-            loops > MOST_OPTIMIZED_LOOPS
-        };
-        match module.body().ops().any(has_too_many_loops) {
+/// For a module in the standard dialects.
+pub fn for_module(module: Op) -> Pipeline {
+    let has_too_many_loops = |function: Op| {
+        let mut loops = 0;
+        function.walk(&mut |op| loops += usize::from(op.mlir_name() == "scf.for"));
+        loops > MOST_OPTIMIZED_LOOPS
+    };
+    Pipeline {
+        complete: |llvm| llvm.resolve_cpu_markers(wave::LANES, wave::FAULT),
+        phases: match module.body().ops().any(has_too_many_loops) {
             true => QUICK,
             false => FULL,
-        }
-    }
-
-    pub fn run(&self, llvm: &mut Llvm) -> Result<(), LlvmError> {
-        for &(phase, passes) in self.0 {
-            guards::prepare(&FAMILY, phase, llvm);
-            llvm.optimize(passes)?;
-        }
-        guards::rewrite(&FAMILY, llvm);
-        Ok(())
+        },
     }
 }

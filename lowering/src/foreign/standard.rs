@@ -161,3 +161,54 @@ pub fn builtin_function_type(ctx: Ctx, parameters: &[Type]) -> Type {
     let (count, parameters) = (parameters.len() as isize, parameters.as_ptr().cast());
     ty(unsafe { mlirFunctionTypeGet(ctx.raw(), count, parameters, 0, std::ptr::null()) })
 }
+
+/// The memref of rank 0 that `memref.extract_strided_metadata` gives for this one.
+pub fn base_memref_type(memref: Type) -> Type {
+    let (memref, no_extents) = (memref.raw(), std::ptr::null());
+    ty(unsafe {
+        let element = mlirShapedTypeGetElementType(memref);
+        mlirMemRefTypeContiguousGet(element, 0, no_extents, mlirMemRefTypeGetMemorySpace(memref))
+    })
+}
+
+/// The two names of `@outer::@inner`.
+pub fn nested_symbol(reference: Attr) -> Option<[&'static str; 2]> {
+    let raw = reference.raw();
+    let is_pair = unsafe {
+        mlirAttributeIsASymbolRef(raw) && mlirSymbolRefAttrGetNumNestedReferences(raw) == 1
+    };
+    let flat = |name| {
+        attr(unsafe { mlirFlatSymbolRefAttrGet(mlirAttributeGetContext(raw), name) }).symbol()
+    };
+    is_pair.then_some(())?;
+    let names = unsafe {
+        [
+            mlirSymbolRefAttrGetRootReference(raw),
+            mlirSymbolRefAttrGetLeafReference(raw),
+        ]
+    };
+    Some([flat(names[0])?, flat(names[1])?])
+}
+
+pub fn nested_symbol_attr(ctx: Ctx, [outer, inner]: [&str; 2]) -> Attr {
+    attr(unsafe { mlirSymbolRefAttrGet(ctx.raw(), string_ref(outer), 1, &ctx.symbol(inner).raw()) })
+}
+
+/// What a `#gpu.object` says of its bytes.
+#[derive(Clone, Copy)]
+pub enum ObjectKind {
+    Binary,
+    Assembly,
+    Offload,
+}
+
+/// Replaces a `gpu.module` by a `gpu.binary` of the same name, with one object.
+pub fn replace_by_binary(container: Op, target: Attr, kind: ObjectKind, bytes: &[u8]) {
+    assert_eq!(container.mlir_name(), "gpu.module");
+    let kind = match kind {
+        ObjectKind::Binary => LoomObjectBinary,
+        ObjectKind::Assembly => LoomObjectAssembly,
+        ObjectKind::Offload => LoomObjectOffload,
+    };
+    unsafe { loomReplaceByBinary(container.raw(), target.raw(), kind, string_ref(bytes)) }
+}

@@ -13,13 +13,14 @@ pub use function::dynamic_workgroup_bytes;
 pub use processors::for_capability;
 
 use crate::{
-    Compiled, Family, Format, Target,
-    backend::{self, Observer},
-    foreign::{Llvm, LlvmTarget},
+    Family, Format, KernelInfo, Target,
+    backend::{Emitted, Generator, Observer, observe_end},
+    foreign::LlvmTarget,
+    llvm_route::{self, Optimizer, Pipeline},
     walk::{self, Symbols},
 };
 use kernel::Kernel;
-use loom_dialects::{Diagnostics, Op};
+use loom_dialects::{Attr, Ctx, Diagnostics, Op};
 use processors::{GPUS, Gpu};
 
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -37,7 +38,11 @@ pub(crate) static FAMILY: Family = Family {
     prefix: Some("sm_"),
     processors: || GPUS.iter().map(|it| &it.processor).collect(),
     // The assembly is what is loaded.
-    formats: &[("nvptx-ptx", Format::Assembly)],
+    formats: &[
+        ("nvptx-ptx", Format::Assembly),
+        llvm_route::TEXT,
+        llvm_route::BITCODE,
+    ],
     code_object_target: |target| Some(format!("{TRIPLE}--{}", target.processor.name)),
     address_spaces: &[
         ("generic", 0),
@@ -48,27 +53,23 @@ pub(crate) static FAMILY: Family = Family {
     ],
     capabilities: |_| Vec::new(),
     is_inspectable: false,
-    llvm_target: |target| LlvmTarget {
-        triple: TRIPLE.into(),
-        processor: target.processor.name.into(),
-        features: format!("+ptx{}", Gpu::of(target.processor).ptx_version),
-        skipped_passes: Vec::new(),
-        shielded_passes: Vec::new(),
-    },
-    compile,
+    lower,
+    new_generator: |target| Box::new(Emission::new(target)),
+    target_attribute,
 };
 
-fn compile(
-    target: &Target,
-    llvm: &mut Llvm,
-    module: Op,
-    format: Format,
-    observe: Observer,
-) -> Result<Compiled, Diagnostics> {
-    let owner = Op::new_module(module.ctx().unknown_loc());
-    let lowered = Op::of_module(&owner);
-    let symbols = Symbols::new(module, lowered);
-    let mut kernels = walk::lower_kernels(module, &symbols, target.processor, &|signature| {
+fn features(target: &Target) -> String {
+    format!("+ptx{}", Gpu::of(target.processor).ptx_version)
+}
+
+fn target_attribute(ctx: Ctx, target: &Target) -> Attr {
+    let (chip, features) = (target.processor.name, features(target));
+    let text = format!("#nvvm.target<chip = \"{chip}\", features = \"{features}\">");
+    ctx.parse_attr(&text).expect("the dialect is registered")
+}
+
+fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
+    let mut kernels = walk::lower_kernels(module, symbols, target.processor, &|signature| {
         Box::new(Kernel::new(signature))
     })?;
     for kernel in &mut kernels {
@@ -80,9 +81,38 @@ fn compile(
         }
         kernel.name = function::identifier(&kernel.name);
     }
-    backend::observe_mlir(observe, "lower", lowered);
-    backend::optimize(&FAMILY, llvm, lowered, OPTIMIZER, observe)?;
-    let bytes = llvm.emit(format.output())?;
-    backend::observe_end(observe, "codegen");
-    Ok(Compiled { bytes, kernels })
+    Ok(kernels)
+}
+
+struct Emission(Optimizer);
+
+impl Emission {
+    fn new(target: &Target) -> Self {
+        let llvm_target = LlvmTarget {
+            triple: TRIPLE.into(),
+            processor: target.processor.name.into(),
+            features: features(target),
+            skipped_passes: Vec::new(),
+            shielded_passes: Vec::new(),
+        };
+        Self(Optimizer::new(&FAMILY, llvm_target))
+    }
+}
+
+impl Generator for Emission {
+    fn generate(
+        &mut self,
+        lowered: Op,
+        format: Format,
+        observe: Observer,
+    ) -> Result<Emitted, Diagnostics> {
+        let pipeline = Pipeline {
+            complete: |_| {},
+            phases: &[(None, OPTIMIZER)],
+        };
+        self.0.run(lowered, pipeline, observe)?;
+        let bytes = self.0.emit(format)?;
+        observe_end(observe, "codegen");
+        Ok(bytes.into())
+    }
 }

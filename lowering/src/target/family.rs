@@ -1,13 +1,8 @@
 //! What a target family provides, and what all other code may know of one of its processors.
 
 use super::Target;
-use crate::{
-    Compiled, Format,
-    backend::Observer,
-    foreign::{Llvm, LlvmTarget},
-    matrix::MatrixUnit,
-};
-use loom_dialects::{Diagnostics, Op};
+use crate::{Format, KernelInfo, backend::Generator, matrix::MatrixUnit, walk::Symbols};
+use loom_dialects::{Attr, Ctx, Diagnostics, Op};
 use std::{
     fmt,
     hash::{Hash, Hasher},
@@ -39,7 +34,7 @@ pub struct Family {
     /// What the names of its processors start with, if they may be given without the family.
     pub(crate) prefix: Option<&'static str>,
     pub(crate) processors: fn() -> Vec<&'static Processor>,
-    /// By the names that users give them, the loadable one first. Every family has LLVM IR too.
+    /// By the names that users give them, the loadable one first.
     pub formats: &'static [(&'static str, Format)],
     /// What the target's own tools call its code.
     pub code_object_target: fn(&Target) -> Option<String>,
@@ -49,12 +44,16 @@ pub struct Family {
     pub capabilities: fn(&Processor) -> Vec<(&'static str, bool)>,
     /// Its native format is a code object that a compile report can disassemble.
     pub(crate) is_inspectable: bool,
-    pub(crate) llvm_target: fn(&Target) -> LlvmTarget,
-    /// Compiles a specialized module into one of its formats.
-    pub(crate) compile: Compile,
+    /// Its part of the lowering: it takes a specialized module to standard dialects, and leaves on
+    /// them all that its generator needs to know.
+    pub(crate) lower: Lower,
+    /// Its optimizer and its emission.
+    pub(crate) new_generator: fn(&Target) -> Box<dyn Generator>,
+    /// How a `gpu.binary` names the target.
+    pub(crate) target_attribute: fn(Ctx, &Target) -> Attr,
 }
 
-type Compile = fn(&Target, &mut Llvm, Op, Format, Observer) -> Result<Compiled, Diagnostics>;
+type Lower = fn(&Target, Op, &Symbols) -> Result<Vec<KernelInfo>, Diagnostics>;
 
 impl Family {
     pub(crate) fn processor(&self, name: &str) -> Option<&'static Processor> {

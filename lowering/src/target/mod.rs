@@ -174,6 +174,7 @@ impl Target {
         });
         let others = self.processor.satisfies.iter().chain([&self.family.name]);
         Profile {
+            name: self.to_string(),
             processor: self.processor.name.into(),
             families: others.map(|name| (*name).into()).collect(),
             known: &KNOWN,

@@ -13,6 +13,7 @@ use loom_passes::{Input, InputRole, Profile};
 
 fn profile() -> Profile {
     Profile {
+        name: "amdgpu:gfx1151".into(),
         processor: "gfx1151".into(),
         families: vec!["gfx11-generic".into()],
         known: &[],

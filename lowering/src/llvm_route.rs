@@ -1,0 +1,90 @@
+//! The optimizer of each family whose code comes from LLVM.
+
+use crate::{
+    Family, Format,
+    backend::{Observer, Stage, observe_mlir},
+    foreign::{self, Llvm, LlvmError, LlvmTarget, Output},
+    guards::{self, Phase},
+};
+use loom_dialects::{Diagnostics, Op};
+
+/// The formats that each such family has.
+pub const TEXT: (&str, Format) = ("llvmir-text", Format::LlvmText);
+pub const BITCODE: (&str, Format) = ("llvmir-bitcode", Format::LlvmBitcode);
+
+/// What happens to a module between its translation and the code generator.
+#[derive(Clone, Copy)]
+pub struct Pipeline {
+    /// Finishes what MLIR cannot say.
+    pub complete: fn(&mut Llvm),
+    /// Passes in the syntax of `opt`. The guards of a phase run before its passes.
+    pub phases: &'static [(Option<Phase>, &'static str)],
+}
+
+pub struct Optimizer {
+    family: &'static Family,
+    llvm: Llvm,
+}
+
+impl Optimizer {
+    pub fn new(family: &'static Family, target: LlvmTarget) -> Self {
+        let llvm = Llvm::new(guards::restrict(family, target));
+        Self { family, llvm }
+    }
+
+    /// Converts `lowered` to the llvm dialect in place, and then [loads](Self::load) it.
+    pub fn run(
+        &mut self,
+        lowered: Op,
+        pipeline: Pipeline,
+        observe: Observer,
+    ) -> Result<(), Diagnostics> {
+        foreign::convert_to_llvm(lowered)?;
+        observe_mlir(observe, "convert", lowered);
+        self.load(lowered, pipeline, observe)
+    }
+
+    /// Translates and optimizes a module in the llvm dialect.
+    pub fn load(
+        &mut self,
+        converted: Op,
+        pipeline: Pipeline,
+        observe: Observer,
+    ) -> Result<(), Diagnostics> {
+        self.llvm.translate(converted)?;
+        (pipeline.complete)(&mut self.llvm);
+        self.observe(observe, "translate");
+        for &(phase, passes) in pipeline.phases {
+            if let Some(phase) = phase {
+                guards::prepare(self.family, phase, &mut self.llvm);
+            }
+            self.llvm.optimize(passes)?;
+        }
+        guards::rewrite(self.family, &mut self.llvm);
+        self.llvm.mark_unknown_lines();
+        self.observe(observe, "optimize");
+        Ok(())
+    }
+
+    /// What LLVM writes on the way to a format. Code generation uses the loaded module up.
+    pub fn emit(&mut self, format: Format) -> Result<Vec<u8>, LlvmError> {
+        self.llvm.emit(match format {
+            Format::Native | Format::Header | Format::Library => Output::Object,
+            Format::Assembly => Output::Assembly,
+            Format::LlvmText => Output::Text,
+            Format::LlvmBitcode => Output::Bitcode,
+        })
+    }
+
+    fn observe(&mut self, observe: Observer, name: &'static str) {
+        let print = &mut || {
+            let text = self.llvm.emit(Output::Text).unwrap_or_default();
+            String::from_utf8_lossy(&text).into_owned()
+        };
+        observe(Stage {
+            name,
+            print: Some(print),
+            module: None,
+        });
+    }
+}
