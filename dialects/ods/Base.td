@@ -137,8 +137,17 @@ def Loom_Exits : NativeOpTrait<"Exits">;
 
 //===--- Ops -----------------------------------------------------------------------------------===//
 
+// With more than one group of no fixed length, an attribute says where each group ends.
+class Loom_Segments<dag inputs> {
+  defvar variable = !filter(i, !range(!size(inputs)),
+                            !or(!isa<Variadic>(!getdagarg<Constraint>(inputs, i)),
+                                !isa<Optional>(!getdagarg<Constraint>(inputs, i))));
+  list<Trait> traits = !if(!gt(!size(variable), 1), [AttrSizedOperandSegments], []);
+}
+
 class Loom_Op<Loom_Dialect dialect, string mnemonic, string what, list<Trait> traits = [],
-              dag inputs = (ins), dag outputs = (outs)> : Op<dialect, mnemonic, traits> {
+              dag inputs = (ins), dag outputs = (outs)>
+    : Op<dialect, mnemonic, traits # Loom_Segments<inputs>.traits> {
   let summary = what;
   let arguments = inputs;
   let results = outputs;

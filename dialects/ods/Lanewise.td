@@ -54,30 +54,59 @@ multiclass Uniform<string what, Type type, list<string> names, dag attributes = 
         : Loom_UniformOp<d, !tolower(NAME), what, type, names, attributes, traits, outputs>;
 }
 multiclass Convert<string what, Type from, Type to, dag attributes = (ins)> {
+  let description = [{
+    The result has the operand's shape and another element type.
+  }] in
   let lanewise = NAME in foreach d = [Scalar_Dialect, Vector_Dialect] in
     def "_" # d.loomName : Loom_ConvertOp<d, !tolower(NAME), what, from, to, attributes>;
 }
 multiclass Test<string what, Type type, list<string> names, dag attributes = (ins)> {
+  let description = [{
+    The result is an `i1` for each lane.
+  }] in
   let lanewise = NAME in foreach d = [Scalar_Dialect, Vector_Dialect] in
     def "_" # d.loomName : Loom_TestOp<d, !tolower(NAME), what, type, names, attributes>;
 }
 multiclass Bitfield<string what> {
+  let description = [{
+    The field has `width` bits, and starts at bit `offset`, where bit 0 is the least
+    significant.
+  }] in
   let lanewise = NAME in foreach d = [Scalar_Dialect, Vector_Dialect] in
     def "_" # d.loomName : Loom_BitfieldOp<d, "bitfield." # !tolower(NAME), what>;
 }
 multiclass Float<string what, list<string> names = Unary> {
+  let description = [{
+    It follows IEEE 754 for its type, within the error bounds of the manual's page on math.
+    Each fast-math flag allows what the flag of that name allows in LLVM.
+  }] in
   defm NAME : Uniform<what, Loom_Float, names, (ins Loom_FastMath:$flags)>;
 }
 multiclass Periodic<string what> {
+  let description = [{
+    Its error stays within the bounds of the manual's page on math, unless `afn` allows an
+    approximation.
+  }] in
   defm NAME : Uniform<what, Loom_Float, Unary, (ins Loom_Flags<FastMath # ["preserve"]>:$flags)>;
 }
 multiclass Int<string what, list<string> names = Binary> {
+  let description = [{
+    Integers have no sign of their own: an op whose result depends on one says so in its name.
+    A shift by the width or more is undefined.
+  }] in
   defm NAME : Uniform<what, Loom_Int, names>;
 }
 multiclass Wrapping<string what, list<string> names = Binary> {
+  let description = [{
+    The result keeps the low bits. With `nsw` or `nuw`, signed or unsigned overflow is
+    undefined instead. A shift by the width or more is undefined.
+  }] in
   defm NAME : Uniform<what, Loom_Int, names, (ins Loom_Overflow:$flags)>;
 }
 multiclass Division<string what, list<string> outputs = ["result"]> {
+  let description = [{
+    Division by 0 is undefined, so the op stays under the branch that guards it.
+  }] in
   defm NAME : Uniform<what, Loom_Int, Binary, (ins), [NoMemoryEffect], outputs>;
 }
 
@@ -130,9 +159,18 @@ defm Sinf : Periodic<"Sine of radians">;
 defm Cosf : Periodic<"Cosine of radians">;
 defm Sinturnsf : Periodic<"Sine of whole turns">;
 defm Costurnsf : Periodic<"Cosine of whole turns">;
+let description = [{
+  The result has the operand's type.
+}] in
 defm Signf : Uniform<"The sign, as -1, 0 or 1", Loom_Float, Unary>;
+let description = [{
+  The mode decides what becomes of a NaN.
+}] in
 defm Clampf : Uniform<"Limits the first operand to the range of the other two", Loom_Float, Ternary,
                       (ins Loom_Enum<["number", "ieee", "ordered"]>:$mode, Loom_FastMath:$flags)>;
+let description = [{
+  `erf` is the exact form, and `tanh` and `logistic` are its two usual approximations.
+}] in
 defm Geluf : Uniform<"The GELU activation, in one of three forms", Loom_Float, Unary,
                      (ins Loom_Enum<["erf", "tanh", "logistic"]>:$mode, Loom_FastMath:$flags,
                           OptionalAttr<Loom_Real>:$scale)>;

@@ -96,6 +96,7 @@ pub enum Trait {
     Exits,
     SameOperandsAndResultType,
     SameTypeOperands,
+    AttrSizedOperandSegments,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -159,8 +160,7 @@ impl Kind {
 impl OpDef {
     /// With more than one group of no fixed length, an attribute says where each group ends.
     pub fn has_segments(&self) -> bool {
-        let mut variable = self.operands.iter().filter(|it| it.arity != Arity::One);
-        variable.nth(1).is_some()
+        self.traits.0 & (1 << Trait::AttrSizedOperandSegments as u32) != 0
     }
 }
 

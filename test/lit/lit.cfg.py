@@ -26,6 +26,7 @@ for name, value in os.environ.items():
 
 config.substitutions += [
     ("%plugin", str(tools / "libloom_plugin.so")),
+    ("%llvm_include", str(llvm.parent / "include")),
     ("%tools", str(tools)),
     ("%corpus", corpus),
     ("%peer", str(root / "test/peer/upstream-loom")),

@@ -1,7 +1,8 @@
-//! Selects a template provider in a melior context of our own.
+//! Selects a template provider in a melior context of our own, and compiles a module of that context.
 //!
 //! `cargo run --release -p loom-plugin --example select`
 
+use loom_plugin::{Compiler, Specialization};
 use melior::{Context, pass::PassManager, utility::parse_pass_pipeline};
 use std::error::Error;
 
@@ -40,5 +41,17 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("// {target}\n{text}");
         assert!(text.contains(&format!("scalar.constant {lanes}")) && !text.contains("template."));
     }
+
+    let module = loom_plugin::import(&context, "axpy.loom", include_bytes!("../axpy.loom"))?;
+    let compiler = Compiler::for_target(&"amdgpu:gfx1151".parse()?)?;
+    let artifact = loom_plugin::compile(&module, &compiler, &Specialization::new("axpy"))?;
+    assert!(artifact.bytes().starts_with(b"\x7fELF"));
+    assert_eq!(
+        artifact
+            .launch_program("axpy")?
+            .evaluate(&[1000])?
+            .workgroup_count,
+        [4, 1, 1]
+    );
     Ok(())
 }

@@ -1,11 +1,14 @@
 //! Loom inside another MLIR stack.
 //!
 //! As `libloom_plugin.so` this crate is a dialect and pass plugin for the stock `mlir-opt`, and has
-//! the C functions of `include/loom/registration.h`. As a Rust library it has [`register`].
+//! the C functions of `include/loom/registration.h`. As a Rust library it has [`register`] and
+//! [`compile`].
 
 mod foreign;
 
-use loom_dialects::{Ctx, Pass};
+pub use loom_compiler::{Artifact, Compiler, Specialization};
+
+use loom_dialects::{Ctx, Op, Pass};
 use loom_lowering::Target;
 use melior::{Context, dialect::DialectRegistry, ir::Module};
 
@@ -41,11 +44,12 @@ pub fn passes() -> impl Iterator<Item = &'static Pass> {
     .chain(loom_lowering::PASSES.iter().copied())
 }
 
-/// Reads Loom text or bytecode into a context that [`register`] has prepared.
+/// Reads Loom text or bytecode into a context, which it first [registers](register) Loom with.
 ///
 /// # Errors
 /// The diagnostics, each with its source line, if the module is not valid.
 pub fn import<'c>(context: &'c Context, name: &str, source: &[u8]) -> Result<Module<'c>, String> {
+    register(context);
     loom_frontend::load(context, name, source).map_err(|diagnostics| {
         let mut sources = loom_frontend::Sources::default();
         sources.add(name, source);
@@ -58,5 +62,42 @@ pub fn import<'c>(context: &'c Context, name: &str, source: &[u8]) -> Result<Mod
 /// # Errors
 /// The diagnostics, if the module holds ops of other dialects or is not valid Loom.
 pub fn export(module: &Module) -> Result<String, String> {
-    loom_frontend::export(loom_dialects::Op::of_module(module)).map_err(|it| it.to_string())
+    loom_frontend::export(Op::of_module(module)).map_err(|it| it.to_string())
+}
+
+/// Why [`compile`] failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// MLIR's verifier refuses the module. This is what it says.
+    #[error("{0}")]
+    Invalid(String),
+    /// The compiler refused, with its diagnostics.
+    #[error(transparent)]
+    Compile(#[from] loom_compiler::Error),
+}
+
+/// Compiles the Loom symbols of a module, as `loom-compile` would, through the compiler's cache. The
+/// module stays as it is, and its top-level ops of other dialects play no part.
+///
+/// # Errors
+/// If the module is not valid, or what `request` names cannot be compiled.
+pub fn compile(
+    module: &Module,
+    compiler: &Compiler,
+    request: &Specialization,
+) -> Result<Artifact, Error> {
+    let original = Op::of_module(module);
+    original
+        .verify()
+        .map_err(|it| Error::Invalid(it.to_string()))?;
+    let owner = Op::new_module(original.loc());
+    let copy = Op::of_module(&owner);
+    let builder = loom_dialects::Builder::at_end(copy.body(), original.loc());
+    for symbol in original.body().ops().filter(|op| op.kind().is_some()) {
+        builder.clone_op(symbol, &mut <_>::default());
+    }
+    Ok(compiler
+        .module(loom_frontend::to_bytecode(copy))
+        .compile(request)?)
 }
