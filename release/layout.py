@@ -69,7 +69,7 @@ def stage_plugin(workspace: Workspace, built: Path, prefix: Path) -> None:
     """The plugin keeps its search path: it must use the MLIR of the program that loads it."""
     plugin = _built(built, "libloom_plugin.so")
     _copy(plugin, prefix / "lib" / plugin.name)
-    _copy(ROOT / "tools/plugin/include", prefix / "include")
+    _copy(ROOT / "plugin/include", prefix / "include")
     _copy(ROOT / "dialects/ods", prefix / "include/loom/ods")
     _copy(ROOT / "cmake", prefix / "lib/cmake/Loom")
     foreign = [_llvm_folder(plugin) / name for name in ARCHIVES]

@@ -1,7 +1,7 @@
 //! Gets a list of kernels as a host would at start-up, and prints what that took.
 //!
 //! `measure_cache WORKERS [CACHE_FOLDER] < kernels.json`, where each kernel is an object with
-//! `sources` (paths), `root` and `config`. `scripts/benchmark-cache` runs it.
+//! `sources` (paths), `root` and `config`. `scripts/benchmark cache` runs it.
 
 use loom_compiler::{Compiler, CompilerOptions, DiskCache, Origin, Source, Specialization};
 use serde::Deserialize;

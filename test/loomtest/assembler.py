@@ -36,7 +36,7 @@ def verdict(program: Program, target: str) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/assemble-ptx", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check ptx", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="the kernels to assemble")
     parser.add_argument("--targets", default=",".join(TARGETS))
     options = parser.parse_args()

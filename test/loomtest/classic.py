@@ -11,7 +11,7 @@ from .devices import Array, Grid, Value
 from .program import Program
 from .tools import LLVM, ROOT, execute, scratch_folder
 
-SOURCES = ROOT / "test/classic"
+SOURCES = ROOT / "test/programs/classic"
 
 
 class Problem(NamedTuple):

@@ -123,7 +123,7 @@ def _check_named(options: argparse.Namespace, entry: tuple[str, Program]) -> Out
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/differential", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check differential", description=__doc__)
     add = parser.add_argument
     add("files", nargs="*", type=Path, help="sources of a kernel to check instead of the corpus")
     add("--root", help="that kernel")

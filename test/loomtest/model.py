@@ -57,7 +57,7 @@ def is_incomplete(error: ToolError) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/compile-model", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check model", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="the programs to compile")
     parser.add_argument("--target", default=DEFAULT_TARGET)
     options = parser.parse_args()

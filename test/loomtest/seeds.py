@@ -22,7 +22,7 @@ MOST_BYTES = {"loom": 32_000, "json": 240_000}
 RANDOM_PROGRAMS = 40
 OWN = ["test/**/*.loom", "test/lit/**/*.test", "docs/**/*.loom"]
 #: Folders whose programs come with the configuration that they need.
-REPORTED = ["docs/examples/reports", "test/classic"]
+REPORTED = ["docs/examples/reports", "test/programs/classic"]
 
 
 def own_programs() -> Iterator[str]:

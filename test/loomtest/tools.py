@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from .program import Program
 
 ROOT = Path(__file__).resolve().parents[2]
-PEER = ROOT / "test/peer/upstream-loom"
+PEER = ROOT / "test/tools/peer/upstream-loom"
 LLVM = Path(os.environ.get("LLVM_SYS_221_PREFIX", "/usr/lib/llvm-22"), "bin")
 DEFAULT_TARGET = "gfx1151"
 PTXAS = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin/ptxas")

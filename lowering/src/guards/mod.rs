@@ -60,7 +60,7 @@ enum Remedy {
 }
 
 struct Guard {
-    /// The name of its test in `test/cases/llvm/` or `test/lit/llvm/`, and of its row in the manual.
+    /// The name of its test in `test/programs/cases/llvm/` or `test/lit/llvm/`, and of its row in the manual.
     #[expect(dead_code, reason = "a test reads it from this file")]
     name: &'static str,
     /// The issues and pull requests of llvm-project that describe the fault.

@@ -45,7 +45,7 @@ def _children_cpu() -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/benchmark-cache", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/benchmark cache", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="the kernels to measure")
     parser.add_argument("--repeat", type=int, default=9, help="processes that read the cache")
     options = parser.parse_args()

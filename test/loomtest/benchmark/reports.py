@@ -17,7 +17,7 @@ def warm_ms(program: Program, mode: str, repeat: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/benchmark-reports", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/benchmark reports", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="the kernels to measure")
     parser.add_argument("--repeat", type=int, default=3, help="timed compiles of each kernel")
     parser.add_argument("--mode", choices=("summary", "details"), default="summary")

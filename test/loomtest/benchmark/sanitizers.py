@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from ..tools import ROOT, execute, tool
 
-FOLDER = ROOT / "test/benchmarks"
+FOLDER = ROOT / "test/programs/benchmarks"
 SETTINGS = ["none", "access,value,operation", "race"]
 
 

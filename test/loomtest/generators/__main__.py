@@ -24,7 +24,7 @@ def _devices(text: str) -> list[str]:
 
 
 def _options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/generate", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check generated", description=__doc__)
     add = parser.add_argument
     add("kind", choices=KINDS)
     add("--seeds", type=_seeds, metavar="A..B", help="from A up to but not B; also `A` and `A..`")

@@ -46,7 +46,7 @@ def _compiled(target: str, idioms: int, mixed: int) -> Iterator[tuple[str, bytes
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/instruction-coverage", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check instructions", description=__doc__)
     parser.add_argument("targets", nargs="*", default=["gfx1151", "gfx1201", "gfx942"])
     parser.add_argument("--idioms", type=int, default=2000, help="how many to generate (2000)")
     parser.add_argument("--mixed", type=int, default=100, help="how many to generate (100)")

@@ -1,0 +1,71 @@
+"""Fixtures of all Python tests."""
+
+import os
+import shlex
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+
+from loomtest import ROOT, ToolError, tool
+from loomtest.tools import PTXAS
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--devices",
+        help="where tests with a `device` run; `peer` is upstream's code on the emulator, and "
+        "`ptx` the model of PTX",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        usual = "emulator,cpu" + ",ptx" * bool(metafunc.definition.get_closest_marker("ptx"))
+        metafunc.parametrize("device", (metafunc.config.getoption("devices") or usual).split(","))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A warp has 32 lanes."""
+    try:
+        return (yield)
+    except ToolError as error:
+        if item.funcargs.get("device") == "ptx" and "a subgroup size of 64" in error.stderr:
+            pytest.skip("it needs subgroups of 64")
+        raise
+
+
+@pytest.fixture
+def random(request):
+    """A generator seeded by the name of the test, so that all devices see the same data."""
+    return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
+
+
+@pytest.fixture(scope="session")
+def cuda_standin(tmp_path_factory):
+    library = tmp_path_factory.mktemp("cuda") / "libstandin.so"
+    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror"]
+    subprocess.run(["cc", *flags, ROOT / "test/tools/standins/cuda/standin.c", "-o", library], check=True)
+    return library
+
+
+@pytest.fixture
+def on_cuda(cuda_standin, tmp_path):
+    """Runs a tool on a GPU of this compute capability, or on a machine with a driver and no GPU."""
+
+    def call(capability, name, *arguments, **settings):
+        environment = os.environ | {
+            "LOOM_CUDA_LIBRARY": str(cuda_standin),
+            "STANDIN_FOLDER": str(tmp_path),
+            "STANDIN_PTXAS": str(PTXAS),
+            "STANDIN_LAUNCH": shlex.join([sys.executable, str(ROOT / "test/tools/standins/cuda/run_launch.py")]),
+            "PYTHONPATH": f"{ROOT / 'emulator'}:{ROOT / 'test'}",
+        }
+        environment |= settings | ({"STANDIN_CAPABILITY": str(capability)} if capability else {})
+        command = [tool(name), *arguments, "--device=cuda"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+    return call
