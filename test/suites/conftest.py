@@ -48,7 +48,9 @@ def random(request):
 def cuda_standin(tmp_path_factory):
     library = tmp_path_factory.mktemp("cuda") / "libstandin.so"
     flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror"]
-    subprocess.run(["cc", *flags, ROOT / "test/tools/standins/cuda/standin.c", "-o", library], check=True)
+    subprocess.run(
+        ["cc", *flags, ROOT / "test/tools/standins/cuda/standin.c", "-o", library], check=True
+    )
     return library
 
 
@@ -61,7 +63,9 @@ def on_cuda(cuda_standin, tmp_path):
             "LOOM_CUDA_LIBRARY": str(cuda_standin),
             "STANDIN_FOLDER": str(tmp_path),
             "STANDIN_PTXAS": str(PTXAS),
-            "STANDIN_LAUNCH": shlex.join([sys.executable, str(ROOT / "test/tools/standins/cuda/run_launch.py")]),
+            "STANDIN_LAUNCH": shlex.join(
+                [sys.executable, str(ROOT / "test/tools/standins/cuda/run_launch.py")]
+            ),
             "PYTHONPATH": f"{ROOT / 'emulator'}:{ROOT / 'test'}",
         }
         environment |= settings | ({"STANDIN_CAPABILITY": str(capability)} if capability else {})

@@ -1,4 +1,4 @@
-"""The programs in test/programs/cases, each for a kind of fault. Its first line says what must hold."""
+"""The programs in test/programs/cases. The first line of each says what must hold."""
 
 import re
 import subprocess

@@ -23,7 +23,13 @@ NEVER_RUN = {
     "kernel.tensor.lds.descriptor",
 }
 #: The other tests that launch kernels, call host functions or run checks.
-EXECUTING = ["test/suites/executed", "test/suites/runners", "test/lit/run", "test/lit/cpu", "docs/examples"]
+EXECUTING = [
+    "test/suites/executed",
+    "test/suites/runners",
+    "test/lit/run",
+    "test/lit/cpu",
+    "docs/examples",
+]
 
 
 def documented_gaps(target):

@@ -18,7 +18,9 @@ LIBRARY = f"--library={INPUTS}/kernels.loom"
 def standin(tmp_path_factory):
     library = tmp_path_factory.mktemp("hip") / "libstandin.so"
     flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", "-Wno-format-zero-length"]
-    subprocess.run(["cc", *flags, ROOT / "test/tools/standins/hip/standin.c", "-o", library], check=True)
+    subprocess.run(
+        ["cc", *flags, ROOT / "test/tools/standins/hip/standin.c", "-o", library], check=True
+    )
     return library
 
 
@@ -30,7 +32,9 @@ def on_gpu(standin, tmp_path):
         environment = os.environ | {
             "LOOM_HIP_LIBRARY": str(standin),
             "STANDIN_FOLDER": str(tmp_path),
-            "STANDIN_LAUNCH": shlex.join([sys.executable, str(ROOT / "test/tools/standins/hip/launch.py")]),
+            "STANDIN_LAUNCH": shlex.join(
+                [sys.executable, str(ROOT / "test/tools/standins/hip/launch.py")]
+            ),
             "PYTHONPATH": str(ROOT / "emulator"),
         }
         environment |= {"STANDIN_ARCH": architecture} if architecture else {}
