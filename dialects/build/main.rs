@@ -6,7 +6,13 @@ use std::{fs, path::Path};
 
 fn main() {
     let prefix = loom_toolchain::llvm_prefix();
-    tables::generate(&prefix, &loom_toolchain::out_dir().join("tables.rs"));
+    let ods = loom_toolchain::ods::Ods::read("ods");
+    for (file, source) in [
+        ("tables.rs", tables::ops(&ods)),
+        ("words.rs", tables::words(&ods)),
+    ] {
+        fs::write(loom_toolchain::out_dir().join(file), source).expect("OUT_DIR is writable");
+    }
     loom_toolchain::bind_header("shim/loom.h");
     loom_toolchain::compile_shim("shim", "loom_shim");
     provide_c_api(&prefix.join("lib"));

@@ -55,7 +55,11 @@ class Loom_Attr<string shape, string what, list<string> words = []> : Attr<CPred
   string loomShape = shape;
   list<string> loomWords = words;
 }
-class Loom_Enum<list<string> words> : Loom_Attr<"Enum", "a keyword", words>;
+// It is stored as a string, and read as the Rust enum `name`. Attributes that share a name share the
+// enum, which then has the words of the longest list.
+class Loom_Enum<string name, list<string> words> : Loom_Attr<"Enum", "a keyword", words> {
+  string loomEnum = name;
+}
 // Stored as one string, joined by `|` in the order given here.
 class Loom_Flags<list<string> words> : OptionalAttr<Loom_Attr<"Flags", "flags", words>>;
 
@@ -80,25 +84,25 @@ defvar FloatExtrema = ["minimumf", "maximumf", "minnumf", "maxnumf"];
 
 def Loom_FastMath : Loom_Flags<FastMath>;
 def Loom_Overflow : Loom_Flags<["nsw", "nuw"]>;
-def Loom_Axis : Loom_Enum<["x", "y", "z"]>;
-def Loom_Space : Loom_Enum<["global", "workgroup", "private", "constant", "host", "descriptor",
+def Loom_Axis : Loom_Enum<"Axis", ["x", "y", "z"]>;
+def Loom_Space : Loom_Enum<"Space", ["global", "workgroup", "private", "constant", "host", "descriptor",
                             "generic", "unknown"]>;
-def Loom_Scope : Loom_Enum<["thread", "subgroup", "workgroup", "device", "system"]>;
-def Loom_Ordering : Loom_Enum<["relaxed", "acquire", "release", "acq_rel", "seq_cst"]>;
-def Loom_Combiner : Loom_Enum<IntegerKinds # ["addf", "mulf"] # FloatExtrema>;
-def Loom_AtomicKind : Loom_Enum<["xchgi", "addi", "subi", "andi", "ori", "xori", "minsi", "maxsi",
+def Loom_Scope : Loom_Enum<"Scope", ["thread", "subgroup", "workgroup", "device", "system"]>;
+def Loom_Ordering : Loom_Enum<"Ordering", ["relaxed", "acquire", "release", "acq_rel", "seq_cst"]>;
+def Loom_Combiner : Loom_Enum<"Combiner", IntegerKinds # ["addf", "mulf"] # FloatExtrema>;
+def Loom_AtomicKind : Loom_Enum<"AtomicKind", ["xchgi", "addi", "subi", "andi", "ori", "xori", "minsi", "maxsi",
                                  "minui", "maxui", "xchgf", "addf"] # FloatExtrema>;
-def Loom_Role : Loom_Enum<["lhs", "rhs", "init", "result"]>;
-def Loom_IntPredicate : Loom_Enum<["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt",
+def Loom_Role : Loom_Enum<"Role", ["lhs", "rhs", "init", "result"]>;
+def Loom_IntPredicate : Loom_Enum<"IntPredicate", ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt",
                                    "uge"]>;
-def Loom_Temperature : OptionalAttr<Loom_Enum<["hot", "cold"]>>;
-def Loom_Purity : OptionalAttr<Loom_Enum<["pure", "readonly"]>>;
-def Loom_Inlining : OptionalAttr<Loom_Enum<["inline", "noinline"]>>;
-def Loom_Convention : OptionalAttr<Loom_Enum<["host", "device", "initializer", "deinitializer"]>>;
+def Loom_Temperature : OptionalAttr<Loom_Enum<"Temperature", ["hot", "cold"]>>;
+def Loom_Purity : OptionalAttr<Loom_Enum<"Purity", ["pure", "readonly"]>>;
+def Loom_Inlining : OptionalAttr<Loom_Enum<"Inlining", ["inline", "noinline"]>>;
+def Loom_Convention : OptionalAttr<Loom_Enum<"Convention", ["host", "device", "initializer", "deinitializer"]>>;
 
 defvar CacheHints = (ins
-  OptionalAttr<Loom_Enum<["cu", "se", "workgroup", "cluster", "device", "system"]>>:$cache_scope,
-  OptionalAttr<Loom_Enum<["regular", "non_temporal", "high_temporal", "last_use", "writeback",
+  OptionalAttr<Loom_Enum<"CacheScope", ["cu", "se", "workgroup", "cluster", "device", "system"]>>:$cache_scope,
+  OptionalAttr<Loom_Enum<"CachePolicy", ["regular", "non_temporal", "high_temporal", "last_use", "writeback",
     "non_temporal_regular", "regular_non_temporal", "non_temporal_high_temporal",
     "non_temporal_writeback", "bypass"]>>:$cache_temporal);
 defvar Ordered = (ins Loom_Ordering:$ordering, Loom_Scope:$scope);
@@ -134,6 +138,16 @@ def Loom_Callable : NativeOpTrait<"Callable">;
 def Loom_Call : NativeOpTrait<"Call">;
 // Leaves the enclosing function from the middle of a block.
 def Loom_Exits : NativeOpTrait<"Exits">;
+// Each result is the operand in its place, under another name or with more facts.
+def Loom_Renames : NativeOpTrait<"Renames">;
+// Runs a kernel or a command program.
+def Loom_Launches : NativeOpTrait<"Launches">;
+// Combines a value of every invocation of the workgroup.
+def Loom_WorkgroupCollective : NativeOpTrait<"WorkgroupCollective">;
+// Starts, groups or awaits transfers between memories.
+def Loom_Asynchronous : NativeOpTrait<"Asynchronous">;
+// An expectation of a check.
+def Loom_Expects : NativeOpTrait<"Expects">;
 
 //===--- Ops -----------------------------------------------------------------------------------===//
 
@@ -196,7 +210,7 @@ class Loom_ReturnOp<Loom_Dialect dialect, string mnemonic, string what, dag inpu
 
 // Returns its operands, with facts that belong to the results alone.
 class Loom_AssumeOp<Loom_Dialect dialect, string mnemonic, string what, Type type,
-                    list<Trait> traits = [NoMemoryEffect]>
+                    list<Trait> traits = [NoMemoryEffect, Loom_Renames]>
     : Loom_Op<dialect, mnemonic, what, traits,
               (ins Variadic<type>:$values, Loom_Predicates:$predicates),
               (outs Variadic<type>:$results)>,
@@ -209,7 +223,7 @@ class Loom_ConstantOp<Loom_Dialect dialect, string what, Type type>
 
 // Runs a kernel or a command program on workload values and arguments.
 class Loom_LaunchOp<Loom_Dialect dialect, string mnemonic, string what>
-    : Loom_Op<dialect, mnemonic, what, [],
+    : Loom_Op<dialect, mnemonic, what, [Loom_Launches],
               (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$workload, Variadic<Loom_Any>:$arguments)>;
 
 // Orders the commands in its region.

@@ -31,24 +31,24 @@ def Buffer_Length : Loom_Op<Buffer_Dialect, "length", "The size in bytes", [Pure
     (ins Loom_Buffer:$buffer), (outs Loom_Offset:$result)>,
       Spelled<" $buffer">;
 def Buffer_Duplicate : Loom_Op<Buffer_Dialect, "duplicate",
-    "The same storage under another ownership identity", [Pure, SameOperandsAndResultType],
+    "The same storage under another ownership identity", [Pure, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_Buffer:$source), (outs Loom_Buffer:$result)>,
       Spelled<" $source : type(source result)">;
 def Buffer_AssumeNoalias : Loom_Op<Buffer_Dialect, "assume.noalias",
-    "Promises that the buffers do not overlap", [NoMemoryEffect],
+    "Promises that the buffers do not overlap", [NoMemoryEffect, Loom_Renames],
     (ins Variadic<Loom_Buffer>:$values), (outs Variadic<Loom_Buffer>:$results)>,
       Spelled<" $values : types(values results)">;
 def Buffer_AssumeAlignment : Loom_Op<Buffer_Dialect, "assume.alignment",
-    "Promises the alignment of each buffer", [NoMemoryEffect], (ins Variadic<Loom_Buffer>:$values,
+    "Promises the alignment of each buffer", [NoMemoryEffect, Loom_Renames], (ins Variadic<Loom_Buffer>:$values,
     Loom_Integer:$minimum_alignment), (outs Variadic<Loom_Buffer>:$results)>,
       Spelled<" $values !attrs : types(values results)">;
 def Buffer_AssumeMemorySpace : Loom_Op<Buffer_Dialect, "assume.memory_space",
-    "Promises the memory space of a buffer", [NoMemoryEffect], (ins Loom_Buffer:$buffer,
+    "Promises the memory space of a buffer", [NoMemoryEffect, Loom_Renames], (ins Loom_Buffer:$buffer,
     Loom_Space:$space), (outs Loom_Buffer:$result)>,
       Spelled<"<$space> $buffer : type(buffer result)||"
               " $buffer {memory_space = $space} : type(buffer result)">;
 def Buffer_AssumeSameRoot : Loom_Op<Buffer_Dialect, "assume.same_root",
-    "Promises that a buffer lies in the allocation of another", [NoMemoryEffect],
+    "Promises that a buffer lies in the allocation of another", [NoMemoryEffect, Loom_Renames],
     (ins Loom_Buffer:$buffer, Loom_Buffer:$other), (outs Loom_Buffer:$result)>,
       Spelled<" $buffer, $other : type(buffer result)">;
 def Buffer_LoadI8U : Loom_Op<Buffer_Dialect, "load.i8.u", "Reads one byte, zero-extended",
@@ -75,7 +75,7 @@ def Buffer_CompareNull : Loom_Op<Buffer_Dialect, "compare.null", "Tests for the 
       Spelled<" $buffer : type(buffer)">;
 def Buffer_CompareAddress : Loom_Op<Buffer_Dialect, "compare.address",
     "Compares two byte positions", [Pure], (ins Loom_Buffer:$buffer, Loom_Offset:$offset,
-    Loom_Buffer:$other, Loom_Offset:$other_offset, Loom_Enum<["eq", "ne"]>:$predicate),
+    Loom_Buffer:$other, Loom_Offset:$other_offset, Loom_Enum<"IntPredicate", ["eq", "ne"]>:$predicate),
     (outs Loom_I1:$result)>,
       Spelled<" $predicate, $buffer[$offset], $other[$other_offset]">;
 def Buffer_Distance : Loom_Op<Buffer_Dialect, "distance",

@@ -1,7 +1,7 @@
 def Check_Dialect : Loom_Dialect<"check", "Tests and benchmarks">;
 
 defvar Compared = (ins Loom_Any:$actual, Loom_Any:$expected);
-defvar Tolerances = (ins Loom_Real:$atol, Loom_Real:$rtol, Loom_Enum<["same", "different"]>:$nan);
+defvar Tolerances = (ins Loom_Real:$atol, Loom_Real:$rtol, Loom_Enum<"NanMatching", ["same", "different"]>:$nan);
 defvar Provided = (ins Loom_Word:$provider, OptionalAttr<Loom_Dict>:$options);
 defvar Subject = (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$workload,
                       Variadic<Loom_Any>:$arguments);
@@ -29,7 +29,7 @@ def Check_ParamSeed : Loom_Op<Check_Dialect, "param.seed",
     Loom_Integer:$count, OptionalAttr<Loom_String>:$name), (outs Loom_I64:$result)>,
       Spelled<" base($base) count($count) ?(name($name))? : type(result)">;
 def Check_ParamRange : Loom_Op<Check_Dialect, "param.range", "Samples a closed interval",
-    [Loom_Writes], (ins Loom_Enum<["linear", "po2"]>:$mode, Loom_Literal:$low, Loom_Literal:$high,
+    [Loom_Writes], (ins Loom_Enum<"RangeMode", ["linear", "po2"]>:$mode, Loom_Literal:$low, Loom_Literal:$high,
     OptionalAttr<Loom_Literal>:$step, OptionalAttr<Loom_String>:$name),
     (outs Loom_Scalar:$result)>,
       Spelled<" $mode bounds($low to $high) ?(step($step))? ?(name($name))? : type(result)">;
@@ -59,38 +59,38 @@ def Check_FileReadNpy : Loom_Op<Check_Dialect, "file.read.npy", "A tensor from a
       Spelled<" path($path) : type(result)">;
 def Check_FileWriteNpy : Loom_Op<Check_Dialect, "file.write.npy",
     "Saves a tensor as a NumPy file", [Loom_Updates], (ins Loom_Tensor:$value, Loom_String:$path,
-    OptionalAttr<Loom_Enum<["always", "on_failure"]>>:$mode)>,
+    OptionalAttr<Loom_Enum<"WriteMode", ["always", "on_failure"]>>:$mode)>,
       Spelled<" value($value) path($path) ?(mode($mode))? : type(value)">;
 def Check_ExpectEqual : Loom_Op<Check_Dialect, "expect.equal", "Expects equal values",
-    [Loom_Updates], Compared>,
+    [Loom_Updates, Loom_Expects], Compared>,
       Spelled<" actual($actual) expected($expected) : type(actual expected)">;
 def Check_ExpectBitwise : Loom_Op<Check_Dialect, "expect.bitwise", "Expects equal bits",
-    [Loom_Updates], Compared>,
+    [Loom_Updates, Loom_Expects], Compared>,
       Spelled<" actual($actual) expected($expected) : type(actual expected)">;
 def Check_ExpectClose : Loom_Op<Check_Dialect, "expect.close",
-    "Expects floats within a tolerance", [Loom_Updates], !con(Compared, Tolerances)>,
+    "Expects floats within a tolerance", [Loom_Updates, Loom_Expects], !con(Compared, Tolerances)>,
       Spelled<" actual($actual) expected($expected) atol($atol) rtol($rtol) nan($nan) :"
               " type(actual expected)">;
 def Check_ExpectApproximate : Loom_Op<Check_Dialect, "expect.approximate",
-    "Expects floats of two types within a tolerance", [Loom_Updates], !con(Compared, Tolerances,
-    (ins OptionalAttr<Loom_Enum<["flush", "preserve"]>>:$subnormal))>,
+    "Expects floats of two types within a tolerance", [Loom_Updates, Loom_Expects], !con(Compared, Tolerances,
+    (ins OptionalAttr<Loom_Enum<"Subnormals", ["flush", "preserve"]>>:$subnormal))>,
       Spelled<" actual($actual) expected($expected) atol($atol) rtol($rtol) nan($nan)"
               " ?(subnormal($subnormal))? : type(actual), type(expected)">;
 def Check_ExpectCloseSigned : Loom_Op<Check_Dialect, "expect.close.signed",
-    "Expects signed integers within a distance", [Loom_Updates], !con(Compared,
+    "Expects signed integers within a distance", [Loom_Updates, Loom_Expects], !con(Compared,
     (ins Loom_Integer:$max_distance))>,
       Spelled<" actual($actual) expected($expected) max_distance($max_distance) : type(actual),"
               " type(expected)">;
 def Check_ExpectCloseUnsigned : Loom_Op<Check_Dialect, "expect.close.unsigned",
-    "Expects unsigned integers within a distance", [Loom_Updates], !con(Compared,
+    "Expects unsigned integers within a distance", [Loom_Updates, Loom_Expects], !con(Compared,
     (ins Loom_Integer:$max_distance))>,
       Spelled<" actual($actual) expected($expected) max_distance($max_distance) : type(actual),"
               " type(expected)">;
 def Check_ExpectShape : Loom_Op<Check_Dialect, "expect.shape", "Expects the extents of a tensor",
-    [Loom_Updates], (ins Loom_Any:$value, Loom_Terms:$shape)>,
+    [Loom_Updates, Loom_Expects], (ins Loom_Any:$value, Loom_Terms:$shape)>,
       Spelled<" value($value) shape([$shape]) : type(value)">;
 def Check_ExpectEvent : Loom_Op<Check_Dialect, "expect.event", "Expects events from the device",
-    [Loom_Updates], Provided>,
+    [Loom_Updates, Loom_Expects], Provided>,
       Spelled<"<$provider> $options">;
 def Check_Requires : Loom_Op<Check_Dialect, "requires",
     "Skips the case unless the environment satisfies a provider", [Loom_Updates], Provided>,

@@ -11,20 +11,20 @@ def Encoding_LayoutStrided : Loom_Op<Encoding_Dialect, "layout.strided",
     (outs Loom_Encoding:$result)>,
       Spelled<" [$strides] : type(result)">;
 def Encoding_LayoutAssumeDense : Loom_Op<Encoding_Dialect, "layout.assume.dense",
-    "Promises that a layout is dense", [NoMemoryEffect, SameOperandsAndResultType],
+    "Promises that a layout is dense", [NoMemoryEffect, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_Encoding:$source), (outs Loom_Encoding:$result)>,
       Spelled<" $source : type(source result)">;
 def Encoding_LayoutAssumeStrided : Loom_Op<Encoding_Dialect, "layout.assume.strided",
-    "Promises that a layout is strided, with a rank", [NoMemoryEffect, SameOperandsAndResultType],
+    "Promises that a layout is strided, with a rank", [NoMemoryEffect, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_Encoding:$source, Loom_Integer:$rank), (outs Loom_Encoding:$result)>,
       Spelled<" $source !attrs : type(source result)">;
 def Encoding_AssumeSpec : Loom_Op<Encoding_Dialect, "assume.spec",
     "Promises that an encoding is exactly the given one", [NoMemoryEffect,
-    SameOperandsAndResultType], (ins Loom_Encoding:$source, Loom_Family:$spec),
+    SameOperandsAndResultType, Loom_Renames], (ins Loom_Encoding:$source, Loom_Family:$spec),
     (outs Loom_Encoding:$result)>,
       Spelled<" $source, $spec : type(source result)">;
 def Encoding_AssumeMatch : Loom_Op<Encoding_Dialect, "assume.match",
-    "Promises properties of a schema", [NoMemoryEffect, SameOperandsAndResultType],
+    "Promises properties of a schema", [NoMemoryEffect, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_Encoding:$source, Loom_Dict:$options), (outs Loom_Encoding:$result)>,
       Spelled<"<!properties> $source : type(source result)">;
 def Encoding_Isa : Loom_Op<Encoding_Dialect, "isa",

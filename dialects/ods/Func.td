@@ -5,7 +5,7 @@ defvar FunctionHeader = (ins
   Loom_Temperature:$temperature, OptionalAttr<Loom_Symbol>:$target, Loom_Predicates:$predicates);
 defvar FunctionLinkage = (ins
   Loom_Inlining:$inlining,
-  OptionalAttr<Loom_Enum<["object_function", "hal_kernel", "vm_module_function",
+  OptionalAttr<Loom_Enum<"Abi", ["object_function", "hal_kernel", "vm_module_function",
                           "shader_entry_point", "wasm_function"]>>:$abi,
   OptionalAttr<Loom_Dict>:$abi_options, OptionalAttr<Loom_String>:$export,
   OptionalAttr<Loom_Dict>:$export_options);

@@ -2,7 +2,7 @@ def Kernel_Dialect : Loom_Dialect<"kernel", "Kernels, their coordinates and thei
 
 defvar KernelHeader = (ins Loom_Unit:$retain, OptionalAttr<Loom_Symbol>:$target);
 defvar KernelLinkage = (ins OptionalAttr<Loom_String>:$export,
-                            OptionalAttr<Loom_Enum<["default", "dso_local"]>>:$linkage,
+                            OptionalAttr<Loom_Enum<"Linkage", ["default", "dso_local"]>>:$linkage,
                             Loom_Predicates:$predicates);
 // `workload` is the launch region, and `body` runs on the device.
 defvar KernelRegions = (region AnyRegion:$workload, AnyRegion:$body);
@@ -75,7 +75,7 @@ let description = [{
   launch region is evaluated.
 }] in
 def Kernel_Dispatch : Loom_Op<Kernel_Dialect, "dispatch",
-    "Starts an entry point with explicit workgroup counts", [], (ins Loom_Symbol:$callee,
+    "Starts an entry point with explicit workgroup counts", [Loom_Launches], (ins Loom_Symbol:$callee,
     Variadic<Loom_Any>:$workload, Variadic<Loom_Any>:$arguments,
     Variadic<Loom_Index>:$workgroup_size)>,
       Spelled<" $callee[$workload]($arguments) ?(workgroup_size($workgroup_size))? :"
@@ -188,8 +188,8 @@ def Kernel_BarrierWait : Loom_Op<Kernel_Dialect, "barrier.wait",
 defvar Combined = (ins Loom_Combiner:$kind, Loom_Flags<["preserve"]>:$flags);
 defvar Clustered = (ins OptionalAttr<Loom_Integer>:$cluster_size,
                         OptionalAttr<Loom_Integer>:$cluster_stride);
-defvar Scanned = (ins Loom_Enum<["inclusive", "exclusive"]>:$mode,
-                      Loom_Enum<["forward", "reverse"]>:$direction);
+defvar Scanned = (ins Loom_Enum<"ScanMode", ["inclusive", "exclusive"]>:$mode,
+                      Loom_Enum<"ScanDirection", ["forward", "reverse"]>:$direction);
 
 let description = [{
   Every participant gets the result, and the order of combination is open. With a cluster size,
@@ -214,7 +214,7 @@ let description = [{
 }] in
 def Kernel_SubgroupShuffle : Loom_Op<Kernel_Dialect, "subgroup.shuffle",
     "Reads a value from another lane", [Loom_Convergent], (ins Loom_Payload:$source,
-    Loom_I32:$lane, Loom_I32:$width, Loom_Enum<["xor", "up", "down", "index"]>:$mode),
+    Loom_I32:$lane, Loom_I32:$width, Loom_Enum<"ShuffleMode", ["xor", "up", "down", "index"]>:$mode),
     (outs Loom_Payload:$result, Loom_I1:$valid)>,
       Spelled<"<$mode> $source, $lane, $width : type(source result), type(lane), type(width)">;
 let description = [{
@@ -277,7 +277,7 @@ let description = [{
   must reach it. The compiler supplies the memory and the barriers that it needs.
 }] in
 def Kernel_WorkgroupReduce : Loom_Op<Kernel_Dialect, "workgroup.reduce",
-    "Combines each value over the workgroup", [Loom_Synchronizes],
+    "Combines each value over the workgroup", [Loom_Synchronizes, Loom_WorkgroupCollective],
     !con((ins Variadic<Loom_Payload>:$values), Combined), (outs Variadic<Loom_Payload>:$results)>,
       Spelled<"<$kind?(, $flags)?> $values : types(values results)">;
 let description = [{
@@ -286,7 +286,7 @@ let description = [{
 }] in
 def Kernel_WorkgroupScan : Loom_Op<Kernel_Dialect, "workgroup.scan",
     "Combines a value over the earlier invocations", [Loom_Synchronizes,
-    SameOperandsAndResultType], !con((ins Loom_Payload:$source), Combined, Scanned),
+    SameOperandsAndResultType, Loom_WorkgroupCollective], !con((ins Loom_Payload:$source), Combined, Scanned),
     (outs Loom_Payload:$result)>,
       Spelled<"<$kind?(, $flags)?> $source !attrs : type(source result)">;
 let description = [{
@@ -294,7 +294,7 @@ let description = [{
   needs.
 }] in
 def Kernel_WorkgroupVoteAny : Loom_Op<Kernel_Dialect, "workgroup.vote.any",
-    "Whether some invocation says so", [Loom_Synchronizes, SameOperandsAndResultType],
+    "Whether some invocation says so", [Loom_Synchronizes, SameOperandsAndResultType, Loom_WorkgroupCollective],
     (ins Loom_I1:$source), (outs Loom_I1:$result)>,
       Spelled<" $source : type(source result)">;
 let description = [{
@@ -302,7 +302,7 @@ let description = [{
   needs.
 }] in
 def Kernel_WorkgroupVoteAll : Loom_Op<Kernel_Dialect, "workgroup.vote.all",
-    "Whether every invocation says so", [Loom_Synchronizes, SameOperandsAndResultType],
+    "Whether every invocation says so", [Loom_Synchronizes, SameOperandsAndResultType, Loom_WorkgroupCollective],
     (ins Loom_I1:$source), (outs Loom_I1:$result)>,
       Spelled<" $source : type(source result)">;
 let description = [{
@@ -310,12 +310,12 @@ let description = [{
   needs.
 }] in
 def Kernel_WorkgroupVoteCount : Loom_Op<Kernel_Dialect, "workgroup.vote.count",
-    "How many invocations say so", [Loom_Synchronizes], (ins Loom_I1:$source),
+    "How many invocations say so", [Loom_Synchronizes, Loom_WorkgroupCollective], (ins Loom_I1:$source),
     (outs Loom_I32:$result)>,
       Spelled<" $source : type(source) -> type(result)">;
 
 class Kernel_Transfer<string mnemonic, string what, dag inputs = (ins)>
-    : Loom_Op<Kernel_Dialect, mnemonic, what, [Loom_Synchronizes],
+    : Loom_Op<Kernel_Dialect, mnemonic, what, [Loom_Synchronizes, Loom_Asynchronous],
               !con((ins Loom_View:$source, Loom_View:$destination), CacheHints, inputs),
               (outs Loom_Opaque:$result)> {
   defvar names = !foreach(i, !range(!size(inputs)), !getdagname(inputs, i));
@@ -325,7 +325,7 @@ class Kernel_Transfer<string mnemonic, string what, dag inputs = (ins)>
       # " !attrs : type(source) to type(destination)"
       # !interleave(!foreach(it, operands, ", type(" # it # ")"), "") # " -> type(result)";
 }
-defvar Directed = (ins Loom_Enum<["global_to_workgroup", "workgroup_to_global"]>:$direction);
+defvar Directed = (ins Loom_Enum<"TransferDirection", ["global_to_workgroup", "workgroup_to_global"]>:$direction);
 
 let description = [{
   It copies between global and workgroup memory. Its token goes into exactly one
@@ -380,13 +380,13 @@ let description = [{
   A group may be empty. Groups complete in the order in which they are committed.
 }] in
 def Kernel_AsyncGroup : Loom_Op<Kernel_Dialect, "async.group", "Commits transfers as one group",
-    [Loom_Updates], (ins Variadic<Loom_Opaque>:$values), (outs Loom_Opaque:$result)>,
+    [Loom_Updates, Loom_Asynchronous], (ins Variadic<Loom_Opaque>:$values), (outs Loom_Opaque:$result)>,
       Spelled<" ?($values : types(values))? -> type(result)">;
 let description = [{
   `newer_groups` later ones may still be in flight. A wait is no barrier, so other invocations
   need one too before they read the data.
 }] in
 def Kernel_AsyncWait : Loom_Op<Kernel_Dialect, "async.wait",
-    "Completes a group and all older ones", [Loom_Updates], (ins Loom_Opaque:$source,
+    "Completes a group and all older ones", [Loom_Updates, Loom_Asynchronous], (ins Loom_Opaque:$source,
     Loom_Integer:$newer_groups)>,
       Spelled<" $source !attrs : type(source)">;

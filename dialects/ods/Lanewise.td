@@ -167,12 +167,12 @@ let description = [{
   The mode decides what becomes of a NaN.
 }] in
 defm Clampf : Uniform<"Limits the first operand to the range of the other two", Loom_Float, Ternary,
-                      (ins Loom_Enum<["number", "ieee", "ordered"]>:$mode, Loom_FastMath:$flags)>;
+                      (ins Loom_Enum<"ClampMode", ["number", "ieee", "ordered"]>:$mode, Loom_FastMath:$flags)>;
 let description = [{
   `erf` is the exact form, and `tanh` and `logistic` are its two usual approximations.
 }] in
 defm Geluf : Uniform<"The GELU activation, in one of three forms", Loom_Float, Unary,
-                     (ins Loom_Enum<["erf", "tanh", "logistic"]>:$mode, Loom_FastMath:$flags,
+                     (ins Loom_Enum<"GeluForm", ["erf", "tanh", "logistic"]>:$mode, Loom_FastMath:$flags,
                           OptionalAttr<Loom_Real>:$scale)>;
 
 defm Addi : Wrapping<"Wrapping sum">;
@@ -225,6 +225,6 @@ defm Isinff : Test<"Tests for an infinity", Loom_Float, Unary>;
 defm Isfinitef : Test<"Tests for neither NaN nor an infinity", Loom_Float, Unary>;
 defm Cmpi : Test<"Compares integers", Loom_Int, Binary, (ins Loom_IntPredicate:$predicate)>;
 defm Cmpf : Test<"Compares floats", Loom_Float, Binary,
-                 (ins Loom_Enum<["oeq", "one", "olt", "ole", "ogt", "oge", "ueq", "une", "ult",
+                 (ins Loom_Enum<"FloatPredicate", ["oeq", "one", "olt", "ole", "ogt", "oge", "ueq", "une", "ult",
                                  "ule", "ugt", "uge", "ord", "uno"]>:$predicate,
                       Loom_FastMath:$flags)>;

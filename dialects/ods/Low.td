@@ -2,9 +2,9 @@ def Low_Dialect : Loom_Dialect<"low", "Functions written in machine instructions
 
 def Low_FuncDef : Loom_SymbolOp<Low_Dialect, "func.def",
     "A function in machine instructions on virtual registers", [], (ins Loom_Word:$isa,
-    OptionalAttr<Loom_Symbol>:$target, OptionalAttr<Loom_Enum<["locked", "phased"]>>:$schedule,
+    OptionalAttr<Loom_Symbol>:$target, OptionalAttr<Loom_Enum<"AsmSchedule", ["locked", "phased"]>>:$schedule,
     Loom_Unit:$public, Loom_Unit:$retain, Loom_Purity:$purity,
-    OptionalAttr<Loom_Enum<["inline"]>>:$inlining, Loom_Predicates:$predicates), FunctionRegions>,
+    OptionalAttr<Loom_Enum<"Inlining", ["inline"]>>:$inlining, Loom_Predicates:$predicates), FunctionRegions>,
       Spelled<" $public $retain $purity $inlining"
               " ?(schedule($schedule))? target<$isa>?(($target))?"
               " $sym_name~params(body) ?(-> (!returns))? ?(where $predicates)? asm !assembly">;

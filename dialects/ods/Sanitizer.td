@@ -1,6 +1,6 @@
 def Sanitizer_Dialect : Loom_Dialect<"sanitizer", "Checks made at run time">;
 
-defvar AccessKind = (ins Loom_Enum<["read", "write", "read_write"]>:$kind);
+defvar AccessKind = (ins Loom_Enum<"AccessKind", ["read", "write", "read_write"]>:$kind);
 
 def Sanitizer_AssertValue : Loom_AssumeOp<Sanitizer_Dialect, "assert.value",
     "Checks predicates, which the results then carry as facts", Loom_Scalar, [Loom_Updates]>;
@@ -8,7 +8,7 @@ def Sanitizer_AssertValue : Loom_AssumeOp<Sanitizer_Dialect, "assert.value",
 // in the source, and for a conversion the bits of its result.
 def Sanitizer_AssertOp : Loom_Op<Sanitizer_Dialect, "assert.op",
     "Checks the preconditions of an op", [Loom_Updates], (ins Variadic<Loom_Any>:$values,
-    Loom_Predicates:$predicates, OptionalAttr<Loom_Enum<["assume", "contract", "fast_math",
+    Loom_Predicates:$predicates, OptionalAttr<Loom_Enum<"Rule", ["assume", "contract", "fast_math",
     "divisor", "dividend", "shift", "signed_wrap", "unsigned_wrap", "conversion",
     "unreachable"]>>:$rule, OptionalAttr<Loom_String>:$origin, OptionalAttr<Loom_Array>:$labels,
     OptionalAttr<Loom_Integer>:$width)>,

@@ -11,7 +11,7 @@ def Scf_For : Loom_Op<Scf_Dialect, "for",
     "A counted loop, with optional pipelining and unrolling", [RecursiveMemoryEffects],
     (ins Loom_Address:$lower, Loom_Address:$upper, Loom_Address:$step, Variadic<Loom_Any>:$inits,
     Optional<Loom_Index>:$pipeline, Optional<Loom_Index>:$unroll_factor, Loom_Unit:$unroll,
-    OptionalAttr<Loom_Enum<["linear", "interleaved", "recurrence"]>>:$schedule),
+    OptionalAttr<Loom_Enum<"Schedule", ["linear", "interleaved", "recurrence"]>>:$schedule),
     (outs Variadic<Loom_Any>:$results)>,
       Spelled<" !induction = [$lower to $upper step $step]?((!carried))? ?(->"
               " (types(results)))? ?(pipeline($pipeline))? !unroll ?(schedule($schedule))?"

@@ -50,7 +50,7 @@ def Vector_Refine : Loom_Op<Vector_Dialect, "refine",
     (ins Loom_Vector:$source), (outs Loom_Vector:$result)>,
       Spelled<" $source : type(source) -> type(result)">;
 def Vector_Duplicate : Loom_Op<Vector_Dialect, "duplicate",
-    "The same lanes under another ownership identity", [Pure, SameOperandsAndResultType],
+    "The same lanes under another ownership identity", [Pure, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_Vector:$source), (outs Loom_Vector:$result)>,
       Spelled<" $source : type(source result)">;
 def Vector_Broadcast : Loom_Op<Vector_Dialect, "broadcast",
@@ -114,7 +114,7 @@ def Vector_TableLookup : Loom_Op<Vector_Dialect, "table.lookup", "Looks each lan
       Spelled<" $table[$offsets] : type(table), type(offsets) -> type(result)">;
 def Vector_TableQuantize : Loom_Op<Vector_Dialect, "table.quantize",
     "Counts the thresholds below each lane", [Pure], (ins Loom_Vector:$source, Loom_Vector:$table,
-    Loom_Enum<["zero", "max"]>:$nan, Loom_Enum<["lower", "upper"]>:$tie),
+    Loom_Enum<"NanBin", ["zero", "max"]>:$nan, Loom_Enum<"Tie", ["lower", "upper"]>:$tie),
     (outs Loom_IntegralVector:$result)>,
       Spelled<" $source, $table !attrs : type(source), type(table) -> type(result)">;
 def Vector_Transform : Loom_Op<Vector_Dialect, "transform",
@@ -152,16 +152,16 @@ def Vector_Dot2f : Loom_Op<Vector_Dialect, "dot2f",
       Spelled<" $lhs, $rhs, $init : type(lhs), type(rhs), type(init result)">;
 def Vector_Dot4i : Loom_Op<Vector_Dialect, "dot4i", "Adds each four byte products to a lane",
     [Pure], (ins Loom_IntVector:$lhs, Loom_IntVector:$rhs, Loom_IntVector:$init,
-    Loom_Enum<["s8s8", "u8s8", "s8u8", "u8u8"]>:$kind), (outs Loom_IntVector:$result)>,
+    Loom_Enum<"ByteSigns", ["s8s8", "u8s8", "s8u8", "u8u8"]>:$kind), (outs Loom_IntVector:$result)>,
       Spelled<"<$kind> $lhs, $rhs, $init : type(lhs), type(rhs), type(init result)">;
 def Vector_Dot8i4 : Loom_Op<Vector_Dialect, "dot8i4",
     "Adds the eight nibble products of each word to a lane", [Pure], (ins Loom_IntVector:$lhs,
-    Loom_IntVector:$rhs, Loom_IntVector:$init, Loom_Enum<["s4s4", "u4s4", "s4u4", "u4u4"]>:$kind),
+    Loom_IntVector:$rhs, Loom_IntVector:$init, Loom_Enum<"NibbleSigns", ["s4s4", "u4s4", "s4u4", "u4u4"]>:$kind),
     (outs Loom_IntVector:$result)>,
       Spelled<"<$kind> $lhs, $rhs, $init : type(lhs rhs init result)">;
 def Vector_Dot4f8 : Loom_Op<Vector_Dialect, "dot4f8",
     "Adds the four 8-bit float products of each word to a lane", [Pure], (ins Loom_IntVector:$lhs,
-    Loom_IntVector:$rhs, Loom_FloatVector:$init, Loom_Enum<["fp8fp8", "fp8bf8", "bf8fp8",
+    Loom_IntVector:$rhs, Loom_FloatVector:$init, Loom_Enum<"ByteFormats", ["fp8fp8", "fp8bf8", "bf8fp8",
     "bf8bf8"]>:$kind), (outs Loom_FloatVector:$result)>,
       Spelled<"<$kind> $lhs, $rhs, $init : type(lhs rhs), type(init result)">;
 

@@ -7,7 +7,7 @@ def View_Store : Loom_Op<View_Dialect, "store", "Writes one element", [Loom_Writ
     !con((ins Loom_Scalar:$value), Access, AccessFlags, CacheHints)>,
       Spelled<"?(<$flags>)? $value, $view[$indices] !attrs : type(value), type(view)">;
 def View_Prefetch : Loom_Op<View_Dialect, "prefetch", "Hints that an element will be accessed",
-    [Loom_Updates], !con(Access, (ins Loom_Enum<["read", "write"]>:$intent, Loom_Enum<["none",
+    [Loom_Updates], !con(Access, (ins Loom_Enum<"Intent", ["read", "write"]>:$intent, Loom_Enum<"Locality", ["none",
     "l1", "l2", "l3"]>:$locality))>,
       Spelled<" $view[$indices] !attrs : type(view)">;
 def View_AtomicLoad : Loom_Op<View_Dialect, "atomic.load", "Reads one element atomically",
@@ -44,6 +44,6 @@ def View_Bitcast : Loom_Op<View_Dialect, "bitcast",
     (outs Loom_View:$result)>,
       Spelled<" $source : type(source) -> type(result)">;
 def View_Duplicate : Loom_Op<View_Dialect, "duplicate",
-    "The same view under another ownership identity", [Pure, SameOperandsAndResultType],
+    "The same view under another ownership identity", [Pure, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_View:$source), (outs Loom_View:$result)>,
       Spelled<" $source : type(source result)">;

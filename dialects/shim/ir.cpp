@@ -24,14 +24,49 @@ MlirOperation loomOpClone(MlirOperation op, LoomMapping *mapping, bool withRegio
   return wrap(unwrap(op)->clone(*mapping, Operation::CloneOptions(withRegions, true)));
 }
 
-void loomOpDiscard(MlirOperation op) {
-  unwrap(op)->dropAllDefinedValueUses();
-  unwrap(op)->erase();
+// Under LOOM_POISON_ERASED, what is erased is overwritten and never freed. So a stale handle crashes
+// at its first use, where otherwise it would read some later op.
+static const bool poisonsErased = getenv("LOOM_POISON_ERASED");
+
+static void overwrite(void *object, size_t size) { memset(object, 0xa5, size); }
+static void poison(Operation *op);
+
+static void poison(Block *block) {
+  for (Operation &op : llvm::make_early_inc_range(*block))
+    poison(&op);
+  for (Value argument : block->getArguments())
+    overwrite(argument.getImpl(), sizeof(detail::BlockArgumentImpl));
+  overwrite(block, sizeof(Block));
 }
 
-void loomBlockDiscard(MlirBlock block) {
-  unwrap(block)->dropAllDefinedValueUses();
-  unwrap(block)->erase();
+static void poison(Operation *op) {
+  for (Region &region : op->getRegions())
+    for (Block &block : llvm::make_early_inc_range(region))
+      poison(&block);
+  SmallVector<Value> results(op->getResults());
+  for (Value result : results)
+    overwrite(result.getImpl(), sizeof(detail::ValueImpl));
+  overwrite(op, sizeof(Operation));
+}
+
+void loomOpDiscard(MlirOperation handle) {
+  Operation *op = unwrap(handle);
+  op->dropAllDefinedValueUses();
+  if (!poisonsErased)
+    return op->erase();
+  op->dropAllReferences();
+  op->remove();
+  poison(op);
+}
+
+void loomBlockDiscard(MlirBlock handle) {
+  Block *block = unwrap(handle);
+  block->dropAllDefinedValueUses();
+  if (!poisonsErased)
+    return block->erase();
+  block->dropAllReferences();
+  block->getParent()->getBlocks().remove(block);
+  poison(block);
 }
 
 MlirOperation loomOpPrevious(MlirOperation op) { return wrap(unwrap(op)->getPrevNode()); }

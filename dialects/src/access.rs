@@ -4,7 +4,8 @@
 //! part, which is a fault of the caller and never of the input.
 
 use crate::{
-    Attr, Block, Field, Flags, Kind, Lanewise, Literal, Op, Region, Term, Terms, Trait, Value,
+    Attr, Block, Dialect, Field, Flags, Kind, Lanewise, Literal, Op, Region, Term, Terms, Text,
+    Trait, Value,
     ops::{Arity, structural},
 };
 use smallvec::SmallVec;
@@ -20,13 +21,19 @@ impl Op {
         self.kind().is_some_and(|kind| kind.has(wanted))
     }
 
+    /// Whether the op is one of this dialect of Loom's.
+    pub fn is_in(self, dialect: Dialect) -> bool {
+        self.kind().is_some_and(|kind| kind.dialect() == dialect)
+    }
+
     pub fn lanewise(self) -> Option<Lanewise> {
         self.kind()?.def().lanewise
     }
 
     /// The name in Loom text, or MLIR's for an op of another dialect.
-    pub fn name(self) -> &'static str {
-        self.kind().map_or_else(|| self.mlir_name(), Kind::name)
+    pub fn name(&self) -> &str {
+        self.kind()
+            .map_or_else(|| self.mlir_name(), |kind| kind.name())
     }
 
     /// How many operands ODS declares. Those after them are only mentioned by types and predicates.
@@ -79,7 +86,7 @@ impl Op {
     /// A list that mixes literals and values, such as the subscripts of `%v[%row, 0]`.
     pub fn terms(self, field: Field) -> Terms {
         let mut values = self.values(field).into_iter().map(Term::Value);
-        let Some(literals) = self.named_attr(&structural::literals_of(field)) else {
+        let Some(literals) = self.named_attr(structural::literals_of(field)) else {
             return values.collect();
         };
         (literals.i64s().unwrap_or_default().into_iter())
@@ -91,7 +98,7 @@ impl Op {
     }
 
     /// The keys and values of `{key = %value : T, ...}`.
-    pub fn named_operands(self) -> Vec<(&'static str, Value)> {
+    pub fn named_operands(self) -> Vec<(Text, Value)> {
         let keys = self.attr(Field::Names).and_then(Attr::elements);
         (keys.into_iter().flatten().filter_map(Attr::text))
             .zip(self.values(Field::Named))
@@ -133,23 +140,31 @@ impl Op {
         self.attr(field)?.literal()
     }
 
-    /// A string, an enum's case, a word, or the name of the symbol that an attribute refers to.
-    pub fn text(self, field: Field) -> Option<&'static str> {
+    /// A string, a word, or the name of the symbol that an attribute refers to.
+    pub fn text(self, field: Field) -> Option<Text> {
         self.attr(field)?.text()
     }
 
     /// [`Op::text`] of an attribute that the op must have.
-    pub fn word(self, field: Field) -> &'static str {
+    pub fn word(self, field: Field) -> Text {
         self.text(field).unwrap_or_else(|| self.lacks(field))
     }
 
     pub fn flags(self) -> Flags {
-        (self.text(Field::Flags).and_then(Flags::parse)).unwrap_or_default()
+        (self
+            .attr(Field::Flags)
+            .and_then(|it| Flags::parse(it.as_str()?)))
+        .unwrap_or_default()
     }
 
     /// The name that the op defines, without its `@`.
-    pub fn symbol_name(self) -> Option<&'static str> {
+    pub fn symbol_name(self) -> Option<Text> {
         self.text(Field::SymName)
+    }
+
+    /// Whether the op defines the symbol of this name.
+    pub fn is_named(self, name: &str) -> bool {
+        (self.attr(Field::SymName)).is_some_and(|it| it.as_str() == Some(name))
     }
 
     pub fn named_region(self, field: Field) -> Option<Region> {
@@ -186,10 +201,10 @@ impl Op {
 
     /// The symbol of this name in a module. It searches the whole module: index one for many uses.
     pub fn find_symbol(self, name: &str) -> Option<Op> {
-        self.body().ops().find(|op| op.symbol_name() == Some(name))
+        self.body().ops().find(|op| op.is_named(name))
     }
 
-    fn lacks(self, field: Field) -> ! {
+    pub(crate) fn lacks(self, field: Field) -> ! {
         panic!("`{}` has no `{}`", self.name(), field.name())
     }
 }

@@ -179,7 +179,7 @@ impl OpBuilder {
                     Term::Value(_) => Term::DYNAMIC,
                 })
                 .collect();
-            let name = ctx.intern(&structural::literals_of(field));
+            let name = structural::literals_of(field);
             self.attributes.push((name, ctx.i64s(&literals)));
         }
         self.values(field, terms.iter().filter_map(|term| term.value()))

@@ -3,6 +3,7 @@
 //! - [`ir`] has handles on MLIR's IR, and is the one module that calls MLIR's C API and our shim.
 //! - [`ops`] is the table generated from `ods/`. An op is recognised by its [`Kind`], and its parts
 //!   are reached by their ODS names, the cases of [`Field`].
+//! - [`words`] has an enum for each list of words in ODS, as in `Space::of(op)`.
 //! - [`Ty`] is a Loom type, with the values that it mentions.
 //! - [`Builder`] makes ops.
 //!
@@ -30,18 +31,19 @@ pub mod ops;
 mod pass;
 mod types;
 pub mod verify;
+pub mod words;
 
 pub use builder::{Builder, OpBuilder};
 pub use diagnostic::{Diagnostic, Diagnostics, Note, Severity, Span};
 pub use flags::Flags;
 pub use ir::{
-    Attr, AttrValue, Block, Context, Ctx, Loc, Mapping, Module, Op, Region, Type, Value,
+    Attr, AttrValue, Block, Context, Ctx, Loc, Mapping, Module, Op, Region, Text, Type, Value,
     new_context, register_dialects,
 };
 pub use literal::Literal;
 pub use mentions::{Predicate, Relation};
 pub use notes::Notes;
-pub use ops::{Field, Kind, Lanewise, Trait};
+pub use ops::{Dialect, Field, Kind, Lanewise, Trait};
 pub use pass::{Pass, PassOptions};
 pub use types::{Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Terms, Ty};
 

@@ -196,7 +196,7 @@ impl Op {
             .map(|predicate| {
                 let mut parts = predicate.elements()?;
                 let spelling = parts.next()?.text()?;
-                Predicate::new(spelling, parts.map(argument).collect::<Option<_>>()?)
+                Predicate::new(&spelling, parts.map(argument).collect::<Option<_>>()?)
             })
             .collect()
     }

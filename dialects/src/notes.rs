@@ -66,7 +66,8 @@ impl Value {
     /// The name in the source, without its `%`. It need not be unique.
     pub fn name(self) -> Option<String> {
         let position = self.defining_op().map_or(0, |_| self.position());
-        let entries = self.loc().note_text().split('\n');
+        let loc = self.loc();
+        let entries = loc.note_text().split('\n');
         let name = entries
             .filter_map(|it| it.strip_prefix('%'))
             .nth(position)?;

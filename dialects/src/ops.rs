@@ -7,8 +7,11 @@ include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 pub struct OpDef {
     /// The name in Loom text. MLIR's is the same after `loom_`.
     pub name: &'static str,
+    pub dialect: Dialect,
     pub aliases: &'static [&'static str],
     pub summary: &'static str,
+    /// What the summary leaves out. Many ops have none.
+    pub description: &'static str,
     /// What follows the name in Loom text, in the notation of `Spelled` in `ods/Base.td`.
     pub spelling: &'static str,
     pub traits: Traits,
@@ -94,6 +97,11 @@ pub enum Trait {
     Callable,
     Call,
     Exits,
+    Renames,
+    Launches,
+    WorkgroupCollective,
+    Asynchronous,
+    Expects,
     SameOperandsAndResultType,
     SameTypeOperands,
     AttrSizedOperandSegments,
@@ -138,10 +146,8 @@ impl Kind {
         position.or_else(by_alias).map(|index| Self::ALL[index])
     }
 
-    /// The dialect's name in Loom text, such as `scalar`.
-    pub fn dialect(self) -> &'static str {
-        let name = self.name();
-        name.split_once('.').map_or(name, |(dialect, _)| dialect)
+    pub fn dialect(self) -> Dialect {
+        self.def().dialect
     }
 
     pub fn has(self, wanted: Trait) -> bool {
@@ -174,8 +180,8 @@ pub mod structural {
     pub const SLOTS: &str = "slots";
 
     /// The attribute that holds the literals of a group of terms.
-    pub fn literals_of(field: super::Field) -> String {
-        ["static_", field.name()].concat()
+    pub fn literals_of(field: super::Field) -> &'static str {
+        super::LITERALS[field as usize]
     }
 }
 

@@ -51,7 +51,7 @@ fn build_function(module: Op) {
 #[test]
 fn mentions_and_names_survive_text_and_bytecode() {
     let context = new_context();
-    let module = Op::new_module(Ctx::of(&context).unknown_loc());
+    let module = Op::new_module(&context, Ctx::of(&context).unknown_loc());
     let built = Op::of_module(&module);
     build_function(built);
     built.verify().unwrap();

@@ -104,7 +104,8 @@ impl Backend {
         format: Format,
         observe: &mut dyn FnMut(Stage),
     ) -> Result<Compiled, Diagnostics> {
-        let owner = Op::new_module(module.ctx().unknown_loc());
+        let ctx = module.ctx();
+        let owner = ctx.scratch_module(ctx.unknown_loc());
         let lowered = Op::of_module(&owner);
         let mut kernels = convert(&self.target, module, lowered)?;
         observe_mlir(observe, "lower", lowered);

@@ -9,10 +9,14 @@ use crate::{
     matrix::{Layouts, MatrixInstruction, Product},
     native::Native,
 };
-use loom_dialects::{Builder, Flags, Lanewise, Literal, Op, Scalar, Value};
+use loom_dialects::{
+    Builder, Flags, Lanewise, Literal, Op, Scalar, Value,
+    words::{Ordering, Scope},
+};
 
+/// What kind of pointer a machine holds. Several of the language's spaces share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
+pub enum AddressSpace {
     Global,
     Workgroup,
     Private,
@@ -20,24 +24,6 @@ pub enum Space {
     Constant,
     /// Any of the others, decided at run time.
     Generic,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
-    Thread,
-    Subgroup,
-    Workgroup,
-    Device,
-    System,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ordering {
-    Relaxed,
-    Acquire,
-    Release,
-    AcqRel,
-    SeqCst,
 }
 
 /// How a machine likes an address to be put together.
@@ -124,23 +110,23 @@ pub trait Machine {
     /// An `i32`. The walk asks once for each function, at its start.
     fn coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value;
 
-    fn address_space(&self, space: Space) -> u32;
+    fn address_space(&self, space: AddressSpace) -> u32;
 
-    fn addressing(&self, space: Space) -> Addressing;
+    fn addressing(&self, space: AddressSpace) -> Addressing;
 
     /// The start of the kernel's workgroup memory, which the walk lays out. It is aligned to 256.
     fn workgroup_memory(&self, e: &Emitter) -> Value;
 
     /// Uninitialised storage for one invocation, which lasts until the function returns.
     fn private_memory(&self, e: &Emitter, bytes: u64, alignment: u64) -> Value {
-        e.alloca(bytes, alignment, self.address_space(Space::Private))
+        e.alloca(bytes, alignment, self.address_space(AddressSpace::Private))
     }
 
     /// LLVM's name for a scope. `None` is the whole system.
     fn sync_scope(&self, scope: Scope) -> Option<&'static str>;
 
     /// Waits for the subgroup or the workgroup, and orders its accesses to `space`.
-    fn barrier(&self, e: &Emitter, scope: Scope, space: Space, ordering: Ordering);
+    fn barrier(&self, e: &Emitter, scope: Scope, space: AddressSpace, ordering: Ordering);
 
     /// Stops instructions from being moved across this point.
     fn schedule_fence(&self, _e: &Emitter) {}
@@ -163,7 +149,7 @@ pub trait Machine {
     }
 
     /// Whether a pointer is into private memory, if it may be and the machine has no atomics there.
-    fn bars_atomics(&self, _e: &Emitter, _space: Space, _pointer: Value) -> Option<Value> {
+    fn bars_atomics(&self, _e: &Emitter, _space: AddressSpace, _pointer: Value) -> Option<Value> {
         None
     }
 

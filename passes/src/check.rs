@@ -3,8 +3,9 @@
 use crate::{Facts, Range, Uniformity, edit, link::unresolved, symbols::Symbols};
 use loom_dialects::{
     Diagnostic, Field, Kind, Lanewise, Literal, Op, Severity, Span, Term, Trait, Value,
-    evaluate::{Comparison, Operation},
+    evaluate::Operation,
     limits,
+    words::{Axis, IntPredicate, Scope},
 };
 use rustc_hash::FxHashSet;
 use std::cell::OnceCell;
@@ -83,7 +84,7 @@ impl Checker<'_> {
                 name_of(op.operand(0))
             ))),
             FuncCall | CommandProgramLaunch | KernelLaunch => {
-                let callee = self.symbols.get(op.word(Field::Callee))?;
+                let callee = self.symbols.get(&op.word(Field::Callee))?;
                 (callee.has(Trait::Declaration)
                     && !callee.is_set(Field::ImportModule)
                     && kind != KernelLaunch)
@@ -92,7 +93,7 @@ impl Checker<'_> {
             VectorFragmentLoad | VectorFragmentStore => self.shape(op).or_else(|| self.access(op)),
             VectorFragment | VectorFragmentRepack => self.shape(op),
             KernelBarrier | KernelBarrierArrive => {
-                self.convergence(op, op.word(Field::Scope) == "subgroup")
+                self.convergence(op, Scope::of(op) == Scope::Subgroup)
             }
             KernelWorkgroupReduce
             | KernelWorkgroupScan
@@ -263,7 +264,7 @@ impl Checker<'_> {
                 && self.is_spread(value, is_subgroup)
                 && (!is_subgroup || self.splits_a_subgroup(op, value))
         };
-        Comparison::parse(op.word(Field::Predicate)).is_some()
+        IntPredicate::find(op).is_some()
             && is_varying
             && (against(op.operand(0), op.operand(1)) || against(op.operand(1), op.operand(0)))
     }
@@ -295,7 +296,7 @@ impl Checker<'_> {
             && match query.and_then(Op::kind) {
                 Some(Kind::KernelSubgroupLaneId) => true,
                 Some(Kind::KernelWorkitemId) => {
-                    !is_subgroup || query.is_some_and(|it| it.word(Field::Axis) == "x")
+                    !is_subgroup || query.is_some_and(|it| Axis::of(it) == Axis::X)
                 }
                 Some(Kind::KernelSubgroupId) => !is_subgroup,
                 _ => false,

@@ -13,7 +13,7 @@ pub type Config = BTreeMap<String, String>;
 pub(crate) fn bind_all(module: Op, config: &Config) -> Result<(), Diagnostics> {
     for op in module.body().ops() {
         let is_config = op.is(Kind::ConfigDecl) || op.is(Kind::ConfigDef);
-        if is_config && let Some(text) = config.get(op.word(Field::SymName)) {
+        if is_config && let Some(text) = config.get(op.word(Field::SymName).as_str()) {
             let value = read(op, text)?;
             check(op, &value)?;
             define(op, &value).verify()?;
@@ -172,7 +172,7 @@ pub(crate) fn check(symbol: Op, value: &AttrValue) -> Result<(), Diagnostic> {
         return Ok(());
     };
     // The predicates are judged on a constant op, which lives in a module of its own.
-    let scratch = Op::new_module(symbol.loc());
+    let scratch = symbol.scratch_sibling();
     let constant =
         Builder::at_end(Op::of_module(&scratch).body(), symbol.loc()).constant(literal, &ty);
     let mut facts = Facts::default();

@@ -46,7 +46,8 @@ pub(crate) fn mark(module: Op, profile: &Profile) {
 
 /// A part of the module's mark.
 fn marked(module: Op, key: &str) -> Option<loom_dialects::Attr> {
-    let mut entries = module.named_attr(SPECIALIZED)?.entries()?;
+    let mark = module.named_attr(SPECIALIZED)?;
+    let mut entries = mark.entries()?;
     entries.find(|it| it.0 == key).map(|it| it.1)
 }
 
@@ -84,7 +85,7 @@ pub fn specialize_for_lowering(
             .ops()
             .filter(|op| has_code(*op))
             .filter(is_root);
-        let roots: Vec<_> = roots.map(|op| op.word(Field::SymName).to_owned()).collect();
+        let roots: Vec<_> = roots.map(|op| op.word(Field::SymName).into()).collect();
         let mut decisions = Decisions::default();
         let outcome = specialize(module, &roots, &profile, &mut decisions);
         (decisions.warnings().iter()).for_each(|it| module.ctx().emit(it));

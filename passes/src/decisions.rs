@@ -48,7 +48,7 @@ impl Decisions {
 
     pub(crate) fn record(&mut self, function: Op, at: loom_dialects::Loc, what: Decided) {
         self.list.push(Decision {
-            function: function.symbol_name().unwrap_or_default().to_owned(),
+            function: function.symbol_name().unwrap_or_default().to_string(),
             span: at.span(),
             what,
         });

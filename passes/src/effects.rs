@@ -1,7 +1,7 @@
 //! What an op does to memory, with all that its regions do.
 
 use crate::{Facts, Memory, symbols::Symbols};
-use loom_dialects::{Field, Flags, Kind, Op, Trait};
+use loom_dialects::{Field, Flags, Kind, Op, Trait, words::Purity};
 
 pub(crate) struct Access {
     pub memory: Memory,
@@ -39,7 +39,7 @@ pub(crate) fn is_inert(op: Op) -> bool {
         || op.has(Trait::RecursiveMemoryEffects)
         || op.has(Trait::Allocates)
         || is_collective
-        || (op.is(Kind::FuncCall) && op.text(Field::Purity) == Some("pure"))
+        || (op.is(Kind::FuncCall) && Purity::find(op) == Some(Purity::Pure))
 }
 
 /// Whether `root` may hold an op whose result depends on which lanes run it together, also in a

@@ -1,7 +1,7 @@
 //! The launch geometry that specialization fixed for a kernel.
 
 use crate::{Range, symbols::Symbols};
-use loom_dialects::{Field, Kind, Op};
+use loom_dialects::{Kind, Op, Text, words::Axis};
 use rustc_hash::FxHashMap;
 
 const ATTRIBUTE: &str = "loom.entry";
@@ -59,7 +59,7 @@ pub struct GridReads {
 
 impl GridReads {
     /// By the kernel's symbol. `module` is linked, and not yet specialized.
-    pub fn of_each_kernel(module: Op) -> FxHashMap<&'static str, Self> {
+    pub fn of_each_kernel(module: Op) -> FxHashMap<Text, Self> {
         let symbols = Symbols::of(module);
         let kernels = module.body().ops().filter(|op| op.is(Kind::KernelDef));
         kernels
@@ -78,7 +78,7 @@ impl GridReads {
                 Some(KernelWorkgroupCount | KernelClusterCount) => &mut reads.count,
                 _ => return,
             };
-            axes[usize::from(op.word(Field::Axis).as_bytes()[0] - b'x')] = true;
+            axes[Axis::of(op).index()] = true;
         });
         reads
     }

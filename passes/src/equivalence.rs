@@ -79,20 +79,15 @@ impl Comparison<'_> {
     }
 
     fn attributes_agree(&mut self, a: Op, b: Op) -> bool {
-        let entries = |op: Op| {
-            op.attributes()
-                .entries()
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-        };
-        let (ours, theirs) = (entries(a), entries(b));
+        let dictionaries = [a, b].map(Op::attributes);
+        let [ours, theirs] =
+            (dictionaries.each_ref()).map(|it| Vec::from_iter(it.entries().into_iter().flatten()));
         ours.len() == theirs.len()
             && ours
                 .into_iter()
                 .zip(theirs)
                 .all(|((key, ours), (other_key, theirs))| {
-                    let symbol = |attr: loom_dialects::Attr| self.symbols.get(attr.symbol()?);
+                    let symbol = |attr: loom_dialects::Attr| self.symbols.get(&attr.symbol()?);
                     key == other_key
                         && match (symbol(ours), symbol(theirs)) {
                             (Some(a), Some(b)) => self.symbols_agree(a, b),

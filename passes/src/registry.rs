@@ -155,7 +155,7 @@ pub static PASSES: &[Pass] = &[
                 profile(module, options)?,
             );
             explained(module, options, |decisions| {
-                Session::new(module, profile.as_ref(), decisions).specialize(&roots)
+                Session::new(&module, profile.as_ref(), decisions).specialize(&roots)
             })?;
             profile.iter().for_each(|it| contract::mark(module, it));
             Ok(())
@@ -322,7 +322,7 @@ fn walk(module: Op, options: &PassOptions, enable: fn(&mut Steps)) -> Outcome {
     enable(&mut steps);
     let (roots, profile) = (roots(module, options, is_entry)?, profile(module, options)?);
     explained(module, options, |decisions| {
-        Session::new(module, profile.as_ref(), decisions).apply(&roots, steps)
+        Session::new(&module, profile.as_ref(), decisions).apply(&roots, steps)
     })
 }
 

@@ -6,7 +6,10 @@ use crate::{
     symbols::Symbols,
     target::{Place, Target},
 };
-use loom_dialects::{AttrValue, Diagnostic, Field, Kind, Op, Predicate, Relation, Term, Value};
+use loom_dialects::{
+    AttrValue, Diagnostic, Field, Kind, Op, Predicate, Relation, Term, Text, Value,
+    words::Convention,
+};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -44,15 +47,12 @@ pub(crate) struct Guarded {
 
 impl Guarded {
     pub fn new(op: Op, symbols: &Symbols) -> Self {
-        let place = match op
-            .text(Field::Convention)
-            .filter(|_| !op.is(Kind::TemplateDecl))
-        {
-            Some("host") => Some(Condition::OnHost),
-            Some("device") => Some(Condition::OnDevice),
+        let place = match Convention::find(op).filter(|_| !op.is(Kind::TemplateDecl)) {
+            Some(Convention::Host) => Some(Condition::OnHost),
+            Some(Convention::Device) => Some(Condition::OnDevice),
             _ => None,
         };
-        let target = op.text(Field::Target).and_then(|name| symbols.get(name));
+        let target = op.text(Field::Target).and_then(|name| symbols.get(&name));
         let requires = op.attr(Field::Requires).and_then(|it| it.elements());
         let requires = requires.into_iter().flatten().map(|requirement| {
             let requirement = requirement.decode();
@@ -97,7 +97,7 @@ impl Guarded {
             })
     }
 
-    fn name(&self) -> &'static str {
+    fn name(&self) -> Text {
         self.op.word(Field::SymName)
     }
 }
@@ -111,10 +111,11 @@ pub(crate) fn is_precondition(symbol: Op, predicate: &Predicate) -> bool {
 /// `target(@t)` on a template tests an identity, so an override in `@t` would be ignored. Like
 /// upstream, we let that pass in a provider that is rejected or outranked.
 pub(crate) fn check_identity(template: Op, symbols: &Symbols) -> Result<(), Diagnostic> {
-    let Some(record) = (template.text(Field::Target)).and_then(|name| symbols.get(name)) else {
+    let Some(record) = (template.text(Field::Target)).and_then(|name| symbols.get(&name)) else {
         return Ok(());
     };
-    let options = record.attr(Field::Options).and_then(|it| it.entries());
+    let options = record.attr(Field::Options);
+    let options = options.as_ref().and_then(|it| it.entries());
     let Some((key, _)) = options.into_iter().flatten().next() else {
         return Ok(());
     };
@@ -138,7 +139,7 @@ pub(crate) struct Family {
 
 impl Family {
     pub fn new(declaration: Op, symbols: &Symbols) -> Self {
-        let members = symbols.providers.get(declaration.word(Field::SymName));
+        let members = symbols.providers.get(&declaration.word(Field::SymName));
         let mut providers: Vec<Guarded> = (members.into_iter().flatten())
             .map(|op| Guarded::new(*op, symbols))
             .collect();
@@ -170,7 +171,7 @@ impl Family {
         }
     }
 
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> Text {
         self.declaration.name()
     }
 
@@ -347,7 +348,7 @@ impl Site<'_> {
     pub fn explain(&self, family: &Family, winner: Option<Op>) -> Selection {
         let best = family.providers.iter().find(|it| Some(it.op) == winner);
         let candidates = family.providers.iter().map(|provider| Candidate {
-            name: provider.name().to_owned(),
+            name: provider.name().to_string(),
             span: provider.op.loc().span(),
             priority: provider.priority,
             verdict: match (self.judge(provider), best) {
@@ -378,8 +379,8 @@ impl Site<'_> {
             .profile
             .map(|it| format!("the target is {}", it.processor));
         Selection {
-            family: family.declaration.name().to_owned(),
-            winner: best.map(|it| it.name().to_owned()),
+            family: family.declaration.name().to_string(),
+            winner: best.map(|it| it.name().to_string()),
             candidates: candidates.collect(),
             facts: facts.chain(size).chain(processor).collect(),
         }

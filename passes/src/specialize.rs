@@ -9,7 +9,8 @@ use crate::{
     target::{Place, Target},
 };
 use loom_dialects::{
-    Builder, Diagnostic, Diagnostics, Field, Kind, Loc, Mapping, Module, Op, limits::INLINE_DEPTH,
+    Builder, Diagnostic, Diagnostics, Dialect, Field, Kind, Loc, Mapping, Module, Op, Text,
+    limits::INLINE_DEPTH, words::Convention,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::VecDeque, rc::Rc};
@@ -44,7 +45,7 @@ pub fn specialize_observed(
     decisions: &mut Decisions,
     observer: &mut dyn FnMut(&'static str, Moment),
 ) -> Result<(), Diagnostics> {
-    let mut session = Session::new(module, Some(profile), decisions);
+    let mut session = Session::new(&module, Some(profile), decisions);
     session.observer = Some(observer);
     session.specialize(roots)
 }
@@ -54,10 +55,11 @@ pub(crate) fn survey(
     module: Op,
     roots: &[String],
     profile: Option<&Profile>,
-) -> Option<FxHashSet<&'static str>> {
-    let scratch = module.clone_module();
+) -> Option<FxHashSet<Text>> {
+    let scratch = module.scratch_copy();
     let mut decisions = Decisions::default();
-    let mut session = Session::new(Op::of_module(&scratch), profile, &mut decisions);
+    let copy = Op::of_module(&scratch);
+    let mut session = Session::new(&copy, profile, &mut decisions);
     session.winners = Some(FxHashSet::default());
     session.add_roots(roots).ok()?;
     let steps = Steps {
@@ -91,30 +93,30 @@ pub(crate) struct Session<'a> {
     observer: Option<&'a mut dyn FnMut(&'static str, Moment)>,
     module: Op,
     attic: Module<'a>,
-    families: FxHashMap<&'static str, Rc<Family>>,
+    families: FxHashMap<Text, Rc<Family>>,
     structured: FxHashSet<Op>,
     jobs: VecDeque<Job>,
     /// The symbols that have a job under their own names.
-    claimed: FxHashSet<&'static str>,
+    claimed: FxHashSet<Text>,
     /// The name of the copy of each function that stays a call, for each kind of caller.
-    variants: FxHashMap<(&'static str, Place, Option<Target>), String>,
+    variants: FxHashMap<(Text, Place, Option<Target>), String>,
     /// The calls that stay in device code, by the name of the caller.
-    device_calls: FxHashMap<&'static str, Vec<(String, Loc)>>,
-    unbound: Vec<(&'static str, Loc)>,
+    device_calls: FxHashMap<Text, Vec<(String, Loc)>>,
+    unbound: Vec<(Text, Loc)>,
     /// The providers that won or may win, where a link asks for them.
-    winners: Option<FxHashSet<&'static str>>,
+    winners: Option<FxHashSet<Text>>,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(module: Op, profile: Option<&'a Profile>, decisions: &'a mut Decisions) -> Self {
+    pub fn new(module: &'a Op, profile: Option<&'a Profile>, decisions: &'a mut Decisions) -> Self {
         Self {
             profile,
-            symbols: Symbols::of(module),
+            symbols: Symbols::of(*module),
             decisions,
             has_overflowed: false,
             observer: None,
-            module,
-            attic: Op::new_module(module.loc()),
+            module: *module,
+            attic: module.scratch_sibling(),
             families: FxHashMap::default(),
             structured: FxHashSet::default(),
             jobs: VecDeque::new(),
@@ -134,7 +136,7 @@ impl<'a> Session<'a> {
                 Err(error) => errors.push(error),
                 Ok(()) if job.is_launch_only || !self.unbound.is_empty() => {}
                 Ok(()) => errors.extend(self.step("loom-check", |this| {
-                    let is_root = roots.iter().any(|it| job.op.symbol_name() == Some(it));
+                    let is_root = roots.iter().any(|it| job.op.is_named(it));
                     let found = check::check(job.op, is_root, &job.facts(), &this.symbols);
                     this.decisions.sift(found)
                 })),
@@ -180,7 +182,7 @@ impl<'a> Session<'a> {
                 .body()
                 .ops()
                 .filter(|it| is_function(*it) && symbols::is_retained(*it));
-            names.extend(retained.map(|it| it.word(Field::SymName).to_owned()));
+            names.extend(retained.map(|it| it.word(Field::SymName).into()));
         }
         let mut others = Vec::new();
         for name in &names {
@@ -190,7 +192,7 @@ impl<'a> Session<'a> {
             let place = match op.kind() {
                 Some(Kind::KernelDef | Kind::TemplateDef) => Place::Device,
                 Some(Kind::CommandProgramDef) => Place::Program,
-                Some(Kind::FuncDef) if op.text(Field::Convention) == Some("device") => {
+                Some(Kind::FuncDef) if Convention::find(op) == Some(Convention::Device) => {
                     Place::Device
                 }
                 Some(Kind::FuncDef) => Place::Host,
@@ -205,7 +207,7 @@ impl<'a> Session<'a> {
         while let Some(op) = others.pop().filter(|_| self.winners.is_some()) {
             symbols::each_reference(
                 op,
-                &mut |reference| match self.symbols.get(reference.name) {
+                &mut |reference| match self.symbols.get(&reference.name) {
                     Some(callee) if callee.is(Kind::KernelDef) => {
                         _ = self.claim(callee, Place::Device, None, false)
                     }
@@ -215,7 +217,7 @@ impl<'a> Session<'a> {
                     Some(callee) if callee.is(Kind::CommandProgramDef) => {
                         _ = self.claim(callee, Place::Program, None, false)
                     }
-                    callee => others.extend(callee.filter(|it| it.name().starts_with("check."))),
+                    callee => others.extend(callee.filter(|it| it.is_in(Dialect::Check))),
                 },
             );
         }
@@ -231,7 +233,7 @@ impl<'a> Session<'a> {
         is_launch_only: bool,
     ) -> bool {
         let name = op.word(Field::SymName);
-        let is_new = self.claimed.insert(name);
+        let is_new = self.claimed.insert(name.clone());
         if is_new {
             self.jobs.push_back(Job {
                 op,
@@ -240,7 +242,8 @@ impl<'a> Session<'a> {
                 is_launch_only,
             });
             if op.is(Kind::FuncDef) {
-                self.variants.insert((name, place, target), name.to_owned());
+                self.variants
+                    .insert((name.clone(), place, target), name.to_string());
             }
         }
         is_new
@@ -307,7 +310,7 @@ impl<'a> Session<'a> {
             let attic = Builder::at_end(Op::of_module(&this.attic).body(), entry.loc());
             let source = attic.insert(Mapping::default().clone_without_regions(entry));
             (entry.regions().zip(source.regions())).for_each(|(from, to)| to.take_body(from));
-            let is_original = this.symbols.get(name) == Some(entry)
+            let is_original = this.symbols.get(&name) == Some(entry)
                 && entry.is(Kind::FuncDef) | entry.is(Kind::CommandProgramDef);
             if is_original {
                 this.symbols.by_name.insert(name, source);
@@ -348,14 +351,14 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn family(&mut self, name: &'static str) -> Result<Option<Rc<Family>>, Diagnostic> {
-        let is_new = |op: &Op| op.is(Kind::TemplateDecl) && !self.families.contains_key(name);
-        if let Some(declaration) = self.symbols.get(name).filter(is_new) {
+    pub fn family(&mut self, name: Text) -> Result<Option<Rc<Family>>, Diagnostic> {
+        let is_new = |op: &Op| op.is(Kind::TemplateDecl) && !self.families.contains_key(&name);
+        if let Some(declaration) = self.symbols.get(&name).filter(is_new) {
             let family = Family::new(declaration, &self.symbols);
             family.check_targets(self.profile, &self.symbols)?;
-            self.families.insert(name, Rc::new(family));
+            self.families.insert(name.clone(), Rc::new(family));
         }
-        Ok(self.families.get(name).cloned())
+        Ok(self.families.get(&name).cloned())
     }
 
     /// Notes that an entry launches a kernel, whose launch region must then be specialized.
@@ -375,9 +378,9 @@ impl<'a> Session<'a> {
     ) -> String {
         let name = callee.word(Field::SymName);
         let target = (place == Place::Device).then_some(target);
-        let variant = match self.variants.get(&(name, place, target)).cloned() {
+        let variant = match self.variants.get(&(name.clone(), place, target)).cloned() {
             Some(variant) => variant,
-            None if self.claim(callee, place, target, false) => name.to_owned(),
+            None if self.claim(callee, place, target, false) => name.to_string(),
             None => {
                 let mut fresh = (1..).map(|it| format!("{name}${it}"));
                 let variant = fresh
@@ -430,7 +433,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn note_unbound(&mut self, name: &'static str, at: Loc) {
+    pub fn note_unbound(&mut self, name: Text, at: Loc) {
         if self.unbound.iter().all(|it| it.0 != name) {
             self.unbound.push((name, at));
         }
@@ -449,7 +452,7 @@ impl<'a> Session<'a> {
     fn device_recursion(&mut self) -> Option<Diagnostic> {
         let mut calls = std::mem::take(&mut self.device_calls);
         loop {
-            let callers: FxHashSet<&str> = calls.keys().copied().collect();
+            let callers: FxHashSet<Text> = calls.keys().cloned().collect();
             calls.retain(|_, made| {
                 made.retain(|it| callers.contains(it.0.as_str()));
                 !made.is_empty()

@@ -1,14 +1,14 @@
 //! References between symbols, and the removal of what the roots do not reach.
 
-use loom_dialects::{Field, Kind, Op, ops::AttrShape};
+use loom_dialects::{Field, Kind, Op, Text, ops::AttrShape, words::Convention};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One attribute that names a symbol.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Reference {
     pub op: Op,
     pub field: Field,
-    pub name: &'static str,
+    pub name: Text,
 }
 
 /// Visits each reference in an op and in all that it holds.
@@ -35,16 +35,16 @@ pub(crate) fn is_provider(op: Op) -> bool {
 pub(crate) fn is_retained(op: Op) -> bool {
     op.is_set(Field::Retain)
         || matches!(
-            op.text(Field::Convention),
-            Some("initializer" | "deinitializer")
+            Convention::find(op),
+            Some(Convention::Initializer | Convention::Deinitializer)
         )
 }
 
 /// The symbols of a module by name, and the providers of each family.
 #[derive(Default)]
 pub(crate) struct Symbols {
-    pub by_name: FxHashMap<&'static str, Op>,
-    pub providers: FxHashMap<&'static str, Vec<Op>>,
+    pub by_name: FxHashMap<Text, Op>,
+    pub providers: FxHashMap<Text, Vec<Op>>,
 }
 
 impl Symbols {
@@ -73,10 +73,10 @@ impl Symbols {
             next.walk(&mut |op| {
                 visit(op);
                 own_references(op, &mut |reference| {
-                    let providers = self.providers.get(reference.name);
+                    let providers = self.providers.get(&reference.name);
                     let providers = providers.filter(|_| op.is(Kind::TemplateApply));
                     let reached = providers.into_iter().flatten().copied();
-                    let reached = reached.chain(self.get(reference.name));
+                    let reached = reached.chain(self.get(&reference.name));
                     pending.extend(reached.filter(|it| seen.insert(*it)));
                 });
             });
@@ -92,8 +92,9 @@ pub(crate) fn prune(module: Op, roots: &[String], may_win: impl Fn(Op) -> bool) 
     for host in module.body().ops().filter(|op| op.kind().is_none()) {
         pending.push(host);
         host.walk(&mut |op| {
-            let attributes = op.attributes().entries().into_iter().flatten();
-            pending.extend(attributes.filter_map(|it| symbols.get(it.1.symbol()?)));
+            let attributes = op.attributes();
+            let attributes = attributes.entries().into_iter().flatten();
+            pending.extend(attributes.filter_map(|it| symbols.get(&it.1.symbol()?)));
         });
     }
     let mut reached = FxHashSet::default();
@@ -102,9 +103,9 @@ pub(crate) fn prune(module: Op, roots: &[String], may_win: impl Fn(Op) -> bool) 
             continue;
         }
         each_reference(symbol, &mut |reference| {
-            pending.extend(symbols.get(reference.name));
+            pending.extend(symbols.get(&reference.name));
             if reference.op.is(Kind::TemplateApply) {
-                let providers = symbols.providers.remove(reference.name);
+                let providers = symbols.providers.remove(&reference.name);
                 pending.extend(providers.into_iter().flatten().filter(|it| may_win(*it)));
             }
         });

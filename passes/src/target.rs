@@ -5,7 +5,7 @@ use crate::{
     facts::{Geometry, Proof},
     symbols::Symbols,
 };
-use loom_dialects::{Attr, AttrValue, Diagnostic, Field, Kind, Op};
+use loom_dialects::{Attr, AttrValue, Diagnostic, Field, Kind, Op, Text};
 
 /// Where code runs, which decides the providers and the calls that it may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,7 +30,7 @@ pub(crate) fn option(record: Op, key: &str) -> Option<i64> {
 }
 
 /// The processor or family of a record that is not machine-independent.
-pub(crate) fn machine(record: Op) -> Option<&'static str> {
+pub(crate) fn machine(record: Op) -> Option<Text> {
     (record.is(Kind::AmdgpuTarget) || record.is(Kind::TargetDef))
         .then(|| record.word(Field::Processor))
 }
@@ -40,7 +40,7 @@ fn subgroup_size(record: Op, profile: Option<&Profile>) -> Option<i64> {
     option(record, "subgroup_size").or_else(|| {
         let (profile, name) = (profile?, machine(record)?);
         let own = profile.known.iter().find(|it| it.0 == name)?.1?;
-        (!profile.satisfies(name)).then_some(own.into())
+        (!profile.satisfies(&name)).then_some(own.into())
     })
 }
 
@@ -58,7 +58,9 @@ pub(crate) fn check_name(record: Op, profile: &Profile) -> Result<(), Diagnostic
 impl Target {
     /// The target of an entry, with the limits of its launch.
     pub fn of(entry: Op, symbols: &Symbols, profile: Option<&Profile>) -> Result<Self, Diagnostic> {
-        let record = entry.text(Field::Target).and_then(|name| symbols.get(name));
+        let record = entry
+            .text(Field::Target)
+            .and_then(|name| symbols.get(&name));
         let record = record.filter(|it| !it.is(Kind::TargetDecl));
         let option = |key: &str| record.and_then(|it| option(it, key));
         let mut geometry = Geometry::default();
@@ -98,12 +100,14 @@ impl Target {
         };
         let is_authored = self
             .record
-            .is_some_and(|it| it.text(Field::Processor) == Some(processor));
+            .is_some_and(|it| it.text(Field::Processor) == Some(processor.clone()));
         match profile {
             // A retargeted entry no longer runs on what its own record names.
-            Some(profile) if machine(wanted).is_some() => Some(profile.satisfies(processor)).into(),
+            Some(profile) if machine(wanted).is_some() => {
+                Some(profile.satisfies(&processor)).into()
+            }
             _ if is_authored => Proof::Proven,
-            Some(profile) => Some(profile.satisfies(processor)).into(),
+            Some(profile) => Some(profile.satisfies(&processor)).into(),
             None => Proof::Unknown,
         }
     }
@@ -210,7 +214,12 @@ const FIXED_PROPERTIES: [(&str, &[&str]); 12] = [
 /// Refuses a property that would have no effect.
 fn check_properties(record: Op) -> Result<(), Diagnostic> {
     let options = machine(record).and(record.attr(Field::Options));
-    for (key, value) in options.and_then(Attr::entries).into_iter().flatten() {
+    for (key, value) in options
+        .as_ref()
+        .and_then(Attr::entries)
+        .into_iter()
+        .flatten()
+    {
         if key.starts_with("max_") || matches!(key, "subgroup_size" | "processor_mode") {
             continue;
         }

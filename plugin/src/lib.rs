@@ -91,7 +91,7 @@ pub fn compile(
     original
         .verify()
         .map_err(|it| Error::Invalid(it.to_string()))?;
-    let owner = Op::new_module(original.loc());
+    let owner = original.scratch_sibling();
     let copy = Op::of_module(&owner);
     let builder = loom_dialects::Builder::at_end(copy.body(), original.loc());
     for symbol in original.body().ops().filter(|op| op.kind().is_some()) {

@@ -9,6 +9,7 @@ use loom_compiler::{
     Artifact, Compiler, CompilerOptions, DeviceProfile, Module, RootKind, SanitizerOptions,
     SanitizerReporting, Source, Specialization,
 };
+use loom_dialects::Text;
 use loom_lowering::Target;
 use std::{
     cell::RefCell,
@@ -202,9 +203,11 @@ impl Session {
 
     /// Compiles the kernels that are not loaded yet side by side, into the compiler's cache.
     /// [`Session::kernel`] reports those that fail.
-    pub(crate) fn precompile(&self, symbols: &[&str]) {
+    pub(crate) fn precompile(&self, symbols: &[Text]) {
         let loaded = self.kernels.0.borrow();
-        let missing = symbols.iter().filter(|it| !loaded.contains_key(**it));
+        let missing = symbols
+            .iter()
+            .filter(|it| !loaded.contains_key(it.as_str()));
         let requests: Vec<_> = missing.map(|symbol| self.request(symbol)).collect();
         if requests.len() > 1 {
             let batch: Vec<_> = requests.iter().map(|it| (&self.module, it)).collect();

@@ -1,6 +1,8 @@
-//! For build scripts: says where LLVM is, and compiles a folder of C++ against it.
+//! For build scripts: says where LLVM is, compiles a folder of C++ against it, and reads Loom's ODS.
 
 #![cfg(feature = "build-script")]
+
+pub mod ods;
 
 use std::{
     env, fs,

@@ -1,7 +1,9 @@
 //! Where the buffers and views of a specialized command program lie.
 
 use super::{Binding, Parameter, packing::Allocation};
-use loom_dialects::{Attachment, AttrValue, Diagnostic, Field, Kind, Op, Shaped, Term, Value};
+use loom_dialects::{
+    Attachment, AttrValue, Diagnostic, Field, Kind, Op, Shaped, Term, Value, words::Space,
+};
 use rustc_hash::FxHashMap;
 
 /// What HIP's allocator gives, and so what a kernel may assume of a parameter's first byte.
@@ -128,8 +130,8 @@ impl Places {
     }
 
     fn allocate(&mut self, op: Op) -> Result<Place, Diagnostic> {
-        let space = op.word(Field::Space);
-        if space != "global" {
+        let space = Space::of(op);
+        if space != Space::Global {
             return Err(op.error(format!(
                 "a command program allocates in 'global' memory, not in '{space}'"
             )));
@@ -149,7 +151,7 @@ impl Places {
         let (Owner::Binding(binding), 0) = (source.owner, source.offset) else {
             return Err(op.error("a parameter must lie in a whole binding of the root program"));
         };
-        let mut key = op.word(Field::Pattern).to_owned();
+        let mut key = op.word(Field::Pattern).to_string();
         for value in op.values(Field::Values) {
             let number = size(op, Term::Value(value), "each part of the key")?;
             key = key.replacen("{}", &number.to_string(), 1);

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{ScalarType, launch};
 use loom_dialects::{
-    Block, Builder, Diagnostic, Field, Kind, Literal, Op, Severity, Term, Trait, Value,
+    Block, Builder, Diagnostic, Field, Kind, Literal, Op, Severity, Term, Text, Trait, Value,
 };
 use loom_passes::Profile;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -101,7 +101,7 @@ enum Order {
 
 struct Recorder<'a> {
     profile: &'a Profile,
-    symbols: FxHashMap<&'static str, Op>,
+    symbols: FxHashMap<Text, Op>,
     places: Places,
     entries: FxHashMap<Op, usize>,
     launch_programs: FxHashMap<Op, launch::Program>,
@@ -155,7 +155,7 @@ impl Recorder<'_> {
 
     fn dispatch(&mut self, op: Op, wave: usize) -> Result<(), Diagnostic> {
         let symbol = op.word(Field::Callee);
-        let kernel = *(self.symbols.get(symbol))
+        let kernel = *(self.symbols.get(&symbol))
             .ok_or_else(|| op.error(format!("'@{symbol}' has no definition")))?;
         let entry = *self.entries.entry(kernel).or_insert_with(|| {
             self.program.entries.push(symbol.into());

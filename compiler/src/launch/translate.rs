@@ -3,7 +3,8 @@
 use super::{Action, Arithmetic, Body, Program, Promise, Slot, Step};
 use crate::ScalarType;
 use loom_dialects::{
-    Block, Diagnostic, Field, Flags, Kind, Op, Region, Trait, Value, evaluate::Operation,
+    Block, Diagnostic, Field, Flags, Kind, Op, Region, Trait, Value,
+    evaluate::{Operation, Variant},
     limits::LAUNCH_NESTING,
 };
 use loom_passes::{Entry, Profile};
@@ -126,7 +127,7 @@ impl Translator {
             Kind::ScfWhile => Action::While(self.region(op.region(0))?, self.body(op.body())?),
             Kind::FuncCall => {
                 let module = op.enclosing_symbol().and_then(Op::parent);
-                let callee = module.and_then(|it| it.find_symbol(op.word(Field::Callee)));
+                let callee = module.and_then(|it| it.find_symbol(&op.word(Field::Callee)));
                 let callee = callee
                     .filter(|it| it.is(Kind::FuncDef))
                     .ok_or_else(refuse)?;
@@ -175,7 +176,7 @@ impl From<Arithmetic> for Spelling {
             op: kind.name().into(),
             from: ScalarType::of(operation.operand),
             to: ScalarType::of(operation.result),
-            word: operation.word.into(),
+            word: operation.variant.map_or("", Variant::name).into(),
             field: Some(operation.field).filter(|field| *field != (0, 0)),
         }
     }
@@ -187,12 +188,11 @@ impl TryFrom<Spelling> for Arithmetic {
 
     fn try_from(spelling: Spelling) -> Result<Self, Self::Error> {
         let kind = Kind::from_name(&spelling.op).ok_or("an unknown op")?;
-        let mut words = kind.def().attributes.iter().flat_map(|it| it.words);
         let operation = Operation {
             lanewise: kind.def().lanewise,
             operand: spelling.from.scalar(),
             result: spelling.to.scalar(),
-            word: words.find(|word| **word == spelling.word).unwrap_or(&""),
+            variant: (kind.def().lanewise).and_then(|it| Variant::named(it, &spelling.word)),
             field: spelling.field.unwrap_or_default(),
             flags: Flags::NONE,
         };

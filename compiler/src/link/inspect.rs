@@ -80,7 +80,7 @@ pub enum Supply {
 impl Symbol {
     pub(crate) fn of(symbol: loom_passes::Symbol) -> Self {
         Self {
-            name: symbol.name.into(),
+            name: symbol.name().into(),
             source: symbol.input,
             is_global: symbol.is_global(),
             is_public: symbol.op.is_set(Field::Public),

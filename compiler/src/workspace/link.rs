@@ -19,18 +19,23 @@ impl Workspace<'_> {
         }
         self.parse(job)?;
         let failed = |errors| job.failure("link", errors);
-        let linked = self.linker(job).link(&LinkOptions {
-            roots: job.request.symbols().to_vec(),
-            config: job.request.configuration().clone(),
-            merge: options.merge,
-            include_input_exports: options.include_input_exports,
-            include_input_tests: options.include_input_tests,
-            allow_unresolved: options.allow_unresolved,
-            strip_checks: options.strip_checks,
-            prune_providers: options.pruning != Pruning::Off,
-            profile: (options.pruning == Pruning::ThisTarget).then(|| job.machine.profile.clone()),
-            ..LinkOptions::default()
-        });
+        let context = self.context;
+        let linked = self.linker(job).link(
+            context,
+            &LinkOptions {
+                roots: job.request.symbols().to_vec(),
+                config: job.request.configuration().clone(),
+                merge: options.merge,
+                include_input_exports: options.include_input_exports,
+                include_input_tests: options.include_input_tests,
+                allow_unresolved: options.allow_unresolved,
+                strip_checks: options.strip_checks,
+                prune_providers: options.pruning != Pruning::Off,
+                profile: (options.pruning == Pruning::ThisTarget)
+                    .then(|| job.machine.profile.clone()),
+                ..LinkOptions::default()
+            },
+        );
         let linked = linked.map_err(failed)?;
         let module = Op::of_module(&linked.module);
         if options.require_resolved_config {

@@ -101,7 +101,8 @@ impl<'c> Workspace<'c> {
             config: job.request.configuration().clone(),
             ..LinkOptions::default()
         };
-        (self.linker(job).link(&options)).map_err(|errors| job.failure("link", errors))
+        let context = self.context;
+        (self.linker(job).link(context, &options)).map_err(|errors| job.failure("link", errors))
     }
 
     fn linker(&mut self, job: &Job) -> &Linker {

@@ -29,7 +29,7 @@ impl Workspace<'_> {
                 omit_kernel_bodies,
                 ..LinkOptions::default()
             };
-            (linker.link(&options)).map_err(|errors| job.failure("link", errors))
+            (linker.link(self.context, &options)).map_err(|errors| job.failure("link", errors))
         };
 
         let (program, diagnostics) = schedule(job, &extract(&whole.roots[0], true)?, values)?;

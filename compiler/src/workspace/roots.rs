@@ -2,7 +2,7 @@
 
 use super::{Job, Workspace};
 use crate::{Error, Result, Root, RootKind, ScalarType, SourceRole};
-use loom_dialects::{Field, Kind, Op, Value};
+use loom_dialects::{Field, Kind, Op, Text, Value};
 use rustc_hash::FxHashMap;
 
 impl Workspace<'_> {
@@ -38,9 +38,9 @@ impl Workspace<'_> {
         .filter_map(|(index, op)| Some(((index, op.symbol_name()?), op.word(Field::Processor))))
         .collect();
         // A record of another module serves a `target.decl`.
-        let processor = |index, record| {
+        let processor = |index, record: Text| {
             let modules = std::iter::once(index).chain(0..job.sources.len());
-            (modules.filter_map(|index| processors.get(&(index, record)))).next()
+            (modules.filter_map(|index| processors.get(&(index, record.clone())))).next()
         };
         let root = |(index, op): (usize, Op)| {
             let kind = kind(op)?;
@@ -54,7 +54,7 @@ impl Workspace<'_> {
                 symbol: op.symbol_name()?.into(),
                 kind,
                 is_default: is_offered && job.sources[index].role() == SourceRole::Direct,
-                authored_target: (record.and_then(|it| processor(index, it))).map(|&it| it.into()),
+                authored_target: (record.and_then(|it| processor(index, it))).map(Text::to_string),
                 parameters: parameters(op).into_iter().map(scalar).collect(),
             })
         };

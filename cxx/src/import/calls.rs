@@ -2,7 +2,7 @@
 
 use super::{Frame, Imported, Importer, Origin, Place, Val, types::Shape};
 use crate::ast::{DeclId, Node, NodeId, TypeId, TypeKind};
-use loom_dialects::{AttrValue, Field, Kind};
+use loom_dialects::{AttrValue, Field, Kind, words::Space};
 use rustc_hash::FxHashSet;
 
 impl Importer<'_> {
@@ -143,7 +143,7 @@ impl Importer<'_> {
         let callee = &self.ast[id];
         let is_local = |value: &Val| match value {
             Val::Address(address) => (address.buffer.defining_op())
-                .is_some_and(|op| op.is(Kind::BufferAlloca) && op.word(Field::Space) == "private"),
+                .is_some_and(|op| op.is(Kind::BufferAlloca) && Space::of(op) == Space::Private),
             other => matches!(other, Val::Variable(_)),
         };
         let is_handle = |it: &Shape| matches!(it, Shape::Handle(_) | Shape::View(_));

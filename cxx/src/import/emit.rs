@@ -2,7 +2,8 @@
 
 use super::{Imported, Importer, types::Number};
 use loom_dialects::{
-    Block, Builder, Field, Kind, Literal, Loc, Notes, OpBuilder, Scalar, Term, Ty, Value, evaluate,
+    Block, Builder, Dialect, Field, Kind, Literal, Loc, Notes, OpBuilder, Scalar, Term, Ty, Value,
+    evaluate,
 };
 
 /// The op that does to a value of type `ty` what a `scalar` op does to a scalar.
@@ -11,7 +12,7 @@ pub fn twin(kind: Kind, ty: &Ty) -> Kind {
     if ty.as_vector().is_none() || meaning.is_none() {
         return kind;
     }
-    let is_twin = |it: &&Kind| it.def().lanewise == meaning && it.dialect() == "vector";
+    let is_twin = |it: &&Kind| it.def().lanewise == meaning && it.dialect() == Dialect::Vector;
     Kind::ALL.iter().find(is_twin).map_or(kind, |it| *it)
 }
 

@@ -2,7 +2,10 @@
 
 use super::{Imported, Importer, Val, emit::twin, types::Number};
 use crate::ast::{Decl, Node, NodeId, TypeKind};
-use loom_dialects::{Field, Kind, Op, Scalar, Term, Ty, Value};
+use loom_dialects::{
+    Field, Kind, Op, Scalar, Term, Ty, Value,
+    words::{Ordering, Scope, Space},
+};
 
 /// The op of a function of `<math.h>`, by its name for `double`.
 fn float_op(name: &str) -> Option<Kind> {
@@ -203,7 +206,7 @@ impl Importer<'_> {
         let op = op.set(Field::Ordering, self.ordering(ordering)?).finish();
         if let ("workgroup", &[space]) = (scope, spaces)
             && self.ast.text(space).as_deref() == Some("local")
-            && op.word(Field::Ordering) != "seq_cst"
+            && Ordering::of(op) != Ordering::SeqCst
         {
             self.body.local_fences.push(op);
         }
@@ -215,7 +218,7 @@ impl Importer<'_> {
     pub(super) fn merge_fences(&mut self) {
         let is_barrier = |op: Op| {
             op.is(Kind::KernelBarrier)
-                && (op.word(Field::Space), op.word(Field::Scope)) == ("workgroup", "workgroup")
+                && (Space::of(op), Scope::of(op)) == (Space::Workgroup, Scope::Workgroup)
         };
         for fence in std::mem::take(&mut self.body.local_fences) {
             if [fence.previous(), fence.next()]
@@ -270,7 +273,7 @@ impl Importer<'_> {
             .terms(Field::Indices, &[Term::Literal(0)])
             .attr(Field::Kind, update.map(|it| self.b.ctx().string(&it)))
             .set(Field::Ordering, ordering)
-            .set(Field::Scope, "system")
+            .set(Field::Scope, Scope::System)
             .results(results)
             .finish();
         Ok(op.results().next().map_or(Val::void(), Val::One))

@@ -175,7 +175,7 @@ pub fn module<'c>(context: &'c Context, unit: &Unit, ast: &Ast) -> Result<Module
     let ctx = Ctx::of(context);
     ctx.load_loom_dialects();
     let start = ctx.range_loc(unit.name(), (1, 1), (1, 1));
-    let owner = Op::new_module(start);
+    let owner = Op::new_module(context, start);
     let module = Op::of_module(&owner);
     let mut importer = Importer {
         ast,

@@ -281,7 +281,7 @@ impl Importer<'_> {
             .and_then(Op::symbol_name)
             .unwrap_or_default();
         self.body = Body {
-            name: name.to_owned(),
+            name: name.to_string(),
             is_stale: self.body.is_stale,
             ..Body::default()
         };

@@ -6,7 +6,7 @@
 
 use super::{Imported, Importer, emit::known};
 use crate::ast::Attribute;
-use loom_dialects::{Builder, Field, Kind, Op, Trait, Value};
+use loom_dialects::{Builder, Field, Kind, Op, Trait, Value, words::Space};
 use rustc_hash::FxHashMap;
 
 /// The most ops that unrolling may make of one loop: unasked, unasked where that may put a local
@@ -48,7 +48,7 @@ fn is_private_view(op: Op) -> bool {
     let allocation = (op.is(Kind::BufferView) || op.is(Kind::BufferAdvance))
         .then(|| op.operand(0).defining_op())
         .flatten();
-    allocation.is_some_and(|it| it.is(Kind::BufferAlloca) && it.word(Field::Space) == "private")
+    allocation.is_some_and(|it| it.is(Kind::BufferAlloca) && Space::of(it) == Space::Private)
         && op.operand(1).constant().is_none()
 }
 

@@ -1,7 +1,7 @@
 //! Ops whose operands are floats. Every narrower float is held as the binary64 that equals it.
 
-use super::{Operation, integer_literal, signed, unsigned};
-use crate::{Flags, Lanewise, Literal, Scalar};
+use super::{Operation, Variant, integer_literal, signed, unsigned};
+use crate::{Flags, Lanewise, Literal, Scalar, words::FloatPredicate};
 
 /// A binary format that is narrower than binary64.
 struct Format {
@@ -87,19 +87,25 @@ fn is_subnormal(value: f64, scalar: Scalar) -> bool {
     value != 0.0 && value.abs() < least
 }
 
-fn compare(word: &str, a: f64, b: f64) -> Option<bool> {
-    let Some(order) = a.partial_cmp(&b) else {
-        return Some(word.starts_with('u'));
-    };
-    Some(match word.get(1..)? {
-        "eq" => order.is_eq(),
-        "ne" => order.is_ne(),
-        "lt" => order.is_lt(),
-        "le" => order.is_le(),
-        "gt" => order.is_gt(),
-        "ge" => order.is_ge(),
-        _ => word == "ord",
-    })
+fn compare(predicate: FloatPredicate, a: f64, b: f64) -> bool {
+    use FloatPredicate::*;
+    let is_unordered = a.is_nan() || b.is_nan();
+    match predicate {
+        Oeq => a == b,
+        One => !is_unordered && a != b,
+        Olt => a < b,
+        Ole => a <= b,
+        Ogt => a > b,
+        Oge => a >= b,
+        Ueq => is_unordered || a == b,
+        Une => a != b,
+        Ult => is_unordered || a < b,
+        Ule => is_unordered || a <= b,
+        Ugt => is_unordered || a > b,
+        Uge => is_unordered || a >= b,
+        Ord => !is_unordered,
+        Uno => is_unordered,
+    }
 }
 
 /// `minnumf` and its three relatives.
@@ -151,7 +157,12 @@ pub fn apply(operation: &Operation, operands: &[Literal]) -> Option<Literal> {
         Roundevenf => a.round_ties_even(),
         Minnumf | Maxnumf | Minimumf | Maximumf => extremum(lanewise, a, b)?,
         Extf | Fptrunc => a,
-        Cmpf => return compare(operation.word, a, b).map(Literal::Bool),
+        Cmpf => {
+            let Some(Variant::Floats(predicate)) = operation.variant else {
+                return None;
+            };
+            return Some(Literal::Bool(compare(predicate, a, b)));
+        }
         Isnanf => return Some(Literal::Bool(a.is_nan())),
         Isinff => return Some(Literal::Bool(a.is_infinite())),
         Isfinitef => return Some(Literal::Bool(a.is_finite())),

@@ -1,52 +1,9 @@
 //! Ops whose operands are integers. A value is held sign-extended, except that `true` is 1.
 
 use super::{Operation, float, integer_literal};
-use crate::{Lanewise, Literal, Scalar};
+use crate::{Lanewise, Literal, Scalar, words::IntPredicate};
 
-/// The predicate of `index.cmp` and `cmpi`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
-    Eq,
-    Ne,
-    Slt,
-    Sle,
-    Sgt,
-    Sge,
-    Ult,
-    Ule,
-    Ugt,
-    Uge,
-}
-
-impl Comparison {
-    pub fn parse(word: &str) -> Option<Self> {
-        Some(match word {
-            "eq" => Self::Eq,
-            "ne" => Self::Ne,
-            "slt" => Self::Slt,
-            "sle" => Self::Sle,
-            "sgt" => Self::Sgt,
-            "sge" => Self::Sge,
-            "ult" => Self::Ult,
-            "ule" => Self::Ule,
-            "ugt" => Self::Ugt,
-            "uge" => Self::Uge,
-            _ => return None,
-        })
-    }
-
-    /// The comparison that holds exactly when this one does not.
-    pub fn negated(self) -> Self {
-        use Comparison::*;
-        [Ne, Eq, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult][self as usize]
-    }
-
-    /// The same comparison with its operands exchanged.
-    pub fn swapped(self) -> Self {
-        use Comparison::*;
-        [Eq, Ne, Sgt, Sge, Slt, Sle, Ugt, Uge, Ult, Ule][self as usize]
-    }
-
+impl IntPredicate {
     pub fn holds(self, lhs: i64, rhs: i64, scalar: Scalar) -> bool {
         let by_sign = signed(lhs, scalar).cmp(&signed(rhs, scalar));
         let by_bits = unsigned(lhs, scalar).cmp(&unsigned(rhs, scalar));
@@ -165,9 +122,7 @@ pub fn apply(operation: &Operation, operands: &[Literal]) -> Option<(Literal, Op
         Extui => ua as i64,
         IndexCast if result == Scalar::Offset => i64::try_from(ua).ok()?,
         IndexCast => wrap(x, scalar),
-        Cmpi => Comparison::parse(operation.word)?
-            .holds(x, y, scalar)
-            .into(),
+        Cmpi => operation.comparison()?.holds(x, y, scalar).into(),
         Sitofp => return Some((float::from_integer(a.into(), result), None)),
         Uitofp => return Some((float::from_integer(ua.into(), result), None)),
         _ => return None,

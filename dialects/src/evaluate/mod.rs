@@ -7,9 +7,43 @@ mod float;
 mod integer;
 
 pub use float::round;
-pub use integer::{Comparison, signed, unsigned, wrap};
+pub use integer::{signed, unsigned, wrap};
 
-use crate::{Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Trait};
+use crate::{
+    Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Trait,
+    words::{ClampMode, FloatPredicate, GeluForm, IntPredicate, Word},
+};
+
+/// The word that picks one form of a lane-wise op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variant {
+    Integers(IntPredicate),
+    Floats(FloatPredicate),
+    Clamp(ClampMode),
+    Gelu(GeluForm),
+}
+
+impl Variant {
+    /// `None` if the op has no such form.
+    pub fn named(lanewise: Lanewise, word: &str) -> Option<Self> {
+        match lanewise {
+            Lanewise::Cmpi => Word::named(word).map(Self::Integers),
+            Lanewise::Cmpf => Word::named(word).map(Self::Floats),
+            Lanewise::Clampf => Word::named(word).map(Self::Clamp),
+            Lanewise::Geluf => Word::named(word).map(Self::Gelu),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Integers(word) => word.name(),
+            Self::Floats(word) => word.name(),
+            Self::Clamp(word) => word.name(),
+            Self::Gelu(word) => word.name(),
+        }
+    }
+}
 
 /// What an op does to each lane, as plain data that outlives the IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +54,7 @@ pub struct Operation {
     pub operand: Scalar,
     /// The element type of the first result.
     pub result: Scalar,
-    /// The predicate of a comparison, or the mode of a clamp. Empty for other ops.
-    pub word: &'static str,
+    pub variant: Option<Variant>,
     /// The offset and the width of a bit field.
     pub field: (u32, u32),
     pub flags: Flags,
@@ -46,7 +79,7 @@ impl Operation {
                 true => operand,
                 false => element(op.result(0))?,
             },
-            word: "",
+            variant: None,
             field: (0, 0),
             flags: Flags::NONE,
         };
@@ -57,14 +90,20 @@ impl Operation {
                 Field::Offset => operation.field.0 = number()?,
                 Field::Width => operation.field.1 = number()?,
                 Field::Predicate | Field::Mode => {
-                    // The table's copy of the word does not depend on the context.
-                    let word = op.text(def.field)?;
-                    operation.word = def.words.iter().find(|it| **it == word)?;
+                    operation.variant = Some(Variant::named(lanewise?, &op.text(def.field)?)?);
                 }
                 _ => {}
             }
         }
         Some(operation)
+    }
+
+    /// The predicate of a comparison of integers.
+    pub fn comparison(&self) -> Option<IntPredicate> {
+        match self.variant? {
+            Variant::Integers(predicate) => Some(predicate),
+            _ => None,
+        }
     }
 
     /// The first result.

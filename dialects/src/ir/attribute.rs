@@ -1,7 +1,7 @@
 //! Attributes. Loom's have no type: an integer is stored as an `i64`, and a float as an `f64`.
 
 use super::{Attr, Ctx, Type, shim, string_ref, text};
-use crate::Literal;
+use crate::{Literal, Text};
 use mlir_sys::*;
 use std::{fmt, ptr};
 
@@ -207,22 +207,25 @@ impl Attr {
     }
 
     /// A string, or the name in a reference to a symbol.
-    pub fn text(self) -> Option<&'static str> {
+    pub fn text(self) -> Option<Text> {
+        self.as_str().map(Text::new)
+    }
+
+    /// [`Attr::text`], with no copy.
+    pub fn as_str(&self) -> Option<&str> {
         unsafe {
             if mlirAttributeIsAString(self.0) {
                 Some(text(mlirStringAttrGetValue(self.0)))
             } else {
-                self.symbol()
+                mlirAttributeIsAFlatSymbolRef(self.0)
+                    .then(|| text(mlirFlatSymbolRefAttrGetValue(self.0)))
             }
         }
     }
 
     /// The name in a reference to a symbol.
-    pub fn symbol(self) -> Option<&'static str> {
-        unsafe {
-            mlirAttributeIsAFlatSymbolRef(self.0)
-                .then(|| text(mlirFlatSymbolRefAttrGetValue(self.0)))
-        }
+    pub fn symbol(self) -> Option<Text> {
+        (self.text()).filter(|_| unsafe { mlirAttributeIsAFlatSymbolRef(self.0) })
     }
 
     /// The items of an array.
@@ -234,7 +237,7 @@ impl Attr {
     }
 
     /// The entries of a dictionary, sorted by key.
-    pub fn entries(self) -> Option<impl ExactSizeIterator<Item = (&'static str, Attr)>> {
+    pub fn entries(&self) -> Option<impl ExactSizeIterator<Item = (&str, Attr)>> {
         unsafe {
             let is_dict = mlirAttributeIsADictionary(self.0);
             let count = is_dict.then(|| mlirDictionaryAttrGetNumElements(self.0))?;
@@ -279,7 +282,7 @@ impl Attr {
         let entries = |dict: Attr| {
             Some(
                 dict.entries()?
-                    .map(|(key, it)| (key.to_owned(), it.decode()))
+                    .map(|(key, it)| (key.into(), it.decode()))
                     .collect(),
             )
         };
@@ -292,8 +295,8 @@ impl Attr {
             };
         }
         (self.literal().map(AttrValue::from))
-            .or_else(|| Some(AttrValue::Symbol(self.symbol()?.to_owned())))
-            .or_else(|| self.text().map(AttrValue::from))
+            .or_else(|| Some(AttrValue::Symbol(self.symbol()?.into())))
+            .or_else(|| self.as_str().map(AttrValue::from))
             .or_else(|| {
                 Some(AttrValue::Array(
                     self.elements()?.map(Attr::decode).collect(),

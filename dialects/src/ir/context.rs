@@ -7,7 +7,7 @@ use super::{
 use crate::{Diagnostic, Diagnostics, Severity};
 use melior::dialect::DialectRegistry;
 use mlir_sys::*;
-use std::ffi::c_void;
+use std::{ffi::c_void, mem::ManuallyDrop};
 
 /// A single-threaded context with Loom's dialects loaded. The standard dialects that Loom lowers to
 /// are registered, and load on first use.
@@ -17,6 +17,31 @@ pub fn new_context() -> Context {
     let context = Context::new_with_registry(&registry, false);
     Ctx::of(&context).load_loom_dialects();
     context
+}
+
+/// A context together with the modules that live in it.
+pub struct Modules {
+    /// They never leave, and are dropped before the context.
+    modules: Vec<Module<'static>>,
+    context: Context,
+}
+
+impl Modules {
+    pub fn new(context: Context) -> Self {
+        let modules = Vec::new();
+        Self { modules, context }
+    }
+
+    /// Keeps the module that `make` makes in the context, and returns its op.
+    pub fn add<E>(
+        &mut self,
+        make: impl FnOnce(&Context) -> Result<Module<'_>, E>,
+    ) -> Result<Op, E> {
+        let made = ManuallyDrop::new(make(&self.context)?);
+        self.modules
+            .push(unsafe { Module::from_raw(made.to_raw()) });
+        Ok(Op::of_module(&made))
+    }
 }
 
 impl Ctx {
@@ -34,14 +59,9 @@ impl Ctx {
         unsafe { mlirContextGetOrLoadDialect(self.0, string_ref(name)) };
     }
 
-    /// A copy of `text` that lives as long as the context.
-    pub fn intern(self, text: &str) -> &'static str {
-        unsafe {
-            super::text(mlirIdentifierStr(mlirIdentifierGet(
-                self.0,
-                string_ref(text),
-            )))
-        }
+    /// A new, empty module for one function's own use, since it borrows this handle.
+    pub fn scratch_module(&self, loc: Loc) -> Module<'_> {
+        unsafe { Module::from_raw(mlirModuleCreateEmpty(loc.0)) }
     }
 
     /// Reads a type in MLIR's syntax. It reports a failure to the context's handlers.
@@ -124,13 +144,22 @@ impl Op {
         Self(unsafe { mlirModuleGetOperation(module.to_raw()) })
     }
 
-    /// A new, empty module. It must be dropped before the context of `loc`.
-    pub fn new_module<'c>(loc: Loc) -> Module<'c> {
+    /// A new, empty module. `loc` must be of that context.
+    pub fn new_module(context: &Context, loc: Loc) -> Module<'_> {
+        assert!(
+            loc.ctx() == Ctx::of(context),
+            "the location is of another context"
+        );
         unsafe { Module::from_raw(mlirModuleCreateEmpty(loc.0)) }
     }
 
-    /// A deep copy of this op, which is a `builtin.module`.
-    pub fn clone_module<'c>(self) -> Module<'c> {
+    /// [`Ctx::scratch_module`], at this op's location.
+    pub fn scratch_sibling(&self) -> Module<'_> {
+        unsafe { Module::from_raw(mlirModuleCreateEmpty(self.loc().0)) }
+    }
+
+    /// A deep copy of this op, which is a `builtin.module`, for one function's own use.
+    pub fn scratch_copy(&self) -> Module<'_> {
         unsafe { Module::from_raw(mlirModuleFromOperation(mlirOperationClone(self.0))) }
     }
 

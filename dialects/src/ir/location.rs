@@ -104,16 +104,19 @@ impl Loc {
         }
     }
 
-    fn own_note_text(self) -> Option<&'static str> {
+    fn own_note_text(self) -> Option<Attr> {
         unsafe {
             let fused = mlirLocationIsAFused(self.0).then_some(self.0)?;
-            Attr::from_raw(mlirLocationFusedGetMetadata(fused))?.text()
+            Attr::from_raw(mlirLocationFusedGetMetadata(fused))
+                .filter(|it| mlirAttributeIsAString(it.0))
         }
     }
 
     /// The encoded [`crate::Notes`].
-    pub(crate) fn note_text(self) -> &'static str {
-        self.layers().find_map(Loc::own_note_text).unwrap_or("")
+    pub(crate) fn note_text(&self) -> &str {
+        let notes = self.layers().find_map(Loc::own_note_text);
+        // The string lives as long as the location that holds it.
+        notes.map_or("", |it| unsafe { text(mlirStringAttrGetValue(it.0)) })
     }
 
     pub(crate) fn with_note_text(self, notes: &str) -> Loc {

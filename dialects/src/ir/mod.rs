@@ -3,8 +3,10 @@
 //! melior's [`Context`] and [`Module`] own the IR. The handles here are plain pointers, as MLIR's
 //! are in C++, because a pass must hold them while it rewrites the IR around them, which melior's
 //! borrowed references forbid. So the rule is MLIR's too: a handle is valid until its op is erased
-//! or its owner is dropped, and a `&'static str` from one is valid as long as the context. None of
-//! them leaves the compiler's public interface.
+//! or its owner is dropped. None of them leaves the compiler's public interface. With
+//! `LOOM_POISON_ERASED` set, any use of an erased op crashes at once.
+//!
+//! What has an owner in Rust cannot outlive the context: a module borrows it, and a [`Text`] is a copy.
 #![allow(unsafe_code)]
 
 mod attribute;
@@ -18,10 +20,13 @@ mod ty;
 
 pub use attribute::AttrValue;
 pub use builtin::{BuiltinShape, StridedLayout};
-pub use context::{capture_diagnostics, new_context};
+pub use context::{Modules, capture_diagnostics, new_context};
 pub use melior::{Context, ir::Module};
 pub use op::{Mapping, OpState};
 pub use registry::{insert_dialects, register_dialects};
+
+/// A string from the IR. It is a copy, so it may outlive the context, and a short one is not on the heap.
+pub type Text = smol_str::SmolStr;
 
 use mlir_sys::*;
 use std::{ffi::c_void, fmt};
@@ -137,18 +142,18 @@ fn string_ref(text: &(impl AsRef<[u8]> + ?Sized)) -> MlirStringRef {
     }
 }
 
-unsafe fn slice<T>(data: *const T, length: usize) -> &'static [T] {
+unsafe fn slice<'a, T>(data: *const T, length: usize) -> &'a [T] {
     match length {
         0 => &[],
         _ => unsafe { std::slice::from_raw_parts(data, length) },
     }
 }
 
-unsafe fn bytes(text: MlirStringRef) -> &'static [u8] {
+unsafe fn bytes<'a>(text: MlirStringRef) -> &'a [u8] {
     unsafe { slice(text.data.cast(), text.length) }
 }
 
 /// Text that is not UTF-8, which only damaged or foreign input holds, reads as U+FFFD.
-unsafe fn text(text: MlirStringRef) -> &'static str {
+unsafe fn text<'a>(text: MlirStringRef) -> &'a str {
     std::str::from_utf8(unsafe { bytes(text) }).unwrap_or("\u{fffd}")
 }

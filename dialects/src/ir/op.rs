@@ -18,7 +18,7 @@ impl Op {
             .copied()
     }
 
-    pub fn mlir_name(self) -> &'static str {
+    pub fn mlir_name(&self) -> &str {
         unsafe { text(mlirIdentifierStr(mlirOperationGetName(self.0))) }
     }
 
@@ -186,7 +186,7 @@ impl Op {
             "`{}` is still used",
             self.name()
         );
-        unsafe { mlirOperationDestroy(self.0) }
+        self.discard();
     }
 
     /// Erases an op whose remaining users will all be discarded too.

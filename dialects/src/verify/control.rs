@@ -1,7 +1,7 @@
 //! Regions, terminators, and structured and unstructured control flow.
 
 use super::{Checked, Checker};
-use crate::{Block, Field, Kind, Op, Trait, Value};
+use crate::{Block, Dialect, Field, Kind, Op, Trait, Value};
 
 const BRANCHES: [Kind; 4] = [
     Kind::CfgBr,
@@ -64,7 +64,7 @@ impl Checker {
                 matches!(field, Field::ElseBody | Field::Returns) || self.kind == Kind::KernelExit;
             let may_branch = self.kind.has(Trait::Symbol)
                 && field == Field::Body
-                && self.kind.dialect() != "check";
+                && self.kind.dialect() != Dialect::Check;
             let count = region.blocks().take(2).count();
             ensure!(
                 self,

@@ -1,7 +1,7 @@
 //! The families of encodings, their parameters, and the ops on them.
 
 use super::{Checked, Checker, types::outline};
-use crate::{AttrValue, EncodingRole, Field, Kind, Shaped, Term, Ty, Value};
+use crate::{AttrValue, EncodingRole, Field, Kind, Shaped, Term, Text, Ty, Value};
 
 const FORMATS: &str = "none f64 f32 tf32 f16 bf16 i32 u32 i16 u16 i8 u8 i6 u6 i5 u5 i4 u4 i3 u3 i2 \
     u2 i1 u1 f8e4m3 f8e5m2 f8e4m3fn f8e4m3fnuz f8e5m2fnuz bf8 e8m0 f6e3m2 f6e2m3 bf6 f4e2m1 \
@@ -115,7 +115,7 @@ impl Checker {
     pub(super) fn spec(
         self,
         spec: &AttrValue,
-        operands: &[(&str, Value)],
+        operands: &[(Text, Value)],
     ) -> Checked<EncodingRole> {
         let known = match spec {
             AttrValue::Family(name, entries) => Family::named(name).map(|it| (it, name, entries)),
@@ -131,9 +131,9 @@ impl Checker {
         for (key, value) in entries {
             self.parameter(key, takes(key)?, value)?;
         }
-        for &(key, value) in operands {
-            match takes(key)? {
-                Takes::Encoding(role) if spec.get(key).is_none() => self.has_role(value, role)?,
+        for &(ref key, value) in operands {
+            match takes(&key)? {
+                Takes::Encoding(role) if spec.get(&key).is_none() => self.has_role(value, role)?,
                 _ => return Err(self.error(format!("`{key}` cannot be an operand here"))),
             }
         }
@@ -178,7 +178,7 @@ impl Checker {
         self.has_type(value, &Ty::Encoding(Some(role)))
     }
 
-    fn named_operands(self) -> Checked<Vec<(&'static str, Value)>> {
+    fn named_operands(self) -> Checked<Vec<(Text, Value)>> {
         let named = self.op.named_operands();
         let keys = self.op.attr(Field::Names).and_then(|it| it.elements());
         ensure!(
@@ -199,7 +199,7 @@ impl Checker {
             }
             ensure!(
                 self,
-                is_among(AUXILIARY, key),
+                is_among(AUXILIARY, &key),
                 "takes no operand called `{key}`"
             );
             ensure!(

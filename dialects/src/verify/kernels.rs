@@ -1,7 +1,10 @@
 //! The ops of kernels and command programs.
 
 use super::{Checked, Checker, types::fixed_count};
-use crate::{Field, Kind, Scalar, Ty, Value};
+use crate::{
+    Field, Kind, Scalar, Ty, Value,
+    words::{Ordering, Scope, Space},
+};
 
 const PHASE: &str = "kernel.barrier.phase";
 const TOKEN: &str = "kernel.async.token";
@@ -78,11 +81,14 @@ impl Checker {
     }
 
     pub(super) fn barrier(self) -> Checked {
-        self.one_of(Field::Space, &["workgroup", "global"])?;
-        self.one_of(Field::Scope, &["subgroup", "workgroup"])?;
-        match self.op.word(Field::Space) {
-            "workgroup" => self.one_of(Field::Ordering, &["acq_rel"]),
-            _ => self.one_of(Field::Ordering, &["acquire", "release", "acq_rel"]),
+        self.one_of(Field::Space, &[Space::Workgroup, Space::Global])?;
+        self.one_of(Field::Scope, &[Scope::Subgroup, Scope::Workgroup])?;
+        match Space::of(self.op) {
+            Space::Workgroup => self.one_of(Field::Ordering, &[Ordering::AcqRel]),
+            _ => self.one_of(
+                Field::Ordering,
+                &[Ordering::Acquire, Ordering::Release, Ordering::AcqRel],
+            ),
         }
     }
 

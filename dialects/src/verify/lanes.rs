@@ -1,7 +1,10 @@
 //! The `scalar` and `index` dialects, and the vector ops that work lane by lane.
 
 use super::{Checked, Checker};
-use crate::{Field, Flags, Kind, Lanewise, Scalar, Trait};
+use crate::{
+    Dialect, Field, Flags, Kind, Lanewise, Scalar, Trait,
+    words::{AtomicKind, Combiner, GeluForm},
+};
 
 impl Checker {
     pub(super) fn lanewise(self, meaning: Lanewise) -> Checked {
@@ -9,7 +12,7 @@ impl Checker {
         if meaning == Lanewise::Geluf {
             ensure!(
                 self,
-                op.is_set(Field::Scale) == (op.word(Field::Mode) == "logistic"),
+                op.is_set(Field::Scale) == (GeluForm::of(op) == GeluForm::Logistic),
                 "the form `logistic`, and no other, takes a `scale`"
             );
         }
@@ -17,7 +20,7 @@ impl Checker {
             return Ok(());
         }
         let (source, result) = (op.operand(0), op.result(0));
-        if self.kind.dialect() == "vector" {
+        if self.kind.dialect() == Dialect::Vector {
             let shape = self.shape_of(source);
             (op.results()).try_for_each(|it| self.has_lanes(it, &shape, self.element_of(it)))?;
         }
@@ -76,7 +79,9 @@ impl Checker {
     /// Checks that the op's combining or atomic kind, and its flags, suit an element type.
     pub(super) fn combines(self, element: Scalar) -> Checked {
         let kind = self.op.word(Field::Kind);
-        let (suits, wanted) = match kind.ends_with('f') {
+        let is_float = Combiner::find(self.op)
+            .map_or_else(|| AtomicKind::of(self.op).is_float(), Combiner::is_float);
+        let (suits, wanted) = match is_float {
             true => (element.is_float(), "floats"),
             false => (element.is_integer(), "fixed-width integers"),
         };

@@ -1,11 +1,14 @@
 //! Buffers, views, and the ops that access them.
 
 use super::{Checked, Checker, types::fixed};
-use crate::{Field, Kind, Scalar, Shaped, Term, Trait, Ty};
+use crate::{
+    Dialect, Field, Kind, Scalar, Shaped, Term, Trait, Ty,
+    words::{AtomicKind, CachePolicy, Ordering, Space, Word},
+};
 
 /// From the weakest to the strongest.
-const LOAD_ORDERINGS: &[&str] = &["relaxed", "acquire", "seq_cst"];
-const STORE_ORDERINGS: &[&str] = &["relaxed", "release", "seq_cst"];
+const LOAD_ORDERINGS: &[Ordering] = &[Ordering::Relaxed, Ordering::Acquire, Ordering::SeqCst];
+const STORE_ORDERINGS: &[Ordering] = &[Ordering::Relaxed, Ordering::Release, Ordering::SeqCst];
 
 impl Checker {
     pub(super) fn storage(self) -> Checked {
@@ -15,7 +18,13 @@ impl Checker {
         match self.kind {
             BufferAlloca | BufferAllocaInit => self.one_of(
                 Field::Space,
-                &["global", "workgroup", "private", "host", "generic"],
+                &[
+                    Space::Global,
+                    Space::Workgroup,
+                    Space::Private,
+                    Space::Host,
+                    Space::Generic,
+                ],
             ),
             BufferPack => {
                 let (sizes, alignments) = (op.values(Field::Values), op.ints(Field::Alignments));
@@ -29,14 +38,23 @@ impl Checker {
                 self.passes_through(Field::Values)
             }
             BufferAssumeMemorySpace => {
-                let space = op.word(Field::Space);
-                ensure!(self, space != "unknown", "`unknown` is no space to promise");
+                let space = Space::of(op);
+                ensure!(
+                    self,
+                    space != Space::Unknown,
+                    "`unknown` is no space to promise"
+                );
                 Ok(())
             }
             BufferFill => self.fills_bytes(self.element_of(op.value(Field::Value))),
             BufferFence => self.one_of(
                 Field::Ordering,
-                &["acquire", "release", "acq_rel", "seq_cst"],
+                &[
+                    Ordering::Acquire,
+                    Ordering::Release,
+                    Ordering::AcqRel,
+                    Ordering::SeqCst,
+                ],
             ),
             ViewRefine => self.refinement(),
             ViewBitcast => self.same_bits(None, None),
@@ -127,7 +145,7 @@ impl Checker {
         if op.is_set(Field::Scope) {
             self.atomic(view.element)?;
         }
-        if self.kind.dialect() == "view" {
+        if self.kind.dialect() == Dialect::View {
             self.has_type(data, &view.element.into())?;
             return self.subscripts(&view, &[]);
         }
@@ -204,17 +222,17 @@ impl Checker {
             ViewAtomicLoad => self.one_of(Field::Ordering, LOAD_ORDERINGS),
             ViewAtomicStore => self.one_of(Field::Ordering, STORE_ORDERINGS),
             ViewAtomicCmpxchg | VectorAtomicCmpxchg => {
-                let allowed = match op.word(Field::SuccessOrdering) {
-                    "relaxed" | "release" => 1,
-                    "acquire" | "acq_rel" => 2,
-                    _ => 3,
+                let allowed = match Ordering::at(op, Field::SuccessOrdering) {
+                    Some(Ordering::Relaxed | Ordering::Release) => 1,
+                    Some(Ordering::Acquire | Ordering::AcqRel) => 2,
+                    Some(Ordering::SeqCst) | None => 3,
                 };
                 self.one_of(Field::FailureOrdering, &LOAD_ORDERINGS[..allowed])
             }
             _ => {
                 ensure!(
                     self,
-                    op.result_count() > 0 || !op.word(Field::Kind).starts_with("xchg"),
+                    op.result_count() > 0 || AtomicKind::of(op).lanewise().is_some(),
                     "an exchange returns the old value; use `atomic.rmw`"
                 );
                 self.combines(element)
@@ -223,7 +241,7 @@ impl Checker {
     }
 
     pub(super) fn cache_hints(self) -> Checked {
-        let policy = self.op.text(Field::CacheTemporal);
+        let policy = CachePolicy::find(self.op);
         ensure!(
             self,
             self.op.is_set(Field::CacheScope) == policy.is_some(),
@@ -231,11 +249,14 @@ impl Checker {
         );
         let (reads, writes) = (self.kind.has(Trait::Reads), self.kind.has(Trait::Writes));
         let applies = match policy {
-            Some("writeback" | "non_temporal_writeback") => writes,
-            Some("last_use") => reads,
+            Some(CachePolicy::Writeback | CachePolicy::NonTemporalWriteback) => writes,
+            Some(CachePolicy::LastUse) => reads,
             _ => true,
         };
-        let (policy, access) = (policy.unwrap_or(""), if writes { "store" } else { "load" });
+        let (policy, access) = (
+            policy.map_or("", CachePolicy::name),
+            if writes { "store" } else { "load" },
+        );
         ensure!(
             self,
             applies,

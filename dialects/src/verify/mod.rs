@@ -26,7 +26,7 @@ mod types;
 mod uses;
 mod vectors;
 
-use crate::{Diagnostic, Field, Kind, Op, Trait, ops::AttrShape};
+use crate::{Diagnostic, Dialect, Field, Kind, Op, Trait, ops::AttrShape};
 use rustc_hash::FxHashMap;
 
 type Checked<T = ()> = Result<T, Diagnostic>;
@@ -77,12 +77,12 @@ impl Checker {
             return self.access();
         }
         match self.kind.dialect() {
-            "scf" | "cfg" => self.control(),
-            "vector" => self.vector(),
-            "buffer" | "view" => self.storage(),
-            "kernel" | "command" => self.kernel(),
-            "encoding" => self.encoding(),
-            "check" => self.test(),
+            Dialect::Scf | Dialect::Cfg => self.control(),
+            Dialect::Vector => self.vector(),
+            Dialect::Buffer | Dialect::View => self.storage(),
+            Dialect::Kernel | Dialect::Command => self.kernel(),
+            Dialect::Encoding => self.encoding(),
+            Dialect::Check => self.test(),
             _ => self.scalar(),
         }
     }
@@ -128,7 +128,7 @@ pub fn source(symbols: &[Op]) -> Vec<Diagnostic> {
         }
     }
     for (checker, field) in source.references {
-        if let Some(&symbol) = sound.get(checker.op.word(field)) {
+        if let Some(&symbol) = sound.get(&checker.op.word(field)) {
             source
                 .errors
                 .extend(checker.symbol_use(field, symbol).err());

@@ -1,7 +1,7 @@
 //! Where an op may stand, and which effects its place allows.
 
 use super::{Checked, Checker};
-use crate::{Field, Kind, Op, Trait};
+use crate::{Dialect, Field, Kind, Op, Trait, words::Purity};
 use std::iter::successors;
 
 /// A place that limits the effects of the ops in it.
@@ -31,14 +31,10 @@ impl Limit {
 impl Kind {
     /// Whether the op means something only to an invocation of a kernel.
     fn needs_invocation(self) -> bool {
-        let is_query =
-            self.has(Trait::Pure) && self.dialect() == "kernel" && self != Self::KernelSubgroupSize;
+        let is_query = self.has(Trait::Pure)
+            && self.dialect() == Dialect::Kernel
+            && self != Self::KernelSubgroupSize;
         is_query || self.has(Trait::Convergent) && self != Self::BufferAllocaInit
-    }
-
-    fn launches(self) -> bool {
-        use Kind::*;
-        matches!(self, KernelLaunch | KernelDispatch | CommandProgramLaunch)
     }
 }
 
@@ -48,12 +44,12 @@ impl Checker {
         let mut line = successors(Some(self.op), |op| op.parent());
         let top = line.find(|op| op.parent().is_some_and(|it| it.has(Trait::Symbol)))?;
         let symbol = top.parent()?;
-        let limit = match (symbol.kind()?, symbol.text(Field::Purity)) {
+        let limit = match (symbol.kind()?, Purity::find(symbol)) {
             (Kind::KernelDef, _) if top.parent_block() == symbol.block(Field::Workload) => {
                 Some(Limit::LaunchRegion)
             }
             (Kind::CommandProgramDef, _) => Some(Limit::CommandProgram),
-            (_, Some("pure")) => Some(Limit::Pure),
+            (_, Some(Purity::Pure)) => Some(Limit::Pure),
             (_, purity) => purity.map(|_| Limit::Readonly),
         };
         Some((symbol.kind()?, limit))
@@ -77,7 +73,10 @@ impl Checker {
             "an `asm` body holds instructions and nothing else"
         );
         let dialect = kind.dialect();
-        if kind.has(Trait::NoMemoryEffect) && dialect != "kernel" && dialect != "check" {
+        if kind.has(Trait::NoMemoryEffect)
+            && dialect != Dialect::Kernel
+            && dialect != Dialect::Check
+        {
             return Ok(());
         }
 
@@ -85,12 +84,12 @@ impl Checker {
         let is_test = matches!(symbol, Some(Kind::CheckCase | Kind::CheckScenario));
         ensure!(
             self,
-            dialect != "check" || is_test,
+            dialect != Dialect::Check || is_test,
             "must stand in a `check.case` or a `check.scenario`"
         );
         ensure!(
             self,
-            !kind.launches() || symbol != Some(Kind::KernelDef),
+            !kind.has(Trait::Launches) || symbol != Some(Kind::KernelDef),
             "cannot stand in a kernel"
         );
         ensure!(
@@ -112,14 +111,14 @@ impl Checker {
     /// A call is judged with its callee, in `uses`.
     fn effects(self, limit: Limit) -> Checked {
         let kind = self.kind;
-        let is_exempt = kind.dialect() == "sanitizer"
+        let is_exempt = kind.dialect() == Dialect::Sanitizer
             || matches!(kind, Kind::CfgBind | Kind::ScfScheduleFence)
 // They touch no memory, and the language counts them as pure.
 || matches!(kind, Kind::VectorMma | Kind::VectorFragmentRepack)
-            || kind.launches() && limit == Limit::CommandProgram;
+            || kind.has(Trait::Launches) && limit == Limit::CommandProgram;
         let effect = if kind.has(Trait::Convergent) {
             "needs the other invocations"
-        } else if kind.has(Trait::Writes) || kind.launches() {
+        } else if kind.has(Trait::Writes) || kind.has(Trait::Launches) {
             "writes memory"
         } else if kind.has(Trait::Reads) && !limit.allows_reads() {
             "reads memory"

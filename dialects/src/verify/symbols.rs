@@ -1,7 +1,7 @@
 //! The ops that define or declare a symbol.
 
 use super::{Checked, Checker, control::arguments, types::label};
-use crate::{Attr, AttrValue, Field, Kind, Ty};
+use crate::{Attr, AttrValue, Dialect, Field, Kind, Ty};
 
 const TARGET_NUMBERS: &str = "subgroup_size index_bitwidth offset_bitwidth default_pointer_bitwidth \
     max_workgroup_size_x max_workgroup_size_y max_workgroup_size_z max_flat_workgroup_size \
@@ -90,7 +90,7 @@ impl Checker {
 
     fn typed_symbol(self) -> Checked {
         let (parts, value) = (self.op.returns(), self.op.attr(Field::Value));
-        let is_config = self.kind.dialect() == "config";
+        let is_config = self.kind.dialect() == Dialect::Config;
         if is_config || parts.is_empty() {
             self.counts("type", parts.len(), 1)?;
         }
@@ -130,7 +130,8 @@ impl Checker {
             _ => processor == "reference",
         };
         ensure!(self, is_plausible, "unknown processor `{processor}`");
-        let options = self.op.attr(Field::Options).and_then(Attr::entries);
+        let options = self.op.attr(Field::Options);
+        let options = options.as_ref().and_then(Attr::entries);
         for (key, value) in options.into_iter().flatten() {
             if key == "processor_mode" && self.kind == Kind::AmdgpuTarget {
                 ensure!(

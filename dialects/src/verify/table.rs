@@ -2,7 +2,8 @@
 
 use super::{Checked, Checker, types::outline};
 use crate::{
-    Attr, AttrValue, Field, Flags, Kind, Literal, Scalar, ShapedKind, Term, Trait, Ty, Value,
+    Attr, AttrValue, Dialect, Field, Flags, Kind, Literal, Scalar, ShapedKind, Term, Trait, Ty,
+    Value,
     ops::{Arity, AttrDef, AttrShape, Constraint, Group, structural},
 };
 use smallvec::SmallVec;
@@ -68,7 +69,7 @@ fn is_spellable(value: &AttrValue) -> bool {
 impl AttrDef {
     fn admits(&self, value: Attr) -> bool {
         let is_integer = |it: Attr| matches!(it.literal(), Some(Literal::Int(_)));
-        let string = || value.text().filter(|_| value.symbol().is_none());
+        let string = || value.as_str().filter(|_| value.symbol().is_none());
         let compound = |wanted: fn(&AttrValue) -> bool| {
             let decoded = value.decode();
             wanted(&decoded) && is_spellable(&decoded)
@@ -196,7 +197,8 @@ impl Checker {
         let terms = def.operands.iter().find(|it| it.arity == Arity::Terms);
         let mut structure = Structure::default();
         let mut required = def.attributes.iter().filter(|it| !it.optional).count();
-        for (name, value) in self.op.attributes().entries().into_iter().flatten() {
+        let attributes = self.op.attributes();
+        for (name, value) in attributes.entries().into_iter().flatten() {
             if let Some(declared) = def.attributes.iter().find(|it| it.field.name() == name) {
                 ensure!(
                     self,
@@ -220,8 +222,8 @@ impl Checker {
                 "sym_visibility" if self.kind.has(Trait::Symbol) => ensure!(
                     self,
                     match self.op.is_set(Field::Public) {
-                        true => value.text() == Some("public"),
-                        false => matches!(value.text(), Some("private" | "nested")),
+                        true => value.as_str() == Some("public"),
+                        false => matches!(value.as_str(), Some("private" | "nested")),
                     },
                     "`sym_visibility` must agree with whether the symbol is `public`"
                 ),
@@ -248,7 +250,8 @@ impl Checker {
         sizes: &[usize],
         mut values: impl Iterator<Item = Value>,
     ) -> Checked {
-        let is_per_lane = self.kind.def().lanewise.is_some() && self.kind.dialect() == "vector";
+        let is_per_lane =
+            self.kind.def().lanewise.is_some() && self.kind.dialect() == Dialect::Vector;
         for (group, &size) in groups.iter().zip(sizes) {
             // The arguments of an instruction are registers, where other terms are indices.
             let constraint = match self.kind {

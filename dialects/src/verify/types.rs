@@ -3,7 +3,7 @@
 use super::{Checked, Checker};
 use crate::{
     Attachment, Field, Kind, Literal, Predicate, Relation, Scalar, Shaped, ShapedKind, Term, Ty,
-    Value, limits,
+    Value, limits, words::Word,
 };
 
 /// The type with the value itself in each dynamic slot: cheap, and enough to classify it.
@@ -316,14 +316,14 @@ impl Checker {
     }
 
     /// Checks that an enum, if it is present, is one of the cases that this op allows.
-    pub(super) fn one_of(self, field: Field, allowed: &[&str]) -> Checked {
-        let word = self.op.text(field).unwrap_or(allowed[0]);
+    pub(super) fn one_of<T: Word>(self, field: Field, allowed: &[T]) -> Checked {
+        let word = T::at(self.op, field).unwrap_or(allowed[0]);
         ensure!(
             self,
             allowed.contains(&word),
             "`{}` cannot be `{word}` here, only `{}`",
             field.name(),
-            allowed.join("`, `")
+            Vec::from_iter(allowed.iter().map(T::to_string)).join("`, `")
         );
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! References to symbols: their kinds and their signatures.
 
 use super::{Checked, Checker, control::arguments, placement::Limit};
-use crate::{Field, Kind, Op, ShapedKind, Ty, Value};
+use crate::{Dialect, Field, Kind, Op, ShapedKind, Ty, Value, words::Purity};
 
 const FUNCTION: &[Kind] = &[Kind::FuncDef, Kind::FuncDecl];
 const KERNEL: &[Kind] = &[Kind::KernelDef, Kind::KernelDecl];
@@ -55,7 +55,7 @@ impl Checker {
     /// Both the op and the symbol have been checked on their own.
     pub(super) fn symbol_use(self, field: Field, symbol: Op) -> Checked {
         let name = self.op.word(field);
-        self.refers_to(field, name, symbol).map_err(|error| {
+        self.refers_to(field, &name, symbol).map_err(|error| {
             error.with_note(symbol.loc().span(), format!("`@{name}` is declared here"))
         })
     }
@@ -110,12 +110,12 @@ impl Checker {
     }
 
     fn purity(self, name: &str, callee: Op) -> Checked {
-        let (claimed, promised) = (self.op.text(Field::Purity), callee.text(Field::Purity));
+        let (claimed, promised) = (Purity::find(self.op), Purity::find(callee));
         // An application may claim it of whichever provider is chosen.
         if let Some(claimed) = claimed.filter(|_| self.kind != Kind::TemplateApply) {
             ensure!(
                 self,
-                promised == Some("pure") || promised == Some(claimed),
+                promised == Some(Purity::Pure) || promised == Some(claimed),
                 "the call is `{claimed}`, but `@{name}` is not"
             );
         }
@@ -129,7 +129,7 @@ impl Checker {
             may_command
                 || claimed
                     .or(promised)
-                    .is_some_and(|it| it == "pure" || limit.allows_reads()),
+                    .is_some_and(|it| it == Purity::Pure || limit.allows_reads()),
             "`@{name}` is not `pure`, as {} needs it to be",
             limit.describe()
         );
@@ -155,7 +155,7 @@ impl Checker {
         context: (&[Value], &[Value]),
     ) -> Checked {
         self.counts(what, given.len(), formals.len())?;
-        let is_test = self.kind.dialect() == "check";
+        let is_test = self.kind.dialect() == Dialect::Check;
         let formals = given.iter().zip(formals).map(|(&actual, &formal)| {
             let stands_in = match (actual.ty().shaped().map(|it| it.kind), formal.ty()) {
                 (Some(ShapedKind::View | ShapedKind::Tensor), Ty::Buffer) => true,

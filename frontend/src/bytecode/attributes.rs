@@ -4,7 +4,7 @@ use super::{
     cursor::{Cursor, Read, Unreadable, entry, require},
     tables::{Stored, Tables},
 };
-use loom_dialects::{Attr, AttrValue, Ctx, Loc, Scalar, Type, limits};
+use loom_dialects::{Attr, AttrValue, Ctx, Loc, Scalar, Text, Type, limits};
 use rustc_hash::FxHashSet;
 
 /// The codes of MLIR's builtin attributes.
@@ -88,7 +88,7 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    fn string(&mut self, cursor: &mut Cursor) -> Read<&'static str> {
+    fn string(&mut self, cursor: &mut Cursor) -> Read<Text> {
         (self.attr(cursor)?.text()).ok_or(Unreadable::Damaged("a name is no string"))
     }
 
@@ -129,12 +129,14 @@ impl<'a> Attributes<'a> {
                 let mut keys = FxHashSet::default();
                 let is_sound = entries
                     .iter()
-                    .all(|it| !it.0.is_empty() && keys.insert(it.0));
+                    .all(|it| !it.0.is_empty() && keys.insert(it.0.clone()));
                 require(is_sound, "a key is empty or repeated")?;
-                ctx.dict(&entries)
+                ctx.dict(&Vec::from_iter(
+                    entries.iter().map(|(key, value)| (key.as_str(), *value)),
+                ))
             }
             code::STRING => ctx.string(entry(&self.tables.strings, cursor.integer()?)?),
-            code::SYMBOL => ctx.symbol(self.string(cursor)?),
+            code::SYMBOL => ctx.symbol(&self.string(cursor)?),
             code::UNIT => ctx.unit(),
             code::INTEGER => integer(self.ty(cursor.integer()?)?, cursor)?,
             code::FLOAT => float(self.ty(cursor.integer()?)?, cursor)?,
@@ -150,7 +152,7 @@ impl<'a> Attributes<'a> {
         };
         Ok(match code {
             code::CALL_SITE => self.loc(cursor)?.inlined_at(self.loc(cursor)?),
-            code::POINT => ctx.point_loc(self.string(cursor)?, (number(cursor)?, number(cursor)?)),
+            code::POINT => ctx.point_loc(&self.string(cursor)?, (number(cursor)?, number(cursor)?)),
             code::RANGE => {
                 let file = self.string(cursor)?;
                 let (start, end) = match cursor.list::<_, Vec<_>>(number)?[..] {
@@ -161,14 +163,14 @@ impl<'a> Attributes<'a> {
                     [line, column, end_line, end] => ((line, column), (end_line, end)),
                     _ => return Err(Unreadable::Damaged("a range has too many parts")),
                 };
-                ctx.range_loc(file, start, end)
+                ctx.range_loc(&file, start, end)
             }
             code::FUSED | code::FUSED_WITH_METADATA => {
                 let parts: Vec<_> = cursor.list(|it| self.loc(it))?;
                 let metadata = (code == code::FUSED_WITH_METADATA).then(|| self.attr(cursor));
                 ctx.fused_loc(&parts, metadata.transpose()?)
             }
-            code::NAMED => ctx.named_loc(self.string(cursor)?, self.loc(cursor)?),
+            code::NAMED => ctx.named_loc(&self.string(cursor)?, self.loc(cursor)?),
             code::UNKNOWN => ctx.unknown_loc(),
             _ => return Err(foreign_attribute()),
         })

@@ -61,7 +61,7 @@ pub fn load_bytecode<'c>(
     bytes: &[u8],
 ) -> Result<Module<'c>, Diagnostics> {
     crate::check_size(name, bytes)?;
-    verified(name, read(Ctx::of(context), bytes))
+    verified(name, read(context, bytes))
 }
 
 /// [`load_bytecode`], for the MLIR tools. A file that holds more than Loom goes to MLIR's reader,
@@ -71,7 +71,7 @@ pub fn load_any_bytecode<'c>(
     name: &str,
     bytes: &[u8],
 ) -> Result<Module<'c>, Diagnostics> {
-    match read(Ctx::of(context), bytes) {
+    match read(context, bytes) {
         Err(Unreadable::Foreign(_)) => {
             Op::parse_module(context, bytes, name).map_err(|failure| invalid(name, failure))
         }
@@ -91,12 +91,13 @@ fn invalid(name: &str, mut failure: Diagnostics) -> Diagnostics {
     failure
 }
 
-fn read<'c>(ctx: Ctx, bytes: &[u8]) -> Read<Module<'c>> {
+fn read<'c>(context: &'c Context, bytes: &[u8]) -> Read<Module<'c>> {
+    let ctx = Ctx::of(context);
     let tables = Tables::read(sections(bytes)?)?;
     ctx.load_loom_dialects();
     // It holds the stand-ins that a half-read module uses, and so is dropped last.
-    let scratch = Op::new_module(ctx.unknown_loc());
-    let module = Op::new_module(ctx.unknown_loc());
+    let scratch = Op::new_module(context, ctx.unknown_loc());
+    let module = Op::new_module(context, ctx.unknown_loc());
     // What MLIR says of a damaged type would not help the user.
     let (outcome, _) = capture_diagnostics(ctx, || {
         let attributes = Attributes::new(ctx, &tables, bytes.len())?;

@@ -24,7 +24,18 @@ struct Head {
     kind: Option<Kind>,
     parts: u8,
     loc: Loc,
-    attributes: SmallVec<[(&'static str, Attr); 4]>,
+    /// A dictionary.
+    attributes: Option<Attr>,
+}
+
+impl Head {
+    fn entries(&self) -> SmallVec<[(&str, Attr); 4]> {
+        self.attributes
+            .iter()
+            .flat_map(Attr::entries)
+            .flatten()
+            .collect()
+    }
 }
 
 /// The region that is being read.
@@ -69,7 +80,7 @@ impl<'a> Reader<'a> {
             return Err(Unreadable::Foreign("an op outside a module".into()));
         }
         module.set_loc(head.loc);
-        for (name, value) in head.attributes {
+        for (name, value) in head.entries() {
             module.set_named_attr(name, Some(value));
         }
         // Its properties are a name and a visibility, neither of which a Loom module has.
@@ -91,12 +102,12 @@ impl<'a> Reader<'a> {
             kind: entry(&self.tables.kinds, cursor.integer()?)?,
             parts: cursor.byte()?,
             loc: self.attributes.loc(cursor)?,
-            attributes: SmallVec::new(),
+            attributes: None,
         };
         if head.parts & has::ATTRIBUTES != 0 {
-            let entries = self.attributes.attr(cursor)?.entries();
-            (head.attributes)
-                .extend(entries.ok_or(Unreadable::Damaged("an op has no dictionary"))?);
+            let attributes = self.attributes.attr(cursor)?;
+            require(attributes.entries().is_some(), "an op has no dictionary")?;
+            head.attributes = Some(attributes);
         }
         Ok(head)
     }
@@ -134,7 +145,7 @@ impl<'a> Reader<'a> {
         let state = OpState {
             loc: head.loc,
             operands: &operands,
-            attributes: &head.attributes,
+            attributes: &head.entries(),
             results: &results,
             successors: &successors,
             regions: self.claim(regions)?,

@@ -76,7 +76,7 @@ pub fn read<'c>(
     let ctx = Ctx::of(context);
     ctx.load_loom_dialects();
     let loc = ctx.range_loc(file, (1, 1), (1, 1));
-    let (module, scratch) = (Op::new_module(loc), Op::new_module(loc));
+    let (module, scratch) = (Op::new_module(context, loc), ctx.scratch_module(loc));
     let root = Op::of_module(&module);
     let mut parser = Parser::new(Op::of_module(&scratch), file, text);
     parser.trail = trail;
@@ -106,7 +106,7 @@ pub fn read<'c>(
 
 /// Reads one attribute in Loom's syntax, such as the value of a configuration binding.
 pub fn parse_attribute(ctx: Ctx, text: &str) -> Result<AttrValue, Diagnostics> {
-    let scratch = Op::new_module(ctx.unknown_loc());
+    let scratch = ctx.scratch_module(ctx.unknown_loc());
     let mut parser = Parser::new(Op::of_module(&scratch), "<attribute>", text);
     let value = parser.attribute_value(0).and_then(|value| {
         parser.expect_class(Class::End, "the end of the attribute")?;

@@ -14,9 +14,9 @@ impl Printer {
             return self.joined(op.operands(), Self::value);
         }
         let mnemonic = op.text(Field::Mnemonic).unwrap_or_default();
-        self.out += mnemonic;
+        self.out += &mnemonic;
         let arguments = op.terms(Field::Arguments);
-        match (mnemonic, &arguments[..]) {
+        match (mnemonic.as_str(), &arguments[..]) {
             ("concat", _) => self.enclosed(('(', ')'), arguments, Self::term),
             ("slice", &[source, offset]) => {
                 self.out.push(' ');

@@ -173,11 +173,11 @@ impl Printer {
         match def.shape {
             _ if def.field == Field::SymName => {
                 self.out.push('@');
-                self.out += value.text().unwrap_or_default();
+                self.out += &value.text().unwrap_or_default();
             }
             AttrShape::Unit => self.out += def.field.name(),
             AttrShape::Word | AttrShape::Enum | AttrShape::Flags => {
-                self.out += value.text().unwrap_or_default();
+                self.out += &value.text().unwrap_or_default();
             }
             AttrShape::Bytes
                 if Extra::Utf8.is_in(subject.notes)

@@ -54,7 +54,7 @@ impl Printer {
                 self.joined(arguments.into_iter().take(1), Self::definition);
             }
             Piece::Named => self.enclosed(('{', '}'), op.named_operands(), |p, (key, value)| {
-                p.out += key;
+                p.out += &key;
                 p.out += " = ";
                 p.typed(value, " : ");
             }),

@@ -1,7 +1,11 @@
 //! Kernels, their coordinates and their collectives.
 
 use super::{Raised, Raiser, neighbour, type_of, unsupported};
-use loom_dialects::{Attr, Builder, Field, Kind, Mapping, Op, Ty, Value, ops::marks};
+use loom_dialects::{
+    Attr, Builder, Field, Kind, Mapping, Op, Ty, Value,
+    ops::marks,
+    words::{Ordering, Scope},
+};
 
 /// The case of one of MLIR's enums: the last word of `#gpu<dim x>` or `#vector.kind<add>`.
 pub fn enum_case(op: Op, attribute: &str) -> Option<String> {
@@ -28,10 +32,10 @@ pub fn combiner(op: Op, attribute: &str, ty: &Ty) -> Raised<String> {
 
 /// Makes the `kernel.def` for a `gpu.func`, before its container.
 pub fn kernel(function: Op, container: Op) -> Raised {
-    let mut name = function.symbol_name().unwrap_or_default().to_owned();
+    let mut name = function.symbol_name().unwrap_or_default().to_string();
     let export = name.clone();
     // Outlining gives a `gpu.module` the name of its kernel.
-    while container.symbol_name() == Some(&name) || neighbour(container, &name).is_some() {
+    while container.is_named(&name) || neighbour(container, &name).is_some() {
         name += ".raised";
     }
     let old = function
@@ -141,8 +145,8 @@ impl Raiser {
                 for space in ["workgroup", "global"] {
                     let barrier = self.b.op(Kind::KernelBarrier).set(Field::Space, space);
                     barrier
-                        .set(Field::Scope, "workgroup")
-                        .set(Field::Ordering, "acq_rel")
+                        .set(Field::Scope, Scope::Workgroup)
+                        .set(Field::Ordering, Ordering::AcqRel)
                         .finish();
                 }
                 return Ok(());

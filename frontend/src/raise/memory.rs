@@ -3,7 +3,9 @@
 use super::{Raised, Raiser, type_of, unsupported};
 use loom_dialects::{
     Attachment, Attr, EncodingRole, Field, Kind, Literal, Op, OpBuilder, Scalar, Shaped,
-    ShapedKind, Term, Terms, Ty, Value, ir::StridedLayout,
+    ShapedKind, Term, Terms, Ty, Value,
+    ir::StridedLayout,
+    words::{Ordering, Scope},
 };
 
 /// What a memref stands for. The offset and the strides count elements.
@@ -256,8 +258,8 @@ impl Raiser {
             .value(Field::Value, self.get(op.operand(0)));
         let update = update
             .set(Field::Kind, *kind)
-            .set(Field::Ordering, "acq_rel");
-        self.define(op, update.set(Field::Scope, "system").finish_as(&ty))
+            .set(Field::Ordering, Ordering::AcqRel);
+        self.define(op, update.set(Field::Scope, Scope::System).finish_as(&ty))
     }
 
     fn subview(&mut self, op: Op) -> Raised {

@@ -69,7 +69,7 @@ fn neighbour(container: Op, name: &str) -> Option<Op> {
 /// Copies a Loom symbol out of a `gpu.module`, which is a symbol table of its own.
 fn hoist(symbol: Op, container: Op) -> Raised {
     let name = symbol.word(Field::SymName);
-    match neighbour(container, name) {
+    match neighbour(container, &name) {
         None => _ = Builder::before(container).clone_op(symbol, &mut Mapping::default()),
         Some(_) if symbol.has(Trait::Declaration) => {}
         Some(other) => {

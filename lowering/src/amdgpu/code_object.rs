@@ -9,7 +9,7 @@ use crate::{
     KernelInfo, Resources,
     foreign::{self, LlvmError},
 };
-use loom_dialects::{Attr, Block, Diagnostic, Op};
+use loom_dialects::{Attr, Block, Diagnostic, Op, Text};
 use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol,
     elf::SectionHeader64,
@@ -30,12 +30,12 @@ pub const DESCRIPTION: &str = "loom.metadata";
 
 /// What the metadata says of a kernel beyond what LLVM knows.
 pub struct Description {
-    name: &'static str,
+    name: Text,
     argument_bytes: i64,
     /// The name and the alignment of each.
-    arguments: Vec<(&'static str, i64)>,
+    arguments: Vec<(Text, i64)>,
     /// The checks, and how they report.
-    pub sanitizer: Option<(&'static str, &'static str)>,
+    pub sanitizer: Option<(Text, Text)>,
 }
 
 /// `kernels` are in the order of their functions in `lowered`.
@@ -114,9 +114,9 @@ fn amend<'a>(
         used.push(resources(entry)?);
         describe_arguments(entry, kernel)?;
         remove(entry, ".workgroup_processor_mode");
-        if let Some((checks, reporting)) = kernel.sanitizer {
-            set(entry, "loom.sanitizer", checks.into());
-            set(entry, "loom.sanitizer_reporting", reporting.into());
+        if let Some((checks, reporting)) = &kernel.sanitizer {
+            set(entry, "loom.sanitizer", checks.as_str().into());
+            set(entry, "loom.sanitizer_reporting", reporting.as_str().into());
         }
         let descriptor = file.symbol_by_name(&format!("{}.kd", kernel.name))?;
         let start = file
@@ -164,11 +164,11 @@ fn resources(entry: &mut Value) -> Option<Resources> {
 fn describe_arguments(entry: &mut Value, kernel: &Description) -> Option<()> {
     set(entry, ".kernarg_segment_size", kernel.argument_bytes.into());
     set(entry, ".kernarg_segment_align", 8.into());
-    for (stored, &(name, alignment)) in items(field(entry, ".args")?)?
+    for (stored, &(ref name, alignment)) in items(field(entry, ".args")?)?
         .iter_mut()
         .zip(&kernel.arguments)
     {
-        set(stored, ".name", name.into());
+        set(stored, ".name", name.as_str().into());
         set(stored, ".align", alignment.into());
     }
     Some(())

@@ -57,7 +57,7 @@ impl Emission {
             return Ok(second);
         }
         for (function, scheduler) in retried {
-            set_scheduler(function, scheduler);
+            set_scheduler(function, &scheduler);
         }
         Ok(first)
     }

@@ -5,9 +5,9 @@ use super::kernel::Kernel;
 use crate::{
     emit::Emitter,
     foreign,
-    machine::{Coordinate, Machine, Space},
+    machine::{AddressSpace, Coordinate, Machine},
 };
-use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Type, Value};
+use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Text, Type, Value};
 
 /// Inputs that no kernel of ours reads. Without the first there are no hidden arguments.
 const UNUSED_INPUTS: [&str; 12] = [
@@ -50,7 +50,7 @@ impl Kernel {
         let word = ctx.scalar_type(Scalar::I32);
         let parameters: Vec<_> = (signature.arguments.iter())
             .map(|argument| match (argument.ty, argument.size) {
-                (None, _) => foreign::pointer_type(ctx, self.address_space(Space::Global)),
+                (None, _) => foreign::pointer_type(ctx, self.address_space(AddressSpace::Global)),
                 (_, 4) => word,
                 // An `i64` would be aligned to 8, and the ABI aligns it to 4.
                 _ => foreign::array_type(word, 2),
@@ -140,13 +140,13 @@ impl Kernel {
 }
 
 /// Changes the scheduler of a finished function, and returns the one that it had.
-pub(super) fn set_scheduler(function: Op, scheduler: &str) -> &'static str {
-    let (ctx, mut old) = (function.ctx(), "");
+pub(super) fn set_scheduler(function: Op, scheduler: &str) -> Text {
+    let (ctx, mut old) = (function.ctx(), Text::default());
     let entries = function.named_attr("passthrough").and_then(Attr::elements);
     let entries = entries.into_iter().flatten().map(|entry| {
         let words: Vec<_> = entry.elements().into_iter().flatten().collect();
         match words[..] {
-            [key, value] if key.text() == Some(SCHEDULER) => {
+            [key, value] if key.as_str() == Some(SCHEDULER) => {
                 old = value.text().unwrap_or_default();
                 ctx.array(&[key, ctx.string(scheduler)])
             }

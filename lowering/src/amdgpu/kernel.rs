@@ -5,12 +5,15 @@ use crate::{
     Target,
     emit::{AccessOptions, Emitter},
     foreign,
-    machine::{Addressing, Coordinate, Machine, Ordering, Reduction, Scope, Signature, Space},
+    machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
     matrix::Product,
     native::Native,
     walk::WORKGROUP_ALIGNMENT,
 };
-use loom_dialects::{Builder, Op, Scalar, Value};
+use loom_dialects::{
+    Builder, Op, Scalar, Value,
+    words::{Ordering, Scope},
+};
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
 
@@ -47,7 +50,7 @@ impl Kernel {
     }
 
     fn packet_field(&self, e: &Emitter, position: usize, element: Scalar) -> Value {
-        let constant = e.pointer_ty(self.address_space(Space::Constant));
+        let constant = e.pointer_ty(self.address_space(AddressSpace::Constant));
         let packet = e.intrinsic("llvm.amdgcn.dispatch.ptr", &[], constant);
         let options = AccessOptions {
             invariant: true,
@@ -83,9 +86,9 @@ impl Kernel {
     }
 
     /// A fence that waits for no access to global memory, if `space` is the workgroup's.
-    fn fence_on(&self, e: &Emitter, ordering: Ordering, scope: Scope, space: Space) {
+    fn fence_on(&self, e: &Emitter, ordering: Ordering, scope: Scope, space: AddressSpace) {
         let fence = e.fence(ordering, scope);
-        if space == Space::Workgroup {
+        if space == AddressSpace::Workgroup {
             let tag = foreign::memory_model_tag(e.ctx(), "amdgpu-synchronize-as", "local");
             fence.set_named_attr("llvm.mmra", Some(tag));
         }
@@ -113,7 +116,7 @@ impl Machine for Kernel {
         }
         if self.has_workgroup_memory.get() {
             let storage = foreign::array_type(ctx.scalar_type(Scalar::I8), workgroup_bytes);
-            let space = self.address_space(Space::Workgroup).into();
+            let space = self.address_space(AddressSpace::Workgroup).into();
             let attrs = [
                 ("sym_name", ctx.string(&self.workgroup_global())),
                 ("global_type", foreign::type_attr(storage)),
@@ -165,23 +168,23 @@ impl Machine for Kernel {
         }
     }
 
-    fn address_space(&self, space: Space) -> u32 {
+    fn address_space(&self, space: AddressSpace) -> u32 {
         match space {
-            Space::Generic => 0,
-            Space::Global => 1,
-            Space::Workgroup => 3,
-            Space::Constant => 4,
-            Space::Private => 5,
+            AddressSpace::Generic => 0,
+            AddressSpace::Global => 1,
+            AddressSpace::Workgroup => 3,
+            AddressSpace::Constant => 4,
+            AddressSpace::Private => 5,
         }
     }
 
-    fn addressing(&self, space: Space) -> Addressing {
+    fn addressing(&self, space: AddressSpace) -> Addressing {
         match space {
-            Space::Workgroup | Space::Private => Addressing::Narrow,
-            Space::Global | Space::Constant => Addressing::SharedBase {
+            AddressSpace::Workgroup | AddressSpace::Private => Addressing::Narrow,
+            AddressSpace::Global | AddressSpace::Constant => Addressing::SharedBase {
                 reach: self.gpu.offset_reach,
             },
-            Space::Generic => Addressing::Wide,
+            AddressSpace::Generic => Addressing::Wide,
         }
     }
 
@@ -189,7 +192,7 @@ impl Machine for Kernel {
         self.has_workgroup_memory.set(true);
         e.address_of(
             &self.workgroup_global(),
-            self.address_space(Space::Workgroup),
+            self.address_space(AddressSpace::Workgroup),
         )
     }
 
@@ -203,7 +206,7 @@ impl Machine for Kernel {
         }
     }
 
-    fn barrier(&self, e: &Emitter, scope: Scope, space: Space, ordering: Ordering) {
+    fn barrier(&self, e: &Emitter, scope: Scope, space: AddressSpace, ordering: Ordering) {
         // LLVM would put off the arithmetic of one phase until after later ones have loaded theirs,
         // and run out of registers.
         if scope == Scope::Workgroup {

@@ -7,6 +7,7 @@ use crate::{
     machine::{Coordinate, Machine, Reduction},
     walk::{combine_numbers, identity, map_words},
 };
+use loom_dialects::words::IntPredicate::{Eq, Ult};
 use loom_dialects::{Scalar, Value};
 
 /// DPP controls.
@@ -102,7 +103,7 @@ impl Kernel {
         });
         let distance = e.xori(lane, self.coordinate(e, Coordinate::Lane));
         e.select(
-            e.cmpi("ult", distance, e.i32(32)),
+            e.cmpi(Ult, distance, e.i32(32)),
             permuted(address, word),
             far,
         )
@@ -113,7 +114,7 @@ impl Kernel {
         let bounds = [0, self.signature().subgroup_size.into(), 1].map(|it| e.i32(it));
         e.count(bounds, &[word], |e, source, found| {
             let offered = self.broadcast(e, word, source);
-            vec![e.select(e.cmpi("eq", lane, source), offered, found[0])]
+            vec![e.select(e.cmpi(Eq, lane, source), offered, found[0])]
         })[0]
     }
 

@@ -19,7 +19,7 @@ pub fn control(processor: &Gpu, e: &Emitter, instruction: Op) -> Option<Vec<Valu
         .iter()
         .map(|(key, value)| Some((key.as_str(), value.int()?)));
     let fields: Vec<(&str, i64)> = fields.collect::<Option<_>>()?;
-    let wait = match (instruction.word(Field::Mnemonic), &fields[..]) {
+    let wait = match (instruction.word(Field::Mnemonic).as_str(), &fields[..]) {
         ("s_sendmsg_rtn_b32", &[("message", message)]) if QUERIES.contains(&message) => {
             let name = "llvm.amdgcn.s.sendmsg.rtn";
             return Some(vec![e.intrinsic(

@@ -15,6 +15,7 @@ use crate::{
     foreign,
     machine::Machine,
 };
+use loom_dialects::words::IntPredicate::Eq;
 use loom_dialects::{Block, Builder, Ctx, Diagnostic, Op, Scalar, Ty, Type, Value};
 
 /// A parameter or a result. Its *parts* are the plain values that carry it in lowered code.
@@ -156,7 +157,7 @@ pub fn null(e: &Emitter) -> Value {
 }
 
 pub fn is_null(e: &Emitter, pointer: Value) -> Value {
-    e.cmpi("eq", to_bits(e, pointer), e.i64(0))
+    e.cmpi(Eq, to_bits(e, pointer), e.i64(0))
 }
 
 /// The `loom_storage *` of the current function.

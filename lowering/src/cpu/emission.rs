@@ -39,7 +39,7 @@ impl Generator for Emission {
         let lacks = |name| lowered.error(format!("the lowered module has no valid `{name}`"));
         if format == Format::Header {
             let declarations = lowered.named_attr(DECLARATIONS).and_then(Attr::text);
-            let header = header::whole(declarations.ok_or_else(|| lacks(DECLARATIONS))?);
+            let header = header::whole(&declarations.ok_or_else(|| lacks(DECLARATIONS))?);
             return Ok(header.into_bytes().into());
         }
         self.0

@@ -13,7 +13,9 @@ use crate::{
     machine::{Machine, Signature},
     walk::{self, KernelState, Prototypes, Symbols},
 };
-use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Op, Scalar, Value};
+use loom_dialects::{
+    Block, Builder, Diagnostic, Field, Kind, Op, Scalar, Text, Value, words::Convention,
+};
 use loom_passes::{Entry, Range};
 use rustc_hash::FxHashSet;
 
@@ -30,7 +32,7 @@ pub struct Interface {
 const LIBRARY_NAMES: [&str; 5] = [ALLOCATOR, "free", "memcpy", "memmove", "memset"];
 const RESERVED_PREFIXES: [&str; 4] = ["loom_", "loom.", "llvm.", "."];
 
-fn callees(symbol: Op) -> Vec<&'static str> {
+fn callees(symbol: Op) -> Vec<Text> {
     let mut names = Vec::new();
     symbol.walk(&mut |op| names.extend(op.is(Kind::FuncCall).then(|| op.word(Field::Callee))));
     names
@@ -79,13 +81,13 @@ fn host_functions(module: Op, symbols: &Symbols) -> Vec<(Op, Linkage)> {
     let others = |op: Op| {
         callees(op)
             .into_iter()
-            .filter(move |name| Some(*name) != op.symbol_name())
+            .filter(move |name| !op.is_named(name))
     };
     let called: FxHashSet<_> = module.body().ops().flat_map(others).collect();
     let has_kernels = module.body().ops().any(|op| op.is(Kind::KernelDef));
     let is_root = |op: &Op| {
         op.is(Kind::FuncDef)
-            && (!called.contains(op.word(Field::SymName))
+            && (!called.contains(&op.word(Field::SymName))
                 || op.is_set(Field::Public) && !has_kernels)
     };
     let mut found: Vec<_> = module
@@ -106,7 +108,10 @@ fn host_functions(module: Op, symbols: &Symbols) -> Vec<(Op, Linkage)> {
     }
     let mut next = 0;
     while let Some(&(caller, _)) = found.get(next) {
-        for callee in callees(caller).into_iter().map(|name| symbols.source[name]) {
+        for callee in callees(caller)
+            .into_iter()
+            .map(|name| symbols.source[&name])
+        {
             if found.iter().all(|it| it.0 != callee) {
                 found.push((
                     callee,
@@ -173,7 +178,7 @@ pub fn lower(
     state.host = Some(&prototypes);
     for &(function, linkage) in functions.iter().filter(|it| it.0.is(Kind::FuncDef)) {
         let (prototype, at) = (
-            &prototypes[function.word(Field::SymName)],
+            &prototypes[&function.word(Field::SymName)],
             at.with_loc(function.loc()),
         );
         walk::lower_host_function(
@@ -209,12 +214,12 @@ pub fn lower(
         let handlers = functions
             .iter()
             .map(|it| it.0)
-            .filter(|it| it.text(Field::Convention) == Some(event.convention));
+            .filter(|it| Convention::find(*it) == Some(event.convention));
         event.define(
             at,
             &machine,
             &handlers
-                .map(|it| (it, &prototypes[it.word(Field::SymName)]))
+                .map(|it| (it, &prototypes[&it.word(Field::SymName)]))
                 .collect::<Vec<_>>(),
         )?;
     }
@@ -262,7 +267,7 @@ impl Interface {
 
 /// The loading or the unloading of an object.
 struct Event {
-    convention: &'static str,
+    convention: Convention,
     /// Runs the handlers. [`super::Library`] calls it, since ORC does not read `section`.
     symbol: &'static str,
     section: &'static str,
@@ -270,12 +275,12 @@ struct Event {
 
 impl Event {
     const LOAD: Self = Self {
-        convention: "initializer",
+        convention: Convention::Initializer,
         symbol: symbols::INITIALIZE,
         section: ".init_array",
     };
     const UNLOAD: Self = Self {
-        convention: "deinitializer",
+        convention: Convention::Deinitializer,
         symbol: symbols::FINALIZE,
         section: ".fini_array",
     };

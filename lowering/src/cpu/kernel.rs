@@ -10,10 +10,13 @@ use super::{
 use crate::{
     emit::{AccessOptions, Emitter, Function},
     foreign,
-    machine::{Addressing, Coordinate, Machine, Ordering, Reduction, Scope, Signature, Space},
+    machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
     matrix::Product,
 };
-use loom_dialects::{AttrValue, Builder, Field, Flags, Op, Scalar, Type, Value};
+use loom_dialects::{
+    AttrValue, Builder, Field, Flags, Op, Scalar, Type, Value,
+    words::{Ordering, Scope},
+};
 use std::cell::{Cell, RefCell};
 
 /// The message of `s_sendmsg_rtn` that asks for the clock.
@@ -119,7 +122,7 @@ impl Kernel {
         let function = Function::new(self, body);
         for op in body.ops().filter(|op| polls(*op)) {
             let e = function.emitter(Builder::before(op));
-            self.barrier(&e, Scope::Workgroup, Space::Global, Ordering::AcqRel);
+            self.barrier(&e, Scope::Workgroup, AddressSpace::Global, Ordering::AcqRel);
         }
     }
 
@@ -192,11 +195,11 @@ impl Machine for Kernel {
         }
     }
 
-    fn address_space(&self, _space: Space) -> u32 {
+    fn address_space(&self, _space: AddressSpace) -> u32 {
         0
     }
 
-    fn addressing(&self, _space: Space) -> Addressing {
+    fn addressing(&self, _space: AddressSpace) -> Addressing {
         Addressing::Wide
     }
 
@@ -227,7 +230,7 @@ impl Machine for Kernel {
         (scope <= Scope::Workgroup).then_some("singlethread")
     }
 
-    fn barrier(&self, e: &Emitter, scope: Scope, _space: Space, _ordering: Ordering) {
+    fn barrier(&self, e: &Emitter, scope: Scope, _space: AddressSpace, _ordering: Ordering) {
         let scope = if scope == Scope::Workgroup {
             Level::Workgroup
         } else {
@@ -293,7 +296,7 @@ impl Machine for Kernel {
             .decode()
             .get("message")
             .and_then(AttrValue::int);
-        match (instruction.word(Field::Mnemonic), message) {
+        match (instruction.word(Field::Mnemonic).as_str(), message) {
             ("s_waitcnt" | "s_waitcnt_vscnt", None) => Some(Vec::new()),
             ("s_sendmsg_rtn_b32", Some(REAL_TIME)) => {
                 let ticks = e.intrinsic("llvm.readcyclecounter", &[], e.ty(Scalar::I64));

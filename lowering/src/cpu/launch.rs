@@ -18,6 +18,7 @@ use crate::{
     foreign,
     machine::Machine,
 };
+use loom_dialects::words::IntPredicate::Eq;
 use loom_dialects::{Block, Builder, Op, Scalar, Value};
 
 pub const SCRATCH_ALIGNMENT: u64 = 256;
@@ -60,7 +61,7 @@ impl Grid {
         let mut carry = e.bool(true);
         let step = |(&id, count)| {
             let id = e.addi(id, e.extui(carry, Scalar::I32));
-            carry = e.cmpi("eq", id, count);
+            carry = e.cmpi(Eq, id, count);
             e.select(carry, e.i32(0), id)
         };
         position.iter().zip(self.counts).map(step).collect()

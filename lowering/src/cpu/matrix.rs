@@ -14,9 +14,10 @@ use crate::{
     emit::{AccessOptions, Emitter, Function},
     foreign,
     machine::Machine,
-    matrix::{Format, MatrixInstruction, Position, Product, Role},
+    matrix::{Format, MatrixInstruction, Operand, Position, Product},
     values,
 };
+use loom_dialects::words::IntPredicate::Ne;
 use loom_dialects::{Builder, Literal, Scalar, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -68,15 +69,16 @@ impl Routine {
 
         let MatrixInstruction { m, n, k, .. } = self.instruction;
         let [lhs, rhs, sums] =
-            [Role::Lhs, Role::Rhs, Role::Accumulator].map(|role| self.holders(role));
+            [Operand::Lhs, Operand::Rhs, Operand::Accumulator].map(|role| self.holders(role));
         // With the rows in the order of their holders, a column of C is read with no shuffle.
         let mut rows: Vec<i64> = (0..m).collect();
         rows.sort_by_key(|row| sums[&[*row, 0]]);
         let a = rows
             .iter()
-            .map(|&row| self.line(&e, Role::Lhs, &lhs, (0..k).map(|at| [row, at])));
+            .map(|&row| self.line(&e, Operand::Lhs, &lhs, (0..k).map(|at| [row, at])));
         let a = spill(&e, &transpose(&e, a.collect()));
-        let b = (0..n).map(|column| self.line(&e, Role::Rhs, &rhs, (0..k).map(|at| [at, column])));
+        let b =
+            (0..n).map(|column| self.line(&e, Operand::Rhs, &rhs, (0..k).map(|at| [at, column])));
         let b = spill(&e, &b.collect::<Vec<_>>());
 
         let columns: Vec<i64> = (0..n).collect();
@@ -85,7 +87,7 @@ impl Routine {
                 .map(|&column| {
                     self.line(
                         &e,
-                        Role::Accumulator,
+                        Operand::Accumulator,
                         &sums,
                         rows.iter().map(|row| [*row, column]),
                     )
@@ -102,7 +104,7 @@ impl Routine {
     /// On RDNA3 the high bits of the lane select no other elements, and hardware reads from any copy.
     fn copies_differ(&self, e: &Emitter) -> Value {
         let mut differ = e.bool(false);
-        for role in [Role::Lhs, Role::Rhs] {
+        for role in [Operand::Lhs, Operand::Rhs] {
             let bits = &self.instruction.layout(role).lane_bits;
             let period = 1 << bits.iter().take_while(|step| **step != [0, 0]).count();
             let ty = e.vector_ty(
@@ -121,17 +123,21 @@ impl Routine {
                 .map(|lane| e.xori(load(0), load(lane)));
             if let Some(changes) = changes.reduce(|a, b| e.ori(a, b)) {
                 let any = e.intrinsic("llvm.vector.reduce.or", &[changes], e.ty(Scalar::I64));
-                differ = e.ori(differ, e.cmpi("ne", any, e.i64(0)));
+                differ = e.ori(differ, e.cmpi(Ne, any, e.i64(0)));
             }
         }
         differ
     }
 
     fn lanes(&self) -> usize {
-        1 << self.instruction.layout(Role::Accumulator).lane_bits.len()
+        1 << self
+            .instruction
+            .layout(Operand::Accumulator)
+            .lane_bits
+            .len()
     }
 
-    fn holders(&self, role: Role) -> Holders {
+    fn holders(&self, role: Operand) -> Holders {
         let layout = self.instruction.layout(role);
         let all = (0..self.lanes())
             .flat_map(|lane| (0..layout.elements.len()).map(move |element| (lane, element)));
@@ -146,7 +152,7 @@ impl Routine {
         e.offset(e.entry().argument(index), e.i64(bytes as i64))
     }
 
-    fn load(&self, e: &Emitter, role: Role, lane: usize) -> Value {
+    fn load(&self, e: &Emitter, role: Operand, lane: usize) -> Value {
         e.load(
             self.address(e, role as usize, lane),
             self.types[role as usize],
@@ -158,7 +164,7 @@ impl Routine {
     fn line(
         &self,
         e: &Emitter,
-        role: Role,
+        role: Operand,
         holders: &Holders,
         positions: impl Iterator<Item = Position>,
     ) -> Value {
@@ -186,8 +192,8 @@ impl Routine {
     }
 
     /// Gives each element of a packed factor a byte.
-    fn unpack(&self, e: &Emitter, role: Role, fragment: Value) -> Value {
-        if role == Role::Accumulator || self.instruction.format.bits() > 8 {
+    fn unpack(&self, e: &Emitter, role: Operand, fragment: Value) -> Value {
+        if role == Operand::Accumulator || self.instruction.format.bits() > 8 {
             return fragment;
         }
         let count = stride(fragment.mlir_type()) as usize;
@@ -256,7 +262,7 @@ impl Routine {
     /// Writes the fragments of the lanes that start in a column, where `sums` start too. Their
     /// padding is that of C.
     fn store_column(&self, e: &Emitter, sums: &[Value], rows: &[i64], column: i64) {
-        let layout = self.instruction.layout(Role::Accumulator);
+        let layout = self.instruction.layout(Operand::Accumulator);
         let further = layout.elements.iter().flatten().map(|it| it[1] as usize);
         let width = further.max().unwrap_or(0) + 1;
         for lane in (0..self.lanes())
@@ -271,7 +277,7 @@ impl Routine {
                 None => width * rows.len() + element,
             };
             let padding = if layout.elements.contains(&None) {
-                self.load(e, Role::Accumulator, lane)
+                self.load(e, Operand::Accumulator, lane)
             } else {
                 sum
             };

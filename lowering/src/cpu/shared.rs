@@ -1,6 +1,7 @@
 //! Links a CPU object as a shared library.
 
 use crate::foreign::{LlvmError, link_shared};
+use loom_dialects::Text;
 use object::{LittleEndian, Object, ObjectSymbol, read::elf::ElfFile64};
 use std::collections::BTreeSet;
 
@@ -15,11 +16,11 @@ fn provider(function: &str) -> &'static str {
 
 /// The library names those of the system that it needs, so any process can load it. Only its
 /// imports are left to the program.
-pub fn link(object: &[u8], imports: &[&str]) -> Result<Vec<u8>, LlvmError> {
+pub fn link(object: &[u8], imports: &[Text]) -> Result<Vec<u8>, LlvmError> {
     let file = ElfFile64::<LittleEndian>::parse(object).map_err(|it| LlvmError(it.to_string()))?;
     let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
     let needed: BTreeSet<_> = (undefined.filter_map(|it| it.name().ok()))
-        .filter(|name| !imports.contains(name))
+        .filter(|name| imports.iter().all(|import| import != name))
         .map(provider)
         .collect();
     // lld records only the libraries that it is given, and this machine may have none for the

@@ -2,17 +2,32 @@
 
 use super::Emitter;
 use crate::foreign;
-use loom_dialects::{Flags, Scalar, Type, Value};
+use loom_dialects::{
+    Flags, Scalar, Type, Value,
+    words::{FloatPredicate, IntPredicate},
+};
 use std::cmp::Ordering;
 
-/// In the order of `arith`'s enums. Loom spells them the same.
-const INT_PREDICATES: [&str; 10] = [
-    "eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge",
-];
-const FLOAT_PREDICATES: [&str; 15] = [
-    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule",
-    "une", "uno",
-];
+/// The case of `arith`'s enum. That of integers has Loom's order.
+fn float_case(predicate: FloatPredicate) -> i64 {
+    use FloatPredicate::*;
+    match predicate {
+        Oeq => 1,
+        Ogt => 2,
+        Oge => 3,
+        Olt => 4,
+        Ole => 5,
+        One => 6,
+        Ord => 7,
+        Ueq => 8,
+        Ugt => 9,
+        Uge => 10,
+        Ult => 11,
+        Ule => 12,
+        Une => 13,
+        Uno => 14,
+    }
+}
 
 macro_rules! ops {
     ($emit:ident $operands:tt: $($method:ident $name:literal)*) => {
@@ -116,10 +131,8 @@ impl Emitter<'_> {
         self.xori(value, self.int_like(value, -1))
     }
 
-    /// `predicate` is spelled as in Loom: `eq`, `slt`, `uge` and so on.
-    pub fn cmpi(&self, predicate: &str, a: Value, b: Value) -> Value {
-        let case = INT_PREDICATES.iter().position(|it| *it == predicate);
-        let case = self.ctx().int(case.expect("the predicate exists") as i64);
+    pub fn cmpi(&self, predicate: IntPredicate, a: Value, b: Value) -> Value {
+        let case = self.ctx().int(predicate as i64);
         self.value(
             "arith.cmpi",
             &[a, b],
@@ -128,15 +141,10 @@ impl Emitter<'_> {
         )
     }
 
-    /// `predicate` is spelled as in Loom: `oeq`, `olt`, `uno` and so on.
-    pub fn cmpf(&self, predicate: &str, a: Value, b: Value) -> Value {
-        let case = FLOAT_PREDICATES.iter().position(|it| *it == predicate);
+    pub fn cmpf(&self, predicate: FloatPredicate, a: Value, b: Value) -> Value {
         let attrs = [
             ("fastmath", foreign::fast_math(self.ctx(), self.flags)),
-            (
-                "predicate",
-                self.ctx().int(case.expect("the predicate exists") as i64),
-            ),
+            ("predicate", self.ctx().int(float_case(predicate))),
         ];
         self.value("arith.cmpf", &[a, b], &attrs, self.ty_like(a, Scalar::I1))
     }

@@ -1,11 +1,11 @@
 //! Pointers and accesses, in the `llvm` dialect. Memrefs would refuse Loom's strided views.
 
 use super::Emitter;
-use crate::{
-    foreign,
-    machine::{Ordering, Scope},
+use crate::foreign;
+use loom_dialects::{
+    Attr, Op, Scalar, Type, Value,
+    words::{Ordering, Scope},
 };
-use loom_dialects::{Attr, Op, Scalar, Type, Value};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug)]

@@ -5,6 +5,7 @@ use crate::{
     math::Bits,
     values::{Minifloat, convert, integer_to_float},
 };
+use loom_dialects::words::IntPredicate::Eq;
 use loom_dialects::{Scalar, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,8 +88,8 @@ impl Format {
                 let code = Bits::new(e, codes).unsigned(Scalar::I32);
                 let power = (code << 23)
                     .as_real()
-                    .unless(code.is("eq", 0), 2f64.powi(-127));
-                power.unless(code.is("eq", 255), f64::NAN)
+                    .unless(code.is(Eq, 0), 2f64.powi(-127));
+                power.unless(code.is(Eq, 255), f64::NAN)
             }
         };
         convert(e, single.value, Scalar::F32, to)

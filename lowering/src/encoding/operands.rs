@@ -8,10 +8,10 @@ use crate::{
     emit::Emitter,
     values::{Extents, convert, element, extents, integer_to_float, lane_count},
 };
-use loom_dialects::{Diagnostic, Field, Lanewise, Op, Scalar, Value};
+use loom_dialects::{Diagnostic, Field, Lanewise, Op, Scalar, Text, Value};
 
 struct Named {
-    name: &'static str,
+    name: Text,
     source: Value,
     lowered: Value,
 }
@@ -63,7 +63,7 @@ impl<'a> Operands<'a> {
             schema,
             shape: extents(numbers),
             unused: named
-                .filter(|it| Some(it.name) != schema.redundant)
+                .filter(|it| Some(it.name.as_str()) != schema.redundant)
                 .collect(),
             working,
         })

@@ -5,7 +5,7 @@ use super::{
     lanes::{Evaluator, PREDICATE, VARYING, divisor},
     matrices::Matrices,
 };
-use loom_dialects::{Attachment, AttrValue, Field, Kind, Op, Term, Value};
+use loom_dialects::{Attachment, AttrValue, Dialect, Field, Kind, Op, Term, Trait, Value};
 use loom_passes::Facts;
 use loom_report::{
     evidence::{Access, Address, Direction, Root},
@@ -68,8 +68,7 @@ fn static_strides(encoding: &AttrValue) -> Option<Vec<Term>> {
 /// The value that an op only renames or makes a promise about.
 fn renamed(value: Value) -> Option<Value> {
     let op = value.defining_op()?;
-    let is_alias = op.name().contains(".assume") || op.name().ends_with(".duplicate");
-    is_alias.then(|| op.operand(value.position()))
+    op.has(Trait::Renames).then(|| op.operand(value.position()))
 }
 
 fn unwrapped(value: Value) -> Value {
@@ -153,7 +152,7 @@ impl Evaluator {
     pub fn access(&mut self, op: Op, matrices: &Matrices, roots: &mut Roots) -> Option<Access> {
         let view = op
             .optional(Field::View)
-            .filter(|_| !op.is(Kind::ViewSubview) && !op.name().starts_with("sanitizer"))?;
+            .filter(|_| !op.is(Kind::ViewSubview) && !op.is_in(Dialect::Sanitizer))?;
         let stored = op.optional(Field::Value);
         let data = stored.or(op.results().next())?;
         let is_fragment = op.is(Kind::VectorFragmentLoad) || op.is(Kind::VectorFragmentStore);

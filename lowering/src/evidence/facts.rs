@@ -1,15 +1,15 @@
 //! The assumptions that would spare an access its general path.
 
 use super::access::{Step, Strides, derivation, strides_of};
-use loom_dialects::{Field, Kind, Lanewise, Op, Term, Value};
-use loom_passes::{Facts, Space};
+use loom_dialects::{Dialect, Field, Kind, Lanewise, Op, Term, Value, words::Space};
+use loom_passes::Facts;
 
 /// Arithmetic that is deeper than this counts as opaque.
 const MOST_DEPTH: u32 = 12;
 
 fn is_arithmetic(op: &Op) -> bool {
     use Lanewise::*;
-    op.name().starts_with("index.") && matches!(op.lanewise(), Some(Addi | Muli | Fmai))
+    op.is_in(Dialect::Index) && matches!(op.lanewise(), Some(Addi | Muli | Fmai))
 }
 
 /// The value that an `index` or `offset` was merely cast from.

@@ -3,6 +3,7 @@
 use loom_dialects::{
     Field, Kind, Lanewise, Literal, Op, Scalar, Term, Value,
     evaluate::{Operation, integer_literal},
+    words::Axis,
 };
 use loom_passes::{Facts, Uniformity};
 use loom_report::model::lanes::{Active, Lanes, Proof, gcd};
@@ -115,10 +116,7 @@ impl Evaluator {
 
     fn coordinate(&self, op: Op, kind: Kind) -> Proof<Lanes> {
         let size = self.size.ok_or(UNSIZED)?.map(i64::from);
-        let axis = ["x", "y", "z"]
-            .iter()
-            .position(|it| op.text(Field::Axis) == Some(it))
-            .unwrap_or(0);
+        let axis = Axis::find(op).map_or(0, Axis::index);
         let workitem = self.table(|flat| flat / size[..axis].iter().product::<i64>() % size[axis]);
         let lanes = i64::from(self.wave_size);
         Ok(match kind {

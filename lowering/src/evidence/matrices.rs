@@ -1,7 +1,7 @@
 //! The layouts of the fragments that ops load, store, multiply and repack.
 
-use crate::matrix::{Layout, MatrixInstruction, Role};
-use loom_dialects::{Field, Kind, Op, Scalar, Value};
+use crate::matrix::{Layout, MatrixInstruction, Operand};
+use loom_dialects::{Field, Kind, Op, Scalar, Value, words::Role};
 use loom_passes::Facts;
 use loom_report::evidence::{Native, Placement};
 
@@ -10,20 +10,12 @@ pub struct Matrices {
     pub lanes: usize,
 }
 
-fn role_name(role: loom_passes::Role) -> &'static str {
+fn role_name(role: Role) -> &'static str {
     match role {
-        loom_passes::Role::Lhs => "lhs",
-        loom_passes::Role::Rhs => "rhs",
-        loom_passes::Role::Init => "accumulator",
-        loom_passes::Role::Result => "result",
-    }
-}
-
-fn role_named(name: &str) -> Role {
-    match name {
-        "lhs" => Role::Lhs,
-        "rhs" => Role::Rhs,
-        _ => Role::Accumulator,
+        Role::Lhs => "lhs",
+        Role::Rhs => "rhs",
+        Role::Init => "accumulator",
+        Role::Result => "result",
     }
 }
 
@@ -37,7 +29,7 @@ fn contents(value: Value) -> Option<(usize, usize)> {
 }
 
 impl Matrices {
-    fn layout(&self, role: Role, shape: [i64; 2], count: usize) -> Option<&Layout> {
+    fn layout(&self, role: Operand, shape: [i64; 2], count: usize) -> Option<&Layout> {
         let fitting = self
             .instructions
             .iter()
@@ -53,11 +45,11 @@ impl Matrices {
             .iter()
             .all(|it| it.0 == "schema")
             .then_some(())?;
-        let role = role_named(op.word(Field::Role));
+        let role = Operand::from(Role::of(op));
         let [rows, columns] =
             [Field::Rows, Field::Columns].map(|it| facts.range(op.optional(it)?).constant());
         let stored_bits = op.value(Field::View).ty().element()?.bits() as usize;
-        let is_packed = role != Role::Accumulator
+        let is_packed = role != Operand::Accumulator
             && data.ty().element() == Some(Scalar::I32)
             && (8..32).contains(&stored_bits);
         self.layout(
@@ -90,7 +82,7 @@ impl Matrices {
                     let fragment = facts.fragment(value)?;
                     let role = role_name(fragment.role);
                     let layout = self.layout(
-                        role_named(role),
+                        fragment.role.into(),
                         [fragment.rows, fragment.columns],
                         contents(value)?.0,
                     )?;
@@ -120,13 +112,13 @@ impl Matrices {
             let count = |role| it.layout(role).elements.len();
             [it.m, it.n, it.k] == tile
                 && Some(it.accumulator) == init.ty().element()
-                && count(Role::Lhs) * it.format.bits() as usize == factor.0 * factor.1
-                && count(Role::Accumulator) == sums
+                && count(Operand::Lhs) * it.format.bits() as usize == factor.0 * factor.1
+                && count(Operand::Accumulator) == sums
         })?;
         let [lhs, rhs, init] = [
-            (Role::Lhs, lhs),
-            (Role::Rhs, rhs),
-            (Role::Accumulator, init),
+            (Operand::Lhs, lhs),
+            (Operand::Rhs, rhs),
+            (Operand::Accumulator, init),
         ]
         .map(|(role, value)| self.placement(instruction.layout(role), value));
         Some(Native::Contraction {

@@ -141,13 +141,13 @@ impl Backend {
             let Some(info) = compiled
                 .kernels
                 .iter()
-                .find(|it| kernel.symbol_name() == Some(&it.symbol))
+                .find(|it| kernel.is_named(&it.symbol))
             else {
                 continue;
             };
             let ops = &numbering.ops[range.clone()];
             let brief = |((op, _), emitted): (&(Op, Loc), &u64)| SourceOp {
-                name: op.name(),
+                name: op.kind().map_or("", Kind::name),
                 kind: op.kind().map_or(0, |kind| kind as u32),
                 emitted: *emitted,
                 ..SourceOp::default()

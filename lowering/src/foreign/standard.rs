@@ -1,7 +1,7 @@
 //! Types and attributes of the standard dialects.
 
 use super::{shim::*, string_ref};
-use loom_dialects::{Attr, Ctx, Diagnostics, Flags, Op, Type, ir::capture_diagnostics};
+use loom_dialects::{Attr, Ctx, Diagnostics, Flags, Op, Text, Type, ir::capture_diagnostics};
 use mlir_sys::*;
 
 fn ty(raw: MlirType) -> Type {
@@ -172,7 +172,7 @@ pub fn base_memref_type(memref: Type) -> Type {
 }
 
 /// The two names of `@outer::@inner`.
-pub fn nested_symbol(reference: Attr) -> Option<[&'static str; 2]> {
+pub fn nested_symbol(reference: Attr) -> Option<[Text; 2]> {
     let raw = reference.raw();
     let is_pair = unsafe {
         mlirAttributeIsASymbolRef(raw) && mlirSymbolRefAttrGetNumNestedReferences(raw) == 1

@@ -8,6 +8,10 @@ use super::{
     root::{quotient, reciprocal},
 };
 use crate::native::Native;
+use loom_dialects::words::{
+    FloatPredicate::{Oge, Olt},
+    GeluForm,
+};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 pub fn erf(x: Real) -> Real {
@@ -15,7 +19,7 @@ pub fn erf(x: Real) -> Real {
     let near = (size * size).evaluate(&ERF).fma(size, size);
     let log_of_rest = (size.min(x.pick(4.0, 6.0)) - 1.0).evaluate(&ERF_TAIL);
     let far = 1.0 - exp2(log_of_rest, Accuracy::Approximate);
-    near.unless(size.is("oge", 1.0), far).with_sign_of(x)
+    near.unless(size.is(Oge, 1.0), far).with_sign_of(x)
 }
 
 pub fn erfc(x: Real) -> Real {
@@ -24,7 +28,7 @@ pub fn erfc(x: Real) -> Real {
     let scaled = (excess + 1.0) / size.fma(2.0, 1.0);
     let square = size * size;
     let tail = shifted_exp(-square, Some((-size).fma(size, square)), 0) * scaled;
-    tail.unless(x.is("olt", 0.0), 2.0 - tail)
+    tail.unless(x.is(Olt, 0.0), 2.0 - tail)
 }
 
 pub fn logistic(x: Real, accuracy: Accuracy) -> Real {
@@ -38,7 +42,7 @@ pub fn logistic(x: Real, accuracy: Accuracy) -> Real {
     }
     // This power cannot overflow, so the result falls gradually to zero.
     let power = exp(-x.abs(), accuracy);
-    quotient(power.unless(x.is("oge", 0.0), 1.0), power + 1.0)
+    quotient(power.unless(x.is(Oge, 0.0), 1.0), power + 1.0)
 }
 
 pub fn softplus(x: Real, accuracy: Accuracy) -> Real {
@@ -49,15 +53,15 @@ pub fn softplus(x: Real, accuracy: Accuracy) -> Real {
     }
 }
 
-/// `form` is the mode of `geluf`. Only `logistic` uses `scale`.
-pub fn gelu<'a>(x: Real<'a>, form: &str, scale: f64, accuracy: Accuracy) -> Real<'a> {
+/// Only the form `logistic` uses `scale`.
+pub fn gelu<'a>(x: Real<'a>, form: GeluForm, scale: f64, accuracy: Accuracy) -> Real<'a> {
     match form {
-        "erf" => x * erf(x * FRAC_1_SQRT_2).fma(0.5, 0.5),
+        GeluForm::Erf => x * erf(x * FRAC_1_SQRT_2).fma(0.5, 0.5),
         // (1 + tanh u) / 2 is the logistic of 2u, which does not cancel for a negative u.
-        "tanh" => {
+        GeluForm::Tanh => {
             let linear = 2.0 * FRAC_2_PI.sqrt();
             x * logistic(x * (x * x).fma(0.044715 * linear, linear), accuracy)
         }
-        _ => x * logistic(x * scale, accuracy),
+        GeluForm::Logistic => x * logistic(x * scale, accuracy),
     }
 }

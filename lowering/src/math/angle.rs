@@ -1,7 +1,10 @@
 //! Reduces an angle to within an eighth of a turn of an axis.
 
 use super::{Bits, Real, coefficients::TURNS_PER_RADIAN};
-use loom_dialects::Scalar;
+use loom_dialects::{
+    Scalar,
+    words::{FloatPredicate, IntPredicate::Ne},
+};
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, TAU};
 
 /// The angle `radians + quarters π/2`. Only the lowest two bits of `quarters`, an `i32`, count.
@@ -25,7 +28,7 @@ impl<'a> Angle<'a> {
     /// `size` is not negative. An infinity gives NaN radians.
     pub fn of_radians(size: Real<'a>) -> Self {
         let e = size.e;
-        let is_large = size.is("uge", size.pick(2f64.powi(17), 2f64.powi(30)));
+        let is_large = size.is(FloatPredicate::Uge, size.pick(2f64.powi(17), 2f64.powi(30)));
         let reduce_lane = |(size, is_large)| {
             let values = |angle: Angle| vec![angle.radians.value, angle.quarters.value];
             let unlikely = e.intrinsic("llvm.expect", &[is_large, e.bool(false)], e.ty(Scalar::I1));
@@ -120,7 +123,7 @@ fn turns_per_power<'a>(like: Real<'a>, exponent: Bits<'a>) -> Vec<Bits<'a>> {
     let table = [0].into_iter().chain(TURNS_PER_RADIAN);
     let mut words: Vec<_> = table.map(|word| position.like(word.into())).collect();
     for stage in (0..stages).rev() {
-        let (step, is_set) = (1 << stage, (position & (32 << stage)).is("ne", 0));
+        let (step, is_set) = (1 << stage, (position & (32 << stage)).is(Ne, 0));
         words = (0..length + step)
             .map(|at| words[at].unless(is_set, words[at + step]))
             .collect();

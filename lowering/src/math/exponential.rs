@@ -8,6 +8,8 @@ use super::{
 };
 use crate::native::Native;
 use loom_dialects::Scalar;
+use loom_dialects::words::FloatPredicate::Olt;
+use loom_dialects::words::IntPredicate::Eq;
 use std::f64::consts::{LN_2, LOG2_E};
 
 /// Each with the part that an `f64` lacks.
@@ -64,7 +66,7 @@ pub fn exp(x: Real, accuracy: Accuracy) -> Real {
 
 pub fn exp2(x: Real, accuracy: Accuracy) -> Real {
     let scaled = || {
-        let tiny = x.is("olt", -126.0);
+        let tiny = x.is(Olt, -126.0);
         let power = (x + x.like(0.0).unless(tiny, 64.0)).native(Native::Exp2)?;
         Some(power * x.like(1.0).unless(tiny, 2f64.powi(-64)))
     };
@@ -80,14 +82,14 @@ pub fn expm1(x: Real) -> Real {
     let (rest, exponent) = reduce(x.at_least(-40.0).at_most(x.pick(88.8, 709.9)));
     let (small, half_power) = (small_expm1(rest), power_of_two(x, exponent - 1));
     let large = half_power.fma(small, half_power - 0.5) * 2.0;
-    large.unless(exponent.is("eq", 0), small).with_sign_of(x)
+    large.unless(exponent.is(Eq, 0), small).with_sign_of(x)
 }
 
 pub fn sinh(x: Real) -> Real {
     let size = x.abs();
     let half = shifted_exp(size, None, -1);
     let large = reciprocal(half).fma(-0.25, half);
-    (large.unless(size.is("olt", 1.0), size.odd_series(&SINH))).with_sign_of(x)
+    (large.unless(size.is(Olt, 1.0), size.odd_series(&SINH))).with_sign_of(x)
 }
 
 pub fn cosh(x: Real) -> Real {
@@ -105,5 +107,5 @@ pub fn tanh<'a>(x: Real<'a>, accuracy: Accuracy) -> Real<'a> {
         return from_exp(x);
     }
     let size = x.abs();
-    (from_exp(size).unless(size.is("olt", 0.625), size.odd_series(&TANH))).with_sign_of(x)
+    (from_exp(size).unless(size.is(Olt, 0.625), size.odd_series(&TANH))).with_sign_of(x)
 }

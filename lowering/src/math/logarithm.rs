@@ -8,6 +8,10 @@ use super::{
     scale::frexp,
 };
 use crate::native::Native;
+use loom_dialects::words::{
+    FloatPredicate,
+    FloatPredicate::{Oeq, Ogt, Olt, Ord, Une, Uno},
+};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 /// A base, by its logarithms of 2 and of e.
@@ -33,7 +37,7 @@ pub const DECIMAL: Base = Base {
 /// `(m, k)`, where `x = m 2^k` and `m` lies in [√½, √2).
 fn reduce<'a>(x: Real<'a>) -> (Real<'a>, Real<'a>) {
     let (fraction, exponent) = frexp(x);
-    let is_low = fraction.is("olt", FRAC_1_SQRT_2);
+    let is_low = fraction.is(Olt, FRAC_1_SQRT_2);
     (
         fraction.unless(is_low, fraction + fraction),
         exponent.unless(is_low, exponent - 1).to_real(x.element()),
@@ -42,9 +46,9 @@ fn reduce<'a>(x: Real<'a>) -> (Real<'a>, Real<'a>) {
 
 /// `log`, except where `x` is not positive and finite.
 fn with_special_cases<'a>(log: Real<'a>, x: Real<'a>) -> Real<'a> {
-    log.unless(x.is("oeq", f64::INFINITY), x)
-        .unless(x.is("oeq", 0.0), f64::NEG_INFINITY)
-        .unless(x.is("ult", 0.0), f64::NAN)
+    log.unless(x.is(Oeq, f64::INFINITY), x)
+        .unless(x.is(Oeq, 0.0), f64::NEG_INFINITY)
+        .unless(x.is(FloatPredicate::Ult, 0.0), f64::NAN)
 }
 
 pub fn log(x: Real, base: Base, accuracy: Accuracy) -> Real {
@@ -75,13 +79,13 @@ pub fn log1p(x: Real) -> Real {
     let (log, lost) = (log(sum, NATURAL, Accuracy::Approximate), x - (sum - 1.0));
     let correction = quotient(lost, sum);
     (log + correction)
-        .unless(correction.is("uno", 0.0), log)
+        .unless(correction.is(Uno, 0.0), log)
         .with_sign_of(x)
 }
 
 /// `ln(1 + sum)`, where `sum` tends to `2x` and may have overflowed on the way.
 fn area<'a>(x: Real<'a>, sum: Real<'a>) -> Real<'a> {
-    let is_large = x.is("ogt", 2f64.powi(60));
+    let is_large = x.is(Ogt, 2f64.powi(60));
     log1p(sum.unless(is_large, x)) + x.like(0.0).unless(is_large, LN_2)
 }
 
@@ -94,7 +98,7 @@ pub fn asinh(x: Real) -> Real {
 pub fn acosh(x: Real) -> Real {
     let excess = x - 1.0;
     let root = excess.fma(excess, excess + excess).sqrt();
-    area(x, excess + root).unless(x.is("olt", 1.0), f64::NAN)
+    area(x, excess + root).unless(x.is(Olt, 1.0), f64::NAN)
 }
 
 pub fn atanh(x: Real) -> Real {
@@ -155,20 +159,17 @@ pub fn pow<'a>(x: Real<'a>, y: Real<'a>, accuracy: Accuracy) -> Real<'a> {
             let (power, power_low) = exact_product(y, with_special_cases(log, size));
             let tail = y
                 .fma(log_low, power_low)
-                .unless(power.abs().is("uge", 1000.0), 0.0);
+                .unless(power.abs().is(FloatPredicate::Uge, 1000.0), 0.0);
             shifted_exp(power, Some(tail), 0)
         }
     };
-    let magnitude = magnitude.unless(
-        y.is("oeq", 0.0) | (size.is("oeq", 1.0) & y.is("ord", y)),
-        1.0,
-    );
-    let (is_fractional, half) = (y.trunc().is("une", y), y * 0.5);
-    let is_even = half.trunc().is("oeq", half);
-    let is_negative = x.is("olt", 0.0) & x.is("ogt", f64::NEG_INFINITY);
+    let magnitude = magnitude.unless(y.is(Oeq, 0.0) | (size.is(Oeq, 1.0) & y.is(Ord, y)), 1.0);
+    let (is_fractional, half) = (y.trunc().is(Une, y), y * 0.5);
+    let is_even = half.trunc().is(Oeq, half);
+    let is_negative = x.is(Olt, 0.0) & x.is(Ogt, f64::NEG_INFINITY);
     (magnitude
         .with_sign_of(x)
         .unless(is_fractional | is_even, magnitude))
     .unless(is_fractional & is_negative, f64::NAN)
-    .unless(x.is("oeq", 1.0), 1.0)
+    .unless(x.is(Oeq, 1.0), 1.0)
 }

@@ -2,7 +2,14 @@
 
 use super::Accuracy;
 use crate::{emit::Emitter, native::Native};
-use loom_dialects::{Flags, Scalar, Value};
+use loom_dialects::{
+    Flags, Scalar, Value,
+    words::{
+        FloatPredicate,
+        FloatPredicate::{Ogt, Olt},
+        IntPredicate,
+    },
+};
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
 
 /// Coefficients for `f32` and for `f64`, from the constant term up.
@@ -87,7 +94,7 @@ impl Neg for Real<'_> {
 }
 
 macro_rules! shared {
-    ($ty:ident, $literal:ty, $compare:ident) => {
+    ($ty:ident, $literal:ty, $compare:ident, $predicate:ty) => {
         impl<'a> $ty<'a> {
             pub fn new(e: &Emitter<'a>, value: Value) -> Self {
                 let e = e.with_flags(Flags::NONE);
@@ -103,8 +110,7 @@ macro_rules! shared {
                 self.with(literal.beside(self))
             }
 
-            /// `predicate` is spelled as in Loom.
-            pub fn is(self, predicate: &str, other: impl Beside<Self>) -> Bits<'a> {
+            pub fn is(self, predicate: $predicate, other: impl Beside<Self>) -> Bits<'a> {
                 let outcome = self.e.$compare(predicate, self.value, other.beside(self));
                 Bits::new(&self.e, outcome)
             }
@@ -117,8 +123,8 @@ macro_rules! shared {
     };
 }
 
-shared!(Real, f64, cmpf);
-shared!(Bits, i64, cmpi);
+shared!(Real, f64, cmpf, FloatPredicate);
+shared!(Bits, i64, cmpi, IntPredicate);
 
 impl<'a> Real<'a> {
     pub fn element(self) -> Scalar {
@@ -143,10 +149,7 @@ impl<'a> Real<'a> {
 
     /// Whether this lies below the least positive normal number.
     pub fn is_below_normal(self) -> Bits<'a> {
-        self.is(
-            "olt",
-            self.pick(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE),
-        )
+        self.is(Olt, self.pick(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE))
     }
 
     /// Splits the constant `high + low` into the nearest number of this type, and the rest.
@@ -200,12 +203,12 @@ impl<'a> Real<'a> {
 
     /// A NaN stays.
     pub fn at_most(self, limit: f64) -> Self {
-        self.unless(self.is("ogt", limit), limit)
+        self.unless(self.is(Ogt, limit), limit)
     }
 
     /// A NaN stays.
     pub fn at_least(self, limit: f64) -> Self {
-        self.unless(self.is("olt", limit), limit)
+        self.unless(self.is(Olt, limit), limit)
     }
 
     /// A NaN gives the other operand.

@@ -3,6 +3,7 @@
 use super::{Accuracy, Real, exponential, logarithm, scale};
 use crate::native::Native;
 use loom_dialects::Scalar;
+use loom_dialects::words::FloatPredicate::{Olt, One};
 
 /// `1 / x`, for an operand and a result that are normal or do not matter.
 pub fn reciprocal(x: Real) -> Real {
@@ -46,6 +47,6 @@ pub fn cbrt(x: Real) -> Real {
         let square = root * root;
         root = root - quotient(square.fma(root, -cube), square * 3.0);
     }
-    let is_ordinary = x.abs().is("olt", f64::INFINITY) & x.is("one", 0.0);
+    let is_ordinary = x.abs().is(Olt, f64::INFINITY) & x.is(One, 0.0);
     x.unless(is_ordinary, scale::scale(root, third).with_sign_of(x))
 }

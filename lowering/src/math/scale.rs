@@ -3,6 +3,7 @@
 use super::{Bits, Real, native_lanes};
 use crate::native::Native;
 use loom_dialects::Scalar;
+use loom_dialects::words::FloatPredicate::{Oeq, Oge, Olt, Ueq};
 
 fn native_ldexp<'a>(x: Real<'a>, exponent: Bits<'a>) -> Option<Real<'a>> {
     Some(x.with(native_lanes(
@@ -49,7 +50,7 @@ pub fn frexp<'a>(x: Real<'a>) -> (Real<'a>, Bits<'a>) {
     let bits = size.unless(tiny, size * 2f64.powi(shift as i32)).bits();
     let exponent = (bits >> shift).unsigned(Scalar::I32) - (x.bias() - 1);
     let fraction = ((bits & ((1 << shift) - 1)) | x.like(0.5).bits()).as_real();
-    let special = size.is("ueq", f64::INFINITY) | size.is("oeq", 0.0);
+    let special = size.is(Ueq, f64::INFINITY) | size.is(Oeq, 0.0);
     (
         fraction.with_sign_of(x).unless(special, x),
         exponent.unless(tiny, exponent - shift).unless(special, 0),
@@ -59,8 +60,8 @@ pub fn frexp<'a>(x: Real<'a>) -> (Real<'a>, Bits<'a>) {
 /// C's `fmod`, which is exact. Each trip of its loop takes off nearly a significand of quotient.
 pub fn remainder<'a>(x: Real<'a>, y: Real<'a>) -> Real<'a> {
     let (size, divisor) = (x.abs(), y.abs());
-    let is_invalid = size.is("ueq", f64::INFINITY) | divisor.is("ueq", 0.0);
-    let is_trivial = is_invalid | size.is("olt", divisor);
+    let is_invalid = size.is(Ueq, f64::INFINITY) | divisor.is(Ueq, 0.0);
+    let is_trivial = is_invalid | size.is(Olt, divisor);
     let operands = [size, divisor].map(|it| it.unless(is_trivial, 1.0).value);
     let rest = x.e.map_lanes(&operands, |lane| {
         x.e.repeat(&lane[..1], |e, carried| {
@@ -69,8 +70,8 @@ pub fn remainder<'a>(x: Real<'a>, y: Real<'a>) -> Real<'a> {
             let step = ldexp(divisor, gap.clamp(0, 4096));
             // The quotient may have been rounded up to the next whole number.
             let rest = (-(rest / step).trunc()).fma(step, rest);
-            let rest = rest.unless(rest.is("olt", 0.0), rest + step);
-            (rest.is("oge", divisor).value, vec![rest.value])
+            let rest = rest.unless(rest.is(Olt, 0.0), rest + step);
+            (rest.is(Oge, divisor).value, vec![rest.value])
         })[0]
     });
     (x.with(rest).with_sign_of(x).unless(is_trivial, x)).unless(is_invalid, f64::NAN)

@@ -8,6 +8,8 @@ use super::{
 };
 use crate::native::Native;
 use loom_dialects::Scalar;
+use loom_dialects::words::FloatPredicate::{Oeq, Ogt, Olt};
+use loom_dialects::words::IntPredicate::{Ne, Slt};
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 fn small_cos(x: Real) -> Real {
@@ -20,7 +22,7 @@ fn sine(angle: Angle, further: i64) -> Real {
     let (x, quarters) = (angle.radians, angle.quarters + further);
     let unsigned = x
         .odd_series(&SIN)
-        .unless((quarters & 1).is("ne", 0), small_cos(x));
+        .unless((quarters & 1).is(Ne, 0), small_cos(x));
     let quarters = quarters.unsigned(x.pick(Scalar::I32, Scalar::I64));
     unsigned.flip_sign(quarters << x.pick(30, 62))
 }
@@ -57,14 +59,14 @@ pub fn cos_turns(x: Real, accuracy: Accuracy) -> Real {
 pub fn tan(x: Real) -> Real {
     let Angle { radians, quarters } = Angle::of_radians(x.abs());
     let (sin, cos) = (radians.odd_series(&SIN), small_cos(radians));
-    let is_odd = (quarters & 1).is("ne", 0);
+    let is_odd = (quarters & 1).is(Ne, 0);
     (sin.unless(is_odd, -cos) / cos.unless(is_odd, sin)).flip_sign(x.bits())
 }
 
 /// `asin |x|` up to 1/2. Beyond it, half of `acos |x|`.
 fn folded_asin(x: Real) -> Real {
     let size = x.abs();
-    let is_large = size.is("ogt", 0.5);
+    let is_large = size.is(Ogt, 0.5);
     let square = (size * size).unless(is_large, size.fma(-0.5, 0.5));
     let sine = size.unless(is_large, sqrt(square, Accuracy::Approximate));
     (square.evaluate(&ASIN) * square).fma(sine, sine)
@@ -72,32 +74,32 @@ fn folded_asin(x: Real) -> Real {
 
 pub fn asin(x: Real) -> Real {
     let angle = folded_asin(x);
-    (angle.unless(x.abs().is("ogt", 0.5), angle.fma(-2.0, FRAC_PI_2))).with_sign_of(x)
+    (angle.unless(x.abs().is(Ogt, 0.5), angle.fma(-2.0, FRAC_PI_2))).with_sign_of(x)
 }
 
 pub fn acos(x: Real) -> Real {
     let angle = folded_asin(x);
     (FRAC_PI_2 - angle.with_sign_of(x))
-        .unless(x.is("ogt", 0.5), angle + angle)
-        .unless(x.is("olt", -0.5), angle.fma(-2.0, PI))
+        .unless(x.is(Ogt, 0.5), angle + angle)
+        .unless(x.is(Olt, -0.5), angle.fma(-2.0, PI))
 }
 
 pub fn atan(x: Real) -> Real {
     let size = x.abs();
-    let is_steep = size.is("ogt", 1.0);
+    let is_steep = size.is(Ogt, 1.0);
     let angle = size.unless(is_steep, reciprocal(size)).odd_series(&ATAN);
     angle.unless(is_steep, FRAC_PI_2 - angle).with_sign_of(x)
 }
 
 pub fn atan2<'a>(y: Real<'a>, x: Real<'a>) -> Real<'a> {
     let (rise, run) = (y.abs(), x.abs());
-    let is_steep = rise.is("ogt", run);
+    let is_steep = rise.is(Ogt, run);
     let slope = rise.unless(is_steep, run) / run.unless(is_steep, rise);
     // Two infinities make a diagonal, and two zeros lie on the axis.
-    let slope = slope.unless(rise.is("oeq", run), rise.unless(rise.is("ogt", 0.0), 1.0));
+    let slope = slope.unless(rise.is(Oeq, run), rise.unless(rise.is(Ogt, 0.0), 1.0));
     let angle = slope.odd_series(&ATAN);
     let angle = angle.unless(is_steep, FRAC_PI_2 - angle);
     angle
-        .unless(x.bits().is("slt", 0), PI - angle)
+        .unless(x.bits().is(Slt, 0), PI - angle)
         .with_sign_of(y)
 }

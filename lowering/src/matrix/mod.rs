@@ -5,13 +5,24 @@ mod table;
 
 pub use table::MatrixUnit;
 
-use loom_dialects::{Scalar, Value};
+use loom_dialects::{Scalar, Value, words::Role};
 
+/// An instruction reads and writes its accumulator in one layout, so two roles share that operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Operand {
     Lhs,
     Rhs,
     Accumulator,
+}
+
+impl From<Role> for Operand {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Lhs => Self::Lhs,
+            Role::Rhs => Self::Rhs,
+            Role::Init | Role::Result => Self::Accumulator,
+        }
+    }
 }
 
 /// What the elements of a factor are.
@@ -73,7 +84,7 @@ pub struct MatrixInstruction {
 }
 
 impl MatrixInstruction {
-    pub fn layout(&self, role: Role) -> &Layout {
+    pub fn layout(&self, role: Operand) -> &Layout {
         &self.layouts[role as usize]
     }
 
@@ -86,11 +97,11 @@ impl MatrixInstruction {
     }
 
     /// The rows and columns of the matrix in a role.
-    pub fn shape(&self, role: Role) -> Position {
+    pub fn shape(&self, role: Operand) -> Position {
         match role {
-            Role::Lhs => [self.m, self.k],
-            Role::Rhs => [self.k, self.n],
-            Role::Accumulator => [self.m, self.n],
+            Operand::Lhs => [self.m, self.k],
+            Operand::Rhs => [self.k, self.n],
+            Operand::Accumulator => [self.m, self.n],
         }
     }
 }

@@ -1,11 +1,11 @@
 //! LLVM 22 turns `atomicrmw` into a bare `atom`, which is relaxed and has the scope of the device,
 //! whatever the ordering and the scope were. It keeps both for loads, stores and `cmpxchg`.
 
-use crate::{
-    emit::Emitter,
-    machine::{Ordering, Scope},
+use crate::emit::Emitter;
+use loom_dialects::{
+    Builder, Op, Scalar,
+    words::{Ordering, Scope},
 };
-use loom_dialects::{Builder, Op, Scalar};
 
 /// Whether `atom` can do an update. Its `f32` sum flushes subnormals.
 pub fn is_direct(element: Scalar, scope: Scope, keeps_subnormals: bool) -> bool {

@@ -3,7 +3,7 @@
 use crate::{
     emit::Emitter,
     foreign,
-    machine::{Machine, Signature, Space},
+    machine::{AddressSpace, Machine, Signature},
     walk::WORKGROUP_ALIGNMENT,
 };
 use loom_dialects::{Builder, Op, Scalar, Value};
@@ -53,7 +53,7 @@ pub(super) fn define(machine: &dyn Machine, module: Builder) -> Op {
     let word = ctx.scalar_type(Scalar::I32);
     let parameters: Vec<_> = (signature.arguments.iter())
         .map(|argument| match (argument.ty, argument.size) {
-            (None, _) => foreign::pointer_type(ctx, machine.address_space(Space::Global)),
+            (None, _) => foreign::pointer_type(ctx, machine.address_space(AddressSpace::Global)),
             (_, 4) => word,
             _ => foreign::array_type(word, 2),
         })
@@ -100,7 +100,7 @@ pub(super) fn define_workgroup_memory(machine: &dyn Machine, kernel: Op, bytes: 
         _ => (0, foreign::external_linkage(ctx)),
     };
     let storage = foreign::array_type(ctx.scalar_type(Scalar::I8), bytes);
-    let space = machine.address_space(Space::Workgroup).into();
+    let space = machine.address_space(AddressSpace::Workgroup).into();
     let attrs = [
         (
             "sym_name",

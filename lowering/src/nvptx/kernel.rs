@@ -7,11 +7,14 @@ use super::{
 };
 use crate::{
     emit::{Atomic, Emitter, Function},
-    machine::{Addressing, Coordinate, Machine, Ordering, Reduction, Scope, Signature, Space},
+    machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
     matrix::{MatrixInstruction, Product},
     native::Native,
 };
-use loom_dialects::{Builder, Flags, Op, Scalar, Value};
+use loom_dialects::{
+    Builder, Flags, Op, Scalar, Value,
+    words::{Ordering, Scope},
+};
 use std::cell::Cell;
 
 /// Of a warp.
@@ -140,28 +143,28 @@ impl Machine for Kernel {
     }
 
     /// The constant bank holds only 64 KiB, and LLVM finds out itself which pointers are local.
-    fn address_space(&self, space: Space) -> u32 {
+    fn address_space(&self, space: AddressSpace) -> u32 {
         match space {
-            Space::Generic | Space::Private => 0,
-            Space::Global | Space::Constant => 1,
-            Space::Workgroup => 3,
+            AddressSpace::Generic | AddressSpace::Private => 0,
+            AddressSpace::Global | AddressSpace::Constant => 1,
+            AddressSpace::Workgroup => 3,
         }
     }
 
-    fn addressing(&self, space: Space) -> Addressing {
+    fn addressing(&self, space: AddressSpace) -> Addressing {
         match space {
-            Space::Workgroup | Space::Private => Addressing::Narrow,
-            Space::Global | Space::Constant => Addressing::SharedBase {
+            AddressSpace::Workgroup | AddressSpace::Private => Addressing::Narrow,
+            AddressSpace::Global | AddressSpace::Constant => Addressing::SharedBase {
                 reach: OFFSET_REACH,
             },
-            Space::Generic => Addressing::Wide,
+            AddressSpace::Generic => Addressing::Wide,
         }
     }
 
     fn workgroup_memory(&self, e: &Emitter) -> Value {
         self.has_workgroup_memory.set(true);
         let name = function::workgroup_global(&self.signature);
-        e.address_of(&name, self.address_space(Space::Workgroup))
+        e.address_of(&name, self.address_space(AddressSpace::Workgroup))
     }
 
     /// PTX has no scope below the workgroup.
@@ -174,7 +177,7 @@ impl Machine for Kernel {
     }
 
     /// Each of these orders all accesses of those who meet.
-    fn barrier(&self, e: &Emitter, scope: Scope, _space: Space, _ordering: Ordering) {
+    fn barrier(&self, e: &Emitter, scope: Scope, _space: AddressSpace, _ordering: Ordering) {
         let (name, operand) = match scope {
             Scope::Workgroup if self.members.are_all(e) => {
                 ("barrier.cta.sync.aligned.all", e.i32(0))
@@ -198,10 +201,10 @@ impl Machine for Kernel {
         atomics::is_direct(element, scope, keeps_subnormals)
     }
 
-    fn bars_atomics(&self, e: &Emitter, space: Space, pointer: Value) -> Option<Value> {
+    fn bars_atomics(&self, e: &Emitter, space: AddressSpace, pointer: Value) -> Option<Value> {
         match space {
-            Space::Private => Some(e.bool(true)),
-            Space::Generic => {
+            AddressSpace::Private => Some(e.bool(true)),
+            AddressSpace::Generic => {
                 Some(e.intrinsic("llvm.nvvm.isspacep.local", &[pointer], e.ty(Scalar::I1)))
             }
             _ => None,
@@ -248,7 +251,12 @@ impl Machine for Kernel {
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value {
         // `mma.sync` names no members, and needs the whole warp to be at one instruction.
         if !self.members.are_all(e) {
-            self.barrier(e, Scope::Subgroup, Space::Workgroup, Ordering::AcqRel);
+            self.barrier(
+                e,
+                Scope::Subgroup,
+                AddressSpace::Workgroup,
+                Ordering::AcqRel,
+            );
         }
         matrix::multiply(e, product)
     }

@@ -6,6 +6,7 @@ use crate::{
     machine::{Coordinate, Machine, Reduction},
     walk::{combine_numbers, map_words},
 };
+use loom_dialects::words::IntPredicate::Eq;
 use loom_dialects::{Lanewise, Scalar, Value};
 
 /// The operation of `redux.sync`.
@@ -62,7 +63,7 @@ impl Kernel {
         Some(sizes.fold(value, |total, size| {
             let start = e.andi(e.xori(lane, e.i32(size)), e.i32(-size));
             let others = e.andi(members, e.shli(e.i32((1 << size) - 1), start));
-            let is_empty = e.cmpi("eq", others, e.i32(0));
+            let is_empty = e.cmpi(Eq, others, e.i32(0));
             let source = e.select(is_empty, lane, e.cttz(others));
             let theirs = map_words(e, total, |word| self.shuffle(e, word, source));
             e.select(is_empty, total, combine_numbers(e, kind, total, theirs))

@@ -9,7 +9,7 @@ use crate::{
     emit::Emitter,
     foreign,
     machine::Coordinate,
-    matrix::{Format, Layout, Layouts, MatrixInstruction, MatrixUnit, Position, Product, Role},
+    matrix::{Format, Layout, Layouts, MatrixInstruction, MatrixUnit, Operand, Position, Product},
     values,
 };
 use loom_dialects::{Literal, Scalar, Value};
@@ -43,12 +43,12 @@ impl Tiling {
         }
     }
 
-    fn layout(self, role: Role, elements: impl IntoIterator<Item = Position>) -> Layout {
+    fn layout(self, role: Operand, elements: impl IntoIterator<Item = Position>) -> Layout {
         let (k, n) = (self.lane_depth, self.columns);
         let lane_bits = match role {
-            Role::Lhs => [[0, k], [0, 2 * k], [1, 0], [2, 0], [4, 0]],
-            Role::Rhs => [[k, 0], [2 * k, 0], [0, 1], [0, n], [0, 2 * n]],
-            Role::Accumulator => [[0, n], [0, 2 * n], [1, 0], [2, 0], [4, 0]],
+            Operand::Lhs => [[0, k], [0, 2 * k], [1, 0], [2, 0], [4, 0]],
+            Operand::Rhs => [[k, 0], [2 * k, 0], [0, 1], [0, n], [0, 2 * n]],
+            Operand::Accumulator => [[0, n], [0, 2 * n], [1, 0], [2, 0], [4, 0]],
         };
         Layout {
             elements: elements.into_iter().map(Some).collect(),
@@ -59,7 +59,7 @@ impl Tiling {
     /// Two rows, each of `columns`.
     fn sums(self) -> Layout {
         let row = |row| (0..self.columns).map(move |column| [row, column]);
-        self.layout(Role::Accumulator, [0, 8].into_iter().flat_map(row))
+        self.layout(Operand::Accumulator, [0, 8].into_iter().flat_map(row))
     }
 }
 
@@ -77,8 +77,8 @@ pub fn instructions(layouts: &Layouts) -> Vec<MatrixInstruction> {
             .into_iter()
             .flat_map(|column| run().map(move |k| [k, column]));
         instruction.rearrange([
-            tiling.layout(Role::Lhs, lhs),
-            tiling.layout(Role::Rhs, rhs),
+            tiling.layout(Operand::Lhs, lhs),
+            tiling.layout(Operand::Rhs, rhs),
             tiling.sums(),
         ]);
     }
@@ -210,7 +210,7 @@ fn multiply_tile(e: &Emitter, product: &Product, factors: &[Value], sums: &[Valu
 /// `sums`, in the layout of [`Tiling::sums`], plus the product.
 fn accumulate(e: &Emitter, product: &Product, tiling: Tiling, sums: &mut [Value]) {
     let instruction = product.instruction;
-    let [lhs, rhs] = [Role::Lhs, Role::Rhs].map(|role| {
+    let [lhs, rhs] = [Operand::Lhs, Operand::Rhs].map(|role| {
         Fragment::new(
             factor_words(e, product, role as usize),
             instruction.layout(role),
@@ -226,12 +226,12 @@ fn accumulate(e: &Emitter, product: &Product, tiling: Tiling, sums: &mut [Value]
     for step in depths.chunks(2) {
         let a = fetch(
             &lhs,
-            tiling.layout(Role::Lhs, step.iter().flat_map(|&k| [[0, k], [8, k]])),
+            tiling.layout(Operand::Lhs, step.iter().flat_map(|&k| [[0, k], [8, k]])),
         );
         for column in (0..tiling.columns).step_by(2) {
             let b = fetch(
                 &rhs,
-                tiling.layout(Role::Rhs, step.iter().map(|&k| [k, column])),
+                tiling.layout(Operand::Rhs, step.iter().map(|&k| [k, column])),
             );
             let places =
                 [0, 1, tiling.columns, tiling.columns + 1].map(|it| (column + it) as usize);
@@ -262,7 +262,7 @@ fn per_word(format: Format) -> i64 {
 pub fn multiply(e: &Emitter, product: &Product) -> Value {
     let instruction = product.instruction;
     let (layout, narrow) = (
-        instruction.layout(Role::Accumulator),
+        instruction.layout(Operand::Accumulator),
         instruction.accumulator,
     );
     let wide = if narrow.is_float() {

@@ -6,6 +6,7 @@
 //! Where all control is uniform, LLVM folds it to a constant.
 
 use crate::emit::{AccessOptions, Emitter};
+use loom_dialects::words::IntPredicate::Slt;
 use loom_dialects::{Block, Builder, Op, Scalar, Value};
 use rustc_hash::FxHashSet;
 use std::cell::{OnceCell, RefCell};
@@ -99,9 +100,9 @@ impl Members {
             }
             "scf.for" => {
                 let [lower, upper, step] = [0, 1, 2].map(|index| control.operand(index));
-                self.keep_only(e, e.cmpi("slt", lower, upper));
+                self.keep_only(e, e.cmpi(Slt, lower, upper));
                 let next = at_end.addi(first.argument(0), step);
-                self.keep_only(&at_end, at_end.cmpi("slt", next, upper));
+                self.keep_only(&at_end, at_end.cmpi(Slt, next, upper));
             }
             "scf.while" => self.keep_only(&at_end, end_of(first).operand(0)),
             other => unreachable!("the walk makes no `{other}`"),

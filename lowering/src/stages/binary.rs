@@ -29,7 +29,7 @@ pub fn to_binary(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
             .into());
     }
     for (container, name) in containers {
-        let target = parse_target(container, name)?;
+        let target = parse_target(container, &name)?;
         if let Some(asked) = asked.filter(|it| *it != target) {
             let message = format!("this module was lowered for {target}, and not for {asked}");
             return Err(container.error(message).into());
@@ -62,9 +62,11 @@ fn format_of(at: Op, target: &Target, name: Option<&str>) -> Result<Format, Diag
 
 /// It works on a copy, so that a failure leaves the input as it was.
 fn generate(container: Op, target: &Target, format: Format) -> Result<Vec<u8>, Diagnostics> {
-    let owner = Op::new_module(container.ctx().unknown_loc());
+    let ctx = container.ctx();
+    let owner = ctx.scratch_module(ctx.unknown_loc());
     let lowered = Op::of_module(&owner);
-    let attributes = container.attributes().entries().into_iter().flatten();
+    let attributes = container.attributes();
+    let attributes = attributes.entries().into_iter().flatten();
     for (name, value) in attributes.filter(|it| it.0.starts_with("loom.")) {
         lowered.set_named_attr(name, Some(value));
     }

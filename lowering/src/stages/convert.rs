@@ -39,7 +39,7 @@ pub fn convert_kernels(
 
     let mut container = None;
     if module.body().ops().any(has_code) {
-        let owner = Op::new_module(module.loc());
+        let owner = module.scratch_sibling();
         let lowered = Op::of_module(&owner);
         let kernels = backend::convert(target, module, lowered)?;
         let new = enclose(lowered, module, target);
@@ -65,7 +65,8 @@ fn enclose(lowered: Op, module: Op, target: &Target) -> Op {
         ("sym_name", ctx.string(&name.expect("some name is free"))),
         (LOWERED_FOR, ctx.string(&target.to_string())),
     ];
-    attributes.extend(lowered.attributes().entries().into_iter().flatten());
+    let own = lowered.attributes();
+    attributes.extend(own.entries().into_iter().flatten());
     let builder = Builder::at_end(module.body(), module.loc());
     let container = builder.foreign("gpu.module", &[], &attributes, &[], 1);
     let body = container.region(0).add_empty_block();

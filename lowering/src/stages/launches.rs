@@ -10,7 +10,7 @@ const SEGMENTS: &str = "operandSegmentSizes";
 /// The `gpu.func` that a launch names.
 fn callee(module: Op, launch: Op) -> Option<Op> {
     let [container, function] = foreign::nested_symbol(launch.named_attr("kernel")?)?;
-    module.find_symbol(container)?.find_symbol(function)
+    module.find_symbol(&container)?.find_symbol(&function)
 }
 
 /// Why `gpu.launch_func` cannot start a kernel.
@@ -109,7 +109,7 @@ fn point_at(launch: Op, container: Op, kernel: &KernelInfo) {
     let name = container.symbol_name().unwrap_or_default();
     launch.set_named_attr(
         "kernel",
-        Some(foreign::nested_symbol_attr(ctx, [name, &kernel.name])),
+        Some(foreign::nested_symbol_attr(ctx, [&name, &kernel.name])),
     );
 }
 

@@ -6,6 +6,8 @@ use crate::{
     math::{Bits, Real},
     native::Native,
 };
+use loom_dialects::words::FloatPredicate::{Ogt, One, Uno};
+use loom_dialects::words::IntPredicate::Ult;
 use loom_dialects::{Flags, Scalar, Value};
 
 /// Converts between two of Loom's float types. Equal types, of any kind, give the value back.
@@ -73,8 +75,8 @@ fn single_rounded_to_odd(double: Real) -> Real {
     let back = nearest.to(Scalar::F64);
     to_odd(
         nearest,
-        back.is("one", double),
-        back.abs().is("ogt", double.abs()),
+        back.is(One, double),
+        back.abs().is(Ogt, double.abs()),
     )
 }
 
@@ -101,7 +103,7 @@ fn narrow_to_bf16(e: &Emitter, single: Value, nan_is_safe: bool) -> Value {
     let bits = single.bits();
     let mut rounded = bits + ((bits >> 16) & 1) + 0x7fff;
     if !nan_is_safe {
-        rounded = rounded.unless(single.is("uno", single), -1);
+        rounded = rounded.unless(single.is(Uno, single), -1);
     }
     (rounded >> 16).unsigned(Scalar::I16).value
 }
@@ -154,7 +156,7 @@ pub fn integer_to_float(e: &Emitter, value: Value, signed: bool, to: Scalar) -> 
             // Where an `f64` has no room for the low 11 bits, they are gathered into the next one.
             let bits = Bits::new(e, value);
             let sticky = (bits | ((bits & 0x7ff) + 0x7ff)) & !0x7ff;
-            let fits = (bits + (1 << 53)).is("ult", 1 << 54);
+            let fits = (bits + (1 << 53)).is(Ult, 1 << 54);
             convert(
                 e,
                 nearest(sticky.unless(fits, bits).value, Scalar::F64),

@@ -2,7 +2,10 @@
 
 use super::{convert, element, fields::field, float, lane_count};
 use crate::{emit::Emitter, math::native_lanes, native::Native};
-use loom_dialects::{Field, Lanewise, Op, Scalar, Value};
+use loom_dialects::{
+    Lanewise, Op, Scalar, Value,
+    words::{ByteFormats, ByteSigns, NibbleSigns},
+};
 
 /// `vector.dotf`
 pub fn sequential(e: &Emitter, op: Op, operands: &[Value]) -> Value {
@@ -49,14 +52,13 @@ pub fn pairs(e: &Emitter, op: Op, operands: &[Value]) -> Value {
 
 /// `vector.dot4f8`
 pub fn bytes(e: &Emitter, op: Op, operands: &[Value]) -> Value {
-    let (a, b) = op.word(Field::Kind).split_at(3);
-    let formats = [a, b].map(|name| {
-        if name == "fp8" {
-            Scalar::F8E4M3
-        } else {
-            Scalar::F8E5M2
-        }
-    });
+    let (fp8, bf8) = (Scalar::F8E4M3, Scalar::F8E5M2);
+    let formats = match ByteFormats::of(op) {
+        ByteFormats::Fp8fp8 => [fp8, fp8],
+        ByteFormats::Fp8bf8 => [fp8, bf8],
+        ByteFormats::Bf8fp8 => [bf8, fp8],
+        ByteFormats::Bf8bf8 => [bf8, bf8],
+    };
     native_lanes(e, Native::DotBytes { formats }, operands).unwrap_or_else(|| {
         let bytes = e.vector_ty(4 * lane_count(op.result(0)), Scalar::I8);
         let widen = |side| {
@@ -71,10 +73,20 @@ pub fn bytes(e: &Emitter, op: Op, operands: &[Value]) -> Value {
     })
 }
 
+/// Whether the fields of each factor are signed.
+fn signs(op: Op) -> [bool; 2] {
+    match (ByteSigns::find(op), NibbleSigns::find(op)) {
+        (Some(ByteSigns::S8s8), _) | (_, Some(NibbleSigns::S4s4)) => [true, true],
+        (Some(ByteSigns::U8s8), _) | (_, Some(NibbleSigns::U4s4)) => [false, true],
+        (Some(ByteSigns::S8u8), _) | (_, Some(NibbleSigns::S4u4)) => [true, false],
+        (Some(ByteSigns::U8u8), _) | (_, Some(NibbleSigns::U4u4)) => [false, false],
+        (None, None) => unreachable!("the op is a product of fields"),
+    }
+}
+
 /// `vector.dot4i` and `vector.dot8i4`, whose fields have `bits` bits.
 pub fn fields(e: &Emitter, op: Op, operands: &[Value], bits: u32) -> Value {
-    let (kind, sums) = (op.word(Field::Kind), operands[2]);
-    let signed = [0, 2].map(|at| kind[at..].starts_with('s'));
+    let (signed, sums) = (signs(op), operands[2]);
     let [a, b] = [0, 1].map(|side| e.bitcast(operands[side], sums.mlir_type()));
     let native =
         |signed, a, b, sums| native_lanes(e, Native::DotFields { bits, signed }, &[a, b, sums]);

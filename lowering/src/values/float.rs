@@ -10,7 +10,15 @@ use crate::{
     math::{self, Accuracy, Bits, Real, native_lanes},
     native::Native,
 };
-use loom_dialects::{Field, Flags, Lanewise, Op, Scalar, Value};
+use loom_dialects::{
+    Field, Flags, Lanewise, Op, Scalar, Value,
+    words::{
+        ClampMode, FloatPredicate,
+        FloatPredicate::{Oeq, Ogt, Olt, One, Uno},
+        GeluForm,
+        IntPredicate::Slt,
+    },
+};
 
 /// The type in which a format's functions are computed.
 pub fn wide(format: Scalar) -> Scalar {
@@ -35,17 +43,13 @@ pub fn lower(e: &Emitter, op: Op, kind: Lanewise, operands: &[Value]) -> Vec<Val
     let real = || Real::new(e, convert(e, x, format, wide(format)));
     let narrowed = |real: Real| convert(e, real.value, wide(format), format);
     vec![match kind {
-        Cmpf => e.cmpf(
-            op.word(Field::Predicate),
-            compared(x),
-            compared(operands[1]),
-        ),
+        Cmpf => e.cmpf(FloatPredicate::of(op), compared(x), compared(operands[1])),
         Isnanf | Isinff | Isfinitef => {
             let size = e.absf(compared(x));
             let predicate = match kind {
-                Isnanf => "uno",
-                Isinff => "oeq",
-                _ => "one",
+                Isnanf => Uno,
+                Isinff => Oeq,
+                _ => One,
             };
             e.cmpf(predicate, size, e.float_like(size, f64::INFINITY))
         }
@@ -54,15 +58,15 @@ pub fn lower(e: &Emitter, op: Op, kind: Lanewise, operands: &[Value]) -> Vec<Val
             let replace =
                 |predicate, a, b| e.select(e.cmpf(predicate, compared(a), compared(b)), b, a);
             let (low, high) = (operands[1], operands[2]);
-            match op.word(Field::Mode) {
-                "number" => step(Minnumf, step(Maxnumf, x, low), high),
-                "ieee" => step(Minimumf, step(Maximumf, x, low), high),
-                _ => replace("ogt", replace("olt", x, low), high),
+            match ClampMode::of(op) {
+                ClampMode::Number => step(Minnumf, step(Maxnumf, x, low), high),
+                ClampMode::Ieee => step(Minimumf, step(Maximumf, x, low), high),
+                ClampMode::Ordered => replace(Ogt, replace(Olt, x, low), high),
             }
         }
         Geluf => {
             let scale = op.literal(Field::Scale).and_then(|it| it.float());
-            let form = op.word(Field::Mode);
+            let form = GeluForm::of(op);
             narrowed(math::gelu(
                 real(),
                 form,
@@ -124,9 +128,9 @@ pub fn arithmetic(e: &Emitter, kind: Lanewise, format: Scalar, operands: &[Value
             let number = |value| e.float_like(x, value);
             let is = |predicate| e.cmpf(predicate, x, number(0.0));
             e.select(
-                is("ogt"),
+                is(Ogt),
                 number(1.0),
-                e.select(is("olt"), number(-1.0), number(0.0)),
+                e.select(is(Olt), number(-1.0), number(0.0)),
             )
         }),
         Fmaf => fma(e, format, operands),
@@ -197,7 +201,7 @@ fn fma(e: &Emitter, format: Scalar, operands: &[Value]) -> Value {
     let sum = product + c;
     let part = sum - product;
     let error = (product - (sum - part)) + (c - part);
-    let overshoots = (error.bits() ^ sum.bits()).is("slt", 0);
-    let odd = conversion::to_odd(sum, error.is("one", 0.0), overshoots);
+    let overshoots = (error.bits() ^ sum.bits()).is(Slt, 0);
+    let odd = conversion::to_odd(sum, error.is(One, 0.0), overshoots);
     convert(e, odd.value, Scalar::F64, format)
 }

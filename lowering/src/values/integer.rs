@@ -2,21 +2,27 @@
 
 use super::bytes;
 use crate::emit::Emitter;
-use loom_dialects::{Field, Lanewise, Op, Scalar, Value};
+use loom_dialects::{
+    Lanewise, Op, Scalar, Value,
+    words::{
+        IntPredicate,
+        IntPredicate::{Eq, Ne, Sge, Slt, Ult},
+    },
+};
 
 pub fn lower(e: &Emitter, op: Op, kind: Lanewise, operands: &[Value]) -> Vec<Value> {
     use Lanewise::*;
     let (a, b) = (operands[0], operands[operands.len() - 1]);
     let apply = |kind| arithmetic(e, kind, operands);
     match kind {
-        Cmpi => vec![e.cmpi(op.word(Field::Predicate), a, b)],
+        Cmpi => vec![e.cmpi(IntPredicate::of(op), a, b)],
         Divremsi => vec![apply(Divsi), apply(Remsi)],
         Divremui => vec![apply(Divui), apply(Remui)],
         Addcarryui => {
             let sum = apply(Addi);
-            vec![sum, e.cmpi("ult", sum, a)]
+            vec![sum, e.cmpi(Ult, sum, a)]
         }
-        Subborrowui => vec![apply(Subi), e.cmpi("ult", a, b)],
+        Subborrowui => vec![apply(Subi), e.cmpi(Ult, a, b)],
         _ => vec![apply(kind)],
     }
 }
@@ -30,7 +36,7 @@ pub fn arithmetic(e: &Emitter, kind: Lanewise, operands: &[Value]) -> Value {
     let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
     let number = |value| e.int_like(a, value);
     let one_if = |condition| e.resize(condition, e.element(a), false);
-    let is_inexact = |quotient| e.cmpi("ne", e.muli(quotient, b), a);
+    let is_inexact = |quotient| e.cmpi(Ne, e.muli(quotient, b), a);
     match kind {
         Addi => e.addi(a, b),
         Subi => e.subi(a, b),
@@ -63,14 +69,14 @@ pub fn arithmetic(e: &Emitter, kind: Lanewise, operands: &[Value]) -> Value {
         Divui => e.divui(a, b),
         Remui => e.remui(a, b),
         // LLVM leaves MIN rem -1 undefined, and x86 traps on it.
-        Remsi => e.remsi(a, e.select(e.cmpi("eq", b, number(-1)), number(1), b)),
+        Remsi => e.remsi(a, e.select(e.cmpi(Eq, b, number(-1)), number(1), b)),
         Ceildivui => {
             let quotient = e.divui(a, b);
             e.addi(quotient, one_if(is_inexact(quotient)))
         }
         Ceildivsi | Floordivsi => {
             let quotient = e.divsi(a, b);
-            let side = if kind == Ceildivsi { "sge" } else { "slt" };
+            let side = if kind == Ceildivsi { Sge } else { Slt };
             let moves = e.andi(is_inexact(quotient), e.cmpi(side, e.xori(a, b), number(0)));
             match kind {
                 Ceildivsi => e.addi(quotient, one_if(moves)),

@@ -5,6 +5,8 @@ use crate::{
     emit::Emitter,
     math::{Bits, Real},
 };
+use loom_dialects::words::FloatPredicate::{Olt, Uno};
+use loom_dialects::words::IntPredicate::Eq;
 use loom_dialects::{Scalar, Value};
 
 /// Which codes are not finite numbers.
@@ -97,7 +99,7 @@ impl Minifloat {
         };
         match self.specials {
             Specials::NegativeZeroIsNan => {
-                number.unless(Bits::new(e, codes).is("eq", self.sign()), f64::NAN)
+                number.unless(Bits::new(e, codes).is(Eq, self.sign()), f64::NAN)
             }
             _ => number,
         }
@@ -151,16 +153,16 @@ impl Minifloat {
         // The last bit of this sum is worth the least subnormal, so the addition rounds.
         let anchor = size.like(2f64.powi((1 - self.bias + dropped) as i32));
         let subnormal = (size + anchor).bits() - anchor.bits();
-        let is_subnormal = size.is("olt", 2f64.powi(1 - self.bias as i32));
+        let is_subnormal = size.is(Olt, 2f64.powi(1 - self.bias as i32));
         let code = normal.unless(is_subnormal, subnormal);
         let code = code.with(code.e.minui(code.value, code.like(self.limit()).value));
 
-        let is_nan = size.is("uno", size);
+        let is_nan = size.is(Uno, size);
         let sign = (single.bits() >> (32 - i64::from(self.bits()))) & self.sign();
         let signed = match self.specials {
             Specials::Ieee | Specials::LastIsNan => code.unless(is_nan, self.sign() - 1) | sign,
             Specials::NegativeZeroIsNan => (code | sign)
-                .unless(code.is("eq", 0), 0)
+                .unless(code.is(Eq, 0), 0)
                 .unless(is_nan, self.sign()),
             Specials::None => code | sign,
         };

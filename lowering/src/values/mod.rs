@@ -21,6 +21,7 @@ pub use shape::{Extents, extents, lane_count, positions};
 pub use table::lookup;
 
 use crate::{emit::Emitter, encoding};
+use loom_dialects::words::IntPredicate::Slt;
 use loom_dialects::{
     Diagnostic, Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Type, Value, evaluate,
 };
@@ -120,7 +121,7 @@ pub fn vector(e: &Emitter, op: Op, operands: &[Value]) -> Result<Vec<Value>, Dia
         VectorIota => count(e, operands[0], operands[1], lane_count(result)),
         VectorMaskRange => {
             let counts = count(e, operands[0], operands[2], lane_count(result));
-            e.cmpi("slt", counts, e.splat_like(operands[1], counts))
+            e.cmpi(Slt, counts, e.splat_like(operands[1], counts))
         }
         VectorSelect => e.select(operands[0], operands[1], operands[2]),
         VectorExtract | VectorSlice => shape::extract(e, op, operands),

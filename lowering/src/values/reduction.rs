@@ -5,18 +5,12 @@ use super::{
     shape::{positions, strides},
 };
 use crate::emit::Emitter;
-use loom_dialects::{Field, Kind, Lanewise, Op, Value};
-
-fn combiner(word: &str) -> Lanewise {
-    let op = Kind::from_name(&["scalar.", word].concat());
-    op.and_then(|op| op.def().lanewise)
-        .expect("a combining kind is a lane-wise op")
-}
+use loom_dialects::{Field, Kind, Op, Value, words::Combiner};
 
 /// `vector.reduce` and `vector.reduce.axes`, in lane order from `init`. That order is as short as
 /// any, and lets each step fuse with a product.
 pub fn reduce(e: &Emitter, op: Op, vector: Value, init: Value) -> Value {
-    let (kind, element) = (combiner(op.word(Field::Kind)), element(op.result(0)));
+    let (kind, element) = (Combiner::of(op).lanewise(), element(op.result(0)));
     let (shape, axes) = (extents(op.operand(0)), op.ints(Field::Axes));
     let steps = strides(&shape);
     let [kept, reduced] = [false, true].map(|wanted| {

@@ -1,6 +1,7 @@
 //! The ops that rearrange lanes. With constant indices each is one shuffle.
 
 use crate::emit::Emitter;
+use loom_dialects::words::IntPredicate::{Eq, Ne};
 use loom_dialects::{Field, Op, Scalar, Term, Value};
 use smallvec::SmallVec;
 
@@ -81,7 +82,7 @@ pub fn pick(e: &Emitter, vector: Value, lane: Value) -> Value {
     }
     let (mut candidates, mut bit) = (e.scalars(vector), 1);
     while candidates.len() > 1 {
-        let is_set = e.cmpi("ne", e.andi(lane, e.i32(bit)), e.i32(0));
+        let is_set = e.cmpi(Ne, e.andi(lane, e.i32(bit)), e.i32(0));
         let choose = |pair: &[Value]| e.select(is_set, pair[pair.len() - 1], pair[0]);
         (candidates, bit) = (candidates.chunks(2).map(choose).collect(), bit * 2);
     }
@@ -93,7 +94,7 @@ fn place(e: &Emitter, vector: Value, lane: Value, scalar: Value) -> Value {
     if !goes_by_selects(e, vector) {
         return e.insert_at(vector, lane, scalar);
     }
-    let replace = |(old, at)| e.select(e.cmpi("eq", lane, e.i32(at)), scalar, old);
+    let replace = |(old, at)| e.select(e.cmpi(Eq, lane, e.i32(at)), scalar, old);
     let lanes = e.scalars(vector).into_iter().zip(0..);
     e.vector_of(&lanes.map(replace).collect::<Vec<_>>())
 }

@@ -6,7 +6,10 @@ use crate::{
     math::{Bits, native_lanes},
     native::Native,
 };
-use loom_dialects::{Field, Op, Scalar, Value};
+use loom_dialects::{
+    Op, Scalar, Value,
+    words::{FloatPredicate, IntPredicate, NanBin, Tie},
+};
 
 /// The lane of `table` that each of `indices` names.
 pub fn lookup(e: &Emitter, table: Value, indices: Value) -> Value {
@@ -44,13 +47,11 @@ pub fn quantize(e: &Emitter, op: Op, values: Value, thresholds: Value) -> Value 
         loom_dialects::Literal::Int(0),
     );
     // An unordered comparison counts every threshold for a NaN, and an ordered one none.
-    let predicate = match (format.is_float(), op.word(Field::Nan), op.word(Field::Tie)) {
-        (true, "zero", "lower") => "ogt",
-        (true, "zero", _) => "oge",
-        (true, _, "lower") => "ugt",
-        (true, ..) => "uge",
-        (false, _, "lower") => "sgt",
-        (false, ..) => "sge",
+    let (of_floats, of_integers) = match (NanBin::of(op), Tie::of(op)) {
+        (NanBin::Zero, Tie::Lower) => (FloatPredicate::Ogt, IntPredicate::Sgt),
+        (NanBin::Zero, Tie::Upper) => (FloatPredicate::Oge, IntPredicate::Sge),
+        (NanBin::Max, Tie::Lower) => (FloatPredicate::Ugt, IntPredicate::Sgt),
+        (NanBin::Max, Tie::Upper) => (FloatPredicate::Uge, IntPredicate::Sge),
     };
     let compared = if format.is_float() {
         wide(format)
@@ -62,8 +63,8 @@ pub fn quantize(e: &Emitter, op: Op, values: Value, thresholds: Value) -> Value 
     for index in 0..lane_count(op.operand(1)) {
         let threshold = e.splat_like(e.extract(thresholds, index), values);
         let is_above = match format.is_float() {
-            true => e.cmpf(predicate, values, threshold),
-            false => e.cmpi(predicate, values, threshold),
+            true => e.cmpf(of_floats, values, threshold),
+            false => e.cmpi(of_integers, values, threshold),
         };
         counts = e.addi(counts, e.extui(is_above, Scalar::I32));
     }

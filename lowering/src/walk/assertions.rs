@@ -2,6 +2,8 @@
 
 use super::{Lowered, Outcome, Walk, index::Linear};
 use crate::{emit::Emitter, values};
+use loom_dialects::words::FloatPredicate::{Oeq, One, Ord, Une};
+use loom_dialects::words::IntPredicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
 use loom_dialects::{Field, Kind, Literal, Op, Predicate, Relation, Scalar, Term, Value};
 
 fn all(e: &Emitter, conditions: impl IntoIterator<Item = Value>) -> Value {
@@ -29,7 +31,7 @@ impl Walk<'_> {
                 let view = self.view_of_type(e, source.buffer, op.result(0), op)?;
                 let actual = source.extents.iter().chain(&source.strides);
                 for (a, b) in actual.zip(view.extents.iter().chain(&view.strides)) {
-                    conditions.push(self.integers.compare(e, "eq", a, b));
+                    conditions.push(self.integers.compare(e, Eq, a, b));
                 }
                 self.bind(op.result(0), Lowered::View(view.into()));
             }
@@ -59,11 +61,8 @@ impl Walk<'_> {
                 first.clone(),
                 first.plus(&Linear::from(stride).times(repeats)),
             ] {
-                conditions.push(self.integers.compare(e, "sge", &start, &0.into()));
-                conditions.push(
-                    self.integers
-                        .compare(e, "sle", &start.shifted(block), extent),
-                );
+                conditions.push(self.integers.compare(e, Sge, &start, &0.into()));
+                conditions.push(self.integers.compare(e, Sle, &start.shifted(block), extent));
             }
         }
         conditions
@@ -102,29 +101,30 @@ pub fn holds(e: &Emitter, predicate: &Predicate, mut number: impl FnMut(Value) -
     let zero = e.int_like(a, 0);
     let magnitude = |order| e.cmpf(order, e.absf(a), e.float_like(a, f64::INFINITY));
     match predicate.relation {
-        Relation::Eq if element.is_float() => e.cmpf("oeq", a, b),
-        Relation::Ne if element.is_float() => e.cmpf("une", a, b),
-        Relation::Eq => e.cmpi("eq", a, b),
-        Relation::Ne => e.cmpi("ne", a, b),
-        Relation::Lt => e.cmpi("slt", a, b),
-        Relation::Le => e.cmpi("sle", a, b),
-        Relation::Gt => e.cmpi("sgt", a, b),
-        Relation::Ge => e.cmpi("sge", a, b),
-        Relation::Ult | Relation::Ule | Relation::Ugt | Relation::Uge => {
-            e.cmpi(predicate.spelling, a, b)
-        }
-        Relation::Range => e.andi(e.cmpi("sle", b, a), e.cmpi("sle", a, arguments[2])),
+        Relation::Eq if element.is_float() => e.cmpf(Oeq, a, b),
+        Relation::Ne if element.is_float() => e.cmpf(Une, a, b),
+        Relation::Eq => e.cmpi(Eq, a, b),
+        Relation::Ne => e.cmpi(Ne, a, b),
+        Relation::Lt => e.cmpi(Slt, a, b),
+        Relation::Le => e.cmpi(Sle, a, b),
+        Relation::Gt => e.cmpi(Sgt, a, b),
+        Relation::Ge => e.cmpi(Sge, a, b),
+        Relation::Ult => e.cmpi(Ult, a, b),
+        Relation::Ule => e.cmpi(Ule, a, b),
+        Relation::Ugt => e.cmpi(Ugt, a, b),
+        Relation::Uge => e.cmpi(Uge, a, b),
+        Relation::Range => e.andi(e.cmpi(Sle, b, a), e.cmpi(Sle, a, arguments[2])),
         Relation::MultipleOf => {
-            let is_defined = e.cmpi("ugt", e.addi(b, e.int_like(a, 1)), e.int_like(a, 1));
+            let is_defined = e.cmpi(Ugt, e.addi(b, e.int_like(a, 1)), e.int_like(a, 1));
             let rest = e.remsi(a, e.select(is_defined, b, e.int_like(a, 1)));
-            e.cmpi("eq", e.select(e.cmpi("eq", b, zero), a, rest), zero)
+            e.cmpi(Eq, e.select(e.cmpi(Eq, b, zero), a, rest), zero)
         }
         Relation::PowerOfTwo => e.andi(
-            e.cmpi("sgt", a, zero),
-            e.cmpi("eq", e.ctpop(a), e.int_like(a, 1)),
+            e.cmpi(Sgt, a, zero),
+            e.cmpi(Eq, e.ctpop(a), e.int_like(a, 1)),
         ),
-        Relation::NotNan => e.cmpf("ord", a, a),
-        Relation::NotInf => magnitude("une"),
-        Relation::Finite => magnitude("one"),
+        Relation::NotNan => e.cmpf(Ord, a, a),
+        Relation::NotInf => magnitude(Une),
+        Relation::Finite => magnitude(One),
     }
 }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     emit::{Emitter, Function},
     foreign,
-    machine::Space,
+    machine::AddressSpace,
 };
 use loom_dialects::{Builder, Field, Kind, Op, Type, Value};
 use loom_passes::{Facts, allocations::gives_storage};
@@ -52,7 +52,7 @@ impl Default for Caller {
 
 impl Walk<'_> {
     fn callee_of(&self, op: Op) -> Op {
-        self.kernel.symbols.source[op.word(Field::Callee)]
+        self.kernel.symbols.source[&op.word(Field::Callee)]
     }
 
     pub(super) fn call(&mut self, e: &Emitter, op: Op) -> Outcome {
@@ -150,7 +150,7 @@ impl Walk<'_> {
         let results = walk.carriers(caller, end.values(Field::Values).into_iter());
         let result_type = bundle_type(caller, &types_of(caller, &results));
         let mut types = types_of(caller, &key.parameters);
-        types.push(caller.pointer_ty(kernel.machine.address_space(Space::Workgroup)));
+        types.push(caller.pointer_ty(kernel.machine.address_space(AddressSpace::Workgroup)));
 
         let attrs = [
             (

@@ -6,7 +6,7 @@ use super::{
     memory::{Buffer, space_of, static_strides},
     number_type,
 };
-use crate::{emit::Emitter, machine::Space};
+use crate::{emit::Emitter, machine::AddressSpace};
 use loom_dialects::{EncodingRole, Field, Kind, Op, Scalar, Ty, Type, Value};
 use loom_passes::Uniformity;
 use rustc_hash::FxHashSet;
@@ -17,9 +17,9 @@ pub enum Carrier {
     /// An `i32` if the range fits one, and else an `i64`.
     Index(Interval),
     /// A buffer, or a view whose type gives its extents and strides.
-    Pointer(Space),
+    Pointer(AddressSpace),
     /// A pointer and its [`Buffer::tag`], which is 0 if it has none.
-    Tagged(Space),
+    Tagged(AddressSpace),
     /// A buffer on the host: a pointer and a length.
     Sized,
     Strides(usize),
@@ -128,8 +128,8 @@ impl Walk<'_> {
                 let spaces = values
                     .iter()
                     .map(|it| space_of(self.facts.memory(*it).space));
-                let common = spaces.reduce(|a, b| if a == b { a } else { Space::Generic });
-                self.pointer_carrier(common.unwrap_or(Space::Generic))
+                let common = spaces.reduce(|a, b| if a == b { a } else { AddressSpace::Generic });
+                self.pointer_carrier(common.unwrap_or(AddressSpace::Generic))
             }
             Ty::Encoding(Some(EncodingRole::Layout)) => {
                 let rank = values.iter().find_map(|value| self.rank_of(*value));
@@ -139,7 +139,7 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn pointer_carrier(&self, space: Space) -> Carrier {
+    pub(super) fn pointer_carrier(&self, space: AddressSpace) -> Carrier {
         match self.kernel.tags_pointers {
             true => Carrier::Tagged(space),
             false => Carrier::Pointer(space),
@@ -250,7 +250,8 @@ impl Walk<'_> {
                     self.bind(value, Lowered::Buffer(Box::new(Buffer { tag, ..buffer })));
                 }
                 Carrier::Sized => {
-                    let buffer = self.joined_buffer(op, value, Buffer::at(next(), Space::Generic));
+                    let buffer =
+                        self.joined_buffer(op, value, Buffer::at(next(), AddressSpace::Generic));
                     let length = Some(self.integers.atom(next(), natural, uniform));
                     self.bind(
                         value,

@@ -2,15 +2,21 @@
 
 use super::{
     Lowered, Outcome, Walk,
-    combining::{Cluster, Scan, combiner, in_words},
+    combining::{Cluster, Scan, in_words},
     element_of,
-    memory::{ordering_of, scope_of},
 };
 use crate::{
     emit::Emitter,
-    machine::{Coordinate, Ordering, Space},
+    machine::{AddressSpace, Coordinate},
 };
-use loom_dialects::{Field, Kind, Op, Scalar, Value};
+use loom_dialects::{
+    Field, Kind, Op, Scalar, Value,
+    words::{
+        Combiner,
+        IntPredicate::{Eq, Ne, Ult},
+        Ordering, Scope, ShuffleMode, Space,
+    },
+};
 
 /// Sends any lowered number through `through`, one 32-bit word at a time.
 pub fn map_words(e: &Emitter, value: Value, mut through: impl FnMut(Value) -> Value) -> Value {
@@ -75,7 +81,7 @@ impl Walk<'_> {
         let source = op.optional(Field::Source).map(|it| self.number(e, it));
         let value = || source.expect("the op has a source");
         let as_mask = |bits| e.trunci(bits, element_of(op.result(0)));
-        let none_holds = |condition| e.cmpi("eq", machine.ballot(e, condition), e.i64(0));
+        let none_holds = |condition| e.cmpi(Eq, machine.ballot(e, condition), e.i64(0));
         let is_mask = matches!(
             kind,
             KernelSubgroupVoteBallot
@@ -96,7 +102,7 @@ impl Walk<'_> {
                 return Ok(());
             }
             KernelSubgroupReduce | KernelSubgroupScan => {
-                let (combining, cluster) = (combiner(op.word(Field::Kind)), self.cluster(op)?);
+                let (combining, cluster) = (Combiner::of(op).lanewise(), self.cluster(op)?);
                 let typed = (value(), element_of(op.result(0)));
                 vec![match kind {
                     KernelSubgroupScan => self.scan(e, combining, typed, (cluster, Scan::of(op))),
@@ -154,9 +160,8 @@ impl Walk<'_> {
         // HIP's `__syncthreads` is such a pair. A barrier on global memory orders all memory.
         let covers = |earlier: Op| {
             earlier.is(Kind::KernelBarrier)
-                && [Field::Space, Field::Ordering].map(|it| earlier.word(it))
-                    == ["global", "acq_rel"]
-                && earlier.text(Field::Scope) == op.text(Field::Scope)
+                && (Space::of(earlier), Ordering::of(earlier)) == (Space::Global, Ordering::AcqRel)
+                && Scope::of(earlier) == Scope::of(op)
         };
         if op.is(Kind::KernelBarrier) && op.previous().is_some_and(covers) {
             return;
@@ -167,53 +172,49 @@ impl Walk<'_> {
             .filter(|it| it.is_set(Field::Space))
         {
             Some(op) => {
-                let space = if op.word(Field::Space) == "workgroup" {
-                    Space::Workgroup
+                let space = if Space::of(op) == Space::Workgroup {
+                    AddressSpace::Workgroup
                 } else {
-                    Space::Global
+                    AddressSpace::Global
                 };
                 e.machine()
-                    .barrier(e, scope_of(op), space, ordering_of(op, Field::Ordering));
+                    .barrier(e, Scope::of(op), space, Ordering::of(op));
             }
-            None => e.machine().barrier(
-                e,
-                crate::machine::Scope::Workgroup,
-                Space::Global,
-                Ordering::AcqRel,
-            ),
+            None => {
+                e.machine()
+                    .barrier(e, Scope::Workgroup, AddressSpace::Global, Ordering::AcqRel)
+            }
         }
     }
 
     fn shuffle(&mut self, e: &Emitter, op: Op, value: Value) -> Vec<Value> {
         let [distance, width] = [Field::Lane, Field::Width].map(|it| self.number(e, op.value(it)));
         let constant = |value| e.literal(value).and_then(|it| it.int());
-        let (lanes, mode) = (i64::from(self.kernel.subgroup_size()), op.word(Field::Mode));
+        let (lanes, mode) = (i64::from(self.kernel.subgroup_size()), ShuffleMode::of(op));
         let lane = self.lane(e);
         let within = e.andi(lane, e.subi(width, e.i32(1)));
         let wanted = match mode {
-            "xor" => e.xori(within, distance),
-            "up" => e.subi(within, distance),
-            "down" => e.addi(within, distance),
-            _ => distance,
+            ShuffleMode::Xor => e.xori(within, distance),
+            ShuffleMode::Up => e.subi(within, distance),
+            ShuffleMode::Down => e.addi(within, distance),
+            ShuffleMode::Index => distance,
         };
         let unclamped = e.addi(e.subi(lane, within), wanted);
         let source = e.andi(unclamped, e.i32(lanes - 1));
         let shuffled = match (mode, constant(distance)) {
-            ("xor", Some(mask)) if (0..lanes).contains(&mask) => {
+            (ShuffleMode::Xor, Some(mask)) if (0..lanes).contains(&mask) => {
                 self.exchanged(e, value, mask as u32)
             }
-            ("index", Some(index))
+            (ShuffleMode::Index, Some(index))
                 if constant(width) == Some(lanes) && (0..lanes).contains(&index) =>
             {
                 map_words(e, value, |word| e.machine().broadcast(e, word, distance))
             }
             _ => map_words(e, value, |word| e.machine().shuffle(e, word, source)),
         };
-        let mut valid = e.andi(
-            e.cmpi("ult", wanted, width),
-            e.cmpi("eq", source, unclamped),
-        );
-        if let ("xor", Some(mask), Some(width)) = (mode, constant(distance), constant(width))
+        let mut valid = e.andi(e.cmpi(Ult, wanted, width), e.cmpi(Eq, source, unclamped));
+        if let (ShuffleMode::Xor, Some(mask), Some(width)) =
+            (mode, constant(distance), constant(width))
             && (0..width).contains(&mask)
             && width <= lanes
             && width.count_ones() == 1
@@ -233,7 +234,7 @@ impl Walk<'_> {
 
 fn same_bits(e: &Emitter, a: Value, b: Value) -> Value {
     let integer = Scalar::integer(e.element(a).bits()).expect("every width has an integer type");
-    e.cmpi("eq", e.reinterpret(a, integer), e.reinterpret(b, integer))
+    e.cmpi(Eq, e.reinterpret(a, integer), e.reinterpret(b, integer))
 }
 
 /// Shows the `value` of each active lane in turn to all of them. `fold` takes the lane's number, its
@@ -250,7 +251,7 @@ pub fn by_turns(
         let offered = map_words(e, value, |word| e.machine().broadcast(e, word, lane));
         let rest = e.andi(carried[0], e.subi(carried[0], e.i64(1)));
         (
-            e.cmpi("ne", rest, e.i64(0)),
+            e.cmpi(Ne, rest, e.i64(0)),
             vec![rest, fold(e, lane, offered, carried[1])],
         )
     })[1]

@@ -2,13 +2,14 @@
 
 use super::{Walk, collective::by_turns};
 use crate::{emit::Emitter, machine::Reduction, values};
-use loom_dialects::{Field, Lanewise, Literal, Op, Scalar, Value};
-
-/// The op that a combining kind, such as `addf`, applies.
-pub fn combiner(kind: &str) -> Lanewise {
-    let found = Lanewise::ALL.iter().find(|it| it.name() == kind);
-    *found.expect("each combining kind is a lane-wise op")
-}
+use loom_dialects::{
+    Lanewise, Literal, Op, Scalar, Value,
+    words::{
+        IntPredicate,
+        IntPredicate::{Eq, Ne, Uge, Ugt, Ule, Ult},
+        ScanDirection, ScanMode,
+    },
+};
 
 /// One step of a reduction on lowered numbers.
 pub fn combine_numbers(e: &Emitter, kind: Lanewise, a: Value, b: Value) -> Value {
@@ -89,8 +90,8 @@ pub struct Scan {
 impl Scan {
     pub fn of(op: Op) -> Self {
         Self {
-            exclusive: op.word(Field::Mode) == "exclusive",
-            reverse: op.word(Field::Direction) == "reverse",
+            exclusive: ScanMode::of(op) == ScanMode::Exclusive,
+            reverse: ScanDirection::of(op) == ScanDirection::Reverse,
         }
     }
 }
@@ -134,7 +135,7 @@ impl Walk<'_> {
         e: &Emitter,
         kind: Lanewise,
         value: Value,
-        (cluster, order): (Cluster, Option<&str>),
+        (cluster, order): (Cluster, Option<IntPredicate>),
     ) -> Value {
         let own = self.lane(e);
         by_turns(
@@ -143,7 +144,7 @@ impl Walk<'_> {
             identity(e, kind, e.element(value)),
             |e, lane, offered, total| {
                 let outside = e.andi(e.xori(lane, own), e.i32(!cluster.bits()));
-                let counts = e.cmpi("eq", outside, e.i32(0));
+                let counts = e.cmpi(Eq, outside, e.i32(0));
                 let counts = order.map_or(counts, |order| e.andi(counts, e.cmpi(order, lane, own)));
                 e.select(counts, combine_numbers(e, kind, total, offered), total)
             },
@@ -190,7 +191,7 @@ impl Walk<'_> {
             e.not(e.shli(e.i64(-1), lane))
         };
         let active = e.machine().ballot(e, e.bool(true));
-        e.cmpi("eq", e.andi(active, e.andi(members, earlier)), e.i64(0))
+        e.cmpi(Eq, e.andi(active, e.andi(members, earlier)), e.i64(0))
     }
 
     /// Scans each lane of a number of 32 or 64 bits. An exclusive scan starts from the identity.
@@ -202,8 +203,8 @@ impl Walk<'_> {
         (cluster, scan): (Cluster, Scan),
     ) -> Value {
         if !self.converged {
-            let order = [["ule", "ult"], ["uge", "ugt"]][usize::from(scan.reverse)]
-                [usize::from(scan.exclusive)];
+            let order =
+                [[Ule, Ult], [Uge, Ugt]][usize::from(scan.reverse)][usize::from(scan.exclusive)];
             return e.map_lanes(&[value], |lane| {
                 self.combine_active(e, kind, lane[0], (cluster, Some(order)))
             });
@@ -215,7 +216,7 @@ impl Walk<'_> {
         for mask in (0..cluster.size.ilog2()).map(|step| cluster.stride << step) {
             let other = self.exchanged(e, total, mask);
             let half = e.andi(lane, e.i32(mask.into()));
-            let is_later = e.cmpi(if scan.reverse { "eq" } else { "ne" }, half, e.i32(0));
+            let is_later = e.cmpi(if scan.reverse { Eq } else { Ne }, half, e.i32(0));
             prefix = e.select(is_later, combine_numbers(e, kind, other, prefix), prefix);
             total = combine_numbers(e, kind, other, total);
         }

@@ -6,6 +6,7 @@ use super::{
     index::{Interval, Linear},
 };
 use crate::emit::Emitter;
+use loom_dialects::words::IntPredicate::{Eq, Slt};
 use loom_dialects::{Block, Field, Kind, Op, Value};
 
 /// The counter of a lowered loop, which runs over signed integers.
@@ -77,14 +78,14 @@ impl OpenLoop {
     /// A loop that decides whether to go on before it adds the step, which may overflow at the end.
     fn looking_ahead(e: &Emitter, [lower, upper, step]: [Value; 3], inits: &[Value]) -> Self {
         let last_but_one = e.subi(e.maxsi(upper, e.addi(e.i64(i64::MIN), step)), step);
-        let inits = [&[e.cmpi("slt", lower, upper), lower], inits].concat();
+        let inits = [&[e.cmpi(Slt, lower, upper), lower], inits].concat();
         let forwarded: Vec<_> = inits[1..].iter().map(|it| it.mlir_type()).collect();
         let (op, [test, body]) = e.open_while(&inits, &forwarded);
         let carried: Vec<_> = test.arguments().collect();
         e.at_end(test).continue_if(carried[0], &carried[1..]);
         let (inside, counter) = (e.at_end(body), body.argument(0));
         let control = vec![
-            inside.cmpi("slt", counter, last_but_one),
+            inside.cmpi(Slt, counter, last_but_one),
             inside.addi(counter, step),
         ];
         Self { op, body, control }
@@ -142,7 +143,7 @@ impl Walk<'_> {
 
     fn is_key(&mut self, e: &Emitter, op: Op, key: i64) -> Value {
         let selector = self.linear_at(op.value(Field::Selector), op);
-        self.integers.compare(e, "eq", &selector, &key.into())
+        self.integers.compare(e, Eq, &selector, &key.into())
     }
 
     /// A chain of branches, each in the `else` of the one before.
@@ -234,8 +235,7 @@ impl Walk<'_> {
         // A loop that is known to run needs no test before its first trip.
         let trips = counter.bounds[1].minus(&counter.bounds[0]);
         if trips.as_constant().is_none() && trips.range().low > 0 {
-            e.machine()
-                .assume(e, &|| e.cmpi("slt", bounds[0], bounds[1]));
+            e.machine().assume(e, &|| e.cmpi(Slt, bounds[0], bounds[1]));
         }
         let OpenLoop {
             op: lowered,

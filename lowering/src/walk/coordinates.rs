@@ -5,7 +5,7 @@ use super::{
     index::{Interval, Linear},
 };
 use crate::{emit::Emitter, machine::Coordinate};
-use loom_dialects::{Field, Kind, Op};
+use loom_dialects::{Kind, Op, words::Axis};
 
 impl Walk<'_> {
     pub(super) fn coordinate(&mut self, e: &Emitter, coordinate: Coordinate) -> Linear {
@@ -54,11 +54,7 @@ impl Walk<'_> {
 
     pub(super) fn coordinate_query(&mut self, e: &Emitter, op: Op) -> Outcome {
         use Kind::*;
-        let axis = match op.text(Field::Axis) {
-            Some("y") => 1,
-            Some("z") => 2,
-            _ => 0,
-        };
+        let axis = Axis::find(op).map_or(0, Axis::index);
         // Every cluster is one workgroup.
         let form = match op.kind() {
             Some(KernelWorkitemId) => self.coordinate(e, Coordinate::Workitem(axis)),

@@ -4,11 +4,11 @@ use super::{Outcome, Walk, element_of, index::Linear, lanes_of, memory::View, un
 use crate::{
     emit::Emitter,
     machine::Coordinate,
-    matrix::{Format, Layout, MatrixInstruction, Position, Product, Role},
+    matrix::{Format, Layout, MatrixInstruction, Operand, Position, Product},
     target::processor_names,
     values,
 };
-use loom_dialects::{AttrValue, Diagnostic, Field, Flags, Op, Scalar, Value};
+use loom_dialects::{AttrValue, Diagnostic, Field, Flags, Op, Scalar, Value, words::Role};
 use loom_passes::Fragment;
 
 /// A matrix in memory, with the layout and the element type of its fragment.
@@ -18,12 +18,8 @@ pub(super) struct Tile {
     element: Scalar,
 }
 
-pub(super) fn role_of(fragment: &Fragment) -> Role {
-    match fragment.role {
-        loom_passes::Role::Lhs => Role::Lhs,
-        loom_passes::Role::Rhs => Role::Rhs,
-        loom_passes::Role::Init | loom_passes::Role::Result => Role::Accumulator,
-    }
+pub(super) fn role_of(fragment: &Fragment) -> Operand {
+    fragment.role.into()
 }
 
 /// The format of a factor, and whether it is the unsigned or E5M2 variant.
@@ -139,7 +135,7 @@ impl Walk<'_> {
     }
 
     /// The layout in which a lane holds `count` elements of a matrix.
-    fn layout(&self, op: Op, role: Role, shape: Position, count: usize) -> Outcome<Layout> {
+    fn layout(&self, op: Op, role: Operand, shape: Position, count: usize) -> Outcome<Layout> {
         let name = ["lhs", "rhs", "result"][role as usize];
         let what = format!(
             "{}x{} {name} fragment with {count} elements in each lane",
@@ -222,16 +218,12 @@ impl Walk<'_> {
                 "it needs one matrix of a constant shape, in a view of two or more axes",
             ));
         };
-        let role = match op.word(Field::Role) {
-            "lhs" => Role::Lhs,
-            "rhs" => Role::Rhs,
-            _ => Role::Accumulator,
-        };
+        let role = Operand::from(Role::of(op));
         if op.named_operands().iter().any(|it| it.0 != "schema") {
             return Err(unsupported(op, "the fragment is scaled; decode it first"));
         }
         // The words of a factor hold narrower elements as they lie in memory.
-        let is_packed = role != Role::Accumulator
+        let is_packed = role != Operand::Accumulator
             && element == Scalar::I32
             && (8..32).contains(&view.element.bits());
         let (element, count) = match is_packed {
@@ -287,7 +279,7 @@ impl Walk<'_> {
             format_of(op, &a, element_of(lhs))?,
             format_of(op, &b, element_of(rhs))?,
         );
-        if (role_of(&a), role_of(&b)) != (Role::Lhs, Role::Rhs)
+        if (role_of(&a), role_of(&b)) != (Operand::Lhs, Operand::Rhs)
             || a.columns != b.rows
             || format != other
         {
@@ -317,8 +309,8 @@ impl Walk<'_> {
             (it.m, it.n, it.k, it.format, it.accumulator)
                 == (a.rows, b.columns, a.columns, format, element_of(init))
                 && [bits(lhs), bits(rhs)]
-                    == [Role::Lhs, Role::Rhs].map(|role| count(role) * format.bits() as usize)
-                && lanes_of(&init.ty()) == Some(count(Role::Accumulator))
+                    == [Operand::Lhs, Operand::Rhs].map(|role| count(role) * format.bits() as usize)
+                && lanes_of(&init.ty()) == Some(count(Operand::Accumulator))
                 && (!needs_modes || (is_integer && it.unit.has_integer_modes()))
         })?;
         let held = match format {

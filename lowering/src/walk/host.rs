@@ -9,14 +9,14 @@ use crate::{
     cpu::{Passed, Prototype, convention},
     emit::{AccessOptions, Emitter, Function},
     foreign,
-    machine::Space,
+    machine::AddressSpace,
 };
-use loom_dialects::{Block, Builder, Field, Kind, Op, Scalar, Value};
+use loom_dialects::{Block, Builder, Dialect, Field, Kind, Op, Scalar, Text, Value, words::Space};
 use loom_passes::Facts;
 use rustc_hash::FxHashMap;
 
 /// The functions that host code may call, by their names in the source.
-pub type Prototypes = FxHashMap<&'static str, Prototype>;
+pub type Prototypes = FxHashMap<Text, Prototype>;
 
 /// Lowers `body`, a block of the symbol `source`, into the function that `entry` starts. The first
 /// operands of its terminator are the results.
@@ -46,7 +46,7 @@ fn carrier_of(e: &Emitter, value: Value) -> Outcome<Carrier> {
     Ok(match Passed::of(value)? {
         Passed::Scalar(scalar) if scalar.is_address() => Carrier::Index(Interval::I64),
         Passed::Buffer => Carrier::Sized,
-        Passed::View => Carrier::Pointer(Space::Generic),
+        Passed::View => Carrier::Pointer(AddressSpace::Generic),
         other => Carrier::Number(other.parts(e.ctx())[0]),
     })
 }
@@ -90,21 +90,21 @@ impl Walk<'_> {
         };
         Some(match kind {
             FuncCall => self.host_call(e, op, prototypes),
-            BufferAlloca | BufferAllocaInit if op.word(Field::Space) == "workgroup" => {
+            BufferAlloca | BufferAllocaInit if Space::of(op) == Space::Workgroup => {
                 only_in_kernels()
             }
             GlobalLoad | GlobalStore => return self.host_global(e, op),
             KernelAssert => return None,
             VectorMma | VectorFragmentLoad | VectorFragmentStore | VectorFragmentRepack
             | LowInvoke => only_in_kernels(),
-            _ if kind.dialect() == "kernel" => only_in_kernels(),
+            _ if kind.dialect() == Dialect::Kernel => only_in_kernels(),
             _ => return None,
         })
     }
 
     fn host_call(&mut self, e: &Emitter, op: Op, prototypes: &Prototypes) -> Outcome {
         let arguments = self.send(e, op, &op.values(Field::Arguments))?;
-        let results = prototypes[op.word(Field::Callee)].call(e, &arguments);
+        let results = prototypes[&op.word(Field::Callee)].call(e, &arguments);
         self.receive(e, op, &op.results().collect::<Vec<_>>(), results)
     }
 
@@ -118,13 +118,13 @@ impl Walk<'_> {
         Buffer {
             alignment,
             length: Some(length.clone()),
-            ..Buffer::at(base, Space::Private)
+            ..Buffer::at(base, AddressSpace::Private)
         }
     }
 
     /// `None` for read-only data and for a scalar with a first value, which a kernel can use too.
     fn host_global(&mut self, e: &Emitter, op: Op) -> Option<Outcome> {
-        let global = self.kernel.symbols.source[op.word(Field::Symbol)];
+        let global = self.kernel.symbols.source[&op.word(Field::Symbol)];
         let value = op.optional(Field::Value).unwrap_or_else(|| op.result(0));
         let is_scalar = value.mlir_type().scalar().is_some();
         let is_shared =
@@ -145,7 +145,7 @@ impl Walk<'_> {
             ));
         }
         let (passed, ctx) = (Passed::of(value)?, e.ctx());
-        let pointer = self.global_for(e, (global, Space::Global), || {
+        let pointer = self.global_for(e, (global, AddressSpace::Global), || {
             let zeros = vec![0; passed.bytes(ctx) as usize];
             (
                 foreign::array_type(e.ty(Scalar::I8), zeros.len() as u64),

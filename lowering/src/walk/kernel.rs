@@ -11,10 +11,10 @@ use super::{
 use crate::{
     KernelInfo, Processor, abi,
     emit::{Emitter, Function},
-    machine::{Machine, Signature, Space},
+    machine::{AddressSpace, Machine, Signature},
     matrix::MatrixInstruction,
 };
-use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar, Value};
+use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar, Text, Value};
 use loom_passes::{Entry, Facts, allocations::carries_storage, sanitizer_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -24,7 +24,7 @@ pub const WORKGROUP_ALIGNMENT: u64 = 256;
 
 /// The symbols of the source module, and those of the lowered one that kernels share.
 pub struct Symbols {
-    pub source: FxHashMap<&'static str, Op>,
+    pub source: FxHashMap<Text, Op>,
     pub lowered: Builder,
     pub globals: RefCell<FxHashMap<Op, String>>,
 }
@@ -175,8 +175,8 @@ pub fn lower_kernels(
         let name = kernel
             .text(Field::Export)
             .unwrap_or(kernel.word(Field::SymName));
-        let outcome = check_name(kernel, name, names.insert(name))
-            .and_then(|()| lower_kernel(kernel, name, symbols, (processor, machine_for)));
+        let outcome = check_name(kernel, &name, names.insert(name.clone()))
+            .and_then(|()| lower_kernel(kernel, &name, symbols, (processor, machine_for)));
         match outcome {
             Ok(info) => kernels.push(info),
             Err(error) => errors.push(error),
@@ -269,7 +269,7 @@ fn lower_kernel(
     machine.close_kernel(function, &callees, workgroup_storage_bytes);
     Ok(KernelInfo {
         name: signature.name,
-        symbol: kernel.word(Field::SymName).to_owned(),
+        symbol: kernel.word(Field::SymName).into(),
         argument_bytes: abi::argument_bytes(&signature.arguments),
         arguments: signature.arguments,
         workgroup_size: signature.workgroup_size,
@@ -282,7 +282,7 @@ fn lower_kernel(
 }
 
 fn declared_storage_limit(kernel: Op, symbols: &Symbols) -> Option<u64> {
-    let record = symbols.source.get(kernel.text(Field::Target)?)?;
+    let record = symbols.source.get(&kernel.text(Field::Target)?)?;
     let options = record.attr(Field::Options)?.decode();
     let limit = options.get("max_workgroup_storage_bytes")?.int()?;
     (limit > 0).then_some(limit as u64)
@@ -310,7 +310,7 @@ impl Walk<'_> {
             match argument.ty {
                 None => self.bind(
                     parameter,
-                    Lowered::Buffer(Box::new(Buffer::at(held, Space::Global))),
+                    Lowered::Buffer(Box::new(Buffer::at(held, AddressSpace::Global))),
                 ),
                 Some(Scalar::Index) if argument.size == 4 => {
                     let range = if argument.unsigned {

@@ -7,10 +7,10 @@ use super::{
 };
 use crate::{
     Processor,
-    matrix::{Layouts, MatrixInstruction, MatrixUnit, Position, Role},
+    matrix::{Layouts, MatrixInstruction, MatrixUnit, Operand, Position},
     target::processors,
 };
-use loom_dialects::{Field, Kind, Op, Value};
+use loom_dialects::{Field, Kind, Op, Value, words::Role};
 use loom_passes::{Facts, Uniformity, is_inserted_check};
 
 /// The unit that most programs are written for, whether or not they say so.
@@ -22,10 +22,10 @@ pub fn choose(
     symbols: &Symbols,
     (processor, lanes): (&Processor, u32),
 ) -> Layouts {
-    let record = (kernel.text(Field::Target)).and_then(|name| symbols.source.get(name));
+    let record = (kernel.text(Field::Target)).and_then(|name| symbols.source.get(&name));
     let pinned = record.and_then(|it| it.text(Field::Processor));
     let written_for = pinned
-        .filter(|name| *name != processor.name && !processor.satisfies.contains(name))
+        .filter(|name| *name != processor.name && !processor.satisfies.contains(&name.as_str()))
         .and_then(|name| {
             processors()
                 .find(|it| it.name == name && !it.borrows_layouts)?
@@ -59,7 +59,7 @@ fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Opt
                 fragments.extend(fragment.map(|it| (op, it)));
             }
             Some(FuncCall) => {
-                let callee = symbols.function(op.word(Field::Callee));
+                let callee = symbols.function(&op.word(Field::Callee));
                 bodies.extend(callee.filter(|it| !bodies.contains(it)));
             }
             _ => {}
@@ -73,7 +73,7 @@ fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Opt
         let format = instruction.format;
         instruction.shape(role) == [fragment.rows, fragment.columns]
             && match role {
-                Role::Accumulator => held == count,
+                Operand::Accumulator => held == count,
                 _ => {
                     held * format.bits() as usize == count * element.bits() as usize
                         && format_of(*op, fragment, element).map_or(true, |it| it.0 == format)
@@ -96,7 +96,7 @@ fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Opt
 /// Whether `op` would compute the same under any other layouts.
 fn hides_layouts(op: Op, facts: &Facts) -> bool {
     use Kind::*;
-    let matrix = |value: Value| -> Option<(Role, Position)> {
+    let matrix = |value: Value| -> Option<(Operand, Position)> {
         let fragment = facts.fragment(value)?;
         Some((role_of(&fragment), [fragment.rows, fragment.columns]))
     };
@@ -129,11 +129,7 @@ fn hides_layouts(op: Op, facts: &Facts) -> bool {
         Some(VectorMma | VectorFragmentRepack) => true,
         Some(VectorFragmentLoad | VectorFragmentStore) => {
             let stored = op.optional(Field::Value);
-            let role = match op.word(Field::Role) {
-                "lhs" => Role::Lhs,
-                "rhs" => Role::Rhs,
-                _ => Role::Accumulator,
-            };
+            let role = Operand::from(Role::of(op));
             operands.iter().all(|it| match Some(*it) == stored {
                 true => is_constant(*it) || matrix(*it).is_some_and(|it| it.0 == role),
                 false => is_uniform(*it),

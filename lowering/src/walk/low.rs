@@ -8,7 +8,7 @@ use super::{Outcome, Walk, number_type};
 use crate::{
     amdgpu::contract_refusal,
     emit::Emitter,
-    matrix::{Format, Product, Role},
+    matrix::{Format, Operand, Product},
 };
 use loom_dialects::{Field, Kind, Op, Scalar, Term, Ty, Type, Value};
 use rustc_hash::FxHashMap;
@@ -42,9 +42,9 @@ fn fitting_type(e: &Emitter, value: Value, count: Option<usize>) -> Option<Type>
 
 impl Walk<'_> {
     pub(super) fn invoke_low(&mut self, e: &Emitter, op: Op) -> Outcome {
-        let function = self.kernel.symbols.source[op.word(Field::Callee)];
+        let function = self.kernel.symbols.source[&op.word(Field::Callee)];
         let contract = function.word(Field::Isa);
-        if let Some(cause) = contract_refusal(contract, self.kernel.processor) {
+        if let Some(cause) = contract_refusal(&contract, self.kernel.processor) {
             let name = function.word(Field::SymName);
             return Err(function.error(format!(
                 "'@{name}' is written in the instruction set `{contract}`, {cause}"
@@ -127,6 +127,7 @@ impl Walk<'_> {
     ) -> Option<Vec<Value>> {
         if line
             .attr(Field::Options)
+            .as_ref()
             .and_then(|it| it.entries())
             .is_some_and(|it| it.len() > 0)
         {
@@ -136,7 +137,7 @@ impl Walk<'_> {
             return Some(results.into_iter().map(|word| e.splat(word, 1)).collect());
         }
         let constant = |operand: &Value| usize::try_from(e.literal(*operand)?.int()?).ok();
-        let result = match (line.word(Field::Mnemonic), operands) {
+        let result = match (line.word(Field::Mnemonic).as_str(), operands) {
             ("copy", [source]) => *source,
             ("concat", [_, ..]) => e.concat(operands),
             ("slice", [source, start]) => {
@@ -147,7 +148,7 @@ impl Walk<'_> {
             (mnemonic, [a, b, c])
                 if mnemonic.starts_with("v_wmma") || mnemonic.starts_with("v_mfma") =>
             {
-                matrix_product(e, mnemonic, [*a, *b, *c])?
+                matrix_product(e, &mnemonic, [*a, *b, *c])?
             }
             _ if operands.iter().any(|it| words(e, *it) != 1) => return None,
             (mnemonic, _) => {
@@ -182,16 +183,19 @@ fn matrix_product(e: &Emitter, mnemonic: &str, [a, b, c]: [Value; 3]) -> Option<
         );
         (name == mnemonic).then_some((it, element))
     })?;
-    let typed = |register: Value, role: Role, element: Scalar| {
+    let typed = |register: Value, role: Operand, element: Scalar| {
         let count = instruction.layout(role).elements.len();
         let fits = count * element.bits() as usize == 32 * words(e, register);
         fits.then(|| e.bitcast(register, e.vector_ty(count, element)))
     };
     let product = Product {
         instruction,
-        factors: [typed(a, Role::Lhs, element)?, typed(b, Role::Rhs, element)?],
+        factors: [
+            typed(a, Operand::Lhs, element)?,
+            typed(b, Operand::Rhs, element)?,
+        ],
         alternate: [false; 2],
-        accumulator: typed(c, Role::Accumulator, instruction.accumulator)?,
+        accumulator: typed(c, Operand::Accumulator, instruction.accumulator)?,
         saturate: false,
     };
     Some(e.bitcast(e.machine().multiply_matrices(e, &product), c.mlir_type()))

@@ -28,7 +28,9 @@ pub use kernel::{KernelState, Symbols, WORKGROUP_ALIGNMENT, lower_kernels};
 
 use crate::{emit::Emitter, machine::Coordinate, values};
 use index::{Integers, Linear};
-use loom_dialects::{Block, Diagnostic, Field, Kind, Literal, Op, Scalar, Trait, Ty, Type, Value};
+use loom_dialects::{
+    Block, Diagnostic, Dialect, Field, Kind, Literal, Op, Scalar, Trait, Ty, Type, Value,
+};
 use loom_passes::Facts;
 use memory::{Buffer, View};
 use rustc_hash::FxHashMap;
@@ -199,8 +201,10 @@ impl<'a> Walk<'a> {
             LowInvoke => return self.invoke_low(e, op),
             KernelAssert => {
                 let failed = self.number(e, op.value(Field::Condition));
-                let message = op.text(Field::Message).unwrap_or("`kernel.assert` failed");
-                e.when(e.not(failed), |e| e.machine().trap(e, message));
+                let message = op
+                    .text(Field::Message)
+                    .unwrap_or("`kernel.assert` failed".into());
+                e.when(e.not(failed), |e| e.machine().trap(e, &message));
             }
             VectorFragmentLoad | VectorFragmentStore => return self.fragment_access(e, op),
             VectorFragmentRepack => return self.repack(e, op),
@@ -213,14 +217,16 @@ impl<'a> Walk<'a> {
 
     fn op_by_dialect(&mut self, e: &Emitter, op: Op, kind: Kind) -> Outcome {
         match (kind.dialect(), op.lanewise()) {
-            ("index", Some(meaning)) => self.index_op(e, op, meaning),
+            (Dialect::Index, Some(meaning)) => self.index_op(e, op, meaning),
             (_, Some(_)) => self.computed(e, op, values::lanewise),
-            ("scalar" | "vector", _) => self.computed(e, op, values::vector),
-            ("kernel", _) if kind.has(Trait::Pure) => self.coordinate_query(e, op),
-            ("kernel", _) if op.name().starts_with("kernel.async") => self.transfer(e, op),
-            ("kernel", _) if kind.has(Trait::Convergent) => self.collective(e, op),
-            ("buffer" | "view" | "global" | "encoding", _) => self.storage_op(e, op),
-            ("sanitizer", _) => self.sanitizer_op(e, op),
+            (Dialect::Scalar | Dialect::Vector, _) => self.computed(e, op, values::vector),
+            (Dialect::Kernel, _) if kind.has(Trait::Pure) => self.coordinate_query(e, op),
+            (Dialect::Kernel, _) if kind.has(Trait::Asynchronous) => self.transfer(e, op),
+            (Dialect::Kernel, _) if kind.has(Trait::Convergent) => self.collective(e, op),
+            (Dialect::Buffer | Dialect::View | Dialect::Global | Dialect::Encoding, _) => {
+                self.storage_op(e, op)
+            }
+            (Dialect::Sanitizer, _) => self.sanitizer_op(e, op),
             _ => Err(unsupported(op, "it cannot run in a kernel")),
         }
     }

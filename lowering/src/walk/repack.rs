@@ -8,10 +8,13 @@ use super::{
 };
 use crate::{
     emit::Emitter,
-    machine::{Coordinate, Ordering, Scope, Space},
+    machine::{AddressSpace, Coordinate},
     matrix::{Layout, Position},
 };
-use loom_dialects::{Field, Op, Scalar, Value};
+use loom_dialects::{
+    Field, Op, Scalar, Value,
+    words::{Ordering, Scope},
+};
 use rustc_hash::FxHashMap;
 
 /// With more sources than this for one element, a trip through workgroup memory is shorter.
@@ -139,8 +142,12 @@ impl Walk<'_> {
         let corner = [Linear::from(0), Linear::from(0)];
         let [written, read] = layouts.map(|layout| self.tile_positions(e, tile, layout, &corner));
         let meet = || {
-            e.machine()
-                .barrier(e, Scope::Subgroup, Space::Workgroup, Ordering::AcqRel)
+            e.machine().barrier(
+                e,
+                Scope::Subgroup,
+                AddressSpace::Workgroup,
+                Ordering::AcqRel,
+            )
         };
         meet();
         self.store_elements(e, op, tile, (vector, &written));

@@ -3,16 +3,23 @@
 
 use super::{
     Walk,
-    combining::{Cluster, Scan, combine_numbers, combiner, empty_result, identity, in_words},
+    combining::{Cluster, Scan, combine_numbers, empty_result, identity, in_words},
     element_of,
     index::{Interval, Linear},
     memory::View,
 };
 use crate::{
     emit::Emitter,
-    machine::{Coordinate, Ordering, Scope, Space},
+    machine::{AddressSpace, Coordinate},
 };
-use loom_dialects::{Field, Kind, Lanewise, Op, Scalar, Value};
+use loom_dialects::{
+    Kind, Lanewise, Op, Scalar, Value,
+    words::{
+        Combiner,
+        IntPredicate::{Eq, Ne},
+        Ordering, Scope,
+    },
+};
 
 /// Up to this many totals are read by every invocation. Above it the lanes share the work.
 const FEW_SUBGROUPS: i64 = 4;
@@ -24,8 +31,12 @@ struct Totals {
 }
 
 fn meet(e: &Emitter) {
-    e.machine()
-        .barrier(e, Scope::Workgroup, Space::Workgroup, Ordering::AcqRel);
+    e.machine().barrier(
+        e,
+        Scope::Workgroup,
+        AddressSpace::Workgroup,
+        Ordering::AcqRel,
+    );
 }
 
 impl Walk<'_> {
@@ -35,7 +46,7 @@ impl Walk<'_> {
         let results = (op.declared_operands())
             .map(|source| {
                 let typed = (self.number(e, source), element_of(source));
-                match (op.kind(), op.text(Field::Kind).map(combiner)) {
+                match (op.kind(), Combiner::find(op).map(Combiner::lanewise)) {
                     (Some(Kind::KernelWorkgroupScan), Some(kind)) => {
                         self.scan_workgroup(e, op, kind, typed)
                     }
@@ -65,7 +76,7 @@ impl Walk<'_> {
             e.trunci(e.ctpop(ballot), Scalar::I32),
         );
         match element_of(op.result(0)) {
-            Scalar::I1 => e.cmpi(if against { "eq" } else { "ne" }, count, e.i32(0)),
+            Scalar::I1 => e.cmpi(if against { Eq } else { Ne }, count, e.i32(0)),
             _ => count,
         }
     }
@@ -142,7 +153,12 @@ impl Walk<'_> {
         if count.as_constant() == Some(1) {
             // It orders workgroup memory as it does in a larger workgroup.
             if self.kernel.has_workgroup_memory() {
-                (e.machine()).barrier(e, Scope::Subgroup, Space::Workgroup, Ordering::AcqRel);
+                (e.machine()).barrier(
+                    e,
+                    Scope::Subgroup,
+                    AddressSpace::Workgroup,
+                    Ordering::AcqRel,
+                );
             }
             return total;
         }
@@ -200,7 +216,7 @@ impl Walk<'_> {
         if !scan.exclusive {
             return scanned;
         }
-        let none_earlier = self.integers.compare(e, "eq", &earlier[0], &earlier[1]);
+        let none_earlier = self.integers.compare(e, Eq, &earlier[0], &earlier[1]);
         let is_first = e.andi(
             none_earlier,
             self.is_first_active(e, subgroup, scan.reverse),

@@ -1,15 +1,18 @@
 //! Where the invocations of a kernel are together, so that a barrier may be added.
 
 use super::{Functions, reaches};
-use crate::{Entry, Facts, Space, Uniformity};
-use loom_dialects::{Block, Field, Flags, Kind, Op, Trait, Value};
+use crate::{Entry, Facts, Uniformity};
+use loom_dialects::{
+    Block, Field, Flags, Kind, Op, Trait, Value,
+    words::{Ordering, Scope, Space},
+};
 use rustc_hash::FxHashSet;
 
 /// Whether the whole workgroup meets at `op`, and its accesses to workgroup memory are ordered.
 pub fn is_workgroup_barrier(op: Op) -> bool {
     op.is(Kind::KernelBarrier)
-        && op.word(Field::Scope) == "workgroup"
-        && op.word(Field::Ordering) == "acq_rel"
+        && Scope::of(op) == Scope::Workgroup
+        && Ordering::of(op) == Ordering::AcqRel
 }
 
 pub struct Meetings<'a> {
@@ -35,7 +38,7 @@ impl<'a> Meetings<'a> {
         use Kind::*;
         reaches(control, self.functions, |op| match op.kind() {
             Some(KernelBarrier | KernelBarrierArrive) => {
-                op.word(Field::Scope) == "workgroup"
+                Scope::of(op) == Scope::Workgroup
                     || scope == Uniformity::Subgroup
                     || self.subgroups == 1
             }

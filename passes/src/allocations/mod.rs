@@ -10,7 +10,7 @@ mod reuse;
 
 pub(crate) use reuse::separate;
 
-use loom_dialects::{Block, Field, Kind, Op, Region, Trait, Ty, Value};
+use loom_dialects::{Block, Field, Kind, Op, Region, Trait, Ty, Value, words::Space};
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use std::iter::successors;
@@ -102,7 +102,8 @@ pub type Functions<'a> = &'a dyn Fn(&str) -> Option<Op>;
 
 fn callee_of(call: Op, functions: Functions) -> Option<Op> {
     functions(
-        call.text(Field::Callee)
+        &call
+            .text(Field::Callee)
             .filter(|_| call.is(Kind::FuncCall))?,
     )
 }
@@ -122,7 +123,7 @@ fn reaches(root: Op, functions: Functions, holds: impl Fn(Op) -> bool) -> bool {
 /// Whether `root`, or a function that it calls, allocates workgroup memory.
 fn allocates_workgroup_memory(root: Op, functions: Functions) -> bool {
     reaches(root, functions, |op| {
-        is_allocation(op) && op.word(Field::Space) == "workgroup"
+        is_allocation(op) && Space::of(op) == Space::Workgroup
     })
 }
 

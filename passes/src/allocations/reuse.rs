@@ -12,6 +12,7 @@ use super::{
 use crate::{Entry, Uniformity, symbols::Symbols};
 use loom_dialects::{
     Block, Builder, Diagnostic, Field, Kind, Literal, Op, Region, Trait, Ty, Value,
+    words::{Ordering, Space},
 };
 use rustc_hash::FxHashSet;
 use std::iter::successors;
@@ -60,9 +61,9 @@ fn unnamed_before(op: Op) -> Builder {
 fn meet_before(op: Op, scope: &str) {
     if !op.previous().is_some_and(is_workgroup_barrier) {
         (unnamed_before(op).op(Kind::KernelBarrier))
-            .set(Field::Space, "workgroup")
+            .set(Field::Space, Space::Workgroup)
             .set(Field::Scope, scope)
-            .set(Field::Ordering, "acq_rel")
+            .set(Field::Ordering, Ordering::AcqRel)
             .finish();
     }
 }
@@ -217,7 +218,7 @@ impl Meetings<'_> {
                 .error(message)
                 .with_note(user.loc().span(), "it must be workgroup memory here"));
         }
-        op.set_attr(Field::Space, op.ctx().string("private"));
+        op.set_attr(Field::Space, op.ctx().string(Space::Private.name()));
         Ok(())
     }
 
@@ -298,7 +299,7 @@ pub(crate) fn separate(module: Op) -> Result<(), Diagnostic> {
         let (mut calls, mut repeated) = (Vec::new(), Vec::new());
         kernel.walk(&mut |op| match op.kind() {
             Some(Kind::FuncCall) if allocates_workgroup_memory(op, functions) => calls.push(op),
-            _ if is_allocation(op) && op.word(Field::Space) == "workgroup" => {
+            _ if is_allocation(op) && Space::of(op) == Space::Workgroup => {
                 repeated.extend(controls_around(op).iter().any(is_loop).then_some(op));
             }
             _ => {}

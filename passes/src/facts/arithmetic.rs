@@ -9,10 +9,7 @@ use super::{
     prove::{at_least, at_most},
     range::{Range, Wide, gcd, power_of_two_in, product_divisor},
 };
-use loom_dialects::{
-    Flags, Lanewise, Literal, Scalar,
-    evaluate::{Comparison, Operation},
-};
+use loom_dialects::{Flags, Lanewise, Literal, Scalar, evaluate::Operation};
 use smallvec::SmallVec;
 
 /// A result before it is fitted to its type.
@@ -207,7 +204,7 @@ impl Facts {
                 (wrapped, false) => wrapped,
             },
             Cmpi => {
-                let holds = self.compare(Comparison::parse(op.word)?, a, b).decided()?;
+                let holds = self.compare(op.comparison()?, a, b).decided()?;
                 Fact::exactly(holds.into())
             }
             _ => return None,

@@ -7,7 +7,7 @@ use super::{
     range::{Range, Wide},
 };
 use loom_dialects::{
-    Field, Kind, Lanewise, Predicate, Relation, Scalar, Term, Value, evaluate::Comparison,
+    Field, Kind, Lanewise, Predicate, Relation, Scalar, Term, Value, words::IntPredicate,
 };
 use smallvec::SmallVec;
 
@@ -16,8 +16,8 @@ const CONDITION_BUDGET: usize = 32;
 
 impl Facts {
     /// The fact of `subject`, given that it stands in `comparison` to `other`.
-    fn constrained(&self, mut subject: Fact, comparison: Comparison, other: &Fact) -> Fact {
-        use Comparison::*;
+    fn constrained(&self, mut subject: Fact, comparison: IntPredicate, other: &Fact) -> Fact {
+        use IntPredicate::*;
         let gap = match comparison {
             Eq => Wide::exactly(0),
             Ne => return excluding(subject, other),
@@ -92,11 +92,15 @@ impl Facts {
             (Relation::Finite, _) => subject.marks |= marks::NOT_NAN | marks::NOT_INF,
             _ if is_float => {}
             (Relation::Range, 0) => {
-                subject = self.constrained(subject, Comparison::Sge, &fact(1));
-                subject = self.constrained(subject, Comparison::Sle, &fact(2));
+                subject = self.constrained(subject, IntPredicate::Sge, &fact(1));
+                subject = self.constrained(subject, IntPredicate::Sle, &fact(2));
             }
-            (Relation::Range, 1) => subject = self.constrained(subject, Comparison::Sle, &fact(0)),
-            (Relation::Range, _) => subject = self.constrained(subject, Comparison::Sge, &fact(0)),
+            (Relation::Range, 1) => {
+                subject = self.constrained(subject, IntPredicate::Sle, &fact(0))
+            }
+            (Relation::Range, _) => {
+                subject = self.constrained(subject, IntPredicate::Sge, &fact(0))
+            }
             (Relation::MultipleOf, 0) => subject = subject.divided_by(fact(1).divisor),
             (Relation::PowerOfTwo, _) => {
                 subject.marks |= marks::POWER_OF_TWO;
@@ -114,7 +118,12 @@ impl Facts {
     }
 
     /// Learns, until the open branch closes, that `value` stands in `comparison` to `other`.
-    pub(crate) fn learn_comparison(&mut self, value: Value, comparison: Comparison, other: &Fact) {
+    pub(crate) fn learn_comparison(
+        &mut self,
+        value: Value,
+        comparison: IntPredicate,
+        other: &Fact,
+    ) {
         let fact = self.fact(value);
         if fact.constant().is_some() {
             return;
@@ -148,7 +157,7 @@ impl Facts {
             let Some((condition, holds)) = pending.pop() else {
                 break;
             };
-            self.learn_comparison(condition, Comparison::Eq, &Fact::exactly(holds.into()));
+            self.learn_comparison(condition, IntPredicate::Eq, &Fact::exactly(holds.into()));
             let Some(op) = condition.defining_op() else {
                 continue;
             };
@@ -165,7 +174,7 @@ impl Facts {
                     }
                 }
                 (Some(Lanewise::Cmpi), _) => {
-                    let comparison = Comparison::parse(op.word(Field::Predicate));
+                    let comparison = IntPredicate::find(op);
                     let comparison = comparison.map(|it| if holds { it } else { it.negated() });
                     if let Some(comparison) = comparison {
                         self.learn_both(op.operand(0), comparison, op.operand(1));
@@ -181,14 +190,14 @@ impl Facts {
         }
     }
 
-    fn learn_both(&mut self, lhs: Value, comparison: Comparison, rhs: Value) {
+    fn learn_both(&mut self, lhs: Value, comparison: IntPredicate, rhs: Value) {
         // `true` is held as 1 and orders as -1.
         if element_of(lhs) == Some(Scalar::I1) {
             return;
         }
         self.learn_comparison(lhs, comparison, &self.copy_of(rhs));
         self.learn_comparison(rhs, comparison.swapped(), &self.copy_of(lhs));
-        if comparison == Comparison::Eq
+        if comparison == IntPredicate::Eq
             && self.constant(rhs) == Some(0)
             && let Some(remainder) = lhs.defining_op()
             && remainder.lanewise() == Some(Lanewise::Remui)

@@ -2,11 +2,14 @@
 
 use super::{
     Facts, element_of,
-    fact::{Detail, Fact, Memory, Role, Space, Uniformity},
+    fact::{Detail, Fact, Memory, Uniformity},
     prove::{at_least, at_most},
     range::{LARGEST_DIVISOR, Range, Wide, gcd},
 };
-use loom_dialects::{Block, Field, Kind, Lanewise, Op, Ty, Value};
+use loom_dialects::{
+    Block, Field, Kind, Lanewise, Op, Ty, Value,
+    words::{Role, Space},
+};
 
 /// How often a counted loop runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

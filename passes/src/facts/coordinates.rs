@@ -6,7 +6,10 @@ use super::{
     range::{Range, Wide},
 };
 use crate::Entry;
-use loom_dialects::{Field, Kind, Op, Value, evaluate::Comparison};
+use loom_dialects::{
+    Kind, Op, Value,
+    words::{Axis, IntPredicate},
+};
 
 /// What is known of the launch. Unlike an [`Entry`], it can say that nothing is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +57,7 @@ impl Geometry {
     /// The fact of a coordinate query, or `None` for another op.
     pub fn query(&self, kind: Kind, op: Op) -> Option<Fact> {
         use Uniformity::{Subgroup, Varying, Workgroup};
-        let axis = || usize::from(op.word(Field::Axis).as_bytes()[0] - b'x');
+        let axis = || Axis::of(op).index();
         let below = |extent: Range| Range::new(0, extent.high.max(1) - 1);
         let subgroups = || quotient_up(product(&self.workgroup_size), self.subgroup_size);
         let clusters = || quotient_up(self.workgroup_count[axis()], self.cluster_size[axis()]);
@@ -110,7 +113,7 @@ impl Facts {
         };
         let is_one_row = product(&geometry.workgroup_size[1..]).constant() == Some(1);
         let (anchor, offset) = self.copy_of(value).anchor.unwrap_or((value, 0));
-        let is_workitem = |op: Op| op.is(Kind::KernelWorkitemId) && op.word(Field::Axis) == "x";
+        let is_workitem = |op: Op| op.is(Kind::KernelWorkitemId) && Axis::of(op) == Axis::X;
         unit % width == 0
             && offset % width == 0
             && (is_one_row || geometry.fills_subgroups(1))
@@ -118,8 +121,8 @@ impl Facts {
     }
 
     /// Whether a comparison with a constant gives one answer in each subgroup.
-    pub(super) fn splits_at_subgroups(&self, value: Value, by: Comparison, limit: i64) -> bool {
-        use Comparison::*;
+    pub(super) fn splits_at_subgroups(&self, value: Value, by: IntPredicate, limit: i64) -> bool {
+        use IntPredicate::*;
         match by {
             Slt | Ult | Sge | Uge => self.steps_by_subgroups(value, limit),
             Sle | Ule | Sgt | Ugt => self.steps_by_subgroups(value, limit.wrapping_add(1)),

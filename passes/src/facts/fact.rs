@@ -1,7 +1,10 @@
 //! What is known about one value.
 
 use super::range::{LARGEST_DIVISOR, Range, gcd, lcm};
-use loom_dialects::{Attr, Op, Scalar, Value};
+use loom_dialects::{
+    Attr, Op, Scalar, Value,
+    words::{Role, Space},
+};
 use smallvec::SmallVec;
 
 /// Which invocations agree on a value, among those that execute its definition together.
@@ -10,38 +13,6 @@ pub enum Uniformity {
     Workgroup,
     Subgroup,
     Varying,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
-    Global,
-    Workgroup,
-    Private,
-    Constant,
-    Host,
-    Descriptor,
-    Generic,
-    Unknown,
-}
-
-impl Space {
-    pub fn from_word(word: &str) -> Self {
-        match word {
-            "global" => Self::Global,
-            "workgroup" => Self::Workgroup,
-            "private" => Self::Private,
-            "constant" => Self::Constant,
-            "host" => Self::Host,
-            "descriptor" => Self::Descriptor,
-            "generic" => Self::Generic,
-            _ => Self::Unknown,
-        }
-    }
-
-    /// Whether this is device memory that the whole grid sees.
-    pub fn is_global(self) -> bool {
-        matches!(self, Self::Global | Self::Constant)
-    }
 }
 
 /// Where a buffer or a view lies.
@@ -93,29 +64,6 @@ impl Memory {
             grain: self.grain.min(other.grain),
             noalias: root.is_some() && self.noalias && other.noalias,
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Role {
-    Lhs,
-    Rhs,
-    Init,
-    Result,
-}
-
-impl Role {
-    pub fn from_word(word: &str) -> Self {
-        match word {
-            "lhs" => Self::Lhs,
-            "rhs" => Self::Rhs,
-            "init" => Self::Init,
-            _ => Self::Result,
-        }
-    }
-
-    pub fn is_accumulator(self) -> bool {
-        matches!(self, Self::Init | Self::Result)
     }
 }
 

@@ -2,12 +2,13 @@
 
 use super::{
     Facts, element_of,
-    fact::{Detail, Fact, Fragment, Memory, Role, Space, Uniformity, marks},
+    fact::{Detail, Fact, Fragment, Memory, Uniformity, marks},
     range::{LARGEST_DIVISOR, Range, Wide, gcd, power_of_two_in},
 };
 use loom_dialects::{
     AttrValue, Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Term, Trait, Value,
-    evaluate::{self, Comparison, Operation},
+    evaluate::{self, Operation},
+    words::{Role, Space},
 };
 use smallvec::SmallVec;
 
@@ -109,8 +110,8 @@ impl Facts {
             | KernelWorkgroupVoteAny
             | KernelWorkgroupVoteAll
             | KernelWorkgroupVoteCount => Uniformity::Workgroup,
-            BufferAlloca | BufferAllocaInit => match op.word(Field::Space) {
-                "private" => Uniformity::Varying,
+            BufferAlloca | BufferAllocaInit => match Space::of(op) {
+                Space::Private => Uniformity::Varying,
                 _ => Uniformity::Workgroup,
             },
             ViewLoad | VectorLoad | VectorLoadMask | VectorLoadExpand | VectorGather
@@ -176,7 +177,7 @@ impl Facts {
             }
             Some(Lanewise::Shrui | Lanewise::Shrsi) => constant()
                 .is_some_and(|by| (0..62).contains(&by) && self.steps_by_subgroups(value, 1 << by)),
-            Some(Lanewise::Cmpi) => (Comparison::parse(operation.word).zip(constant()))
+            Some(Lanewise::Cmpi) => (operation.comparison().zip(constant()))
                 .is_some_and(|(by, limit)| self.splits_at_subgroups(value, by, limit)),
             _ => false,
         }
@@ -260,7 +261,7 @@ impl Facts {
         let schema = op.named_operands().into_iter().find(|it| it.0 == "schema");
         let fragment = || {
             Some(Fragment {
-                role: Role::from_word(op.word(Field::Role)),
+                role: Role::of(op),
                 blocks: extent(Field::Blocks)?,
                 rows: extent(Field::Rows)?,
                 columns: extent(Field::Columns)?,
@@ -374,7 +375,7 @@ impl Facts {
             BufferLength => Fact::within(Range::NON_NEGATIVE).with_uniformity(uniformity),
             BufferNull => plain.with_detail(Detail::Null),
             BufferAlloca | BufferAllocaInit => {
-                let space = Space::from_word(op.word(Field::Space));
+                let space = Space::of(op);
                 plain.with_detail(root(space, op.int(Field::Align), true))
             }
             BufferConstant | FuncLocation => {
@@ -388,12 +389,12 @@ impl Facts {
             BufferDuplicate | ViewDuplicate | ViewRefine | ViewBitcast | SanitizerAssertLayout => {
                 self.same_memory(op.operand(0), |_| ())
             }
-            BufferAssumeMemorySpace => self.same_memory(op.operand(0), |memory| {
-                match Space::from_word(op.word(Field::Space)) {
+            BufferAssumeMemorySpace => {
+                self.same_memory(op.operand(0), |memory| match Space::of(op) {
                     Space::Unknown => {}
                     space => memory.space = space,
-                }
-            }),
+                })
+            }
             BufferAssumeSameRoot => {
                 let other = self.memory(op.operand(1));
                 self.same_memory(op.operand(0), |it| {
@@ -440,7 +441,7 @@ impl Facts {
             };
             module.body().ops().filter(is_data).map(entry).collect()
         });
-        let align = *rodata.get(op.word(Field::Symbol))?;
+        let align = *rodata.get(&op.word(Field::Symbol))?;
         let memory = Memory {
             space: Space::Constant,
             alignment: power_of_two_in(align),

@@ -18,13 +18,13 @@ mod words;
 
 pub(crate) use coordinates::Geometry;
 pub(crate) use fact::{Detail, Fact};
-pub use fact::{Fragment, Memory, Role, Space, Uniformity};
+pub use fact::{Fragment, Memory, Uniformity};
 pub(crate) use prove::Proof;
 pub use range::Range;
 pub(crate) use walk::Yielded;
 
 use crate::Entry;
-use loom_dialects::{Attr, Block, Op, Scalar, Term, Ty, Value};
+use loom_dialects::{Attr, Block, Op, Scalar, Term, Text, Ty, Value};
 use range::Wide;
 use rustc_hash::FxHashMap;
 
@@ -37,7 +37,7 @@ pub struct Facts {
     /// The ranges that hold only in a branch, for the queries that come after the walk.
     in_branch: FxHashMap<(Block, Value), Range>,
     /// The alignment of each piece of read-only data in the module, gathered on first use.
-    rodata: Option<FxHashMap<&'static str, u64>>,
+    rodata: Option<FxHashMap<Text, u64>>,
     pub(crate) geometry: Geometry,
 }
 

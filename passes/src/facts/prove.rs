@@ -5,7 +5,7 @@ use super::{
     fact::{Bound, Fact, marks},
     range::{Range, Wide, gcd},
 };
-use loom_dialects::{Predicate, Relation, Scalar, Term, evaluate::Comparison};
+use loom_dialects::{Predicate, Relation, Scalar, Term, words::IntPredicate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Proof {
@@ -73,18 +73,18 @@ pub(super) fn at_least(limit: i128) -> Wide {
 }
 
 /// The comparison that a relation makes, if it is one.
-pub(super) fn comparison_of(relation: Relation) -> Option<Comparison> {
+pub(super) fn comparison_of(relation: Relation) -> Option<IntPredicate> {
     Some(match relation {
-        Relation::Eq => Comparison::Eq,
-        Relation::Ne => Comparison::Ne,
-        Relation::Lt => Comparison::Slt,
-        Relation::Le => Comparison::Sle,
-        Relation::Gt => Comparison::Sgt,
-        Relation::Ge => Comparison::Sge,
-        Relation::Ult => Comparison::Ult,
-        Relation::Ule => Comparison::Ule,
-        Relation::Ugt => Comparison::Ugt,
-        Relation::Uge => Comparison::Uge,
+        Relation::Eq => IntPredicate::Eq,
+        Relation::Ne => IntPredicate::Ne,
+        Relation::Lt => IntPredicate::Slt,
+        Relation::Le => IntPredicate::Sle,
+        Relation::Gt => IntPredicate::Sgt,
+        Relation::Ge => IntPredicate::Sge,
+        Relation::Ult => IntPredicate::Ult,
+        Relation::Ule => IntPredicate::Ule,
+        Relation::Ugt => IntPredicate::Ugt,
+        Relation::Uge => IntPredicate::Uge,
         _ => return None,
     })
 }
@@ -118,8 +118,8 @@ impl Facts {
         difference.aligned(gcd(a.divisor, b.divisor))
     }
 
-    pub(crate) fn compare(&self, comparison: Comparison, a: &Fact, b: &Fact) -> Proof {
-        use Comparison::*;
+    pub(crate) fn compare(&self, comparison: IntPredicate, a: &Fact, b: &Fact) -> Proof {
+        use IntPredicate::*;
         let is_signed = matches!(comparison, Eq | Ne | Slt | Sle | Sgt | Sge);
         let sign = |fact: &Fact| Proof::new(fact.range.high < 0, fact.range.low >= 0).decided();
         if !is_signed && (sign(a).is_none() || sign(a) != sign(b)) {
@@ -162,10 +162,10 @@ impl Facts {
             return self.compare(comparison, &subject, &argument(1));
         }
         match predicate.relation {
-            Relation::Range => (self.compare(Comparison::Sge, &subject, &argument(1)))
-                .min(self.compare(Comparison::Sle, &subject, &argument(2))),
+            Relation::Range => (self.compare(IntPredicate::Sge, &subject, &argument(1)))
+                .min(self.compare(IntPredicate::Sle, &subject, &argument(2))),
             Relation::MultipleOf => match argument(1).constant().map(i64::unsigned_abs) {
-                Some(0) => self.compare(Comparison::Eq, &subject, &Fact::exactly(0)),
+                Some(0) => self.compare(IntPredicate::Eq, &subject, &Fact::exactly(0)),
                 Some(divisor) => {
                     let Wide { low, high } = subject.range.wide();
                     let has_none = high - high.rem_euclid(divisor.into()) < low;

@@ -8,7 +8,7 @@ use super::{
     fact::{Fact, Uniformity},
     range::{Range, Wide},
 };
-use loom_dialects::{Block, Field, Kind, Op, Region, Value, evaluate::Comparison};
+use loom_dialects::{Block, Field, Kind, Op, Region, Value, words::IntPredicate};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -49,7 +49,7 @@ impl Facts {
         if op.is(Kind::ScfIf) {
             self.learn_condition(selector, arm == 0);
         } else if let Some(key) = op.ints(Field::Cases).get(arm) {
-            self.learn_comparison(selector, Comparison::Eq, &Fact::exactly(*key));
+            self.learn_comparison(selector, IntPredicate::Eq, &Fact::exactly(*key));
         }
     }
 

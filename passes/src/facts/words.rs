@@ -1,7 +1,7 @@
 //! Facts for the author of a program: those of unspecialized source, in words.
 
-use super::{Detail, Facts, Geometry, Range, Space, Uniformity, element_of, fact::marks};
-use loom_dialects::{Field, Kind, Op, Scalar, Value};
+use super::{Detail, Facts, Geometry, Range, Uniformity, element_of, fact::marks};
+use loom_dialects::{Field, Kind, Op, Scalar, Value, words::Space};
 
 impl Facts {
     /// Analyses a symbol as it is written, so that the answers hold for every target, caller and

@@ -17,7 +17,9 @@ impl Linker {
     pub fn dependencies(&self) -> Vec<Dependency> {
         let mut seen = FxHashSet::default();
         (self.symbols.iter().copied().enumerate())
-            .filter(|(id, it)| self.is_direct(*id) && needs_definition(*it) && seen.insert(it.name))
+            .filter(|(id, it)| {
+                self.is_direct(*id) && needs_definition(*it) && seen.insert(it.name())
+            })
             .map(|(id, declaration)| Dependency {
                 declaration,
                 supplier: self.supplier(id),

@@ -2,11 +2,11 @@
 
 use super::{Linked, PlanRow, Reason, compatible, reach::Reach};
 use crate::{config, symbols::each_reference};
-use loom_dialects::{Builder, Field, Kind, Mapping, Op};
+use loom_dialects::{Builder, Context, Field, Kind, Mapping, Op, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 impl Reach<'_> {
-    pub fn emit<'c>(&self) -> Linked<'c> {
+    pub fn emit<'c>(&self, context: &'c Context) -> Linked<'c> {
         let linker = self.linker;
         // The file's header rides on the location of its module.
         let first = linker
@@ -14,7 +14,7 @@ impl Reach<'_> {
             .iter()
             .find(|it| it.role == super::InputRole::Direct);
         let unknown = linker.inputs[0].module.ctx().unknown_loc();
-        let module = Op::new_module(first.map_or(unknown, |it| it.module.loc()));
+        let module = Op::new_module(context, first.map_or(unknown, |it| it.module.loc()));
         let builder = Builder::at_end(Op::of_module(&module).body(), unknown);
 
         // Direct inputs keep their order. Libraries follow in the order in which they were reached,
@@ -25,7 +25,7 @@ impl Reach<'_> {
             if linker.is_direct(id) { id } else { usize::MAX }
         });
         let names = self.names(&order);
-        let is_renamed = |row: usize| names[row] != linker.symbols[self.live[row].id].name;
+        let is_renamed = |row: usize| names[row] != linker.symbols[self.live[row].id].name();
         let has_renames = order.iter().any(|row| is_renamed(*row));
         for row in order {
             let copy = self.copy(row, &builder);
@@ -71,13 +71,13 @@ impl Reach<'_> {
                 !is_shared,
             )
         });
-        let written: FxHashSet<&str> = order.iter().map(|row| symbol(*row).name).collect();
-        let mut suffixes = FxHashMap::<&str, usize>::default();
+        let written: FxHashSet<Text> = order.iter().map(|row| symbol(*row).name()).collect();
+        let mut suffixes = FxHashMap::<Text, usize>::default();
         let mut names = vec![String::new(); order.len()];
         for row in by_claim {
-            let name = symbol(row).name;
-            let suffix = suffixes.entry(name).or_default();
-            names[row] = name.to_owned();
+            let name = symbol(row).name();
+            let suffix = suffixes.entry(name.clone()).or_default();
+            names[row] = name.to_string();
             while *suffix > 0 && written.contains(names[row].as_str()) {
                 names[row] = format!("{name}$link{suffix}");
                 *suffix += usize::from(written.contains(names[row].as_str()));

@@ -2,7 +2,7 @@
 
 use super::{Input, InputRole};
 use crate::symbols::is_provider;
-use loom_dialects::{Diagnostic, Field, Kind, Op, Trait};
+use loom_dialects::{Diagnostic, Dialect, Field, Kind, Op, Text, Trait};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -13,12 +13,15 @@ pub(super) type Id = usize;
 #[derive(Clone, Copy, Debug)]
 pub struct Symbol {
     pub op: Op,
-    pub name: &'static str,
     /// The position of its input.
     pub input: usize,
 }
 
 impl Symbol {
+    pub fn name(self) -> Text {
+        self.op.word(Field::SymName)
+    }
+
     pub fn is_declaration(self) -> bool {
         self.op.has(Trait::Declaration)
     }
@@ -33,7 +36,7 @@ impl Symbol {
     }
 
     pub fn is_test(self) -> bool {
-        self.op.kind().is_some_and(|kind| kind.dialect() == "check")
+        self.op.is_in(Dialect::Check)
     }
 
     /// Whether it is a definition that a library offers to other modules.
@@ -66,9 +69,9 @@ impl Symbol {
 pub struct Linker {
     pub(super) inputs: Vec<Input>,
     pub(super) symbols: Vec<Symbol>,
-    by_name: FxHashMap<&'static str, SmallVec<[Id; 1]>>,
-    by_module: FxHashMap<(usize, &'static str), Id>,
-    providers: FxHashMap<&'static str, Vec<Id>>,
+    by_name: FxHashMap<Text, SmallVec<[Id; 1]>>,
+    by_module: FxHashMap<(usize, Text), Id>,
+    providers: FxHashMap<Text, Vec<Id>>,
     /// The symbols of direct inputs that stay with no reference to them.
     pub(super) retained: Vec<Id>,
 }
@@ -90,8 +93,8 @@ impl Linker {
                     continue;
                 };
                 let id = linker.symbols.len();
-                linker.symbols.push(Symbol { op, name, input });
-                linker.by_name.entry(name).or_default().push(id);
+                linker.symbols.push(Symbol { op, input });
+                linker.by_name.entry(name.clone()).or_default().push(id);
                 linker.by_module.insert((input, name), id);
                 if is_provider(op) {
                     linker
@@ -126,7 +129,7 @@ impl Linker {
     }
 
     /// The symbol that `name` means in the module of `user`.
-    pub(super) fn beside(&self, user: Id, name: &'static str) -> Option<Id> {
+    pub(super) fn beside(&self, user: Id, name: Text) -> Option<Id> {
         self.by_module
             .get(&(self.symbols[user].input, name))
             .copied()
@@ -135,7 +138,7 @@ impl Linker {
     /// Sorts symbols in a way that the order of the inputs does not affect.
     pub(super) fn sort(&self, ids: &mut [Id]) {
         let key = |id: Id| {
-            let Symbol { name, input, .. } = self.symbols[id];
+            let (name, input) = (self.symbols[id].name(), self.symbols[id].input);
             (
                 name,
                 !self.is_direct(id),
@@ -170,11 +173,11 @@ impl Linker {
     ) -> Result<Option<Id>, Diagnostic> {
         let wanted = self.symbols[id];
         let definitions = || {
-            self.named(wanted.name)
+            self.named(&wanted.name())
                 .filter(|it| !self.symbols[*it].is_declaration())
         };
         // A declaration binds to a private direct definition too, and then that one is global.
-        let is_declared = self.named(wanted.name).any(|it| {
+        let is_declared = self.named(&wanted.name()).any(|it| {
             let symbol = self.symbols[it];
             symbol.is_declaration() && !symbol.is_import() && !symbol.op.is(Kind::TemplateDecl)
         });
@@ -200,7 +203,7 @@ impl Linker {
                     true => "is defined by more than one direct input",
                     false => "is exported by more than one library",
                 };
-                let error = other.error(format!("'@{}' {message}", wanted.name));
+                let error = other.error(format!("'@{}' {message}", wanted.name()));
                 return Err(error.with_note(chosen.loc().span(), "the other definition is here"));
             }
         }
@@ -224,7 +227,8 @@ impl Linker {
         ) {
             (Some(id), _) | (None, [id]) => Ok(*id),
             (None, []) => {
-                let names = self.symbols.iter().map(|it| it.name);
+                let names = Vec::from_iter(self.symbols.iter().map(|it| it.name()));
+                let names = names.iter().map(Text::as_str);
                 let hint = super::nearest(name, names).map(|it| format!("; did you mean '@{it}'?"));
                 Err(error(format!(
                     "root symbol '@{name}' was not found{}",

@@ -10,7 +10,7 @@ pub use dependencies::Dependency;
 pub use index::{Linker, Symbol};
 
 use crate::{Config, Profile};
-use loom_dialects::{Diagnostic, Diagnostics, Field, Kind, Module, Op};
+use loom_dialects::{Context, Diagnostic, Diagnostics, Field, Kind, Module, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InputRole {
@@ -78,13 +78,17 @@ pub struct Linked<'c> {
 }
 
 impl Linker {
-    /// The module must be dropped before the context of the inputs.
-    pub fn link<'c>(&self, options: &LinkOptions) -> Result<Linked<'c>, Diagnostics> {
+    /// `context` is that of the inputs.
+    pub fn link<'c>(
+        &self,
+        context: &'c Context,
+        options: &LinkOptions,
+    ) -> Result<Linked<'c>, Diagnostics> {
         if self.inputs.is_empty() {
             return Err(Diagnostic::error(None, "there is nothing to link").into());
         }
         let reached = reach::Reach::from_roots(self, options)?;
-        let mut linked = reached.emit();
+        let mut linked = reached.emit(context);
         // The linker reads the syntax of an encoding, and the verifier knows its keys.
         let mut definitions = Op::of_module(&linked.module)
             .body()
@@ -107,7 +111,7 @@ impl Linked<'_> {
         let roots = self.plan.iter().filter(|row| row.reason == Reason::Root);
         let roots: Vec<String> = roots.map(|row| row.name.clone()).collect();
         if let Some(winners) = crate::specialize::survey(module, &roots, options.profile.as_ref()) {
-            let may_win = |op: Op| op.symbol_name().is_some_and(|name| winners.contains(name));
+            let may_win = |op: Op| op.symbol_name().is_some_and(|name| winners.contains(&name));
             crate::symbols::prune(module, &roots, may_win);
         }
         let kept = crate::symbols::Symbols::of(module);

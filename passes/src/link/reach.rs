@@ -5,7 +5,7 @@ use crate::{
     config,
     symbols::{Reference, each_reference, own_references},
 };
-use loom_dialects::{AttrValue, Diagnostic, Diagnostics, Field, Kind};
+use loom_dialects::{AttrValue, Diagnostic, Diagnostics, Field, Kind, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A symbol that goes into the output.
@@ -30,11 +30,11 @@ pub(super) struct Reach<'a> {
     /// The rows of the requested roots.
     pub roots: Vec<usize>,
     /// The first row for each name that is shared by declarations alone.
-    declared: FxHashMap<(&'static str, bool), usize>,
+    declared: FxHashMap<(Text, bool), usize>,
     /// The definition of each global name that has been looked up.
-    defined: FxHashMap<&'static str, Option<Id>>,
+    defined: FxHashMap<Text, Option<Id>>,
     /// Each family that is applied, with the row that applies it, until its providers are live.
-    applied: Vec<(&'static str, usize)>,
+    applied: Vec<(Text, usize)>,
     errors: Vec<Diagnostic>,
 }
 
@@ -69,9 +69,9 @@ impl<'a> Reach<'a> {
             let mut families = FxHashSet::default();
             while !reach.applied.is_empty() {
                 let mut applied = std::mem::take(&mut reach.applied);
-                applied.retain(|(family, _)| families.insert(*family));
+                applied.retain(|(family, _)| families.insert(family.clone()));
                 for (family, row) in applied {
-                    for provider in linker.providers(family) {
+                    for provider in linker.providers(&family) {
                         reach.add(provider, Reason::Provider, Some(row));
                     }
                 }
@@ -141,11 +141,11 @@ impl<'a> Reach<'a> {
             let (id, op) = (live.id, self.linker.symbols[live.id].op);
             let is_hollow = live.is_hollow;
             let mut follow = |reference: Reference| {
-                if let Some(target) = self.linker.beside(id, reference.name) {
+                if let Some(target) = self.linker.beside(id, reference.name.clone()) {
                     self.add(target, Reason::Dependency, Some(row));
                 }
                 if reference.op.is(Kind::TemplateApply) {
-                    self.applied.push((reference.name, row));
+                    self.applied.push((reference.name.clone(), row));
                 }
             };
             match op.block(Field::Workload).filter(|_| is_hollow) {
@@ -170,11 +170,11 @@ impl<'a> Reach<'a> {
         let symbols = &self.linker.symbols;
         let symbol = symbols[id];
         if self.options.strip_checks && symbol.is_test() {
-            let message = format!("'@{}' is needed, and is stripped as a check", symbol.name);
+            let message = format!("'@{}' is needed, and is stripped as a check", symbol.name());
             self.errors.push(symbol.op.error(message));
         }
         let definition = self.definition(id);
-        let key = (symbol.name, symbol.is_import());
+        let key = (symbol.name(), symbol.is_import());
         let known = match definition {
             Some(definition) => self.rows.get(&definition),
             None => self.declared.get(&key),
@@ -231,13 +231,13 @@ impl<'a> Reach<'a> {
         if symbol.is_import() || symbol.is_config() || symbol.op.is(Kind::TemplateDecl) {
             return None;
         }
-        *self.defined.entry(symbol.name).or_insert_with(|| {
+        *self.defined.entry(symbol.name()).or_insert_with(|| {
             linker
                 .definition(id, !self.options.merge)
                 .unwrap_or_else(|error| {
                     self.errors.push(error);
                     // Any definition will do to go on with, and none brings an error of its own.
-                    (linker.named(symbol.name)).find(|it| !linker.symbols[*it].is_declaration())
+                    (linker.named(&symbol.name())).find(|it| !linker.symbols[*it].is_declaration())
                 })
         })
     }
@@ -252,12 +252,12 @@ impl<'a> Reach<'a> {
             let is_heard = linker.is_direct(*it) || (other.is_declaration() && !self.options.merge);
             other.is_config() && (is_heard || *it == live.id)
         };
-        let mut ids: Vec<Id> = linker.named(symbol.name).filter(counts).collect();
+        let mut ids: Vec<Id> = linker.named(&symbol.name()).filter(counts).collect();
         linker.sort(&mut ids);
         let ops = || ids.iter().map(|it| linker.symbols[*it].op);
         ops().try_for_each(|op| compatible::check_signature(op, symbol.op))?;
         let definition = ops().find(|op| op.is(Kind::ConfigDef));
-        let bound = self.options.config.get(symbol.name);
+        let bound = self.options.config.get(symbol.name().as_str());
         live.value = match bound {
             Some(text) => Some(config::read(symbol.op, text)?),
             None => definition.and_then(|op| Some(op.attr(Field::Value)?.decode())),

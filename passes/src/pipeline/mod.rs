@@ -14,6 +14,7 @@ use crate::{
 use loom_dialects::{
     Builder, Diagnostic, Field, Kind, Literal, Mapping, Op, Predicate, Term, Trait, Ty, Value,
     limits::{PIPELINE_DEPTH, SPECIALIZED_SIZE},
+    words::IntPredicate,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use split::Split;
@@ -117,10 +118,13 @@ fn plan(
         let excess = format!("a depth of {depth} makes this loop too large");
         return Err(op.error(SPECIALIZED_SIZE.exceeded(excess)));
     }
-    let stage = |op: Op| match op {
-        _ if split.divided.contains(&op) => (op.name(), Stage::Both),
-        _ if split.producer.contains(&op) => (op.name(), Stage::Producer),
-        _ => (op.name(), Stage::Consumer),
+    let stage = |op: Op| {
+        let stage = match op {
+            _ if split.divided.contains(&op) => Stage::Both,
+            _ if split.producer.contains(&op) => Stage::Producer,
+            _ => Stage::Consumer,
+        };
+        (op.kind().map_or("", Kind::name), stage)
     };
     let is_added = |op: &Op| {
         split.roots.contains(op) && op.next().is_some_and(|it| split.divided.contains(&it))
@@ -195,7 +199,9 @@ impl Pipeline {
     /// apart for an index counts as short.
     fn is_long(&self, builder: &Builder) -> Value {
         let is_below = |lhs, rhs| {
-            let test = builder.op(Kind::IndexCmp).set(Field::Predicate, "slt");
+            let test = builder
+                .op(Kind::IndexCmp)
+                .set(Field::Predicate, IntPredicate::Slt);
             (test.value(Field::Lhs, lhs).value(Field::Rhs, rhs)).finish_as(&Ty::I1)
         };
         let [lower, upper] = [0, 1].map(|index| self.op.operand(index));

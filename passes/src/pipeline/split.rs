@@ -1,13 +1,15 @@
 //! Divides the body of a loop into the loads that move ahead and the rest.
 
 use crate::{
-    Facts, Space, Uniformity,
+    Facts, Uniformity,
     edit::{self, each_use},
     effects::{access, holds_collective, is_inert},
     is_inserted_check,
     symbols::Symbols,
 };
-use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Mapping, Op, Trait, Value};
+use loom_dialects::{
+    Block, Builder, Diagnostic, Dialect, Field, Kind, Mapping, Op, Trait, Value, words::Space,
+};
 use rustc_hash::FxHashSet;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -49,18 +51,19 @@ fn is_staging(the_loop: Op, ops: &[Op], facts: &Facts, symbols: &Symbols) -> Res
         let fail = |reason: &str| Err(refuse(the_loop, op, reason.into()));
         let meets = match op.kind() {
             Some(Kind::KernelBarrier | Kind::KernelBarrierArrive) => {
-                op.word(Field::Space) == "workgroup"
+                Space::of(op) == Space::Workgroup
             }
             Some(
                 Kind::KernelBarrierWait
                 | Kind::SanitizerRaceSync
                 | Kind::SanitizerRaceFragmentAccess,
             ) => true,
-            _ => op.has(Trait::Synchronizes) && op.name().starts_with("kernel.workgroup."),
+            _ => op.has(Trait::WorkgroupCollective),
         };
         // Checks and hints stay in the consumer, and write nothing that a load could see.
         let is_harmless = op.kind().is_some_and(|it| {
-            matches!(it, Kind::KernelAssert | Kind::ViewPrefetch) || it.dialect() == "sanitizer"
+            matches!(it, Kind::KernelAssert | Kind::ViewPrefetch)
+                || it.dialect() == Dialect::Sanitizer
         });
         match access(op, facts) {
             _ if varies && op.region_count() == 0 && holds_collective(op, symbols) => {

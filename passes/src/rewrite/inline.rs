@@ -8,7 +8,9 @@ use crate::{
     select::{Choice, Guarded, Site, check_identity, is_precondition},
     target::{self, Place},
 };
-use loom_dialects::{Builder, Field, Kind, Op, Predicate, Value, limits::INLINE_DEPTH};
+use loom_dialects::{
+    Builder, Field, Kind, Op, Predicate, Value, limits::INLINE_DEPTH, words::Inlining,
+};
 
 impl Rewriter<'_, '_> {
     fn arguments(&self, call: Op) -> Values {
@@ -23,18 +25,22 @@ impl Rewriter<'_, '_> {
     /// `func.call` or `command.program.launch`.
     pub(super) fn call(&mut self, op: Op) -> Result<()> {
         let name = op.word(Field::Callee);
-        let callee = self.session.symbols.get(name).filter(|_| self.steps.inline);
+        let callee = self
+            .session
+            .symbols
+            .get(&name)
+            .filter(|_| self.steps.inline);
         let Some(callee) = callee else {
             self.plain(op);
             return Ok(());
         };
-        let policy = op.text(Field::Inlining).or(callee.text(Field::Inlining));
+        let policy = Inlining::find(op).or(Inlining::find(callee));
         let has_body = !callee.has(loom_dialects::Trait::Declaration);
         let stays = match (policy, self.place) {
             _ if !has_body => true,
             // Neither of these becomes code, so there is nothing to call.
             (_, Place::Launch | Place::Program) => false,
-            (Some(policy), _) => policy == "noinline",
+            (Some(policy), _) => policy == Inlining::Noinline,
             (None, place) => place == Place::Host && self.is_running(callee),
         };
         if !stays {
@@ -55,7 +61,7 @@ impl Rewriter<'_, '_> {
             self.session.decisions.warn(warning);
             return self.inline(op, callee);
         }
-        if policy == Some("inline") && callee.is_set(Field::ImportModule) {
+        if policy == Some(Inlining::Inline) && callee.is_set(Field::ImportModule) {
             return Err(self
                 .loc(op)
                 .error(format!("'@{name}' is imported, so it cannot be inlined")));
@@ -82,7 +88,11 @@ impl Rewriter<'_, '_> {
     /// `template.apply` or `template.call`.
     pub(super) fn application(&mut self, op: Op) -> Result<()> {
         let name = op.word(Field::Callee);
-        let symbol = self.session.symbols.get(name).filter(|_| self.steps.select);
+        let symbol = self
+            .session
+            .symbols
+            .get(&name)
+            .filter(|_| self.steps.select);
         let Some(symbol) = symbol else {
             self.plain(op);
             return Ok(());
@@ -164,8 +174,8 @@ impl Rewriter<'_, '_> {
         let selection = match self.session.decisions.is_explaining() {
             true => site.explain(&family, winner),
             false => Selection {
-                family: family.name().to_owned(),
-                winner: winner.map(|it| it.word(Field::SymName).to_owned()),
+                family: family.name().to_string(),
+                winner: winner.map(|it| it.word(Field::SymName).into()),
                 candidates: Vec::new(),
                 facts: Vec::new(),
             },
@@ -179,7 +189,7 @@ impl Rewriter<'_, '_> {
     /// `low.invoke`, whose callee's conditions must be proven as those of a provider must.
     pub(super) fn invocation(&mut self, op: Op) -> Result<()> {
         let arguments = self.arguments(op);
-        if let Some(callee) = self.session.symbols.get(op.word(Field::Callee)) {
+        if let Some(callee) = self.session.symbols.get(&op.word(Field::Callee)) {
             if self.steps.is_final && self.is_for_another_target(callee) {
                 let name = callee.word(Field::SymName);
                 let message =
@@ -205,12 +215,12 @@ impl Rewriter<'_, '_> {
     fn is_for_another_target(&self, callee: Op) -> bool {
         let record = callee
             .text(Field::Target)
-            .and_then(|it| self.session.symbols.get(it));
+            .and_then(|it| self.session.symbols.get(&it));
         let record = record.filter(|_| self.place == Place::Device);
         let size = record.and_then(|it| target::option(it, "subgroup_size"));
         record.is_some_and(|it| {
             (target::machine(it).zip(self.session.profile))
-                .is_some_and(|(name, profile)| !profile.accepts(name))
+                .is_some_and(|(name, profile)| !profile.accepts(&name))
         }) || size.is_some_and(|it| !self.target.geometry.subgroup_size.contains(it))
     }
 

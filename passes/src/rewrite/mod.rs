@@ -265,7 +265,7 @@ impl Rewriter<'_, '_> {
                 self.subgroup_size(op)
             }
             Some(KernelLaunch) => {
-                self.session.launch(op.word(Field::Callee));
+                self.session.launch(&op.word(Field::Callee));
                 self.plain(op);
             }
             _ if op.region_count() > 0 => {
@@ -381,7 +381,7 @@ impl Rewriter<'_, '_> {
                 (Field::Values, self.entry.returns())
             }
             (Some(Kind::FuncCall), _) => {
-                let callee = self.session.symbols.get(op.word(Field::Callee));
+                let callee = self.session.symbols.get(&op.word(Field::Callee));
                 (
                     Field::Arguments,
                     callee.iter().flat_map(|it| it.body().arguments()).collect(),

@@ -40,7 +40,7 @@ impl Rewriter<'_, '_> {
 
     pub(super) fn config(&mut self, op: Op) {
         let (name, result) = (op.word(Field::Symbol), op.result(0));
-        let symbol = self.session.symbols.get(name);
+        let symbol = self.session.symbols.get(&name);
         let value = symbol.and_then(|it| it.attr(Field::Value));
         let replacement = match (value, value.and_then(|it| it.literal())) {
             (_, Some(literal)) => self.constant(literal, &result.ty(), op.loc()),
@@ -68,7 +68,7 @@ impl Rewriter<'_, '_> {
     pub(super) fn global(&mut self, op: Op) {
         self.plain(op);
         let results: Vec<Value> = op.results().map(|it| self.get(it)).collect();
-        let symbol = self.session.symbols.get(op.word(Field::Symbol));
+        let symbol = self.session.symbols.get(&op.word(Field::Symbol));
         if let Some(symbol) = symbol.filter(|it| it.returns().len() == results.len()) {
             let loaded = |it: &Predicate| it.map(|it| results[it.position()]);
             let known: Vec<Predicate> = symbol.predicates().iter().map(loaded).collect();

@@ -1,13 +1,13 @@
 //! What keeps a `noinline` call in device code from staying a call.
 
 use crate::{Facts, symbols::Symbols};
-use loom_dialects::{EncodingRole, Field, Kind, Op, Ty, Value};
+use loom_dialects::{EncodingRole, Kind, Op, Ty, Value, words::Space};
 
 fn allocates_workgroup_memory(root: Op, symbols: &Symbols) -> bool {
     let mut found = false;
     symbols.walk_reached(root, &mut |op| {
         found |= matches!(op.kind(), Some(Kind::BufferAlloca | Kind::BufferAllocaInit))
-            && op.word(Field::Space) == "workgroup";
+            && Space::of(op) == Space::Workgroup;
     });
     found
 }

@@ -5,37 +5,22 @@ use crate::{
     edit::{self, each_use},
     effects::Effects,
 };
-use loom_dialects::{Block, Field, Op, Value};
+use loom_dialects::{Block, Op, Value, words::Schedule};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Order {
-    Linear,
-    /// The first op of every copy, then the second of every copy, and so on.
-    Interleaved,
-    /// What does not depend on carried values runs one copy ahead of what does. Running all copies
-    /// ahead would keep all their values live at once.
-    Recurrence,
+/// `interleaved` is the first op of every copy, then the second of every copy, and so on. Under
+/// `recurrence`, what does not depend on carried values runs one copy ahead of what does. Running all
+/// copies ahead would keep all their values live at once.
+pub(super) fn schedule_of(the_loop: Op) -> Schedule {
+    Schedule::find(the_loop).unwrap_or(Schedule::Linear)
 }
 
-impl Order {
-    pub fn of(op: Op) -> Self {
-        match op.text(Field::Schedule) {
-            Some("interleaved") => Self::Interleaved,
-            Some("recurrence") => Self::Recurrence,
-            _ => Self::Linear,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        ["linear", "interleaved", "recurrence"][self as usize]
-    }
-
+impl Recorder {
     /// Starts to watch `copies` copies of `body` being appended to `block`, if their order may change.
-    pub fn recorder(self, body: Block, block: Block, copies: u64) -> Option<Recorder> {
-        (self != Self::Linear && copies > 1).then(|| Recorder {
-            order: self,
+    pub fn start(order: Schedule, body: Block, block: Block, copies: u64) -> Option<Self> {
+        (order != Schedule::Linear && copies > 1).then(|| Self {
+            order,
             block,
             last: block.last(),
             is_in_chain: chain(body),
@@ -61,7 +46,7 @@ fn chain(body: Block) -> Vec<bool> {
 type Rank = (u64, u64);
 
 pub(super) struct Recorder {
-    order: Order,
+    order: Schedule,
     block: Block,
     /// The last op that has been noted, or that was there before.
     last: Option<Op>,
@@ -73,8 +58,8 @@ impl Recorder {
     /// Notes that the newest ops come from op `index` of the body, in this copy.
     pub fn note(&mut self, copy: u64, index: usize) {
         let rank = match self.order {
-            Order::Recurrence if self.is_in_chain[index] => (copy + 1, 1),
-            Order::Recurrence => (copy, 0),
+            Schedule::Recurrence if self.is_in_chain[index] => (copy + 1, 1),
+            Schedule::Recurrence => (copy, 0),
             _ => (index as u64, copy),
         };
         let first = self.last.map_or(self.block.first(), Op::next);

@@ -1,6 +1,10 @@
 //! Rebuilds `scf.for`, and applies its `unroll` policy.
 
-use super::{Result, Rewriter, branch::is_mentioned, schedule::Order};
+use super::{
+    Result, Rewriter,
+    branch::is_mentioned,
+    schedule::{Recorder, schedule_of},
+};
 use crate::{
     Decided, Uniformity,
     edit::{self, Values},
@@ -10,6 +14,7 @@ use crate::{
 use loom_dialects::{
     Field, Kind, Op, Predicate, Term, Ty, Value,
     limits::{PIPELINE_DEPTH, UNROLL_COPIES},
+    words::IntPredicate,
 };
 
 #[derive(Clone, Copy)]
@@ -152,7 +157,7 @@ impl Rewriter<'_, '_> {
             },
         };
         if is_full || factor.is_some() {
-            let (trips, schedule) = (trips.exact(), Order::of(op).name());
+            let (trips, schedule) = (trips.exact(), schedule_of(op).name());
             self.session.decisions.record(
                 self.entry,
                 op.loc(),
@@ -199,7 +204,7 @@ impl Rewriter<'_, '_> {
     /// Emits the first `count` iterations of `span`, one after another, and then schedules them.
     fn copies(&mut self, op: Op, span: Span, mut carried: Values, count: u64) -> Result<Values> {
         let body = op.body();
-        let mut schedule = Order::of(op).recorder(body, self.block, count);
+        let mut schedule = Recorder::start(schedule_of(op), body, self.block, count);
         for copy in 0..count {
             self.spend(op)?;
             let mut position = [self.advance(op, span.lower, span.step, copy)];
@@ -234,7 +239,9 @@ impl Rewriter<'_, '_> {
             let farthest = self.with_constant(Kind::IndexMin, lower, i64::MAX - distance, op);
             let position = self.with_constant(Kind::IndexAdd, farthest, distance, op);
             let builder = self.unnamed_builder(op);
-            let test = builder.op(Kind::IndexCmp).set(Field::Predicate, "slt");
+            let test = builder
+                .op(Kind::IndexCmp)
+                .set(Field::Predicate, IntPredicate::Slt);
             let test = test.value(Field::Lhs, position).value(Field::Rhs, upper);
             let exists = self.settle(test.result(&Ty::I1).finish())[0];
             if self.facts.constant(exists) == Some(0) {

@@ -12,7 +12,8 @@ pub use options::{SanitizerChecks, SanitizerOptions, SanitizerReporting, sanitiz
 
 use crate::{select::is_precondition, symbols::Symbols};
 use loom_dialects::{
-    AttrValue, Builder, Field, Flags, Kind, Lanewise, Op, OpBuilder, Predicate, Scalar, Term, Value,
+    AttrValue, Builder, Dialect, Field, Flags, Kind, Lanewise, Op, OpBuilder, Predicate, Scalar,
+    Term, Value, words::Rule,
 };
 use rustc_hash::FxHashSet;
 
@@ -59,7 +60,7 @@ fn predicate(spelling: &str, subject: Value, literals: &[i64]) -> Predicate {
 }
 
 /// Starts a check of `origin` that shows `values`. Their names are kept, since folding replaces them.
-fn check(at: Builder, rule: &str, origin: Op, values: &[Value]) -> OpBuilder {
+fn check(at: Builder, rule: Rule, origin: Op, values: &[Value]) -> OpBuilder {
     let label = |value: &Value| AttrValue::String(value.name().unwrap_or_default());
     let labels = AttrValue::Array(values.iter().map(label).collect());
     at.with_loc(at.loc.with_notes(&Default::default()))
@@ -71,7 +72,7 @@ fn check(at: Builder, rule: &str, origin: Op, values: &[Value]) -> OpBuilder {
 }
 
 /// One check for each predicate, so that those which facts prove go one by one.
-fn require(at: Builder, rule: &str, origin: Op, predicates: impl IntoIterator<Item = Predicate>) {
+fn require(at: Builder, rule: Rule, origin: Op, predicates: impl IntoIterator<Item = Predicate>) {
     for predicate in predicates {
         let values = predicate.arguments.iter().filter_map(|it| it.value());
         let start = check(at, rule, origin, &values.collect::<Vec<_>>());
@@ -90,7 +91,7 @@ impl Inserter {
     /// arguments as they were passed.
     fn promises(&self, symbol: Op, op: Op) {
         let before = Builder::before(op);
-        let named = |field| self.symbols.get(op.word(field));
+        let named = |field| self.symbols.get(&op.word(field));
         match op.kind() {
             Some(Kind::IndexAssume | Kind::ScalarAssume) => {
                 let given = |it: Value| match it.defining_op() == Some(op) {
@@ -100,7 +101,7 @@ impl Inserter {
                 let promised = op.predicates();
                 require(
                     before,
-                    "assume",
+                    Rule::Assume,
                     op,
                     promised.iter().map(|it| it.map(given)),
                 );
@@ -113,7 +114,7 @@ impl Inserter {
                 let needed = callee.predicates().into_iter();
                 let needed = needed.filter(|it| is_precondition(callee, it));
                 let bound = needed.map(|it| it.map(|it| arguments[it.position()]));
-                require(before, "contract", op, bound);
+                require(before, Rule::Contract, op, bound);
             }
             Some(Kind::FuncReturn | Kind::TemplateReturn) => {
                 let (results, returned) = (symbol.returns(), op.values(Field::Values));
@@ -123,7 +124,12 @@ impl Inserter {
                 };
                 let promised = symbol.predicates().into_iter();
                 let promised = promised.filter(|it| !is_precondition(symbol, it));
-                require(before, "contract", op, promised.map(|it| it.map(actual)));
+                require(
+                    before,
+                    Rule::Contract,
+                    op,
+                    promised.map(|it| it.map(actual)),
+                );
             }
             Some(Kind::GlobalStore) => {
                 let global = named(Field::Symbol).filter(|it| it.returns().len() == 1);
@@ -131,7 +137,7 @@ impl Inserter {
                 let stored = op.value(Field::Value);
                 require(
                     before,
-                    "contract",
+                    Rule::Contract,
                     op,
                     promised.map(|it| it.map(|_| stored)),
                 );
@@ -162,11 +168,11 @@ impl Inserter {
         let untested = (operands.iter())
             .filter(|it| !propagates && !self.tested.contains(&(**it, relation)))
             .map(|it| predicate(relation, *it, &[]));
-        require(Builder::before(op), "fast_math", op, untested);
+        require(Builder::before(op), Rule::FastMath, op, untested);
         for result in op.results().filter(is_float) {
             let sources = operands.iter().filter(|_| op.lanewise().is_some());
             let shown: Vec<Value> = [result].into_iter().chain(sources.copied()).collect();
-            check(Builder::after(op), "fast_math", op, &shown)
+            check(Builder::after(op), Rule::FastMath, op, &shown)
                 .predicates(vec![predicate(relation, result, &[])])
                 .finish();
             self.tested.insert((result, relation));
@@ -179,7 +185,7 @@ fn operation(op: Op) {
     use Lanewise::*;
     let at = Builder::before(op);
     if op.is(Kind::FuncUnreachable) {
-        check(at, "unreachable", op, &[]).finish();
+        check(at, Rule::Unreachable, op, &[]).finish();
     }
     let Some(meaning) = op.lanewise() else {
         return;
@@ -191,27 +197,33 @@ fn operation(op: Op) {
         start.predicates(vec![predicate]).finish();
     };
     match (meaning, &operands[..]) {
-        (Divui | Remui | Divremui, &[lhs, rhs]) if op.name().starts_with("index.") => {
-            needs("divisor", predicate("gt", rhs, &[0]));
-            needs("dividend", predicate("ge", lhs, &[0]));
+        (Divui | Remui | Divremui, &[lhs, rhs]) if op.is_in(Dialect::Index) => {
+            needs(Rule::Divisor, predicate("gt", rhs, &[0]));
+            needs(Rule::Dividend, predicate("ge", lhs, &[0]));
         }
         (Divui | Remui | Divremui | Ceildivui | Remsi, &[_, rhs]) => {
-            needs("divisor", predicate("ne", rhs, &[0]));
+            needs(Rule::Divisor, predicate("ne", rhs, &[0]));
         }
         (Divsi | Divremsi | Ceildivsi | Floordivsi, &[_, rhs]) => {
-            needs("divisor", predicate("ne", rhs, &[0]));
-            check(at, "signed_wrap", op, &operands).finish();
+            needs(Rule::Divisor, predicate("ne", rhs, &[0]));
+            check(at, Rule::SignedWrap, op, &operands).finish();
         }
         (Shli | Shrui | Shrsi, &[_, count]) => {
-            needs("shift", predicate("range", count, &[0, bits(count) - 1]));
+            needs(
+                Rule::Shift,
+                predicate("range", count, &[0, bits(count) - 1]),
+            );
         }
         (Fptosi | Fptoui, _) => {
             let width = AttrValue::Int(bits(op.result(0)));
-            (check(at, "conversion", op, &operands).set(Field::Width, width)).finish();
+            (check(at, Rule::Conversion, op, &operands).set(Field::Width, width)).finish();
         }
         _ => {}
     }
-    for (flag, rule) in [(Flags::NSW, "signed_wrap"), (Flags::NUW, "unsigned_wrap")] {
+    for (flag, rule) in [
+        (Flags::NSW, Rule::SignedWrap),
+        (Flags::NUW, Rule::UnsignedWrap),
+    ] {
         if op.flags().has(flag) {
             check(at, rule, op, &operands).finish();
         }

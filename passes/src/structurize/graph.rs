@@ -3,7 +3,9 @@
 //! An early exit is an edge too, and a structured op that holds one is taken apart into nodes.
 
 use crate::edit::{self, Values};
-use loom_dialects::{Block, Builder, Diagnostic, Field, Kind, Literal, Op, Trait, Ty, Value};
+use loom_dialects::{
+    Block, Builder, Diagnostic, Field, Kind, Literal, Op, Trait, Ty, Value, words::IntPredicate,
+};
 use rustc_hash::FxHashMap;
 use std::iter::successors;
 
@@ -211,7 +213,8 @@ impl Graph {
         let binary =
             |kind, lhs, rhs| (builder.op(kind).value(Field::Lhs, lhs)).value(Field::Rhs, rhs);
         let is_below = |lhs, rhs| {
-            (binary(Kind::IndexCmp, lhs, rhs).set(Field::Predicate, "slt")).finish_as(&Ty::I1)
+            (binary(Kind::IndexCmp, lhs, rhs).set(Field::Predicate, IntPredicate::Slt))
+                .finish_as(&Ty::I1)
         };
         let test = is_below(position, op.operand(1));
         let (before_advance, step) = (op.previous(), op.operand(2));

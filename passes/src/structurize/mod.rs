@@ -16,6 +16,7 @@ use graph::{End, Graph, Id, Shape};
 use loom_dialects::{
     Block, Builder, Diagnostic, Field, Kind, Loc, Mapping, Op, Region, Ty, Value,
     limits::{BLOCKS, SPECIALIZED_NESTING},
+    words::IntPredicate,
 };
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
@@ -390,7 +391,7 @@ impl<'a> Emitter<'a> {
         let builder = self.builder(block);
         let test = builder
             .op(Kind::IndexCmp)
-            .set(Field::Predicate, "eq")
+            .set(Field::Predicate, IntPredicate::Eq)
             .value(Field::Lhs, destination);
         Ok(test
             .value(Field::Rhs, builder.index(id as i64))

@@ -1,7 +1,7 @@
 //! Real programs link and specialize, and the results are valid Loom.
 
 use crate::{input, load, profile};
-use loom_dialects::{Field, Kind, Module, Op, new_context};
+use loom_dialects::{Dialect, Field, Kind, Module, Op, new_context};
 use loom_passes::{Decisions, InputRole, LinkOptions, Linker, specialize};
 use serde_json::Value as Json;
 use std::{collections::HashMap, fs, path::PathBuf, process::Command};
@@ -22,9 +22,9 @@ fn corpus() -> PathBuf {
 
 fn assert_specialized(module: Op) {
     module.walk(&mut |op| {
-        let is_compile_time = op
-            .kind()
-            .is_some_and(|it| ["template", "config", "cfg"].contains(&it.dialect()));
+        let is_compile_time = op.kind().is_some_and(|it| {
+            [Dialect::Template, Dialect::Config, Dialect::Cfg].contains(&it.dialect())
+        });
         let has_policy = op.is_set(Field::Unroll) || op.optional(Field::Pipeline).is_some();
         assert!(
             !is_compile_time && !has_policy && !op.is(Kind::FuncCall),
@@ -63,14 +63,16 @@ fn every_kernel_specializes_to_valid_loom() {
                 .collect(),
             ..LinkOptions::default()
         };
-        let outcome = Linker::new(&inputs).link(&options).and_then(|linked| {
-            let module = Op::of_module(&linked.module);
-            specialize(module, &linked.roots, &profile(), &mut Decisions::default())?;
-            module.verify()?;
-            assert_specialized(module);
-            load(&context, "printed", loom_frontend::print(module));
-            Ok(())
-        });
+        let outcome = Linker::new(&inputs)
+            .link(&context, &options)
+            .and_then(|linked| {
+                let module = Op::of_module(&linked.module);
+                specialize(module, &linked.roots, &profile(), &mut Decisions::default())?;
+                module.verify()?;
+                assert_specialized(module);
+                load(&context, "printed", loom_frontend::print(module));
+                Ok(())
+            });
         failures.extend(
             outcome
                 .err()

@@ -12,12 +12,12 @@ fn apply(
     result: Scalar,
     operands: &[Literal],
 ) -> Option<Literal> {
-    let (lanewise, word, field, flags) = (Some(lanewise), "", (0, 0), Flags::NONE);
+    let (lanewise, variant, field, flags) = (Some(lanewise), None, (0, 0), Flags::NONE);
     Operation {
         lanewise,
         operand,
         result,
-        word,
+        variant,
         field,
         flags,
     }

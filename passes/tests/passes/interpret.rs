@@ -164,7 +164,7 @@ impl Machine {
                 FuncCall => {
                     let module = op.enclosing_symbol().unwrap().parent().unwrap();
                     self.call(
-                        module.find_symbol(op.word(Field::Callee)).unwrap(),
+                        module.find_symbol(&op.word(Field::Callee)).unwrap(),
                         &operands,
                     )?
                 }

@@ -68,7 +68,7 @@ fn shuffled_libraries_link_to_the_same_text() {
                 .map(|it| input(it, InputRole::Library))
                 .collect();
             inputs.insert(random.below(LIBRARIES), input(&program, InputRole::Direct));
-            let linked = Linker::new(&inputs).link(&options).unwrap();
+            let linked = Linker::new(&inputs).link(&context, &options).unwrap();
             Op::of_module(&linked.module).verify().unwrap();
             loom_frontend::print(Op::of_module(&linked.module))
         };

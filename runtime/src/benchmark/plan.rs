@@ -5,11 +5,11 @@ use crate::{
     check::{Point, Selection, Suite, Test, TestKind, hint},
     error::refuse,
 };
-use loom_dialects::{Attr, Field, Kind, Op};
+use loom_dialects::{Attr, Field, Kind, Op, Text};
 
 /// A `check.benchmark`, which is one candidate.
 pub struct Benchmark<'s> {
-    pub name: &'s str,
+    pub name: Text,
     /// Its case or scenario, with the parameters that it fixes.
     pub test: Test<'s>,
     /// The work item of each of the test's points.
@@ -51,10 +51,10 @@ impl Suite {
             Vec::new()
         };
         for name in names.iter().map(|name| name.trim_start_matches('@')) {
-            if !known.contains(&name) {
+            if !known.contains(&name.into()) {
                 refuse!("there is no benchmark `@{name}`{}", hint(name, &known));
             }
-            chosen.extend(all.iter().filter(|(_, op)| op.symbol_name() == Some(name)));
+            chosen.extend(all.iter().filter(|(_, op)| op.is_named(name)));
         }
         let cases = || selection.names.iter().map(|it| it.trim_start_matches('@'));
         let times = |op: Op, case: &str| op.word(Field::Callee) == case;
@@ -76,11 +76,12 @@ impl Suite {
     fn timed_test(&self, file: usize, benchmark: Op, selection: &Selection) -> Result<Test<'_>> {
         let name = benchmark.word(Field::Callee);
         let is_test = |op: &Op| op.is(Kind::CheckCase) || op.is(Kind::CheckScenario);
-        let Some(record) = self.files[file].symbol(name).filter(is_test) else {
+        let Some(record) = self.files[file].symbol(&name).filter(is_test) else {
             refuse!("`@{name}` is neither a case nor a scenario");
         };
         let mut fixed = Vec::new();
-        let options = benchmark.attr(Field::Options).and_then(Attr::entries);
+        let options = benchmark.attr(Field::Options);
+        let options = options.as_ref().and_then(Attr::entries);
         for (key, value) in options.into_iter().flatten() {
             let Some(literal) = value.literal() else {
                 let error = benchmark.error(format!("the value of `{key}` must be a number"));
@@ -150,15 +151,16 @@ impl<'s> Plan<'s> {
             }
             let point = |test: &Test| test.point(test.points.start);
             if !same_values(point(test), point(&baseline.test)) {
-                let (ours, theirs, other) = (point(test), point(&baseline.test), baseline.name);
+                let (ours, theirs, other) =
+                    (point(test), point(&baseline.test), baseline.name.clone());
                 refuse!("`@{name}` is {ours}, but `@{other}` is {theirs}");
             }
         }
-        let entropy_name = baseline.test.name;
+        let entropy_name = baseline.test.name.clone();
         self.items.clear();
         for (index, benchmark) in self.benchmarks.iter_mut().enumerate() {
             if benchmark.test.kind == TestKind::Scenario {
-                benchmark.test.entropy_name = entropy_name;
+                benchmark.test.entropy_name = entropy_name.clone();
             }
             benchmark.items = vec![index];
             self.items.push(WorkItem {

@@ -12,7 +12,10 @@ use crate::{
     },
     error::refuse,
 };
-use loom_dialects::{Field, Kind, Op};
+use loom_dialects::{
+    Field, Kind, Op,
+    words::{NanMatching, Subnormals},
+};
 
 /// Upstream's number for the kind of expectation.
 fn cause(op: Op) -> Cause {
@@ -36,8 +39,8 @@ fn rule(op: Op, of_scalars: bool) -> Rule {
         Some(Kind::CheckExpectClose | Kind::CheckExpectApproximate) => Rule::Close {
             absolute: tolerance(Field::Atol),
             relative: tolerance(Field::Rtol),
-            nans_match: op.word(Field::Nan) == "same",
-            flush: op.text(Field::Subnormal) == Some("flush"),
+            nans_match: NanMatching::of(op) == NanMatching::Same,
+            flush: Subnormals::find(op) == Some(Subnormals::Flush),
         },
         _ => Rule::Within {
             distance: op.int(Field::MaxDistance).map_or(0, |it| it.max(0) as u64),

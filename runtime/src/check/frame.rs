@@ -18,7 +18,8 @@ use crate::{
     worker::acting,
 };
 use loom_dialects::{
-    Attr, AttrValue, Field, Kind, Literal, Op, Term, Trait, Value, evaluate::Operation, limits,
+    Attr, AttrValue, Dialect, Field, Kind, Literal, Op, Term, Trait, Value, evaluate::Operation,
+    limits,
 };
 use std::collections::HashMap;
 
@@ -82,7 +83,7 @@ impl<'r> Frame<'r> {
             | CommandConcurrent
             | FuncCall => true,
             _ if Parameter::is_defined_by(op) => in_case,
-            kind if kind.dialect() == "check" => true,
+            kind if kind.dialect() == Dialect::Check => true,
             _ => {
                 let computes = op.has(Trait::ConstantLike) || Operation::of(op).is_some();
                 computes && op.results().all(|result| result.ty().scalar().is_some())
@@ -206,7 +207,7 @@ impl<'r> Frame<'r> {
             _ if op.has(Trait::Terminator) => {}
             Some(CheckFileWriteNpy) => {}
             Some(KernelLaunch | CommandProgramLaunch | FuncCall | CheckGenerate) => {
-                let results = self.invoke(op, op.word(Field::Callee))?;
+                let results = self.invoke(op, &op.word(Field::Callee))?;
                 self.bind_all(op.results(), results);
             }
             Some(CheckOracleCall) => self.ask_oracle(op)?,
@@ -214,7 +215,7 @@ impl<'r> Frame<'r> {
                 let entropy = self.entropy(op.value(Field::Source))?;
                 self.bind(
                     op.result(0),
-                    Datum::Entropy(entropy.fork(op.word(Field::Name))),
+                    Datum::Entropy(entropy.fork(&op.word(Field::Name))),
                 );
             }
             _ => match op.result(0).ty().scalar() {
@@ -378,7 +379,7 @@ impl<'r> Frame<'r> {
         let Some(types) = types.collect::<Option<Vec<_>>>() else {
             refuse!("a check can take only scalars as results of `@{name}`");
         };
-        let code = self.host.function(name)?;
+        let code = self.host.function(&name)?;
         let bits = acting(&format!("function `@{name}`"), || {
             code.call(&arguments, types.len())
         })?;
@@ -392,7 +393,7 @@ impl<'r> Frame<'r> {
             Some(AttrValue::Dict(entries)) => entries,
             _ => Vec::new(),
         };
-        match op.word(Field::Provider) {
+        match op.word(Field::Provider).as_str() {
             provider @ ("reference.matmul" | "reference.tiled_matmul") => {
                 let inputs = op.values(Field::Arguments);
                 let (&[lhs, rhs, init], 1) = (inputs.as_slice(), op.result_count()) else {
@@ -405,7 +406,7 @@ impl<'r> Frame<'r> {
                 self.bind(op.result(0), Datum::Tensor(result));
             }
             "reference.scalar" => {
-                let callee = self.file.symbol(op.word(Field::Callee));
+                let callee = self.file.symbol(&op.word(Field::Callee));
                 let (Some(function), []) = (callee.filter(|it| is_function(*it)), &*options) else {
                     refuse!("`reference.scalar` runs a function on the CPU, and has no options");
                 };

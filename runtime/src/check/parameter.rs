@@ -1,7 +1,7 @@
 //! The values that a `check.param` op takes.
 
 use crate::{Number, Result, Scalar, data::real, error::refuse};
-use loom_dialects::{Attr, Field, Kind, Literal, Op, Value};
+use loom_dialects::{Attr, Field, Kind, Literal, Op, Value, words::RangeMode};
 
 /// A sequence that is never stored, since a range may be vast.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Parameter {
         if count == 0 {
             refuse!("the parameter takes no value");
         }
-        let name = op.text(Field::Name).map(str::to_owned).or(value.name());
+        let name = op.text(Field::Name).map(String::from).or(value.name());
         Ok(Self {
             value,
             name: name.unwrap_or_default(),
@@ -101,7 +101,7 @@ fn listed(ty: Scalar, literals: impl Iterator<Item = Literal>) -> Result<(Values
 fn range(op: Op, ty: Scalar) -> Result<(Values, u64)> {
     let [low, high] = [Field::Low, Field::High].map(|it| op.literal(it).expect("it is required"));
     let step = op.literal(Field::Step);
-    let powers = op.word(Field::Mode) == "po2";
+    let powers = RangeMode::of(op) == RangeMode::Po2;
     if powers && step.is_some() {
         refuse!("a range of powers of two takes no step");
     }

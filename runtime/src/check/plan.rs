@@ -2,7 +2,7 @@
 
 use super::{Suite, frame::Frame, location, parameter::Parameter};
 use crate::{Location, Number, Result, error::refuse};
-use loom_dialects::{Field, Kind, Literal, Op, Trait};
+use loom_dialects::{Field, Kind, Literal, Op, Text, Trait};
 use std::ops::Range;
 
 /// Which tests to plan.
@@ -27,7 +27,7 @@ pub enum TestKind {
 pub struct PlanningIssue {
     pub kind: &'static str,
     /// The name of the op at fault.
-    pub op: &'static str,
+    pub op: Text,
     pub location: Option<Location>,
     pub message: String,
     /// The message with its source line.
@@ -52,7 +52,7 @@ pub enum Point {
 /// A case or a scenario of a [`Suite`].
 #[derive(Clone)]
 pub struct Test<'s> {
-    pub name: &'s str,
+    pub name: Text,
     pub file: &'s str,
     pub kind: TestKind,
     pub location: Option<Location>,
@@ -67,12 +67,12 @@ pub struct Test<'s> {
     pub(crate) file_index: usize,
     pub(crate) op: Op,
     /// The scenario whose random values it gets: itself, except in a comparison.
-    pub(crate) entropy_name: &'s str,
+    pub(crate) entropy_name: Text,
     pub(crate) parameters: Vec<Parameter>,
 }
 
 pub(crate) fn is_expectation(op: Op) -> bool {
-    op.name().starts_with("check.expect.")
+    op.has(Trait::Expects)
 }
 
 pub(crate) fn is_function(op: Op) -> bool {
@@ -91,7 +91,7 @@ impl Suite {
     /// The selected tests, in source order. It is an error if there is none.
     pub fn plan(&self, selection: &Selection) -> Result<Vec<Test<'_>>> {
         let wanted: Vec<_> = (selection.names.iter())
-            .map(|name| name.trim_start_matches('@'))
+            .map(|name| Text::new(name.trim_start_matches('@')))
             .collect();
         let all = self.records(&[Kind::CheckCase, Kind::CheckScenario]);
         let names: Vec<_> = all.iter().filter_map(|(_, op)| op.symbol_name()).collect();
@@ -122,7 +122,7 @@ impl Suite {
     fn issue(&self, kind: &'static str, op: Op, message: String) -> PlanningIssue {
         PlanningIssue {
             kind,
-            op: op.name(),
+            op: op.name().into(),
             location: location(op),
             text: self.render(op.error(&message)),
             message,
@@ -190,13 +190,18 @@ impl Suite {
 }
 
 /// Offers the nearest name, or else the first few, for the end of a message.
-pub(crate) fn hint(name: &str, names: &[&str]) -> String {
+pub(crate) fn hint(name: &str, names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 5;
-    let nearest = loom_frontend::did_you_mean("@", name, names.iter().copied());
+    let nearest = loom_frontend::did_you_mean("@", name, names.iter().map(AsRef::as_ref));
     if !nearest.is_empty() || names.is_empty() {
         return nearest;
     }
-    let first = Vec::from_iter(names.iter().take(SHOWN).map(|it| format!("`@{it}`")));
+    let first = Vec::from_iter(
+        names
+            .iter()
+            .take(SHOWN)
+            .map(|it| format!("`@{}`", it.as_ref())),
+    );
     let more = if names.len() > SHOWN { " and more" } else { "" };
     format!("; the inputs have {}{more}", first.join(", "))
 }
@@ -216,13 +221,13 @@ impl Test<'_> {
             (TestKind::Case, _) => self.sampled(selection),
             (TestKind::Scenario, None) => Ok(self),
             (TestKind::Scenario, _) => {
-                refuse!("`@{}` is a scenario, and has no samples", self.name)
+                refuse!("`@{}` is a scenario, and has no samples", &self.name)
             }
         }
     }
 
     pub(crate) fn sampled(mut self, selection: &Selection) -> Result<Self> {
-        let (name, count) = (self.name, self.points.end);
+        let (name, count) = (&self.name, self.points.end);
         match selection.sample {
             _ if !self.issues.is_empty() => {}
             Some(sample) if sample < count => self.points = sample..sample + 1,
@@ -245,7 +250,7 @@ impl Test<'_> {
             let name = op
                 .text(Field::Callee)
                 .filter(|_| !op.is(Kind::CheckOracleCall));
-            if let Some(callee) = name.and_then(|name| suite.files[self.file_index].symbol(name))
+            if let Some(callee) = name.and_then(|name| suite.files[self.file_index].symbol(&name))
                 && !is_function(callee)
                 && subjects.iter().all(|(known, _)| *known != callee)
             {

@@ -29,10 +29,10 @@ fn target_names(options: &AttrValue) -> Option<Vec<&str>> {
 pub(super) fn judge(op: Op, gpu: &Target) -> Result<Option<Skip>> {
     let provider = op.word(Field::Provider);
     let skip = |code: &str, message: String| Skip {
-        provider: provider.into(),
+        provider: provider.clone().into(),
         op: op.name().trim_start_matches("check.").into(),
         code: code.into(),
-        display_message: op.text(Field::Reason).map_or(message, str::to_owned),
+        display_message: op.text(Field::Reason).map_or(message, String::from),
     };
     if provider != TARGET_PROVIDER {
         let message = format!("the requirement provider `{provider}` is unknown");

@@ -15,7 +15,7 @@ use crate::{
     session::choose_target,
     worker,
 };
-use loom_dialects::{Field, Kind, Op};
+use loom_dialects::{Field, Kind, Op, words::WriteMode};
 use std::{
     collections::BTreeMap,
     fs,
@@ -239,7 +239,7 @@ impl<'s> Runner<'s> {
             let has_failed = !outcome.passed()
                 || !actual.events.unexpected().is_empty()
                 || actual.comparisons.iter().any(|it| it.1.is_some());
-            if has_failed || op.text(Field::Mode) == Some("always") {
+            if has_failed || WriteMode::find(op) == Some(WriteMode::Always) {
                 self.at(op, || self.write(op, actual))?;
             }
         }
@@ -252,7 +252,7 @@ impl<'s> Runner<'s> {
             refuse!("writing `{name}` needs a folder: give --file-output-root");
         };
         let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-        if name.is_empty() || name.contains('\\') || !Path::new(name).components().all(is_plain) {
+        if name.is_empty() || name.contains('\\') || !Path::new(&name).components().all(is_plain) {
             refuse!("the path must be relative, use `/`, and have no `..`");
         }
         let path = root.join(name);
@@ -284,14 +284,14 @@ impl<'s> Runner<'s> {
             self.at(action, || frame.invoke_subject(action, callee))
         };
         let callee = action.word(Field::Callee);
-        let mut results = perform(target, callee)?;
+        let mut results = perform(target, &callee)?;
         if action.is(Kind::CheckInvoke) || extent == Extent::Prepare {
             return self.conclude(recipe, [target; 2], extent, outcome);
         }
         let mut oracle = Frame::new(&self.suite.files[self.file], &self.host, &self.host);
         results.extend(perform(
             &mut oracle,
-            action.text(Field::Oracle).unwrap_or(callee),
+            &action.text(Field::Oracle).unwrap_or(callee.clone()),
         )?);
         if action.text(Field::Oracle).is_some_and(|it| it != callee) {
             outcome.failures.extend(self.unexpected(&oracle));
@@ -322,7 +322,7 @@ impl Trial {
         let op = trials(test.op).nth(index).expect("the plan counted it");
         let shared = test.op.body().ops().take_while(|it| *it != op);
         let shared = shared.filter(|it| !it.is(Kind::CheckTrial));
-        let entropy = Entropy::root(seed).fork(test.entropy_name);
+        let entropy = Entropy::root(seed).fork(&test.entropy_name);
         let of_trial = entropy.fork("loom.check.trial").at(configuration);
         let of_configuration = entropy.fork("loom.check.configuration").at(configuration);
         Self {

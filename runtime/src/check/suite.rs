@@ -3,7 +3,7 @@
 use super::Options;
 use crate::{Error, Location, Program, Result, session::DEFAULT_PROCESSOR};
 use loom_compiler::Source;
-use loom_dialects::{Context, Diagnostic, Field, Kind, Module, Op, Trait};
+use loom_dialects::{Diagnostic, Field, Kind, Op, Text, Trait, ir::Modules};
 use loom_frontend::Sources;
 use loom_lowering::Target;
 use std::{
@@ -20,35 +20,35 @@ pub struct Suite {
     pub(crate) files: Vec<File>,
     libraries: Vec<Source>,
     text: Sources,
-    /// Dropped last: the modules live in it.
-    _context: Context,
+    /// The ops of `files` live in it.
+    _modules: Modules,
 }
 
 pub(crate) struct File {
     pub source: Source,
     /// Where its relative paths start.
     pub folder: PathBuf,
-    symbols: HashMap<&'static str, Op>,
-    module: Module<'static>,
+    symbols: HashMap<Text, Op>,
+    module: Op,
 }
 
 impl File {
     /// The top-level ops, in order.
     pub fn ops(&self) -> impl Iterator<Item = Op> + use<> {
-        Op::of_module(&self.module).body().ops()
+        self.module.body().ops()
     }
 
     pub fn symbol(&self, name: &str) -> Option<Op> {
         self.symbols.get(name).copied()
     }
 
-    fn declared(&self) -> impl Iterator<Item = &'static str> + use<> {
+    fn declared(&self) -> impl Iterator<Item = Text> + use<> {
         let declarations = self.ops().filter(|op| op.has(Trait::Declaration));
         declarations.filter_map(Op::symbol_name)
     }
 
     /// The symbols that it defines, and the families that it provides.
-    fn defined(&self) -> impl Iterator<Item = &'static str> + use<> {
+    fn defined(&self) -> impl Iterator<Item = Text> + use<> {
         let definitions = self.ops().filter(|op| !op.has(Trait::Declaration));
         definitions.filter_map(|op| op.text(Field::Family).or(op.symbol_name()))
     }
@@ -73,18 +73,18 @@ impl Suite {
     /// Each file comes with the folder of its fixtures. It fails with the diagnostics of every file
     /// that does not verify.
     pub fn load(files: Vec<(Source, PathBuf)>, libraries: Vec<Source>) -> Result<Self> {
-        let context = loom_dialects::new_context();
+        let mut modules = Modules::new(loom_dialects::new_context());
         let mut text = Sources::default();
         for source in files.iter().map(|file| &file.0).chain(&libraries) {
             loom_cxx::add_texts(&mut text, source.identifier(), source.contents());
         }
         let (mut loaded, mut errors) = (Vec::new(), Vec::new());
         for (source, folder) in files {
-            match loom_cxx::load(&context, source.identifier(), source.contents()) {
+            match modules
+                .add(|context| loom_cxx::load(context, source.identifier(), source.contents()))
+            {
                 Ok(module) => {
-                    // A copy does not borrow the context, and so can be kept beside it.
-                    let module = Op::of_module(&module).clone_module();
-                    let ops = Op::of_module(&module).body().ops();
+                    let ops = module.body().ops();
                     let symbols = ops.filter_map(|op| Some((op.symbol_name()?, op))).collect();
                     loaded.push(File {
                         source,
@@ -104,7 +104,7 @@ impl Suite {
             files: loaded,
             libraries,
             text,
-            _context: context,
+            _modules: modules,
         })
     }
 
@@ -138,7 +138,8 @@ impl Suite {
             let defined: HashSet<_> = files().flat_map(File::defined).collect();
             let declared = files().flat_map(File::declared);
             let missing: HashSet<_> = declared.filter(|name| !defined.contains(name)).collect();
-            let helps = |index: &usize| self.files[*index].defined().any(|it| missing.contains(it));
+            let helps =
+                |index: &usize| self.files[*index].defined().any(|it| missing.contains(&it));
             let joining: Vec<_> = (0..self.files.len()).filter(helps).collect();
             if joining.is_empty() {
                 // A file that is also named as a library counts once, as a file.

@@ -5,6 +5,7 @@ use crate::{
     emit::{AccessOptions, Emitter},
     walk::{combine_numbers, identity},
 };
+use loom_dialects::words::IntPredicate::Ne;
 use loom_dialects::{Lanewise, Op, Scalar, Value};
 
 impl Schedule<'_> {
@@ -21,7 +22,7 @@ impl Schedule<'_> {
     /// An `i64` with the bit of each lane whose element is true.
     fn bits(&mut self, e: &Emitter, array: ArrayId, first: Value) -> Value {
         let bytes = self.load_wave(e, array, first, Scalar::I8);
-        let set = e.cmpi("ne", bytes, e.int_like(bytes, 0));
+        let set = e.cmpi(Ne, bytes, e.int_like(bytes, 0));
         e.extui(e.bitcast(set, e.ty(self.word())), Scalar::I64)
     }
 
@@ -64,7 +65,7 @@ impl Schedule<'_> {
                 },
             )[0]
         };
-        e.cmpi("ne", bits, e.i64(0))
+        e.cmpi(Ne, bits, e.i64(0))
     }
 
     /// Sets `mask` to the active invocations whose vote is as wanted, and returns whether there is one.

@@ -6,6 +6,7 @@ use super::{
     marker::{EQUAL, SIGNED_LESS, UNSIGNED_LESS, defined_by, integer_constant, predicate},
 };
 use crate::{emit::Emitter, foreign};
+use loom_dialects::words::IntPredicate::{Slt, Ult};
 use loom_dialects::{Flags, Op, Scalar, Value};
 
 /// Whether an `i64` is plainly below 2^62.
@@ -66,8 +67,8 @@ impl Schedule<'_> {
             .filter(|it| self.levels.value(it.operand(1)) <= level)?;
         let (order, flag) = match predicate(test)? {
             EQUAL => (None, Flags::NUW),
-            SIGNED_LESS => (Some("slt"), Flags::NSW),
-            UNSIGNED_LESS => (Some("ult"), Flags::NUW),
+            SIGNED_LESS => (Some(Slt), Flags::NSW),
+            UNSIGNED_LESS => (Some(Ult), Flags::NUW),
             _ => return None,
         };
         let e = self.at(level);

@@ -8,6 +8,7 @@ use super::{
     frame::{ArrayId, Time},
 };
 use crate::emit::Emitter;
+use loom_dialects::words::IntPredicate::Ne;
 use loom_dialects::{Block, Builder, Flags, Op, Scalar, Value};
 
 /// The function whose call marks a loop over lanes for the shim.
@@ -139,7 +140,7 @@ impl<'a> Schedule<'a> {
         let (first, lanes) = self.wave_extent(&e, wave);
         if self.mask.is_some() {
             let active = self.active_bits(&e, first, lanes);
-            body = self.only_if(body, e.cmpi("ne", active, e.i64(0)));
+            body = self.only_if(body, e.cmpi(Ne, active, e.i64(0)));
         }
         self.wave = Some((self.wave_loops.len(), body));
         self.wave_loops.push(WaveLoop {

@@ -10,6 +10,7 @@ use crate::{
     foreign,
     sanitizer::Part,
 };
+use loom_dialects::words::IntPredicate::Ne;
 use loom_dialects::{Block, Builder, Mapping, Op, Region, Scalar, Value};
 
 /// A word of the function's frame that becomes other than 0 on a failure. With a byte LLVM would take
@@ -40,7 +41,10 @@ fn body_of(op: Op) -> Block {
 }
 
 fn is_lanes_marker(op: Op) -> bool {
-    op.named_attr("callee").and_then(|it| it.symbol()) == Some(LANES)
+    op.named_attr("callee")
+        .and_then(|it| it.symbol())
+        .as_deref()
+        == Some(LANES)
 }
 
 /// The ops inside `outer`, in the order of the text, without those inside a check.
@@ -179,7 +183,7 @@ pub fn add_probes(e: &Emitter) {
             probe.erase();
             continue;
         }
-        let has_failed = e.cmpi("ne", any.read(&e), e.i32(0));
+        let has_failed = e.cmpi(Ne, any.read(&e), e.i32(0));
         let (_, blocks) = e.open_if(has_failed, &[]);
         let [checked, plain] = blocks.map(|block| e.at_end(block));
         remove_checks(

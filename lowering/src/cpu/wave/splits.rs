@@ -13,6 +13,7 @@ use crate::{
     machine::Machine,
     sanitizer::Part,
 };
+use loom_dialects::words::IntPredicate::{Slt, Ult};
 use loom_dialects::{Block, Builder, Mapping, Op, Region, Value};
 use rustc_hash::FxHashMap;
 
@@ -157,8 +158,8 @@ fn remove_dead_code(block: Block) {
         op.regions()
             .flat_map(Region::blocks)
             .for_each(remove_dead_code);
-        let is_hint =
-            op.mlir_name() == "llvm.intr.assume" || intrinsic_name(op) == Some("llvm.assume");
+        let is_hint = op.mlir_name() == "llvm.intr.assume"
+            || intrinsic_name(op).as_deref() == Some("llvm.assume");
         let is_unused = op.region_count() == 0 && op.results().all(|it| !it.is_used());
         if is_hint || is_unused && Effect::of(op) < Effect::Writes {
             op.erase();
@@ -179,9 +180,9 @@ fn to_while(e: &Emitter, old: Op) -> Op {
 
     let (at, carried) = (e.at_end(test), test.arguments().collect::<Vec<_>>());
     let below = if old.named_attr("unsignedCmp").is_some() {
-        "ult"
+        Ult
     } else {
-        "slt"
+        Slt
     };
     at.continue_if(at.cmpi(below, counter(&at, carried[0]), upper), &carried);
 

@@ -15,6 +15,7 @@ use crate::{
     emit::{AccessOptions, Emitter},
     foreign,
 };
+use loom_dialects::words::IntPredicate::Ne;
 use loom_dialects::{Builder, Mapping, Op, Scalar, Type, Value};
 use smallvec::SmallVec;
 
@@ -75,7 +76,7 @@ fn load(e: &Emitter, pointer: Value, ty: Type) -> Value {
         e.shaped_ty(foreign::split_vector(ty).0, Scalar::I8),
         &aligned(ty),
     );
-    e.cmpi("ne", bytes, e.int_like(bytes, 0))
+    e.cmpi(Ne, bytes, e.int_like(bytes, 0))
 }
 
 fn store(e: &Emitter, value: Value, pointer: Value) {

@@ -14,7 +14,10 @@ pub use materialize::{Integers, Step};
 
 use super::{Lowered, Outcome, Walk};
 use crate::emit::Emitter;
-use loom_dialects::{Field, Kind, Lanewise, Op, Scalar, Term, Value};
+use loom_dialects::{
+    Field, Kind, Lanewise, Op, Scalar, Term, Value,
+    words::{IntPredicate, IntPredicate::Slt},
+};
 use loom_passes::Uniformity;
 
 /// A longer sum is emitted and becomes one atom, which keeps the cost of each op bounded.
@@ -131,7 +134,7 @@ impl Walk<'_> {
                 self.integers.remainder(e, a, &modulus)
             }
             (Lanewise::Cmpi, [a, b], ..) => {
-                let truth = self.integers.compare(e, op.word(Field::Predicate), a, b);
+                let truth = self.integers.compare(e, IntPredicate::of(op), a, b);
                 self.define(e, result, truth);
                 return Ok(());
             }
@@ -200,7 +203,7 @@ impl Walk<'_> {
         let mut tests = Vec::with_capacity(lanes);
         for first in (0..lanes).step_by(together) {
             let position = lower.plus(&step.times(first as i64));
-            let test = self.integers.compare(e, "slt", &position, &upper);
+            let test = self.integers.compare(e, Slt, &position, &upper);
             tests.extend(std::iter::repeat_n(test, together));
         }
         self.define(e, op.result(0), e.vector_of(&tests));

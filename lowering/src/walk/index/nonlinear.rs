@@ -2,7 +2,7 @@
 
 use super::{Integers, Interval, Linear, Step, divisions::Division};
 use crate::emit::Emitter;
-use loom_dialects::Value;
+use loom_dialects::{Value, words::IntPredicate};
 
 const NATURAL: Interval = Interval::new(0, i64::MAX as i128);
 
@@ -138,12 +138,23 @@ impl Integers {
         )
     }
 
-    pub fn compare(&mut self, e: &Emitter, predicate: &str, a: &Linear, b: &Linear) -> Value {
+    pub fn compare(
+        &mut self,
+        e: &Emitter,
+        predicate: IntPredicate,
+        a: &Linear,
+        b: &Linear,
+    ) -> Value {
         let ([a, b], unsigned) = self.comparable(e, a, b);
-        match predicate.strip_prefix('s').filter(|_| unsigned) {
-            Some(order) => e.cmpi(&format!("u{order}"), a, b),
-            None => e.cmpi(predicate, a, b),
-        }
+        e.cmpi(
+            if unsigned {
+                predicate.unsigned()
+            } else {
+                predicate
+            },
+            a,
+            b,
+        )
     }
 
     /// The signed maximum if `greater`, and else the minimum.

@@ -9,7 +9,10 @@ use crate::{
         lanes_of, number_type,
     },
 };
-use loom_dialects::{Field, Flags, Kind, Op, Scalar, Value};
+use loom_dialects::{
+    Dialect, Field, Flags, Kind, Op, Scalar, Value,
+    words::{CachePolicy, IntPredicate::Ne},
+};
 use std::ops::Range;
 
 /// Splits `0..count` into the longest runs in which each item `continues` the one before it.
@@ -42,10 +45,19 @@ fn stored_element(view: &View) -> Scalar {
 /// `options`, with what `op` says of its accesses. Of the cache hints, AMD hardware lets LLVM
 /// express only that data is not worth keeping.
 pub fn with_hints(options: AccessOptions, op: Op) -> AccessOptions {
-    let policy = op.text(Field::CacheTemporal).unwrap_or_default();
+    use CachePolicy::*;
+    let nontemporal = CachePolicy::find(op).is_some_and(|policy| match policy {
+        NonTemporal
+        | NonTemporalRegular
+        | NonTemporalHighTemporal
+        | NonTemporalWriteback
+        | LastUse
+        | Bypass => true,
+        Regular | HighTemporal | Writeback | RegularNonTemporal => false,
+    });
     AccessOptions {
         volatile: op.flags().has(Flags::VOLATILE),
-        nontemporal: policy.starts_with("non_temporal") || matches!(policy, "last_use" | "bypass"),
+        nontemporal,
         ..options
     }
 }
@@ -87,7 +99,7 @@ impl Walk<'_> {
             )
         };
         if view.element == Scalar::I1 {
-            e.cmpi("ne", loaded, e.int_like(loaded, 0))
+            e.cmpi(Ne, loaded, e.int_like(loaded, 0))
         } else {
             loaded
         }
@@ -124,7 +136,7 @@ impl Walk<'_> {
             (Kind::ViewSubview, _) => return self.subview(e, op),
             // Up to RDNA3 there is no instruction, and the hint promises nothing.
             (Kind::ViewPrefetch, _) => return Ok(()),
-            (_, Some(data)) if kind.dialect() != "sanitizer" => data,
+            (_, Some(data)) if kind.dialect() != Dialect::Sanitizer => data,
             _ => return self.sanitizer_op(e, op),
         };
         if lanes_of(&data.ty()) == Some(0) {

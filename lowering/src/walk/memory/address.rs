@@ -3,7 +3,7 @@
 use super::{Buffer, MOST_ALIGNMENT, View};
 use crate::{
     emit::{AccessOptions, Emitter},
-    machine::{Addressing, Space},
+    machine::{AddressSpace, Addressing},
     walk::{
         Walk,
         index::{Interval, Linear, Step, gcd},
@@ -77,7 +77,7 @@ impl Walk<'_> {
         // a scalar one would drop the low bits of the address.
         let kept = gcd(view.alignment, gcd(buffer.grain, offset.divisor()));
         let promised = match buffer.space {
-            Space::Workgroup | Space::Private => {
+            AddressSpace::Workgroup | AddressSpace::Private => {
                 kept.max(gcd(view.alignment, view.element.bytes().into()))
             }
             _ => kept,

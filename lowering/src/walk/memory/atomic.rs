@@ -1,33 +1,41 @@
 //! Atomic accesses. A vector atomic is one atomic for each lane.
 
-use super::{View, access::with_hints, ordering_of, scope_of};
+use super::{View, access::with_hints};
 use crate::{
     emit::{AccessOptions, Atomic, Emitter},
-    machine::Ordering,
     values,
-    walk::{Walk, combining::combiner, index::Linear},
+    walk::{Walk, index::Linear},
 };
-use loom_dialects::{Field, Flags, Op, Scalar, Value};
+use loom_dialects::{
+    Field, Flags, Op, Scalar, Value,
+    words::{
+        AtomicKind,
+        IntPredicate::{Eq, Ne},
+        Ordering, Scope, Word,
+    },
+};
 
-/// Loom's kinds of update, each with its case of MLIR's `LLVM::AtomicBinOp`.
-const UPDATES: [(&str, i64); 16] = [
-    ("xchgi", 0),
-    ("xchgf", 0),
-    ("addi", 1),
-    ("subi", 2),
-    ("andi", 3),
-    ("ori", 5),
-    ("xori", 6),
-    ("maxsi", 7),
-    ("minsi", 8),
-    ("maxui", 9),
-    ("minui", 10),
-    ("addf", 11),
-    ("maxnumf", 13),
-    ("minnumf", 14),
-    ("maximumf", 19),
-    ("minimumf", 20),
-];
+/// The case of MLIR's `LLVM::AtomicBinOp`.
+fn llvm_case(kind: AtomicKind) -> i64 {
+    use AtomicKind::*;
+    match kind {
+        Xchgi | Xchgf => 0,
+        Addi => 1,
+        Subi => 2,
+        Andi => 3,
+        Ori => 5,
+        Xori => 6,
+        Maxsi => 7,
+        Minsi => 8,
+        Maxui => 9,
+        Minui => 10,
+        Addf => 11,
+        Maxnumf => 13,
+        Minnumf => 14,
+        Maximumf => 19,
+        Minimumf => 20,
+    }
+}
 
 impl Walk<'_> {
     /// A vector of what each lane read. It is poison for a store.
@@ -45,14 +53,10 @@ impl Walk<'_> {
             Field::Passthrough,
         ]
         .map(|field| op.optional(field).map(|it| e.scalars(self.number(e, it))));
-        let ordering = if op.is_set(Field::Ordering) {
-            Field::Ordering
-        } else {
-            Field::SuccessOrdering
-        };
+        let ordering = Ordering::find(op).or(Ordering::at(op, Field::SuccessOrdering));
         let atomic = Some(Atomic {
-            ordering: ordering_of(op, ordering),
-            scope: scope_of(op),
+            ordering: ordering.expect("an atomic has an ordering"),
+            scope: Scope::of(op),
         });
         let lanes = positions.iter().enumerate().map(|(lane, position)| {
             let pick = |lanes: &Option<Vec<Value>>| lanes.as_ref().map(|it| it[lane]);
@@ -98,14 +102,14 @@ type Place<'a> = (Value, Scalar, &'a AccessOptions);
 fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -> Value {
     let (pointer, element, options) = place;
     let bits = Scalar::integer(element.bits()).expect("every width has an integer type");
-    match (operands, op.text(Field::Kind)) {
+    match (operands, AtomicKind::find(op)) {
         ([None, _], _) => e.reinterpret(e.load(pointer, e.ty(bits), options), element),
         ([Some(new), Some(expected)], _) => {
             let pair = [expected, new].map(|it| e.reinterpret(it, bits));
             let old = e.compare_exchange(
                 pointer,
                 pair,
-                ordering_of(op, Field::FailureOrdering),
+                Ordering::at(op, Field::FailureOrdering).expect("an exchange has both orderings"),
                 options,
             );
             e.reinterpret(old, element)
@@ -118,13 +122,8 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
             update_by_exchange(e, place, |e, old| updated(e, kind, element, [old, value]))
         }
         ([Some(value), None], Some(kind)) => {
-            let case = UPDATES
-                .iter()
-                .find(|it| it.0 == kind)
-                .expect("the kind is verified")
-                .1;
-            let update = e.atomic_update(case, pointer, value, options);
-            if kind == "addf" && !op.flags().has(Flags::NOFTZ) {
+            let update = e.atomic_update(llvm_case(kind), pointer, value, options);
+            if kind == AtomicKind::Addf && !op.flags().has(Flags::NOFTZ) {
                 e.machine().let_atomic_flush(update);
             }
             if let Some(atomic) = options.atomic {
@@ -144,11 +143,11 @@ fn unshared(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -> 
     };
     let bits = Scalar::integer(element.bits()).expect("every width has an integer type");
     let old = e.load(pointer, e.ty(element), options);
-    let new = match (operands, op.text(Field::Kind)) {
+    let new = match (operands, AtomicKind::find(op)) {
         ([None, _], _) => return old,
         ([Some(new), Some(expected)], _) => {
             let [found, expected] = [old, expected].map(|it| e.reinterpret(it, bits));
-            e.select(e.cmpi("eq", found, expected), new, old)
+            e.select(e.cmpi(Eq, found, expected), new, old)
         }
         ([Some(value), None], None) => value,
         ([Some(value), None], Some(kind)) => updated(e, kind, element, [old, value]),
@@ -157,19 +156,16 @@ fn unshared(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -> 
     old
 }
 
-fn updated(e: &Emitter, kind: &str, element: Scalar, [old, value]: [Value; 2]) -> Value {
-    match kind {
-        "xchgi" | "xchgf" => value,
-        _ => values::combine(e, combiner(kind), element, old, value),
-    }
+fn updated(e: &Emitter, kind: AtomicKind, element: Scalar, [old, value]: [Value; 2]) -> Value {
+    (kind.lanewise()).map_or(value, |step| values::combine(e, step, element, old, value))
 }
 
 /// Whether one `llvm.atomicrmw` does the update.
-fn is_direct(e: &Emitter, op: Op, element: Scalar, kind: &str) -> bool {
+fn is_direct(e: &Emitter, op: Op, element: Scalar, kind: AtomicKind) -> bool {
     let (machine, keeps_subnormals) = (e.machine(), op.flags().has(Flags::NOFTZ));
-    let needs_arithmetic = element.is_float() && kind != "xchgf";
+    let needs_arithmetic = element.is_float() && kind != AtomicKind::Xchgf;
     (!needs_arithmetic || machine.has_atomic_arithmetic(element))
-        && machine.has_atomic_update(element, scope_of(op), keeps_subnormals)
+        && machine.has_atomic_update(element, Scope::of(op), keeps_subnormals)
 }
 
 /// For the floats that LLVM does not know, and what it cannot update on this machine.
@@ -183,7 +179,7 @@ fn update_by_exchange(
     let old = e.repeat(&[e.int(bits, 0)], |e, guess| {
         let new = e.reinterpret(update(e, e.reinterpret(guess[0], element)), bits);
         let old = e.compare_exchange(pointer, [guess[0], new], Ordering::Relaxed, options);
-        (e.cmpi("ne", old, guess[0]), vec![old])
+        (e.cmpi(Ne, old, guess[0]), vec![old])
     });
     e.reinterpret(old[0], element)
 }

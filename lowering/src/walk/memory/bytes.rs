@@ -3,14 +3,20 @@
 use super::{Buffer, View};
 use crate::{
     emit::{AccessOptions, Emitter},
-    machine::{Coordinate, Space},
+    machine::{AddressSpace, Coordinate},
     walk::{
         Lowered, Outcome, Walk,
         index::{Interval, Linear},
         unsupported,
     },
 };
-use loom_dialects::{Field, Kind, Op, Scalar, Value};
+use loom_dialects::{
+    Field, Kind, Op, Scalar, Value,
+    words::{
+        IntPredicate,
+        IntPredicate::{Eq, Ugt, Ult},
+    },
+};
 
 /// A constant number of bytes up to this is moved without a loop.
 const STRAIGHT_COPY: i64 = 256;
@@ -76,7 +82,7 @@ impl Walk<'_> {
 
     /// A position as an integer that can be compared with any other.
     fn position_bits(&mut self, e: &Emitter, buffer: &Buffer) -> Value {
-        let anywhere = e.pointer_ty(e.machine().address_space(Space::Generic));
+        let anywhere = e.pointer_ty(e.machine().address_space(AddressSpace::Generic));
         let pointer = e.cast_pointer(self.start_of(e, buffer), anywhere);
         e.value("llvm.ptrtoint", &[pointer], &[], e.ty(Scalar::I64))
     }
@@ -113,11 +119,11 @@ impl Walk<'_> {
             }
             Kind::BufferCompareNull => {
                 let bits = self.position_bits(e, &self.buffer(op.value(Field::Buffer)));
-                Some(e.cmpi("eq", bits, e.i64(0)))
+                Some(e.cmpi(Eq, bits, e.i64(0)))
             }
             Kind::BufferCompareAddress | Kind::BufferDistance => {
                 let [a, b] = [first(self), second(self)].map(|it| self.position_bits(e, &it));
-                Some(match op.text(Field::Predicate) {
+                Some(match IntPredicate::find(op) {
                     Some(predicate) => e.cmpi(predicate, a, b),
                     None => e.trunci(e.subi(a, b), crate::walk::element_of(op.result(0))),
                 })
@@ -160,9 +166,9 @@ impl Walk<'_> {
                 let (pointer, options) = walk.byte_address(e, &buffer, &index);
                 e.load(pointer, e.ty(Scalar::I8), &options)
             });
-            let [above, below] = ["ugt", "ult"].map(|it| e.extui(e.cmpi(it, a, b), Scalar::I32));
+            let [above, below] = [Ugt, Ult].map(|it| e.extui(e.cmpi(it, a, b), Scalar::I32));
             vec![e.select(
-                e.cmpi("eq", order[0], e.i32(0)),
+                e.cmpi(Eq, order[0], e.i32(0)),
                 e.subi(above, below),
                 order[0],
             )]

@@ -6,9 +6,10 @@
 use super::Buffer;
 use crate::{
     emit::Emitter,
-    machine::Space,
+    machine::AddressSpace,
     walk::{Walk, index::Interval},
 };
+use loom_dialects::words::IntPredicate::Ne;
 use loom_dialects::{Op, Value};
 use loom_passes::allocations::Lifetime;
 
@@ -64,14 +65,14 @@ impl Walk<'_> {
         let slot = (0..last).fold(e.i32(last), |found, slot| {
             let differs = holders
                 .iter()
-                .map(|tag| e.cmpi("ne", *tag, e.i32(first + slot)));
+                .map(|tag| e.cmpi(Ne, *tag, e.i32(first + slot)));
             let is_free = differs.reduce(|all, it| e.andi(all, it));
             e.select(is_free.expect("there is a holder"), e.i32(slot), found)
         });
         let range = Interval::new(0, last.into());
         let position = self
             .integers
-            .atom(slot, range, all.space == Space::Workgroup);
+            .atom(slot, range, all.space == AddressSpace::Workgroup);
         Buffer {
             tag: Some(e.addi(slot, e.i32(first))),
             ..all.advanced(&position.times(slots.stride as i64))

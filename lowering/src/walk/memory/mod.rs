@@ -17,8 +17,8 @@ use super::{
     Lowered, Walk,
     index::{Linear, gcd},
 };
-use crate::machine::{Ordering, Scope, Space};
-use loom_dialects::{Attr, Field, Op, Scalar, Value};
+use crate::machine::AddressSpace;
+use loom_dialects::{Attr, Scalar, Value, words::Space};
 
 /// No access gains from more.
 pub const MOST_ALIGNMENT: u64 = 16;
@@ -28,7 +28,7 @@ pub struct Buffer {
     /// The first byte is `offset` bytes after this pointer.
     pub base: Value,
     pub offset: Linear,
-    pub space: Space,
+    pub space: AddressSpace,
     /// Of `base`.
     pub alignment: u64,
     /// Divides the distance of `base` from the start of the argument or the allocation that holds
@@ -49,7 +49,7 @@ pub struct Buffer {
 
 impl Buffer {
     /// The start of an argument or an allocation, of which nothing else is known.
-    pub fn at(base: Value, space: Space) -> Self {
+    pub fn at(base: Value, space: AddressSpace) -> Self {
         Self {
             base,
             offset: 0.into(),
@@ -109,33 +109,12 @@ impl View {
 
 /// The space that pointers into memory with this fact are held in. Constant memory that a kernel
 /// is given is global memory that nothing writes.
-pub fn space_of(fact: loom_passes::Space) -> Space {
-    use loom_passes::Space as Fact;
+pub fn space_of(fact: Space) -> AddressSpace {
     match fact {
-        Fact::Global | Fact::Constant | Fact::Host | Fact::Descriptor => Space::Global,
-        Fact::Workgroup => Space::Workgroup,
-        Fact::Private => Space::Private,
-        Fact::Generic | Fact::Unknown => Space::Generic,
-    }
-}
-
-pub fn scope_of(op: Op) -> Scope {
-    match op.word(Field::Scope) {
-        "thread" => Scope::Thread,
-        "subgroup" => Scope::Subgroup,
-        "workgroup" => Scope::Workgroup,
-        "device" => Scope::Device,
-        _ => Scope::System,
-    }
-}
-
-pub fn ordering_of(op: Op, field: Field) -> Ordering {
-    match op.word(field) {
-        "relaxed" => Ordering::Relaxed,
-        "acquire" => Ordering::Acquire,
-        "release" => Ordering::Release,
-        "acq_rel" => Ordering::AcqRel,
-        _ => Ordering::SeqCst,
+        Space::Global | Space::Constant | Space::Host | Space::Descriptor => AddressSpace::Global,
+        Space::Workgroup => AddressSpace::Workgroup,
+        Space::Private => AddressSpace::Private,
+        Space::Generic | Space::Unknown => AddressSpace::Generic,
     }
 }
 

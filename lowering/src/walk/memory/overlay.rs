@@ -5,8 +5,11 @@
 //! any common loop, and every path between them has a workgroup barrier.
 
 use super::{fresh::Slots, space_of};
-use crate::machine::Space;
-use loom_dialects::{Attr, Block, Field, Kind, Op, Region, Trait, Ty, Value};
+use crate::machine::AddressSpace;
+use loom_dialects::{
+    Attr, Block, Field, Kind, Op, Region, Trait, Ty, Value,
+    words::{Scope, Space},
+};
 use loom_passes::{Facts, Uniformity, allocations::Lifetime};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -88,7 +91,7 @@ impl Survey<'_> {
                 .map_or(0, |it| it.len() as i64),
             _ => return,
         };
-        if let ("workgroup", Ok(bytes)) = (op.word(Field::Space), u32::try_from(bytes)) {
+        if let (Space::Workgroup, Ok(bytes)) = (Space::of(op), u32::try_from(bytes)) {
             let alignment = op.int(Field::Align).unwrap_or(1) as u64;
             self.numbers.insert(op.result(0), self.allocations.len());
             self.allocations.push(Allocation {
@@ -114,7 +117,7 @@ impl Survey<'_> {
             self.position += 1;
             match op.kind() {
                 Some(Kind::KernelBarrier)
-                    if [Field::Space, Field::Scope].map(|it| op.word(it)) == ["workgroup"; 2] =>
+                    if (Space::of(op), Scope::of(op)) == (Space::Workgroup, Scope::Workgroup) =>
                 {
                     busy.clear()
                 }
@@ -136,7 +139,7 @@ impl Survey<'_> {
         let memory = self.facts.memory(operand);
         let reached = match (memory.root, space_of(memory.space)) {
             (Some(root), _) => self.numbers.get(&root).map_or(0..0, |it| *it..it + 1),
-            (None, Space::Workgroup | Space::Generic) => 0..self.allocations.len(),
+            (None, AddressSpace::Workgroup | AddressSpace::Generic) => 0..self.allocations.len(),
             (None, _) => 0..0,
         };
         for number in reached {

@@ -1,14 +1,17 @@
 //! Where buffers come from: allocations, read-only data and globals. And what is assumed of them.
 
-use super::{Buffer, fresh::Slots, ordering_of, scope_of};
+use super::{Buffer, fresh::Slots};
 use crate::{
     emit::{AccessOptions, Emitter},
     foreign,
-    machine::{Ordering, Scope, Space},
+    machine::AddressSpace,
     values,
     walk::{Lowered, Outcome, WORKGROUP_ALIGNMENT, Walk, index::Linear, number_type, unsupported},
 };
-use loom_dialects::{Attr, Builder, Field, Kind, Op, Scalar, Ty, Type, Value};
+use loom_dialects::{
+    Attr, Builder, Field, Kind, Op, Scalar, Ty, Type, Value,
+    words::{Ordering, Scope, Space},
+};
 
 /// The most private memory that one invocation can have on every processor.
 const PRIVATE_LIMIT: u64 = 128 << 10;
@@ -48,11 +51,11 @@ impl Walk<'_> {
             }
             BufferNull => {
                 // Only a generic null converts to that of any space that it may meet.
-                let ty = e.pointer_ty(e.machine().address_space(Space::Generic));
+                let ty = e.pointer_ty(e.machine().address_space(AddressSpace::Generic));
                 let null = e.value("llvm.mlir.zero", &[], &[], ty);
                 Buffer {
                     length: Some(0.into()),
-                    ..Buffer::at(null, Space::Generic)
+                    ..Buffer::at(null, AddressSpace::Generic)
                 }
             }
             BufferPack => {
@@ -66,7 +69,7 @@ impl Walk<'_> {
                 return Ok(());
             }
             BufferFence => {
-                e.fence(ordering_of(op, Field::Ordering), scope_of(op));
+                e.fence(Ordering::of(op), Scope::of(op));
                 return Ok(());
             }
             GlobalLoad | GlobalStore => return self.global_access(e, op),
@@ -78,7 +81,7 @@ impl Walk<'_> {
 
     fn assumed(&self, op: Op, index: usize) -> Buffer {
         let mut buffer = self.buffer(op.operand(index));
-        buffer.invariant |= op.text(Field::Space) == Some("constant");
+        buffer.invariant |= Space::find(op) == Some(Space::Constant);
         if let Some(alignment) = op.int(Field::MinimumAlignment)
             && buffer.offset.divisor().is_multiple_of(alignment as u64)
         {
@@ -130,7 +133,7 @@ impl Walk<'_> {
         Buffer {
             offset: (offset as i64).into(),
             alignment: WORKGROUP_ALIGNMENT,
-            ..Buffer::at(self.workgroup_memory(e), Space::Workgroup)
+            ..Buffer::at(self.workgroup_memory(e), AddressSpace::Workgroup)
         }
     }
 
@@ -152,9 +155,9 @@ impl Walk<'_> {
         let holders = self.holders_of(op);
         let slots = Slots::new(bytes, alignment, holders.len());
         let bytes = slots.bytes();
-        let buffer = match op.word(Field::Space) {
-            "workgroup" => self.workgroup_buffer(e, op, bytes, alignment),
-            "private" => {
+        let buffer = match Space::of(op) {
+            Space::Workgroup => self.workgroup_buffer(e, op, bytes, alignment),
+            Space::Private => {
                 let total = self.kernel.private_bytes.get() + bytes.max(alignment);
                 if total >= PRIVATE_LIMIT {
                     let limit = format!("and must stay below {PRIVATE_LIMIT}");
@@ -166,7 +169,7 @@ impl Walk<'_> {
                 let base = e.machine().private_memory(e, bytes, alignment);
                 Buffer {
                     alignment,
-                    ..Buffer::at(base, Space::Private)
+                    ..Buffer::at(base, AddressSpace::Private)
                 }
             }
             other => return Err(op.error(format!("a kernel cannot allocate `{other}` memory"))),
@@ -183,9 +186,13 @@ impl Walk<'_> {
         let length = data.length.clone().expect("read-only data has a length");
         let buffer = self.allocate(e, op, length.clone())?;
         let meet = |e: &Emitter| {
-            if buffer.space == Space::Workgroup {
-                e.machine()
-                    .barrier(e, Scope::Workgroup, Space::Workgroup, Ordering::AcqRel);
+            if buffer.space == AddressSpace::Workgroup {
+                e.machine().barrier(
+                    e,
+                    Scope::Workgroup,
+                    AddressSpace::Workgroup,
+                    Ordering::AcqRel,
+                );
             }
         };
         if self.integers.depth > 0 {
@@ -201,7 +208,7 @@ impl Walk<'_> {
     pub(in crate::walk) fn global_for(
         &self,
         e: &Emitter,
-        (source, space): (Op, Space),
+        (source, space): (Op, AddressSpace),
         describe: impl FnOnce() -> (Type, Vec<(&'static str, Attr)>),
     ) -> Value {
         let (ctx, symbols) = (e.ctx(), self.kernel.symbols);
@@ -209,7 +216,7 @@ impl Walk<'_> {
         let mut globals = symbols.globals.borrow_mut();
         let name = format!(
             "{}.data.{}",
-            source.symbol_name().unwrap_or("constant"),
+            source.symbol_name().as_deref().unwrap_or("constant"),
             globals.len()
         );
         let name = globals.entry(source).or_insert_with(|| {
@@ -235,7 +242,7 @@ impl Walk<'_> {
             .and_then(Attr::bytes)
             .unwrap_or_default();
         let alignment = source.int(Field::Align).unwrap_or(1).max(16);
-        let base = self.global_for(e, (source, Space::Constant), || {
+        let base = self.global_for(e, (source, AddressSpace::Constant), || {
             let attrs = vec![
                 ("constant", ctx.unit()),
                 ("value", foreign::byte_string(ctx, &data)),
@@ -250,12 +257,12 @@ impl Walk<'_> {
             alignment: alignment as u64,
             length: Some((data.len() as i64).into()),
             invariant: true,
-            ..Buffer::at(base, Space::Constant)
+            ..Buffer::at(base, AddressSpace::Constant)
         }
     }
 
     fn global_access(&mut self, e: &Emitter, op: Op) -> Outcome {
-        let global = self.kernel.symbols.source[op.word(Field::Symbol)];
+        let global = self.kernel.symbols.source[&op.word(Field::Symbol)];
         if global.is(Kind::GlobalRodataDef) {
             let data = self.read_only_data(e, global);
             self.bind(op.result(0), Lowered::Buffer(Box::new(data)));
@@ -282,7 +289,7 @@ impl Walk<'_> {
             return Ok(());
         }
         let ty = number_type(e, &scalar.into());
-        let pointer = self.global_for(e, (global, Space::Global), || {
+        let pointer = self.global_for(e, (global, AddressSpace::Global), || {
             let value = initial
                 .defining_op()
                 .and_then(|constant| constant.named_attr("value"));

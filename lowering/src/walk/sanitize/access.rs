@@ -8,11 +8,11 @@ use super::{
 };
 use crate::{
     emit::Emitter,
-    machine::Space,
+    machine::AddressSpace,
     sanitizer::Part,
     walk::{Outcome, Walk, index::Linear, number_type},
 };
-use loom_dialects::{Field, Kind, Literal, Op, Trait, Value};
+use loom_dialects::{Dialect, Field, Kind, Literal, Op, Trait, Value, words::IntPredicate::Eq};
 
 /// How far the arithmetic behind the start of a view is followed.
 const MOST_TRACED_VALUES: usize = 64;
@@ -31,7 +31,7 @@ impl Walk<'_> {
                 self.observe(e, region)?;
             }
         }
-        match op.kind().is_some_and(|it| it.dialect() == "sanitizer") {
+        match op.is_in(Dialect::Sanitizer) {
             true => Ok(()),
             false => self.guarded_access(e, op, &regions),
         }
@@ -51,7 +51,7 @@ impl Walk<'_> {
         let holds = lies_within(e, offset, width, size);
         match bytes.range().low > 0 {
             true => holds,
-            false => e.ori(holds, e.cmpi("eq", width, e.i64(0))),
+            false => e.ori(holds, e.cmpi(Eq, width, e.i64(0))),
         }
     }
 
@@ -167,7 +167,7 @@ impl Walk<'_> {
             .op
             .optional(Field::View)
             .filter(|_| !region.touch.atomic);
-        let is_global = matches!(buffer.space, Space::Global | Space::Constant);
+        let is_global = matches!(buffer.space, AddressSpace::Global | AddressSpace::Constant);
         if is_global && view.is_some_and(|it| self.is_in_packed_record(it, alignment)) {
             return;
         }
@@ -184,7 +184,7 @@ impl Walk<'_> {
             "of {} is misaligned: it starts {{}} bytes past a multiple of {alignment}",
             region.name
         );
-        let holds = region.unless_masked(e, e.cmpi("eq", excess, e.i64(0)));
+        let holds = region.unless_masked(e, e.cmpi(Eq, excess, e.i64(0)));
         self.check(e, holds, &self.access_site(region, &what), |walk, e| {
             let lanes = region.elements.as_ref().map_or(1, Vec::len);
             let bytes = e.i64(region.element_bytes * lanes as i64);
@@ -203,7 +203,7 @@ impl Walk<'_> {
         let (start, bytes) = region.hull.as_ref()?;
         let allocation = self.allocation(region.buffer.allocation?);
         let is_bounded = allocation.argument.is_none() || self.sanitizer().state.is_some();
-        let is_shared = start.is_uniform() && region.buffer.space != Space::Private;
+        let is_shared = start.is_uniform() && region.buffer.space != AddressSpace::Private;
         (is_bounded && is_shared && !region.touch.writes).then(|| {
             let (candidates, _) = self.candidates(e, &region.buffer);
             self.fits(e, &candidates[0], (start, bytes))

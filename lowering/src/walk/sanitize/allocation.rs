@@ -6,7 +6,7 @@
 use super::{name_of, state_field, state_word, survey::Usage};
 use crate::{
     emit::Emitter,
-    machine::Space,
+    machine::AddressSpace,
     sanitizer::{cell, state::Row},
     walk::{
         Walk,
@@ -14,6 +14,7 @@ use crate::{
         memory::Buffer,
     },
 };
+use loom_dialects::words::IntPredicate::Ult;
 use loom_dialects::{Op, Scalar, Value};
 
 #[derive(Clone)]
@@ -47,7 +48,7 @@ pub struct Candidate {
 pub fn lies_within(e: &Emitter, offset: Value, bytes: Value, size: Value) -> Value {
     let past = e.addi(size, e.i64(1));
     let starts = e.subi(past, e.minui(bytes, past));
-    e.cmpi("ult", offset, e.splat_like(starts, offset))
+    e.cmpi(Ult, offset, e.splat_like(starts, offset))
 }
 
 impl Walk<'_> {
@@ -71,7 +72,7 @@ impl Walk<'_> {
             .enumerate()
         {
             let sanitizer = self.sanitizer_mut();
-            let usage = sanitizer.survey.usage(parameter, Space::Global);
+            let usage = sanitizer.survey.usage(parameter, AddressSpace::Global);
             let (state, made) = (sanitizer.state, &mut sanitizer.made);
             made.written.push(usage.written);
             if made.runs_in_order && usage.written {
@@ -125,7 +126,7 @@ impl Walk<'_> {
         let mut usage = sanitizer.survey.usage(value, buffer.space);
         usage.is_filled |= !is_everywhere && sanitizer.survey.has_unnamed_writes();
         let mut planes = (sanitizer.made.workgroup_shadow_bytes, 0);
-        if sanitizer.options.checks.race && buffer.space == Space::Workgroup {
+        if sanitizer.options.checks.race && buffer.space == AddressSpace::Workgroup {
             let cells = (size.range().high.max(0) as u64).div_ceil(usage.granule.into());
             planes.1 = ((cells + 1) * cell::BYTES).next_multiple_of(64);
             sanitizer.made.workgroup_shadow_bytes +=
@@ -155,8 +156,9 @@ impl Walk<'_> {
         let (mut found, mut is_complete) = (Vec::new(), self.kernel.host.is_none());
         for (number, allocation) in (0..).zip(self.sanitizer().allocations.clone()) {
             let own = &allocation.buffer;
-            let is_data = own.space == Space::Constant && buffer.space == Space::Global;
-            if buffer.space != own.space && buffer.space != Space::Generic && !is_data {
+            let is_data =
+                own.space == AddressSpace::Constant && buffer.space == AddressSpace::Global;
+            if buffer.space != own.space && buffer.space != AddressSpace::Generic && !is_data {
                 continue;
             }
             is_complete &= allocation.is_everywhere;
@@ -175,7 +177,7 @@ impl Walk<'_> {
     pub(super) fn address_of(&mut self, e: &Emitter, buffer: &Buffer, offset: &Linear) -> Value {
         let offset = self.integers.wide(e, offset);
         match buffer.space {
-            Space::Workgroup | Space::Private => offset,
+            AddressSpace::Workgroup | AddressSpace::Private => offset,
             _ => e.addi(bits(e, buffer.base), offset),
         }
     }

@@ -8,14 +8,20 @@ use super::{
 };
 use crate::{
     emit::{AccessOptions, Emitter},
-    machine::{Coordinate, Ordering, Scope, Space},
+    machine::{AddressSpace, Coordinate},
     sanitizer::{
         Part, cell,
         state::{self, Header},
     },
     walk::Walk,
 };
-use loom_dialects::{Kind, Op, Scalar, Value};
+use loom_dialects::{
+    Kind, Op, Scalar, Value,
+    words::{
+        IntPredicate::{Eq, Ult},
+        Ordering, Scope,
+    },
+};
 
 /// The bit of a time that is set from an acquire until the next barrier.
 pub const ACQUIRED: i64 = 1;
@@ -55,7 +61,7 @@ fn write(e: &Emitter, word: Value, time: Value) {
 
 /// On a CPU this is no code, and only ends the loop over lanes.
 pub fn meet(e: &Emitter) {
-    (e.machine()).barrier(e, Scope::Workgroup, Space::Global, Ordering::AcqRel);
+    (e.machine()).barrier(e, Scope::Workgroup, AddressSpace::Global, Ordering::AcqRel);
 }
 
 impl Walk<'_> {
@@ -73,7 +79,7 @@ impl Walk<'_> {
 
     fn in_first_invocation(&mut self, e: &Emitter, then: impl FnOnce(&Emitter)) {
         let item = self.flat_workitem(e);
-        e.when(self.integers.compare(e, "eq", &item, &0.into()), then);
+        e.when(self.integers.compare(e, Eq, &item, &0.into()), then);
     }
 
     /// Returns whether that stored anything.
@@ -142,7 +148,7 @@ impl Walk<'_> {
                 let kept = e.i64(-step | cell::mask(cell::ITEM, cell::TIME));
                 let (step, now) = (e.i64(step), e.andi(time, kept));
                 let next = e.addi(now, step);
-                e.select(e.cmpi("ult", next, step), e.addi(next, step), next)
+                e.select(e.cmpi(Ult, next, step), e.addi(next, step), next)
             };
             write(e, word, next);
         };
@@ -151,7 +157,7 @@ impl Walk<'_> {
                 advance(e, word);
                 // A lane that ran ahead would have its cells overwritten by those of an earlier time.
                 if op.is(Kind::SanitizerRaceSync) && e.machine().runs_in_turn() {
-                    (e.machine()).barrier(e, scope, Space::Workgroup, Ordering::AcqRel);
+                    (e.machine()).barrier(e, scope, AddressSpace::Workgroup, Ordering::AcqRel);
                 }
             }
             Clock::Shared { word, .. } => {

@@ -3,12 +3,18 @@
 use crate::{
     emit::{AccessOptions, Atomic, Emitter, Function},
     foreign,
-    machine::{Coordinate, Ordering, Scope},
+    machine::Coordinate,
     sanitizer::{Part, SanitizerCheck, SanitizerSite, channel},
     values,
     walk::Walk,
 };
-use loom_dialects::{Builder, Literal, Loc, Op, Scalar, Value};
+use loom_dialects::{
+    Builder, Literal, Loc, Op, Scalar, Value,
+    words::{
+        IntPredicate::{Eq, Ule},
+        Ordering, Scope,
+    },
+};
 use loom_passes::SanitizerReporting;
 
 /// `LLVM::AtomicBinOp::add`
@@ -129,7 +135,7 @@ pub fn make_divisions_safe(e: &Emitter) {
         if e.literal(b).and_then(Literal::int).is_some_and(|it| it > 0) {
             continue;
         }
-        let is = |value, number| e.cmpi("eq", value, e.int_like(value, number));
+        let is = |value, number| e.cmpi(Eq, value, e.int_like(value, number));
         let mut is_undefined = is(b, 0);
         if is_signed {
             let least = -1 << (e.element(a).bits() - 1);
@@ -169,7 +175,7 @@ fn write_record(e: &Emitter) {
         Vec::new()
     };
     e.branch(
-        e.cmpi("ule", e.addi(start, bytes), capacity),
+        e.cmpi(Ule, e.addi(start, bytes), capacity),
         &[],
         write,
         count,
@@ -231,7 +237,7 @@ impl Walk<'_> {
         SanitizerSite {
             check,
             operation: operation.into(),
-            function: self.sanitizer().function.into(),
+            function: self.sanitizer().function.clone().into(),
             start: span.as_ref().map_or([0; 2], |it| [it.line, it.column]),
             end: (span.as_ref()).map_or([0; 2], |it| [it.end_line, it.end_column]),
             source_name: span.map(|it| it.file).unwrap_or_default(),
@@ -264,7 +270,7 @@ impl Walk<'_> {
             true => Part::MootStatus,
             false => Part::Status,
         };
-        Some(e.cmpi("eq", part.marked(byte), e.int_like(byte, 0)))
+        Some(e.cmpi(Eq, part.marked(byte), e.int_like(byte, 0)))
     }
 
     /// Fails unless every lane of `holds` is true. `operands` are computed only then.

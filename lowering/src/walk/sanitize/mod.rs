@@ -22,7 +22,7 @@ use crate::{
 use allocation::Allocation;
 use clock::Clocks;
 use failure::Channel;
-use loom_dialects::{Block, Field, Kind, Op, Scalar, Type, Value};
+use loom_dialects::{Block, Field, Kind, Op, Scalar, Text, Type, Value, words::IntPredicate::Ne};
 use loom_passes::{SanitizerChecks, SanitizerOptions, SanitizerReporting, sanitizer_of};
 use rustc_hash::FxHashMap;
 use survey::Survey;
@@ -33,7 +33,7 @@ const ADDED: [&str; 2] = ["sanitizer_state", "sanitizer_channel"];
 #[derive(Default)]
 pub struct Sanitizer {
     options: SanitizerOptions,
-    function: &'static str,
+    function: Text,
     survey: Survey,
     made: Instrumentation,
     site_numbers: FxHashMap<SanitizerSite, u32>,
@@ -152,7 +152,7 @@ impl Walk<'_> {
             state,
             overlaps: state.map(|state| {
                 let word = state_word(e, state, Header::Overlaps.offset());
-                e.cmpi("ne", word, e.i64(0))
+                e.cmpi(Ne, word, e.i64(0))
             }),
             status: (goes_on || machine.runs_in_turn()).then(|| machine.private_memory(e, 1, 1)),
             ..Sanitizer::default()

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     emit::{AccessOptions, Atomic, Emitter},
-    machine::{Coordinate, Ordering, Scope, Space},
+    machine::{AddressSpace, Coordinate},
     sanitizer::{Accessed, Part, SanitizerCheck, SanitizerSite, cell},
     walk::{
         Outcome, Walk,
@@ -24,7 +24,13 @@ use crate::{
         memory::{Buffer, View},
     },
 };
-use loom_dialects::{Scalar, Value};
+use loom_dialects::{
+    Scalar, Value,
+    words::{
+        IntPredicate::{Eq, Ne, Sge, Uge, Ult},
+        Ordering, Scope,
+    },
+};
 
 /// `LLVM::AtomicBinOp::xchg`
 const EXCHANGE: i64 = 0;
@@ -107,11 +113,11 @@ impl Plane<'_> {
 
 fn has_bits(e: &Emitter, cells: Value, mask: i64, wanted: i64) -> Value {
     let bits = e.andi(cells, e.int_like(cells, mask));
-    e.cmpi("eq", bits, e.int_like(cells, wanted))
+    e.cmpi(Eq, bits, e.int_like(cells, wanted))
 }
 
 fn is_below(e: &Emitter, number: Value, limit: i64) -> Value {
-    e.cmpi("ult", number, e.int_like(number, limit))
+    e.cmpi(Ult, number, e.int_like(number, limit))
 }
 
 /// `unordered`, where the access in the cell and `touch` conflict.
@@ -163,14 +169,14 @@ impl Walk<'_> {
             // An overlap of buffers that are promised apart has a report of its own.
             let is_apart = self.checks().value && region.buffer.scopes.is_some();
             match (allocation.buffer.space, allocation.shadow) {
-                (Space::Workgroup, _) => self.observe_in(e, region, &candidate, None)?,
+                (AddressSpace::Workgroup, _) => self.observe_in(e, region, &candidate, None)?,
                 (_, Some(_)) if is_followed && allocation.usage.written => {
                     self.observe_in(e, region, &candidate, None)?;
                 }
                 // What is only read has a shadow if it is also passed to be written.
                 (_, Some(shadow)) if is_followed && !is_apart => {
                     when(e, sanitizer.overlaps, |e| {
-                        let exists = e.cmpi("ne", bits(e, shadow), e.i64(0));
+                        let exists = e.cmpi(Ne, bits(e, shadow), e.i64(0));
                         self.observe_in(e, region, &candidate, Some(exists))
                     })?;
                     mark_as_check(newest(e));
@@ -201,7 +207,7 @@ impl Walk<'_> {
                 let fits = (!is_checked && !self.surely_fits(candidate, &start, &bytes))
                     .then(|| self.fits(e, candidate, (&start, &bytes)));
                 let is_ahead = (offset.range().low < 0)
-                    .then(|| self.integers.compare(e, "sge", &offset, &0.into()));
+                    .then(|| self.integers.compare(e, Sge, &offset, &0.into()));
                 let run = |offset, cells: i64| Run {
                     region,
                     number,
@@ -247,7 +253,7 @@ impl Walk<'_> {
         run: &Run,
         (base, start): (Value, u64),
     ) -> Plane<'e> {
-        let buffer = Buffer::at(base, Space::Global).advanced(&(start as i64).into());
+        let buffer = Buffer::at(base, AddressSpace::Global).advanced(&(start as i64).into());
         let index = self.integers.quotient(e, &run.offset, &run.granule.into());
         let (pointer, _) = self.element_address(e, &View::flat(buffer, Scalar::I64), &index);
         let cells = run.cells;
@@ -352,16 +358,11 @@ impl Walk<'_> {
                 e.ty(Scalar::I64),
                 &AccessOptions::aligned(8),
             );
-            let has_acquired = e.cmpi("eq", acquirer, e.shrui(time, shift));
+            let has_acquired = e.cmpi(Eq, acquirer, e.shrui(time, shift));
             earlier = e.select(has_acquired, e.i64(0), earlier);
         }
-        let raced = conflicts(
-            e,
-            old,
-            touch,
-            e.cmpi("ult", age, e.splat_like(earlier, old)),
-        );
-        let is_current = e.cmpi("uge", old, e.splat_like(start, old));
+        let raced = conflicts(e, old, touch, e.cmpi(Ult, age, e.splat_like(earlier, old)));
+        let is_current = e.cmpi(Uge, old, e.splat_like(start, old));
         let keeps = match (touch.writes, touch.atomic) {
             (false, _) => is_current,
             (true, false) => raced,
@@ -460,7 +461,7 @@ impl Walk<'_> {
             "this {access} of {name} finds workgroup memory that nothing has written: at byte {{}}"
         );
         let site = self.run_site(run, SanitizerCheck::UninitializedRead, message);
-        let holds = e.cmpi("ne", stored, e.int_like(stored, 0));
+        let holds = e.cmpi(Ne, stored, e.int_like(stored, 0));
         self.check(e, holds, &site, |walk, e| {
             let start = run.offset.plus(&allocation.buffer.offset);
             let address = walk.address_of(e, &allocation.buffer, &start);

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     emit::Emitter,
-    machine::{Coordinate, Space},
+    machine::{AddressSpace, Coordinate},
     sanitizer::{Accessed, SanitizerCheck, SanitizerSite, SanitizerSpace},
     walk::{
         Outcome, Walk,
@@ -17,6 +17,7 @@ use crate::{
         memory::{Buffer, View},
     },
 };
+use loom_dialects::words::IntPredicate::{Ne, Sle, Ult};
 use loom_dialects::{Field, Kind, Op, Value};
 
 /// What an op does to one of its operands. Offsets count bytes from the base of the buffer.
@@ -88,14 +89,14 @@ impl Region {
         e.ori(e.not(mask), holds)
     }
 
-    pub fn accessed(&self, space: Space) -> Accessed {
+    pub fn accessed(&self, space: AddressSpace) -> Accessed {
         Accessed {
             access: self.touch.access(),
             space: match space {
-                Space::Global | Space::Constant => SanitizerSpace::Global,
-                Space::Workgroup => SanitizerSpace::Workgroup,
-                Space::Private => SanitizerSpace::Private,
-                Space::Generic => SanitizerSpace::Unknown,
+                AddressSpace::Global | AddressSpace::Constant => SanitizerSpace::Global,
+                AddressSpace::Workgroup => SanitizerSpace::Workgroup,
+                AddressSpace::Private => SanitizerSpace::Private,
+                AddressSpace::Generic => SanitizerSpace::Unknown,
             },
             bytes: 0,
             granule: 0,
@@ -219,7 +220,7 @@ impl Walk<'_> {
                 let repeated: i64 = bits.filter(|it| *it.1 == [0, 0]).map(|it| 1 << it.0).sum();
                 if touched.1.writes && repeated != 0 {
                     let repeats = e.andi(self.lane(e), e.i32(repeated));
-                    region.is_replica = Some(e.cmpi("ne", repeats, e.i32(0)));
+                    region.is_replica = Some(e.cmpi(Ne, repeats, e.i32(0)));
                 }
                 self.tile_positions(e, &view, &tile.layout, &origin)
             }
@@ -329,11 +330,11 @@ impl Walk<'_> {
         let open = bounds.into_iter().filter(|it| !self.is_natural(&it.0));
         let open: Vec<(Linear, Linear, &Linear)> = open.collect();
         let tests = open.iter().map(|(_, low, high)| match self.checks().value {
-            true => self.integers.compare(e, "sle", low, high),
+            true => self.integers.compare(e, Sle, low, high),
             // An unchecked range must not narrow the comparison to where it is true.
             false => {
                 let [low, high] = [low, high].map(|it| self.integers.wide(e, it));
-                e.cmpi("sle", low, high)
+                e.cmpi(Sle, low, high)
             }
         });
         tests.reduce(|a, b| e.andi(a, b))
@@ -381,7 +382,7 @@ impl Walk<'_> {
     ) {
         let (indices, limit) = (self.lane_vector(e, indices), self.integers.wide(e, limit));
         let end = e.splat_like(e.maxsi(limit, e.i64(0)), indices);
-        let holds = region.unless_masked(e, e.cmpi("ult", indices, end));
+        let holds = region.unless_masked(e, e.cmpi(Ult, indices, end));
         let site = self.access_site(
             region,
             &format!("lies outside {}: {what} {{}}", region.name),

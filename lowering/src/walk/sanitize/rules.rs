@@ -12,7 +12,14 @@ use crate::{
         Lowered, Outcome, Walk, assertions::holds, element_of, kernel::from_low_bits, lanes_of,
     },
 };
-use loom_dialects::{Attr, Field, Kind, Lanewise, Op, Predicate, Relation, Scalar, Term, Value};
+use loom_dialects::{
+    Attr, Field, Kind, Lanewise, Op, Predicate, Relation, Scalar, Term, Value,
+    words::{
+        FloatPredicate::{Oge, Ogt, Olt, One, Ord, Une},
+        IntPredicate::{Eq, Ule},
+        Rule,
+    },
+};
 
 /// A value that a report shows, under the name that it has in the source.
 #[derive(Clone)]
@@ -58,15 +65,15 @@ fn spelled(predicate: &Predicate, shown: &[Shown]) -> String {
     format!("{}({arguments})", predicate.spelling)
 }
 
-fn predicate_claim(rule: &str, origin: &str, predicate: String, holds: Value) -> Claim {
+fn predicate_claim(rule: Option<Rule>, origin: &str, predicate: String, holds: Value) -> Claim {
     use SanitizerCheck::*;
     let (check, headline) = match rule {
-        "assume" => (Assertion, "the assumption".into()),
-        "contract" => (Assertion, "the `where` clause".into()),
-        "fast_math" => (FloatNanContract, format!("the flags of `{origin}` promise")),
-        "divisor" => (DivideByZero, format!("the divisor of `{origin}` needs")),
-        "dividend" => (Assertion, format!("the dividend of `{origin}` needs")),
-        "shift" => (Assertion, format!("the count of `{origin}` needs")),
+        Some(Rule::Assume) => (Assertion, "the assumption".into()),
+        Some(Rule::Contract) => (Assertion, "the `where` clause".into()),
+        Some(Rule::FastMath) => (FloatNanContract, format!("the flags of `{origin}` promise")),
+        Some(Rule::Divisor) => (DivideByZero, format!("the divisor of `{origin}` needs")),
+        Some(Rule::Dividend) => (Assertion, format!("the dividend of `{origin}` needs")),
+        Some(Rule::Shift) => (Assertion, format!("the count of `{origin}` needs")),
         _ => (Assertion, "the assertion".into()),
     };
     let verb = match headline.ends_with("needs") || headline.ends_with("promise") {
@@ -85,9 +92,9 @@ fn predicate_claim(rule: &str, origin: &str, predicate: String, holds: Value) ->
 /// A test for a NaN or an infinity, in no wider a type than it needs.
 fn classify(e: &Emitter, relation: Relation, number: Value, element: Scalar) -> Option<Value> {
     let order = match relation {
-        Relation::NotNan => "ord",
-        Relation::NotInf => "une",
-        Relation::Finite => "one",
+        Relation::NotNan => Ord,
+        Relation::NotInf => Une,
+        Relation::Finite => One,
         _ => return None,
     };
     let number = match element.bits() < 32 {
@@ -108,7 +115,7 @@ fn fits(e: &Emitter, meaning: Lanewise, operands: &[Value], signed: bool) -> Opt
         (Fmai, &[a, b, c]) => Some(e.addi(e.muli(a, b), c)),
         _ => None,
     };
-    let is = |value, number| e.cmpi("eq", value, e.int_like(value, number));
+    let is = |value, number| e.cmpi(Eq, value, e.int_like(value, number));
     match (meaning, operands) {
         (Divsi | Divremsi | Ceildivsi | Floordivsi, &[a, b]) => {
             return Some(e.not(e.andi(is(a, -1 << (element.bits() - 1)), is(b, -1))));
@@ -116,7 +123,7 @@ fn fits(e: &Emitter, meaning: Lanewise, operands: &[Value], signed: bool) -> Opt
         (Shli, &[a, count]) => {
             let count = e.andi(count, e.int_like(count, i64::from(element.bits()) - 1));
             let back = [Emitter::shrui, Emitter::shrsi][usize::from(signed)];
-            return Some(e.cmpi("eq", back(e, e.shli(a, count), count), a));
+            return Some(e.cmpi(Eq, back(e, e.shli(a, count), count), a));
         }
         _ => {}
     }
@@ -124,7 +131,7 @@ fn fits(e: &Emitter, meaning: Lanewise, operands: &[Value], signed: bool) -> Opt
     if element != Scalar::I64 {
         let widen = |it: &Value| e.resize(*it, Scalar::I64, signed);
         let exact = integer(&operands.iter().map(widen).collect::<Vec<_>>())?;
-        return Some(e.cmpi("eq", exact, widen(&wrapped)));
+        return Some(e.cmpi(Eq, exact, widen(&wrapped)));
     }
     // A wrap moves the result by 2^64 or more, which no rounding hides.
     let real = |it: &Value| values::integer_to_float(e, *it, signed, Scalar::F64);
@@ -135,7 +142,7 @@ fn fits(e: &Emitter, meaning: Lanewise, operands: &[Value], signed: bool) -> Opt
         (_, all) => e.addf(e.mulf(all[0], all[1]), all[2]),
     };
     let distance = e.absf(e.subf(near, real(&wrapped)));
-    Some(e.cmpf("olt", distance, e.float_like(distance, 2f64.powi(62))))
+    Some(e.cmpf(Olt, distance, e.float_like(distance, 2f64.powi(62))))
 }
 
 /// Whether a float, cut toward zero, is an integer of `bits`.
@@ -144,8 +151,8 @@ fn converts(e: &Emitter, (number, element): (Value, Scalar), bits: i64, signed: 
     let end = 2f64.powi(bits as i32 - i32::from(signed));
     let least = if signed { -end } else { 0.0 };
     let [least, before, end] = [least, least - 1.0, end].map(|it| e.float_like(number, it));
-    let is_above = e.ori(e.cmpf("oge", number, least), e.cmpf("ogt", number, before));
-    e.andi(is_above, e.cmpf("olt", number, end))
+    let is_above = e.ori(e.cmpf(Oge, number, least), e.cmpf(Ogt, number, before));
+    e.andi(is_above, e.cmpf(Olt, number, end))
 }
 
 impl Walk<'_> {
@@ -205,8 +212,8 @@ impl Walk<'_> {
             },
         });
         let labelled: Vec<_> = labelled.collect();
-        let rule = op.text(Field::Rule).unwrap_or_default();
-        let origin = op.text(Field::Origin).unwrap_or(op.name());
+        let rule = Rule::find(op);
+        let origin = op.text(Field::Origin).unwrap_or_else(|| op.name().into());
         let has_no_lanes = op.operands().any(|it| lanes_of(&it.ty()) == Some(0));
         let predicates = op.predicates();
         for predicate in predicates.iter().filter(|_| !has_no_lanes) {
@@ -218,16 +225,19 @@ impl Walk<'_> {
             let classified = subject
                 .and_then(|it| classify(e, predicate.relation, self.number(e, it), element_of(it)));
             let holds = classified.unwrap_or_else(|| holds(e, predicate, |it| self.number(e, it)));
-            let claim = predicate_claim(rule, origin, spelled(predicate, &shown), holds);
-            self.check_claim(e, origin, (claim, &shown), &Self::number);
+            let claim = predicate_claim(rule, &origin, spelled(predicate, &shown), holds);
+            self.check_claim(e, &origin, (claim, &shown), &Self::number);
         }
-        if predicates.is_empty() && !rule.is_empty() && !has_no_lanes {
-            let claim = self.operation_claim(e, op, rule, origin).ok_or_else(|| {
+        if predicates.is_empty()
+            && let Some(rule) = rule
+            && !has_no_lanes
+        {
+            let claim = self.operation_claim(e, op, rule, &origin).ok_or_else(|| {
                 op.error(format!(
                     "the rule `{rule}` does not suit these operands of `{origin}`"
                 ))
             })?;
-            self.check_claim(e, origin, (claim, &labelled), &Self::number);
+            self.check_claim(e, &origin, (claim, &labelled), &Self::number);
         }
         for (result, operand) in op.results().zip(op.operands()) {
             self.alias(e, result, operand);
@@ -236,7 +246,7 @@ impl Walk<'_> {
     }
 
     /// A rule that no predicate expresses.
-    fn operation_claim(&mut self, e: &Emitter, op: Op, rule: &str, origin: &str) -> Option<Claim> {
+    fn operation_claim(&mut self, e: &Emitter, op: Op, rule: Rule, origin: &str) -> Option<Claim> {
         let operands = op.values(Field::Values);
         let is_like_first = |it: &Value| is_number(*it) && it.ty() == operands[0].ty();
         operands.iter().all(is_like_first).then_some(())?;
@@ -244,18 +254,21 @@ impl Walk<'_> {
         let meaning = || Kind::from_name(origin)?.def().lanewise;
         let is_float = operands.iter().any(|it| element_of(*it).is_float());
         let (holds, check, cause) = match rule {
-            "unreachable" => (
+            Rule::Unreachable => (
                 e.bool(false),
                 SanitizerCheck::Unreachable,
                 "is reached".into(),
             ),
-            "signed_wrap" | "unsigned_wrap" if !is_float => {
-                let holds = fits(e, meaning()?, &numbers, rule == "signed_wrap")?;
-                let (sign, ty) = (rule.trim_end_matches("_wrap"), element_of(operands[0]));
+            Rule::SignedWrap | Rule::UnsignedWrap if !is_float => {
+                let holds = fits(e, meaning()?, &numbers, rule == Rule::SignedWrap)?;
+                let (sign, ty) = (
+                    rule.name().trim_end_matches("_wrap"),
+                    element_of(operands[0]),
+                );
                 let cause = format!("overflows {sign} `{ty}`");
                 (holds, SanitizerCheck::IntegerOverflow, cause)
             }
-            "conversion" if is_float => {
+            Rule::Conversion if is_float => {
                 let bits = op.int(Field::Width).filter(|it| (1..=64).contains(it))?;
                 let source = (numbers[0], element_of(operands[0]));
                 let holds = converts(e, source, bits, meaning()? == Lanewise::Fptosi);
@@ -269,7 +282,7 @@ impl Walk<'_> {
             check,
             headline: format!("`{origin}` {cause}"),
             predicate: String::new(),
-            is_unsigned: rule == "unsigned_wrap",
+            is_unsigned: rule == Rule::UnsignedWrap,
         })
     }
 
@@ -295,7 +308,8 @@ impl Walk<'_> {
             };
             let e = &e.with_loc(subject.value.loc());
             let holds = holds(e, &predicate, |it| passed(e, it));
-            let claim = predicate_claim("contract", "", spelled(&predicate, &shown), holds);
+            let claim =
+                predicate_claim(Some(Rule::Contract), "", spelled(&predicate, &shown), holds);
             self.check_claim(e, kernel.name(), (claim, &shown), &|_, e, it| passed(e, it));
         }
     }
@@ -318,7 +332,7 @@ impl Walk<'_> {
                 );
                 let site = self.site(SanitizerCheck::Assertion, (op.name(), op.loc()), message);
                 let sides = [actual, promised].map(|it| self.integers.wide(e, it));
-                let holds = e.cmpi("eq", sides[0], sides[1]);
+                let holds = e.cmpi(Eq, sides[0], sides[1]);
                 self.check(e, holds, &site, |_, _| sides.map(Operand::from).into());
             }
         }
@@ -342,7 +356,7 @@ impl Walk<'_> {
                 "the assumption that {name} is aligned to {alignment} bytes is false: it starts {{}} bytes past a multiple"
             );
             let site = self.site(SanitizerCheck::Alignment, (op.name(), op.loc()), message);
-            let holds = e.cmpi("eq", excess, e.i64(0));
+            let holds = e.cmpi(Eq, excess, e.i64(0));
             self.check(e, holds, &site, |_, _| vec![excess.into()]);
         }
     }
@@ -375,7 +389,7 @@ impl Walk<'_> {
                     "the assumption that {a} and {b} do not overlap is false: they share {{}} bytes, and {b} starts at byte {{}} of {a}"
                 );
                 let site = self.site(SanitizerCheck::Assertion, (op.name(), op.loc()), message);
-                self.check(e, e.cmpi("ule", end, start), &site, |_, e| {
+                self.check(e, e.cmpi(Ule, end, start), &site, |_, e| {
                     vec![e.subi(end, start).into(), e.subi(b_start, a_start).into()]
                 });
             }

@@ -3,12 +3,11 @@
 //! It decides how much shadow an allocation gets, and finds the reads of workgroup memory that a
 //! barrier parts from every write. Those cannot race, and are most of what a tiled kernel does.
 
-use crate::{
-    machine::{Ordering, Scope, Space},
-    sanitizer::SanitizerAccess,
-    walk::memory::{ordering_of, scope_of, space_of},
+use crate::{machine::AddressSpace, sanitizer::SanitizerAccess, walk::memory::space_of};
+use loom_dialects::{
+    Block, Dialect, Field, Kind, Literal, Op, Region, Scalar, Trait, Ty, Value,
+    words::{AccessKind, Ordering, Scope, Space, Word},
 };
-use loom_dialects::{Block, Field, Kind, Literal, Op, Region, Scalar, Trait, Ty, Value};
 use loom_passes::Facts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -62,10 +61,10 @@ pub fn touches(op: Op) -> SmallVec<[(Value, Touch); 2]> {
             smallvec![read(Field::Source), write(Field::Destination)]
         }
         (Some(ViewSubview | ViewPrefetch) | None, _) | (_, None) => SmallVec::new(),
-        (Some(kind), Some(view)) if kind.dialect() == "sanitizer" => {
+        (Some(kind), Some(view)) if kind.dialect() == Dialect::Sanitizer => {
             let touch = Touch {
-                reads: op.word(Field::Kind) != "write",
-                writes: op.word(Field::Kind) != "read",
+                reads: AccessKind::of(op) != AccessKind::Write,
+                writes: AccessKind::of(op) != AccessKind::Read,
                 atomic: op.literal(Field::Atomic).and_then(Literal::int) == Some(1),
             };
             smallvec![(view, touch)]
@@ -89,14 +88,12 @@ pub fn touches(op: Op) -> SmallVec<[(Value, Touch); 2]> {
 pub fn barrier_scope(op: Op) -> Option<Scope> {
     use Kind::*;
     let scope = match op.kind()? {
-        KernelBarrier | SanitizerRaceSync => scope_of(op),
+        KernelBarrier | SanitizerRaceSync => Scope::of(op),
         KernelBarrierWait => (op.value(Field::Source).defining_op())
             .filter(|it| it.is(KernelBarrierArrive))
-            .map_or(Scope::Workgroup, scope_of),
-        BufferAllocaInit if op.word(Field::Space) == "workgroup" => Scope::Workgroup,
-        _ if op.name().starts_with("kernel.workgroup.") && op.declared_operand_count() > 0 => {
-            Scope::Workgroup
-        }
+            .map_or(Scope::Workgroup, Scope::of),
+        BufferAllocaInit if Space::of(op) == Space::Workgroup => Scope::Workgroup,
+        _ if op.has(Trait::WorkgroupCollective) => Scope::Workgroup,
         _ => return None,
     };
     Some(scope.min(Scope::Workgroup))
@@ -118,10 +115,8 @@ pub fn is_overwritten(read: Op) -> bool {
 
 /// The ordering and the scope of an atomic or a fence.
 pub fn synchronization(op: Op) -> Option<(Ordering, Scope)> {
-    let fields = [Field::Ordering, Field::SuccessOrdering];
-    let field = fields.into_iter().find(|it| op.is_set(*it))?;
-    (!op.is_set(Field::Space) && op.is_set(Field::Scope))
-        .then(|| (ordering_of(op, field), scope_of(op)))
+    let ordering = Ordering::find(op).or(Ordering::at(op, Field::SuccessOrdering))?;
+    (!op.is_set(Field::Space) && op.is_set(Field::Scope)).then(|| (ordering, Scope::of(op)))
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -168,7 +163,7 @@ impl Usage {
 enum Root {
     Known(Value),
     /// Any allocation in this space.
-    Any(Space),
+    Any(AddressSpace),
 }
 
 impl Root {
@@ -225,7 +220,7 @@ impl Survey {
         for symbol in functions.filter(|it| *it == kernel || it.is(Kind::FuncDef)) {
             symbol.walk(&mut |op| {
                 survey.has_workgroup_memory |=
-                    is_allocation(op) && op.word(Field::Space) == "workgroup";
+                    is_allocation(op) && Space::of(op) == Space::Workgroup;
                 survey.has_subgroup_barriers |=
                     barrier_scope(op).is_some_and(|it| it < Scope::Workgroup);
                 if let Some((ordering, _)) = synchronization(op) {
@@ -239,9 +234,9 @@ impl Survey {
     }
 
     /// Of a parameter, or of the result of an allocation.
-    pub fn usage(&self, root: Value, space: Space) -> Usage {
+    pub fn usage(&self, root: Value, space: AddressSpace) -> Usage {
         let own = self.usages.get(&Root::Known(root));
-        let unnamed = [space, Space::Generic].map(|it| self.usages.get(&Root::Any(it)));
+        let unnamed = [space, AddressSpace::Generic].map(|it| self.usages.get(&Root::Any(it)));
         (unnamed.into_iter().flatten()).fold(*own.unwrap_or(&Usage::ANY), |all, it| all.join(*it))
     }
 
@@ -320,7 +315,7 @@ impl Survey {
             };
             self.add(root, usage);
             match space {
-                Space::Global | Space::Constant | Space::Private => {}
+                AddressSpace::Global | AddressSpace::Constant | AddressSpace::Private => {}
                 _ if touch.writes => self.write(root, open),
                 _ if touch.atomic || open.written.iter().any(|it| it.meets(root)) => {
                     self.contest(root, op)

@@ -4,7 +4,7 @@ use crate::{
     document::FILE,
     text::{Bytes, Text},
 };
-use loom_dialects::{Kind, Op, Value, new_context, verify};
+use loom_dialects::{Dialect, Kind, Op, Value, new_context, verify};
 use loom_frontend::{Outline, read_outline};
 use loom_passes::Facts;
 use std::collections::HashMap;
@@ -33,7 +33,8 @@ impl Analysis {
         // is left gives true facts if it verifies.
         let is_sound = |op: &Op| reading.errors.is_empty() || verify::source(&[*op]).is_empty();
         let symbols = Op::of_module(&reading.module).body().ops();
-        let symbols = symbols.filter(|op| op.kind().is_some_and(|it| it.dialect() != "check"));
+        let symbols =
+            symbols.filter(|op| op.kind().is_some_and(|it| it.dialect() != Dialect::Check));
         for symbol in symbols.filter(is_sound) {
             let mut learner = Learner {
                 text,

@@ -1,7 +1,7 @@
 //! Definitions, references and the list of a document's symbols.
 
 use crate::document::Document;
-use loom_dialects::{Kind, Trait};
+use loom_dialects::{Dialect, Kind, Trait};
 use loom_frontend::{Definition, Name, Sort};
 use serde_json::{Value, json};
 
@@ -58,8 +58,11 @@ pub fn symbols(document: &Document) -> Value {
         .definitions()
         .filter(|it| it.1.sort == Sort::Symbol);
     let symbol = |(definition, name): (&Definition, &Name)| {
-        let dialect = definition.kind.map_or("", Kind::dialect);
-        let is_data = ["amdgpu", "config", "global", "target"].contains(&dialect);
+        use Dialect::*;
+        let is_data = matches!(
+            definition.kind.map(Kind::dialect),
+            Some(Amdgpu | Config | Global | Target)
+        );
         json!({
             "name": document.spelling(name),
             "detail": definition.kind.map_or("", Kind::name),

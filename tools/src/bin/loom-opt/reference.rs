@@ -44,7 +44,7 @@ of a lane. [Op support](../op-support.md) says what each target compiles.
 ",
     );
     for kinds in Kind::ALL.chunk_by(|a, b| a.dialect() == b.dialect()) {
-        page += &format!("\n## {}\n", kinds[0].dialect());
+        page += &format!("\n## {}\n", kinds[0].dialect().name());
         page += &table(
             &["Op", "Meaning", "Syntax", "Parts", "Effects"],
             kinds.iter().map(|it| op(*it)),

@@ -49,7 +49,7 @@ fn case(judged: &Judged) -> String {
         }
     };
     let (name, file, time) = (
-        escape(test.name),
+        escape(&test.name),
         escape(test.file),
         result.duration.as_secs_f64(),
     );

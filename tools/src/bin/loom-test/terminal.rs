@@ -54,7 +54,7 @@ impl<'a> Terminal<'a> {
 
     pub fn running(&self, position: usize, done: usize) {
         let (test, count) = (&self.tests[position], self.tests.len());
-        let (name, points) = (test.name, test.points.end - test.points.start);
+        let (name, points) = (test.name.clone(), test.points.end - test.points.start);
         show_progress(format!(
             "[{}/{count}] {done}/{points} @{name}",
             position + 1
