@@ -3,8 +3,17 @@
 use sha2::{Digest, Sha256};
 use std::{fs, io, path::Path};
 
-const CRATES: [&str; 7] = [
-    "dialects", "frontend", "cxx", "passes", "lowering", "report", "compiler",
+const CRATES: [&str; 10] = [
+    "processors",
+    "sanitizer",
+    "evidence",
+    "dialects",
+    "frontend",
+    "cxx",
+    "passes",
+    "lowering",
+    "report",
+    "compiler",
 ];
 const PARTS: [&str; 7] = [
     "Cargo.toml",

@@ -50,14 +50,14 @@ pub use compiler::{Compiler, CompilerOptions};
 pub use error::{Diagnostic, DiagnosticParameter, Error, RelatedLocation, Result, Severity};
 pub use launch::{LaunchConfig, LaunchProgram};
 pub use loom_cxx::{CxxFpModel, CxxSource, CxxStandard};
-pub use loom_lowering::sanitizer::{
-    BoundBuffer, Instrumentation, SanitizerAccess, SanitizerAddress, SanitizerCheck, SanitizerRace,
-    SanitizerReport, SanitizerReports, SanitizerSite, SanitizerSpace,
-};
 pub use loom_passes::{SanitizerChecks, SanitizerOptions, SanitizerReporting};
 pub use loom_report::{
     CompileReport, Delta, EntryChange, EntryReport, Expansion, Guidance, ReportError, Suggestion,
     WaitReason, WaitReasonChange, evidence::ReportMode,
+};
+pub use loom_sanitizer::{
+    BoundBuffer, Instrumentation, SanitizerAccess, SanitizerAddress, SanitizerCheck, SanitizerRace,
+    SanitizerReport, SanitizerReports, SanitizerSite, SanitizerSpace,
 };
 pub use manifest::ManifestMode;
 pub use module::{Module, Root, RootKind};

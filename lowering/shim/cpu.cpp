@@ -1,4 +1,7 @@
-// What the CPU target cannot say in structured control flow.
+// What the CPU target cannot say in structured control flow. The C API has no distinct metadata, and
+// cannot take an edge from a phi.
+#include "lowering.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -64,7 +67,7 @@ void returnFaults(Function *marker) {
 
 } // namespace
 
-extern "C" void loomResolveCpuMarkers(void *handle, const char *lanes, const char *fault) {
+void loomResolveCpuMarkers(void *handle, const char *lanes, const char *fault) {
   Module &module = *static_cast<Module *>(handle);
   if (Function *marker = module.getFunction(lanes)) {
     for (Function &function : module)

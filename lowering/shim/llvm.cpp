@@ -40,6 +40,7 @@ struct FilteredPasses : legacy::PassManager {
   void add(Pass *pass) override {
     const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
     StringRef name = info ? info->getPassArgument() : "?";
+    met.insert(name);
     if (changes.skipped.contains(name))
       return delete pass;
     if (!changes.shielded.contains(name))
@@ -48,6 +49,7 @@ struct FilteredPasses : legacy::PassManager {
       legacy::PassManager::add(next);
   }
   const PassChanges &changes;
+  StringSet<> met;
 };
 
 // Building a code generator takes as long as running it on a small kernel, so it is kept.
@@ -136,14 +138,6 @@ void initialize() {
   InitializeAllAsmParsers();
 }
 
-template <typename Pass> void offer(PassBuilder &builder, StringRef name) {
-  builder.registerPipelineParsingCallback(
-      [name](StringRef wanted, FunctionPassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
-        if (wanted == name)
-          passes.addPass(Pass());
-        return wanted == name;
-      });
-}
 
 void addTranslations(mlir::MLIRContext &context) {
   mlir::Dialect *dialect = context.getLoadedDialect("llvm");
@@ -156,10 +150,14 @@ void addTranslations(mlir::MLIRContext &context) {
 
 } // namespace
 
-LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
-                         const char *skipped, const char *shielded) {
+void loomLlvmInitialize() {
   static std::once_flag once;
   std::call_once(once, initialize);
+}
+
+LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
+                         const char *skipped, const char *shielded) {
+  loomLlvmInitialize();
   auto *llvm = new LoomLlvm;
   llvm->context.setDiagnosticHandlerCallBack(onDiagnostic, llvm);
   for (StringRef name : split(skipped, ' '))
@@ -212,8 +210,6 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
     PipelineTuningOptions tuning;
     tuning.SLPVectorization = true;
     PassBuilder builder(llvm->machine.get(), tuning);
-    offer<loom::PinPrefetches>(builder, "loom-pin-prefetches");
-    offer<loom::LocalizeAddresses>(builder, "loom-localize-addresses");
     builder.registerVectorizerStartEPCallback([](FunctionPassManager &passes, OptimizationLevel) {
       passes.addPass(loom::KeepAccessOrder());
     });
@@ -235,6 +231,10 @@ static std::unique_ptr<Generator> makeGenerator(LoomLlvm *llvm, CodeGenFileType 
   generator->passes.add(new TargetLibraryInfoWrapperPass(llvm->machine->getTargetTriple()));
   if (llvm->machine->addPassesToEmitFile(generator->passes, generator->stream, nullptr, kind))
     report_fatal_error("the target cannot write this kind of file");
+  for (const StringSet<> *names : {&llvm->changes.skipped, &llvm->changes.shielded})
+    for (StringRef name : names->keys())
+      if (!name.empty() && !generator->passes.met.contains(name))
+        report_fatal_error("the code generator has no pass `" + name + "` to skip or to shield");
   return generator;
 }
 

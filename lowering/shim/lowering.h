@@ -40,8 +40,11 @@ typedef struct LoomLlvm LoomLlvm;
 
 enum LoomOutput { LoomOutputObject, LoomOutputAssembly, LoomOutputText, LoomOutputBitcode };
 
+// Sets up every target of LLVM, unless that has been done.
+void loomLlvmInitialize(void);
+
 // `skipped` lists passes of the code generator, separated by spaces, that are left out.
-// Those in `shielded` get passes of ours around them.
+// Those in `shielded` get passes of ours around them. Emission fails if a name matches no pass.
 LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *features,
                          const char *skipped, const char *shielded);
 void loomLlvmDestroy(LoomLlvm *llvm);
@@ -57,7 +60,7 @@ void *loomLlvmMachine(LoomLlvm *llvm);
 bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline);
 bool loomLlvmEmit(LoomLlvm *llvm, enum LoomOutput output, MlirStringCallback sink, void *data);
 
-//===--- Analysis of LLVM IR (known_bits.cpp) --------------------------------------------------===//
+//===--- Analyses of LLVM IR (analyses.cpp) ----------------------------------------------------===//
 
 typedef struct LoomKnownBits {
   // Which of the low 64 bits are known to be clear, and which to be set.
@@ -68,6 +71,18 @@ typedef struct LoomKnownBits {
 
 // `value` is the `LLVMValueRef` of an integer, or of a vector of them.
 LoomKnownBits loomLlvmKnownBits(void *value);
+
+typedef void (*LoomVisitor)(void *found, void *data);
+
+// Visits each `LLVMBasicBlockRef` of a function that lies in a loop.
+void loomLlvmVisitLoopBlocks(void *function, LoomVisitor visit, void *data);
+// Visits each `LLVMValueRef` of a function that may differ between the lanes of a wave.
+void loomLlvmVisitDivergentValues(void *machine, void *function, LoomVisitor visit, void *data);
+
+//===--- Markers of the CPU target (cpu.cpp) ---------------------------------------------------===//
+
+// Marks each loop that calls `lanes` as parallel, and turns each call of `fault` into a return.
+void loomResolveCpuMarkers(void *module, const char *lanes, const char *fault);
 
 //===--- Instruction selection (combines.cpp) --------------------------------------------------===//
 

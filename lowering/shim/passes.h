@@ -1,4 +1,4 @@
-// Our own LLVM passes, which pipelines name as they name LLVM's.
+// The passes of ours that must run within LLVM's own pipelines.
 #ifndef LOOM_PASSES_H
 #define LOOM_PASSES_H
 
@@ -9,16 +9,6 @@ class Pass;
 }
 
 namespace loom {
-
-// `loom-localize-addresses` (addresses.cpp)
-struct LocalizeAddresses : llvm::PassInfoMixin<LocalizeAddresses> {
-  llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
-};
-
-// `loom-pin-prefetches` (prefetches.cpp)
-struct PinPrefetches : llvm::PassInfoMixin<PinPrefetches> {
-  llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
-};
 
 // Runs before each run of LLVM's loop vectorizer (parallel_loops.cpp)
 struct KeepAccessOrder : llvm::PassInfoMixin<KeepAccessOrder> {

@@ -1,8 +1,8 @@
 //! The kernel ABI, which is upstream's: exactly the launch parameters, in order, and no hidden ones.
 
-use crate::sanitizer::Instrumentation;
 use loom_dialects::{Diagnostic, Kind, Op, Scalar, Ty, Value};
 use loom_passes::{Facts, Range, SanitizerOptions, is_inserted_check};
+use loom_sanitizer::Instrumentation;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {

@@ -1,22 +1,12 @@
 //! From a specialized module to an artifact, in two stages that are passes too: [`convert`] lowers it
 //! to standard dialects, and a [`Generator`] makes bytes of those.
 
-use crate::{KernelInfo, Resources, Target, walk::Symbols};
+use crate::{
+    KernelInfo, Target,
+    generator::{Emitted, Format, Generator, Stage, observe_mlir},
+    walk::Symbols,
+};
 use loom_dialects::{Diagnostics, Op};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Format {
-    /// What the target's devices load: for AMDGPU, an HSACO, and for a CPU a relocatable object.
-    Native,
-    Assembly,
-    /// Optimized LLVM IR.
-    LlvmText,
-    LlvmBitcode,
-    /// The C declarations of what a CPU object defines and needs.
-    Header,
-    /// A CPU's object, linked as a shared library.
-    Library,
-}
 
 impl Target {
     /// The formats that [`Backend::compile`] takes, by name, with the loadable one first.
@@ -32,42 +22,6 @@ pub struct Compiled {
     pub kernels: Vec<KernelInfo>,
 }
 
-/// A stage that has just ended.
-pub struct Stage<'a> {
-    /// `lower`, `convert`, `translate`, `optimize`, `codegen` or `link-object`.
-    pub name: &'static str,
-    /// Prints the IR, for a stage that leaves some.
-    pub print: Option<&'a mut dyn FnMut() -> String>,
-    /// The IR, while it is MLIR.
-    pub(crate) module: Option<Op>,
-}
-
-pub(crate) type Observer<'a> = &'a mut dyn FnMut(Stage);
-
-pub(crate) struct Emitted {
-    pub bytes: Vec<u8>,
-    /// Those of each kernel in turn, if the format has machine code for a GPU.
-    pub resources: Vec<Resources>,
-}
-
-impl From<Vec<u8>> for Emitted {
-    fn from(bytes: Vec<u8>) -> Self {
-        let resources = Vec::new();
-        Self { bytes, resources }
-    }
-}
-
-/// A family's optimizer and emission. It knows only what rides on the lowered module, and may change
-/// that module.
-pub(crate) trait Generator: Send {
-    fn generate(
-        &mut self,
-        lowered: Op,
-        format: Format,
-        observe: Observer,
-    ) -> Result<Emitted, Diagnostics>;
-}
-
 /// Lowers every `kernel.def` of a specialized module into `lowered`, in standard dialects. A CPU also
 /// gets its host functions. `module` stays as it is.
 pub(crate) fn convert(
@@ -80,7 +34,7 @@ pub(crate) fn convert(
 
 /// Code generation for one target. Keep it between compiles: making one takes milliseconds.
 pub struct Backend {
-    pub(crate) target: Target,
+    target: Target,
     generator: Box<dyn Generator>,
 }
 
@@ -90,6 +44,10 @@ impl Backend {
             target: *target,
             generator: (target.generator().new_generator)(target),
         }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     /// Compiles a specialized module, which stays as it is.
@@ -120,21 +78,4 @@ impl Backend {
     pub(crate) fn generate(&mut self, lowered: Op, format: Format) -> Result<Vec<u8>, Diagnostics> {
         Ok(self.generator.generate(lowered, format, &mut |_| {})?.bytes)
     }
-}
-
-pub(crate) fn observe_mlir(observe: Observer, name: &'static str, module: Op) {
-    let print = &mut || module.to_string();
-    observe(Stage {
-        name,
-        print: Some(print),
-        module: Some(module),
-    });
-}
-
-pub(crate) fn observe_end(observe: Observer, name: &'static str) {
-    observe(Stage {
-        name,
-        print: None,
-        module: None,
-    });
 }

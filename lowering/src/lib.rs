@@ -1,13 +1,14 @@
 //! Lowers specialized Loom programs through MLIR's standard dialects to machine code.
 //!
-//! - `walk` turns a kernel into the code of one invocation, for every target. It leaves ops that only
-//!   compute values to `values`.
-//! - `machine` is what the walk needs of a target, and each target family has a folder that
-//!   provides it.
-//! - `target` is the table of those families.
-//! - [`sanitizer`] is what instrumented code and its host agree on.
-//! - `guards` keeps LLVM from the transformations that it gets wrong.
-//! - `evidence` gathers what a compile report needs.
+//! Each module uses only those above it in this list.
+//!
+//! - `foreign` wraps what melior and inkwell lack, and `guards` keeps LLVM from the transformations
+//!   that it gets wrong.
+//! - `emit` writes standard ops. Its `Machine` is what the code of one invocation needs of a target.
+//! - `math`, `values` and `encoding` lower the ops that only compute values.
+//! - `walk` turns a kernel into the code of one invocation, for every target.
+//! - `amdgpu`, `nvptx` and [`cpu`] each provide a `Machine`, and a [`Family`] with its generator.
+//! - `targets` is the table of those families.
 //! - [`Backend`] lowers a module and has its family make bytes of it. `stages` offers both steps as passes.
 //!
 //! This crate serves the compiler's own crates, and its interface may change in any release.
@@ -15,26 +16,30 @@
 mod abi;
 mod amdgpu;
 mod backend;
+mod c_abi;
+mod check_part;
 pub mod cpu;
 mod emit;
 mod encoding;
-mod evidence;
+mod family;
 mod foreign;
+mod generator;
 mod guards;
 mod llvm_route;
-mod machine;
 mod math;
-mod matrix;
+pub mod matrix;
 mod native;
 pub mod nvptx;
-pub mod sanitizer;
 mod stages;
-mod target;
+mod targets;
 mod values;
 mod walk;
 
 pub use abi::{Argument, KernelInfo, Resources};
-pub use backend::{Backend, Compiled, Format, Stage};
-pub use evidence::place_of;
+pub use backend::{Backend, Compiled};
+pub use c_abi::names as cpu_symbols;
+pub use family::{Family, Target};
+pub use foreign::initialize_llvm;
+pub use generator::{Format, Stage};
 pub use stages::{PASSES, register_passes};
-pub use target::{Family, Processor, Target, TargetError};
+pub use targets::TargetError;

@@ -1,10 +1,11 @@
 //! The optimizer of each family whose code comes from LLVM.
 
 use crate::{
-    Family, Format,
-    backend::{Observer, Stage, observe_mlir},
-    foreign::{self, Llvm, LlvmError, LlvmTarget, Output},
-    guards::{self, Phase},
+    Format, foreign,
+    foreign::{Llvm, LlvmError, LlvmTarget, Output, ir::Function},
+    generator::{Observer, Stage, observe_mlir},
+    guards,
+    guards::{CodeGenerator, Phase},
 };
 use loom_dialects::{Diagnostics, Op};
 
@@ -19,17 +20,19 @@ pub struct Pipeline {
     pub complete: fn(&mut Llvm),
     /// Passes in the syntax of `opt`. The guards of a phase run before its passes.
     pub phases: &'static [(Option<Phase>, &'static str)],
+    /// These follow LLVM's.
+    pub own_passes: &'static [fn(Function)],
 }
 
 pub struct Optimizer {
-    family: &'static Family,
+    generator: CodeGenerator,
     llvm: Llvm,
 }
 
 impl Optimizer {
-    pub fn new(family: &'static Family, target: LlvmTarget) -> Self {
-        let llvm = Llvm::new(guards::restrict(family, target));
-        Self { family, llvm }
+    pub fn new(generator: CodeGenerator, target: LlvmTarget) -> Self {
+        let llvm = Llvm::new(guards::restrict(generator, target));
+        Self { generator, llvm }
     }
 
     /// Converts `lowered` to the llvm dialect in place, and then [loads](Self::load) it.
@@ -56,11 +59,14 @@ impl Optimizer {
         self.observe(observe, "translate");
         for &(phase, passes) in pipeline.phases {
             if let Some(phase) = phase {
-                guards::prepare(self.family, phase, &mut self.llvm);
+                guards::prepare(self.generator, phase, &mut self.llvm);
             }
             self.llvm.optimize(passes)?;
         }
-        guards::rewrite(self.family, &mut self.llvm);
+        for pass in pipeline.own_passes {
+            self.llvm.for_each_function(pass);
+        }
+        guards::rewrite(self.generator, &mut self.llvm);
         self.llvm.mark_unknown_lines();
         self.observe(observe, "optimize");
         Ok(())

@@ -34,7 +34,7 @@ pub use config::Config;
 pub use contract::specialize_for_lowering;
 pub use decisions::{Candidate, Decided, Decision, Decisions, Projection, Selection, Stage};
 pub use entry::{Entry, GridReads};
-pub use facts::{Facts, Fragment, Memory, Range, Uniformity};
+pub use facts::{Facts, Fragment, Interval, Memory, Range, Uniformity};
 pub use guests::guests;
 pub use link::{
     Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,

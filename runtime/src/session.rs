@@ -75,7 +75,10 @@ pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Res
     if kind == DeviceKind::Emulator && target.family != parse_target(DEFAULT_PROCESSOR)?.family {
         refuse!("the `{kind}` device cannot run code for {target}");
     }
-    if target.cpu.is_some_and(|isa| !isa.runs_here()) {
+    if target
+        .cpu
+        .is_some_and(|isa| !loom_lowering::cpu::runs_here(isa))
+    {
         refuse!("this machine's CPU cannot run code for {target}");
     }
     if let Some(own) = device.processor()

@@ -64,7 +64,7 @@ impl Workspace<'_> {
             ReportMode::None => {
                 (backend.compile_observed(module, output, observe)).map(|it| (it, Vec::new()))
             }
-            mode => backend.compile_with_evidence(module, (output, mode), observe),
+            mode => loom_evidence::compile(backend, module, (output, mode), observe),
         }
         .map_err(failed)?;
         let listing = (job.request.listing)

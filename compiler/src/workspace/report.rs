@@ -53,7 +53,7 @@ fn decision(decision: &Decision) -> Option<evidence::Decision> {
             components: it.components,
         },
     };
-    let place = decision.span.as_ref().map(loom_lowering::place_of);
+    let place = decision.span.as_ref().map(loom_evidence::place_of);
     Some(evidence::Decision {
         function: decision.function.clone(),
         place,

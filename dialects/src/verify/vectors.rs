@@ -28,7 +28,12 @@ impl Checker {
                 ensure!(
                     self,
                     is_empty == (self.kind == VectorEmpty) || !self.is_source,
-                    "`vector.empty`, and not `vector.poison`, is the vector with no lanes"
+                    "{}",
+                    match is_empty {
+                        true =>
+                            "`vector.empty`, and not `vector.poison`, is the vector with no lanes",
+                        false => "its type must have no lanes",
+                    }
                 );
                 Ok(())
             }

@@ -5,15 +5,14 @@
 //! hides less latency. That is a loss for most kernels, but a smaller one than a spill.
 
 use super::{
-    FAMILY,
     code_object::{Description, describe_kernels},
     function::set_scheduler,
     pipeline::{PIPELINE, llvm_target},
 };
 use crate::{
-    Format, Target,
-    backend::{Emitted, Generator, Observer, observe_end},
-    foreign,
+    Format, Target, foreign,
+    generator::{Emitted, Generator, Observer, observe_end},
+    guards::CodeGenerator,
     llvm_route::Optimizer,
 };
 use loom_dialects::{Diagnostics, Op};
@@ -25,7 +24,7 @@ pub struct Emission(Optimizer);
 
 impl Emission {
     pub fn new(target: &Target) -> Self {
-        Self(Optimizer::new(&FAMILY, llvm_target(target)))
+        Self(Optimizer::new(CodeGenerator::Amdgpu, llvm_target(target)))
     }
 
     fn object(&mut self, kernels: &[(Op, Description)]) -> Result<Emitted, Diagnostics> {

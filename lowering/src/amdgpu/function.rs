@@ -1,11 +1,13 @@
 //! The `llvm.func` of a kernel: its parameters, and the attributes that LLVM would otherwise infer
 //! with a slow interprocedural pass.
 
-use super::kernel::Kernel;
+use super::kernel::{AXES, Kernel};
 use crate::{
-    emit::Emitter,
+    emit::{
+        Emitter,
+        machine::{AddressSpace, Coordinate, Machine},
+    },
     foreign,
-    machine::{AddressSpace, Coordinate, Machine},
 };
 use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Text, Type, Value};
 
@@ -24,8 +26,6 @@ const UNUSED_INPUTS: [&str; 12] = [
     "cluster-id-y",
     "cluster-id-z",
 ];
-
-pub const AXES: [&str; 3] = ["x", "y", "z"];
 
 const SCHEDULER: &str = "amdgpu-sched-strategy";
 

@@ -1,11 +1,13 @@
 //! The AMDGPU machine: coordinates, memory spaces and synchronisation.
 
-use super::{function::AXES, low, matrix, native, processors::Gpu};
+use super::{low, matrix, native};
 use crate::{
     Target,
-    emit::{AccessOptions, Emitter},
+    emit::{
+        AccessOptions, Emitter,
+        machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
+    },
     foreign,
-    machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
     matrix::Product,
     native::Native,
     walk::WORKGROUP_ALIGNMENT,
@@ -14,8 +16,11 @@ use loom_dialects::{
     Builder, Op, Scalar, Value,
     words::{Ordering, Scope},
 };
+use loom_processors::amd::Gpu;
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
+
+pub const AXES: [&str; 3] = ["x", "y", "z"];
 
 pub struct Kernel {
     pub(super) target: Target,

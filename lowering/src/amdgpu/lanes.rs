@@ -3,12 +3,16 @@
 
 use super::kernel::Kernel;
 use crate::{
-    emit::Emitter,
-    machine::{Coordinate, Machine, Reduction},
+    emit::{
+        Emitter,
+        machine::{Coordinate, Machine, Reduction},
+    },
     walk::{combine_numbers, identity, map_words},
 };
-use loom_dialects::words::IntPredicate::{Eq, Ult};
-use loom_dialects::{Scalar, Value};
+use loom_dialects::{
+    Scalar, Value,
+    words::IntPredicate::{Eq, Ult},
+};
 
 /// DPP controls.
 const ROW_MIRROR: i64 = 0x140;

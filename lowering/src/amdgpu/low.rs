@@ -1,8 +1,8 @@
 //! The instructions of `low.func.def` bodies that control the machine, and compute nothing.
 
-use super::processors::Gpu;
 use crate::emit::Emitter;
 use loom_dialects::{AttrValue, Field, Op, Scalar, Value};
+use loom_processors::amd::Gpu;
 
 /// The counters of `s_waitcnt`, each with the largest count that it holds.
 const COUNTERS: [(&str, i64); 3] = [("vmcnt", 63), ("expcnt", 7), ("lgkmcnt", 63)];

@@ -2,9 +2,10 @@
 
 use crate::{
     emit::Emitter,
-    matrix::{Format, MatrixUnit, Product},
+    matrix::{Format, Product},
 };
 use loom_dialects::{Scalar, Value};
+use loom_processors::MatrixUnit;
 
 pub fn multiply(e: &Emitter, product: &Product) -> Value {
     match product.instruction.unit.mnemonic() {

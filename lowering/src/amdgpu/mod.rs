@@ -1,5 +1,6 @@
 //! AMD GPUs.
 
+mod addresses;
 mod code_object;
 mod emission;
 mod function;
@@ -9,11 +10,10 @@ mod low;
 mod matrix;
 mod native;
 mod pipeline;
-mod processors;
+mod prefetches;
 
 pub(crate) use code_object::DESCRIPTION;
 pub(crate) use function::declare_kernel;
-pub(crate) use processors::contract_refusal;
 
 use crate::{
     Family, Format, KernelInfo, Target, llvm_route,
@@ -21,13 +21,17 @@ use crate::{
 };
 use kernel::Kernel;
 use loom_dialects::{Attr, Ctx, Diagnostics, Op};
-use processors::{GPUS, Gpu};
+use loom_processors::amd::{self, Gpu};
+
+/// LLVM's address spaces.
+const GLOBAL: u32 = 1;
+const CONSTANT: u32 = 4;
 
 pub static FAMILY: Family = Family {
     name: "amdgpu",
     noun: "AMD processor",
     prefix: Some("gfx"),
-    processors: || GPUS.iter().map(|it| &it.processor).collect(),
+    processors: || amd::targets().collect(),
     formats: &[
         ("amdgpu-hsaco", Format::Native),
         ("amdgpu-asm", Format::Assembly),
@@ -37,9 +41,9 @@ pub static FAMILY: Family = Family {
     code_object_target: |target| Some(format!("amdgcn-amd-amdhsa--{}", target.processor.name)),
     address_spaces: &[
         ("generic", 0),
-        ("global", 1),
+        ("global", GLOBAL),
         ("workgroup", 3),
-        ("constant", 4),
+        ("constant", CONSTANT),
         ("private", 5),
     ],
     capabilities: |processor| {

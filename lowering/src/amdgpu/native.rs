@@ -1,8 +1,8 @@
 //! The instructions that shorten arithmetic.
 
-use super::processors::Gpu;
 use crate::{emit::Emitter, native::Native};
 use loom_dialects::{Scalar, Value};
+use loom_processors::amd::Gpu;
 
 pub(super) fn native(
     processor: &Gpu,

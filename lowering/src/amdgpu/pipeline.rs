@@ -1,13 +1,12 @@
 //! Which of LLVM's passes run.
 
+use super::{addresses, prefetches};
 use crate::{Target, foreign::LlvmTarget, llvm_route::Pipeline};
 
 /// Specialization has inlined, unrolled and folded, and the walk has put each address in its best
-/// form. `instcombine` would undo some of that: without it the code is shorter too. Our own passes
-/// must come last.
+/// form. `instcombine` would undo some of that: without it the code is shorter too.
 const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,simplifycfg,\
-    loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce,\
-    loom-pin-prefetches,loom-localize-addresses)";
+    loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce)";
 
 #[rustfmt::skip]
 const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
@@ -34,6 +33,7 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
 pub const PIPELINE: Pipeline = Pipeline {
     complete: |_| {},
     phases: &[(None, OPTIMIZER)],
+    own_passes: &[prefetches::pin, addresses::localize],
 };
 
 pub fn llvm_target(target: &Target) -> LlvmTarget {

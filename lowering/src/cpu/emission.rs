@@ -1,12 +1,14 @@
 //! From a lowered module to an object, a shared library or their header.
 
-use super::{FAMILY, Isa, header, host::Interface, pipeline, shared};
+use super::{header, host::Interface, isa, pipeline, shared};
 use crate::{
     Format, KernelInfo,
-    backend::{Emitted, Generator, Observer, observe_end},
+    generator::{Emitted, Generator, Observer, observe_end},
+    guards::CodeGenerator,
     llvm_route::Optimizer,
 };
 use loom_dialects::{Attr, Diagnostics, Op};
+use loom_processors::cpu::Isa;
 
 /// The attribute of a lowered module that holds its part of the C header.
 const DECLARATIONS: &str = "loom.c_declarations";
@@ -25,7 +27,7 @@ pub struct Emission(Optimizer);
 
 impl Emission {
     pub fn new(isa: &Isa) -> Self {
-        Self(Optimizer::new(&FAMILY, isa.llvm_target()))
+        Self(Optimizer::new(CodeGenerator::Cpu, isa::llvm_target(isa)))
     }
 }
 

@@ -1,7 +1,10 @@
 //! The C header of a CPU object.
 
-use super::{Passed, Prototype, host::Interface, symbols};
-use crate::{Argument, KernelInfo};
+use super::host::Interface;
+use crate::{
+    Argument, KernelInfo,
+    c_abi::{Passed, Prototype, names},
+};
 use loom_dialects::Scalar;
 use std::fmt::{self, Display, Formatter};
 
@@ -155,7 +158,7 @@ fn kernel(f: &mut Formatter, kernel: &KernelInfo, grid: &Prototype) -> fmt::Resu
     let arguments: Vec<_> = numbered
         .map(|(position, it)| Parameter::of_argument(it, position))
         .collect();
-    let [entry, scratch] = [symbols::kernel, symbols::scratch].map(|symbol| symbol(&kernel.name));
+    let [entry, scratch] = [names::kernel, names::scratch].map(|symbol| symbol(&kernel.name));
     writeln!(f, "\nloom_entry {}{};", identifier(&entry), label(&entry))?;
     writeln!(
         f,

@@ -1,22 +1,21 @@
 //! Which functions of a module run on the host, and under which names.
 
-use super::{
-    Isa, Passed, Prototype,
-    convention::{ALLOCATOR, is_null, null},
-    kernel::Kernel,
-    symbols::{self, Linkage},
-};
+use super::kernel::Kernel;
 use crate::{
     Target,
-    emit::{AccessOptions, Function},
-    foreign,
-    machine::{Machine, Signature},
-    walk::{self, KernelState, Prototypes, Symbols},
+    c_abi::{ALLOCATOR, Passed, Prototype, is_null, names, null, symbols, symbols::Linkage},
+    emit::{
+        AccessOptions, Function,
+        machine::{Machine, Signature},
+    },
+    foreign, walk,
+    walk::{KernelState, Prototypes, Symbols},
 };
 use loom_dialects::{
     Block, Builder, Diagnostic, Field, Kind, Op, Scalar, Text, Value, words::Convention,
 };
 use loom_passes::{Entry, Range};
+use loom_processors::cpu::Isa;
 use rustc_hash::FxHashSet;
 
 /// What C sees of the host code of an object.
@@ -201,7 +200,7 @@ pub fn lower(
             .operands()
             .take(6)
             .collect();
-        let grid = prototype(symbols::grid(&external_name(kernel)), region, &sizes)?;
+        let grid = prototype(names::grid(&external_name(kernel)), region, &sizes)?;
         walk::lower_host_function(
             &state,
             (kernel, region),
@@ -276,12 +275,12 @@ struct Event {
 impl Event {
     const LOAD: Self = Self {
         convention: Convention::Initializer,
-        symbol: symbols::INITIALIZE,
+        symbol: names::INITIALIZE,
         section: ".init_array",
     };
     const UNLOAD: Self = Self {
         convention: Convention::Deinitializer,
-        symbol: symbols::FINALIZE,
+        symbol: names::FINALIZE,
         section: ".fini_array",
     };
 

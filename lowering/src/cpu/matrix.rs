@@ -5,20 +5,15 @@
 //! All of it is done in `f32`, in increasing k. That is exact for the integer formats too, whose
 //! products sum to less than 2^24.
 
-use super::{
-    Isa,
-    symbols::{self, Linkage},
-    wave::stride,
-};
 use crate::{
-    emit::{AccessOptions, Emitter, Function},
+    c_abi::{stride, symbols, symbols::Linkage},
+    emit::{AccessOptions, Emitter, Function, machine::Machine},
     foreign,
-    machine::Machine,
     matrix::{Format, MatrixInstruction, Operand, Position, Product},
     values,
 };
-use loom_dialects::words::IntPredicate::Ne;
-use loom_dialects::{Builder, Literal, Scalar, Type, Value};
+use loom_dialects::{Builder, Literal, Scalar, Type, Value, words::IntPredicate::Ne};
+use loom_processors::cpu::Isa;
 use rustc_hash::FxHashMap;
 
 pub struct Routine {

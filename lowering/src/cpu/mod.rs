@@ -1,37 +1,39 @@
 //! CPUs: kernels wave by wave, and host functions.
 //!
-//! The artifact is a relocatable object. A C program links it, or its shared library, and [`Library`] loads it into this
-//! process.
+//! The artifact is a relocatable object. A C program links it, or its shared library, and the
+//! runtime loads it into its own process.
 
-pub(crate) mod convention;
 mod emission;
 mod header;
 mod host;
-mod isa;
+pub(crate) mod isa;
 mod kernel;
-mod launch;
-mod library;
 mod matrix;
 mod pipeline;
 mod shared;
-mod symbols;
 mod wave;
 
-pub(crate) use convention::{Passed, Prototype};
-pub use isa::{Isa, host_description};
-pub use library::{Fault, Function, Grid, Kernel, Library, LoadError, Scratch, Storage};
+pub use isa::{host_description, runs_here};
 
 use crate::{
-    Family, Format, KernelInfo, Target, foreign, llvm_route,
+    Family, Format, KernelInfo, Target,
+    c_abi::symbols,
+    foreign, llvm_route,
     walk::{self, Symbols},
 };
 use loom_dialects::{AttrValue, Diagnostics, Flags, Op};
+use loom_processors::cpu::Isa;
 
 pub(crate) static FAMILY: Family = Family {
     name: "cpu",
     noun: "CPU",
     prefix: None,
-    processors: || isa::PORTABLE.iter().map(|it| &it.processor).collect(),
+    processors: || {
+        loom_processors::cpu::PORTABLE
+            .iter()
+            .map(|it| &it.processor)
+            .collect()
+    },
     formats: &[
         ("host-object", Format::Native),
         ("host-library", Format::Library),

@@ -1,7 +1,6 @@
 //! Which of LLVM's passes run. They are those of `-O2`, in three phases with guards between them.
 
-use super::wave;
-use crate::{guards::Phase, llvm_route::Pipeline};
+use crate::{c_abi::symbols, guards::Phase, llvm_route::Pipeline};
 use loom_dialects::Op;
 
 /// LLVM's loop passes take time with the square of the loops in a function. Only a collective that is
@@ -47,7 +46,8 @@ pub fn for_module(module: Op) -> Pipeline {
         loops > MOST_OPTIMIZED_LOOPS
     };
     Pipeline {
-        complete: |llvm| llvm.resolve_cpu_markers(wave::LANES, wave::FAULT),
+        complete: |llvm| llvm.resolve_cpu_markers(symbols::LANES, symbols::FAULT),
+        own_passes: &[],
         phases: match module.body().ops().any(has_too_many_loops) {
             true => QUICK,
             false => FULL,

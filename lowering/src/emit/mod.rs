@@ -5,13 +5,15 @@
 
 mod arithmetic;
 mod control;
+pub mod machine;
 mod memory;
 mod vector;
 
 pub use memory::{AccessOptions, Atomic};
 
-use crate::{foreign, machine::Machine};
+use crate::foreign;
 use loom_dialects::{Attr, Block, Builder, Ctx, Flags, Literal, Loc, Op, Scalar, Type, Value};
+use machine::Machine;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 

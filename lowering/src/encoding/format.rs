@@ -5,8 +5,7 @@ use crate::{
     math::Bits,
     values::{Minifloat, convert, integer_to_float},
 };
-use loom_dialects::words::IntPredicate::Eq;
-use loom_dialects::{Scalar, Value};
+use loom_dialects::{Scalar, Value, words::IntPredicate::Eq};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

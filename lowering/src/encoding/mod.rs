@@ -148,3 +148,13 @@ fn unpack(e: &Emitter, op: Op, schema: &Schema, payload: Value) -> Result<Value,
         }
     })
 }
+
+/// `vector.transform`, `vector.decode` or `vector.encode`.
+pub fn lower(e: &Emitter, op: Op, operands: &[Value]) -> Result<Vec<Value>, Diagnostic> {
+    let e = &values::flagged(e, op);
+    Ok(vec![match op.kind() {
+        Some(Kind::VectorTransform) => transform(e, op, operands[0])?,
+        Some(Kind::VectorDecode) => decode(e, op, operands)?,
+        _ => encode(e, op, operands)?,
+    }])
+}

@@ -1,11 +1,11 @@
 //! LLVM's optimizer and code generator, and lld.
 
 use super::{ir::Function, shim::*, string_ref};
-use inkwell::module::Module;
+use inkwell::{module::Module, targets::TargetMachine};
 use loom_dialects::{Diagnostic, Diagnostics, Op, ir::capture_diagnostics};
 use mlir_sys::MlirStringRef;
 use std::{
-    ffi::{CString, c_char, c_void},
+    ffi::{CString, c_void},
     mem::ManuallyDrop,
 };
 
@@ -52,6 +52,21 @@ unsafe impl Send for Llvm {}
 /// A context keeps every type and constant that it has seen, so it is replaced after this many
 /// modules. Reusing one saves several milliseconds.
 const MODULES_PER_CONTEXT: usize = 256;
+
+/// Sets up LLVM's targets, unless that has been done.
+pub fn initialize_llvm() {
+    unsafe { loomLlvmInitialize() }
+}
+
+/// The triple, the processor and the features of this machine.
+pub fn host() -> [String; 3] {
+    let triple = TargetMachine::get_default_triple();
+    let (name, features) = (
+        TargetMachine::get_host_cpu_name(),
+        TargetMachine::get_host_cpu_features(),
+    );
+    [triple.as_str(), &name, &features].map(|it| it.to_string_lossy().into_owned())
+}
 
 fn c_string(text: &str) -> CString {
     CString::new(text).expect("names of targets and passes hold no NUL")
@@ -128,13 +143,6 @@ impl Llvm {
     /// Marks each loop that calls `lanes` as parallel, and turns each call of `fault` into a return of
     /// its argument.
     pub fn resolve_cpu_markers(&mut self, lanes: &str, fault: &str) {
-        unsafe extern "C" {
-            fn loomResolveCpuMarkers(
-                module: *mut c_void,
-                lanes: *const c_char,
-                fault: *const c_char,
-            );
-        }
         let [lanes, fault] = [lanes, fault].map(c_string);
         unsafe { loomResolveCpuMarkers(loomLlvmModule(self.raw), lanes.as_ptr(), fault.as_ptr()) }
     }
@@ -142,7 +150,7 @@ impl Llvm {
     /// In functions that have a line table, which only a compile report asks for, keeps an
     /// instruction that has lost its line from taking that of the one before it.
     pub fn mark_unknown_lines(&mut self) {
-        unsafe { super::inspect::mark_unknown_lines(loomLlvmModule(self.raw)) }
+        self.for_each_function(|function| function.mark_unknown_lines());
     }
 
     /// Lets `visit` change each function of the module that has a body.

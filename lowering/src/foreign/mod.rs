@@ -1,15 +1,11 @@
 //! This crate's calls into MLIR's C API and its own shim.
 #![allow(unsafe_code)]
 
-mod inspect;
 pub mod ir;
-mod jit;
 mod llvm;
 mod standard;
 
-pub use inspect::{Disassembler, keep_lines, numbered_copy};
-pub use jit::{Jit, host};
-pub use llvm::{Llvm, LlvmError, LlvmTarget, Output, link_shared};
+pub use llvm::{Llvm, LlvmError, LlvmTarget, Output, host, initialize_llvm, link_shared};
 pub use standard::*;
 
 use mlir_sys::MlirStringRef;

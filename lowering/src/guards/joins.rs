@@ -19,7 +19,7 @@ pub fn keep_free_ops_in_arms(function: Function) {
                 && !(is_in_arm(input) && input.operands().any(is_in_arm))
                 && function.has_many_ways_to(end)
             {
-                let b = function.before_end(end);
+                let b = function.at(end);
                 phi.set_operand(index, b.freeze(b.freeze(input)));
             }
         }

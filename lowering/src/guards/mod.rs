@@ -28,14 +28,20 @@ mod uniformity;
 mod x86_vectors;
 mod zero_signs;
 
-use crate::{
-    Family, amdgpu, cpu,
-    foreign::{
-        Llvm, LlvmTarget,
-        ir::{Function, Node},
-    },
-    nvptx,
+use crate::foreign::{
+    Llvm, LlvmTarget,
+    ir::{Function, Node},
 };
+use CodeGenerator::*;
+
+/// One of LLVM's back ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CodeGenerator {
+    Amdgpu,
+    Nvptx,
+    /// Any of those for CPUs.
+    Cpu,
+}
 
 /// A part of the CPU's optimizer. The GPUs run neither `instcombine` nor the vectorizers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,14 +72,14 @@ struct Guard {
     /// The issues and pull requests of llvm-project that describe the fault.
     #[expect(dead_code, reason = "a test reads it from this file")]
     issues: &'static [u32],
-    families: &'static [&'static Family],
+    generators: &'static [CodeGenerator],
     remedy: Remedy,
 }
 
-const AMDGPU: &[&Family] = &[&amdgpu::FAMILY];
-const CPU: &[&Family] = &[&cpu::FAMILY];
-const NVPTX: &[&Family] = &[&nvptx::FAMILY];
-const ALL: &[&Family] = &[&amdgpu::FAMILY, &cpu::FAMILY, &nvptx::FAMILY];
+const AMDGPU: &[CodeGenerator] = &[Amdgpu];
+const CPU: &[CodeGenerator] = &[Cpu];
+const NVPTX: &[CodeGenerator] = &[Nvptx];
+const ALL: &[CodeGenerator] = &[Amdgpu, Cpu, Nvptx];
 const AROUND_VECTORIZING: &[Phase] = &[Phase::Simplify, Phase::CleanUp];
 
 /// Rewrites run in this order.
@@ -82,69 +88,69 @@ static GUARDS: &[Guard] = &[
     Guard {
         name: "register-halves",
         issues: &[161290, 211848, 218371],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(|function| function.disable_feature("real-true16")),
     },
     Guard {
         name: "narrow-division",
         issues: &[196418, 201186, 202753, 203436, 204469, 209711, 210348],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(division::keep_from_narrowing),
     },
     Guard {
         name: "product-of-24-bits",
         issues: &[198729],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(products::keep_masks),
     },
     Guard {
         name: "byte-dot-product",
         issues: &[198412, 216015, 220169],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(dot_products::keep_from_matching_bytes),
     },
     Guard {
         name: "permuted-sign-fill",
         issues: &[198708],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(sign_fill::hide_from_permutes),
     },
     Guard {
         name: "or-with-all-ones",
         issues: &[189655, 189677],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-fold-operands"),
     },
     Guard {
         name: "shared-logic",
         issues: &[198373, 198419, 198556],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(logic::hide_shared_terms),
     },
     Guard {
         name: "carry-of-inactive-lanes",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(carries::hide_mixed_conditions),
     },
     // `(x + y) + carry` becomes one addition, whose carry out is also set when `x + y` wraps.
     Guard {
         name: "carry-out",
         issues: &[204362],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipCombines(Node::Carry),
     },
     Guard {
         name: "scaled-sums",
         issues: &[198508],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(scaled_sums::break_groups),
     },
     // `x == 0 ? -1 : ctlz(x)` becomes one instruction, which counts in 32 bits also when `x` has fewer.
     Guard {
         name: "leading-zeros-of-short-value",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipCombines(Node::Select),
     },
     // The pass joins a branch to the code after it, and copies are then forwarded to lanes that
@@ -152,284 +158,286 @@ static GUARDS: &[Guard] = &[
     Guard {
         name: "copy-across-join",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipPass("tailduplication"),
     },
     Guard {
         name: "distance-of-ordered-lanes",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(lane_orders::hide_listed_constants),
     },
     Guard {
         name: "value-of-default-arm",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(joins::keep_free_ops_in_arms),
     },
     Guard {
         name: "masked-workitem-id",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(uniformity::hide_masked_ids),
     },
     // To save a constant, `x != k ? y : k` becomes `x != k ? y : x`, so a NaN takes the place of `k`.
     Guard {
         name: "select-of-compared-constant",
         issues: &[213029],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipCombines(Node::Select),
     },
     Guard {
         name: "clamped-magnitude",
         issues: &[224517],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(extrema::hide_common_operands),
     },
     Guard {
         name: "median-of-nan",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(extrema::hide_medians),
     },
     Guard {
         name: "fraction-of-infinity",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(extrema::hide_fraction_limits),
     },
     // A negation moves into a median, into a sum that others read, or into one lane of a vector.
     Guard {
         name: "folded-negation",
         issues: &[203827, 217573],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipCombines(Node::Negation),
     },
     // Two products of halves become `v_dot2`, whichever lanes run-time indices choose.
     Guard {
         name: "half-dot-product",
         issues: &[205101, 217646],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipCombines(Node::Fma),
     },
     // The pass takes a vote from within a loop to be uniform after lanes have left at different trips.
     Guard {
         name: "vote-after-loop",
         issues: &[220009],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipPass("amdgpu-uniform-intrinsic-combine"),
     },
     Guard {
         name: "trap-at-block-end",
         issues: &[174774, 208912],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(traps::keep_from_ending_blocks),
     },
     Guard {
         name: "difference-from-zero",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(zero_signs::keep_in_differences),
     },
     // The pass extends a 16-bit shift's sign to 32 bits, and composes two selections wrongly.
     Guard {
         name: "sub-word-operands",
         issues: &[198491, 218512],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipPass("si-peephole-sdwa"),
     },
     Guard {
         name: "narrowed-product",
         issues: &[214544],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(zero_signs::keep_in_narrowed_products),
     },
     Guard {
         name: "paired-negative-zero",
         issues: &[],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(zero_signs::keep_in_pairs),
     },
     // This follows the guards that look for negations.
     Guard {
         name: "negated-pair",
         issues: &[195585],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(negations::split_into_lanes),
     },
     // The pass sums the operands of a wave's float atomics first, which rounds differently.
     Guard {
         name: "merged-atomics",
         issues: &[223608],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::SkipPass("amdgpu-atomic-optimizer"),
     },
     Guard {
         name: "swapped-lane-move",
         issues: &[216835, 218393],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(lane_moves::keep_from_folding),
     },
     Guard {
         name: "widened-top-shift",
         issues: &[200924],
-        families: NVPTX,
+        generators: NVPTX,
         remedy: Remedy::Rewrite(top_shifts::drop_signed_flag),
     },
     Guard {
         name: "count-of-64-bits",
         issues: &[],
-        families: NVPTX,
+        generators: NVPTX,
         remedy: Remedy::Rewrite(bit_counts::count_by_halves),
     },
     // The pass moves a constant out of a sum that is truncated and then extended.
     Guard {
         name: "wrapped-index",
         issues: &[221381],
-        families: NVPTX,
+        generators: NVPTX,
         remedy: Remedy::SkipPass("separate-const-offset-from-gep"),
     },
     Guard {
         name: "load-before-fence",
         issues: &[164194, 181708],
-        families: &[&cpu::FAMILY, &nvptx::FAMILY],
+        generators: &[Cpu, Nvptx],
         remedy: Remedy::Rewrite(loads::keep_above_fences),
     },
     Guard {
         name: "choice-of-loads",
         issues: &[208611, 208683],
-        families: ALL,
+        generators: ALL,
         remedy: Remedy::Rewrite(loads::freeze_choices),
     },
     Guard {
         name: "ordered-distance",
         issues: &[],
-        families: ALL,
+        generators: ALL,
         remedy: Remedy::Rewrite(distances::fold_when_ordered),
     },
     Guard {
         name: "selected-zero",
         issues: &[93414],
-        families: ALL,
+        generators: ALL,
         remedy: Remedy::Rewrite(selections::invert_strict_comparisons),
     },
     Guard {
         name: "converted-selected-zero",
         issues: &[157254],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Prepare(AROUND_VECTORIZING, selections::hide_compared_zeros),
     },
     Guard {
         name: "compared-signaling-nan",
         issues: &[176624, 223089],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Rewrite(selections::quiet_compared_nans),
     },
     Guard {
         name: "propagated-signaling-nan",
         issues: &[],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Rewrite(selections::propagate_every_nan),
     },
     Guard {
         name: "masked-load-after-store",
         issues: &[215453],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Prepare(AROUND_VECTORIZING, loads::keep_masked_in_place),
     },
     Guard {
         name: "periodic-index",
         issues: &[191498, 215690],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Prepare(&[Phase::Vectorize], periodic_indices::hide_narrower),
     },
     Guard {
         name: "high-half-of-short-product",
         issues: &[218844, 219996],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Rewrite(x86_vectors::narrow_short_products),
     },
     Guard {
         name: "dropped-poison-lane",
         issues: &[],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Rewrite(x86_vectors::freeze_dropped_lanes),
     },
     Guard {
         name: "masked-bit-blend",
         issues: &[157929, 209782],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::Rewrite(x86_vectors::keep_masks_from_bit_blends),
     },
     // The pass removes an instruction whose mask is still read. It only shortens encodings.
     Guard {
         name: "compressed-mask",
         issues: &[198197, 198220],
-        families: CPU,
+        generators: CPU,
         remedy: Remedy::SkipPass("x86-compress-evex"),
     },
     Guard {
         name: "select-beside-branch",
         issues: &[215745, 215829],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-pre-emit-peephole"),
     },
     Guard {
         name: "scalar-copy-after-loop",
         issues: &[203256],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-fold-operands"),
     },
     Guard {
         name: "wait-in-loop",
         issues: &[220357],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-insert-waitcnts"),
     },
     Guard {
         name: "wait-after-write-back",
         issues: &[178316],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-insert-waitcnts"),
     },
     Guard {
         name: "pair-of-like-registers",
         issues: &[220348],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("gcn-create-vopd"),
     },
     Guard {
         name: "scalar-load-after-acquire",
         issues: &[219991],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(loads::keep_from_scalar_cache),
     },
     Guard {
         name: "choice-of-private-arrays",
         issues: &[193498, 223789],
-        families: AMDGPU,
+        generators: AMDGPU,
         remedy: Remedy::Rewrite(frames::compute_addresses_early),
     },
     // The pass hoists two branches' like instructions as one, and may keep the one that reads nothing.
     Guard {
         name: "hoisted-undefined-operand",
         issues: &[204549, 205135],
-        families: &[&amdgpu::FAMILY, &cpu::FAMILY],
+        generators: &[Amdgpu, Cpu],
         remedy: Remedy::SkipPass("branch-folder"),
     },
 ];
 
-fn remedies(family: &Family) -> impl Iterator<Item = &'static Remedy> {
+fn remedies(generator: CodeGenerator) -> impl Iterator<Item = &'static Remedy> {
     let guards = GUARDS
         .iter()
-        .filter(move |it| it.families.contains(&family));
+        .filter(move |it| it.generators.contains(&generator));
     guards.map(|it| &it.remedy)
 }
 
-/// Takes the faulty passes out of a family's code generator.
-pub fn restrict(family: &Family, mut target: LlvmTarget) -> LlvmTarget {
-    for remedy in remedies(family) {
+/// Takes the faulty passes out of a code generator.
+pub fn restrict(generator: CodeGenerator, mut target: LlvmTarget) -> LlvmTarget {
+    let is_x86 = target.triple.starts_with("x86");
+    for remedy in remedies(generator) {
         match remedy {
+            Remedy::SkipPass(pass) if pass.starts_with("x86-") && !is_x86 => {}
             Remedy::SkipPass(pass) => target.skipped_passes.push(pass),
             Remedy::ShieldFromPass(pass) => target.shielded_passes.push(pass),
             Remedy::Prepare(..) | Remedy::Rewrite(_) | Remedy::SkipCombines(_) => {}
@@ -439,9 +447,9 @@ pub fn restrict(family: &Family, mut target: LlvmTarget) -> LlvmTarget {
 }
 
 /// Makes the module that `llvm` holds safe for a phase of the optimizer.
-pub fn prepare(family: &Family, phase: Phase, llvm: &mut Llvm) {
+pub fn prepare(generator: CodeGenerator, phase: Phase, llvm: &mut Llvm) {
     llvm.for_each_function(|function| {
-        for remedy in remedies(family) {
+        for remedy in remedies(generator) {
             if let Remedy::Prepare(phases, prepare) = remedy
                 && phases.contains(&phase)
             {
@@ -451,16 +459,16 @@ pub fn prepare(family: &Family, phase: Phase, llvm: &mut Llvm) {
     });
 }
 
-/// Makes the optimized module that `llvm` holds safe for a family's code generator.
-pub fn rewrite(family: &Family, llvm: &mut Llvm) {
+/// Makes the optimized module that `llvm` holds safe for a code generator.
+pub fn rewrite(generator: CodeGenerator, llvm: &mut Llvm) {
     llvm.for_each_function(|function| {
-        for remedy in remedies(family) {
+        for remedy in remedies(generator) {
             if let Remedy::Rewrite(rewrite) = remedy {
                 rewrite(function);
             }
         }
         // These come last, since they hold for the features that a rewrite may change.
-        for remedy in remedies(family) {
+        for remedy in remedies(generator) {
             if let Remedy::SkipCombines(node) = remedy {
                 function.skip_combines(*node);
             }

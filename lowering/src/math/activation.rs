@@ -3,9 +3,9 @@
 use super::{
     Accuracy, Real,
     coefficients::{ERF, ERF_TAIL, ERFC},
+    division::{quotient, reciprocal},
     exponential::{exp, exp2, shifted_exp},
     logarithm::log1p,
-    root::{quotient, reciprocal},
 };
 use crate::native::Native;
 use loom_dialects::words::{

@@ -3,13 +3,14 @@
 use super::{
     Accuracy, Bits, Real,
     coefficients::{EXP, SINH, TANH},
-    root::reciprocal,
+    division::reciprocal,
     scale::{power_of_two, scale},
 };
 use crate::native::Native;
-use loom_dialects::Scalar;
-use loom_dialects::words::FloatPredicate::Olt;
-use loom_dialects::words::IntPredicate::Eq;
+use loom_dialects::{
+    Scalar,
+    words::{FloatPredicate::Olt, IntPredicate::Eq},
+};
 use std::f64::consts::{LN_2, LOG2_E};
 
 /// Each with the part that an `f64` lacks.

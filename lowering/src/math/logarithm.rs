@@ -3,8 +3,8 @@
 use super::{
     Accuracy, Real,
     coefficients::{LOG, WIDE_LOG},
+    division::{quotient, reciprocal},
     exponential::{WIDE_LN_2, exp2, shifted_exp},
-    root::{quotient, reciprocal},
     scale::frexp,
 };
 use crate::native::Native;

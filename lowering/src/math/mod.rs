@@ -6,6 +6,7 @@
 mod activation;
 mod angle;
 mod coefficients;
+mod division;
 mod exponential;
 mod logarithm;
 mod real;

@@ -1,22 +1,11 @@
 //! Reciprocals and roots.
 
-use super::{Accuracy, Real, exponential, logarithm, scale};
+use super::{Accuracy, Real, division::quotient, exponential, logarithm, scale};
 use crate::native::Native;
-use loom_dialects::Scalar;
-use loom_dialects::words::FloatPredicate::{Olt, One};
-
-/// `1 / x`, for an operand and a result that are normal or do not matter.
-pub fn reciprocal(x: Real) -> Real {
-    x.native(Native::Reciprocal).unwrap_or_else(|| 1.0 / x)
-}
-
-/// `a / b`, for a divisor that [`reciprocal`] takes.
-pub fn quotient<'a>(a: Real<'a>, b: Real<'a>) -> Real<'a> {
-    match b.native(Native::Reciprocal) {
-        Some(reciprocal) => a * reciprocal,
-        None => a / b,
-    }
-}
+use loom_dialects::{
+    Scalar,
+    words::FloatPredicate::{Olt, One},
+};
 
 pub fn sqrt(x: Real, accuracy: Accuracy) -> Real {
     x.approximate(Native::Sqrt, accuracy)

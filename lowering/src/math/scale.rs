@@ -2,8 +2,10 @@
 
 use super::{Bits, Real, native_lanes};
 use crate::native::Native;
-use loom_dialects::Scalar;
-use loom_dialects::words::FloatPredicate::{Oeq, Oge, Olt, Ueq};
+use loom_dialects::{
+    Scalar,
+    words::FloatPredicate::{Oeq, Oge, Olt, Ueq},
+};
 
 fn native_ldexp<'a>(x: Real<'a>, exponent: Bits<'a>) -> Option<Real<'a>> {
     Some(x.with(native_lanes(

@@ -4,12 +4,17 @@ use super::{
     Accuracy, Real,
     angle::Angle,
     coefficients::{ASIN, ATAN, COS, SIN},
-    root::{reciprocal, sqrt},
+    division::reciprocal,
+    root::sqrt,
 };
 use crate::native::Native;
-use loom_dialects::Scalar;
-use loom_dialects::words::FloatPredicate::{Oeq, Ogt, Olt};
-use loom_dialects::words::IntPredicate::{Ne, Slt};
+use loom_dialects::{
+    Scalar,
+    words::{
+        FloatPredicate::{Oeq, Ogt, Olt},
+        IntPredicate::{Ne, Slt},
+    },
+};
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 fn small_cos(x: Real) -> Real {

@@ -3,9 +3,8 @@
 
 mod table;
 
-pub use table::MatrixUnit;
-
 use loom_dialects::{Scalar, Value, words::Role};
+use loom_processors::MatrixUnit;
 
 /// An instruction reads and writes its accumulator in one layout, so two roles share that operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +105,13 @@ impl MatrixInstruction {
     }
 }
 
+/// The instructions of a generation of hardware at one subgroup size. With no such hardware there are none.
+pub fn instructions_of(unit: Option<MatrixUnit>, subgroup_size: u32) -> Vec<MatrixInstruction> {
+    unit.map_or_else(Vec::new, |unit| {
+        table::Table(unit).instructions(subgroup_size)
+    })
+}
+
 /// Whose instructions, and so whose lane layouts, a kernel has.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layouts {
@@ -118,9 +124,9 @@ pub struct Layouts {
 
 impl Layouts {
     pub fn instructions(&self, subgroup_size: u32) -> Vec<MatrixInstruction> {
-        let of = |unit: Option<MatrixUnit>| unit.map(|it| it.instructions(subgroup_size));
-        let mut instructions = of(self.unit).unwrap_or_default();
-        if let Some(original) = of(self.written_for).filter(|_| !self.are_hidden) {
+        let mut instructions = instructions_of(self.unit, subgroup_size);
+        if self.written_for.is_some() && !self.are_hidden {
+            let original = instructions_of(self.written_for, subgroup_size);
             instructions.retain(|it| original.iter().any(|other| other.layouts == it.layouts));
         }
         instructions

@@ -2,28 +2,17 @@
 
 use super::{Format, Layout, MatrixInstruction, Position};
 use loom_dialects::Scalar;
+use loom_processors::MatrixUnit;
 
-/// A generation of matrix hardware.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum MatrixUnit {
-    /// RDNA3: every 16 lanes hold the whole of each factor.
-    Wmma11,
-    /// RDNA4.
-    Wmma12,
-    /// gfx1250.
-    Wmma125,
-    /// CDNA2 to CDNA4.
-    Mfma2,
-    Mfma3,
-    Mfma4,
-    /// NVIDIA's `mma.sync`, from sm_80 on.
-    Mma,
-}
+/// A generation of matrix hardware, whose instructions the table lists.
+#[derive(Clone, Copy)]
+pub(super) struct Table(pub MatrixUnit);
 
-impl MatrixUnit {
+impl Table {
     /// Rows of `(m, k, format, accumulator)`. AMD's results are square.
     fn shapes(self) -> Vec<(i64, i64, Format, Scalar)> {
-        use {Format::*, Scalar as S};
+        use Format::*;
+        use Scalar as S;
         let wmma = [
             (16, 16, F16, S::F32),
             (16, 16, BF16, S::F32),
@@ -50,9 +39,9 @@ impl MatrixUnit {
             (16, 32, F8, S::F32),
             (32, 16, F8, S::F32),
         ];
-        match self {
-            Self::Wmma11 => [&wmma[..], &[(16, 16, I4, S::I32)]].concat(),
-            Self::Wmma12 => {
+        match self.0 {
+            MatrixUnit::Wmma11 => [&wmma[..], &[(16, 16, I4, S::I32)]].concat(),
+            MatrixUnit::Wmma12 => {
                 let more = [
                     (16, 16, I4, S::I32),
                     (16, 32, I4, S::I32),
@@ -60,12 +49,12 @@ impl MatrixUnit {
                 ];
                 [&wmma[..], &more].concat()
             }
-            Self::Wmma125 => vec![(16, 32, F16, S::F32), (16, 32, BF16, S::F32)],
-            Self::Mfma2 => [&mfma[..], &[(16, 16, I8, S::I32), (32, 8, I8, S::I32)]].concat(),
+            MatrixUnit::Wmma125 => vec![(16, 32, F16, S::F32), (16, 32, BF16, S::F32)],
+            MatrixUnit::Mfma2 => [&mfma[..], &[(16, 16, I8, S::I32), (32, 8, I8, S::I32)]].concat(),
             // Its 8-bit floats are the FNUZ formats, which Loom has no type for.
-            Self::Mfma3 => [&mfma[..], &bytes].concat(),
-            Self::Mfma4 => [&mfma[..], &bytes, &doubled].concat(),
-            Self::Mma => vec![
+            MatrixUnit::Mfma3 => [&mfma[..], &bytes].concat(),
+            MatrixUnit::Mfma4 => [&mfma[..], &bytes, &doubled].concat(),
+            MatrixUnit::Mma => vec![
                 (16, 16, F16, S::F32),
                 (16, 16, BF16, S::F32),
                 (16, 16, F16, S::F16),
@@ -74,25 +63,11 @@ impl MatrixUnit {
         }
     }
 
-    /// What the names of its instructions start with, after AMD's `v_`.
-    pub fn mnemonic(self) -> &'static str {
-        match self {
-            Self::Wmma11 | Self::Wmma12 | Self::Wmma125 => "wmma",
-            Self::Mfma2 | Self::Mfma3 | Self::Mfma4 => "mfma",
-            Self::Mma => "mma",
-        }
-    }
-
-    /// Whether integer factors may be unsigned, and integer sums may saturate.
-    pub fn has_integer_modes(self) -> bool {
-        matches!(self, Self::Wmma11 | Self::Wmma12 | Self::Mma)
-    }
-
     pub fn instructions(self, subgroup_size: u32) -> Vec<MatrixInstruction> {
         let lanes = i64::from(subgroup_size);
         (self.shapes().into_iter())
             .filter_map(|(side, k, format, accumulator)| {
-                if self == Self::Mma {
+                if self.0 == MatrixUnit::Mma {
                     return (lanes == 32).then(|| warp_instruction(k, format, accumulator));
                 }
                 let lhs = self.factor_layout(side, k, lanes);
@@ -100,7 +75,7 @@ impl MatrixUnit {
                 let fits = (lhs.elements.len() as u32 * format.bits()).is_multiple_of(32);
                 let rhs = transposed(&lhs);
                 fits.then(|| MatrixInstruction {
-                    unit: self,
+                    unit: self.0,
                     m: side,
                     n: side,
                     k,
@@ -114,8 +89,8 @@ impl MatrixUnit {
 
     /// The left factor. The low bits of the lane give the row, and the others a run of columns.
     fn factor_layout(self, side: i64, k: i64, lanes: i64) -> Layout {
-        let (run, step) = match self {
-            Self::Wmma11 => (k, 0),
+        let (run, step) = match self.0 {
+            MatrixUnit::Wmma11 => (k, 0),
             _ => (k * side / lanes, k * side / lanes),
         };
         Layout {
@@ -127,18 +102,20 @@ impl MatrixUnit {
     /// The low bits of the lane give the column.
     fn accumulator_layout(self, side: i64, element: Scalar, lanes: i64) -> Layout {
         let (count, groups) = (side * side / lanes, lanes / side);
-        let row = |index: i64| match self {
-            Self::Wmma11 => index * groups,
-            Self::Wmma12 | Self::Wmma125 => index,
+        let row = |index: i64| match self.0 {
+            MatrixUnit::Wmma11 => index * groups,
+            MatrixUnit::Wmma12 | MatrixUnit::Wmma125 => index,
             _ => index / 4 * 4 * groups + index % 4,
         };
-        let group_steps: Vec<Position> = match self {
-            Self::Wmma11 => steps(groups, [1, 0]).collect(),
-            Self::Wmma12 | Self::Wmma125 => [[8, 0], [4, 0]][..groups.ilog2() as usize].to_vec(),
+        let group_steps: Vec<Position> = match self.0 {
+            MatrixUnit::Wmma11 => steps(groups, [1, 0]).collect(),
+            MatrixUnit::Wmma12 | MatrixUnit::Wmma125 => {
+                [[8, 0], [4, 0]][..groups.ilog2() as usize].to_vec()
+            }
             _ => steps(groups, [4, 0]).collect(),
         };
         // RDNA3 keeps a 16-bit sum in the low half of each register.
-        let padding = usize::from(self == Self::Wmma11 && element.bits() == 16);
+        let padding = usize::from(self.0 == MatrixUnit::Wmma11 && element.bits() == 16);
         Layout {
             elements: (0..count)
                 .flat_map(|index| [Some([row(index), 0]), None].into_iter().take(1 + padding))

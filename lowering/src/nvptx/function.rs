@@ -1,9 +1,11 @@
 //! The `.entry` of a kernel: its name, its parameters and its workgroup memory.
 
 use crate::{
-    emit::Emitter,
+    emit::{
+        Emitter,
+        machine::{AddressSpace, Machine, Signature},
+    },
     foreign,
-    machine::{AddressSpace, Machine, Signature},
     walk::WORKGROUP_ALIGNMENT,
 };
 use loom_dialects::{Builder, Op, Scalar, Value};

@@ -1,13 +1,15 @@
 //! The NVPTX machine: coordinates, memory spaces and synchronisation.
 
 use super::{
-    atomics, function, matrix,
+    LANES, atomics, function, matrix,
     members::{Members, vote},
     native,
 };
 use crate::{
-    emit::{Atomic, Emitter, Function},
-    machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
+    emit::{
+        Atomic, Emitter, Function,
+        machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
+    },
     matrix::{MatrixInstruction, Product},
     native::Native,
 };
@@ -16,9 +18,6 @@ use loom_dialects::{
     words::{Ordering, Scope},
 };
 use std::cell::Cell;
-
-/// Of a warp.
-pub(super) const LANES: i64 = 32;
 
 /// How far the immediate offset of an access reaches in the machine code.
 const OFFSET_REACH: i64 = 1 << 23;

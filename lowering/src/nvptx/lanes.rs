@@ -1,13 +1,14 @@
 //! Moving values between the lanes of a warp.
 
-use super::kernel::{Kernel, LANES};
+use super::{LANES, kernel::Kernel};
 use crate::{
-    emit::Emitter,
-    machine::{Coordinate, Machine, Reduction},
+    emit::{
+        Emitter,
+        machine::{Coordinate, Machine, Reduction},
+    },
     walk::{combine_numbers, map_words},
 };
-use loom_dialects::words::IntPredicate::Eq;
-use loom_dialects::{Lanewise, Scalar, Value};
+use loom_dialects::{Lanewise, Scalar, Value, words::IntPredicate::Eq};
 
 /// The operation of `redux.sync`.
 fn redux_operation(kind: Lanewise) -> Option<&'static str> {

@@ -4,15 +4,15 @@
 //! is two tiles. If the kernel cannot tell, its fragments lie as those tiles need them. If it can,
 //! they keep AMD's layouts, and shuffles fetch each word.
 
-use super::kernel::LANES;
+use super::LANES;
 use crate::{
-    emit::Emitter,
+    emit::{Emitter, machine::Coordinate},
     foreign,
-    machine::Coordinate,
-    matrix::{Format, Layout, Layouts, MatrixInstruction, MatrixUnit, Operand, Position, Product},
+    matrix::{Format, Layout, Layouts, MatrixInstruction, Operand, Position, Product},
     values,
 };
 use loom_dialects::{Literal, Scalar, Value};
+use loom_processors::MatrixUnit;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 

@@ -6,8 +6,7 @@
 //! Where all control is uniform, LLVM folds it to a constant.
 
 use crate::emit::{AccessOptions, Emitter};
-use loom_dialects::words::IntPredicate::Slt;
-use loom_dialects::{Block, Builder, Op, Scalar, Value};
+use loom_dialects::{Block, Builder, Op, Scalar, Value, words::IntPredicate::Slt};
 use rustc_hash::FxHashSet;
 use std::cell::{OnceCell, RefCell};
 

@@ -7,21 +7,22 @@ mod lanes;
 mod matrix;
 mod members;
 mod native;
-mod processors;
 
 pub use function::dynamic_workgroup_bytes;
-pub use processors::for_capability;
 
 use crate::{
     Family, Format, KernelInfo, Target,
-    backend::{Emitted, Generator, Observer, observe_end},
     foreign::LlvmTarget,
-    llvm_route::{self, Optimizer, Pipeline},
-    walk::{self, Symbols},
+    generator::{Emitted, Generator, Observer, observe_end},
+    guards::CodeGenerator,
+    llvm_route,
+    llvm_route::{Optimizer, Pipeline},
+    walk,
+    walk::Symbols,
 };
 use kernel::Kernel;
 use loom_dialects::{Attr, Ctx, Diagnostics, Op};
-use processors::{GPUS, Gpu};
+use loom_processors::nvidia::{GPUS, Gpu};
 
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
@@ -32,7 +33,10 @@ const MOST_DEPTH: u32 = 64;
 const OPTIMIZER: &str = "function(sroa,early-cse<memssa>,simplifycfg,\
     loop-mssa(loop-rotate,licm),instsimplify,early-cse,simplifycfg,adce)";
 
-pub(crate) static FAMILY: Family = Family {
+/// Of a warp.
+const LANES: i64 = 32;
+
+pub static FAMILY: Family = Family {
     name: "nvptx",
     noun: "NVIDIA processor",
     prefix: Some("sm_"),
@@ -95,7 +99,7 @@ impl Emission {
             skipped_passes: Vec::new(),
             shielded_passes: Vec::new(),
         };
-        Self(Optimizer::new(&FAMILY, llvm_target))
+        Self(Optimizer::new(CodeGenerator::Nvptx, llvm_target))
     }
 }
 
@@ -109,6 +113,7 @@ impl Generator for Emission {
         let pipeline = Pipeline {
             complete: |_| {},
             phases: &[(None, OPTIMIZER)],
+            own_passes: &[],
         };
         self.0.run(lowered, pipeline, observe)?;
         let bytes = self.0.emit(format)?;

@@ -1,14 +1,18 @@
 //! Conversions to and from floats. Each rounds once, and none calls a run-time library.
 
-use super::{Minifloat, bytes, float::working, unpack};
+use super::{Minifloat, bytes, unpack};
 use crate::{
     emit::Emitter,
     math::{Bits, Real},
     native::Native,
 };
-use loom_dialects::words::FloatPredicate::{Ogt, One, Uno};
-use loom_dialects::words::IntPredicate::Ult;
-use loom_dialects::{Flags, Scalar, Value};
+use loom_dialects::{
+    Flags, Scalar, Value,
+    words::{
+        FloatPredicate::{Ogt, One, Uno},
+        IntPredicate::Ult,
+    },
+};
 
 /// Converts between two of Loom's float types. Equal types, of any kind, give the value back.
 pub fn convert(e: &Emitter, value: Value, from: Scalar, to: Scalar) -> Value {
@@ -188,4 +192,20 @@ pub fn float_to_integer(
         },
         to,
     )
+}
+
+/// The type in which a format's plain arithmetic and comparisons are done.
+pub fn working(format: Scalar) -> Scalar {
+    match format {
+        Scalar::F16 => Scalar::F16,
+        _ => wide(format),
+    }
+}
+
+/// The type in which a format's functions are computed.
+pub fn wide(format: Scalar) -> Scalar {
+    match format {
+        Scalar::F64 => Scalar::F64,
+        _ => Scalar::F32,
+    }
 }

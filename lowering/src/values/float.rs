@@ -4,7 +4,11 @@
 //! products, quotients and square roots that is still correctly rounded, since `f32` has more than
 //! twice the precision of each of them.
 
-use super::{conversion, convert, element};
+use super::{
+    conversion,
+    conversion::{wide, working},
+    convert, element,
+};
 use crate::{
     emit::Emitter,
     math::{self, Accuracy, Bits, Real, native_lanes},
@@ -19,22 +23,6 @@ use loom_dialects::{
         IntPredicate::Slt,
     },
 };
-
-/// The type in which a format's functions are computed.
-pub fn wide(format: Scalar) -> Scalar {
-    match format {
-        Scalar::F64 => Scalar::F64,
-        _ => Scalar::F32,
-    }
-}
-
-/// The type in which a format's plain arithmetic and comparisons are done.
-pub fn working(format: Scalar) -> Scalar {
-    match format {
-        Scalar::F16 => Scalar::F16,
-        _ => wide(format),
-    }
-}
 
 pub fn lower(e: &Emitter, op: Op, kind: Lanewise, operands: &[Value]) -> Vec<Value> {
     use Lanewise::*;

@@ -5,9 +5,13 @@ use crate::{
     emit::Emitter,
     math::{Bits, Real},
 };
-use loom_dialects::words::FloatPredicate::{Olt, Uno};
-use loom_dialects::words::IntPredicate::Eq;
-use loom_dialects::{Scalar, Value};
+use loom_dialects::{
+    Scalar, Value,
+    words::{
+        FloatPredicate::{Olt, Uno},
+        IntPredicate::Eq,
+    },
+};
 
 /// Which codes are not finite numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

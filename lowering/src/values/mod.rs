@@ -20,10 +20,10 @@ pub use minifloat::Minifloat;
 pub use shape::{Extents, extents, lane_count, positions};
 pub use table::lookup;
 
-use crate::{emit::Emitter, encoding};
-use loom_dialects::words::IntPredicate::Slt;
+use crate::emit::Emitter;
 use loom_dialects::{
     Diagnostic, Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Type, Value, evaluate,
+    words::IntPredicate::Slt,
 };
 
 /// The Loom element type of a value that is not yet lowered.
@@ -41,7 +41,7 @@ fn lowered_type(e: &Emitter, source: Value) -> Type {
 ///
 /// It leaves out `ninf`, which gains nothing. Real kernels put it on a subtraction from a running
 /// maximum that starts at -inf, and LLVM would fold the first trip to poison.
-fn flagged<'a>(e: &Emitter<'a>, op: Op) -> Emitter<'a> {
+pub fn flagged<'a>(e: &Emitter<'a>, op: Op) -> Emitter<'a> {
     e.with_flags(op.flags().without(Flags::NINF))
 }
 
@@ -149,9 +149,6 @@ pub fn vector(e: &Emitter, op: Op, operands: &[Value]) -> Result<Vec<Value>, Dia
         VectorDot4i => dot::fields(e, op, operands, 8),
         VectorDot8i4 => dot::fields(e, op, operands, 4),
         VectorDot4f8 => dot::bytes(e, op, operands),
-        VectorTransform => encoding::transform(e, op, operands[0])?,
-        VectorDecode => encoding::decode(e, op, operands)?,
-        VectorEncode => encoding::encode(e, op, operands)?,
         _ => return Err(unsupported()),
     }])
 }

@@ -1,8 +1,10 @@
 //! The ops that rearrange lanes. With constant indices each is one shuffle.
 
 use crate::emit::Emitter;
-use loom_dialects::words::IntPredicate::{Eq, Ne};
-use loom_dialects::{Field, Op, Scalar, Term, Value};
+use loom_dialects::{
+    Field, Op, Scalar, Term, Value,
+    words::IntPredicate::{Eq, Ne},
+};
 use smallvec::SmallVec;
 
 pub type Extents = SmallVec<[usize; 4]>;

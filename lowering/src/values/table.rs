@@ -1,6 +1,6 @@
 //! Tables that are held in vectors.
 
-use super::{convert, element, float::wide, lane_count, shape::pick};
+use super::{conversion::wide, convert, element, lane_count, shape::pick};
 use crate::{
     emit::Emitter,
     math::{Bits, native_lanes},

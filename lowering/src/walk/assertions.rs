@@ -2,9 +2,13 @@
 
 use super::{Lowered, Outcome, Walk, index::Linear};
 use crate::{emit::Emitter, values};
-use loom_dialects::words::FloatPredicate::{Oeq, One, Ord, Une};
-use loom_dialects::words::IntPredicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
-use loom_dialects::{Field, Kind, Literal, Op, Predicate, Relation, Scalar, Term, Value};
+use loom_dialects::{
+    Field, Kind, Literal, Op, Predicate, Relation, Scalar, Term, Value,
+    words::{
+        FloatPredicate::{Oeq, One, Ord, Une},
+        IntPredicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult},
+    },
+};
 
 fn all(e: &Emitter, conditions: impl IntoIterator<Item = Value>) -> Value {
     conditions

@@ -7,9 +7,8 @@ use super::{
     memory::MOST_ALIGNMENT,
 };
 use crate::{
-    emit::{Emitter, Function},
+    emit::{Emitter, Function, machine::AddressSpace},
     foreign,
-    machine::AddressSpace,
 };
 use loom_dialects::{Builder, Field, Kind, Op, Type, Value};
 use loom_passes::{Facts, allocations::gives_storage};

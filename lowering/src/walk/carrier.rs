@@ -6,7 +6,7 @@ use super::{
     memory::{Buffer, space_of, static_strides},
     number_type,
 };
-use crate::{emit::Emitter, machine::AddressSpace};
+use crate::emit::{Emitter, machine::AddressSpace};
 use loom_dialects::{EncodingRole, Field, Kind, Op, Scalar, Ty, Type, Value};
 use loom_passes::Uniformity;
 use rustc_hash::FxHashSet;

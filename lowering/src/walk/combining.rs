@@ -1,7 +1,10 @@
 //! Reductions and scans among the lanes of a subgroup.
 
-use super::{Walk, collective::by_turns};
-use crate::{emit::Emitter, machine::Reduction, values};
+use super::Walk;
+use crate::{
+    emit::{Emitter, machine::Reduction},
+    values,
+};
 use loom_dialects::{
     Lanewise, Literal, Op, Scalar, Value,
     words::{
@@ -222,4 +225,42 @@ impl Walk<'_> {
         }
         prefix
     }
+}
+
+/// Shows the `value` of each active lane in turn to all of them. `fold` takes the lane's number, its
+/// value, and the result so far.
+pub fn by_turns(
+    e: &Emitter,
+    value: Value,
+    start: Value,
+    fold: impl FnOnce(&Emitter, Value, Value, Value) -> Value,
+) -> Value {
+    let active = e.machine().ballot(e, e.bool(true));
+    e.repeat(&[active, start], |e, carried| {
+        let lane = e.trunci(e.cttz(carried[0]), Scalar::I32);
+        let offered = map_words(e, value, |word| e.machine().broadcast(e, word, lane));
+        let rest = e.andi(carried[0], e.subi(carried[0], e.i64(1)));
+        (
+            e.cmpi(Ne, rest, e.i64(0)),
+            vec![rest, fold(e, lane, offered, carried[1])],
+        )
+    })[1]
+}
+
+/// Sends any lowered number through `through`, one 32-bit word at a time.
+pub fn map_words(e: &Emitter, value: Value, mut through: impl FnMut(Value) -> Value) -> Value {
+    let (ty, element) = (value.mlir_type(), e.element(value));
+    let bits = e.lanes(value).unwrap_or(1) * element.bits() as usize;
+    if element != Scalar::I1 && bits.is_multiple_of(32) {
+        let words = e.bitcast(
+            value,
+            e.shaped_ty((bits > 32).then_some(bits / 32), Scalar::I32),
+        );
+        return e.bitcast(e.map_lanes(&[words], |word| through(word[0])), ty);
+    }
+    let integer = Scalar::integer(element.bits()).expect("every width has an integer type");
+    e.map_lanes(&[value], |lane| {
+        let word = through(e.extui(e.reinterpret(lane[0], integer), Scalar::I32));
+        e.reinterpret(e.trunci(word, integer), element)
+    })
 }

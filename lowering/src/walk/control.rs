@@ -6,8 +6,10 @@ use super::{
     index::{Interval, Linear},
 };
 use crate::emit::Emitter;
-use loom_dialects::words::IntPredicate::{Eq, Slt};
-use loom_dialects::{Block, Field, Kind, Op, Value};
+use loom_dialects::{
+    Block, Field, Kind, Op, Value,
+    words::IntPredicate::{Eq, Slt},
+};
 
 /// The counter of a lowered loop, which runs over signed integers.
 struct Counter {

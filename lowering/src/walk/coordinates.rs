@@ -4,7 +4,7 @@ use super::{
     Lowered, Outcome, Walk,
     index::{Interval, Linear},
 };
-use crate::{emit::Emitter, machine::Coordinate};
+use crate::emit::{Emitter, machine::Coordinate};
 use loom_dialects::{Kind, Op, words::Axis};
 
 impl Walk<'_> {

@@ -2,10 +2,8 @@
 
 use super::{Outcome, Walk, element_of, index::Linear, lanes_of, memory::View, unsupported};
 use crate::{
-    emit::Emitter,
-    machine::Coordinate,
-    matrix::{Format, Layout, MatrixInstruction, Operand, Position, Product},
-    target::processor_names,
+    emit::{Emitter, machine::Coordinate},
+    matrix::{Format, Layout, MatrixInstruction, Operand, Position, Product, instructions_of},
     values,
 };
 use loom_dialects::{AttrValue, Diagnostic, Field, Flags, Op, Scalar, Value, words::Role};
@@ -111,7 +109,7 @@ impl Walk<'_> {
     ) -> Diagnostic {
         let (name, lanes) = (self.kernel.processor.name, self.kernel.subgroup_size());
         let own = self.kernel.machine.signature().layouts.unit;
-        if own.is_some_and(|unit| unit.instructions(lanes).iter().any(&wanted)) {
+        if instructions_of(own, lanes).iter().any(&wanted) {
             return op.error(format!(
                 "`{}`: the kernel depends on the lane layouts of the target that it is pinned to, \
                  and on {name} a {what} has another",
@@ -120,11 +118,8 @@ impl Walk<'_> {
         }
         let mut message = format!("`{}`: {name} in wave{lanes} has no {what}", op.name());
         for size in [32, 64] {
-            let others = processor_names(|it| {
-                let instructions = it
-                    .matrix
-                    .map(|unit| unit.instructions(size))
-                    .unwrap_or_default();
+            let others = loom_processors::names(|it| {
+                let instructions = instructions_of(it.matrix, size);
                 it.subgroup_sizes.contains(&size) && instructions.iter().any(&wanted)
             });
             if !others.is_empty() {

@@ -2,21 +2,17 @@
 //! storage that outlives them, keep any value in a global, and may recurse.
 
 use super::{
-    Lowered, Outcome, Walk, carrier::Carrier, index::Interval, kernel::KernelState, memory::Buffer,
-    unsupported,
+    KernelState, Lowered, Outcome, Prototypes, Walk, carrier::Carrier, index::Interval,
+    memory::Buffer, unsupported,
 };
 use crate::{
-    cpu::{Passed, Prototype, convention},
-    emit::{AccessOptions, Emitter, Function},
+    c_abi,
+    c_abi::{Passed, Prototype},
+    emit::{AccessOptions, Emitter, Function, machine::AddressSpace},
     foreign,
-    machine::AddressSpace,
 };
-use loom_dialects::{Block, Builder, Dialect, Field, Kind, Op, Scalar, Text, Value, words::Space};
+use loom_dialects::{Block, Builder, Dialect, Field, Kind, Op, Scalar, Value, words::Space};
 use loom_passes::Facts;
-use rustc_hash::FxHashMap;
-
-/// The functions that host code may call, by their names in the source.
-pub type Prototypes = FxHashMap<Text, Prototype>;
 
 /// Lowers `body`, a block of the symbol `source`, into the function that `entry` starts. The first
 /// operands of its terminator are the results.
@@ -114,7 +110,7 @@ impl Walk<'_> {
         length: &super::Linear,
         alignment: u64,
     ) -> Buffer {
-        let base = convention::allocate(e, self.integers.wide(e, length), alignment);
+        let base = c_abi::allocate(e, self.integers.wide(e, length), alignment);
         Buffer {
             alignment,
             length: Some(length.clone()),
@@ -159,8 +155,8 @@ impl Walk<'_> {
         // The global may now hold any of the call's allocations, so its caller must free none.
         if matches!(self.lowered(value), Lowered::Buffer(_) | Lowered::View(_)) {
             e.store(
-                convention::null(e),
-                convention::storage(e),
+                c_abi::null(e),
+                c_abi::storage(e),
                 &AccessOptions::aligned(8),
             );
         }

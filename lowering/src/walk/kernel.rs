@@ -1,167 +1,23 @@
-//! What the functions of one kernel share, and the kernel's own entry and exit.
+//! A kernel's own entry and exit.
 
 use super::{
-    Lowered, Outcome, Prototypes, Walk,
-    calls::Callee,
+    KernelState, Lowered, Outcome, Symbols, Walk, from_low_bits,
     index::Interval,
     layouts,
     memory::{Buffer, overlay},
     sanitize,
 };
 use crate::{
-    KernelInfo, Processor, abi,
-    emit::{Emitter, Function},
-    machine::{AddressSpace, Machine, Signature},
-    matrix::MatrixInstruction,
+    KernelInfo, abi,
+    emit::{
+        Emitter, Function,
+        machine::{AddressSpace, Machine, Signature},
+    },
 };
-use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar, Text, Value};
+use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Kind, Op, Scalar};
 use loom_passes::{Entry, Facts, allocations::carries_storage, sanitizer_of};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::{Cell, OnceCell, RefCell};
-
-/// The alignment of the start of workgroup memory.
-pub const WORKGROUP_ALIGNMENT: u64 = 256;
-
-/// The symbols of the source module, and those of the lowered one that kernels share.
-pub struct Symbols {
-    pub source: FxHashMap<Text, Op>,
-    pub lowered: Builder,
-    pub globals: RefCell<FxHashMap<Op, String>>,
-}
-
-impl Symbols {
-    /// Also loads the dialects that lowering makes.
-    pub fn new(module: Op, lowered: Op) -> Self {
-        let ctx = module.ctx();
-        for dialect in ["arith", "cf", "llvm", "math", "rocdl", "scf", "vector"] {
-            ctx.load_dialect(dialect);
-        }
-        Self {
-            source: module
-                .body()
-                .ops()
-                .filter_map(|op| Some((op.symbol_name()?, op)))
-                .collect(),
-            lowered: Builder::at_end(lowered.body(), ctx.unknown_loc()),
-            globals: RefCell::default(),
-        }
-    }
-
-    /// The function with a body that has this name.
-    pub fn function(&self, name: &str) -> Option<Op> {
-        (self.source.get(name).copied()).filter(|it| it.is(Kind::FuncDef))
-    }
-}
-
-pub struct KernelState<'a> {
-    /// Set for the functions that run on the host, and in no kernel.
-    pub host: Option<&'a Prototypes>,
-    pub symbols: &'a Symbols,
-    pub machine: &'a dyn Machine,
-    pub processor: &'static Processor,
-    pub entry: Entry,
-    /// The end of the workgroup memory that is laid out so far.
-    workgroup_bytes: Cell<u64>,
-    /// The offset of each allocation that has its place before the walk.
-    planned: FxHashMap<Op, u64>,
-    /// The op that first took workgroup memory past the processor's limit.
-    overflowing: Cell<Option<Op>>,
-    matrix_instructions: OnceCell<Vec<MatrixInstruction>>,
-    pub private_bytes: Cell<u64>,
-    /// Whether a loop carries an allocation, so that pointers travel with a [`Buffer::tag`].
-    pub tags_pointers: bool,
-    last_tag: Cell<i64>,
-    pub callees: RefCell<Vec<Callee>>,
-    /// The functions whose bodies are being lowered.
-    pub active: RefCell<Vec<Op>>,
-}
-
-impl<'a> KernelState<'a> {
-    pub fn new(
-        symbols: &'a Symbols,
-        machine: &'a dyn Machine,
-        processor: &'static Processor,
-        entry: Entry,
-    ) -> Self {
-        Self {
-            host: None,
-            symbols,
-            machine,
-            processor,
-            entry,
-            workgroup_bytes: Cell::new(0),
-            planned: FxHashMap::default(),
-            overflowing: Cell::new(None),
-            matrix_instructions: OnceCell::new(),
-            private_bytes: Cell::new(0),
-            tags_pointers: false,
-            last_tag: Cell::new(0),
-            callees: RefCell::default(),
-            active: RefCell::default(),
-        }
-    }
-
-    fn plan_allocations(&mut self, kernel: Op, facts: &Facts) {
-        self.tags_pointers = carries_storage(kernel, &|name| self.symbols.function(name));
-        for placed in overlay(kernel, facts) {
-            self.planned.insert(
-                placed.op,
-                self.occupy(placed.op, placed.offset, placed.bytes),
-            );
-        }
-    }
-
-    /// The offset of workgroup memory for `op`.
-    pub fn reserve(&self, op: Op, bytes: u64, alignment: u64) -> u64 {
-        self.planned.get(&op).copied().unwrap_or_else(|| {
-            let start = self
-                .workgroup_bytes
-                .get()
-                .checked_next_multiple_of(alignment);
-            self.occupy(op, start.unwrap_or(u64::MAX), bytes)
-        })
-    }
-
-    /// Returns `start`, or 0 past the limit: the walk goes on, to find the whole size.
-    fn occupy(&self, op: Op, start: u64, bytes: u64) -> u64 {
-        self.workgroup_bytes
-            .update(|end| end.max(start.saturating_add(bytes)));
-        if self.workgroup_bytes.get() > self.processor.workgroup_bytes {
-            self.overflowing.set(self.overflowing.get().or(Some(op)));
-            return 0;
-        }
-        start
-    }
-
-    pub fn has_workgroup_memory(&self) -> bool {
-        self.workgroup_bytes.get() > 0
-    }
-
-    /// The first of `count` tags that are not in use.
-    pub fn new_tags(&self, count: u64) -> i64 {
-        self.last_tag.replace(self.last_tag.get() + count as i64) + 1
-    }
-
-    pub fn matrix_instructions(&self) -> &[MatrixInstruction] {
-        self.matrix_instructions
-            .get_or_init(|| self.machine.matrix_instructions())
-    }
-
-    pub fn subgroup_size(&self) -> u32 {
-        self.entry.subgroup_size
-    }
-
-    /// The invocations in a workgroup, unless the launch decides them.
-    pub fn workgroup_size(&self) -> Option<u32> {
-        Some(self.entry.fixed_workgroup_size()?.iter().product())
-    }
-
-    /// Whether no subgroup has a lane without an invocation.
-    pub fn has_full_subgroups(&self) -> bool {
-        self.workgroup_size()
-            .is_some_and(|size| size.is_multiple_of(self.subgroup_size()))
-    }
-}
+use loom_processors::Processor;
+use rustc_hash::FxHashSet;
 
 /// Lowers every `kernel.def` of `module` into the lowered one, each on a machine of its own.
 pub fn lower_kernels(
@@ -226,7 +82,10 @@ fn lower_kernel(
     };
     let machine = machine_for(signature.clone());
     let mut state = KernelState::new(symbols, &*machine, processor, entry);
-    state.plan_allocations(kernel, &facts);
+    state.tags_pointers = carries_storage(kernel, &|name| symbols.function(name));
+    for placed in overlay(kernel, &facts) {
+        state.plan(placed.op, placed.offset, placed.bytes);
+    }
 
     let function = machine.open_kernel(symbols.lowered.with_loc(kernel.loc()));
     let block = function
@@ -331,9 +190,4 @@ impl Walk<'_> {
         }
         Ok(())
     }
-}
-
-pub fn from_low_bits(e: &Emitter, bits: Value, scalar: Scalar) -> Value {
-    let integer = Scalar::integer(scalar.bits()).expect("every width has an integer type");
-    e.reinterpret(e.trunci(bits, integer), scalar)
 }

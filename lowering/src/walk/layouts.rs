@@ -5,13 +5,10 @@ use super::{
     fragment::{format_of, role_of},
     lanes_of,
 };
-use crate::{
-    Processor,
-    matrix::{Layouts, MatrixInstruction, MatrixUnit, Operand, Position},
-    target::processors,
-};
+use crate::matrix::{Layouts, MatrixInstruction, Operand, Position, instructions_of};
 use loom_dialects::{Field, Kind, Op, Value, words::Role};
 use loom_passes::{Facts, Uniformity, is_inserted_check};
+use loom_processors::{MatrixUnit, Processor};
 
 /// The unit that most programs are written for, whether or not they say so.
 const USUAL_UNIT: MatrixUnit = MatrixUnit::Wmma11;
@@ -27,7 +24,7 @@ pub fn choose(
     let written_for = pinned
         .filter(|name| *name != processor.name && !processor.satisfies.contains(&name.as_str()))
         .and_then(|name| {
-            processors()
+            loom_processors::all()
                 .find(|it| it.name == name && !it.borrows_layouts)?
                 .matrix
         });
@@ -81,12 +78,12 @@ fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Opt
             }
     };
     let misfits = |unit: &MatrixUnit| {
-        let instructions = unit.instructions(lanes);
+        let instructions = instructions_of(Some(*unit), lanes);
         let lacks = |fragment: &&_| !instructions.iter().any(|it| holds(it, fragment));
         fragments.iter().filter(lacks).count()
     };
     fragments.first()?;
-    let others = processors().filter(|it| it.subgroup_sizes.contains(&lanes));
+    let others = loom_processors::all().filter(|it| it.subgroup_sizes.contains(&lanes));
     let mut units = vec![USUAL_UNIT];
     units.extend(others.filter_map(|it| it.matrix));
     units.dedup();

@@ -6,11 +6,11 @@
 
 use super::{Outcome, Walk, number_type};
 use crate::{
-    amdgpu::contract_refusal,
     emit::Emitter,
     matrix::{Format, Operand, Product},
 };
 use loom_dialects::{Field, Kind, Op, Scalar, Term, Ty, Type, Value};
+use loom_processors::amd::contract_refusal;
 use rustc_hash::FxHashMap;
 
 fn words(e: &Emitter, register: Value) -> usize {

@@ -19,14 +19,20 @@ mod low;
 mod memory;
 mod repack;
 mod sanitize;
+mod state;
+mod symbols;
 mod workgroup;
 
-pub use collective::map_words;
-pub use combining::{combine_numbers, identity};
-pub use host::{Prototypes, lower_host_function};
-pub use kernel::{KernelState, Symbols, WORKGROUP_ALIGNMENT, lower_kernels};
+pub use combining::{combine_numbers, identity, map_words};
+pub use host::lower_host_function;
+pub use kernel::lower_kernels;
+pub use state::{KernelState, Prototypes};
+pub use symbols::Symbols;
 
-use crate::{emit::Emitter, machine::Coordinate, values};
+use crate::{
+    emit::{Emitter, machine::Coordinate},
+    encoding, values,
+};
 use index::{Integers, Linear};
 use loom_dialects::{
     Block, Diagnostic, Dialect, Field, Kind, Literal, Op, Scalar, Trait, Ty, Type, Value,
@@ -34,6 +40,9 @@ use loom_dialects::{
 use loom_passes::Facts;
 use memory::{Buffer, View};
 use rustc_hash::FxHashMap;
+
+/// The alignment of the start of workgroup memory.
+pub const WORKGROUP_ALIGNMENT: u64 = 256;
 
 type Outcome<T = ()> = Result<T, Diagnostic>;
 
@@ -87,6 +96,11 @@ fn number_type(e: &Emitter, ty: &Ty) -> Type {
 
 fn element_of(value: Value) -> Scalar {
     value.ty().element().expect("the value has elements")
+}
+
+fn from_low_bits(e: &Emitter, bits: Value, scalar: Scalar) -> Value {
+    let integer = Scalar::integer(scalar.bits()).expect("every width has an integer type");
+    e.reinterpret(e.trunci(bits, integer), scalar)
 }
 
 fn unsupported(op: Op, why: &str) -> Diagnostic {
@@ -209,6 +223,9 @@ impl<'a> Walk<'a> {
             VectorFragmentLoad | VectorFragmentStore => return self.fragment_access(e, op),
             VectorFragmentRepack => return self.repack(e, op),
             VectorMma => return self.mma(e, op),
+            VectorTransform | VectorDecode | VectorEncode => {
+                return self.computed(e, op, encoding::lower);
+            }
             _ if op.optional(Field::View).is_some() => return self.access(e, op),
             _ => return self.op_by_dialect(e, op, kind),
         }

@@ -7,8 +7,10 @@ use super::{
     memory::View,
 };
 use crate::{
-    emit::Emitter,
-    machine::{AddressSpace, Coordinate},
+    emit::{
+        Emitter,
+        machine::{AddressSpace, Coordinate},
+    },
     matrix::{Layout, Position},
 };
 use loom_dialects::{

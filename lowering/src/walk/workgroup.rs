@@ -8,8 +8,8 @@ use super::{
     index::{Interval, Linear},
     memory::View,
 };
-use crate::{
-    emit::Emitter,
+use crate::emit::{
+    Emitter,
     machine::{AddressSpace, Coordinate},
 };
 use loom_dialects::{

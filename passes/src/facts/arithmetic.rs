@@ -6,15 +6,17 @@
 use super::{
     Facts,
     fact::{Fact, marks},
+    interval::Interval,
     prove::{at_least, at_most},
-    range::{Range, Wide, gcd, power_of_two_in, product_divisor},
+    range::{Range, power_of_two_in, product_divisor},
 };
 use loom_dialects::{Flags, Lanewise, Literal, Scalar, evaluate::Operation};
+use num_integer::gcd;
 use smallvec::SmallVec;
 
 /// A result before it is fitted to its type.
 struct Exact {
-    range: Wide,
+    range: Interval,
     divisor: u64,
 }
 
@@ -43,7 +45,7 @@ impl Exact {
     /// The fact of the result, and whether the result is sure to be the exact one.
     fn fit(self, scalar: Scalar, may_wrap: bool) -> (Fact, bool) {
         let limits = Range::of_type(scalar);
-        if !may_wrap || self.range.is_within(limits) {
+        if !may_wrap || self.range.within(limits.wide()) {
             let fact = Fact::within(self.range.clamped(limits));
             return (fact.divided_by(self.divisor), true);
         }
@@ -60,8 +62,8 @@ fn unsigned(fact: &Fact, scalar: Scalar) -> Exact {
     let modulus = 1i128 << scalar.bits();
     let range = match fact.range {
         range if range.low >= 0 => return Exact::of(fact),
-        range if range.high < 0 => range.wide().plus(Wide::new(modulus, modulus)),
-        _ => Wide::new(0, modulus - 1),
+        range if range.high < 0 => range.wide().plus(Interval::new(modulus, modulus)),
+        _ => Interval::new(0, modulus - 1),
     };
     let divisor = power_of_two_in(fact.divisor);
     Exact { range, divisor }
@@ -117,7 +119,7 @@ impl Facts {
             Shli => {
                 let counts = counts()?;
                 let factor = Exact {
-                    range: Wide::new(1 << counts.low, 1 << counts.high),
+                    range: Interval::new(1 << counts.low, 1 << counts.high),
                     divisor: 1 << counts.low.min(62),
                 };
                 let may_wrap = !op.flags.has(Flags::NSW);
@@ -178,8 +180,8 @@ impl Facts {
             }
             Absi if a.range.is_non_negative() => a.clone(),
             Absi => {
-                let Wide { low, high } = a.range.wide();
-                let (range, divisor) = (Wide::new(0, high.max(-low)), a.divisor);
+                let Interval { low, high } = a.range.wide();
+                let (range, divisor) = (Interval::new(0, high.max(-low)), a.divisor);
                 Exact { range, divisor }.fit(result, true).0
             }
             Signi => Fact::within(Range::new(a.range.low.signum(), a.range.high.signum())),
@@ -187,7 +189,7 @@ impl Facts {
             Extractu | Extracts => {
                 let size = 1i128.checked_shl(op.field.1).filter(|_| op.field.1 <= 64)?;
                 let low = if lanewise == Extracts { -size / 2 } else { 0 };
-                let range = Wide::new(low, low + size - 1);
+                let range = Interval::new(low, low + size - 1);
                 Exact { range, divisor: 1 }.fit(result, true).0
             }
             Extui | IndexCast if lanewise == Extui || result == Scalar::Offset => match scalar {
@@ -237,7 +239,7 @@ impl Facts {
     }
 
     /// Records that `fact` is of a value that lies `by` above `base`.
-    pub(super) fn relate(&self, fact: &mut Fact, base: &Fact, by: Wide) {
+    pub(super) fn relate(&self, fact: &mut Fact, base: &Fact, by: Interval) {
         if base.constant().is_some() {
             return;
         }
@@ -279,11 +281,13 @@ impl Facts {
         if is_natural && self.difference(a, b).high < 0 {
             return Some(a.clone());
         }
-        let Wide { low, high } = dividend.range;
+        let Interval { low, high } = dividend.range;
         let modulus = divisor.range.high;
         let range = match b.constant() {
-            Some(_) if low / modulus == high / modulus => Wide::new(low % modulus, high % modulus),
-            _ => Wide::new(0, high.min(modulus - 1)),
+            Some(_) if low / modulus == high / modulus => {
+                Interval::new(low % modulus, high % modulus)
+            }
+            _ => Interval::new(0, high.min(modulus - 1)),
         };
         let divisor = gcd(dividend.divisor, divisor.divisor);
         let mut remainder = Exact { range, divisor }.fit(scalar, true).0;

@@ -3,8 +3,9 @@
 use super::{
     Facts, element_of,
     fact::{Detail, Fact, marks},
+    interval::Interval,
     prove::{at_least, at_most, comparison_of, subject_type},
-    range::{Range, Wide},
+    range::Range,
 };
 use loom_dialects::{
     Field, Kind, Lanewise, Predicate, Relation, Scalar, Term, Value, words::IntPredicate,
@@ -19,7 +20,7 @@ impl Facts {
     fn constrained(&self, mut subject: Fact, comparison: IntPredicate, other: &Fact) -> Fact {
         use IntPredicate::*;
         let gap = match comparison {
-            Eq => Wide::exactly(0),
+            Eq => Interval::exactly(0),
             Ne => return excluding(subject, other),
             Slt => at_most(-1),
             Sle => at_most(0),
@@ -32,7 +33,7 @@ impl Facts {
             }
             Ugt | Uge if subject.range.is_non_negative() => {
                 let floor = i128::from(comparison == Ugt);
-                let least = Wide::new(floor, i64::MAX.into()).clamped(Range::FULL);
+                let least = Interval::new(floor, i64::MAX.into()).clamped(Range::FULL);
                 subject.range = subject.range.narrowed(least);
                 at_least(floor)
             }
@@ -139,9 +140,9 @@ impl Facts {
     fn learn_fact(&mut self, value: Value, narrower: Fact) {
         if let Some((anchor, offset)) = narrower.anchor {
             let mut fact = self.fact(anchor);
-            let back = Wide::exactly(offset).negated();
+            let back = Interval::exactly(offset).negated();
             let shifted = narrower.range.wide().plus(back);
-            fact.range = fact.range.wide().and(shifted).clamped(fact.range);
+            fact.range = fact.range.wide().meet(shifted).clamped(fact.range);
             for bound in narrower.bounds.iter().filter(|it| it.other != anchor) {
                 fact.add_bound(bound.shifted(back));
             }

@@ -3,13 +3,15 @@
 use super::{
     Facts, element_of,
     fact::{Detail, Fact, Memory, Uniformity},
+    interval::Interval,
     prove::{at_least, at_most},
-    range::{LARGEST_DIVISOR, Range, Wide, gcd},
+    range::{LARGEST_DIVISOR, Range},
 };
 use loom_dialects::{
     Block, Field, Kind, Lanewise, Op, Ty, Value,
     words::{Role, Space},
 };
+use num_integer::gcd;
 
 /// How often a counted loop runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,11 +76,11 @@ impl Facts {
     pub(crate) fn induction(&self, op: Op) -> Fact {
         let [lower, upper, step] = [0, 1, 2].map(|index| self.copy_of(op.operand(index)));
         let trips = self.trips(op.operand(0), op.operand(1), op.operand(2));
-        let steps = Wide::new(0, i128::from(trips.most.max(1)) - 1);
+        let steps = Interval::new(0, i128::from(trips.most.max(1)) - 1);
         let travel = steps.times(step.range.narrowed(Range::new(1, i64::MAX)).wide());
         let last = (lower.range.wide().plus(travel).high).min(i128::from(upper.range.high) - 1);
         let low = i128::from(lower.range.low);
-        let mut fact = Fact::within(Wide::new(low, last.max(low)).clamped(Range::FULL))
+        let mut fact = Fact::within(Interval::new(low, last.max(low)).clamped(Range::FULL))
             .with_uniformity(lower.uniformity.max(step.uniformity))
             .divided_by(gcd(lower.divisor, step.divisor));
         self.relate(&mut fact, &lower, at_least(0));
@@ -112,18 +114,18 @@ impl Facts {
     }
 
     /// What `value - carried` may be, modulo the width, if `value` is built by adding to it.
-    pub(super) fn increment(&self, value: Value, carried: Value) -> Option<Wide> {
+    pub(super) fn increment(&self, value: Value, carried: Value) -> Option<Interval> {
         self.increment_within(value, carried, INCREMENT_DEPTH)
     }
 
-    fn increment_within(&self, value: Value, carried: Value, depth: usize) -> Option<Wide> {
+    fn increment_within(&self, value: Value, carried: Value, depth: usize) -> Option<Interval> {
         if value == carried {
-            return Some(Wide::exactly(0));
+            return Some(Interval::exactly(0));
         }
         let op = value.defining_op().filter(|_| depth > 0)?;
         let of = |value| self.increment_within(value, carried, depth - 1);
         let range = |index| self.range(op.operand(index)).wide();
-        let either = |a: Wide, b: Wide| Wide::new(a.low.min(b.low), a.high.max(b.high));
+        let either = |a: Interval, b: Interval| Interval::new(a.low.min(b.low), a.high.max(b.high));
         match (op.lanewise(), op.kind()?) {
             (Some(Lanewise::Addi), _) => (of(op.operand(0)).map(|it| it.plus(range(1))))
                 .or_else(|| Some(of(op.operand(1))?.plus(range(0)))),

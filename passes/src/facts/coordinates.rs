@@ -1,10 +1,6 @@
 //! The facts of a kernel's coordinates.
 
-use super::{
-    Facts, Uniformity,
-    fact::Fact,
-    range::{Range, Wide},
-};
+use super::{Facts, Uniformity, fact::Fact, interval::Interval, range::Range};
 use crate::Entry;
 use loom_dialects::{
     Kind, Op, Value,
@@ -44,7 +40,7 @@ impl From<Entry> for Geometry {
 }
 
 fn product(extents: &[Range]) -> Range {
-    let product = (extents.iter()).fold(Wide::exactly(1), |all, it| all.times(it.wide()));
+    let product = (extents.iter()).fold(Interval::exactly(1), |all, it| all.times(it.wide()));
     product.clamped(Range::FULL)
 }
 

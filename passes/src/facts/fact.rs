@@ -1,10 +1,11 @@
 //! What is known about one value.
 
-use super::range::{LARGEST_DIVISOR, Range, gcd, lcm};
+use super::range::{LARGEST_DIVISOR, Range, lcm};
 use loom_dialects::{
     Attr, Op, Scalar, Value,
     words::{Role, Space},
 };
+use num_integer::gcd;
 use smallvec::SmallVec;
 
 /// Which invocations agree on a value, among those that execute its definition together.

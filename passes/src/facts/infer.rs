@@ -3,13 +3,15 @@
 use super::{
     Facts, element_of,
     fact::{Detail, Fact, Fragment, Memory, Uniformity, marks},
-    range::{LARGEST_DIVISOR, Range, Wide, gcd, power_of_two_in},
+    interval::Interval,
+    range::{LARGEST_DIVISOR, Range, power_of_two_in},
 };
 use loom_dialects::{
     AttrValue, Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Term, Trait, Value,
     evaluate::{self, Operation},
     words::{Role, Space},
 };
+use num_integer::gcd;
 use smallvec::SmallVec;
 
 impl Fact {
@@ -286,12 +288,12 @@ impl Facts {
     }
 
     /// The lanes of `base + i * step`, unless they may wrap.
-    fn progression(&self, base: Value, step: Value, vector: Value) -> Option<(Wide, Wide)> {
+    fn progression(&self, base: Value, step: Value, vector: Value) -> Option<(Interval, Interval)> {
         let last = vector.ty().as_vector()?.count()?.max(1) - 1;
         let distance = self.range(step).wide().times(Range::new(0, last).wide());
         let lanes = self.range(base).wide().plus(distance);
         let scalar = element_of(base)?;
-        (scalar == Scalar::Index || lanes.is_within(Range::of_type(scalar)))
+        (scalar == Scalar::Index || lanes.within(Range::of_type(scalar).wide()))
             .then_some((lanes, distance))
     }
 
@@ -359,7 +361,7 @@ impl Facts {
                 let (lower, upper) = (op.operand(0), op.operand(1));
                 let distance = self.progression(lower, op.operand(2), result)?.1;
                 let beyond = self.difference(&self.copy_of(lower), &self.copy_of(upper));
-                let Wide { low, high } = beyond.plus(distance);
+                let Interval { low, high } = beyond.plus(distance);
                 Fact::within(Range::new((high < 0).into(), (low < 0).into()))
                     .with_uniformity(uniformity)
             }

@@ -10,6 +10,7 @@ mod control;
 mod coordinates;
 mod fact;
 mod infer;
+mod interval;
 mod prove;
 mod range;
 mod table;
@@ -19,13 +20,13 @@ mod words;
 pub(crate) use coordinates::Geometry;
 pub(crate) use fact::{Detail, Fact};
 pub use fact::{Fragment, Memory, Uniformity};
+pub use interval::Interval;
 pub(crate) use prove::Proof;
 pub use range::Range;
 pub(crate) use walk::Yielded;
 
 use crate::Entry;
 use loom_dialects::{Attr, Block, Op, Scalar, Term, Text, Ty, Value};
-use range::Wide;
 use rustc_hash::FxHashMap;
 
 /// The facts about the values in one symbol, such as a kernel.
@@ -217,8 +218,8 @@ impl From<Term> for Operand {
 
 /// The part of `range` that `anchor + offset` allows.
 fn shifted_into(range: Range, anchor: Range, offset: i64) -> Range {
-    let shifted = anchor.wide().plus(Wide::exactly(offset));
-    range.wide().and(shifted).clamped(range)
+    let shifted = anchor.wide().plus(Interval::exactly(offset));
+    range.wide().meet(shifted).clamped(range)
 }
 
 /// The type of a scalar, or of the lanes of a vector.

@@ -3,9 +3,11 @@
 use super::{
     Facts, element_of,
     fact::{Bound, Fact, marks},
-    range::{Range, Wide, gcd},
+    interval::Interval,
+    range::Range,
 };
 use loom_dialects::{Predicate, Relation, Scalar, Term, words::IntPredicate};
+use num_integer::gcd;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Proof {
@@ -43,17 +45,17 @@ const FAR: i128 = 1 << 100;
 
 impl Bound {
     /// The gap, with its open ends out of reach.
-    pub(super) fn wide_gap(self) -> Wide {
+    pub(super) fn wide_gap(self) -> Interval {
         let widen = |end: i64| match end {
             i64::MIN => -FAR,
             i64::MAX => FAR,
             _ => end.into(),
         };
-        Wide::new(widen(self.gap.low), widen(self.gap.high))
+        Interval::new(widen(self.gap.low), widen(self.gap.high))
     }
 
     /// The bound on a value that lies `by` above the one that this bound is on.
-    pub(super) fn shifted(self, by: Wide) -> Self {
+    pub(super) fn shifted(self, by: Interval) -> Self {
         let exact = self.wide_gap().plus(by);
         let end = |end: i128, open: i64| match i64::try_from(end) {
             Ok(end) if end != i64::MIN && end != i64::MAX => end,
@@ -64,12 +66,12 @@ impl Bound {
     }
 }
 
-pub(super) fn at_most(limit: i128) -> Wide {
-    Wide::new(-FAR, limit)
+pub(super) fn at_most(limit: i128) -> Interval {
+    Interval::new(-FAR, limit)
 }
 
-pub(super) fn at_least(limit: i128) -> Wide {
-    Wide::new(limit, FAR)
+pub(super) fn at_least(limit: i128) -> Interval {
+    Interval::new(limit, FAR)
 }
 
 /// The comparison that a relation makes, if it is one.
@@ -102,17 +104,17 @@ impl Facts {
         let anchor = fact.anchor.filter(|_| !self.replaced.is_empty());
         let inherited = anchor.into_iter().flat_map(|(anchor, offset)| {
             let bounds = self.known.get(&anchor).map_or(&[][..], |it| &it.bounds);
-            (bounds.iter()).map(move |bound| bound.shifted(Wide::exactly(offset)))
+            (bounds.iter()).map(move |bound| bound.shifted(Interval::exactly(offset)))
         });
         inherited.chain(fact.relations())
     }
 
     /// The values that `a - b` may have, with no wrapping.
-    pub(crate) fn difference(&self, a: &Fact, b: &Fact) -> Wide {
+    pub(crate) fn difference(&self, a: &Fact, b: &Fact) -> Interval {
         let mut difference = a.range.wide().minus(b.range.wide());
         for ours in self.relations(a) {
             for theirs in self.relations(b).filter(|it| it.other == ours.other) {
-                difference = difference.and(ours.wide_gap().minus(theirs.wide_gap()));
+                difference = difference.meet(ours.wide_gap().minus(theirs.wide_gap()));
             }
         }
         difference.aligned(gcd(a.divisor, b.divisor))
@@ -132,7 +134,7 @@ impl Facts {
             };
             return (is_below.map(|it| it == matches!(comparison, Ult | Ule))).into();
         }
-        let Wide { low, high } = self.difference(a, b);
+        let Interval { low, high } = self.difference(a, b);
         match comparison {
             Eq => {
                 let excludes = |fact: &Fact, other: &Fact| match other.constant() {
@@ -167,7 +169,7 @@ impl Facts {
             Relation::MultipleOf => match argument(1).constant().map(i64::unsigned_abs) {
                 Some(0) => self.compare(IntPredicate::Eq, &subject, &Fact::exactly(0)),
                 Some(divisor) => {
-                    let Wide { low, high } = subject.range.wide();
+                    let Interval { low, high } = subject.range.wide();
                     let has_none = high - high.rem_euclid(divisor.into()) < low;
                     Proof::new(subject.divisor.is_multiple_of(divisor), has_none)
                 }

@@ -1,6 +1,7 @@
 //! Intervals and divisors.
 
 use loom_dialects::Scalar;
+use num_integer::gcd;
 use std::fmt;
 
 /// The integers from `low` to `high`, both included. A fixed-width value is read as signed, except
@@ -71,10 +72,6 @@ impl Range {
     pub(crate) fn narrowed(self, other: Self) -> Self {
         self.meet(other).unwrap_or(other)
     }
-
-    pub(crate) fn wide(self) -> Wide {
-        Wide::new(self.low.into(), self.high.into())
-    }
 }
 
 impl fmt::Display for Range {
@@ -89,89 +86,8 @@ impl fmt::Display for Range {
     }
 }
 
-/// An interval of exact results, before they wrap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Wide {
-    pub low: i128,
-    pub high: i128,
-}
-
-impl Wide {
-    pub fn new(low: i128, high: i128) -> Self {
-        Self { low, high }
-    }
-
-    pub fn exactly(value: i64) -> Self {
-        Range::exactly(value).wide()
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        let low = self.low.saturating_add(other.low);
-        Self::new(low, self.high.saturating_add(other.high))
-    }
-
-    pub fn negated(self) -> Self {
-        Self::new(self.high.saturating_neg(), self.low.saturating_neg())
-    }
-
-    pub fn minus(self, other: Self) -> Self {
-        self.plus(other.negated())
-    }
-
-    pub fn times(self, other: Self) -> Self {
-        self.corners(other, i128::saturating_mul)
-    }
-
-    /// The image under a function that is monotone in each argument.
-    pub fn corners(self, other: Self, apply: impl Fn(i128, i128) -> i128) -> Self {
-        let [a, b] = [other.low, other.high].map(|it| apply(self.low, it));
-        let [c, d] = [other.low, other.high].map(|it| apply(self.high, it));
-        Self::new(a.min(b).min(c).min(d), a.max(b).max(c).max(d))
-    }
-
-    /// What two intervals that hold the same value say together.
-    pub fn and(self, other: Self) -> Self {
-        let common = Self::new(self.low.max(other.low), self.high.min(other.high));
-        if common.low <= common.high {
-            common
-        } else {
-            self
-        }
-    }
-
-    pub fn is_within(self, range: Range) -> bool {
-        i128::from(range.low) <= self.low && self.high <= i128::from(range.high)
-    }
-
-    pub fn clamped(self, range: Range) -> Range {
-        let clamp = |end: i128| end.clamp(range.low.into(), range.high.into()) as i64;
-        Range::new(clamp(self.low), clamp(self.high))
-    }
-
-    /// Moves both ends inward to multiples of `divisor`, if there is one between them.
-    pub fn aligned(self, divisor: u64) -> Self {
-        if divisor <= 1 {
-            return self;
-        }
-        let divisor = i128::from(divisor);
-        let low = self.low + (-self.low).rem_euclid(divisor);
-        self.and(Self::new(low, self.high - self.high.rem_euclid(divisor)))
-    }
-}
-
 /// The greatest power of two that stands for a divisor or an alignment.
 pub(crate) const LARGEST_DIVISOR: u64 = 1 << 62;
-
-/// The divisor of zero is 0, which every number divides.
-pub(crate) fn gcd(mut a: u64, mut b: u64) -> u64 {
-    if a == 1 || b == 1 {
-        return 1;
-    }
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
-}
 
 /// A divisor of the product of a multiple of `a` and a multiple of `b`.
 pub(crate) fn product_divisor(a: u64, b: u64) -> u64 {

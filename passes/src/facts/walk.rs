@@ -6,7 +6,8 @@
 use super::{
     Facts, Geometry, element_of,
     fact::{Fact, Uniformity},
-    range::{Range, Wide},
+    interval::Interval,
+    range::Range,
 };
 use loom_dialects::{Block, Field, Kind, Op, Region, Value, words::IntPredicate};
 use rustc_hash::FxHashMap;
@@ -195,7 +196,7 @@ impl Walk {
         let trips = self
             .facts
             .trips(op.operand(0), op.operand(1), op.operand(2));
-        let earlier_trips = Wide::new(0, i128::from(trips.most.max(1)) - 1);
+        let earlier_trips = Interval::new(0, i128::from(trips.most.max(1)) - 1);
         let inits = op.values(Field::Inits);
         for (index, (argument, next)) in carried.iter().zip(&yielded).enumerate() {
             let mut next = next.clone().unrelated();
@@ -209,7 +210,7 @@ impl Walk {
                 && let Some(increment) = last.and_then(|it| self.facts.increment(it, *argument))
                 && let start = self.facts.range(inits[index]).wide()
                 && let reach = start.plus(increment.times(earlier_trips))
-                && reach.is_within(Range::of_type(scalar))
+                && reach.within(Range::of_type(scalar).wide())
             {
                 next.range = reach.clamped(Range::FULL);
             }

@@ -1,6 +1,7 @@
 //! How the banks of workgroup memory serve the lanes of one instruction.
 
 use super::lanes::{Active, Lanes, Proof};
+use loom_processors::amd::{Banks, Gpu};
 
 pub const BANKS: usize = 32;
 pub const WORD_BYTES: i64 = 4;
@@ -88,12 +89,13 @@ fn phases(wave_size: u32, lanes: usize, is_wide_read: bool) -> Vec<Vec<usize>> {
 impl Model {
     /// The model of an instruction, such as `ds_read_b128`, or else why there is none.
     pub fn of(processor: &str, wave_size: u32, packet: &str) -> Proof<Self> {
-        let (name, evidence, wave_sizes): (_, _, &[u32]) = match processor {
-            "gfx1100" | "gfx1151" => (processor, CALIBRATED, &[32, 64]),
-            "gfx942" => (processor, CALIBRATED, &[64]),
-            "gfx940" | "gfx941" => ("cdna3", DOCUMENTED, &[64]),
-            "gfx1250" => (processor, UNVALIDATED, &[32]),
-            _ => return Err("target-model-unavailable"),
+        let known =
+            Gpu::find(processor).and_then(|gpu| Some((gpu.banks?, gpu.processor.subgroup_sizes)));
+        let (banks, wave_sizes) = known.ok_or("target-model-unavailable")?;
+        let (name, evidence) = match banks {
+            Banks::Calibrated => (processor, CALIBRATED),
+            Banks::Documented => ("cdna3", DOCUMENTED),
+            Banks::Unvalidated => (processor, UNVALIDATED),
         };
         let lacking = Err("packet-wave-model-unavailable");
         let (packet_bytes, direction) = match packet {

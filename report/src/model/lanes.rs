@@ -1,13 +1,10 @@
 //! Integers that differ from workitem to workitem.
 
+use num_integer::gcd;
 use std::rc::Rc;
 
 /// Why something could not be proved, as the report names it.
 pub type Proof<T> = Result<T, &'static str>;
-
-pub fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
-}
 
 /// An integer in each workitem of a workgroup, x fastest: a known part, plus a part that the lanes
 /// of a wave share and that only the run decides.

@@ -1,95 +1,25 @@
 //! How many waves a SIMD can hold, which is called a tier, and what limits that.
 
-/// A store that is handed out in multiples of a granule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pool {
-    pub units: u64,
-    pub granule: u64,
-}
+pub use loom_processors::amd::Pool;
 
-const fn pool(units: u64, granule: u64) -> Pool {
-    Pool { units, granule }
-}
-
-/// The SIMDs that share workgroup memory and barriers.
-#[derive(Clone, Copy)]
-struct Domain {
-    simds: u64,
-    memory: Pool,
-    barriers: u64,
-}
-
-const fn domain(simds: u64, memory: Pool, barriers: u64) -> Domain {
-    Domain {
-        simds,
-        memory,
-        barriers,
-    }
-}
-
-const WGP: Domain = domain(4, pool(131_072, 512), 32);
-const CU: Domain = domain(2, pool(65_536, 512), 16);
-const GFX125: Domain = domain(4, pool(327_680, 2048), 16);
-const CDNA3: Domain = domain(4, pool(65_536, 512), 16);
-const CDNA4: Domain = domain(4, pool(163_840, 1280), 16);
+use loom_processors::amd::{CU, Domain, Gpu, Occupancy, WGP, pool};
 
 /// What the model knows of a processor.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub default_wave_size: u32,
-    pub max_waves: u64,
     /// The most workgroup memory that one workgroup can have.
     pub workgroup_bytes: u64,
-    /// In the default wave size.
-    vector: Pool,
-    /// `None` for WGP mode, unless CU mode is asked for.
-    domain: Option<Domain>,
-    has_accumulators: bool,
+    pub occupancy: Occupancy,
 }
 
 impl Limits {
     pub fn of(processor: &str) -> Option<Self> {
-        let rdna = Self {
-            default_wave_size: 32,
-            max_waves: 16,
-            workgroup_bytes: 65_536,
-            vector: pool(1024, 16),
-            domain: None,
-            has_accumulators: false,
-        };
-        let cdna = Self {
-            default_wave_size: 64,
-            max_waves: 8,
-            vector: pool(512, 8),
-            domain: Some(CDNA3),
-            has_accumulators: true,
-            ..rdna
-        };
-        Some(match processor {
-            "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201" | "gfx12-generic" => Self {
-                vector: pool(1536, 24),
-                ..rdna
-            },
-            "gfx1030" | "gfx10-3-generic" | "gfx1102" | "gfx1103" | "gfx1150" | "gfx1152"
-            | "gfx1153" | "gfx1170" | "gfx1171" | "gfx1172" | "gfx11-generic" => rdna,
-            "gfx1250" | "gfx1251" | "gfx12-5-generic" => Self {
-                domain: Some(GFX125),
-                workgroup_bytes: 327_680,
-                ..rdna
-            },
-            "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx9-4-generic" => cdna,
-            "gfx950" => Self {
-                domain: Some(CDNA4),
-                workgroup_bytes: 163_840,
-                ..cdna
-            },
-            "gfx906" => Self {
-                max_waves: 10,
-                vector: pool(256, 4),
-                has_accumulators: false,
-                ..cdna
-            },
-            _ => return None,
+        let gpu = Gpu::find(processor)?;
+        Some(Self {
+            default_wave_size: gpu.processor.subgroup_sizes[0],
+            workgroup_bytes: gpu.processor.workgroup_bytes,
+            occupancy: gpu.occupancy,
         })
     }
 }
@@ -198,8 +128,8 @@ fn constraints(limits: &Limits, usage: &Usage, domain: Domain) -> Vec<Constraint
     };
     let halves = u64::from(usage.wave_size / limits.default_wave_size).max(1);
     let vector = Some(pool(
-        limits.vector.units / halves,
-        limits.vector.granule / halves,
+        limits.occupancy.vector.units / halves,
+        limits.occupancy.vector.granule / halves,
     ));
     let (scalar_kind, scalar) = match limits.default_wave_size {
         64 => (Kind::Pooled, pool(800, 16)),
@@ -214,7 +144,7 @@ fn constraints(limits: &Limits, usage: &Usage, domain: Domain) -> Vec<Constraint
         ),
         constraint("amdgpu.vgpr", Kind::Pooled, vector, usage.vector_registers),
     ];
-    if limits.has_accumulators {
+    if limits.occupancy.has_accumulators {
         let both = usage.vector_registers.zip(usage.accumulator_registers);
         let units = both.map(|(vector, accumulator)| vector.next_multiple_of(4) + accumulator);
         all.push(constraint(
@@ -243,8 +173,9 @@ fn constraints(limits: &Limits, usage: &Usage, domain: Domain) -> Vec<Constraint
 impl Residency {
     pub fn of(limits: &Limits, usage: &Usage) -> Self {
         let ceilings = Ceilings {
-            max_waves: limits.max_waves,
+            max_waves: limits.occupancy.max_waves,
             domain: limits
+                .occupancy
                 .domain
                 .unwrap_or(if usage.cu_mode { CU } else { WGP }),
             waves_per_workgroup: usage
@@ -263,7 +194,7 @@ impl Residency {
             (usage.workitems.is_none(), "unknown_workgroup_size"),
         ];
         let mut residency = Self {
-            max_waves: limits.max_waves,
+            max_waves: limits.occupancy.max_waves,
             tier: constraints.iter().map(|it| it.tier).min().flatten(),
             constraints,
             next_tier: None,

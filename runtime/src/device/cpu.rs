@@ -3,11 +3,15 @@
 use super::{Argument, Buffer, Device, DeviceKind, Entry, pack};
 use crate::{
     Error, Result,
-    ffi::{host, pages::Pages, process::Trap},
+    ffi::{
+        host,
+        loader::{self, Fault, Grid, Library, Scratch},
+        pages::Pages,
+        process::Trap,
+    },
     worker,
 };
 use loom_compiler::{Artifact, Kernel};
-use loom_lowering::cpu::{self, Fault, Grid, Library, Scratch};
 use std::{
     cell::{Cell, RefCell},
     num::NonZeroUsize,
@@ -71,7 +75,7 @@ impl Device for Cpu {
 }
 
 struct Loaded {
-    code: cpu::Kernel,
+    code: loader::Kernel,
     kernel: Kernel,
     scratch: Rc<RefCell<Vec<Scratch>>>,
     /// What the last launch took, which tells how many threads the next one is worth.
@@ -148,7 +152,7 @@ fn share_out(
 }
 
 /// A function of the source, compiled for this processor.
-pub(crate) struct Function(cpu::Function);
+pub(crate) struct Function(loader::Function);
 
 impl Function {
     pub fn load(artifact: &Artifact) -> Result<Self> {

@@ -10,6 +10,7 @@ use crate::{
 };
 use loom_compiler::{Artifact, Kernel};
 use loom_lowering::nvptx;
+use loom_processors::nvidia;
 use std::rc::Rc;
 
 pub(super) struct Gpu {
@@ -23,7 +24,7 @@ impl Gpu {
         let cuda = Cuda::open()?;
         let (name, [major, minor]) = cuda.identify()?;
         let description = format!("{name} (compute capability {major}.{minor})");
-        let processor = nvptx::for_capability(major, minor).ok_or_else(|| {
+        let processor = nvidia::for_capability(major, minor).ok_or_else(|| {
             Error::Device(format!("{description} is older than every NVIDIA target"))
         })?;
         Ok(Self {

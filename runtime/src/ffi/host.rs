@@ -3,7 +3,7 @@
 //! Loom is not memory-safe, so these calls are only as sound as the program that they run. Guard
 //! pages turn nearly every stray access into a trap, and a [`crate::Worker`] contains the rest.
 
-use loom_lowering::cpu::{Fault, Function, Grid, Kernel, Scratch};
+use super::loader::{Fault, Function, Grid, Kernel, Scratch};
 use std::ops::Range;
 
 /// `arguments` is laid out as the kernel expects, and its buffers are alive and not borrowed.

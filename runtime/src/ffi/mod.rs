@@ -5,6 +5,8 @@
 pub(crate) mod cuda;
 pub(crate) mod hip;
 pub(crate) mod host;
+mod jit;
 mod library;
+pub(crate) mod loader;
 pub(crate) mod pages;
 pub(crate) mod process;

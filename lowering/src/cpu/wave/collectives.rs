@@ -5,8 +5,7 @@ use crate::{
     emit::{AccessOptions, Emitter},
     walk::{combine_numbers, identity},
 };
-use loom_dialects::words::IntPredicate::Ne;
-use loom_dialects::{Lanewise, Op, Scalar, Value};
+use loom_dialects::{Lanewise, Op, Scalar, Value, words::IntPredicate::Ne};
 
 impl Schedule<'_> {
     /// The wave's elements of an array of scalars, as one vector.

@@ -6,8 +6,10 @@ use super::{
     marker::{EQUAL, SIGNED_LESS, UNSIGNED_LESS, defined_by, integer_constant, predicate},
 };
 use crate::{emit::Emitter, foreign};
-use loom_dialects::words::IntPredicate::{Slt, Ult};
-use loom_dialects::{Flags, Op, Scalar, Value};
+use loom_dialects::{
+    Flags, Op, Scalar, Value,
+    words::IntPredicate::{Slt, Ult},
+};
 
 /// Whether an `i64` is plainly below 2^62.
 fn is_small(value: Value) -> bool {

@@ -5,7 +5,7 @@ use super::{
     marker::{Effect, Level, Marker, Markers, is_fault},
     splits::Splits,
 };
-use crate::sanitizer::Part;
+use crate::check_part::Part;
 use loom_dialects::{Block, Op, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -7,12 +7,8 @@ use super::{
     Level, Schedule,
     frame::{ArrayId, Time},
 };
-use crate::emit::Emitter;
-use loom_dialects::words::IntPredicate::Ne;
-use loom_dialects::{Block, Builder, Flags, Op, Scalar, Value};
-
-/// The function whose call marks a loop over lanes for the shim.
-pub const LANES: &str = "loom.lanes";
+use crate::{c_abi::symbols::LANES, emit::Emitter};
+use loom_dialects::{Block, Builder, Flags, Op, Scalar, Value, words::IntPredicate::Ne};
 
 /// A narrower row does not fill a vector, and gets no loop of its own.
 const NESTED_WIDTH: u32 = 8;

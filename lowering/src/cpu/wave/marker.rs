@@ -1,6 +1,6 @@
 //! The ops that stand for collectives in the code of one invocation, and what other ops do to memory.
 
-use crate::emit::Emitter;
+use crate::{c_abi::symbols::FAULT, emit::Emitter};
 use loom_dialects::{Lanewise, Op, Text, Type, Value};
 
 /// How many invocations share a value, or run an op as one. A larger level is shared by fewer.
@@ -61,9 +61,6 @@ impl Markers {
         self.0.get(op.named_attr(INDEX)?.int()? as usize)
     }
 }
-
-/// The function whose call ends a launch. It takes the message.
-pub const FAULT: &str = "loom.fault";
 
 /// What keeps an op from running early, once for many invocations. Each case includes those before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -16,9 +16,7 @@ mod probes;
 mod splits;
 mod values;
 
-pub use loops::LANES;
-pub use marker::{FAULT, Level, Marker, Markers, polls};
-pub use values::stride;
+pub use marker::{Level, Marker, Markers, polls};
 
 use crate::emit::Emitter;
 use frame::{ArrayId, Frame, Time};

@@ -4,14 +4,14 @@
 //! computes only whether any check would fail, and updates shadow memory. If none would, the loop runs
 //! without its checks, as in plain code. Otherwise it runs as it was, and reports.
 
-use super::{LANES, marker::Effect, splits::is_wide};
+use super::{marker::Effect, splits::is_wide};
 use crate::{
+    c_abi::symbols::LANES,
+    check_part::Part,
     emit::{AccessOptions, Emitter},
     foreign,
-    sanitizer::Part,
 };
-use loom_dialects::words::IntPredicate::Ne;
-use loom_dialects::{Block, Builder, Mapping, Op, Region, Scalar, Value};
+use loom_dialects::{Block, Builder, Mapping, Op, Region, Scalar, Value, words::IntPredicate::Ne};
 
 /// A word of the function's frame that becomes other than 0 on a failure. With a byte LLVM would take
 /// 64 lanes at a time, and leave a shorter loop scalar.

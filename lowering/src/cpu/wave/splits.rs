@@ -5,16 +5,17 @@ use super::{
     marker::{
         EQUAL, Effect, Level, Markers, defined_by, integer_constant, intrinsic_name, predicate,
     },
-    stride,
 };
 use crate::{
-    emit::{Emitter, Function},
+    c_abi::stride,
+    check_part::Part,
+    emit::{Emitter, Function, machine::Machine},
     foreign,
-    machine::Machine,
-    sanitizer::Part,
 };
-use loom_dialects::words::IntPredicate::{Slt, Ult};
-use loom_dialects::{Block, Builder, Mapping, Op, Region, Value};
+use loom_dialects::{
+    Block, Builder, Mapping, Op, Region, Value,
+    words::IntPredicate::{Slt, Ult},
+};
 use rustc_hash::FxHashMap;
 
 /// The ops that cannot lie inside a loop over lanes, each with the invocations that run it as one.

@@ -12,11 +12,11 @@ use super::{
     marker::Effect,
 };
 use crate::{
+    c_abi::stride,
     emit::{AccessOptions, Emitter},
     foreign,
 };
-use loom_dialects::words::IntPredicate::Ne;
-use loom_dialects::{Builder, Mapping, Op, Scalar, Type, Value};
+use loom_dialects::{Builder, Mapping, Op, Scalar, Type, Value, words::IntPredicate::Ne};
 use smallvec::SmallVec;
 
 /// The most ops that are repeated to get a value back.
@@ -50,12 +50,6 @@ impl Home {
     pub fn shared(value: Value) -> Self {
         Self::of(Source::Shared(value))
     }
-}
-
-/// The bytes from one lane's value to the next in an array. An `i1` takes a byte.
-pub fn stride(ty: Type) -> u64 {
-    let (lanes, element) = foreign::split_vector(ty);
-    lanes.unwrap_or(1) as u64 * element.scalar().map_or(8, |it| it.bytes().into())
 }
 
 fn is_boolean(ty: Type) -> bool {

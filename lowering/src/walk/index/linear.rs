@@ -6,6 +6,7 @@
 
 use super::Interval;
 use loom_dialects::Value;
+use num_integer::gcd;
 use smallvec::SmallVec;
 
 /// A run-time value that is not linear in others.
@@ -57,10 +58,6 @@ pub struct Linear {
 
 /// The range of a modular sum.
 const UNBOUNDED: Interval = Interval::new(-(1 << 100), 1 << 100);
-
-pub fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
-}
 
 impl From<i64> for Linear {
     fn from(constant: i64) -> Self {

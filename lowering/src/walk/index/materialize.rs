@@ -1,8 +1,9 @@
 //! Emits the arithmetic of linear forms.
 
-use super::{Atom, Interval, Linear, Summand, divisions::Divisions, gcd};
+use super::{Atom, Interval, Linear, Summand, quotients::Divisions};
 use crate::emit::Emitter;
 use loom_dialects::{Block, Flags, Scalar, Value};
+use num_integer::gcd;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::iter::successors;

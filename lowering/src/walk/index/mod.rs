@@ -2,15 +2,16 @@
 //! facts prove that the same comes out.
 
 mod divisions;
-mod interval;
 mod linear;
 mod materialize;
 mod nonlinear;
+mod quotients;
 mod words;
 
-pub use interval::Interval;
-pub use linear::{Atom, Linear, Summand, gcd};
+pub use linear::{Atom, Linear, Summand};
+pub use loom_passes::Interval;
 pub use materialize::{Integers, Step};
+pub use num_integer::gcd;
 
 use super::{Lowered, Outcome, Walk};
 use crate::emit::Emitter;

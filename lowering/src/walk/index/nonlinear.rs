@@ -1,6 +1,6 @@
 //! Products, quotients and comparisons of linear forms. Each keeps as much as it can linear.
 
-use super::{Integers, Interval, Linear, Step, divisions::Division};
+use super::{Integers, Interval, Linear, Step, quotients::Division};
 use crate::emit::Emitter;
 use loom_dialects::{Value, words::IntPredicate};
 

@@ -2,14 +2,17 @@
 
 use super::{Buffer, MOST_ALIGNMENT, View};
 use crate::{
-    emit::{AccessOptions, Emitter},
-    machine::{AddressSpace, Addressing},
+    emit::{
+        AccessOptions, Emitter,
+        machine::{AddressSpace, Addressing},
+    },
     walk::{
         Walk,
-        index::{Interval, Linear, Step, gcd},
+        index::{Interval, Linear, Step},
     },
 };
 use loom_dialects::Value;
+use num_integer::gcd;
 
 impl View {
     /// Where the elements lie, in elements from the first. `None` if that is not bounded.

@@ -2,8 +2,10 @@
 
 use super::{Buffer, View};
 use crate::{
-    emit::{AccessOptions, Emitter},
-    machine::{AddressSpace, Coordinate},
+    emit::{
+        AccessOptions, Emitter,
+        machine::{AddressSpace, Coordinate},
+    },
     walk::{
         Lowered, Outcome, Walk,
         index::{Interval, Linear},

@@ -5,12 +5,10 @@
 
 use super::Buffer;
 use crate::{
-    emit::Emitter,
-    machine::AddressSpace,
+    emit::{Emitter, machine::AddressSpace},
     walk::{Walk, index::Interval},
 };
-use loom_dialects::words::IntPredicate::Ne;
-use loom_dialects::{Op, Value};
+use loom_dialects::{Op, Value, words::IntPredicate::Ne};
 use loom_passes::allocations::Lifetime;
 
 #[derive(Clone, Copy)]

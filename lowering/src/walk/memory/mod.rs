@@ -13,12 +13,10 @@ mod views;
 pub use overlay::overlay;
 pub(super) use views::static_strides;
 
-use super::{
-    Lowered, Walk,
-    index::{Linear, gcd},
-};
-use crate::machine::AddressSpace;
+use super::{Lowered, Walk, index::Linear};
+use crate::emit::machine::AddressSpace;
 use loom_dialects::{Attr, Scalar, Value, words::Space};
+use num_integer::gcd;
 
 /// No access gains from more.
 pub const MOST_ALIGNMENT: u64 = 16;

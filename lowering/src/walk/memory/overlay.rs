@@ -5,7 +5,7 @@
 //! any common loop, and every path between them has a workgroup barrier.
 
 use super::{fresh::Slots, space_of};
-use crate::machine::AddressSpace;
+use crate::emit::machine::AddressSpace;
 use loom_dialects::{
     Attr, Block, Field, Kind, Op, Region, Trait, Ty, Value,
     words::{Scope, Space},

@@ -2,10 +2,8 @@
 
 use super::{Buffer, fresh::Slots};
 use crate::{
-    emit::{AccessOptions, Emitter},
-    foreign,
-    machine::AddressSpace,
-    values,
+    emit::{AccessOptions, Emitter, machine::AddressSpace},
+    foreign, values,
     walk::{Lowered, Outcome, WORKGROUP_ALIGNMENT, Walk, index::Linear, number_type, unsupported},
 };
 use loom_dialects::{

@@ -7,9 +7,8 @@ use super::{
     region::Region,
 };
 use crate::{
-    emit::Emitter,
-    machine::AddressSpace,
-    sanitizer::Part,
+    check_part::Part,
+    emit::{Emitter, machine::AddressSpace},
     walk::{Outcome, Walk, index::Linear, number_type},
 };
 use loom_dialects::{Dialect, Field, Kind, Literal, Op, Trait, Value, words::IntPredicate::Eq};

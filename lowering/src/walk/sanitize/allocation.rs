@@ -5,17 +5,15 @@
 
 use super::{name_of, state_field, state_word, survey::Usage};
 use crate::{
-    emit::Emitter,
-    machine::AddressSpace,
-    sanitizer::{cell, state::Row},
+    emit::{Emitter, machine::AddressSpace},
     walk::{
         Walk,
         index::{Interval, Linear},
         memory::Buffer,
     },
 };
-use loom_dialects::words::IntPredicate::Ult;
-use loom_dialects::{Op, Scalar, Value};
+use loom_dialects::{Op, Scalar, Value, words::IntPredicate::Ult};
+use loom_sanitizer::{cell, state::Row};
 
 #[derive(Clone)]
 pub struct Allocation {

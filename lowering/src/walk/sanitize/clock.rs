@@ -7,11 +7,10 @@ use super::{
     survey::{barrier_scope, synchronization},
 };
 use crate::{
-    emit::{AccessOptions, Emitter},
-    machine::{AddressSpace, Coordinate},
-    sanitizer::{
-        Part, cell,
-        state::{self, Header},
+    check_part::Part,
+    emit::{
+        AccessOptions, Emitter,
+        machine::{AddressSpace, Coordinate},
     },
     walk::Walk,
 };
@@ -22,6 +21,7 @@ use loom_dialects::{
         Ordering, Scope,
     },
 };
+use loom_sanitizer::{cell, state, state::Header};
 
 /// The bit of a time that is set from an acquire until the next barrier.
 pub const ACQUIRED: i64 = 1;

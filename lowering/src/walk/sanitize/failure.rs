@@ -1,11 +1,9 @@
 //! The branch of a check, and what an invocation does in it.
 
 use crate::{
-    emit::{AccessOptions, Atomic, Emitter, Function},
-    foreign,
-    machine::Coordinate,
-    sanitizer::{Part, SanitizerCheck, SanitizerSite, channel},
-    values,
+    check_part::Part,
+    emit::{AccessOptions, Atomic, Emitter, Function, machine::Coordinate},
+    foreign, values,
     walk::Walk,
 };
 use loom_dialects::{
@@ -16,6 +14,7 @@ use loom_dialects::{
     },
 };
 use loom_passes::SanitizerReporting;
+use loom_sanitizer::{SanitizerCheck, SanitizerSite, channel};
 
 /// `LLVM::AtomicBinOp::add`
 const ADD: i64 = 1;
@@ -232,20 +231,14 @@ impl Walk<'_> {
         (operation, loc): (&str, Loc),
         message: String,
     ) -> SanitizerSite {
-        let span = loc.span();
-        let callers = loc.callers().into_iter().filter_map(Loc::span);
-        SanitizerSite {
-            check,
-            operation: operation.into(),
-            function: self.sanitizer().function.clone().into(),
-            start: span.as_ref().map_or([0; 2], |it| [it.line, it.column]),
-            end: (span.as_ref()).map_or([0; 2], |it| [it.end_line, it.end_column]),
-            source_name: span.map(|it| it.file).unwrap_or_default(),
-            inlined_at: callers.map(|it| (it.file, [it.line, it.column])).collect(),
-            predicate: String::new(),
-            message,
-            accessed: None,
+        let mut site = SanitizerSite::new(check, operation, &self.sanitizer().function, message);
+        if let Some(span) = loc.span() {
+            (site.start, site.end) = ([span.line, span.column], [span.end_line, span.end_column]);
+            site.source_name = span.file;
         }
+        let callers = loc.callers().into_iter().filter_map(Loc::span);
+        site.inlined_at = callers.map(|it| (it.file, [it.line, it.column])).collect();
+        site
     }
 
     /// The copies of an unrolled op share their site.

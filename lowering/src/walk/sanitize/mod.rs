@@ -15,15 +15,14 @@ mod survey;
 use super::{Lowered, Outcome, Walk, index::Linear};
 use crate::{
     Argument,
-    emit::{AccessOptions, Emitter},
-    machine::Coordinate,
-    sanitizer::{Instrumentation, SanitizerSite, state::Header},
+    emit::{AccessOptions, Emitter, machine::Coordinate},
 };
 use allocation::Allocation;
 use clock::Clocks;
 use failure::Channel;
 use loom_dialects::{Block, Field, Kind, Op, Scalar, Text, Type, Value, words::IntPredicate::Ne};
 use loom_passes::{SanitizerChecks, SanitizerOptions, SanitizerReporting, sanitizer_of};
+use loom_sanitizer::{Instrumentation, SanitizerSite, state::Header};
 use rustc_hash::FxHashMap;
 use survey::Survey;
 

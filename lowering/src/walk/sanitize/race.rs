@@ -15,9 +15,11 @@ use super::{
     survey::{Touch, is_overwritten},
 };
 use crate::{
-    emit::{AccessOptions, Atomic, Emitter},
-    machine::{AddressSpace, Coordinate},
-    sanitizer::{Accessed, Part, SanitizerCheck, SanitizerSite, cell},
+    check_part::Part,
+    emit::{
+        AccessOptions, Atomic, Emitter,
+        machine::{AddressSpace, Coordinate},
+    },
     walk::{
         Outcome, Walk,
         index::{Interval, Linear},
@@ -31,6 +33,7 @@ use loom_dialects::{
         Ordering, Scope,
     },
 };
+use loom_sanitizer::{Accessed, SanitizerCheck, SanitizerSite, cell};
 
 /// `LLVM::AtomicBinOp::xchg`
 const EXCHANGE: i64 = 0;
@@ -267,10 +270,8 @@ impl Walk<'_> {
             granule: run.granule as u32,
             ..run.region.accessed(space)
         };
-        SanitizerSite {
-            accessed: Some(accessed),
-            ..self.site(check, (op.name(), op.loc()), message)
-        }
+        self.site(check, (op.name(), op.loc()), message)
+            .accessing(accessed)
     }
 
     /// The site of a race of this access, and its cells at `time`.

@@ -7,9 +7,10 @@ use super::{
     survey::{Touch, touches},
 };
 use crate::{
-    emit::Emitter,
-    machine::{AddressSpace, Coordinate},
-    sanitizer::{Accessed, SanitizerCheck, SanitizerSite, SanitizerSpace},
+    emit::{
+        Emitter,
+        machine::{AddressSpace, Coordinate},
+    },
     walk::{
         Outcome, Walk,
         index::Linear,
@@ -17,8 +18,11 @@ use crate::{
         memory::{Buffer, View},
     },
 };
-use loom_dialects::words::IntPredicate::{Ne, Sle, Ult};
-use loom_dialects::{Field, Kind, Op, Value};
+use loom_dialects::{
+    Field, Kind, Op, Value,
+    words::IntPredicate::{Ne, Sle, Ult},
+};
+use loom_sanitizer::{Accessed, SanitizerCheck, SanitizerSite, SanitizerSpace};
 
 /// What an op does to one of its operands. Offsets count bytes from the base of the buffer.
 #[derive(Clone)]
@@ -113,14 +117,12 @@ impl Walk<'_> {
     /// The site of an access that `what` is wrong with. Its first operands are the address and the width.
     pub(super) fn access_site(&self, region: &Region, what: &str) -> SanitizerSite {
         let (op, message) = (region.op, format!("this {} {what}", region.touch.access()));
-        SanitizerSite {
-            accessed: Some(region.accessed(region.buffer.space)),
-            ..self.site(
-                SanitizerCheck::InvalidAccess,
-                (op.name(), op.loc()),
-                message,
-            )
-        }
+        self.site(
+            SanitizerCheck::InvalidAccess,
+            (op.name(), op.loc()),
+            message,
+        )
+        .accessing(region.accessed(region.buffer.space))
     }
 
     /// The forms as a vector of `i64`.

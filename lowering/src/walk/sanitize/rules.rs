@@ -6,11 +6,8 @@ use super::{
 };
 use crate::{
     emit::Emitter,
-    sanitizer::{SanitizerCheck, channel},
     values,
-    walk::{
-        Lowered, Outcome, Walk, assertions::holds, element_of, kernel::from_low_bits, lanes_of,
-    },
+    walk::{Lowered, Outcome, Walk, assertions::holds, element_of, from_low_bits, lanes_of},
 };
 use loom_dialects::{
     Attr, Field, Kind, Lanewise, Op, Predicate, Relation, Scalar, Term, Value,
@@ -20,6 +17,7 @@ use loom_dialects::{
         Rule,
     },
 };
+use loom_sanitizer::{SanitizerCheck, channel};
 
 /// A value that a report shows, under the name that it has in the source.
 #[derive(Clone)]

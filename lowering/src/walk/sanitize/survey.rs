@@ -3,12 +3,13 @@
 //! It decides how much shadow an allocation gets, and finds the reads of workgroup memory that a
 //! barrier parts from every write. Those cannot race, and are most of what a tiled kernel does.
 
-use crate::{machine::AddressSpace, sanitizer::SanitizerAccess, walk::memory::space_of};
+use crate::{emit::machine::AddressSpace, walk::memory::space_of};
 use loom_dialects::{
     Block, Dialect, Field, Kind, Literal, Op, Region, Scalar, Trait, Ty, Value,
     words::{AccessKind, Ordering, Scope, Space, Word},
 };
 use loom_passes::Facts;
+use loom_sanitizer::SanitizerAccess;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 

@@ -1,0 +1,25 @@
+//! What the entry points of a CPU object are called.
+
+/// Runs a range of a kernel's workgroups.
+pub fn kernel(name: &str) -> String {
+    format!("loom_kernel_{name}")
+}
+
+/// The `u64` that is the size of a kernel's scratch memory.
+pub fn scratch(name: &str) -> String {
+    format!("loom_scratch_{name}")
+}
+
+/// A kernel's launch region, as a host function.
+pub fn grid(name: &str) -> String {
+    format!("loom_grid_{name}")
+}
+
+/// These point to the functions that run the initializers and the deinitializers, if there are any.
+pub const INITIALIZE: &str = "loom_initialize";
+pub const FINALIZE: &str = "loom_finalize";
+
+/// Calls a host function on arrays of words.
+pub fn words(name: &str) -> String {
+    format!("loom_words_{name}")
+}
