@@ -171,7 +171,8 @@ impl RelatedLocation {
 
 impl Diagnostic {
     /// `request` holds the parameters that every diagnostic of a compile shares.
-    pub(crate) fn new(
+    #[doc(hidden)]
+    pub fn new(
         raised: &loom_dialects::Diagnostic,
         code: &str,
         formatted_text: String,

@@ -1,14 +1,19 @@
 //! Loom inside another MLIR stack.
 //!
 //! As `libloom_plugin.so` this crate is a dialect and pass plugin for the stock `mlir-opt`, and has
-//! the C functions of `include/loom/registration.h`. As a Rust library it has [`register`] and
-//! [`compile`].
+//! the C functions of `include/loom/registration.h`. As a Rust library it has [`register`], a typed
+//! builder for each op in [`ops`], and [`compile`].
 
+mod error;
 mod foreign;
+mod handles;
+pub mod ops;
 
-pub use loom_compiler::{Artifact, Compiler, Specialization};
+pub use error::Error;
+pub use loom_compiler::{Artifact, Compiler, Diagnostic, Specialization};
 
 use loom_dialects::{Ctx, Op, Pass};
+use loom_frontend::Sources;
 use loom_lowering::Target;
 use melior::{Context, dialect::DialectRegistry, ir::Module};
 
@@ -47,34 +52,39 @@ pub fn passes() -> impl Iterator<Item = &'static Pass> {
 /// Reads Loom text or bytecode into a context, which it first [registers](register) Loom with.
 ///
 /// # Errors
-/// The diagnostics, each with its source line, if the module is not valid.
-pub fn import<'c>(context: &'c Context, name: &str, source: &[u8]) -> Result<Module<'c>, String> {
+/// If the module is not valid.
+pub fn load<'c>(context: &'c Context, name: &str, source: &[u8]) -> Result<Module<'c>, Error> {
     register(context);
     loom_frontend::load(context, name, source).map_err(|diagnostics| {
-        let mut sources = loom_frontend::Sources::default();
+        let mut sources = Sources::default();
         sources.add(name, source);
-        sources.render(&diagnostics)
+        Error::invalid(&diagnostics, &sources)
     })
 }
 
 /// The canonical Loom text of a module.
 ///
 /// # Errors
-/// The diagnostics, if the module holds ops of other dialects or is not valid Loom.
-pub fn export(module: &Module) -> Result<String, String> {
-    loom_frontend::export(Op::of_module(module)).map_err(|it| it.to_string())
+/// If the module holds ops of other dialects, or is not valid Loom.
+pub fn to_text(module: &Module) -> Result<String, Error> {
+    loom_frontend::export(Op::of_module(module))
+        .map_err(|it| Error::invalid(&it, &Sources::default()))
 }
 
-/// Why [`compile`] failed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// MLIR's verifier refuses the module. This is what it says.
-    #[error("{0}")]
-    Invalid(String),
-    /// The compiler refused, with its diagnostics.
-    #[error(transparent)]
-    Compile(#[from] loom_compiler::Error),
+/// [`load`], with its error as text.
+///
+/// # Errors
+/// The diagnostics, each with its source line, if the module is not valid.
+pub fn import<'c>(context: &'c Context, name: &str, source: &[u8]) -> Result<Module<'c>, String> {
+    load(context, name, source).map_err(|error| format!("{error}\n"))
+}
+
+/// [`to_text`], with its error as text.
+///
+/// # Errors
+/// The diagnostics, if the module holds ops of other dialects or is not valid Loom.
+pub fn export(module: &Module) -> Result<String, String> {
+    to_text(module).map_err(|error| error.to_string())
 }
 
 /// Compiles the Loom symbols of a module, as `loom-compile` would, through the compiler's cache. The
@@ -90,7 +100,7 @@ pub fn compile(
     let original = Op::of_module(module);
     original
         .verify()
-        .map_err(|it| Error::Invalid(it.to_string()))?;
+        .map_err(|it| Error::invalid(&it, &Sources::default()))?;
     let owner = original.scratch_sibling();
     let copy = Op::of_module(&owner);
     let builder = loom_dialects::Builder::at_end(copy.body(), original.loc());

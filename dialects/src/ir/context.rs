@@ -4,7 +4,7 @@ use super::{
     Attr, Context, Ctx, Loc, Module, Op, Type, printed, register_dialects, shim, string_ref,
     written,
 };
-use crate::{Diagnostic, Diagnostics, Severity};
+use crate::{Diagnostic, Diagnostics, Kind, Severity};
 use melior::dialect::DialectRegistry;
 use mlir_sys::*;
 use std::{ffi::c_void, mem::ManuallyDrop};
@@ -52,6 +52,12 @@ impl Ctx {
     /// Loads the dialects that [`register_dialects`] registered. Making a Loom op needs them.
     pub fn load_loom_dialects(self) {
         unsafe { shim::loomLoadDialects(self.0) }
+    }
+
+    /// Whether the op's dialect is loaded.
+    pub fn knows(self, kind: Kind) -> bool {
+        let name = format!("loom_{}", kind.name());
+        unsafe { mlirContextIsRegisteredOperation(self.0, string_ref(&name)) }
     }
 
     /// Loads a registered dialect.

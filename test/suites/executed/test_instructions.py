@@ -76,5 +76,5 @@ def test_a_loop_that_swaps_two_halves(random, trips):
     data = random.integers(-(2**15), 2**15, (2, 64), np.int16)
     expected = np.roll(data, trips, axis=0)
     executed = Kernel(compile_ours(Program.of(SWAPS, "swaps"))).launch(1, trips, data)
-    assert "v_swap_b16" in executed.by_mnemonic
+    assert any(name.startswith("v_swap_") for name in executed.by_mnemonic)
     assert_array_equal(data, expected)

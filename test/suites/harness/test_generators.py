@@ -13,7 +13,7 @@ from loomtest.generators.idioms.kernel import Kernel
 from loomtest.generators.reduction import reduced, save
 from loomtest.tools import execute
 
-SEEDS = range(16)
+SEEDS = range(40)
 
 
 @dataclass(frozen=True)

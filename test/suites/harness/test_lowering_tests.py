@@ -13,22 +13,17 @@ TESTS = ["test/lit", "test/suites", "test/programs"]
 #: Files and folders with no lit test of their own, and why.
 UNTESTED_MODULES = {
     "lib.rs": "it only declares modules",
-    "target/family.rs": "it only declares what a family provides",
-    "amdgpu/processors.rs": "a table, which target/ and the executed tests read",
-    "nvptx/processors.rs": "a table, which target/ and the executed tests read",
+    "family.rs": "it only declares what a family provides",
+    "walk/index/quotients.rs": "it only holds what walk/index/divisions reads",
+    "walk/symbols.rs": "it only looks symbols up",
     "foreign/": "it only wraps C",
     "guards/": "test/lit/llvm and test/programs/cases/llvm have a test for each guard",
-    "evidence/": "it emits no code, and test/suites/reports reads what it gathers",
-    "sanitizer/": "it is the host's side, which test/suites/runners runs",
-    "cpu/library.rs": "it loads code, which every test on `cpu` does",
 }
 
 #: Files and folders whose sentences are not searched for, and why.
 UNREAD_MODULES = {
     "cpu/header.rs": "they are the text of a C header",
     "guards/mod.rs": "they describe the guards",
-    "cpu/library.rs": "they are about loading code, and not about lowering it",
-    "sanitizer/": "they are the host's side, for callers in Rust",
     "foreign/": "they pass on what LLVM says",
 }
 
