@@ -1,11 +1,11 @@
 //! The product of a compile.
 
 use crate::{
-    CompileReport, Diagnostic, Format, Instrumentation, LaunchProgram, ProcessorMode, Result,
-    ScalarType, Target,
+    Argument, CompileReport, Diagnostic, Format, Kernel, LaunchProgram, ProcessorMode, Result,
+    Target,
 };
 use serde::{Deserialize, Serialize};
-use std::{fmt, ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 /// Compiled code and all that is needed to launch it. It outlives its module and its compiler.
 #[derive(Clone)]
@@ -29,53 +29,6 @@ pub(crate) struct Contents {
     pub listing: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
     pub report: Option<CompileReport>,
-}
-
-/// An entry point of an [`Artifact`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// The name in the code: the `export("...")` string, or else the symbol.
-    pub name: String,
-    /// The name in the source, without `@`.
-    pub symbol: String,
-    /// The parameters of the `launch(...)` list, in order.
-    pub arguments: Vec<Argument>,
-    /// The size of the block that holds the arguments.
-    pub argument_bytes: u32,
-    /// The invocations of a workgroup in x, y and z. `None` if the workload decides them.
-    pub workgroup_size: Option<[u32; 3]>,
-    /// The lanes of a subgroup.
-    pub subgroup_size: u32,
-    /// The workgroup memory (LDS) that the code uses.
-    pub workgroup_storage_bytes: u64,
-    /// What a sanitizer needs of the host. If it is set, `arguments` ends with buffers that are not in
-    /// the source, and a host that does not provide them must refuse the kernel.
-    pub instrumentation: Option<Instrumentation>,
-    /// The workgroup counts in x, y and z for which the code is right. It relies on what its launch
-    /// region can give, so a host that chooses the counts itself must keep within these.
-    pub workgroup_counts: [RangeInclusive<u32>; 3],
-    /// The same for the invocations of a workgroup.
-    pub workgroup_sizes: [RangeInclusive<u32>; 3],
-}
-
-/// A parameter of a [`Kernel`], and its place in the argument block.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Argument {
-    /// The name in the source, without `%`.
-    pub name: String,
-    /// `None` for a buffer or a view, which is passed as its address.
-    pub ty: Option<ScalarType>,
-    /// The first byte.
-    pub offset: u32,
-    /// The size in bytes. That of an `index` depends on the kernel.
-    pub size: u32,
-    /// Whether an `index` of 4 bytes is read as unsigned.
-    pub unsigned: bool,
-    /// Whether the kernel always assumes that an `index` fits in its 4 bytes. A host must then refuse
-    /// any other value. Otherwise the kernel does not read such a value, and any 4 bytes will do.
-    pub bounded: bool,
 }
 
 /// Where an [`Artifact`] came from.

@@ -28,11 +28,12 @@ mod compiler;
 mod config;
 mod digest;
 mod error;
+mod kernel;
 mod launch;
 pub mod link;
 mod manifest;
-mod module;
 mod pool;
+mod root;
 mod scalar;
 mod source;
 mod specialization;
@@ -40,14 +41,15 @@ mod target;
 mod trace;
 mod workspace;
 
-pub use artifact::{Argument, Artifact, Kernel, Origin, StageTime};
+pub use artifact::{Artifact, Origin, StageTime};
 pub use cache::{CacheUsage, DiskCache};
 pub use command::{
-    Binding, BufferRange, CommandProgram, Dispatch, DispatchArgument, Parameter, PreparedProgram,
-    Storage, Workgroups,
+    Binding, BufferRange, CommandProgram, Dispatch, DispatchArgument, Parameter, Storage,
+    Workgroups,
 };
-pub use compiler::{Compiler, CompilerOptions};
+pub use compiler::{Compiler, CompilerOptions, Module, PreparedProgram};
 pub use error::{Diagnostic, DiagnosticParameter, Error, RelatedLocation, Result, Severity};
+pub use kernel::{Argument, Kernel};
 pub use launch::{LaunchConfig, LaunchProgram};
 pub use loom_cxx::{CxxFpModel, CxxSource, CxxStandard};
 pub use loom_passes::{SanitizerChecks, SanitizerOptions, SanitizerReporting};
@@ -60,7 +62,7 @@ pub use loom_sanitizer::{
     SanitizerReport, SanitizerReports, SanitizerSite, SanitizerSpace,
 };
 pub use manifest::ManifestMode;
-pub use module::{Module, Root, RootKind};
+pub use root::{Root, RootKind};
 pub use scalar::ScalarType;
 pub use source::{Source, SourceRole};
 pub use specialization::{Format, Specialization};

@@ -1,7 +1,7 @@
 //! What code is compiled for.
 
 use crate::{
-    CompilerOptions, Error, Format, Result, SanitizerOptions,
+    Error, Format, Result, SanitizerOptions,
     digest::{Digest, compiler_identity},
 };
 use loom_passes::Profile;
@@ -164,9 +164,7 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(options: &CompilerOptions) -> Result<Self> {
-        let (target, mode, sanitizer) =
-            (&options.target, options.processor_mode, options.sanitizer);
+    pub fn new(target: &Target, mode: ProcessorMode, sanitizer: SanitizerOptions) -> Result<Self> {
         let mut lowered = target.lowered;
         if mode != ProcessorMode::Default {
             if target.is_cpu() || !lowered.processor.has_wgp_mode {

@@ -1,6 +1,9 @@
 //! Reports what a specialized entry may not hold.
 
-use crate::{Facts, Range, Uniformity, edit, link::unresolved, symbols::Symbols};
+use crate::{
+    Facts, Range, Uniformity, edit,
+    symbols::{Symbols, unresolved},
+};
 use loom_dialects::{
     Diagnostic, Field, Kind, Lanewise, Literal, Op, Severity, Span, Term, Trait, Value,
     evaluate::Operation,

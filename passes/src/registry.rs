@@ -7,7 +7,7 @@ use crate::{
     guests::warn_of_guests,
     pipeline,
     rewrite::Steps,
-    specialize::Session,
+    specialize::Driver,
     structurize,
     symbols::{self, Symbols},
 };
@@ -155,7 +155,7 @@ pub static PASSES: &[Pass] = &[
                 profile(module, options)?,
             );
             explained(module, options, |decisions| {
-                Session::new(&module, profile.as_ref(), decisions).specialize(&roots)
+                Driver::new(&module, profile.as_ref(), decisions).specialize(&roots)
             })?;
             profile.iter().for_each(|it| contract::mark(module, it));
             Ok(())
@@ -322,7 +322,7 @@ fn walk(module: Op, options: &PassOptions, enable: fn(&mut Steps)) -> Outcome {
     enable(&mut steps);
     let (roots, profile) = (roots(module, options, is_entry)?, profile(module, options)?);
     explained(module, options, |decisions| {
-        Session::new(&module, profile.as_ref(), decisions).apply(&roots, steps)
+        Driver::new(&module, profile.as_ref(), decisions).apply(&roots, steps)
     })
 }
 

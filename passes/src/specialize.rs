@@ -3,17 +3,12 @@
 use crate::{
     Decisions, Facts, Profile, allocations, banks, check, dce, pipeline,
     rewrite::{self, Leftovers, Steps, Task},
-    select::Family,
-    structurize,
-    symbols::{self, Symbols},
+    session::{Job, Session},
+    structurize, symbols,
     target::{Place, Target},
 };
-use loom_dialects::{
-    Builder, Diagnostic, Diagnostics, Dialect, Field, Kind, Loc, Mapping, Module, Op, Text,
-    limits::INLINE_DEPTH, words::Convention,
-};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::{collections::VecDeque, rc::Rc};
+use loom_dialects::{Diagnostic, Diagnostics, Op, Text, limits::INLINE_DEPTH};
+use rustc_hash::FxHashSet;
 
 /// Whether an observer is called before a step or after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,9 +40,9 @@ pub fn specialize_observed(
     decisions: &mut Decisions,
     observer: &mut dyn FnMut(&'static str, Moment),
 ) -> Result<(), Diagnostics> {
-    let mut session = Session::new(&module, Some(profile), decisions);
-    session.observer = Some(observer);
-    session.specialize(roots)
+    let mut driver = Driver::new(&module, Some(profile), decisions);
+    driver.observer = Some(observer);
+    driver.specialize(roots)
 }
 
 /// The providers that can still win somewhere. `None` if that cannot be told.
@@ -59,103 +54,66 @@ pub(crate) fn survey(
     let scratch = module.scratch_copy();
     let mut decisions = Decisions::default();
     let copy = Op::of_module(&scratch);
-    let mut session = Session::new(&copy, profile, &mut decisions);
-    session.winners = Some(FxHashSet::default());
-    session.add_roots(roots).ok()?;
+    let mut driver = Driver::new(&copy, profile, &mut decisions);
+    driver.session.winners = Some(FxHashSet::default());
+    driver.session.add_roots(roots).ok()?;
     let steps = Steps {
         is_final: false,
         ..Steps::ALL
     };
-    while let Some(mut job) = session.jobs.pop_front() {
+    while let Some(mut job) = driver.session.next_job() {
         job.is_launch_only = false;
-        session.rewrite(&mut job, steps, None).ok()?;
+        driver.rewrite(&mut job, steps, None).ok()?;
     }
-    session.winners
+    driver.session.winners
 }
 
-/// An entry to specialize.
-struct Job {
-    op: Op,
-    place: Place,
-    /// `None` for the entry's own.
-    target: Option<Target>,
-    is_launch_only: bool,
-}
-
-/// What the entries of one module share.
-pub(crate) struct Session<'a> {
-    pub profile: Option<&'a Profile>,
-    /// The symbols as they were written. The old body of a rebuilt one lies in `attic`.
-    pub symbols: Symbols,
-    pub decisions: &'a mut Decisions,
-    /// Whether an entry has grown too large. Finding that out takes long, so once is enough.
-    pub has_overflowed: bool,
+/// Takes each entry of a session through the steps.
+pub(crate) struct Driver<'a> {
+    session: Session<'a>,
     observer: Option<&'a mut dyn FnMut(&'static str, Moment)>,
-    module: Op,
-    attic: Module<'a>,
-    families: FxHashMap<Text, Rc<Family>>,
-    structured: FxHashSet<Op>,
-    jobs: VecDeque<Job>,
-    /// The symbols that have a job under their own names.
-    claimed: FxHashSet<Text>,
-    /// The name of the copy of each function that stays a call, for each kind of caller.
-    variants: FxHashMap<(Text, Place, Option<Target>), String>,
-    /// The calls that stay in device code, by the name of the caller.
-    device_calls: FxHashMap<Text, Vec<(String, Loc)>>,
-    unbound: Vec<(Text, Loc)>,
-    /// The providers that won or may win, where a link asks for them.
-    winners: Option<FxHashSet<Text>>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Driver<'a> {
     pub fn new(module: &'a Op, profile: Option<&'a Profile>, decisions: &'a mut Decisions) -> Self {
         Self {
-            profile,
-            symbols: Symbols::of(*module),
-            decisions,
-            has_overflowed: false,
+            session: Session::new(module, profile, decisions),
             observer: None,
-            module: *module,
-            attic: module.scratch_sibling(),
-            families: FxHashMap::default(),
-            structured: FxHashSet::default(),
-            jobs: VecDeque::new(),
-            claimed: FxHashSet::default(),
-            variants: FxHashMap::default(),
-            device_calls: FxHashMap::default(),
-            unbound: Vec::new(),
-            winners: None,
         }
     }
 
     pub fn specialize(&mut self, roots: &[String]) -> Result<(), Diagnostics> {
-        let kept = self.add_roots(roots)?;
+        let kept = self.session.add_roots(roots)?;
         let mut errors = Vec::new();
-        while let Some(mut job) = self.jobs.pop_front().filter(|_| !self.has_overflowed) {
+        while let Some(mut job) = self
+            .session
+            .next_job()
+            .filter(|_| !self.session.has_overflowed)
+        {
             match self.run(&mut job) {
                 Err(error) => errors.push(error),
-                Ok(()) if job.is_launch_only || !self.unbound.is_empty() => {}
+                Ok(()) if job.is_launch_only || self.session.has_unbound() => {}
                 Ok(()) => errors.extend(self.step("loom-check", |this| {
                     let is_root = roots.iter().any(|it| job.op.is_named(it));
-                    let found = check::check(job.op, is_root, &job.facts(), &this.symbols);
-                    this.decisions.sift(found)
+                    let found = check::check(job.op, is_root, &job.facts(), &this.session.symbols);
+                    this.session.decisions.sift(found)
                 })),
             }
         }
         // A missing value is the cause of whatever else went wrong.
-        self.check_bound()?;
-        errors.extend(self.device_recursion());
+        self.session.check_bound()?;
+        errors.extend(self.session.device_recursion());
         Diagnostics(errors).into_result()?;
         self.step("loom-prune", |this| {
-            symbols::prune(this.module, &kept, |_| true)
+            symbols::prune(this.session.module, &kept, |_| true)
         });
-        Ok(allocations::separate(self.module)?)
+        Ok(allocations::separate(self.session.module)?)
     }
 
     /// Runs some steps of the walk on `roots`, until they have nothing left to decide.
     pub fn apply(&mut self, roots: &[String], steps: Steps) -> Result<(), Diagnostics> {
-        self.add_roots(roots)?;
-        while let Some(mut job) = self.jobs.pop_front() {
+        self.session.add_roots(roots)?;
+        while let Some(mut job) = self.session.next_job() {
             let mut leftovers = self.rewrite(&mut job, steps, None)?;
             leftovers.has_deferred |= leftovers.has_blind_loop && steps.fold;
             while leftovers.has_deferred {
@@ -164,89 +122,6 @@ impl<'a> Session<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Queues the roots, and returns the names of all symbols that must stay.
-    fn add_roots(&mut self, roots: &[String]) -> Result<Vec<String>, Diagnostic> {
-        let mut names: Vec<String> = roots
-            .iter()
-            .map(|it| it.strip_prefix('@').unwrap_or(it).to_owned())
-            .collect();
-        let is_function = |op: Op| op.is(Kind::FuncDef);
-        if names
-            .iter()
-            .any(|it| self.symbols.get(it).is_some_and(is_function))
-        {
-            let retained = self
-                .module
-                .body()
-                .ops()
-                .filter(|it| is_function(*it) && symbols::is_retained(*it));
-            names.extend(retained.map(|it| it.word(Field::SymName).into()));
-        }
-        let mut others = Vec::new();
-        for name in &names {
-            let missing =
-                || Diagnostic::error(None, format!("root symbol '@{name}' was not found"));
-            let op = self.symbols.get(name).ok_or_else(missing)?;
-            let place = match op.kind() {
-                Some(Kind::KernelDef | Kind::TemplateDef) => Place::Device,
-                Some(Kind::CommandProgramDef) => Place::Program,
-                Some(Kind::FuncDef) if Convention::find(op) == Some(Convention::Device) => {
-                    Place::Device
-                }
-                Some(Kind::FuncDef) => Place::Host,
-                _ => {
-                    others.push(op);
-                    continue;
-                }
-            };
-            self.claim(op, place, None, false);
-        }
-        // A check stays as it is, and what it runs must stay correct.
-        while let Some(op) = others.pop().filter(|_| self.winners.is_some()) {
-            symbols::each_reference(
-                op,
-                &mut |reference| match self.symbols.get(&reference.name) {
-                    Some(callee) if callee.is(Kind::KernelDef) => {
-                        _ = self.claim(callee, Place::Device, None, false)
-                    }
-                    Some(callee) if callee.is(Kind::FuncDef) => {
-                        _ = self.claim(callee, Place::Host, None, false)
-                    }
-                    Some(callee) if callee.is(Kind::CommandProgramDef) => {
-                        _ = self.claim(callee, Place::Program, None, false)
-                    }
-                    callee => others.extend(callee.filter(|it| it.is_in(Dialect::Check))),
-                },
-            );
-        }
-        Ok(names)
-    }
-
-    /// Queues a symbol to be specialized under its own name, unless it has been.
-    fn claim(
-        &mut self,
-        op: Op,
-        place: Place,
-        target: Option<Target>,
-        is_launch_only: bool,
-    ) -> bool {
-        let name = op.word(Field::SymName);
-        let is_new = self.claimed.insert(name.clone());
-        if is_new {
-            self.jobs.push_back(Job {
-                op,
-                place,
-                target,
-                is_launch_only,
-            });
-            if op.is(Kind::FuncDef) {
-                self.variants
-                    .insert((name.clone(), place, target), name.to_string());
-            }
-        }
-        is_new
     }
 
     fn step<T>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -271,13 +146,18 @@ impl<'a> Session<'a> {
             let mut is_done = !leftovers.has_deferred && !may_fold_more;
             if leftovers.has_pipeline && !leftovers.has_deferred {
                 self.step("loom-pipeline", |this| {
-                    pipeline::apply(job.op, || job.facts(), &this.symbols, this.decisions)
+                    pipeline::apply(
+                        job.op,
+                        || job.facts(),
+                        &this.session.symbols,
+                        this.session.decisions,
+                    )
                 })?;
                 is_done = false;
             }
             if is_done && leftovers.carries_vector && !std::mem::replace(&mut has_projected, true) {
                 is_done = !self.step("loom-project-banks", |this| {
-                    banks::project(job.op, this.decisions)
+                    banks::project(job.op, this.session.decisions)
                 });
             }
             if is_done {
@@ -297,25 +177,17 @@ impl<'a> Session<'a> {
         steps: Steps,
         seeds: Option<&Facts>,
     ) -> Result<Leftovers, Diagnostic> {
-        let (entry, name) = (job.op, job.op.word(Field::SymName));
+        let entry = job.op;
         let mut target = match job.target {
             Some(target) => target,
-            None => Target::of(entry, &self.symbols, self.profile)?,
+            None => Target::of(entry, &self.session.symbols, self.session.profile)?,
         };
         match job.is_launch_only {
             true => structurize::balance_loops(entry)?,
-            false => self.structurize(entry)?,
+            false => self.session.structurize(entry)?,
         }
         let leftovers = self.step("loom-specialize", |this| {
-            let attic = Builder::at_end(Op::of_module(&this.attic).body(), entry.loc());
-            let source = attic.insert(Mapping::default().clone_without_regions(entry));
-            (entry.regions().zip(source.regions())).for_each(|(from, to)| to.take_body(from));
-            let is_original = this.symbols.get(&name) == Some(entry)
-                && entry.is(Kind::FuncDef) | entry.is(Kind::CommandProgramDef);
-            if is_original {
-                this.symbols.by_name.insert(name, source);
-                this.structured.insert(source);
-            }
+            let (source, is_original) = this.session.set_aside(entry);
             let (place, is_launch_only) = (job.place, job.is_launch_only);
             let task = Task {
                 source,
@@ -326,156 +198,18 @@ impl<'a> Session<'a> {
                 seeds,
                 is_launch_only,
             };
-            let leftovers = rewrite::rebuild(this, task);
+            let leftovers = rewrite::rebuild(&mut this.session, task);
             if !is_original && leftovers.is_ok() {
                 source.erase();
             }
             leftovers
         })?;
         job.target = Some(target);
-        if let Some(known) = target
-            .entry()
-            .filter(|_| job.place == Place::Device && steps.is_final && self.profile.is_some())
-        {
+        if let Some(known) = target.entry().filter(|_| {
+            job.place == Place::Device && steps.is_final && self.session.profile.is_some()
+        }) {
             known.store(entry);
         }
         Ok(leftovers)
-    }
-
-    /// Makes a body one block with no early exit, once.
-    pub fn structurize(&mut self, symbol: Op) -> Result<(), Diagnostic> {
-        match self.structured.insert(symbol) {
-            true => structurize::structurize(symbol)
-                .inspect_err(|_| _ = self.structured.remove(&symbol)),
-            false => Ok(()),
-        }
-    }
-
-    pub fn family(&mut self, name: Text) -> Result<Option<Rc<Family>>, Diagnostic> {
-        let is_new = |op: &Op| op.is(Kind::TemplateDecl) && !self.families.contains_key(&name);
-        if let Some(declaration) = self.symbols.get(&name).filter(is_new) {
-            let family = Family::new(declaration, &self.symbols);
-            family.check_targets(self.profile, &self.symbols)?;
-            self.families.insert(name.clone(), Rc::new(family));
-        }
-        Ok(self.families.get(&name).cloned())
-    }
-
-    /// Notes that an entry launches a kernel, whose launch region must then be specialized.
-    pub fn launch(&mut self, name: &str) {
-        if let Some(kernel) = self.symbols.get(name).filter(|it| it.is(Kind::KernelDef)) {
-            self.claim(kernel, Place::Device, None, true);
-        }
-    }
-
-    /// The name of the copy of `callee` that serves `call`, which stays a call.
-    pub fn outline(
-        &mut self,
-        caller: Op,
-        call: Op,
-        callee: Op,
-        (place, target): (Place, Target),
-    ) -> String {
-        let name = callee.word(Field::SymName);
-        let target = (place == Place::Device).then_some(target);
-        let variant = match self.variants.get(&(name.clone(), place, target)).cloned() {
-            Some(variant) => variant,
-            None if self.claim(callee, place, target, false) => name.to_string(),
-            None => {
-                let mut fresh = (1..).map(|it| format!("{name}${it}"));
-                let variant = fresh
-                    .find(|it| self.symbols.get(it).is_none())
-                    .unwrap_or_default();
-                let copy = Builder::at_end(self.module.body(), callee.loc())
-                    .clone_op(callee, &mut Mapping::default());
-                copy.set_attr(Field::SymName, copy.ctx().string(&variant));
-                [Field::Public, Field::Export, Field::ExportOptions]
-                    .into_iter()
-                    .for_each(|it| copy.remove_attr(it));
-                self.symbols.by_name.insert(copy.word(Field::SymName), copy);
-                self.claim(copy, place, target, false);
-                self.variants.insert((name, place, target), variant.clone());
-                variant
-            }
-        };
-        if place == Place::Device {
-            let calls = self
-                .device_calls
-                .entry(caller.word(Field::SymName))
-                .or_default();
-            calls.push((variant.clone(), call.loc()));
-        }
-        variant
-    }
-
-    /// Notes providers that won a site, or that may yet win one in a caller of this kind.
-    pub fn note_winners(&mut self, providers: &[Op], undecided_in: Option<(Place, Target)>) {
-        let Some(winners) = &mut self.winners else {
-            return;
-        };
-        winners.extend(providers.iter().map(|it| it.word(Field::SymName)));
-        let Some((place, target)) = undecided_in else {
-            return;
-        };
-        // What such a provider applies in turn may win too.
-        for provider in providers.iter().filter(|it| it.is(Kind::TemplateDef)) {
-            let key = (provider.word(Field::SymName), place, Some(target));
-            if self.variants.insert(key, String::new()).is_none() {
-                let attic = Builder::at_end(Op::of_module(&self.attic).body(), provider.loc());
-                let op = attic.clone_op(*provider, &mut Mapping::default());
-                self.jobs.push_back(Job {
-                    op,
-                    place,
-                    target: Some(target),
-                    is_launch_only: false,
-                });
-            }
-        }
-    }
-
-    pub fn note_unbound(&mut self, name: Text, at: Loc) {
-        if self.unbound.iter().all(|it| it.0 != name) {
-            self.unbound.push((name, at));
-        }
-    }
-
-    fn check_bound(&self) -> Result<(), Diagnostics> {
-        let total = self.unbound.len();
-        let errors = self.unbound.iter().map(|(name, at)| {
-            at.error(format!("unresolved config '@{name}' remains for final compilation ({total} unresolved in total)"))
-                .with_note(None, format!("bind it with `--config={name}=VALUE` or a `config.def`"))
-        });
-        Diagnostics(errors.collect()).into_result()
-    }
-
-    /// A device has no stack of unknown depth. Peels off the functions that call no other one.
-    fn device_recursion(&mut self) -> Option<Diagnostic> {
-        let mut calls = std::mem::take(&mut self.device_calls);
-        loop {
-            let callers: FxHashSet<Text> = calls.keys().cloned().collect();
-            calls.retain(|_, made| {
-                made.retain(|it| callers.contains(it.0.as_str()));
-                !made.is_empty()
-            });
-            if calls.len() == callers.len() {
-                break;
-            }
-        }
-        // Every caller that is left leads into a cycle, and a long enough walk ends on one.
-        let first = calls.keys().min().map(|name| &calls[name][0]);
-        let (name, at) = std::iter::successors(first, |it| calls.get(it.0.as_str())?.first())
-            .nth(calls.len())?;
-        Some(at.error(format!(
-            "'@{name}' is recursive, which device code may not be"
-        )))
-    }
-}
-
-impl Job {
-    fn facts(&self) -> Facts {
-        Facts::with_geometry(
-            self.op,
-            self.target.map(|it| it.geometry).unwrap_or_default(),
-        )
     }
 }

@@ -1,6 +1,6 @@
 //! References between symbols, and the removal of what the roots do not reach.
 
-use loom_dialects::{Field, Kind, Op, Text, ops::AttrShape, words::Convention};
+use loom_dialects::{Diagnostic, Field, Kind, Op, Text, ops::AttrShape, words::Convention};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One attribute that names a symbol.
@@ -38,6 +38,12 @@ pub(crate) fn is_retained(op: Op) -> bool {
             Convention::find(op),
             Some(Convention::Initializer | Convention::Deinitializer)
         )
+}
+
+/// The error for a declaration that is needed and that nothing defines.
+pub(crate) fn unresolved(declaration: Op) -> Diagnostic {
+    let name = declaration.symbol_name().unwrap_or_default();
+    declaration.error(format!("unresolved exact declaration '@{name}'"))
 }
 
 /// The symbols of a module by name, and the providers of each family.

@@ -107,7 +107,7 @@ impl LoadedProgram {
         let arguments = dispatch.arguments.iter().map(|argument| {
             Ok(match argument {
                 DispatchArgument::Scalar { ty, bits } => {
-                    Argument::Scalar(Number::from_bits(data::scalar_of(*ty), *bits))
+                    Argument::Scalar(Number::from_bits(crate::number::scalar_of(*ty), *bits))
                 }
                 DispatchArgument::Buffer(range) => Argument::Buffer(resolve(range)?),
                 DispatchArgument::Null => Argument::Null,

@@ -2,10 +2,12 @@
 
 use crate::{
     Argument, Buffer, Device, Entry, Error, Number, Result, SanitizerRuntimeOptions, Scalar,
-    device::parameter_type,
+    device::{
+        parameter_type,
+        target::{choose_target, parse_target},
+    },
     error::refuse,
     sanitizer::{Dispatch, Feedback},
-    session::parse_target,
     worker::acting,
 };
 use loom_compiler::{
@@ -92,7 +94,7 @@ impl LoadedKernel {
             let message = format!("the `{kind}` device cannot load code for {target}");
             return Err(Error::Unsupported(message));
         }
-        crate::session::choose_target(device, Some(&target.to_string()))?;
+        choose_target(device, Some(&target.to_string()))?;
         let symbol = artifact.symbol();
         let Some(kernel) = artifact.kernels().first().cloned() else {
             refuse!("`@{symbol}` is not a kernel");

@@ -2,12 +2,18 @@
 
 use crate::{
     Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Number, Result,
-    SanitizerRuntimeOptions, Scalar, data::scalar_of, device::cpu::Function, error::refuse,
+    SanitizerRuntimeOptions, Scalar,
+    device::{
+        cpu::Function,
+        target::{choose_target, code_target},
+    },
+    error::refuse,
+    number::scalar_of,
     worker::acting,
 };
 use loom_compiler::{
-    Artifact, Compiler, CompilerOptions, DeviceProfile, Module, RootKind, SanitizerOptions,
-    SanitizerReporting, Source, Specialization,
+    Artifact, Compiler, CompilerOptions, Module, RootKind, SanitizerOptions, SanitizerReporting,
+    Source, Specialization,
 };
 use loom_dialects::Text;
 use loom_lowering::Target;
@@ -18,8 +24,6 @@ use std::{
     rc::Rc,
 };
 
-/// What the `cpu` and `emulator` devices imitate unless they are told otherwise.
-pub(crate) const DEFAULT_PROCESSOR: &str = "gfx1151";
 pub(crate) const COMPILER: &str = "the compiler";
 
 /// All that decides the code of a root.
@@ -55,63 +59,6 @@ impl Program {
 pub enum Subject {
     Kernel { workload: Vec<Scalar> },
     CommandProgram { specialization: Vec<Scalar> },
-}
-
-pub(crate) fn parse_target(text: &str) -> Result<Target> {
-    Target::parse(text).map_err(|error| Error::Input(error.to_string()))
-}
-
-/// The GPU that `device` is or imitates.
-pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Result<Target> {
-    let kind = device.kind();
-    let target = parse_target(
-        requested
-            .or(device.processor())
-            .unwrap_or(DEFAULT_PROCESSOR),
-    )?;
-    if kind != DeviceKind::Cpu && target.cpu.is_some() {
-        refuse!("the `{kind}` device cannot run code for the CPU");
-    }
-    if kind == DeviceKind::Emulator && target.family != parse_target(DEFAULT_PROCESSOR)?.family {
-        refuse!("the `{kind}` device cannot run code for {target}");
-    }
-    if target
-        .cpu
-        .is_some_and(|isa| !loom_lowering::cpu::runs_here(isa))
-    {
-        refuse!("this machine's CPU cannot run code for {target}");
-    }
-    if let Some(own) = device.processor()
-        && !parse_target(own)?
-            .profile()
-            .satisfies(target.processor.name)
-    {
-        refuse!("the GPU is a {own}, which cannot load code for {target}");
-    }
-    Ok(target)
-}
-
-/// The compiler's target for code that runs on `kind` with the meaning that it has on `gpu`.
-pub(crate) fn code_target(kind: DeviceKind, gpu: &Target) -> Result<loom_compiler::Target> {
-    let target = match (kind, gpu.cpu) {
-        (DeviceKind::Cpu, None) => gpu.on_this_cpu(),
-        _ => *gpu,
-    };
-    Ok(loom_compiler::Target::new(&target.to_string())?)
-}
-
-impl dyn Device {
-    /// The processor of `other`, if that is hardware which this device can run the code of or imitate.
-    pub fn processor_to_imitate<'a>(&self, other: &'a dyn Device) -> Option<&'a str> {
-        (other.processor()).filter(|it| choose_target(self, Some(it)).is_ok())
-    }
-}
-
-impl DeviceProfile for dyn Device {
-    fn target(&self) -> loom_compiler::Target {
-        let target = choose_target(self, None).and_then(|gpu| code_target(self.kind(), &gpu));
-        target.expect("a device opens only if its processor is known")
-    }
 }
 
 /// Keeps what was loaded, and also what the compiler refused, which every sample asks for again.

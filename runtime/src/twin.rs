@@ -4,7 +4,7 @@ use crate::{
     Argument, Buffer, Call, Device, DeviceKind, Error, Number, Program, Result, Scalar, Session,
     Tensor,
     data::compare::{Difference, Element, Rule, compare},
-    session::choose_target,
+    device::target::choose_target,
     worker::acting,
 };
 use loom_dialects::{Diagnostic, Span};

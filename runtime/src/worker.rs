@@ -2,11 +2,11 @@
 
 use crate::{
     Error, Location, Result,
-    device::cpu,
     ffi::{
         pages::Pages,
         process::{self, Child},
     },
+    watch,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
@@ -172,7 +172,7 @@ pub(crate) fn catch_traps() {
             // Of threads that trap together one reports, and the others wait to be ended with it.
             static FIRST: Mutex<()> = Mutex::new(());
             std::mem::forget(FIRST.lock());
-            post(Slot::Cause, &cpu::explain(trap));
+            post(Slot::Cause, &watch::explain(trap));
         });
     }
 }

@@ -53,7 +53,7 @@ pub fn take_shared(
     let shared = alone.try_get_matches_from(taken).map_err(usage_error)?;
     let shared: Shared = clap::FromArgMatches::from_arg_matches(&shared)?;
     if shared.diagnostic_format == DiagnosticFormat::Json {
-        crate::message::speak_json();
+        crate::terminal::speak_json();
     }
 
     let mut command = Shared::augment_args(command).next_help_heading(None);

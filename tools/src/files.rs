@@ -97,16 +97,6 @@ fn written(outcome: io::Result<()>, place: &str) -> Result<()> {
     }
 }
 
-/// Writes text that was asked for, such as a trace, to standard error, and ends its last line.
-/// Diagnostics go through [`crate::Message`], and words for people through [`tell`].
-pub fn write_stderr(text: &str) {
-    if !text.is_empty() {
-        // There is nowhere left to report a failure.
-        let text = text.strip_suffix('\n').unwrap_or(text);
-        _ = progress::aside(|| writeln!(io::stderr(), "{text}"));
-    }
-}
-
 /// Writes a whole file or nothing, or standard output for `-` or an empty path. A file that exists
 /// keeps its mode, and a symbolic link is followed.
 pub fn write_output(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -1,41 +1,16 @@
 //! What a tool says on standard error, as text for people or as lines of JSON.
 
-use crate::{Failure, has_colour, terminal::paint_diagnostics, write_stderr};
+use crate::{is_speaking_json, tell, write_stderr};
 use loom_dialects::{Diagnostic, Span};
 use loom_frontend::Sources;
 use loom_runtime::{Location, check};
 use serde::{Deserialize, Serialize};
-use std::{
-    fmt,
-    sync::{
-        OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{fmt, sync::OnceLock};
 
 static TOOL: OnceLock<String> = OnceLock::new();
-static SPEAKS_JSON: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn name_the_tool(name: &str) {
     TOOL.get_or_init(|| name.to_owned());
-}
-
-pub(crate) fn speak_json() {
-    SPEAKS_JSON.store(true, Ordering::Relaxed);
-}
-
-/// Whether `--diagnostic-format=json` was given.
-pub fn is_speaking_json() -> bool {
-    SPEAKS_JSON.load(Ordering::Relaxed)
-}
-
-/// Says something that is only for people, such as a summary. It may hold rendered diagnostics.
-pub fn tell(text: &str) {
-    match has_colour() {
-        _ if is_speaking_json() => {}
-        true => write_stderr(&paint_diagnostics(text)),
-        false => write_stderr(text),
-    }
 }
 
 /// A diagnostic in both its forms. The fields have the names that upstream's JSON gives them.
@@ -102,7 +77,7 @@ impl Message {
         Self::rendered(diagnostic, &sources.render_one(diagnostic))
     }
 
-    fn rendered(diagnostic: &Diagnostic, text: &str) -> Self {
+    pub(crate) fn rendered(diagnostic: &Diagnostic, text: &str) -> Self {
         let related = diagnostic.notes.iter().map(|note| Related {
             label: note.message.clone(),
             source_location: note.span.as_ref().and_then(Place::of),
@@ -115,27 +90,6 @@ impl Message {
             related_location_omitted_count: 0,
             code: None,
             formatted_text: text.trim_end().to_owned(),
-        }
-    }
-
-    /// All that there is to say of an error: nothing if it has been reported.
-    pub fn of_error(error: &anyhow::Error) -> Vec<Self> {
-        use loom_runtime::Error::{Compiler, Source};
-        let compiler = match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Failure::Diagnostics(messages)), _) => return messages.clone(),
-            (Some(Failure::Reported | Failure::ClosedPipe), _) => return Vec::new(),
-            (_, Some(Source(all))) => {
-                return all
-                    .iter()
-                    .map(|(it, text)| Self::rendered(it, text))
-                    .collect();
-            }
-            (_, Some(Compiler(inner))) => Some(inner),
-            _ => error.downcast_ref(),
-        };
-        match compiler.map(loom_compiler::Error::diagnostics) {
-            None | Some([]) => vec![Self::placeless(&format!("{error:#}"))],
-            Some(diagnostics) => diagnostics.iter().map(Self::from).collect(),
         }
     }
 

@@ -1,35 +1,12 @@
 //! How a tool starts and ends.
 
-use crate::{Message, command_line, progress};
+use crate::{Failure, Message, command_line, messages_of, progress};
 use anyhow::Result;
 use clap::{Command, Parser};
-use loom_dialects::Diagnostics;
-use loom_frontend::Sources;
 use std::{ffi::OsString, process::ExitCode, sync::mpsc, thread};
 
 /// The parser, the passes and MLIR all recurse over nested regions. Only touched pages count.
 const STACK_BYTES: usize = 1 << 30;
-
-/// The errors that [`run`] does not print as `TOOL: error: MESSAGE`.
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{}", Vec::from_iter(.0.iter().map(Message::to_string)).join("\n"))]
-    Diagnostics(Vec<Message>),
-    /// The tool has said why it fails.
-    #[error("the run failed")]
-    Reported,
-    /// The reader of the output has gone, as `head` does.
-    #[error("standard output is closed")]
-    ClosedPipe,
-}
-
-impl Failure {
-    /// Diagnostics, which quote their lines from `sources`.
-    pub fn quoting(sources: &Sources, diagnostics: &Diagnostics) -> Self {
-        let messages = diagnostics.0.iter().map(|it| Message::quoting(sources, it));
-        Self::Diagnostics(messages.collect())
-    }
-}
 
 /// Parses the command line, with the flags that all tools have, and runs `tool` on a large stack.
 /// The status is 0 or, for every kind of failure, 1. A closed pipe ends the tool with 1 and no
@@ -84,7 +61,7 @@ fn start(
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            Message::of_error(&error).iter().for_each(Message::print);
+            messages_of(&error).iter().for_each(Message::print);
             ExitCode::FAILURE
         }
     }

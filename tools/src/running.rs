@@ -219,7 +219,6 @@ impl CheckFlags {
 
     pub fn options(&self) -> Result<Options> {
         Ok(Options {
-            evidence: <_>::default(),
             device: self.run.device,
             comparison: None,
             target: self.run.target.clone(),

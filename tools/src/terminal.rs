@@ -3,7 +3,19 @@
 use std::{
     env,
     io::{self, IsTerminal},
+    sync::atomic::{AtomicBool, Ordering},
 };
+
+static SPEAKS_JSON: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn speak_json() {
+    SPEAKS_JSON.store(true, Ordering::Relaxed);
+}
+
+/// Whether `--diagnostic-format=json` was given.
+pub fn is_speaking_json() -> bool {
+    SPEAKS_JSON.load(Ordering::Relaxed)
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stream {

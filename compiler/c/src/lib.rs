@@ -15,6 +15,7 @@ mod memory;
 mod outcome;
 mod setup;
 mod status;
+mod status_calls;
 
 mod abi {
     #![allow(dead_code, non_camel_case_types, non_upper_case_globals)]

@@ -1,9 +1,8 @@
 //! Statuses: a code in the low bits of a pointer to a message.
 
-use crate::{abi::*, foreign::text};
+use crate::abi::*;
 use loom_compiler::Error;
 use std::{
-    ffi::{CStr, c_char},
     panic::{AssertUnwindSafe, catch_unwind},
     ptr,
 };
@@ -43,7 +42,7 @@ impl Status {
         }
     }
 
-    fn into_raw(self) -> loomc_status_t {
+    pub fn into_raw(self) -> loomc_status_t {
         let code = self.code as usize & CODE_MASK;
         if code == 0 {
             return ptr::null_mut();
@@ -88,47 +87,14 @@ fn storage(raw: loomc_status_t) -> *mut Status {
     raw.map_addr(|it| it & !CODE_MASK).cast()
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn loomc_status_allocate(
-    code: loomc_status_code_t,
-    file: *const c_char,
-    line: u32,
-    message: loomc_string_view_t,
-) -> loomc_status_t {
-    let place = match file.is_null() {
-        true => String::new(),
-        false => format!("{}:{line}: ", CStr::from_ptr(file).to_string_lossy()),
-    };
-    Status::new(code, place + text(message).unwrap_or_default()).into_raw()
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn loomc_status_free(status: loomc_status_t) {
-    _ = Status::adopt(status);
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn loomc_status_format(
-    status: loomc_status_t,
-    capacity: usize,
-    buffer: *mut c_char,
-    out_length: Option<&mut usize>,
-) -> bool {
+/// The name of the code, and the message if there is one.
+pub unsafe fn describe(status: loomc_status_t) -> String {
     const NAMES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND \
         ALREADY_EXISTS PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED \
         OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS";
     let name = (NAMES.split(' ').nth(status.addr() & CODE_MASK)).unwrap_or("UNKNOWN");
-    let formatted = match storage(status).as_ref() {
+    match storage(status).as_ref() {
         Some(status) => format!("{name}; {}", status.message),
         None => name.into(),
-    };
-    if let Some(length) = out_length {
-        *length = formatted.len();
     }
-    if capacity > 0 && !buffer.is_null() {
-        let kept = formatted.len().min(capacity - 1);
-        buffer.copy_from_nonoverlapping(formatted.as_ptr().cast(), kept);
-        buffer.add(kept).write(0);
-    }
-    true
 }

@@ -2,11 +2,8 @@
 
 mod packing;
 mod places;
-mod prepared;
 mod record;
 
-pub(crate) use prepared::Preparation;
-pub use prepared::PreparedProgram;
 pub(crate) use record::{bind_values, record};
 
 use crate::ScalarType;

@@ -7,6 +7,8 @@ mod progress;
 mod report;
 mod roots;
 
+pub(crate) use prepare::Preparation;
+
 use crate::{
     Diagnostic, Error, Result, Source, SourceRole, Specialization, digest::Digest, target::Machine,
 };

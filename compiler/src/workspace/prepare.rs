@@ -1,12 +1,17 @@
 //! From sources to a command program and the sources of its kernels.
 
 use super::{Job, Workspace, compile::specialize, progress::Progress, roots};
-use crate::{
-    CommandProgram, Diagnostic, Error, Result, RootKind,
-    command::{self, Preparation},
-};
+use crate::{CommandProgram, Diagnostic, Error, Result, RootKind, command};
 use loom_dialects::{Diagnostics, Kind, Op};
 use loom_passes::{Input, InputRole, LinkOptions, Linked, Linker};
+
+/// What a worker makes of a command program.
+pub(crate) struct Preparation {
+    pub program: CommandProgram,
+    /// The bytecode of each entry that has a body, with all that it reaches.
+    pub kernels: Vec<Option<Vec<u8>>>,
+    pub diagnostics: Vec<Diagnostic>,
+}
 
 impl Workspace<'_> {
     pub fn prepare(&mut self, job: &Job, values: &[u64]) -> Result<Preparation> {

@@ -9,6 +9,7 @@ mod cursor;
 mod ops;
 mod tables;
 
+use crate::magic::{MAGIC, UPSTREAM_MAGIC, is_bytecode};
 use attributes::Attributes;
 use cursor::{Cursor, Read, Unreadable, require};
 use loom_dialects::{Context, Ctx, Diagnostic, Diagnostics, Module, Op, ir::capture_diagnostics};
@@ -17,15 +18,8 @@ use tables::Tables;
 
 /// Of MLIR's container, which has a version apart from that of Loom's dialects.
 const MLIR_VERSIONS: RangeInclusive<u64> = 5..=6;
-const MAGIC: &[u8] = b"ML\xefR";
-const UPSTREAM_MAGIC: &[u8] = b"LOOM";
 /// The magic and a one-byte version come before the producer.
 const HEADER: usize = MAGIC.len() + 1;
-
-/// Whether the file starts as our bytecode, or upstream's, does.
-pub fn is_bytecode(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC) || bytes.starts_with(UPSTREAM_MAGIC)
-}
 
 /// Whether the file is bytecode that MLIR's own tools did not write.
 pub fn is_loom_bytecode(bytes: &[u8]) -> bool {

@@ -1,7 +1,6 @@
 //! The facts of a kernel's coordinates.
 
-use super::{Facts, Uniformity, fact::Fact, interval::Interval, range::Range};
-use crate::Entry;
+use super::{Entry, Facts, Uniformity, fact::Fact, interval::Interval, range::Range};
 use loom_dialects::{
     Kind, Op, Value,
     words::{Axis, IntPredicate},

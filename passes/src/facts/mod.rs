@@ -8,6 +8,7 @@ mod arithmetic;
 mod assume;
 mod control;
 mod coordinates;
+mod entry;
 mod fact;
 mod infer;
 mod interval;
@@ -18,6 +19,7 @@ mod walk;
 mod words;
 
 pub(crate) use coordinates::Geometry;
+pub use entry::Entry;
 pub(crate) use fact::{Detail, Fact};
 pub use fact::{Fragment, Memory, Uniformity};
 pub use interval::Interval;
@@ -25,7 +27,6 @@ pub(crate) use prove::Proof;
 pub use range::Range;
 pub(crate) use walk::Yielded;
 
-use crate::Entry;
 use loom_dialects::{Attr, Block, Op, Scalar, Term, Text, Ty, Value};
 use rustc_hash::FxHashMap;
 

@@ -9,7 +9,7 @@ mod reach;
 pub use dependencies::Dependency;
 pub use index::{Linker, Symbol};
 
-use crate::{Config, Profile};
+use crate::{Config, Profile, symbols::unresolved};
 use loom_dialects::{Context, Diagnostic, Diagnostics, Field, Kind, Module, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,11 +131,6 @@ impl Linked<'_> {
             .filter(|row| !options.allow_unresolved && reach::needs_definition(row.symbol));
         Diagnostics(open.map(|row| unresolved(row.symbol.op)).collect()).into_result()
     }
-}
-
-pub(crate) fn unresolved(declaration: Op) -> Diagnostic {
-    let name = declaration.symbol_name().unwrap_or_default();
-    declaration.error(format!("unresolved exact declaration '@{name}'"))
 }
 
 /// The candidate that is fewest edits from `name`, if it is near.

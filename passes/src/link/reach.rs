@@ -1,6 +1,7 @@
 //! Finds the symbols that the roots reach, and what each reference is bound to.
 
-use super::{InputRole, LinkOptions, Linker, Reason, Symbol, compatible, index::Id, unresolved};
+use super::{InputRole, LinkOptions, Linker, Reason, Symbol, compatible, index::Id};
+use crate::symbols::unresolved;
 use crate::{
     config,
     symbols::{Reference, each_reference, own_references},

@@ -18,7 +18,7 @@ use crate::{
     Facts,
     edit::{self, Values},
     facts::{Detail, Fact},
-    specialize::Session,
+    session::Session,
     target::{Place, Target},
 };
 use loom_dialects::{

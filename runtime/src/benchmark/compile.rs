@@ -3,8 +3,9 @@
 use crate::{
     DeviceKind, Error, Number, Program, Result,
     check::{Failure, Point, Suite, Test, is_command_program},
+    device::target::{DEFAULT_PROCESSOR, parse_target},
     error::refuse,
-    session::{COMPILER, DEFAULT_PROCESSOR, parse_target},
+    session::COMPILER,
     worker,
 };
 use loom_compiler::{Artifact, CompileReport, ManifestMode, ReportMode, Specialization};

@@ -1,6 +1,8 @@
 //! Carries a plan out in worker processes.
 
-use super::{CompiledEntry, DataCache, Measure, Measurement, Plan, Policy, compile::compile};
+use super::{
+    CompiledEntry, DataCache, Evidence, Measure, Measurement, Plan, Policy, compile::compile,
+};
 use crate::{
     Error, Launch, Next, Result, Worker,
     check::{
@@ -96,6 +98,7 @@ struct Bench<'a> {
     suite: &'a Suite,
     plan: &'a Plan<'a>,
     options: &'a Options,
+    evidence: Evidence,
     send: &'a mut dyn FnMut(Message),
 }
 
@@ -148,7 +151,7 @@ impl Bench<'_> {
         for entry in compile(
             self.suite,
             sample,
-            (self.options.device, self.options.evidence),
+            (self.options.device, self.evidence),
             &program,
         ) {
             if result.failure.is_none() && entry.failure.is_some() {
@@ -263,6 +266,7 @@ pub fn run<E: From<Error>>(
     suite: &Suite,
     plan: &Plan,
     (options, task): (&Options, &Task),
+    evidence: Evidence,
     mut observe: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut worker = None;
@@ -276,6 +280,7 @@ pub fn run<E: From<Error>>(
                         suite,
                         plan,
                         options,
+                        evidence,
                         send,
                     };
                     if let Err(error) = bench.work(&plan.jobs[position..], task) {

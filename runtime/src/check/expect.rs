@@ -6,11 +6,9 @@ use super::{
 };
 use crate::{
     Result, Scalar,
-    data::{
-        compare::{Miss, Misses, Rule, compare},
-        real,
-    },
+    data::compare::{Miss, Misses, Rule, compare},
     error::refuse,
+    number::real,
 };
 use loom_dialects::{
     Field, Kind, Op,

@@ -2,9 +2,9 @@
 
 use super::{
     events::Events,
+    kinds::{is_command_program, is_expectation, is_function},
     oracle,
     parameter::Parameter,
-    plan::{is_command_program, is_expectation, is_function},
     requirement::is_requirement,
     suite::File,
 };

@@ -6,6 +6,8 @@
 mod events;
 mod expect;
 mod frame;
+mod kinds;
+mod options;
 mod oracle;
 mod outcome;
 mod parameter;
@@ -16,10 +18,11 @@ mod suite;
 mod supervise;
 
 pub use crate::data::compare::{Difference, Element};
+pub(crate) use kinds::is_command_program;
+pub use options::{Comparison, Options};
 pub use outcome::{Cause, Failure, Outcome, Skip};
+pub(crate) use plan::hint;
 pub use plan::{PlanningIssue, Point, Selection, Test, TestKind};
-pub(crate) use plan::{hint, is_command_program};
-pub use runner::{Comparison, Options};
 pub use suite::Suite;
 pub(crate) use suite::location;
 pub use supervise::{Progress, Report, TestResult, run};

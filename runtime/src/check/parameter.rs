@@ -1,6 +1,6 @@
 //! The values that a `check.param` op takes.
 
-use crate::{Number, Result, Scalar, data::real, error::refuse};
+use crate::{Number, Result, Scalar, error::refuse, number::real};
 use loom_dialects::{Attr, Field, Kind, Literal, Op, Value, words::RangeMode};
 
 /// A sequence that is never stored, since a range may be vast.

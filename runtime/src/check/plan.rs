@@ -1,6 +1,12 @@
 //! Turns the records of a suite into lists of samples, without running anything.
 
-use super::{Suite, frame::Frame, location, parameter::Parameter};
+use super::{
+    Suite,
+    frame::Frame,
+    kinds::{is_expectation, is_function},
+    location,
+    parameter::Parameter,
+};
 use crate::{Location, Number, Result, error::refuse};
 use loom_dialects::{Field, Kind, Literal, Op, Text, Trait};
 use std::ops::Range;
@@ -69,18 +75,6 @@ pub struct Test<'s> {
     /// The scenario whose random values it gets: itself, except in a comparison.
     pub(crate) entropy_name: Text,
     pub(crate) parameters: Vec<Parameter>,
-}
-
-pub(crate) fn is_expectation(op: Op) -> bool {
-    op.has(Trait::Expects)
-}
-
-pub(crate) fn is_function(op: Op) -> bool {
-    op.is(Kind::FuncDef) || op.is(Kind::FuncDecl)
-}
-
-pub(crate) fn is_command_program(op: Op) -> bool {
-    op.is(Kind::CommandProgramDef) || op.is(Kind::CommandProgramDecl)
 }
 
 fn count_of(op: Op) -> u64 {

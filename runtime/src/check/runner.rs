@@ -1,60 +1,27 @@
 //! Runs samples and trials in this process.
 
 use super::{
-    Failure, Outcome, Point, Skip, Suite, Test, expect,
+    Failure, Options, Outcome, Point, Skip, Suite, Test, expect,
     frame::{Datum, Frame},
+    kinds::{is_command_program, is_expectation},
     location,
-    plan::{is_command_program, is_expectation, trials},
+    plan::trials,
     requirement::{self, is_requirement},
 };
 use crate::{
     Device, DeviceKind, Error, Launch, Number, Result, Scalar, Session, Twin,
     data::random::Entropy,
+    device::target::choose_target,
     error::refuse,
     npy::{self, Dtype},
-    session::choose_target,
     worker,
 };
 use loom_dialects::{Field, Kind, Op, words::WriteMode};
 use std::{
-    collections::BTreeMap,
     fs,
-    num::NonZeroUsize,
-    path::{Component, Path, PathBuf},
+    path::{Component, Path},
     rc::Rc,
-    time::Duration,
 };
-
-/// A second device, on which each launch is repeated.
-#[derive(Clone, Copy, Debug)]
-pub struct Comparison {
-    pub device: DeviceKind,
-    /// See [`Twin::new`].
-    pub tolerance: Option<f64>,
-}
-
-/// Where and how checks run.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub device: DeviceKind,
-    pub comparison: Option<Comparison>,
-    /// See [`crate::Program::target`]. By default a file's target records may choose it.
-    pub target: Option<String>,
-    pub retarget: bool,
-    pub config: BTreeMap<String, String>,
-    pub sanitizer: loom_compiler::SanitizerOptions,
-    pub sanitizer_runtime: crate::SanitizerRuntimeOptions,
-    /// The most threads that the `cpu` device uses.
-    pub threads: Option<NonZeroUsize>,
-    /// For all the samples of one test together, with its compiling.
-    pub time_limit: Option<Duration>,
-    /// The root of the entropy of scenarios.
-    pub seed: u64,
-    /// The folder under which `check.file.write.npy` writes.
-    pub output_root: Option<PathBuf>,
-    /// What a benchmark keeps of each kernel that it compiles.
-    pub evidence: crate::benchmark::Evidence,
-}
 
 pub(crate) type Attempt<T> = Result<T, Box<Failure>>;
 

@@ -1,7 +1,7 @@
 //! The files whose checks are run.
 
 use super::Options;
-use crate::{Error, Location, Program, Result, session::DEFAULT_PROCESSOR};
+use crate::{Error, Location, Program, Result, device::target::DEFAULT_PROCESSOR};
 use loom_compiler::Source;
 use loom_dialects::{Diagnostic, Field, Kind, Op, Text, Trait, ir::Modules};
 use loom_frontend::Sources;

@@ -1,7 +1,6 @@
 //! Compares the elements of two arrays.
 
-use super::{Number, number::smallest_normal};
-use crate::Scalar;
+use crate::{Number, Scalar, number::smallest_normal};
 use serde::{Deserialize, Serialize};
 
 /// The elements of a block are looked at only if its bytes differ.

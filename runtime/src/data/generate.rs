@@ -1,7 +1,7 @@
 //! The generators of checks. Each writes its elements straight into a tensor's memory.
 
-use super::{Number, random::Stream, real};
-use crate::{Result, Scalar, error::refuse};
+use super::random::Stream;
+use crate::{Number, Result, Scalar, error::refuse, number::real};
 use loom_dialects::Literal;
 use std::thread;
 

@@ -1,15 +1,12 @@
-//! Scalars and tensors, and the ways to make, compare, load and save them.
+//! Tensors, and the ways to make, compare, load and save them.
 
 pub(crate) mod compare;
 pub(crate) mod generate;
 pub mod npy;
-mod number;
 pub(crate) mod random;
 mod safetensors;
 mod tensor;
 
-pub use number::Number;
-pub(crate) use number::{real, scalar_of};
 pub use safetensors::Safetensors;
 pub use tensor::Tensor;
 pub(crate) use tensor::type_name;

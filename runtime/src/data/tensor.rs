@@ -1,7 +1,7 @@
 //! Dense, row-major arrays in device memory.
 
-use super::{Number, generate};
-use crate::{Buffer, Device, Result, Scalar, error::refuse};
+use super::generate;
+use crate::{Buffer, Device, Number, Result, Scalar, error::refuse};
 use std::fmt;
 
 /// A shape and an element type for the bytes of a [`Buffer`]. Clones share the bytes.

@@ -1,19 +1,16 @@
 //! Memory that both a device and the host can use.
 
-use crate::{Device, Error, Result, error::refuse, ffi::pages::Pages};
+use crate::{
+    Device, Error, Result,
+    error::refuse,
+    ffi::{memory::GpuMemory, pages::Pages},
+};
 use std::{
     cell::{Cell, Ref, RefCell, RefMut},
     io,
     ops::Range,
     rc::Rc,
 };
-
-/// An allocation on a GPU. A copy is of all its bytes, and waits for the launches before it.
-pub(crate) trait GpuMemory {
-    fn address(&self) -> u64;
-    fn upload(&self, bytes: &[u8]) -> Result<()>;
-    fn download(&self, bytes: &mut [u8]) -> Result<()>;
-}
 
 /// Which copy of a GPU's buffer is up to date.
 #[derive(Clone, Copy, PartialEq)]

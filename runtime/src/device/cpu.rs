@@ -7,8 +7,8 @@ use crate::{
         host,
         loader::{self, Fault, Grid, Library, Scratch},
         pages::Pages,
-        process::Trap,
     },
+    watch::{Watched, publish},
     worker,
 };
 use loom_compiler::{Artifact, Kernel};
@@ -183,19 +183,8 @@ impl Function {
     }
 }
 
-/// The addresses of a buffer argument of the code that is running.
-#[derive(Clone)]
-struct Watched {
-    position: usize,
-    start: usize,
-    length: usize,
-    reserved: Range<usize>,
-}
-
-static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
-
 /// Runs host code. A stray write just outside a buffer is an error when it returns, and any access
-/// further out is a trap, which [`explain`] can then trace to the buffer.
+/// further out is a trap, which [`crate::watch`] can then trace to the buffer.
 fn watch(arguments: &[Argument], run: impl FnOnce() -> Result<()>) -> Result<()> {
     let buffers = || {
         (arguments.iter().enumerate()).filter_map(|(position, argument)| match argument {
@@ -209,7 +198,6 @@ fn watch(arguments: &[Argument], run: impl FnOnce() -> Result<()>) -> Result<()>
         length: buffer.len(),
         reserved: buffer.pages().reserved(),
     };
-    let publish = |buffers| *WATCHED.lock().unwrap_or_else(PoisonError::into_inner) = buffers;
     publish(buffers().map(watched).collect());
     worker::catch_traps();
     let outcome = run();
@@ -222,30 +210,4 @@ fn watch(arguments: &[Argument], run: impl FnOnce() -> Result<()>) -> Result<()>
         }
     }
     Ok(())
-}
-
-impl Watched {
-    fn place(&self, address: usize) -> String {
-        let offset = address.wrapping_sub(self.start) as isize;
-        let (position, length) = (self.position, self.length);
-        format!("byte {offset} of argument {position}, which has {length} bytes")
-    }
-}
-
-/// Says what the running code did. This runs in a signal handler, and waits for no lock of ours.
-pub(crate) fn explain(trap: Trap) -> String {
-    match trap {
-        Trap::Division => "it divided by zero, or a quotient overflowed".into(),
-        Trap::Instruction => "it trapped".into(),
-        Trap::Access { address } => {
-            let nearest = WATCHED.try_lock().ok().and_then(|watched| {
-                let around = watched.iter().filter(|it| it.reserved.contains(&address));
-                around.min_by_key(|it| it.start.abs_diff(address)).cloned()
-            });
-            match nearest {
-                Some(buffer) => format!("it accessed {}", buffer.place(address)),
-                None => format!("it accessed the address {address:#x}, which is in no buffer"),
-            }
-        }
-    }
 }

@@ -1,13 +1,12 @@
 //! An AMD GPU, through the HIP runtime. Everything goes to the default stream, which keeps order.
 
-use super::{Argument, Buffer, Device, DeviceKind, Entry, pack};
+use super::{Argument, Buffer, Device, DeviceKind, Entry, pack, target::choose_target};
 use crate::{
     Result,
     ffi::{
         hip::{Function, Hip, Memory},
         pages::Pages,
     },
-    session::choose_target,
 };
 use loom_compiler::{Artifact, Kernel};
 use std::rc::Rc;

@@ -5,9 +5,9 @@ pub(crate) mod cpu;
 mod cuda;
 mod emulator;
 mod hip;
+pub(crate) mod target;
 
 pub use buffer::Buffer;
-pub(crate) use buffer::GpuMemory;
 pub use emulator::emulator_home;
 
 use crate::{Error, Number, Result, Scalar, error::refuse};
@@ -126,5 +126,5 @@ fn pack(
 
 /// The type of a launch parameter, or `None` for a buffer.
 pub(crate) fn parameter_type(slot: &loom_compiler::Argument) -> Option<Scalar> {
-    slot.ty.map(crate::data::scalar_of)
+    slot.ty.map(crate::number::scalar_of)
 }

@@ -1,7 +1,10 @@
 //! The part of the CUDA driver API that the `cuda` device uses, loaded at run time.
 
-use super::library::{Handle, Library, functions, text};
-use crate::{Error, Result, device::GpuMemory};
+use super::{
+    library::{Handle, Library, functions, text},
+    memory::GpuMemory,
+};
+use crate::{Error, Result};
 use std::{
     env,
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},

@@ -8,5 +8,6 @@ pub(crate) mod host;
 mod jit;
 mod library;
 pub(crate) mod loader;
+pub(crate) mod memory;
 pub(crate) mod pages;
 pub(crate) mod process;

@@ -6,8 +6,8 @@ use loom_dialects::{Context, Module, Op, new_context};
 use loom_frontend::Sources;
 use loom_runtime::Location;
 use loom_tools::{
-    Failure, Input, Message, Reading, Writing, is_standard_stream, show_progress, tell,
-    write_output, write_stdout,
+    Failure, Input, Message, Reading, Writing, is_standard_stream, messages_of, show_progress,
+    tell, write_output, write_stdout,
 };
 use std::{
     path::{Path, PathBuf},
@@ -113,7 +113,7 @@ fn batch(flags: &Flags) -> Result<()> {
             }
             Err(error) => {
                 failed += 1;
-                Message::of_error(&error).iter().for_each(Message::print);
+                messages_of(&error).iter().for_each(Message::print);
             }
         }
     }

@@ -32,8 +32,8 @@ fn main() -> ExitCode {
 }
 
 fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
-    let (policy, mut options) = (flags.policy()?, flags.check.options()?);
-    options.evidence = flags.evidence()?;
+    let (policy, options) = (flags.policy()?, flags.check.options()?);
+    let evidence = flags.evidence()?;
     let suite = flags.check.suite()?;
     let compares = !flags.compare.is_empty();
     let names = if compares {
@@ -59,6 +59,8 @@ fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
         true => Task::Compile,
         false => Task::Time(policy.clone()),
     };
-    benchmark::run(&suite, &plan, (&options, &task), |event| rows.event(event))?;
+    benchmark::run(&suite, &plan, (&options, &task), evidence, |event| {
+        rows.event(event)
+    })?;
     rows.comparisons()
 }

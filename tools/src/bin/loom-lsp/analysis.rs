@@ -1,13 +1,13 @@
 //! What the compiler knows of a text, as plain data that outlives MLIR's context.
 
-use crate::{
-    document::FILE,
-    text::{Bytes, Text},
-};
+use crate::text::{Bytes, Text};
 use loom_dialects::{Dialect, Kind, Op, Value, new_context, verify};
 use loom_frontend::{Outline, read_outline};
 use loom_passes::Facts;
 use std::collections::HashMap;
+
+/// What the compiler is told that each document is called. No `loc(...)` is likely to say the same.
+pub const FILE: &str = "this file";
 
 pub struct Analysis {
     pub outline: Outline,

@@ -8,9 +8,6 @@ use loom_frontend::{Definition, Name};
 use serde_json::{Value, json};
 use std::cell::OnceCell;
 
-/// What the compiler is told that each document is called. No `loc(...)` is likely to say the same.
-pub const FILE: &str = "this file";
-
 pub struct Document {
     pub uri: String,
     pub version: Option<i64>,

@@ -11,7 +11,7 @@ use loom_runtime::{
     Call, Error, Next, Number, Program, Safetensors, Scalar, Session, Subject, Twin, Work, Worker,
     check::Comparison, explain_reports,
 };
-use loom_tools::{CompareFlags, Failure, Message, RunFlags, show_progress, tell};
+use loom_tools::{CompareFlags, Failure, Message, RunFlags, messages_of, show_progress, tell};
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode, time::Instant};
 use values::{Input, Output};
 
@@ -101,7 +101,7 @@ fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
         let diagnostic = Diagnostic::error(Some(location.clone().into()), message);
         return vec![Message::quoting(&sources_of(program), &diagnostic)];
     }
-    Message::of_error(&error)
+    messages_of(&error)
 }
 
 /// The session on `--device`, and its twin on `--compare-with`.

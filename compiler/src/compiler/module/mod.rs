@@ -1,7 +1,12 @@
 //! Sources that are linked together, and what can be asked of them.
 
+mod prepared;
+
+pub use prepared::PreparedProgram;
+
+use super::Compiler;
 use crate::{
-    Artifact, Compiler, PreparedProgram, Result, ScalarType, Source, Specialization, TraceOptions,
+    Artifact, Result, Root, Source, Specialization, TraceOptions,
     digest::Digest,
     link,
     trace::Tracer,
@@ -19,38 +24,8 @@ pub struct Module {
     digest: Digest,
 }
 
-/// A symbol that a [`Specialization`] can name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Root {
-    /// The name, without `@`.
-    pub symbol: String,
-    /// What it is.
-    pub kind: RootKind,
-    /// Whether it is compiled when a request names no root: it is defined in a direct source, and
-    /// it is a kernel, or `public`, or `retain`.
-    pub is_default: bool,
-    /// The processor or family that its `target(...)` names.
-    pub authored_target: Option<String>,
-    /// The types of a kernel's workload, or of a command program's specialization values. `None`
-    /// stands for one that is no scalar.
-    pub parameters: Vec<Option<ScalarType>>,
-}
-
-/// The kinds of [`Root`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RootKind {
-    /// A `kernel.def`, for [`Module::compile`].
-    Kernel,
-    /// A `command.program.def`, for [`Module::prepare`].
-    CommandProgram,
-    /// A `func.def`, for [`Module::compile`] with the `cpu` target.
-    Function,
-}
-
 impl Module {
-    pub(crate) fn new(compiler: &Compiler, sources: Vec<Source>) -> Self {
+    pub(super) fn new(compiler: &Compiler, sources: Vec<Source>) -> Self {
         let parts = (sources.iter()).map(|it| [&it.digest.0[..], &[it.role() as u8]].concat());
         Self {
             compiler: compiler.clone(),
@@ -118,7 +93,7 @@ impl Module {
     }
 
     /// Prepares the command program that the request names. `values` are the raw bits (see
-    /// [`ScalarType`]) of the parameters that come before its `launch(...)` list.
+    /// [`ScalarType`](crate::ScalarType)) of the parameters that come before its `launch(...)` list.
     pub fn prepare(&self, request: &Specialization, values: &[u64]) -> Result<PreparedProgram> {
         let values = values.to_vec();
         let preparation = self.run(request, move |workspace, job| {

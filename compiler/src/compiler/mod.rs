@@ -1,8 +1,12 @@
-//! The compiler and its options.
+//! The compiler and its options. A compiler makes modules, which run their work on its workers.
+
+mod module;
+
+pub use module::{Module, PreparedProgram};
 
 use crate::{
-    Artifact, DeviceProfile, DiskCache, Error, Module, ProcessorMode, Result, SanitizerOptions,
-    Source, Specialization, Target, cache::Cache, digest, lock, pool::Pool, target::Machine,
+    Artifact, DeviceProfile, DiskCache, Error, ProcessorMode, Result, SanitizerOptions, Source,
+    Specialization, Target, cache::Cache, digest, lock, pool::Pool, target::Machine,
 };
 use rustc_hash::FxHashSet;
 use std::{
@@ -66,7 +70,7 @@ impl Default for CompilerOptions {
 /// use loom_compiler::{Compiler, CompilerOptions, Specialization};
 ///
 /// let compiler = Compiler::with_options(CompilerOptions::default())?;
-/// let module = compiler.module(include_str!("../../docs/examples/embedding/scale.loom"));
+/// let module = compiler.module(include_str!("../../../docs/examples/embedding/scale.loom"));
 /// let requests = [64, 65, 128].map(|tile| Specialization::new("scale").with_config("scale.tile", tile));
 /// let results = compiler.compile_all(&requests.each_ref().map(|request| (&module, request)));
 ///
@@ -76,13 +80,13 @@ impl Default for CompilerOptions {
 /// # Ok::<(), loom_compiler::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Compiler(pub(crate) Arc<Shared>);
+pub struct Compiler(Arc<Shared>);
 
-pub(crate) struct Shared {
-    pub options: CompilerOptions,
-    pub machine: Arc<Machine>,
-    pub pool: Pool,
-    pub cache: Cache,
+struct Shared {
+    options: CompilerOptions,
+    machine: Arc<Machine>,
+    pool: Pool,
+    cache: Cache,
 }
 
 impl Compiler {
@@ -110,8 +114,9 @@ impl Compiler {
 
     /// A compiler of its own. It fails if the target lacks the processor mode.
     pub fn with_options(options: CompilerOptions) -> Result<Self> {
+        let machine = Machine::new(&options.target, options.processor_mode, options.sanitizer)?;
         Ok(Self(Arc::new(Shared {
-            machine: Arc::new(Machine::new(&options)?),
+            machine: Arc::new(machine),
             pool: Pool::new(options.workers.get()),
             cache: Cache::new(options.memory_cache_bytes, options.disk_cache.clone()),
             options,

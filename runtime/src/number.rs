@@ -154,7 +154,7 @@ pub(crate) fn real(literal: Literal) -> f64 {
 }
 
 /// The smallest positive number of a float type that is not subnormal.
-pub(super) fn smallest_normal(ty: Scalar) -> f64 {
+pub(crate) fn smallest_normal(ty: Scalar) -> f64 {
     match ty {
         Scalar::F64 => f64::MIN_POSITIVE,
         Scalar::F16 | Scalar::F8E5M2 => f16::MIN_POSITIVE.to_f64(),

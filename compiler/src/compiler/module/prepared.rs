@@ -1,6 +1,10 @@
 //! A command program together with the sources of its kernels.
 
-use crate::{Artifact, CommandProgram, Diagnostic, Error, Module, Result, Source, Specialization};
+use super::Module;
+use crate::{
+    Artifact, CommandProgram, Diagnostic, Error, Result, Source, Specialization,
+    workspace::Preparation,
+};
 
 /// The result of [`Module::prepare`].
 ///
@@ -9,9 +13,9 @@ use crate::{Artifact, CommandProgram, Diagnostic, Error, Module, Result, Source,
 ///
 /// let compiler = Compiler::for_target(&Target::new("gfx1151")?)?;
 /// let module = compiler.sources(vec![
-///     Source::loom("program.loom", include_str!("../../../docs/examples/command/program.loom")),
-///     Source::library("kernel.loom", include_str!("../../../docs/examples/command/kernel.loom")),
-///     Source::library("double.loom", include_str!("../../../docs/examples/command/double.loom")),
+///     Source::loom("program.loom", include_str!("../../../../docs/examples/command/program.loom")),
+///     Source::library("kernel.loom", include_str!("../../../../docs/examples/command/kernel.loom")),
+///     Source::library("double.loom", include_str!("../../../../docs/examples/command/double.loom")),
 /// ])?;
 /// let prepared = module.prepare(&Specialization::new("double_once"), &[])?;
 ///
@@ -30,16 +34,8 @@ pub struct PreparedProgram {
     module: Module,
 }
 
-/// What a worker makes of a command program.
-pub(crate) struct Preparation {
-    pub program: CommandProgram,
-    /// The bytecode of each entry that has a body, with all that it reaches.
-    pub kernels: Vec<Option<Vec<u8>>>,
-    pub diagnostics: Vec<Diagnostic>,
-}
-
 impl PreparedProgram {
-    pub(crate) fn new(module: &Module, request: &Specialization, made: Preparation) -> Self {
+    pub(super) fn new(module: &Module, request: &Specialization, made: Preparation) -> Self {
         let kernels = (made.program.entries.iter().zip(made.kernels))
             .map(|(symbol, bytecode)| {
                 let source = Source::loom(format!("{symbol}.loombc"), bytecode?);

@@ -1,0 +1,33 @@
+//! Where and how checks run.
+
+use crate::DeviceKind;
+use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+/// A second device, on which each launch is repeated.
+#[derive(Clone, Copy, Debug)]
+pub struct Comparison {
+    pub device: DeviceKind,
+    /// See [`crate::Twin::new`].
+    pub tolerance: Option<f64>,
+}
+
+/// Where and how checks run.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub device: DeviceKind,
+    pub comparison: Option<Comparison>,
+    /// See [`crate::Program::target`]. By default a file's target records may choose it.
+    pub target: Option<String>,
+    pub retarget: bool,
+    pub config: BTreeMap<String, String>,
+    pub sanitizer: loom_compiler::SanitizerOptions,
+    pub sanitizer_runtime: crate::SanitizerRuntimeOptions,
+    /// The most threads that the `cpu` device uses.
+    pub threads: Option<NonZeroUsize>,
+    /// For all the samples of one test together, with its compiling.
+    pub time_limit: Option<Duration>,
+    /// The root of the entropy of scenarios.
+    pub seed: u64,
+    /// The folder under which `check.file.write.npy` writes.
+    pub output_root: Option<PathBuf>,
+}

@@ -1,0 +1,66 @@
+//! The GPU that a device is or imitates, and the target that its code is compiled for.
+
+use super::{Device, DeviceKind};
+use crate::{Error, Result, error::refuse};
+use loom_compiler::DeviceProfile;
+use loom_lowering::Target;
+
+/// What the `cpu` and `emulator` devices imitate unless they are told otherwise.
+pub(crate) const DEFAULT_PROCESSOR: &str = "gfx1151";
+
+pub(crate) fn parse_target(text: &str) -> Result<Target> {
+    Target::parse(text).map_err(|error| Error::Input(error.to_string()))
+}
+
+/// The GPU that `device` is or imitates.
+pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Result<Target> {
+    let kind = device.kind();
+    let target = parse_target(
+        requested
+            .or(device.processor())
+            .unwrap_or(DEFAULT_PROCESSOR),
+    )?;
+    if kind != DeviceKind::Cpu && target.cpu.is_some() {
+        refuse!("the `{kind}` device cannot run code for the CPU");
+    }
+    if kind == DeviceKind::Emulator && target.family != parse_target(DEFAULT_PROCESSOR)?.family {
+        refuse!("the `{kind}` device cannot run code for {target}");
+    }
+    if target
+        .cpu
+        .is_some_and(|isa| !loom_lowering::cpu::runs_here(isa))
+    {
+        refuse!("this machine's CPU cannot run code for {target}");
+    }
+    if let Some(own) = device.processor()
+        && !parse_target(own)?
+            .profile()
+            .satisfies(target.processor.name)
+    {
+        refuse!("the GPU is a {own}, which cannot load code for {target}");
+    }
+    Ok(target)
+}
+
+/// The compiler's target for code that runs on `kind` with the meaning that it has on `gpu`.
+pub(crate) fn code_target(kind: DeviceKind, gpu: &Target) -> Result<loom_compiler::Target> {
+    let target = match (kind, gpu.cpu) {
+        (DeviceKind::Cpu, None) => gpu.on_this_cpu(),
+        _ => *gpu,
+    };
+    Ok(loom_compiler::Target::new(&target.to_string())?)
+}
+
+impl dyn Device {
+    /// The processor of `other`, if that is hardware which this device can run the code of or imitate.
+    pub fn processor_to_imitate<'a>(&self, other: &'a dyn Device) -> Option<&'a str> {
+        (other.processor()).filter(|it| choose_target(self, Some(it)).is_ok())
+    }
+}
+
+impl DeviceProfile for dyn Device {
+    fn target(&self) -> loom_compiler::Target {
+        let target = choose_target(self, None).and_then(|gpu| code_target(self.kind(), &gpu));
+        target.expect("a device opens only if its processor is known")
+    }
+}
