@@ -52,7 +52,7 @@ pub use error::{Diagnostic, DiagnosticParameter, Error, RelatedLocation, Result,
 pub use kernel::{Argument, Kernel};
 pub use launch::{LaunchConfig, LaunchProgram};
 pub use loom_cxx::{CxxFpModel, CxxSource, CxxStandard};
-pub use loom_passes::{SanitizerChecks, SanitizerOptions, SanitizerReporting};
+pub use loom_passes::{RootKind, SanitizerChecks, SanitizerOptions, SanitizerReporting};
 pub use loom_report::{
     CompileReport, Delta, EntryChange, EntryReport, Expansion, Guidance, ReportError, Suggestion,
     WaitReason, WaitReasonChange, evidence::ReportMode,
@@ -62,7 +62,7 @@ pub use loom_sanitizer::{
     SanitizerReport, SanitizerReports, SanitizerSite, SanitizerSpace,
 };
 pub use manifest::ManifestMode;
-pub use root::{Root, RootKind};
+pub use root::Root;
 pub use scalar::ScalarType;
 pub use source::{Source, SourceRole};
 pub use specialization::{Format, Specialization};

@@ -1,6 +1,6 @@
 //! The symbols that a request can name.
 
-use crate::ScalarType;
+use crate::{RootKind, ScalarType};
 
 /// A symbol that a [`Specialization`](crate::Specialization) can name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,16 +18,4 @@ pub struct Root {
     /// The types of a kernel's workload, or of a command program's specialization values. `None`
     /// stands for one that is no scalar.
     pub parameters: Vec<Option<ScalarType>>,
-}
-
-/// The kinds of [`Root`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RootKind {
-    /// A `kernel.def`, for [`Module::compile`](crate::Module::compile).
-    Kernel,
-    /// A `command.program.def`, for [`Module::prepare`](crate::Module::prepare).
-    CommandProgram,
-    /// A `func.def`, for [`Module::compile`](crate::Module::compile) with the `cpu` target.
-    Function,
 }

@@ -1,7 +1,8 @@
 //! Traces: the IR between the steps of a compile.
 
 use crate::{Error, Result};
-use serde::Serialize;
+use loom_passes::trace::{Filter, Moment, Trace};
+use serde_json::json;
 use std::{
     io::Write,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -47,37 +48,16 @@ pub enum TraceFormat {
     Text,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Point {
-    Before,
-    After,
-}
-
-#[derive(Serialize)]
-struct Event<'a> {
-    tool: &'a str,
-    input: &'a str,
-    symbol: &'a str,
-    stage: &'a str,
-    pass: &'a str,
-    point: Point,
-    event_ordinal: usize,
-    invocation_ordinal: usize,
-    ir: &'a str,
-}
-
 /// The workspace's end of a trace. It sends rows to the caller's thread, which has the writer.
 pub(crate) struct Tracer {
-    options: TraceOptions,
+    trace: Trace,
+    format: TraceFormat,
     input: String,
     symbol: String,
     /// `None` once the other end has failed.
     rows: Option<mpsc::SyncSender<String>>,
     /// The input of the pass that is running, if a filter may ask for it.
     last_ir: Option<String>,
-    events: usize,
-    invocations: usize,
 }
 
 /// The caller's end of a trace.
@@ -89,20 +69,23 @@ pub(crate) struct Rows {
 impl Tracer {
     pub fn new(options: &TraceOptions, input: &str, symbol: &str) -> (Self, Rows) {
         let (sender, rows) = mpsc::sync_channel(0);
-        let mut options = options.clone();
-        if options.before.is_empty() && options.after.is_empty() {
-            options.after.push("*".into());
-        }
-        let max_bytes = options.max_bytes;
+        let filter = |passes: &[String]| match passes.iter().any(|it| it == "*") {
+            true => Filter::All,
+            false => Filter::Named(passes.to_vec()),
+        };
+        let after = match options.before.is_empty() && options.after.is_empty() {
+            true => Filter::All,
+            false => filter(&options.after),
+        };
         let tracer = Self {
-            options,
+            trace: Trace::new(filter(&options.before), after),
+            format: options.format,
             input: input.into(),
             symbol: symbol.into(),
             rows: Some(sender),
             last_ir: None,
-            events: 0,
-            invocations: 0,
         };
+        let max_bytes = options.max_bytes;
         (tracer, Rows { rows, max_bytes })
     }
 
@@ -114,42 +97,40 @@ impl Tracer {
     /// Notes that a pass has ended. `ir` prints what it left, which is also the next one's input.
     /// The stages that leave machine code have nothing to print.
     pub fn passed(&mut self, stage: &str, pass: &str, ir: Option<&mut dyn FnMut() -> String>) {
-        let wants = |filters: &[String]| (filters.iter()).any(|it| ["*", pass].contains(&&**it));
-        let (before, after) = (wants(&self.options.before), wants(&self.options.after));
+        let [before, after] = [Moment::Before, Moment::After].map(|it| self.trace.wants(it, pass));
         if let Some(input) = self.last_ir.take().filter(|_| before) {
-            self.write(stage, pass, Point::Before, &input);
+            self.write(stage, pass, Moment::Before, input);
         }
-        if let Some(print) = ir.filter(|_| after || !self.options.before.is_empty())
+        if let Some(print) = ir.filter(|_| after || self.trace.wants_any(Moment::Before))
             && !self.is_broken()
         {
             let output = print();
             if after {
-                self.write(stage, pass, Point::After, &output);
+                self.write(stage, pass, Moment::After, output.clone());
             }
             self.last_ir = Some(output);
         }
-        self.invocations += 1;
+        self.trace.end_pass();
     }
 
-    fn write(&mut self, stage: &str, pass: &str, point: Point, ir: &str) {
-        let event = Event {
-            tool: "loom-compiler",
-            input: &self.input,
-            symbol: &self.symbol,
-            stage,
-            pass,
-            point,
-            event_ordinal: self.events,
-            invocation_ordinal: self.invocations,
-            ir,
+    fn write(&mut self, stage: &str, pass: &str, moment: Moment, ir: String) {
+        let row = json!({
+            "tool": "loom-compiler",
+            "input": self.input,
+            "symbol": self.symbol,
+            "stage": stage,
+            "pass": pass,
+        });
+        let mut event = self.trace.event(moment, row, ir);
+        event.row["invocation_ordinal"] = self.trace.invocation().into();
+        let row = match self.format {
+            TraceFormat::JsonLines => event.into_line(),
+            TraceFormat::Text => {
+                let (point, ir) = (event.point(), &event.ir);
+                format!("// ---- IR {point} {pass} (stage {stage}) ----\n{ir}\n")
+            }
         };
-        let word = ["before", "after"][point as usize];
-        let row = match self.options.format {
-            TraceFormat::JsonLines => serde_json::to_string(&event).expect("it is plain data"),
-            TraceFormat::Text => format!("// ---- IR {word} {pass} (stage {stage}) ----\n{ir}"),
-        };
-        self.events += 1;
-        self.rows.take_if(|rows| rows.send(row + "\n").is_err());
+        self.rows.take_if(|rows| rows.send(row).is_err());
     }
 }
 

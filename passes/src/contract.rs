@@ -4,8 +4,8 @@
 //! `loom-specialize` marks the module with the target and a fingerprint of its Loom ops. If any other
 //! pass, or a person, has changed those since, the module is specialized again.
 
-use crate::{Decisions, Profile, specialize::specialize, symbols::is_retained};
-use loom_dialects::{Diagnostics, Field, Kind, Op, Value, ops::marks::SPECIALIZED};
+use crate::{Decisions, Profile, roots::is_visible, specialize::specialize};
+use loom_dialects::{Diagnostics, Field, Op, Value, ops::marks::SPECIALIZED};
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::{Hash, Hasher};
 
@@ -78,13 +78,8 @@ pub fn specialize_for_lowering(
             retargets: profile.retargets || marked(module, "retargeted").is_some(),
             ..profile.clone()
         };
-        let is_root =
-            |op: &Op| op.is(Kind::KernelDef) || op.is_set(Field::Public) || is_retained(*op);
-        let roots = module
-            .body()
-            .ops()
-            .filter(|op| has_code(*op))
-            .filter(is_root);
+        let symbols = module.body().ops();
+        let roots = symbols.filter(|op| has_code(*op) && is_visible(*op));
         let roots: Vec<_> = roots.map(|op| op.word(Field::SymName).into()).collect();
         let mut decisions = Decisions::default();
         let outcome = specialize(module, &roots, &profile, &mut decisions);

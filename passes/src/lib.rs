@@ -23,6 +23,7 @@ mod pipeline;
 mod profile;
 mod registry;
 mod rewrite;
+pub mod roots;
 mod sanitize;
 mod select;
 mod session;
@@ -30,6 +31,7 @@ mod specialize;
 mod structurize;
 mod symbols;
 mod target;
+pub mod trace;
 
 pub use config::Config;
 pub use contract::specialize_for_lowering;
@@ -42,8 +44,10 @@ pub use link::{
 };
 pub use profile::Profile;
 pub use registry::{PASSES, register_passes};
+pub use roots::RootKind;
 pub use sanitize::{
     SanitizerChecks, SanitizerOptions, SanitizerReporting, is_inserted_check, sanitize,
     sanitizer_of,
 };
-pub use specialize::{Moment, specialize, specialize_observed};
+pub use specialize::{specialize, specialize_observed};
+pub use trace::Moment;

@@ -7,11 +7,12 @@ use crate::{
     guests::warn_of_guests,
     pipeline,
     rewrite::Steps,
+    roots::{is_entry, is_visible},
     specialize::Driver,
     structurize,
     symbols::{self, Symbols},
 };
-use loom_dialects::{Diagnostic, Diagnostics, Field, Kind, Op, Pass, PassOptions, Severity, Value};
+use loom_dialects::{Diagnostic, Diagnostics, Op, Pass, PassOptions, Severity, Value};
 use std::sync::OnceLock;
 
 type Outcome = Result<(), Diagnostics>;
@@ -238,17 +239,6 @@ fn profile(module: Op, options: &PassOptions) -> Result<Option<Profile>, Diagnos
     };
     contract::check_target(module, &profile)?;
     Ok(Some(profile))
-}
-
-fn is_entry(op: Op) -> bool {
-    matches!(
-        op.kind(),
-        Some(Kind::KernelDef | Kind::FuncDef | Kind::CommandProgramDef)
-    )
-}
-
-fn is_visible(op: Op) -> bool {
-    op.is(Kind::KernelDef) || symbols::is_retained(op) || (is_entry(op) && op.is_set(Field::Public))
 }
 
 /// The symbols that the option `root` names, or else those that `is_default` accepts.

@@ -1,7 +1,7 @@
 //! Drives the walks and passes that turn a linked module into one that is ready to lower.
 
 use crate::{
-    Decisions, Facts, Profile, allocations, banks, check, dce, pipeline,
+    Decisions, Facts, Moment, Profile, allocations, banks, check, dce, pipeline,
     rewrite::{self, Leftovers, Steps, Task},
     session::{Job, Session},
     structurize, symbols,
@@ -9,13 +9,6 @@ use crate::{
 };
 use loom_dialects::{Diagnostic, Diagnostics, Op, Text, limits::INLINE_DEPTH};
 use rustc_hash::FxHashSet;
-
-/// Whether an observer is called before a step or after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
-    Before,
-    After,
-}
 
 /// Specializes `roots` for a target, in place, and removes what they no longer reach.
 ///

@@ -26,6 +26,7 @@ mod sanitizer;
 mod stderr;
 mod syntax;
 mod terminal;
+mod trace_folder;
 
 pub use command_line::usage_error;
 pub use config::ConfigFlags;
@@ -42,3 +43,4 @@ pub use sanitizer::SanitizerFlags;
 pub use stderr::{tell, write_stderr};
 pub use syntax::Syntax;
 pub use terminal::{Colour, has_colour, is_speaking_json};
+pub use trace_folder::write_trace_folder;

@@ -158,14 +158,14 @@ fn after(notes: &[Diagnostic], error: Error) -> Error {
 
 fn check_kinds(job: &Job, roots: &[Op]) -> Result<()> {
     let refusals = roots.iter().filter_map(|&root| {
-        let why = match roots::kind(root) {
+        let why = match loom_passes::roots::kind(root) {
             Some(RootKind::Kernel) => return None,
             Some(RootKind::Function) if job.machine.target.is_cpu() => return None,
             Some(RootKind::Function) => "a function, which compiles only for the target 'cpu'",
             Some(RootKind::CommandProgram) => {
                 "a command program, which is prepared (format 'loom-command') and has no code"
             }
-            None => "not the definition of a kernel or a function",
+            _ => "not the definition of a kernel or a function",
         };
         Some(root.error(format!("'@{}' is {why}", root.symbol_name()?)))
     });

@@ -64,7 +64,7 @@ fn schedule(
     let failed = |error| job.failure("prepare", Diagnostics(vec![error]));
     let module = Op::of_module(&linked.module);
     let root = || roots::find(module, &linked.roots)[0];
-    if roots::kind(root()) != Some(RootKind::CommandProgram) {
+    if loom_passes::roots::kind(root()) != Some(RootKind::CommandProgram) {
         let message = format!("'@{}' is not a command program", linked.roots[0]);
         return Err(failed(root().error(message)));
     }

@@ -3,6 +3,7 @@
 use super::{Job, Workspace};
 use crate::{Error, Result, Root, RootKind, ScalarType, SourceRole};
 use loom_dialects::{Field, Kind, Op, Text, Value};
+use loom_passes::roots;
 use rustc_hash::FxHashMap;
 
 impl Workspace<'_> {
@@ -16,16 +17,14 @@ impl Workspace<'_> {
         if !job.request.symbols().is_empty() {
             return Ok(job.request.symbols().to_vec());
         }
-        let roots = self.list_roots(job);
-        let defaults = |kind| {
-            let chosen = roots.iter().filter(|it| it.is_default && it.kind == kind);
-            let symbols: Vec<_> = chosen.map(|root| root.symbol.clone()).collect();
-            (!symbols.is_empty()).then_some(symbols)
-        };
-        (defaults(RootKind::Kernel).or_else(|| defaults(RootKind::Function))).ok_or_else(|| {
+        let defaults = self.list_roots(job).into_iter().filter(|it| it.is_default);
+        let has_code = |kind| kind != RootKind::CommandProgram;
+        let symbols = roots::choose(defaults.map(|it| (it.kind, it.symbol)), has_code);
+        if symbols.is_empty() {
             let message = "there is nothing to compile: no kernel, and no public function";
-            Error::Invalid(message.into())
-        })
+            return Err(Error::Invalid(message.into()));
+        }
+        Ok(symbols)
     }
 
     fn list_roots(&self, job: &Job) -> Vec<Root> {
@@ -43,31 +42,19 @@ impl Workspace<'_> {
             (modules.filter_map(|index| processors.get(&(index, record.clone())))).next()
         };
         let root = |(index, op): (usize, Op)| {
-            let kind = kind(op)?;
-            let is_offered = kind == RootKind::Kernel
-                || [Field::Public, Field::Retain]
-                    .map(|it| op.is_set(it))
-                    .contains(&true);
+            let kind = roots::kind(op)?;
             let scalar = |value: Value| value.ty().scalar().map(ScalarType::of);
             let record = op.text(Field::Target);
             Some(Root {
                 symbol: op.symbol_name()?.into(),
                 kind,
-                is_default: is_offered && job.sources[index].role() == SourceRole::Direct,
+                is_default: roots::is_default(op)
+                    && job.sources[index].role() == SourceRole::Direct,
                 authored_target: (record.and_then(|it| processor(index, it))).map(Text::to_string),
                 parameters: parameters(op).into_iter().map(scalar).collect(),
             })
         };
         symbols().filter_map(root).collect()
-    }
-}
-
-pub(super) fn kind(op: Op) -> Option<RootKind> {
-    match op.kind()? {
-        Kind::KernelDef => Some(RootKind::Kernel),
-        Kind::CommandProgramDef => Some(RootKind::CommandProgram),
-        Kind::FuncDef => Some(RootKind::Function),
-        _ => None,
     }
 }
 

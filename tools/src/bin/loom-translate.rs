@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Parser};
-use loom_compiler::{Compiler, Format, RootKind, Source, Specialization, Target};
+use loom_compiler::{Compiler, Format, Source, Specialization, Target};
 use loom_dialects::{Context, Diagnostics, Op};
 use loom_frontend::Sources;
 use loom_tools::{ConfigFlags, CxxFlags, Failure, Input, Message, Syntax, write_output};
@@ -121,20 +121,12 @@ fn compile(flags: &Flags, name: &str, bytes: &[u8]) -> Result<Vec<u8>> {
         let compiler =
             Compiler::for_target(&Target::new(flags.target.as_deref().unwrap_or_default())?)?;
         let module = compiler.sources(vec![Source::loom(name, bytes)])?;
-        let mut roots = flags.root.clone();
-        if roots.is_empty() {
-            let kernels = module
-                .roots()?
-                .into_iter()
-                .filter(|it| it.kind == RootKind::Kernel);
-            roots.extend(kernels.map(|root| root.symbol));
-        }
         let format = if flags.loom_to_hsaco {
             Format::Hsaco
         } else {
             Format::LlvmText
         };
-        let request = Specialization::for_symbols(roots).with_configuration(bindings);
+        let request = Specialization::for_symbols(&flags.root).with_configuration(bindings);
         module.compile(&request.with_format(format))
     };
     let artifact = compiled(flags.config.bindings()?)?;

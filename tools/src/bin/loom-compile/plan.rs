@@ -9,6 +9,7 @@ use loom_compiler::{
     Compiler, CompilerOptions, Module, ProcessorMode, Root, RootKind, Source, Specialization,
     Target,
 };
+use loom_passes::roots;
 use std::collections::BTreeMap;
 
 pub struct Plan {
@@ -101,7 +102,7 @@ fn choose_roots(flags: &Flags, offered: &[Root]) -> Result<Vec<Root>> {
         Some(Product::Command) => vec![CommandProgram],
         Some(Product::Kernel) => vec![Kernel],
         Some(Product::Module) => vec![Function],
-        None => vec![CommandProgram, Kernel, Function],
+        None => roots::PRECEDENCE.to_vec(),
     };
     if let Some(format) = flags.format {
         kinds.retain(|kind| (*kind == CommandProgram) == (format == OutputFormat::Command));
@@ -116,15 +117,12 @@ fn choose_roots(flags: &Flags, offered: &[Root]) -> Result<Vec<Root>> {
         .join(" or ")
         .replacen(" or ", ", ", kinds.len().saturating_sub(2));
     if flags.root.is_empty() {
-        let defaults = kinds.iter().map(|kind| {
-            let roots = offered
-                .iter()
-                .filter(|it| it.is_default && it.kind == *kind);
-            roots.cloned().collect::<Vec<_>>()
-        });
-        let Some(roots) = defaults.into_iter().find(|roots| !roots.is_empty()) else {
+        let defaults = offered.iter().filter(|it| it.is_default);
+        let defaults = defaults.map(|it| (it.kind, it.clone()));
+        let roots = roots::choose(defaults, |kind| kinds.contains(&kind));
+        if roots.is_empty() {
             bail!("there is nothing to compile: the inputs export no {wanted}");
-        };
+        }
         return Ok(roots);
     }
 

@@ -3,8 +3,8 @@
 use crate::flags::{TraceFlags, TraceForm};
 use anyhow::{Context, Result, bail};
 use loom_compiler::{Artifact, Module, Specialization, TraceFormat, TraceOptions};
-use loom_tools::{is_standard_stream, write_output, write_stderr};
-use serde_json::Value;
+use loom_passes::trace::Event;
+use loom_tools::{is_standard_stream, write_output, write_stderr, write_trace_folder};
 use std::{fs, path::Path};
 
 /// The trace is written even if the compile fails, which is when it is most wanted.
@@ -41,21 +41,8 @@ pub fn compile(flags: &TraceFlags, module: &Module, request: &Specialization) ->
     Ok(artifact)
 }
 
-/// One file for each event's IR, and `index.jsonl`, whose rows have `ir_path` for `ir`.
 fn write_folder(folder: &Path, trace: &[u8]) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot make '{}'", folder.display()))?;
-    let mut index = String::new();
-    for (number, row) in serde_json::Deserializer::from_slice(trace)
-        .into_iter()
-        .enumerate()
-    {
-        let mut row: serde_json::Map<String, Value> = row?;
-        let ir = row.remove("ir").unwrap_or_default();
-        let word = |key| row[key].as_str().unwrap_or_default();
-        let name = format!("{number:04}-{}-{}.txt", word("point"), word("pass"));
-        write_output(folder.join(&name), ir.as_str().unwrap_or_default())?;
-        row.insert("ir_path".into(), name.into());
-        index += &format!("{}\n", Value::Object(row));
-    }
-    write_output(folder.join("index.jsonl"), index)
+    let events = str::from_utf8(trace)?.lines().map(Event::from_line);
+    write_trace_folder(folder, "index.jsonl", events.collect::<Result<_, _>>()?)
 }

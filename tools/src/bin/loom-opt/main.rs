@@ -20,7 +20,7 @@ use loom_tools::{
 };
 use melior::{dialect::DialectRegistry, utility};
 use std::{path::Path, process::ExitCode};
-use trace::Trace;
+use trace::Tracer;
 
 fn main() -> ExitCode {
     loom_tools::run_on_words(Flags::command(), |words| {
@@ -96,7 +96,7 @@ fn run(
         );
         let mut driver = Driver {
             pipeline: flags.to_pipeline()?,
-            trace: Trace::new(&flags, &input.name),
+            trace: Tracer::new(&flags, &input.name),
             flags: &flags,
             stock,
             from,
@@ -133,7 +133,7 @@ struct Driver<'a> {
     flags: &'a Flags,
     stock: &'a StockFlags,
     pipeline: Pipeline,
-    trace: Trace<'a>,
+    trace: Tracer<'a>,
     from: Syntax,
     to: Option<Syntax>,
 }

@@ -6,18 +6,19 @@ use crate::{
 };
 use anyhow::Result;
 use loom_dialects::Op;
-use loom_tools::{write_output, write_stderr};
+use loom_passes::trace::{Event, Filter, Moment, Trace};
+use loom_tools::{write_output, write_stderr, write_trace_folder};
 use serde_json::{Value as Json, json};
 use std::{path::Path, time::Instant};
 
-pub struct Trace<'a> {
+pub struct Tracer<'a> {
     flags: &'a Flags,
     input: &'a str,
+    trace: Trace,
     /// The passes that are running, innermost last: when each began, and the IR then.
     running: Vec<(Instant, Option<String>)>,
     passes: Vec<Json>,
-    /// Each row has the text of its IR beside it.
-    dumps: Vec<(Json, String)>,
+    dumps: Vec<Event>,
 }
 
 /// The whole module: as Loom if it is that, and else as MLIR.
@@ -31,11 +32,18 @@ fn text_of(anchor: Op) -> String {
     }
 }
 
-impl<'a> Trace<'a> {
+impl<'a> Tracer<'a> {
     pub fn new(flags: &'a Flags, input: &'a str) -> Self {
+        let filter = |all, passes: &[String]| match all {
+            true => Filter::All,
+            false => Filter::Named(passes.to_vec()),
+        };
+        let before = filter(flags.dump_ir_before_all, &flags.dump_ir_before);
+        let after = filter(flags.dump_ir_after_all, &flags.dump_ir_after);
         Self {
             flags,
             input,
+            trace: Trace::new(before, after),
             running: Vec::new(),
             passes: Vec::new(),
             dumps: Vec::new(),
@@ -43,11 +51,13 @@ impl<'a> Trace<'a> {
     }
 
     pub fn observe(&mut self, point: Point, pass: &str, anchor: Op) {
-        let flags = self.flags;
-        let is_listed = |list: &[String]| list.iter().any(|it| it == pass);
-        let dumps_before = flags.dump_ir_before_all || is_listed(&flags.dump_ir_before);
-        let dumps_after = flags.dump_ir_after_all || is_listed(&flags.dump_ir_after);
-        let is_watched = dumps_before || dumps_after || flags.pass_report == Some(Report::Json);
+        let moment = match point {
+            Point::Before => Moment::Before,
+            Point::After | Point::Failed => Moment::After,
+        };
+        let wants = |moment| self.trace.wants(moment, pass);
+        let is_reported = self.flags.pass_report == Some(Report::Json);
+        let is_watched = wants(Moment::Before) || wants(Moment::After) || is_reported;
         let now = Instant::now();
         let text = is_watched.then(|| text_of(anchor));
         let mut row = json!({
@@ -57,10 +67,9 @@ impl<'a> Trace<'a> {
             "pass_kind": if anchor.parent().is_none() { "module" } else { "func" },
             "anchor": anchor.name(),
             "symbol": anchor.symbol_name(),
-            "invocation_ordinal": self.passes.len(),
+            "invocation_ordinal": self.trace.invocation(),
         });
-        let is_before = point == Point::Before;
-        if is_before {
+        if moment == Moment::Before {
             self.running.push((Instant::now(), text.clone()));
         } else if let Some((start, earlier)) = self.running.pop() {
             row["status"] = json!(if point == Point::Failed {
@@ -72,11 +81,10 @@ impl<'a> Trace<'a> {
             let mut record = row.clone();
             record["duration_ns"] = json!((now - start).as_nanos() as u64);
             self.passes.push(record);
+            self.trace.end_pass();
         }
-        if let Some(text) = text.filter(|_| if is_before { dumps_before } else { dumps_after }) {
-            row["point"] = json!(if is_before { "before" } else { "after" });
-            row["event_ordinal"] = json!(self.dumps.len());
-            self.dumps.push((row, text));
+        if let Some(text) = text.filter(|_| self.trace.wants(moment, pass)) {
+            self.dumps.push(self.trace.event(moment, row, text));
         }
     }
 
@@ -85,27 +93,20 @@ impl<'a> Trace<'a> {
             write_stderr(&json!({ "passes": self.passes }).to_string());
         }
         let place = self.flags.dump_ir_output.as_deref().unwrap_or("stderr");
-        let folder = Some(Path::new(place)).filter(|it| it.is_dir());
-        let mut written = String::new();
-        for (number, (mut row, text)) in self.dumps.into_iter().enumerate() {
-            let [point, pass] = ["point", "pass"].map(|key| row[key].as_str().unwrap_or_default());
-            if let Some(folder) = folder {
-                let name = format!("{number:04}-{point}-{pass}.txt");
-                write_output(folder.join(&name), text)?;
-                row["ir_path"] = json!(name);
-            } else if self.flags.dump_ir_format == Some(Form::Json) {
-                row["ir"] = json!(text);
-            } else {
-                written += &format!("// ----- IR dump {point} {pass} -----\n{text}\n");
-                continue;
-            }
-            written += &format!("{row}\n");
+        if Path::new(place).is_dir() {
+            return write_trace_folder(Path::new(place), "trace.jsonl", self.dumps);
         }
-        match (folder, place) {
-            (Some(folder), _) => write_output(folder.join("trace.jsonl"), written)?,
-            (_, "stderr") if written.is_empty() => {}
-            (_, "stderr") => write_stderr(&written),
-            (_, "stdout") => write_output("-", written)?,
+        let form = |event: Event| match self.flags.dump_ir_format {
+            Some(Form::Json) => event.into_line(),
+            _ => {
+                let (point, pass, ir) = (event.point(), event.pass(), &event.ir);
+                format!("// ----- IR dump {point} {pass} -----\n{ir}\n")
+            }
+        };
+        let written = String::from_iter(self.dumps.into_iter().map(form));
+        match place {
+            "stderr" => write_stderr(&written),
+            "stdout" => write_output("-", written)?,
             _ => write_output(place, written)?,
         }
         Ok(())
