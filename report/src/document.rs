@@ -1,29 +1,15 @@
 //! Reads a document, and checks what the views rely on.
 
-use crate::json::{fields, from_fields, pick, rows, text};
-use serde_json::Value;
+use crate::{
+    json::{fields, to_json},
+    schema::{
+        ConstraintKind, ConstraintRow, Container, Document, EnvelopeContext, KIND, Row,
+        SCHEMA_VERSION, Table, Workload, get, items, key,
+    },
+};
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use std::collections::HashSet;
-
-pub const KIND: &str = "loom.compile_report";
-pub const SCHEMA_VERSION: u64 = 0;
-
-/// The names of an entry. The first that it has is the one to display.
-pub const ENTRY_NAMES: [&str; 4] = [
-    "source_function",
-    "target_export",
-    "function",
-    "target_export_symbol",
-];
-
-const ENVELOPE_CONTEXT: [&str; 7] = [
-    "run_id",
-    "candidate_id",
-    "candidate_index",
-    "case",
-    "benchmark",
-    "sample_id",
-    "sample_index",
-];
 
 /// Why a report cannot be read or compared.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,16 +48,23 @@ type Checked = Result<(), ReportError>;
 /// A valid document, and what it came in.
 #[derive(Clone, Debug)]
 pub struct Report {
-    pub(crate) document: Value,
+    /// The document as it was read or written, with the fields that the schema lacks.
+    json: Value,
+    pub(crate) document: Document,
     /// Such as the path of its file.
     pub(crate) source: String,
     pub(crate) container_kind: &'static str,
-    pub(crate) envelope_context: Option<Value>,
+    pub(crate) envelope_context: Option<EnvelopeContext>,
 }
 
 impl Report {
-    pub(crate) fn direct(document: Value) -> Self {
+    pub(crate) fn written(document: Document) -> Self {
+        Self::direct(to_json(&document), document)
+    }
+
+    pub(crate) fn direct(json: Value, document: Document) -> Self {
         Self {
+            json,
             document,
             source: "-".into(),
             container_kind: "direct",
@@ -87,19 +80,22 @@ impl Report {
     }
 
     /// [`Report::parse`], for a value.
-    pub fn from_json(source: &str, mut outer: Value) -> Result<Self, ReportError> {
-        let is_envelope = outer["type"] == "compile_report";
-        let envelope_context = is_envelope.then(|| pick(&outer, &ENVELOPE_CONTEXT));
-        let (container_kind, document) = match () {
-            () if is_envelope => ("benchmark_envelope", outer["compile_report"].take()),
-            () if outer["kind"].is_null() && outer["document"].is_object() => {
-                ("library", outer["document"].take())
-            }
-            () => ("direct", outer),
+    pub fn from_json(source: &str, outer: Value) -> Result<Self, ReportError> {
+        let container = match outer.is_object() {
+            true => Container::deserialize(&outer).unwrap_or_default(),
+            false => Container::default(),
         };
-        validate(&document)?;
+        let is_envelope = container.r#type.is_some_and(|it| it == "compile_report");
+        let envelope_context =
+            is_envelope.then(|| EnvelopeContext::deserialize(&outer).unwrap_or_default());
+        let (container_kind, json) = match container.document {
+            _ if is_envelope => ("benchmark_envelope", container.compile_report.into()),
+            Some(inner) if container.kind.is_none() && inner.is_object() => ("library", inner),
+            _ => ("direct", outer),
+        };
         Ok(Self {
-            document,
+            document: validate(&json)?,
+            json,
             source: source.into(),
             container_kind,
             envelope_context,
@@ -107,50 +103,46 @@ impl Report {
     }
 
     pub fn into_json(self) -> Value {
-        self.document
-    }
-
-    pub(crate) fn entries(&self) -> &[Value] {
-        rows(&self.document["entries"])
-    }
-
-    pub(crate) fn has_succeeded(&self) -> bool {
-        self.document["status"]["code"] == 0
-    }
-
-    pub(crate) fn config(&self) -> Value {
-        from_fields(
-            rows(&self.document["config_bindings"])
-                .iter()
-                .map(|row| (text(&row["key"]), row["value"].clone())),
-        )
-    }
-
-    /// The rows of a top-level table that belong to an entry, with their positions.
-    pub(crate) fn rows_of<'a>(
-        &'a self,
-        table: &str,
-        entry: &'a Value,
-    ) -> impl Iterator<Item = (usize, &'a Value)> + use<'a> {
-        rows(&self.document[table])
-            .iter()
-            .enumerate()
-            .filter(move |it| belongs(it.1, entry))
+        self.json
     }
 }
 
-pub fn entry_name(entry: &Value) -> &str {
-    ENTRY_NAMES
-        .iter()
-        .find_map(|key| entry[key].as_str())
-        .unwrap_or_default()
+/// Checks only that each field has its type.
+pub fn read(json: &Value) -> Result<Document, ReportError> {
+    require(json.is_object(), || "report".into(), "expected an object")?;
+    Document::deserialize(json).map_err(|_| {
+        let path = misfit(json, &|whole| Document::deserialize(&whole).is_ok());
+        ReportError::Malformed {
+            path: path.trim_start_matches('.').into(),
+            problem: "the value does not have the field's type",
+        }
+    })
 }
 
-pub fn belongs(row: &Value, entry: &Value) -> bool {
-    row["function"].is_string()
-        && ["function", "source_function"]
-            .iter()
-            .any(|key| entry[key] == row["function"])
+/// The path to the first value that spoils `value`. `fits` tries another value in its place.
+///
+/// serde loses the path inside a flattened struct. But every field may be absent, so each child can
+/// be tried alone.
+fn misfit(value: &Value, fits: &dyn Fn(Value) -> bool) -> String {
+    let below = |step: String, child: &Value, fits: &dyn Fn(Value) -> bool| {
+        (!fits(child.clone())).then(|| step + &misfit(child, fits))
+    };
+    let path = match value {
+        Value::Object(children) if fits(Map::new().into()) => {
+            children.iter().find_map(|(key, child)| {
+                let fits = |alone| fits(Value::from_iter([(key, alone)]));
+                below(format!(".{key}"), child, &fits)
+            })
+        }
+        Value::Array(children) if fits(Value::Array(Vec::new())) => {
+            children.iter().enumerate().find_map(|(index, child)| {
+                let fits = |alone| fits(Value::Array(vec![alone]));
+                below(format!("[{index}]"), child, &fits)
+            })
+        }
+        _ => None,
+    };
+    path.unwrap_or_default()
 }
 
 fn require(holds: bool, path: impl FnOnce() -> String, problem: &'static str) -> Checked {
@@ -160,72 +152,70 @@ fn require(holds: bool, path: impl FnOnce() -> String, problem: &'static str) ->
     })
 }
 
-pub fn validate(document: &Value) -> Checked {
-    require(
-        document.is_object(),
-        || "report".into(),
-        "expected an object",
-    )?;
+pub fn validate(json: &Value) -> Result<Document, ReportError> {
+    require(json.is_object(), || "report".into(), "expected an object")?;
     for (path, expected) in [
-        ("kind", Value::from(KIND)),
-        ("schema_version", SCHEMA_VERSION.into()),
+        (key!(Document, kind), Value::from(KIND)),
+        (key!(Document, schema_version), SCHEMA_VERSION.into()),
     ] {
-        if document[path] != expected {
-            let found = document
-                .get(path)
-                .map_or("missing".into(), Value::to_string);
+        if json[path] != expected {
             return Err(ReportError::Schema {
                 path,
-                found,
+                found: json.get(path).map_or("missing".into(), Value::to_string),
                 expected: expected.to_string(),
             });
         }
     }
+    fields(json).try_for_each(|(key, value)| check_tree(key, value, &|| key.clone()))?;
+    let document = read(json)?;
     require(
-        document["mode"] == "summary" || document["mode"] == "details",
-        || "mode".into(),
+        matches!(document.mode.as_deref(), Some("summary" | "details")),
+        || key!(Document, mode).into(),
         "expected \"summary\" or \"details\"",
     )?;
     require(
-        document["status"]["code"].is_u64(),
-        || "status.code".into(),
+        get!(document.status.code).is_some(),
+        || key!(Document, status.code).into(),
         "expected a count",
     )?;
     require(
-        document["entries"]["count"].is_u64(),
-        || "entries".into(),
+        get!(document.entries.count).is_some(),
+        || key!(Document, entries).into(),
         "expected a table",
     )?;
-    fields(document).try_for_each(|(key, value)| check_tree(key, value, &|| key.clone()))?;
+    check_rows(&document)?;
+    Ok(document)
+}
 
+fn check_rows(document: &Document) -> Checked {
     let mut seen = HashSet::new();
-    for (index, entry) in rows(&document["entries"]).iter().enumerate() {
-        let path = || format!("entries.rows[{index}]");
-        require(!entry_name(entry).is_empty(), path, "the entry has no name")?;
+    for (index, entry) in document.entries().iter().enumerate() {
+        let path = || format!("{}[{index}]", key!(Document, entries.rows));
+        require(!entry.name().is_empty(), path, "the entry has no name")?;
         require(
-            seen.insert(pick(entry, &ENTRY_NAMES).to_string()),
+            seen.insert(entry.names()),
             path,
             "another entry has the same identity",
         )?;
     }
-    for (index, binding) in rows(&document["config_bindings"]).iter().enumerate() {
-        let path = || format!("config_bindings.rows[{index}]");
+    let mut seen = HashSet::new();
+    let bindings = items(get!(document.config_bindings.rows));
+    for (index, binding) in bindings.iter().enumerate() {
+        let path = || format!("{}[{index}]", key!(Document, config_bindings.rows));
         require(
-            binding["key"].is_string() && binding["value"].is_string(),
+            binding.key.is_some() && binding.value.is_some(),
             path,
             "expected strings for key and value",
         )?;
-        require(
-            seen.insert(binding["key"].to_string()),
-            path,
-            "the key is bound twice",
-        )?;
+        require(seen.insert(&binding.key), path, "the key is bound twice")?;
     }
-    for (index, row) in rows(&document["residency_constraints"]).iter().enumerate() {
-        let path = || format!("residency_constraints.rows[{index}]");
+    let mut seen = HashSet::new();
+    let constraints = items(get!(document.residency_constraints.rows));
+    for (index, row) in constraints.iter().enumerate() {
+        let path = || format!("{}[{index}]", key!(Document, residency_constraints.rows));
         check_constraint(row, path)?;
         require(
-            seen.insert(format!("{}{}", row["function"], row["name"])),
+            seen.insert((&row.function, &row.name)),
             path,
             "the constraint is listed twice",
         )?;
@@ -233,18 +223,22 @@ pub fn validate(document: &Value) -> Checked {
     Ok(())
 }
 
-/// The rules that hold wherever a key appears.
+const COUNT: &str = key!(Table<()>, count);
+const ROWS: &str = key!(Table<()>, rows);
+const INDEX: &str = key!(Row<()>, index);
+
+/// The rules that hold wherever a key appears, in the schema or not.
 fn check_tree(key: &str, value: &Value, path: &dyn Fn() -> String) -> Checked {
     let is_signed = ["stride", "offset", "delta", "_min_", "_max_"]
         .iter()
         .any(|it| key.contains(it));
-    let is_count = key == "count"
+    let is_count = key == COUNT
         || ["_count", "_bytes", "units", "_tier", "_percent"]
             .iter()
             .any(|it| key.ends_with(it));
     match value {
         Value::Null => return Ok(()),
-        _ if is_count && key != "workgroup_count" => {
+        _ if is_count && key != key!(Workload, workgroup_count) => {
             return require(
                 value.is_u64() || (is_signed && value.is_i64()),
                 path,
@@ -256,22 +250,23 @@ fn check_tree(key: &str, value: &Value, path: &dyn Fn() -> String) -> Checked {
                 check_tree("", item, &|| format!("{}[{index}]", path()))
             });
         }
-        _ => require(key != "rows", path, "expected an array")?,
+        _ => require(key != ROWS, path, "expected an array")?,
     }
-    if let Some(count) = value["count"]
+    let rows = value[ROWS].as_array();
+    if let Some(count) = value[COUNT]
         .as_u64()
-        .filter(|_| key == "entries" || value["rows"].is_array())
+        .filter(|_| key == key!(Document, entries) || rows.is_some())
     {
         require(
-            count == rows(value).len() as u64,
-            || path() + ".count",
+            count == items(rows).len() as u64,
+            || format!("{}.{COUNT}", path()),
             "it is not the number of rows",
         )?;
-        for (index, row) in rows(value).iter().enumerate() {
-            let is_placed = row.is_object() && row.get("index").is_none_or(|it| *it == index);
+        for (index, row) in items(rows).iter().enumerate() {
+            let is_placed = row.is_object() && row.get(INDEX).is_none_or(|it| *it == index);
             require(
                 is_placed,
-                || format!("{}.rows[{index}]", path()),
+                || format!("{}.{ROWS}[{index}]", path()),
                 "expected an object whose index is its position",
             )?;
         }
@@ -280,36 +275,25 @@ fn check_tree(key: &str, value: &Value, path: &dyn Fn() -> String) -> Checked {
         .try_for_each(|(key, value)| check_tree(key, value, &|| format!("{}.{key}", path())))
 }
 
-fn check_constraint(row: &Value, path: impl Fn() -> String + Copy) -> Checked {
-    let (units, reduction) = (
-        row["units"].as_u64(),
-        row["reduction_units_to_next_better_tier"].as_u64(),
-    );
-    let kinds = ["fixed_limit", "pooled_resource", "unconstrained_resource"];
+fn check_constraint(row: &ConstraintRow, path: impl Fn() -> String + Copy) -> Checked {
+    let (units, reduction) = (row.units, row.reduction_units_to_next_better_tier);
     require(
-        row["name"].is_string() && kinds.iter().any(|it| row["kind"] == *it),
+        row.name.is_some() && row.kind.is_some(),
         path,
         "expected a name and a known kind",
     )?;
     require(
-        row["limiting"].is_null() || row["limiting"].is_boolean(),
-        path,
-        "limiting is neither true nor false",
-    )?;
-    require(
-        units.is_some() == row["rounded_units"].is_u64(),
+        units.is_some() == row.rounded_units.is_some(),
         path,
         "units and rounded_units come together",
     )?;
     require(
-        row["kind"] != "fixed_limit" || units.is_none(),
+        row.kind != Some(ConstraintKind::FixedLimit) || units.is_none(),
         path,
         "a fixed limit has no units",
     )?;
-    let is_sound =
-        reduction.is_none_or(|it| it > 0 && Some(it) <= units && row["limiting"] == true);
     require(
-        is_sound,
+        reduction.is_none_or(|it| it > 0 && Some(it) <= units && row.is_limiting()),
         path,
         "a reduction is positive, at most the units, and only on a limiting row",
     )

@@ -4,8 +4,6 @@ use crate::model::lanes::{Active, Lanes, Proof};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use crate::isa::Direction;
-
 /// How much a compile reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,12 +41,6 @@ pub struct Place {
     pub file: String,
     pub line: u32,
     pub column: u32,
-}
-
-impl From<&Place> for Value {
-    fn from(place: &Place) -> Self {
-        crate::json::object! {"file": &*place.file, "line": place.line, "column": place.column}
-    }
 }
 
 pub struct Kernel {
@@ -115,6 +107,19 @@ pub struct Root {
     pub argument_index: Option<usize>,
     /// Of an allocation.
     pub bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Direction {
+    Load,
+    Store,
+    Atomic,
+}
+
+impl Direction {
+    pub fn name(self) -> &'static str {
+        ["load", "store", "atomic"][self as usize]
+    }
 }
 
 pub struct Access {

@@ -3,8 +3,10 @@
 
 use crate::{
     Report, ReportError,
-    document::{entry_name, validate},
-    json::{at, fields, items, text},
+    document::{read, validate},
+    json::{fields, text, to_json},
+    schema::{Document, Entry, get, items, key},
+    view::findings,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -180,14 +182,30 @@ fn pair_by<T>(
     Ok(pairs.into_values())
 }
 
-fn to_json(value: impl Serialize) -> Value {
-    serde_json::to_value(value).unwrap_or_default()
+fn figures(entry: &Entry) -> EntryReport {
+    let resources = entry.target_resources.clone().unwrap_or_default();
+    let banks = get!(entry.source_low_memory.bank_service);
+    let banks = banks.cloned().unwrap_or_default();
+    EntryReport {
+        function: entry.name().into(),
+        code_bytes: entry.code_byte_count,
+        scalar_registers: get!(resources.scalar.r#final.register_count).copied(),
+        vector_registers: get!(resources.vector.r#final.register_count).copied(),
+        local_bytes: entry.local_memory_bytes,
+        private_bytes: entry.private_memory_bytes,
+        spills: entry.allocation_spill_count,
+        occupancy_percent: resources.occupancy_percent,
+        bank_modeled_packets: banks.modeled_packet_count,
+        bank_unmodeled_packets: banks.unmodeled_packet_count,
+        bank_conflicted_packets: get!(banks.structural.conflicted_packet_count).copied(),
+        bank_extra_rounds: get!(banks.structural.extra_round_count).copied(),
+    }
 }
 
 /// About how much memory a report holds.
 pub fn footprint(report: &CompileReport) -> usize {
     fn values(value: &Value) -> usize {
-        let children = fields(value).map(|it| it.1).chain(items(value));
+        let children = fields(value).map(|it| it.1).chain(items(value.as_array()));
         1 + children.map(values).sum::<usize>()
     }
     2 * size_of::<Value>() * values(&report.document)
@@ -200,7 +218,7 @@ impl Report {
             compiler: compiler.into(),
             target: target.into(),
             processor_mode: processor_mode.into(),
-            document: self.document,
+            document: self.into_json(),
         }
     }
 }
@@ -216,81 +234,58 @@ impl CompileReport {
         &self.document
     }
 
-    /// The document as `loom-compile-report show` prints it.
+    /// The document as `loom-compile-report show` prints it, or why it cannot be read.
     pub fn to_text(&self) -> String {
-        self.report().show().to_text()
+        match read(&self.document) {
+            Ok(document) => Report::direct(self.document.clone(), document)
+                .show()
+                .to_text(),
+            Err(error) => format!("{error}\n"),
+        }
     }
 
     /// Checks a report that was deserialized.
     pub fn validate(&self) -> Result<()> {
-        validate(&self.document)
+        validate(&self.document).map(drop)
     }
 
-    fn report(&self) -> Report {
-        Report::direct(self.document.clone())
+    /// One part of the document, which is quicker to read than the whole.
+    fn at(&self, path: &str) -> &Value {
+        path.split('.')
+            .fold(&self.document, |value, key| &value[key])
     }
 
     fn rows<T: DeserializeOwned>(&self, path: &str) -> Option<Vec<T>> {
-        Vec::deserialize(&at(&self.document, path)["rows"]).ok()
+        Vec::deserialize(self.at(path)).ok()
     }
 
     /// The kernels.
     pub fn entries(&self) -> Option<Vec<EntryReport>> {
-        let entry = |row: &Value| {
-            let number = |path| at(row, path).as_u64();
-            EntryReport {
-                function: entry_name(row).into(),
-                code_bytes: number("code_byte_count"),
-                scalar_registers: number("target_resources.scalar.final.register_count"),
-                vector_registers: number("target_resources.vector.final.register_count"),
-                local_bytes: number("local_memory_bytes"),
-                private_bytes: number("private_memory_bytes"),
-                spills: number("allocation_spill_count"),
-                occupancy_percent: number("target_resources.occupancy_percent"),
-                bank_modeled_packets: number("source_low_memory.bank_service.modeled_packet_count"),
-                bank_unmodeled_packets: number(
-                    "source_low_memory.bank_service.unmodeled_packet_count",
-                ),
-                bank_conflicted_packets: number(
-                    "source_low_memory.bank_service.structural.conflicted_packet_count",
-                ),
-                bank_extra_rounds: number(
-                    "source_low_memory.bank_service.structural.extra_round_count",
-                ),
-            }
-        };
-        Some(
-            at(&self.document, "entries.rows")
-                .as_array()?
-                .iter()
-                .map(entry)
-                .collect(),
-        )
+        let rows: Vec<Entry> = self.rows(key!(Document, entries.rows))?;
+        Some(rows.iter().map(figures).collect())
     }
 
     /// How the source ops were expanded.
     pub fn expansions(&self) -> Option<Vec<Expansion>> {
-        self.rows("source_low.selection_summaries")
+        self.rows(key!(Document, source_low.selection_summaries.rows))
     }
 
     /// Why the code waits.
     pub fn wait_reasons(&self) -> Option<Vec<WaitReason>> {
-        self.rows("wait_reason_summary_rows")
+        self.rows(key!(Document, wait_reason_summary_rows.rows))
     }
 
     /// What to try next about residency and banks.
     pub fn guidance(&self) -> Guidance {
-        let findings = self
-            .validate()
-            .map(|()| self.report().findings())
-            .unwrap_or_default();
-        let wanted = findings.into_iter().filter(|it| {
-            !it.is_experimental
+        let findings = validate(&self.document).map(|it| findings(&it));
+        let wanted = findings.into_iter().flatten().filter(|it| {
+            !it.is_experimental()
                 && matches!(it.id, "amdgpu.residency_cliff" | "amdgpu.lds_bank_service")
         });
         let pointer = |path: String| format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
         Guidance {
-            bank_service_available: at(&self.document, "source_low.memory.bank_service")
+            bank_service_available: self
+                .at(key!(Document, source_low.memory.bank_service))
                 .is_object(),
             residency_available: self
                 .entries()
@@ -321,7 +316,12 @@ impl CompileReport {
                 ("target", &it.target),
                 ("processor_mode", &it.processor_mode),
             ];
-            let inner = ["backend", "target_key", "mode"].map(|key| (key, text(&it.document[key])));
+            let inner = [
+                key!(Document, backend),
+                key!(Document, target_key),
+                key!(Document, mode),
+            ];
+            let inner = inner.map(|key| (key, text(it.at(key))));
             [own.map(|(key, value)| (key, value.clone())), inner].concat()
         });
         let different = ours.iter().zip(&theirs).filter(|(a, b)| a != b);
@@ -433,6 +433,46 @@ mod tests {
         for (pointer, value) in &finding.evidence {
             assert_eq!(report.json().pointer(pointer), Some(value));
         }
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_named() {
+        for (pointer, value, path) in [
+            ("/target_key", Value::from(5), "target_key"),
+            (
+                "/entries/rows/0/target_resources/vector/final",
+                "x".into(),
+                "entries.rows[0].target_resources.vector.final",
+            ),
+            (
+                "/residency_constraints/rows/1/limiting",
+                vec![true].into(),
+                "residency_constraints.rows[1].limiting",
+            ),
+        ] {
+            let mut report = report("gfx1151", Some(88));
+            *report.document.pointer_mut(pointer).unwrap() = value;
+            let message = report.validate().unwrap_err().to_string();
+            assert!(message.starts_with(&format!("{path}: ")), "{message}");
+            assert_eq!(report.to_text().trim_end(), message);
+        }
+    }
+
+    #[test]
+    fn views_keep_unknown_fields_and_the_order_of_counts() {
+        let mut json = report("gfx1151", Some(88)).document;
+        json["wait_reason_summary_rows"]["rows"][0]["reason_id"] = 7.into();
+        json["entries"]["rows"][0]["dynamic_instruction_mix"] =
+            serde_json::json!({"branch_count": 1, "their_count": 2, "dot_count": 3});
+        let view = Report::from_json("-", json).unwrap().show();
+        assert!(view.to_json().contains(r#""reason_id":7"#));
+        let text = view.to_text();
+        let at = |line| text.find(line).unwrap();
+        assert!(
+            ["branch_count: 1", "their_count: 2", "dot_count: 3"]
+                .map(at)
+                .is_sorted()
+        );
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! The families of instructions, from their mnemonics.
 
+use crate::evidence::Direction;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
     ScalarAlu,
@@ -59,19 +61,6 @@ impl Family {
             Private => "private",
             _ => return None,
         })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Direction {
-    Load,
-    Store,
-    Atomic,
-}
-
-impl Direction {
-    pub fn name(self) -> &'static str {
-        ["load", "store", "atomic"][self as usize]
     }
 }
 

@@ -1,45 +1,60 @@
 //! Counts of instructions and of the bytes that they name.
 
 use super::{Decoded, Direction, Family};
-use serde_json::{Map, Value};
 
-macro_rules! counts {
-    ($($variant:ident $name:literal),* $(,)?) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Count { $($variant),* }
-        const NAMES: &[&str] = &[$($name),*];
-    };
+#[derive(Clone, Copy)]
+pub enum Count {
+    ScalarAlu,
+    VectorAlu,
+    Matrix,
+    Mfma,
+    Smfmac,
+    Wmma,
+    Swmmac,
+    Dot,
+    Branch,
+    ExecutionBarrier,
+    Barrier,
+    Control,
+    Conversion,
+    Cache,
+    Move,
+    Unknown,
+    GlobalLoad,
+    GlobalStore,
+    BufferLoad,
+    BufferStore,
+    Flat,
+    Local,
+    ScalarMemory,
+    Private,
+    Atomic,
+    ReadBytes,
+    WriteBytes,
+    ReadUnknown,
+    WriteUnknown,
+    GlobalRead,
+    GlobalWrite,
+    BufferRead,
+    BufferWrite,
+    FlatRead,
+    FlatWrite,
+    LocalRead,
+    LocalWrite,
+    ScalarRead,
+    ScalarWrite,
+    PrivateRead,
+    PrivateWrite,
 }
 
-counts! {
-    ScalarAlu "scalar_alu_count", VectorAlu "vector_alu_count", Matrix "matrix_count",
-    Mfma "mfma_count", Smfmac "smfmac_count", Wmma "wmma_count", Swmmac "swmmac_count",
-    Dot "dot_count", Branch "branch_count", ExecutionBarrier "execution_barrier_count",
-    Barrier "barrier_count", Control "control_count", Conversion "conversion_count",
-    Cache "cache_count", Move "register_move_count", Unknown "unknown_count",
-
-    GlobalLoad "global_load_count", GlobalStore "global_store_count",
-    BufferLoad "buffer_load_count", BufferStore "buffer_store_count", Flat "flat_memory_count",
-    Local "local_memory_count", ScalarMemory "scalar_memory_count",
-    Private "private_memory_count", Atomic "atomic_count",
-
-    ReadBytes "memory_read_byte_count", WriteBytes "memory_write_byte_count",
-    ReadUnknown "memory_read_unknown_width_count", WriteUnknown "memory_write_unknown_width_count",
-
-    GlobalRead "global_load_byte_count", GlobalWrite "global_store_byte_count",
-    BufferRead "buffer_load_byte_count", BufferWrite "buffer_store_byte_count",
-    FlatRead "flat_read_byte_count", FlatWrite "flat_write_byte_count",
-    LocalRead "local_read_byte_count", LocalWrite "local_write_byte_count",
-    ScalarRead "scalar_read_byte_count", ScalarWrite "scalar_write_byte_count",
-    PrivateRead "private_read_byte_count", PrivateWrite "private_write_byte_count",
-}
+const COUNTS: usize = Count::PrivateWrite as usize + 1;
 
 #[derive(Clone)]
-pub struct Mix([u64; NAMES.len()]);
+pub struct Mix([u64; COUNTS]);
 
 impl Default for Mix {
     fn default() -> Self {
-        Self([0; NAMES.len()])
+        Self([0; COUNTS])
     }
 }
 
@@ -134,38 +149,5 @@ impl Mix {
             .iter()
             .all(|it| it.checked_mul(factor).is_some())
             .then(|| Self(self.0.map(|it| it * factor)))
-    }
-
-    fn fields(&self, first: Count, last: Count) -> Map<String, Value> {
-        (first as usize..=last as usize)
-            .map(|index| (NAMES[index].into(), self.0[index].into()))
-            .collect()
-    }
-
-    /// As an instruction mix.
-    pub fn to_json(&self) -> Value {
-        self.fields(Count::ScalarAlu, Count::WriteUnknown).into()
-    }
-
-    pub fn operations(&self) -> Value {
-        self.fields(Count::ScalarAlu, Count::Unknown).into()
-    }
-
-    pub fn issued_memory(&self) -> Value {
-        let (read, written) = (self.get(Count::ReadBytes), self.get(Count::WriteBytes));
-        let totals = [
-            ("read_bytes", read),
-            ("write_bytes", written),
-            ("total_bytes", read.saturating_add(written)),
-            ("read_unknown_width_count", self.get(Count::ReadUnknown)),
-            ("write_unknown_width_count", self.get(Count::WriteUnknown)),
-        ];
-        let mut fields: Map<_, _> = totals
-            .into_iter()
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect();
-        fields.extend(self.fields(Count::GlobalLoad, Count::Atomic));
-        fields.extend(self.fields(Count::GlobalRead, Count::PrivateWrite));
-        fields.into()
     }
 }

@@ -12,16 +12,16 @@ mod waits;
 #[cfg(test)]
 mod tests;
 
-pub use class::{Class, Direction, Family, packet_name};
+pub use class::{Class, Family, packet_name};
 pub use flow::Flow;
-pub use mix::Mix;
+pub use mix::{Count, Mix};
 pub use moves::{Move, moves};
 pub use operands::{File, Part, Registers};
 pub use pressure::{Peak, peaks};
 pub use trips::executions;
 pub use waits::{Wait, waits};
 
-use crate::evidence::Instruction;
+use crate::evidence::{Direction, Instruction};
 use smallvec::SmallVec;
 
 /// An instruction, taken apart.

@@ -1,14 +1,24 @@
 //! What changed between two reports of the same thing.
 
-use super::{MISSING_EVIDENCE, View, diff_text, show::without};
+use super::{
+    MISSING_EVIDENCE,
+    changes::{Both, Metrics, Status, joined, paired},
+    entry::{EntryIdentity, EntryView, Figures},
+    identity::{Identity, Specialization},
+    page::say,
+    show::{access_groups, bank_groups, native_layouts},
+};
 use crate::{
     Report, ReportError,
-    document::{ENTRY_NAMES, entry_name},
-    json::{
-        at, count, fields, flattened, from_fields, grouped, items, merged, object, pick, rows, text,
+    json::{Named, flattened, grouped, text, to_json},
+    schema::{
+        AccessGroup, BankGroup, BankSummary, ConstraintRow, Document, Entry, EntryNames,
+        MissingProof, MoveCause, PacketIdentity, Row, Selection, StandIn, WaitGroup, Workload, get,
+        items, key, new, records,
     },
 };
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 /// What two reports must have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,427 +31,528 @@ pub enum Comparison {
     Forced,
 }
 
-const TARGET: [&str; 4] = [
-    "target_key",
-    "target_bundle",
-    "target_snapshot",
-    "target_config",
-];
-const ENTRY_CONTEXT: [&str; 4] = [
-    "target_bundle",
-    "target_snapshot",
-    "target_config",
-    "workload",
-];
-const SOURCE: [&str; 6] = [
-    "function",
-    "source_op",
-    "source_root",
-    "source_root_argument_index",
-    "memory_space",
-    "operation",
-];
-
-/// The keys of either object, with both values.
-fn joined(sides: [&Value; 2]) -> impl Iterator<Item = (&String, [&Value; 2])> {
-    let added = fields(sides[1]).filter(move |it| sides[0].get(it.0).is_none());
-    fields(sides[0])
-        .chain(added)
-        .map(move |(key, _)| (key, sides.map(|side| &side[key])))
+#[derive(Serialize)]
+pub struct Diff<'a> {
+    missing_evidence: &'static str,
+    pub baseline_source: &'a str,
+    pub candidate_source: &'a str,
+    pub changed_entry_count: usize,
+    pub unchanged_entry_count: usize,
+    pub entries: Vec<EntryDiff>,
+    workload: Metrics,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bank_service: Option<BankDiff>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subgroup_access: Option<AccessDiff>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native_layouts: Vec<LayoutChange>,
+    #[serde(flatten)]
+    pub basis: Basis,
 }
 
-fn both([baseline, candidate]: [&Value; 2]) -> Value {
-    json!({"baseline": baseline, "candidate": candidate})
+/// What the reports have in common, and what they need not.
+#[derive(Serialize)]
+#[serde(tag = "comparison_mode", rename_all = "snake_case")]
+pub enum Basis {
+    Exact {
+        identity: Identity,
+    },
+    Target {
+        identity: Identity,
+        targets: Box<Both<Specialization>>,
+        target_capabilities: Metrics,
+    },
+    Forced {
+        forced: bool,
+        interpretation: &'static str,
+        identities: Box<Both<Identity>>,
+        entry_identities: Both<Option<EntryNames>>,
+        identity_mismatches: Vec<Mismatch>,
+    },
 }
 
-fn metric_group(sides: [&Value; 2]) -> Value {
-    let (mut changed, mut incomplete, mut unchanged, mut unavailable) =
-        (Vec::new(), Vec::new(), 0, 0);
-    for (key, values) in joined(sides) {
-        match values.map(Value::is_null) {
-            [true, true] => unavailable += 1,
-            [false, false] if values[0] == values[1] => unchanged += 1,
-            [false, false] => {
-                let delta = values[0]
-                    .as_i64()
-                    .zip(values[1].as_i64())
-                    .and_then(|(a, b)| b.checked_sub(a));
-                let base = values[0].as_f64().filter(|it| *it != 0.0);
-                let percent = delta
-                    .zip(base)
-                    .map(|(delta, base)| (delta as f64 / base * 10_000.0).round() / 100.0);
-                changed.push((
-                    key,
-                    merged(
-                        both(values),
-                        object! {"delta": delta, "change_percent": percent},
-                    ),
-                ));
-            }
-            _ => incomplete.push((key, both(values))),
+#[derive(Serialize)]
+pub struct Mismatch {
+    path: String,
+    #[serde(flatten)]
+    values: Both<Value>,
+}
+
+impl Mismatch {
+    pub fn to_text(&self) -> String {
+        let Both {
+            baseline,
+            candidate,
+        } = &self.values;
+        format!("{}: {} != {}", self.path, text(baseline), text(candidate))
+    }
+}
+
+#[derive(Serialize)]
+pub struct EntryDiff {
+    pub identity: EntryIdentity,
+    pub artifact_facts: Metrics,
+    pub execution_economics: Metrics,
+    pub compiler_analysis: Metrics,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub residency: Vec<RowChange>,
+    pub move_causes: MoveDiff,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wait_reasons: Vec<RowChange>,
+}
+
+#[derive(Serialize)]
+pub struct MoveDiff {
+    pub totals: Metrics,
+    pub causes: Vec<RowChange>,
+}
+
+records! {
+    /// A constraint has a name, moves have a cause, and waits have a counter and a reason.
+    pub struct RowIdentity {
+        name: String,
+        cause: String,
+        counter: String,
+        reason: String,
+    }
+}
+
+#[derive(Serialize)]
+pub struct RowChange {
+    #[serde(flatten)]
+    pub identity: RowIdentity,
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics: Option<Metrics>,
+}
+
+#[derive(Serialize)]
+pub struct BankDiff {
+    pub summary: Metrics,
+    pub proof_loss: bool,
+    pub groups: Vec<BankChange>,
+}
+
+#[derive(Serialize)]
+pub struct BankChange {
+    #[serde(flatten)]
+    pub identity: Row<PacketIdentity>,
+    pub status: Status,
+    pub service: Metrics,
+    pub proof_loss: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_evidence: Option<MissingProof>,
+}
+
+#[derive(Serialize)]
+pub struct AccessDiff {
+    summary: Metrics,
+    pub sources: Vec<SourceChange>,
+}
+
+#[derive(Serialize)]
+pub struct SourceChange {
+    #[serde(flatten)]
+    pub identity: Row<PacketIdentity>,
+    pub variants: Vec<VariantChange>,
+}
+
+#[derive(Serialize)]
+pub struct VariantChange {
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<AccessGroup>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<AccessGroup>,
+}
+
+#[derive(Serialize)]
+pub struct LayoutChange {
+    #[serde(flatten)]
+    pub identity: Row<Selection>,
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Metrics>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selection_change: Option<Both<Option<String>>>,
+}
+
+/// Each row with its status and its metrics. `split` gives a row's identity, and the rest of it.
+fn row_changes<T: Serialize>(
+    sides: [Vec<T>; 2],
+    split: fn(T) -> (RowIdentity, T),
+) -> Vec<RowChange> {
+    let sides = sides.map(|rows| Vec::from_iter(rows.into_iter().map(split)));
+    let pairs = paired(sides.each_ref(), |row| &row.0).into_iter();
+    let changes = pairs.map(|(identity, rows)| {
+        let figures = rows.map(|row| Some(flattened(&row?.1)));
+        RowChange {
+            identity: identity.clone(),
+            status: Status::of(&figures),
+            metrics: Metrics::of_unequal(figures),
         }
-    }
-    object! {"changed": from_fields(changed), "incomplete": from_fields(incomplete), "unchanged_count": unchanged, "unavailable_count": unavailable}
+    });
+    changes.collect()
 }
 
-fn status(sides: [&Value; 2]) -> &'static str {
-    match sides.map(Value::is_null) {
-        [true, _] => "added",
-        [_, true] => "removed",
-        _ if sides[0] == sides[1] => "unchanged",
-        _ => "changed",
-    }
-}
-
-/// Pairs items by identity. Where one side has an identity twice, nothing of it is paired.
-fn paired<'a>(
-    sides: [Vec<&'a Value>; 2],
-    identity: impl Fn(&Value) -> Value,
-) -> Vec<(Value, [&'a Value; 2])> {
-    let tagged = sides
-        .into_iter()
-        .enumerate()
-        .flat_map(|(side, items)| items.into_iter().map(move |item| (side, item)));
-    let alone = |(side, item): (usize, &'a Value)| {
+fn constraint_changes(sides: [&Figures; 2]) -> Vec<RowChange> {
+    let rows = sides.map(|side| {
+        let resources = side.residency.iter().flat_map(|it| &it.resources.0);
+        resources.map(|it| it.1.clone()).collect()
+    });
+    let mut changes = row_changes(rows, |mut row: ConstraintRow| {
         (
-            identity(item),
-            [0, 1].map(|it| if it == side { item } else { &Value::Null }),
+            new!(RowIdentity {
+                name: row.name.take()
+            }),
+            row,
         )
-    };
-    let groups = grouped(tagged, |it| identity(it.1).to_string()).into_iter();
-    groups
-        .flat_map(|group| match group[..] {
-            [(0, baseline), (1, candidate)] => vec![(identity(baseline), [baseline, candidate])],
-            _ => group.into_iter().map(alone).collect(),
-        })
-        .collect()
+    });
+    changes.retain(|it| it.status != Status::Unchanged);
+    changes
 }
 
-/// Rows that `keys` identify, each with its status and the metrics of its other fields.
-fn row_changes(sides: [Vec<&Value>; 2], keys: &[&str]) -> Vec<Value> {
-    let ignored = [keys, &["index", "function"]].concat();
-    let change = |(identity, rows): (Value, [&Value; 2])| {
-        let [a, b] = rows.map(|row| {
-            if row.is_null() {
-                Value::Null
-            } else {
-                flattened(&without(row, &ignored))
-            }
+fn wait_changes(sides: [&Figures; 2]) -> Vec<RowChange> {
+    let rows = sides.map(|side| side.wait_reasons.clone());
+    let mut changes = row_changes(rows, |mut row: WaitGroup| {
+        let identity = new!(RowIdentity {
+            counter: row.counter.take(),
+            reason: row.reason.take()
         });
-        merged(
-            identity,
-            object! {"status": status([&a, &b]), "metrics": (a != b).then(|| metric_group([&a, &b]))},
-        )
-    };
-    paired(sides, |row| pick(row, keys))
-        .into_iter()
-        .map(change)
-        .collect()
+        (identity, row)
+    });
+    changes.retain(|it| it.status != Status::Unchanged);
+    changes
 }
 
-fn changed_only(rows: Vec<Value>) -> Option<Vec<Value>> {
-    Some(
-        rows.into_iter()
-            .filter(|it| it["status"] != "unchanged")
-            .collect::<Vec<_>>(),
-    )
-    .filter(|it| !it.is_empty())
+fn move_changes(sides: [&Figures; 2]) -> MoveDiff {
+    let mut totals = sides.map(|side| side.move_causes.clone().unwrap_or_default());
+    let causes = totals
+        .each_mut()
+        .map(|it| it.causes.take().unwrap_or_default());
+    MoveDiff {
+        totals: Metrics::of(&totals.map(flattened)),
+        causes: row_changes(causes, |mut row: MoveCause| {
+            (
+                new!(RowIdentity {
+                    cause: row.cause.take()
+                }),
+                row,
+            )
+        }),
+    }
 }
 
 /// `None` if nothing changed.
-fn entry_changes(views: [Value; 2]) -> Option<Value> {
-    let views = [&views[0], &views[1]];
-    let group = |path| metric_group(views.map(|view| at(view, path)));
-    let listed = |path| views.map(|view| items(at(view, path)).iter().collect());
-    let constraints = views.map(|view| {
-        fields(at(view, "residency.resources"))
-            .map(|it| it.1)
-            .collect()
-    });
-    let totals = views.map(|view| without(&view["move_causes"], &["causes"]));
-    let compared = views.map(|view| without(view, &["identity", "workload", "pressure_origins"]));
-    (compared[0] != compared[1]).then(|| object! {
-        "identity": views[1]["identity"].clone(),
-        "artifact_facts": group("artifact_facts"),
-        "execution_economics": group("execution_economics.scopes.workitem.metrics"),
-        "compiler_analysis": group("compiler_analysis"),
-        "residency": changed_only(row_changes(constraints, &["name"])),
-        "move_causes": object! {"totals": metric_group([&totals[0], &totals[1]]), "causes": row_changes(listed("move_causes.causes"), &["cause"])},
-        "wait_reasons": changed_only(row_changes(listed("wait_reasons"), &["counter", "reason"])),
+fn entry_changes([baseline, candidate]: [EntryView; 2]) -> Option<EntryDiff> {
+    let sides = [&baseline.figures, &candidate.figures];
+    let metrics = |part: fn(&Figures) -> Value| Metrics::of(&sides.map(part));
+    (to_json(sides[0]) != to_json(sides[1])).then(|| EntryDiff {
+        identity: candidate.identity,
+        artifact_facts: metrics(|it| to_json(&it.artifact_facts)),
+        execution_economics: metrics(|it| {
+            to_json(get!(it.execution_economics.scopes.workitem.metrics))
+        }),
+        compiler_analysis: metrics(|it| to_json(&it.compiler_analysis)),
+        residency: constraint_changes(sides),
+        move_causes: move_changes(sides),
+        wait_reasons: wait_changes(sides),
     })
 }
 
 /// Whether less is proved of the candidate, so that fewer conflicts are no gain.
-fn loses_proof([baseline, candidate]: [&Value; 2]) -> bool {
-    let rises = |key: &str| count(&candidate[key]) > count(&baseline[key]);
-    count(&candidate["exact_packet_count"]) < count(&baseline["exact_packet_count"])
-        || rises("unknown_packet_count")
-        || rises("unmodeled_packet_count")
+fn loses_proof(sides: [Option<&BankSummary>; 2]) -> bool {
+    let rise = |count: fn(&BankSummary) -> Option<u64>| {
+        let [before, after] = sides.map(|side| side.and_then(count).unwrap_or(0));
+        after.cmp(&before)
+    };
+    rise(|it| it.exact_packet_count).is_lt()
+        || rise(|it| it.unknown_packet_count).is_gt()
+        || rise(|it| it.unmodeled_packet_count).is_gt()
+}
+
+/// The figures of a group that a diff compares.
+fn service(group: &Row<BankGroup>) -> Value {
+    #[derive(Serialize)]
+    struct Service<'a> {
+        #[serde(flatten)]
+        summary: Option<&'a BankSummary>,
+        stand_in: Option<StandIn>,
+    }
+    let stand_in = group.stand_in.clone();
+    flattened(Service {
+        summary: group.summary.as_ref(),
+        stand_in: stand_in.map(|it| StandIn { model: None, ..it }),
+    })
+}
+
+/// What tells a group from the others of its source access.
+fn variant(group: &Row<AccessGroup>) -> AccessGroup {
+    new!(AccessGroup {
+        identity: new!(PacketIdentity {
+            packet: &group.packet,
+            strategy: &group.strategy
+        }),
+        summary: &group.summary,
+        access: &group.access,
+    })
+}
+
+fn capabilities(document: &Document) -> Value {
+    let rows = items(get!(document.target_capability_rows.rows)).iter();
+    let known = rows.filter_map(|row| Some((say!("{}.{}", row.namespace, row.key), row.value()?)));
+    Value::from_iter(known)
+}
+
+/// What a report must share with the other.
+#[derive(Serialize)]
+struct Context<'a> {
+    #[serde(flatten)]
+    identity: Identity,
+    workload: Option<&'a Workload>,
+    #[serde(flatten)]
+    entries: Named<EntryContext<'a>>,
+}
+
+#[derive(Serialize)]
+struct EntryContext<'a> {
+    #[serde(flatten)]
+    names: EntryNames,
+    #[serde(flatten)]
+    target: Option<Specialization>,
+    workload: Option<&'a Workload>,
 }
 
 struct Pair<'a> {
-    reports: [&'a Report; 2],
+    documents: [&'a Document; 2],
     comparison: Comparison,
 }
 
-impl Pair<'_> {
-    /// The keys that identify a source access. A forced pair may have been renamed.
-    fn source_keys(&self) -> &'static [&'static str] {
-        &SOURCE[usize::from(self.comparison == Comparison::Forced)..]
+impl<'a> Pair<'a> {
+    fn is_forced(&self) -> bool {
+        self.comparison == Comparison::Forced
     }
 
-    fn summaries(&self, name: &str) -> [&Value; 2] {
-        self.reports
-            .map(|it| &it.document["source_low"]["memory"][name])
+    /// The function of a row, as part of its identity. A forced pair may have been renamed.
+    fn function<T>(&self, row: &Row<T>) -> Option<String> {
+        row.function.clone().filter(|_| !self.is_forced())
     }
 
-    fn mismatches(&self) -> Vec<Value> {
-        let ignored: &[&str] = if self.comparison == Comparison::Target {
-            &TARGET
-        } else {
-            &[]
-        };
-        let [a, b] = self.reports.map(|report| {
-            let is_forced = self.comparison == Comparison::Forced;
-            let entries = report.entries().iter().map(|entry| {
-                let context = merged(
-                    pick(entry, &ENTRY_NAMES),
-                    without(&pick(entry, &ENTRY_CONTEXT), ignored),
-                );
-                (
-                    if is_forced {
-                        "entry".into()
-                    } else {
-                        format!("entries[{}]", entry_name(entry))
-                    },
-                    context,
-                )
-            });
-            let own = merged(
-                without(&report.identity(), ignored),
-                pick(&report.document, &["workload"]),
-            );
-            flattened(&merged(own, from_fields(entries)))
-        });
-        let different = joined([&a, &b]).filter(|it| it.1[0] != it.1[1]);
-        different
-            .map(|(path, values)| merged(json!({"path": path}), both(values)))
-            .collect()
-    }
-
-    fn check(&self, mismatches: &[Value]) -> Result<(), ReportError> {
-        let mut problems = Vec::new();
-        for report in self.reports {
-            if !report.has_succeeded() {
-                problems.push(format!("{}: the compilation failed", report.source));
-            } else if self.comparison == Comparison::Forced && report.entries().len() != 1 {
-                problems.push(format!(
-                    "{}: --force needs exactly one entry, and it has {}",
-                    report.source,
-                    report.entries().len()
-                ));
-            } else if self.comparison == Comparison::Target {
-                let missing = ["backend", "target_family"]
-                    .into_iter()
-                    .filter(|key| report.document[key].is_null());
-                problems.extend(missing.map(|key| format!("{}: {key} is missing", report.source)));
-            }
-        }
-        if problems.is_empty() && self.comparison != Comparison::Forced {
-            problems.extend(
-                mismatches
-                    .iter()
-                    .map(|it| super::page::fill("{path}: {baseline} != {candidate}", it)),
-            );
-        }
-        if problems.is_empty() {
-            Ok(())
-        } else {
-            Err(ReportError::Incomparable(problems))
+    fn packet<T>(&self, row: &Row<T>, identity: &PacketIdentity) -> Row<PacketIdentity> {
+        Row {
+            index: None,
+            function: self.function(row),
+            fields: PacketIdentity {
+                source_op_kind: None,
+                ..identity.clone()
+            },
         }
     }
 
-    fn bank_service(&self) -> Option<Value> {
-        let keys = [self.source_keys(), &["packet", "strategy"]].concat();
-        let pairs = paired(
-            self.reports
-                .map(|it| it.groups("bank_service").iter().collect()),
-            |it| pick(it, &keys),
-        );
-        let change = |(identity, groups): &(Value, [&Value; 2])| {
-            let summaries = groups.map(|it| &it["summary"]);
-            let [a, b] = groups.map(|it| {
-                flattened(&merged(
-                    without(&it["summary"], &[]),
-                    object! {"stand_in": without(&it["stand_in"], &["model"])},
-                ))
-            });
-            let status = if groups.iter().any(|it| it.is_null()) {
-                status(*groups)
-            } else {
-                status([&a, &b])
+    fn context(&self, document: &'a Document) -> Context<'a> {
+        let needs_target = self.comparison != Comparison::Target;
+        let entry = |entry: &'a Entry| {
+            let path = match self.is_forced() {
+                true => "entry".into(),
+                false => format!("entries[{}]", entry.name()),
             };
-            merged(
-                identity.clone(),
-                object! {
-                    "status": status,
-                    "service": metric_group([&a, &b]),
-                    "proof_loss": status != "removed" && loses_proof(summaries),
-                    "unknown_evidence": groups[1]["unknown_evidence"].clone(),
-                },
-            )
+            let target = new!(Specialization {
+                target_bundle: &entry.target_bundle,
+                target_snapshot: &entry.target_snapshot,
+                target_config: &entry.target_config,
+            });
+            let context = EntryContext {
+                names: entry.names(),
+                target: needs_target.then_some(target),
+                workload: entry.workload.as_ref(),
+            };
+            (path, context)
         };
-        let summaries = self.summaries("bank_service");
-        let groups = changed_only(pairs.iter().map(change).collect())?;
-        Some(object! {
-            "summary": metric_group([&flattened(summaries[0]), &flattened(summaries[1])]),
-            "proof_loss": loses_proof(summaries) || groups.iter().any(|it| it["proof_loss"] == true),
-            "groups": groups,
+        Context {
+            identity: match needs_target {
+                true => Identity::of(document),
+                false => Identity::of(document).on_any_processor(),
+            },
+            workload: document.workload.as_ref(),
+            entries: document.entries().iter().map(entry).collect(),
+        }
+    }
+
+    fn mismatches(&self) -> Vec<Mismatch> {
+        let contexts = self.documents.map(|it| flattened(self.context(it)));
+        let different = joined(&contexts).filter(|(_, [a, b])| a != b);
+        let mismatches = different.map(|(path, values)| Mismatch {
+            path: path.clone(),
+            values: values.map(Value::clone).into(),
+        });
+        mismatches.collect()
+    }
+
+    /// Why a report cannot take part, whatever the other one is.
+    fn problems(&self, report: &Report) -> Vec<String> {
+        let Report {
+            source, document, ..
+        } = report;
+        let count = document.entries().len();
+        match self.comparison {
+            _ if !document.has_succeeded() => vec![format!("{source}: the compilation failed")],
+            Comparison::Forced if count != 1 => vec![format!(
+                "{source}: --force needs exactly one entry, and it has {count}"
+            )],
+            Comparison::Target => {
+                let needed = [
+                    (key!(Document, backend), &document.backend),
+                    (key!(Document, target_family), &document.target_family),
+                ];
+                let missing = needed.into_iter().filter(|it| it.1.is_none());
+                Vec::from_iter(missing.map(|(key, _)| format!("{source}: {key} is missing")))
+            }
+            Comparison::Exact | Comparison::Forced => Vec::new(),
+        }
+    }
+
+    /// For each entry, what changed in it.
+    fn entries(&self) -> Vec<Option<EntryDiff>> {
+        let absent = Entry::default();
+        let names = |entry: &Entry| (!self.is_forced()).then(|| entry.names());
+        let pairs = paired(self.documents.map(Document::entries), names).into_iter();
+        let changes = pairs.map(|(_, entries)| {
+            let view =
+                |side: usize| EntryView::of(self.documents[side], entries[side].unwrap_or(&absent));
+            entry_changes([0, 1].map(view))
+        });
+        changes.collect()
+    }
+
+    fn bank_service(&self) -> Option<BankDiff> {
+        let pairs = paired(self.documents.map(bank_groups), |it| self.packet(it, it));
+        let changes = pairs.into_iter().filter_map(|(identity, groups)| {
+            let services = groups.map(|it| it.map(service));
+            let status = Status::of(&services);
+            let summaries = groups.map(|it| it?.summary.as_ref());
+            (status != Status::Unchanged).then(|| BankChange {
+                identity,
+                status,
+                service: Metrics::of(&services.map(Option::unwrap_or_default)),
+                proof_loss: status != Status::Removed && loses_proof(summaries),
+                unknown_evidence: groups[1].and_then(|it| it.unknown_evidence.clone()),
+            })
+        });
+        let groups: Vec<_> = changes.collect();
+        let summaries = self
+            .documents
+            .map(|it| get!(it.source_low.memory.bank_service));
+        (!groups.is_empty()).then(|| BankDiff {
+            summary: Metrics::of(&summaries.map(flattened)),
+            proof_loss: loses_proof(summaries) || groups.iter().any(|it| it.proof_loss),
+            groups,
         })
     }
 
-    fn subgroup_access(&self) -> Option<Value> {
-        let keys = [self.source_keys(), &["packet", "strategy", "access"]].concat();
-        let pairs = paired(
-            self.reports
-                .map(|it| it.groups("subgroup_access").iter().collect()),
-            |it| pick(it, &keys),
-        );
-        let changed = pairs
-            .iter()
-            .filter(|it| it.1[0]["summary"] != it.1[1]["summary"]);
-        let source = |variants: Vec<&(Value, [&Value; 2])>| {
-            let variant = |(_, sides): &&(Value, [&Value; 2])| {
-                let [baseline, candidate] = sides.map(|it| {
-                    it.is_object()
-                        .then(|| pick(it, &["packet", "strategy", "summary", "access"]))
-                });
-                object! {"status": status(*sides), "baseline": baseline, "candidate": candidate}
+    fn subgroup_access(&self) -> Option<AccessDiff> {
+        let identity = |group: &'a Row<AccessGroup>| (self.packet(group, group), &group.access);
+        let pairs = paired(self.documents.map(access_groups), identity).into_iter();
+        let changes = pairs.filter_map(|((mut source, _), groups)| {
+            (source.fields.packet, source.fields.strategy) = (None, None);
+            let [before, after] = groups.map(|it| it?.summary.as_ref());
+            let change = VariantChange {
+                status: Status::of(&groups),
+                baseline: groups[0].map(variant),
+                candidate: groups[1].map(variant),
             };
-            merged(
-                pick(&variants[0].0, self.source_keys()),
-                object! {"variants": variants.iter().map(variant).collect::<Value>()},
-            )
-        };
-        let sources: Vec<_> = grouped(changed, |it| pick(&it.0, self.source_keys()).to_string())
-            .into_iter()
-            .map(source)
-            .collect();
-        let [a, b] = self.summaries("subgroup_access").map(flattened);
-        (!sources.is_empty())
-            .then(|| object! {"summary": metric_group([&a, &b]), "sources": sources})
+            (before != after).then_some((source, change))
+        });
+        let sources = grouped(changes, |it| it.0.clone()).into_iter();
+        let sources = Vec::from_iter(sources.map(|changes| SourceChange {
+            identity: changes[0].0.clone(),
+            variants: changes.into_iter().map(|it| it.1).collect(),
+        }));
+        let summaries = self
+            .documents
+            .map(|it| flattened(get!(it.source_low.memory.subgroup_access)));
+        let summary = Metrics::of(&summaries);
+        (!sources.is_empty()).then_some(AccessDiff { summary, sources })
     }
 
-    fn native_layouts(&self) -> Option<Vec<Value>> {
-        let keys = &["function", "index", "source_op"]
-            [usize::from(self.comparison == Comparison::Forced)..];
-        let change = |(identity, rows): (Value, [&Value; 2])| {
-            let [a, b] = rows.map(|it| {
-                Value::from(
-                    it.is_object()
-                        .then(|| pick(it, &["native_contraction", "native_transition"])),
-                )
-            });
-            let recipes = rows.map(|it| &it["descriptor_key"]);
-            let is_reselected = !a.is_null() && !b.is_null() && recipes[0] != recipes[1];
-            merged(
+    fn native_layouts(&self) -> Vec<LayoutChange> {
+        let pairs = paired(self.documents.map(native_layouts), |row| Row {
+            index: row.index,
+            function: self.function(row),
+            fields: new!(Selection {
+                source_op: &row.source_op
+            }),
+        });
+        let changes = pairs.into_iter().map(|(identity, rows)| {
+            let layouts = rows.map(|row| Some(flattened(&row?.layout)));
+            let recipes = rows.map(|row| row?.descriptor_key.clone());
+            let is_reselected = rows.iter().all(Option::is_some) && recipes[0] != recipes[1];
+            LayoutChange {
                 identity,
-                object! {
-                    "status": if is_reselected { "changed" } else { status([&a, &b]) },
-                    "layout": (a != b).then(|| metric_group([&flattened(&a), &flattened(&b)])),
-                    "selection_change": is_reselected.then(|| both(recipes)),
+                status: if is_reselected {
+                    Status::Changed
+                } else {
+                    Status::of(&layouts)
                 },
-            )
-        };
-        changed_only(
-            paired(self.reports.map(|it| it.native_layouts().collect()), |it| {
-                pick(it, keys)
-            })
-            .into_iter()
-            .map(change)
-            .collect(),
-        )
+                layout: Metrics::of_unequal(layouts),
+                selection_change: is_reselected.then(|| recipes.into()),
+            }
+        });
+        changes
+            .filter(|it| it.status != Status::Unchanged)
+            .collect()
     }
 
-    fn by_comparison(&self, mismatches: Vec<Value>) -> Value {
-        let each = |part: &dyn Fn(&Report) -> Value| {
-            both([&part(self.reports[0]), &part(self.reports[1])])
-        };
+    fn basis(&self, mismatches: Vec<Mismatch>) -> Basis {
+        let identity = Identity::of(self.documents[0]);
+        let identities = self.documents.map(Identity::of);
+        let first_entry = |it: &Document| it.entries().first().map(Entry::names);
         match self.comparison {
-            Comparison::Exact => {
-                object! {"comparison_mode": "exact", "identity": self.reports[0].identity()}
-            }
-            Comparison::Target => {
-                let [a, b] = self.reports.map(|report| {
-                    let capability = |row: &Value| {
-                        (
-                            super::page::fill("{namespace}.{key}", row),
-                            row[format!("value_{}", text(&row["value_kind"]))].clone(),
-                        )
-                    };
-                    from_fields(
-                        rows(&report.document["target_capability_rows"])
-                            .iter()
-                            .map(capability),
-                    )
-                });
-                object! {
-                    "comparison_mode": "target",
-                    "identity": without(&self.reports[0].identity(), &TARGET),
-                    "targets": each(&|it| pick(&it.document, &TARGET)),
-                    "target_capabilities": metric_group([&a, &b]),
-                }
-            }
-            Comparison::Forced => object! {
-                "comparison_mode": "forced",
-                "forced": true,
-                "interpretation": "observational",
-                "identities": each(&Report::identity),
-                "entry_identities": each(&|it| pick(&it.entries()[0], &ENTRY_NAMES)),
-                "identity_mismatches": mismatches,
+            Comparison::Exact => Basis::Exact { identity },
+            Comparison::Target => Basis::Target {
+                identity: identity.on_any_processor(),
+                targets: Box::new(identities.map(|it| it.target).into()),
+                target_capabilities: Metrics::of(&self.documents.map(capabilities)),
+            },
+            Comparison::Forced => Basis::Forced {
+                forced: true,
+                interpretation: "observational",
+                identities: Box::new(identities.into()),
+                entry_identities: self.documents.map(first_entry).into(),
+                identity_mismatches: mismatches,
             },
         }
     }
 }
 
-impl Report {
-    /// What changed from this report to `candidate`.
-    pub fn diff(&self, candidate: &Report, comparison: Comparison) -> Result<View, ReportError> {
+impl<'a> Diff<'a> {
+    pub fn of(reports: [&'a Report; 2], comparison: Comparison) -> Result<Self, ReportError> {
+        let documents = reports.map(|it| &it.document);
         let pair = Pair {
-            reports: [self, candidate],
+            documents,
             comparison,
         };
         let mismatches = pair.mismatches();
-        pair.check(&mismatches)?;
-        let names: &[&str] = if comparison == Comparison::Forced {
-            &[]
-        } else {
-            &ENTRY_NAMES
-        };
-        let entries = paired(pair.reports.map(|it| it.entries().iter().collect()), |it| {
-            pick(it, names)
-        });
-        let changes = entries
-            .iter()
-            .filter_map(|(_, [a, b])| entry_changes([self.entry_view(a), candidate.entry_view(b)]));
-        let changes: Vec<_> = changes.collect();
-        let [a, b] = pair.reports.map(|it| flattened(&it.document["workload"]));
-        let body = object! {
-            "missing_evidence": MISSING_EVIDENCE,
-            "baseline_source": &*self.source,
-            "candidate_source": &*candidate.source,
-            "changed_entry_count": changes.len(),
-            "unchanged_entry_count": entries.len() - changes.len(),
-            "entries": changes,
-            "workload": metric_group([&a, &b]),
-            "bank_service": pair.bank_service(),
-            "subgroup_access": pair.subgroup_access(),
-            "native_layouts": pair.native_layouts(),
-        };
-        Ok(View::new(
-            "diff",
-            merged(body, pair.by_comparison(mismatches)),
-            diff_text::write,
-        ))
+        let mut problems = reports.map(|it| pair.problems(it)).concat();
+        if problems.is_empty() && !pair.is_forced() {
+            problems.extend(mismatches.iter().map(Mismatch::to_text));
+        }
+        if !problems.is_empty() {
+            return Err(ReportError::Incomparable(problems));
+        }
+        let entries = pair.entries();
+        let changed = entries.iter().flatten().count();
+        Ok(Self {
+            missing_evidence: MISSING_EVIDENCE,
+            baseline_source: &reports[0].source,
+            candidate_source: &reports[1].source,
+            changed_entry_count: changed,
+            unchanged_entry_count: entries.len() - changed,
+            entries: entries.into_iter().flatten().collect(),
+            workload: Metrics::of(&documents.map(|it| flattened(&it.workload))),
+            bank_service: pair.bank_service(),
+            subgroup_access: pair.subgroup_access(),
+            native_layouts: pair.native_layouts(),
+            basis: pair.basis(mismatches),
+        })
     }
 }

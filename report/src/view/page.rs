@@ -1,6 +1,9 @@
 //! Lines of text for a terminal.
 
-use crate::json::{fields, text};
+use crate::{
+    json::text,
+    schema::{Location, PacketIdentity},
+};
 use serde_json::Value;
 
 /// A longer list is cut short. The report has all of it.
@@ -27,17 +30,29 @@ impl Page {
         self.line(0, title);
     }
 
-    pub fn fields(&mut self, depth: usize, object: &Value) {
-        for (key, value) in fields(object) {
+    /// A heading and what `write` adds, if there is such a part.
+    pub fn section<T>(&mut self, title: &str, part: Option<T>, write: impl Fn(&mut Self, T)) {
+        if let Some(part) = part {
+            self.heading(title);
+            write(self, part);
+        }
+    }
+
+    pub fn fields<'a>(
+        &mut self,
+        depth: usize,
+        fields: impl IntoIterator<Item = (&'a String, &'a Value)>,
+    ) {
+        for (key, value) in fields {
             self.line(depth, format!("{key}: {}", text(value)));
         }
     }
 
-    pub fn list<'a>(
+    pub fn list<T>(
         &mut self,
         depth: usize,
-        items: impl IntoIterator<Item = &'a Value>,
-        mut write: impl FnMut(&mut Self, &Value),
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
     ) {
         let mut items = items.into_iter();
         items
@@ -50,37 +65,29 @@ impl Page {
     }
 }
 
-/// Replaces each `{path}` in a template with the value at that path of `row`.
-pub fn fill(template: &str, row: &Value) -> String {
-    let mut pieces = template.split('{');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces
-        .filter_map(|piece| piece.split_once('}'))
-        .fold(start, |line, (path, rest)| {
-            line + &text(crate::json::at(row, path)) + rest
-        })
+/// `format!`, whose arguments are fields, such as `row.summary.action_count`. One that is absent
+/// reads "unavailable".
+macro_rules! say {
+    ($template:literal, $($root:ident $(.$field:ident)+),+ $(,)?) => {
+        format!($template, $($crate::json::text($crate::schema::get!($root$(.$field)+))),+)
+    };
 }
+pub(super) use say;
 
 /// ` at file:line:column`, or nothing.
-pub fn place(row: &Value) -> String {
-    match row["location"].is_object() {
-        true => fill(" at {file}:{line}:{column}", &row["location"]),
-        false => String::new(),
+pub fn place(location: &Option<Location>) -> String {
+    match location {
+        Some(it) => say!(" at {}:{}:{}", it.file, it.line, it.column),
+        None => String::new(),
     }
 }
 
-/// `key=value` for each field.
-pub fn pairs(object: &Value) -> String {
-    fields(object)
-        .map(|(key, value)| format!("{key}={}", text(value)))
-        .collect::<Vec<_>>()
-        .join(" ")
+/// Those that are known, with spaces between them.
+pub fn words(words: &[&Option<String>]) -> String {
+    Vec::from_iter(words.iter().filter_map(|it| it.as_deref())).join(" ")
 }
 
 /// The function, the source op and the buffer of a group of packets.
-pub fn access(group: &Value) -> String {
-    let parts = ["function", "source_op", "source_root"]
-        .into_iter()
-        .filter_map(|key| group[key].as_str());
-    parts.collect::<Vec<_>>().join(" ")
+pub fn access(function: &Option<String>, packets: &PacketIdentity) -> String {
+    words(&[function, &packets.source_op, &packets.source_root])
 }

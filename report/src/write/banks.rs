@@ -2,13 +2,15 @@
 
 use super::{Analysis, packets::Packet};
 use crate::{
-    json::{merged, object},
     model::{
         bank::{BANKS, Model, Service, WORD_BYTES},
         lanes::Proof,
     },
+    schema::{
+        BankAddresses, BankGroup, BankModel, BankService, BankSummary, Conflict, DynamicRounds,
+        LaneRequest, MissingProof, Proofs, Rounds, StandIn, StaticRounds, new,
+    },
 };
-use serde_json::Value;
 
 #[derive(Clone)]
 pub struct Bank {
@@ -51,104 +53,108 @@ impl Analysis<'_> {
     }
 }
 
-fn model_json(model: &Model) -> Value {
-    object! {
-        "key": &*model.key,
-        "revision": model.revision,
-        "evidence": model.evidence,
-        "request_policy": model.policy.name(),
-        "wave_size": model.wave_size,
-        "bank_count": BANKS,
-        "bank_word_bytes": WORD_BYTES,
-        "packet_bytes": model.packet_bytes,
-    }
+fn describe_model(model: &Model) -> BankModel {
+    new!(BankModel {
+        key: &*model.key,
+        revision: model.revision,
+        evidence: model.evidence,
+        request_policy: model.policy.name(),
+        wave_size: model.wave_size,
+        bank_count: BANKS,
+        bank_word_bytes: WORD_BYTES,
+        packet_bytes: model.packet_bytes,
+    })
 }
 
-fn rounds<'a>(services: impl Iterator<Item = (&'a Service, u64)> + Clone) -> Value {
+fn rounds<'a>(services: impl Iterator<Item = (&'a Service, u64)> + Clone) -> Rounds {
     let sum = |part: fn(&Service) -> u64| {
         services.clone().fold(0u64, |sum, (it, times)| {
             sum.saturating_add(part(it).saturating_mul(times))
         })
     };
-    object! {
-        "required_round_count": sum(Service::required),
-        "uncontended_round_count": sum(Service::uncontended),
-        "extra_round_count": sum(Service::extra),
-    }
+    new!(Rounds {
+        required_round_count: sum(Service::required),
+        uncontended_round_count: sum(Service::uncontended),
+        extra_round_count: sum(Service::extra),
+    })
 }
 
 /// Rounds appear only where some packet is exact.
-pub fn summary(banks: &[&Bank]) -> Value {
+pub fn summary(banks: &[&Bank]) -> BankSummary {
     let exact: Vec<_> = banks
         .iter()
         .filter_map(|it| Some((it.service.as_ref().ok()?, it.executions)))
         .collect();
     let modeled = banks.iter().filter(|it| it.model.is_ok()).count();
     let conflicted = exact.iter().filter(|it| it.0.extra() > 0).count();
-    let structural = object! {
-        "conflict_free_packet_count": exact.len() - conflicted,
-        "conflicted_packet_count": conflicted,
-        "maximum_request_multiplicity": exact.iter().map(|it| it.0.multiplicity()).max(),
-    };
+    let structural = new!(StaticRounds {
+        conflict_free_packet_count: exact.len() - conflicted,
+        conflicted_packet_count: conflicted,
+        maximum_request_multiplicity: exact.iter().map(|it| it.0.multiplicity()).max(),
+        rounds: rounds(exact.iter().map(|it| (it.0, 1))),
+    });
     let counted = exact
         .iter()
         .filter_map(|(service, times)| Some((*service, (*times)?)));
     let proved = counted.clone().count();
-    let coverage =
-        object! {"exact_packet_count": proved, "unknown_packet_count": exact.len() - proved};
-    let totals = (proved > 0).then(|| merged(object! {"packet_count": counted.clone().fold(0u64, |sum, it| sum.saturating_add(it.1))}, rounds(counted)));
-    object! {
-        "unmodeled_packet_count": banks.len() - modeled,
-        "modeled_packet_count": modeled,
-        "exact_packet_count": exact.len(),
-        "unknown_packet_count": modeled - exact.len(),
-        "structural": (!exact.is_empty()).then(|| merged(structural, rounds(exact.iter().map(|it| (it.0, 1))))),
-        "dynamic": (!exact.is_empty()).then(|| merged(coverage, totals.into())),
-    }
+    let runs = counted.clone().map(|it| it.1).reduce(u64::saturating_add);
+    let dynamic = new!(DynamicRounds {
+        exact_packet_count: proved,
+        unknown_packet_count: exact.len() - proved,
+        packet_count: runs,
+        rounds: runs.map(|_| rounds(counted)).unwrap_or_default(),
+    });
+    new!(BankSummary {
+        unmodeled_packet_count: banks.len() - modeled,
+        modeled_packet_count: modeled,
+        exact_packet_count: exact.len(),
+        unknown_packet_count: modeled - exact.len(),
+        structural: (!exact.is_empty()).then_some(structural),
+        dynamic: (!exact.is_empty()).then_some(dynamic),
+    })
 }
 
 /// The packets of one identity.
-pub fn group(members: &[(&Packet, &Bank)], wave_size: u32) -> Value {
+pub fn group(members: &[(&Packet, &Bank)], wave_size: u32) -> BankGroup {
     let banks: Vec<_> = members.iter().map(|it| it.1).collect();
     let reasons: Vec<_> = banks
         .iter()
         .filter_map(|it| it.service.as_ref().err())
         .collect();
-    let evidence = reasons.first().map(
-        |first| object! {"reason": **first, "mixed_reasons": reasons.iter().any(|it| it != first)},
-    );
+    let evidence = reasons.first().map(|first| {
+        new!(MissingProof {
+            reason: **first,
+            mixed_reasons: reasons.iter().any(|it| it != first)
+        })
+    });
     let halves: Vec<_> = banks.iter().filter_map(|it| it.stand_in.as_ref()).collect();
+    let addresses = 1 + u64::from(members[0].0.has_two_addresses());
     let stand_in = halves.first().map(|first| {
-        merged(
-            object! {"model": model_json(&first.0), "packet_count": halves.len()},
-            rounds(
-                halves
-                    .iter()
-                    .map(|it| (&it.1, 1 + u64::from(members[0].0.has_two_addresses()))),
-            ),
-        )
+        new!(StandIn {
+            model: describe_model(&first.0),
+            packet_count: halves.len(),
+            rounds: rounds(halves.iter().map(|it| (&it.1, addresses))),
+        })
     });
     let worst = members
         .iter()
         .rev()
         .max_by_key(|it| it.1.worst().map(|it| it.1.extra()))
         .unwrap_or(&members[0]);
-    merged(
-        worst.0.identity(),
-        object! {
-            "location": worst.0.location(),
-            "wave_size": wave_size,
-            "model": banks[0].model.as_ref().ok().map(model_json),
-            "unknown_evidence": evidence,
-            "summary": summary(&banks),
-            "stand_in": stand_in,
-            "conflict": picture(worst.0, worst.1),
-        },
-    )
+    new!(BankGroup {
+        identity: worst.0.identity(),
+        location: worst.0.place(),
+        wave_size: wave_size,
+        model: banks[0].model.as_ref().ok().map(describe_model),
+        unknown_evidence: evidence,
+        summary: summary(&banks),
+        stand_in: stand_in,
+        conflict: picture(worst.0, worst.1),
+    })
 }
 
 /// What the first wave asks for in a conflicted packet, with the shared part of the address at 0.
-fn picture(packet: &Packet, bank: &Bank) -> Option<Value> {
+fn picture(packet: &Packet, bank: &Bank) -> Option<Conflict> {
     let (model, service) = bank.worst().filter(|it| it.1.extra() > 0)?;
     let (access, address) = packet.address().ok()?;
     let ([rows, bytes], active) = (address.elements.first()?, access.active.ok()?);
@@ -158,14 +164,19 @@ fn picture(packet: &Packet, bank: &Bank) -> Option<Value> {
     let phase = |phase: &Vec<usize>| {
         let members = phase.iter().filter(|lane| active.has(**lane));
         members
-            .map(|&lane| object! {"lane": lane, "address": lanes.known[lane]})
-            .collect::<Value>()
+            .map(|&lane| {
+                new!(LaneRequest {
+                    lane: lane,
+                    address: lanes.known[lane]
+                })
+            })
+            .collect::<Vec<_>>()
     };
-    Some(object! {
-        "packet_bytes": model.packet_bytes,
-        "phase_required_rounds": service.phase_rounds.clone(),
-        "phases": model.phases.iter().map(phase).collect::<Value>(),
-    })
+    Some(new!(Conflict {
+        packet_bytes: model.packet_bytes,
+        phase_required_rounds: service.phase_rounds.clone(),
+        phases: model.phases.iter().map(phase).collect::<Vec<_>>(),
+    }))
 }
 
 impl Bank {
@@ -178,13 +189,13 @@ impl Bank {
             .map(|(model, service)| (model, service)))
     }
 
-    pub fn to_json(&self, packet: &Packet) -> Value {
+    pub fn describe(&self, packet: &Packet) -> BankService {
         let service = self.service.as_ref().ok();
         let model = self.model.as_ref().ok().map(|model| {
-            merged(
-                model_json(model),
-                object! {"phase_lane_counts": model.phases.iter().map(Vec::len).collect::<Value>()},
-            )
+            new!(BankModel {
+                phase_lane_counts: model.phases.iter().map(Vec::len).collect::<Vec<_>>(),
+                ..describe_model(model)
+            })
         });
         let residue_proof = service.map_or("unproven", |_| {
             match self
@@ -196,33 +207,43 @@ impl Bank {
                 false => "subgroup-uniform-common-translation-all-bank-word-residues",
             }
         });
-        object! {
-            "proof": match (&self.model, service) {
+        new!(BankService {
+            proof: match (&self.model, service) {
                 (Err(_), _) => "unmodeled",
                 (_, None) => "unknown",
                 _ => "exact",
             },
-            "classification": service.map(|it| if it.extra() == 0 { "conflict-free" } else { "conflicted" }),
-            "unknown_reason": self.service.as_ref().err().copied(),
-            "model": model,
-            "address": merged(proofs(packet), object! {"base_residue_proof": residue_proof, "base_residue_count": service.map(|it| BANKS * it.residues)}),
-            "phase_required_rounds": service.map(|it| it.phase_rounds.clone()),
-            "required_rounds": service.map(Service::required),
-            "uncontended_rounds": service.map(Service::uncontended),
-            "extra_rounds": service.map(Service::extra),
-            "maximum_request_multiplicity": service.map(Service::multiplicity),
-        }
+            classification: service.map(|it| match it.extra() {
+                0 => "conflict-free",
+                _ => "conflicted",
+            }),
+            unknown_reason: self.service.as_ref().err().copied(),
+            model: model,
+            address: new!(BankAddresses {
+                proofs: proofs(packet),
+                base_residue_proof: residue_proof,
+                base_residue_count: service.map(|it| BANKS * it.residues)
+            }),
+            phase_required_rounds: service.map(|it| it.phase_rounds.clone()),
+            required_rounds: service.map(Service::required),
+            uncontended_rounds: service.map(Service::uncontended),
+            extra_rounds: service.map(Service::extra),
+            maximum_request_multiplicity: service.map(Service::multiplicity),
+        })
     }
 }
 
 /// How the addresses and the active lanes were proved.
-pub fn proofs(packet: &Packet) -> Value {
+pub fn proofs(packet: &Packet) -> Proofs {
     let addressed = packet.access.filter(|it| it.address.is_ok());
-    object! {
-        "lane_address_proof": addressed.map_or("unproven", |it| match it.is_fragment {
+    new!(Proofs {
+        lane_address_proof: addressed.map_or("unproven", |it| match it.is_fragment {
             true => "compiled-fragment-lane-register-layout",
             false => "canonical-topology-coordinates-all-waves",
         }),
-        "active_lane_proof": packet.access.and_then(|it| it.active.ok()).map_or("unproven", |it| it.proof_name()),
-    }
+        active_lane_proof: packet
+            .access
+            .and_then(|it| it.active.ok())
+            .map_or("unproven", |it| it.proof_name()),
+    })
 }

@@ -1,74 +1,77 @@
 //! The detail rows that trace machine code to the source.
 
-use super::{Analysis, Rows};
+use super::{Analysis, mix::instruction_mix, rows::add_to_table};
 use crate::{
-    isa::{Direction, Family, Mix, Move, Peak, Wait, packet_name},
-    json::{fields, from_fields, grouped, merged, object},
+    evidence::Direction,
+    isa::{Family, Move, Peak, Wait, packet_name},
+    json::grouped,
+    schema::{
+        Band, Block, Document, InstructionRow, MoveCause, MoveRow, Origin, PeakRow, PressureOrigin,
+        Spill, WaitAction, new,
+    },
 };
-use serde_json::Value;
+
+/// The totals of moves that have one cause.
+pub fn move_cause(moves: &[&Move]) -> MoveCause {
+    new!(MoveCause {
+        cause: moves[0].cause,
+        packet_count: moves.len(),
+        unit_count: moves.iter().map(|it| it.units).sum::<u64>(),
+    })
+}
 
 impl Analysis<'_> {
     pub(super) fn add_code_rows(
         &self,
-        rows: &mut Rows,
+        document: &mut Document,
         waits: &[Wait],
         moves: &[Move],
         peaks: &[Peak],
     ) {
         let function = &self.kernel.symbol;
-        rows.add("pressure_rows", function, peaks.iter().map(|peak| {
-            merged(self.peak_identity(peak), object! {"peak_live_units": peak.registers.len(), "peak_point": peak.at, "location": self.place_of(peak.at)})
-        }));
-        rows.add(
-            "pressure_origin_rows",
-            function,
-            peaks.iter().flat_map(|peak| self.origins(peak)),
-        );
-        rows.add(
-            "wait_action_rows",
-            function,
-            waits.iter().map(|wait| self.wait_row(wait, moves)),
-        );
-        rows.add("move_rows", function, self.move_rows(moves));
-        rows.add("schedule_band_summary_rows", function, self.bands());
-        rows.add(
-            "instruction_rows",
-            function,
-            (0..self.program.code.len()).map(|index| {
-                object! {
-                    "offset": self.code.instructions[index].offset,
-                    "text": &*self.code.instructions[index].text,
-                    "block": self.program.flow.block_of(index),
-                    "execution_count": self.executions[index],
-                    "location": self.place_of(index),
-                }
-            }),
-        );
+        let rows = peaks.iter().map(|peak| self.peak_row(peak));
+        add_to_table(&mut document.pressure_rows, function, rows);
+        let rows = peaks.iter().flat_map(|peak| self.origins(peak));
+        add_to_table(&mut document.pressure_origin_rows, function, rows);
+        let rows = waits.iter().map(|wait| self.wait_row(wait, moves));
+        add_to_table(&mut document.wait_action_rows, function, rows);
+        add_to_table(&mut document.move_rows, function, self.move_rows(moves));
+        let rows = self.bands();
+        add_to_table(&mut document.schedule_band_summary_rows, function, rows);
+        let rows = (0..self.program.code.len()).map(|index| self.instruction_row(index));
+        add_to_table(&mut document.instruction_rows, function, rows);
         if self.code.is_traced {
-            let slots = self.spill_slots();
-            rows.add(
-                "spill_rows",
-                function,
-                slots
-                    .iter()
-                    .enumerate()
-                    .map(|(index, slot)| self.spill_row(index, slot)),
-            );
+            let slots = self.spill_slots().into_iter().enumerate();
+            let rows = slots.map(|(index, slot)| self.spill_row(index, &slot));
+            add_to_table(&mut document.spill_rows, function, rows);
         }
     }
 
-    fn peak_identity(&self, peak: &Peak) -> Value {
-        object! {
-            "register_class": peak.file.name(),
-            "peak_block": self.program.flow.block_of(peak.at),
-            "peak_operation": self.program.code[peak.at].mnemonic(),
-        }
+    fn instruction_row(&self, index: usize) -> InstructionRow {
+        new!(InstructionRow {
+            offset: self.code.instructions[index].offset,
+            text: &self.code.instructions[index].text,
+            block: self.program.flow.block_of(index),
+            execution_count: self.executions[index],
+            location: self.place_of(index),
+        })
+    }
+
+    fn peak_row(&self, peak: &Peak) -> PeakRow {
+        new!(PeakRow {
+            register_class: peak.file.name(),
+            peak_block: Block::Number(self.program.flow.block_of(peak.at)),
+            peak_operation: self.program.code[peak.at].mnemonic(),
+            peak_live_units: peak.registers.len(),
+            peak_point: peak.at,
+            location: self.place_of(peak.at),
+        })
     }
 
     /// Where a value came from that an instruction wrote.
-    fn origin(&self, writer: Option<usize>) -> Value {
+    fn origin(&self, writer: Option<usize>) -> Origin {
         let Some(writer) = writer else {
-            return object! {"origin": "unknown"};
+            return new!(Origin { origin: "unknown" });
         };
         let (instruction, op) = (&self.program.code[writer], self.source_of(writer));
         let origin = match instruction.class.family {
@@ -76,17 +79,17 @@ impl Analysis<'_> {
             Family::Move if instruction.reads().next().is_none() => "constant",
             family => family.origin(),
         };
-        object! {
-            "origin": origin,
-            "semantic_tag": instruction.class.semantic_tag(instruction.mnemonic()),
-            "origin_operation": op.map(|op| op.name),
-            "sample_value": op.and_then(|op| op.value.as_deref()),
-            "location": self.place_of(writer),
-        }
+        new!(Origin {
+            origin: origin,
+            semantic_tag: instruction.class.semantic_tag(instruction.mnemonic()),
+            origin_operation: op.map(|op| op.name),
+            sample_value: op.and_then(|op| op.value.as_deref()),
+            location: self.place_of(writer),
+        })
     }
 
     /// The registers that are live at a peak, by origin, the largest group first.
-    fn origins(&self, peak: &Peak) -> Vec<Value> {
+    fn origins(&self, peak: &Peak) -> Vec<PressureOrigin> {
         let program = &self.program;
         let writers = peak.registers.iter().map(|&it| {
             program
@@ -99,70 +102,73 @@ impl Analysis<'_> {
         groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
         let row = |writers: Vec<Option<usize>>| {
             let origin = match writers[0] {
-                None => object! {"origin": "block-argument", "semantic_tag": "abi.input"},
+                None => new!(Origin {
+                    origin: "block-argument",
+                    semantic_tag: "abi.input"
+                }),
                 writer => self.origin(writer),
             };
-            let sizes = object! {"live_units": writers.len(), "live_values": grouped(&writers, |it| **it).len()};
-            merged(merged(self.peak_identity(peak), origin), sizes)
+            new!(PressureOrigin {
+                register_class: peak.file.name(),
+                peak_block: Block::Number(program.flow.block_of(peak.at)),
+                peak_operation: program.code[peak.at].mnemonic(),
+                writer: origin,
+                live_units: writers.len(),
+                live_values: grouped(&writers, |it| **it).len(),
+            })
         };
         groups.into_iter().map(row).collect()
     }
 
-    fn wait_row(&self, wait: &Wait, moves: &[Move]) -> Value {
-        let end = |prefix: &str, instruction: Option<usize>| {
-            let described = instruction.map(|index| {
-                let instruction = &self.program.code[index];
-                object! {
-                    "operation": self.source_of(index).map(|op| op.name),
-                    "descriptor_key": format!("amdgpu.{}", packet_name(instruction.mnemonic())),
-                    "semantic_tag": instruction.class.semantic_tag(instruction.mnemonic()),
-                    "move_cause": moves.iter().find(|it| it.at == index).map(|it| it.cause),
-                    "value": self.source_of(index).and_then(|op| op.value.as_deref()),
-                    "location": self.place_of(index),
-                }
-            });
-            from_fields(
-                fields(&described.into())
-                    .map(|(key, value)| (format!("{prefix}_{key}"), value.clone())),
-            )
-        };
+    fn wait_row(&self, wait: &Wait, moves: &[Move]) -> WaitAction {
+        let (code, producer, consumer) = (&self.program.code, wait.producer, wait.consumer);
+        let operation = |at| Some(self.source_of(at)?.name);
+        let descriptor = |at: usize| format!("amdgpu.{}", packet_name(code[at].mnemonic()));
+        let tag = |at: usize| code[at].class.semantic_tag(code[at].mnemonic());
+        let cause = |at| Some(moves.iter().find(|it| it.at == at)?.cause);
+        let value = |at| self.source_of(at)?.value.as_deref();
         let block = self.program.flow.block_of(wait.at);
-        let own = object! {
-            "counter": wait.counter,
-            "action": "planned",
-            "reason": wait.reason,
-            "block_index": block,
-            "in_loop": self.program.flow.innermost(block).is_some(),
-            "scheduled_ordinal": wait.at,
-            "target_count": wait.target,
-            "outstanding_before": wait.outstanding,
-            "outstanding_after": wait.outstanding - wait.drained(),
-            "drained_count": wait.drained(),
-        };
-        merged(
-            merged(own, end("producer", wait.producer)),
-            end("consumer", wait.consumer),
-        )
+        new!(WaitAction {
+            counter: wait.counter,
+            action: "planned",
+            reason: wait.reason,
+            block_index: block,
+            in_loop: self.program.flow.innermost(block).is_some(),
+            scheduled_ordinal: wait.at,
+            target_count: wait.target,
+            outstanding_before: wait.outstanding,
+            outstanding_after: wait.outstanding - wait.drained(),
+            drained_count: wait.drained(),
+            producer_operation: producer.and_then(operation),
+            producer_descriptor_key: producer.map(descriptor),
+            producer_semantic_tag: producer.map(tag),
+            producer_move_cause: producer.and_then(cause),
+            producer_value: producer.and_then(value),
+            producer_location: producer.and_then(|at| self.place_of(at)),
+            consumer_operation: consumer.and_then(operation),
+            consumer_descriptor_key: consumer.map(descriptor),
+            consumer_semantic_tag: consumer.map(tag),
+            consumer_move_cause: consumer.and_then(cause),
+            consumer_value: consumer.and_then(value),
+            consumer_location: consumer.and_then(|at| self.place_of(at)),
+        })
     }
 
-    fn move_rows(&self, moves: &[Move]) -> impl Iterator<Item = Value> {
-        grouped(moves, |it| (it.cause, self.place_of(it.at)))
-            .into_iter()
-            .map(|group| {
-                let op = self.source_of(group[0].at);
-                object! {
-                    "cause": group[0].cause,
-                    "packet_count": group.len(),
-                    "unit_count": group.iter().map(|it| it.units).sum::<u64>(),
-                    "source_op": op.map(|op| op.name),
-                    "value": op.and_then(|op| op.value.as_deref()),
-                    "location": self.place_of(group[0].at),
-                }
+    fn move_rows(&self, moves: &[Move]) -> impl Iterator<Item = MoveRow> {
+        let groups = grouped(moves, |it| (it.cause, self.place_of(it.at)));
+        groups.into_iter().map(|group| {
+            let op = self.source_of(group[0].at);
+            new!(MoveRow {
+                moves: move_cause(&group),
+                source_op: op.map(|op| op.name),
+                value: op.and_then(|op| op.value.as_deref()),
+                location: self.place_of(group[0].at),
             })
+        })
     }
 
     /// The runs of one family in each block. Waits and padding neither end a run nor count.
-    fn bands(&self) -> Vec<Value> {
+    fn bands(&self) -> Vec<Band> {
         let family = |index: &usize| self.program.code[*index].class.family.origin();
         let mut rows = Vec::new();
         for (number, block) in self.program.flow.blocks.iter().enumerate() {
@@ -175,15 +181,15 @@ impl Analysis<'_> {
                 family(&band[0])
             }) {
                 let (fixed, dynamic) = self.mixes(bands.concat());
-                rows.push(object! {
-                    "block": number,
-                    "origin": family(&bands[0][0]),
-                    "band_count": bands.len(),
-                    "node_count": bands.concat().len(),
-                    "max_band_node_count": bands.iter().map(|it| it.len()).max(),
-                    "static_instruction_mix": fixed.to_json(),
-                    "dynamic_instruction_mix": dynamic.as_ref().map(Mix::to_json),
-                });
+                rows.push(new!(Band {
+                    block: number,
+                    origin: family(&bands[0][0]),
+                    band_count: bands.len(),
+                    node_count: bands.concat().len(),
+                    max_band_node_count: bands.iter().map(|it| it.len()).max(),
+                    static_instruction_mix: instruction_mix(&fixed),
+                    dynamic_instruction_mix: dynamic.as_ref().map(instruction_mix),
+                }));
             }
         }
         rows
@@ -203,7 +209,7 @@ impl Analysis<'_> {
             .fold(0, u64::max)
     }
 
-    fn spill_row(&self, index: usize, slot: &[usize]) -> Value {
+    fn spill_row(&self, index: usize, slot: &[usize]) -> Spill {
         let code = &self.program.code;
         let (stores, reloads): (Vec<usize>, Vec<usize>) = slot
             .iter()
@@ -224,18 +230,18 @@ impl Analysis<'_> {
         });
         let writer = stored
             .and_then(|(at, registers)| self.program.writer_before(registers.numbers().start, at));
-        let own = object! {
-            "kind": "materialized",
-            "value": writer.and_then(|it| self.source_of(it)?.value.as_deref()),
-            "register_class": stored.map(|it| it.1.file.name()),
-            "slot_index": index,
-            "slot_space": "private",
-            "byte_size": self.slot_bytes(slot),
-            "store_count": stores.len(),
-            "store_bytes": bytes(&stores),
-            "reload_count": reloads.len(),
-            "reload_bytes": bytes(&reloads),
-        };
-        merged(own, self.origin(writer))
+        new!(Spill {
+            kind: "materialized",
+            value: writer.and_then(|it| self.source_of(it)?.value.as_deref()),
+            register_class: stored.map(|it| it.1.file.name()),
+            slot_index: index,
+            slot_space: "private",
+            byte_size: self.slot_bytes(slot),
+            store_count: stores.len(),
+            store_bytes: bytes(&stores),
+            reload_count: reloads.len(),
+            reload_bytes: bytes(&reloads),
+            writer: self.origin(writer),
+        })
     }
 }

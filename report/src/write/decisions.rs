@@ -1,11 +1,14 @@
 //! What the passes decided: template choices, loop policies and boundary projections.
 
-use super::Rows;
+use super::rows::{add_rows, add_to_table, length};
 use crate::{
     evidence::{Compilation, Decided, Decision, ReportMode},
-    json::{grouped, merged, object, rows},
+    json::grouped,
+    schema::{
+        Pipeline, PipelineStage, ProjectionRow, Projections, SourceLow, TemplateSelection, Unroll,
+        is, items, new,
+    },
 };
-use serde_json::Value;
 
 /// The extents and the element of a type such as `vector<4x4xf32>`. A dynamic extent is -1.
 fn shape(ty: &str) -> (Vec<i64>, &str) {
@@ -29,34 +32,40 @@ fn shape(ty: &str) -> (Vec<i64>, &str) {
     }
 }
 
-fn projection(ty: &str, components: Option<&(usize, String)>) -> Value {
+fn projection(ty: &str, components: Option<&(usize, String)>) -> ProjectionRow {
     let (extents, element) = shape(ty);
     let suffix = components.map(|it| shape(&it.1).0);
-    object! {
-        "source_type": ty,
-        "source_element_type": element,
-        "source_rank": extents.len(),
-        "projected_prefix_rank": suffix.as_ref().map(|it| extents.len().saturating_sub(it.len())),
-        "source_shape": extents,
-        "component_count": components.map(|it| it.0),
-        "component_shape": suffix,
-    }
+    new!(ProjectionRow {
+        source_type: ty,
+        source_element_type: element,
+        source_rank: extents.len(),
+        projected_prefix_rank: suffix
+            .as_ref()
+            .map(|it| extents.len().saturating_sub(it.len())),
+        source_shape: extents,
+        component_count: components.map(|it| it.0),
+        component_shape: suffix,
+    })
 }
 
-fn stage_rows(number: usize, depth: u64, stages: &[(&str, [bool; 2])]) -> Vec<Value> {
+fn stage_rows(number: usize, depth: u64, stages: &[(&str, [bool; 2])]) -> Vec<PipelineStage> {
     let mut rows = Vec::new();
     for (position, (op, is_in)) in stages.iter().enumerate() {
         let kinds = [("producer", depth.saturating_sub(1)), ("consumer", 0)];
         rows.extend(kinds.into_iter().zip(is_in).filter(|it| *it.1).map(
             |((stage, lookahead), _)| {
-                object! {
-                    "loop": number,
-                    "position": position,
-                    "op": *op,
-                    "partition": if *is_in == [true; 2] { "guarded" } else { "whole" },
-                    "stage": stage,
-                    "iteration_lookahead": lookahead,
-                }
+                new!(PipelineStage {
+                    r#loop: number,
+                    position: position,
+                    op: *op,
+                    partition: if *is_in == [true; 2] {
+                        "guarded"
+                    } else {
+                        "whole"
+                    },
+                    stage: stage,
+                    iteration_lookahead: lookahead,
+                })
             },
         ));
     }
@@ -64,7 +73,7 @@ fn stage_rows(number: usize, depth: u64, stages: &[(&str, [bool; 2])]) -> Vec<Va
 }
 
 /// Adds the rows of one function.
-fn add_function(decisions: &[&Decision], rows: &mut Rows) {
+fn add_function(decisions: &[&Decision], source: &mut SourceLow) {
     let mut pipelines = 0..;
     let mut projected = Vec::new();
     for Decision {
@@ -73,19 +82,29 @@ fn add_function(decisions: &[&Decision], rows: &mut Rows) {
         what,
     } in decisions
     {
-        let (name, row) = match what {
-            Decided::Template { family, provider } => (
-                "templates",
-                object! {"family": &**family, "provider": &**provider},
-            ),
+        match what {
+            Decided::Template { family, provider } => {
+                let row = new!(TemplateSelection {
+                    family: family,
+                    provider: provider,
+                    location: place.as_ref()
+                });
+                add_to_table(&mut source.template_selections, function, [row]);
+            }
             Decided::Unroll {
                 factor,
                 trips,
                 schedule,
-            } => (
-                "unrolls",
-                object! {"full": factor.is_none(), "factor": *factor, "trip_count": *trips, "schedule": *schedule},
-            ),
+            } => {
+                let row = new!(Unroll {
+                    full: factor.is_none(),
+                    factor: *factor,
+                    trip_count: *trips,
+                    schedule: *schedule,
+                    location: place.as_ref()
+                });
+                add_to_table(&mut source.loop_unrolls, function, [row]);
+            }
             Decided::Pipeline {
                 depth,
                 values_per_record,
@@ -93,19 +112,23 @@ fn add_function(decisions: &[&Decision], rows: &mut Rows) {
                 stages,
             } => {
                 let number = pipelines.next().unwrap_or_default();
-                rows.add("stages", function, stage_rows(number, *depth, stages));
-                (
-                    "pipelines",
-                    object! {
-                        "loop": number,
-                        "schedule": "read_ahead",
-                        "outcome": if *reads > 0 { "pipelined" } else { "serial" },
-                        "depth": *depth,
-                        "queue_records": if *reads > 0 { depth - 1 } else { 0 },
-                        "values_per_record": *values_per_record,
-                        "read_count": *reads,
-                    },
-                )
+                let row = new!(Pipeline {
+                    r#loop: number,
+                    schedule: "read_ahead",
+                    outcome: if *reads > 0 { "pipelined" } else { "serial" },
+                    depth: *depth,
+                    queue_records: if *reads > 0 { depth - 1 } else { 0 },
+                    values_per_record: *values_per_record,
+                    read_count: *reads,
+                    location: place.as_ref(),
+                });
+                let table = source.loop_pipelines.get_or_insert_default();
+                add_rows(&mut table.rows, function, [row]);
+                add_rows(
+                    &mut table.stages,
+                    function,
+                    stage_rows(number, *depth, stages),
+                );
             }
             Decided::Projection {
                 value,
@@ -123,55 +146,50 @@ fn add_function(decisions: &[&Decision], rows: &mut Rows) {
                 }
                 let operation = projected.len() - 1;
                 projected[operation].1 = *value;
-                let head = object! {
-                    "source_op": "scf.for",
-                    "operation": operation,
-                    "boundary": "loop_state",
-                    "source_value": *value,
-                    "projection": "loop-vector-bank",
-                    "outcome": *outcome,
-                    "reason": *reason,
-                };
-                (
-                    "projections",
-                    merged(head, projection(ty, components.as_ref())),
-                )
+                let row = new!(ProjectionRow {
+                    source_op: "scf.for",
+                    operation: operation,
+                    boundary: "loop_state",
+                    source_value: *value,
+                    projection: "loop-vector-bank",
+                    outcome: *outcome,
+                    reason: *reason,
+                    location: place.as_ref(),
+                    ..projection(ty, components.as_ref())
+                });
+                let table = source.boundary_projections.get_or_insert_default();
+                add_rows(&mut table.rows, function, [row]);
             }
-        };
-        rows.add(
-            name,
-            function,
-            [merged(row, object! {"location": place.as_ref()})],
-        );
+        }
     }
 }
 
-pub fn describe(compilation: &Compilation) -> Value {
-    let is_detailed = compilation.mode == ReportMode::Details;
-    let mut all = Rows::default();
+fn counted(projections: Projections) -> Projections {
+    let count = |outcome| {
+        let rows = items(projections.rows.as_ref()).iter();
+        rows.filter(|it| is(&it.outcome, outcome)).count()
+    };
+    new!(Projections {
+        count: length(&projections.rows),
+        selected_count: count("selected"),
+        preserved_count: count("preserved"),
+        rejected_count: count("rejected"),
+        ..projections
+    })
+}
+
+pub fn add(compilation: &Compilation, source: &mut SourceLow) {
     for decisions in grouped(&compilation.decisions, |it| &it.function) {
-        add_function(&decisions, &mut all);
+        add_function(&decisions, source);
     }
-    let stages = all.array("stages").filter(|_| is_detailed);
-    let projections = all.table("projections").map(|table| {
-        let count = |outcome: &str| {
-            rows(&table)
-                .iter()
-                .filter(|it| it["outcome"] == outcome)
-                .count()
-        };
-        object! {
-            "count": rows(&table).len(),
-            "selected_count": count("selected"),
-            "preserved_count": count("preserved"),
-            "rejected_count": count("rejected"),
-            "rows": is_detailed.then(|| table["rows"].clone()),
-        }
-    });
-    object! {
-        "template_selections": all.table("templates"),
-        "loop_unrolls": all.table("unrolls").filter(|_| is_detailed),
-        "loop_pipelines": all.table("pipelines").map(|table| merged(table, object! {"stages": stages})),
-        "boundary_projections": projections,
+    let is_summary = compilation.mode != ReportMode::Details;
+    source.loop_unrolls.take_if(|_| is_summary);
+    if let Some(pipelines) = &mut source.loop_pipelines {
+        pipelines.count = length(&pipelines.rows);
+        pipelines.stages.take_if(|_| is_summary);
+    }
+    source.boundary_projections = source.boundary_projections.take().map(counted);
+    if let Some(projections) = &mut source.boundary_projections {
+        projections.rows.take_if(|_| is_summary);
     }
 }

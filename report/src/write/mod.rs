@@ -5,39 +5,34 @@ mod code;
 mod decisions;
 mod entry;
 mod memory;
+mod mix;
 mod native;
 mod packets;
 mod pitch;
+mod rows;
+mod selections;
 
 use crate::{
     Report,
-    document::{KIND, SCHEMA_VERSION},
     evidence::{Compilation, Kernel, Place, ReportMode},
     isa::{self, Program},
-    json::{from_fields, grouped, merged, numbered, object, table},
     model::residency::{Limits, Residency, Usage},
+    schema::{
+        Binding, Capability, Document, Entry, Extents, IntoField, KIND, Location, SCHEMA_VERSION,
+        Sections, SourceLine, SourceLow, Status, Table, Workload, new,
+    },
 };
-use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-/// The rows of all kernels, by the name of their table or array.
-#[derive(Default)]
-struct Rows(BTreeMap<&'static str, Vec<Value>>);
-
-impl Rows {
-    fn add(&mut self, name: &'static str, function: &str, rows: impl IntoIterator<Item = Value>) {
-        let rows = rows
-            .into_iter()
-            .map(|row| merged(object! {"function": function}, row));
-        self.0.entry(name).or_default().extend(rows);
-    }
-
-    fn array(&mut self, name: &str) -> Option<Vec<Value>> {
-        self.0.remove(name).map(numbered)
-    }
-
-    fn table(&mut self, name: &str) -> Option<Value> {
-        self.0.remove(name).map(table)
+impl IntoField<Option<Location>> for Option<&Place> {
+    fn into_field(self) -> Option<Location> {
+        self.map(|place| {
+            new!(Location {
+                file: &place.file,
+                line: place.line,
+                column: place.column
+            })
+        })
     }
 }
 
@@ -99,93 +94,63 @@ impl<'a> Analysis<'a> {
     }
 }
 
-fn context(compilation: &Compilation) -> Value {
-    object! {
-        "target_bundle": format!("llvm-{}", compilation.target_family),
-        "target_snapshot": format!("{}:{}", compilation.target_family, compilation.target_key),
-        "target_config": &*compilation.target_config,
-    }
-}
-
-fn workload(kernel: &Kernel) -> Value {
-    let size =
-        |size: [u32; 3]| object! {"x": size[0], "y": size[1], "z": size[2], "flat": flat(size)};
-    object! {
-        "workgroup_size": kernel.workgroup_size.map(size),
-        "workgroup_count": kernel.workgroup_count.map(size),
-        "dispatch_workitem_count": dispatch_workitems(kernel),
-    }
+fn workload(kernel: &Kernel) -> Workload {
+    let size = |size: [u32; 3]| {
+        new!(Extents {
+            x: size[0],
+            y: size[1],
+            z: size[2],
+            flat: flat(size)
+        })
+    };
+    new!(Workload {
+        workgroup_size: kernel.workgroup_size.map(size),
+        workgroup_count: kernel.workgroup_count.map(size),
+        dispatch_workitem_count: dispatch_workitems(kernel),
+    })
 }
 
 fn dispatch_workitems(kernel: &Kernel) -> Option<u64> {
     flat(kernel.workgroup_size?).checked_mul(flat(kernel.workgroup_count?))
 }
 
-/// How each kind of source op was expanded.
-fn add_selections(kernel: &Kernel, mode: ReportMode, rows: &mut Rows) {
-    let summaries = grouped(&kernel.ops, |op| op.kind).into_iter().map(|ops| {
-        object! {
-            "source_op": ops[0].name,
-            "source_op_kind": ops[0].kind,
-            "selection": "rule",
-            "selected_op_count": ops.len(),
-            "emitted_low_op_count": ops.iter().map(|op| op.emitted).sum::<u64>(),
-            "maximum_emitted_low_op_count": ops.iter().map(|op| op.emitted).max(),
-        }
+fn capabilities(compilation: &Compilation) -> Table<Capability> {
+    let numbered = compilation.capabilities.iter().enumerate();
+    let rows = numbered.map(|(index, (namespace, key, value))| {
+        new!(Capability {
+            index: index,
+            namespace: *namespace,
+            key: *key,
+            value_kind: match value {
+                serde_json::Value::Bool(_) => "bool",
+                serde_json::Value::Number(_) => "u64",
+                _ => "string",
+            },
+            value_bool: value.as_bool(),
+            value_u64: value.as_u64(),
+            value_string: value.as_str(),
+        })
     });
-    rows.add("selection_summaries", &kernel.symbol, summaries);
-    if mode != ReportMode::Details {
-        return;
-    }
-    let mut instructions = vec![Vec::new(); kernel.ops.len()];
-    let code = kernel.code.as_ref().filter(|code| code.is_traced);
-    for instruction in code.iter().flat_map(|code| &code.instructions) {
-        if let Some(op) = instruction.source {
-            instructions[op].push(&*instruction.text);
-        }
-    }
-    let selections = kernel
-        .ops
-        .iter()
-        .zip(instructions)
-        .map(|(op, instructions)| {
-            let mut mnemonics = instructions
-                .iter()
-                .map(|text| isa::Part::parse(text).mnemonic);
-            let matrix = mnemonics.find(|it| isa::Class::of(it).family == isa::Family::Matrix);
-            let row = object! {
-                "source_op": op.name,
-                "selection": "rule",
-                "descriptor_key": matrix.map(|it| format!("amdgpu.{it}")),
-                "emitted_low_op_count": op.emitted,
-                "instruction_count": code.map(|_| instructions.len()),
-                "value": op.value.as_deref(),
-                "location": op.place.as_ref(),
-            };
-            merged(row, op.native.as_deref().map(native::describe).into())
-        });
-    rows.add("selections", &kernel.symbol, selections);
+    rows.collect()
 }
 
-fn capabilities(compilation: &Compilation) -> Value {
-    table(
-        compilation
-            .capabilities
-            .iter()
-            .map(|(namespace, key, value)| {
-                let kind = match value {
-                    Value::Bool(_) => "bool",
-                    Value::Number(_) => "u64",
-                    _ => "string",
-                };
-                let row = object! {"namespace": *namespace, "key": *key, "value_kind": kind};
-                merged(row, from_fields([(format!("value_{kind}"), value.clone())]))
-            }),
-    )
+fn bindings(compilation: &Compilation) -> Table<Binding> {
+    let numbered = compilation.config.iter().enumerate();
+    let rows = numbered.map(|(index, (key, value))| {
+        new!(Binding {
+            index: index,
+            key: key,
+            value: value
+        })
+    });
+    rows.collect()
 }
 
 /// The lines that the kernels' ops stand on, and short stretches between them.
-fn source_lines(compilation: &Compilation, line: &dyn Fn(&str, u32) -> Option<String>) -> Value {
+fn source_lines(
+    compilation: &Compilation,
+    line: &dyn Fn(&str, u32) -> Option<String>,
+) -> Table<SourceLine> {
     const LONGEST_GAP: u32 = 8;
     let places = compilation
         .kernels
@@ -200,107 +165,99 @@ fn source_lines(compilation: &Compilation, line: &dyn Fn(&str, u32) -> Option<St
             Some((same, before)) if same == file && number - before <= LONGEST_GAP => before + 1,
             _ => number,
         };
-        rows.extend(
-            (first..=number)
-                .filter_map(|it| Some(object! {"file": file, "line": it, "text": line(file, it)?})),
-        );
+        for number in first..=number {
+            if let Some(text) = line(file, number) {
+                rows.push(new!(SourceLine {
+                    index: rows.len(),
+                    file: file,
+                    line: number,
+                    text: text
+                }));
+            }
+        }
     }
-    table(rows)
+    rows.into_iter().collect()
 }
 
-fn source_low(compilation: &Compilation, rows: &mut Rows, summaries: Value) -> Value {
-    let memory = [
-        ("roots", "root_count"),
-        ("arguments", "argument_count"),
-        ("argument_packets", "argument_packet_count"),
-        ("strategies", "strategy_count"),
-        ("bank_service_groups", "bank_service_group_count"),
-        ("subgroup_access_groups", "subgroup_access_group_count"),
-        ("pitch_searches", "pitch_search_count"),
-        ("missing_facts", "missing_fact_count"),
-    ];
-    let arrays = memory.into_iter().flat_map(|(name, counter)| {
-        let array = rows.array(name);
-        [
-            (counter, array.as_ref().map(Vec::len).into()),
-            (name, array.into()),
-        ]
-    });
-    let memory = merged(summaries, from_fields(arrays));
-    let own = object! {
-        "operation_unit": "standard_dialect_operations",
-        "selection_summaries": rows.table("selection_summaries"),
-        "rows": rows.array("selections"),
-        "memory": Some(memory).filter(|it| crate::json::fields(it).next().is_some()),
-        "memory_rows": rows.array("memory_rows"),
-    };
-    merged(own, decisions::describe(compilation))
+/// The fields that need no kernel.
+fn head(compilation: &Compilation) -> Document {
+    let (family, artifact) = (compilation.target_family, compilation.artifact.as_ref());
+    let is_detailed = compilation.mode == ReportMode::Details;
+    new!(Document {
+        kind: KIND,
+        schema_version: SCHEMA_VERSION,
+        mode: if is_detailed { "details" } else { "summary" },
+        status: match artifact {
+            Some(_) => new!(Status {
+                code: 0u64,
+                name: "OK"
+            }),
+            None => new!(Status {
+                code: 3u64,
+                name: "INVALID_ARGUMENT"
+            }),
+        },
+        artifact_kind: artifact.map_or("none", |_| "target-artifact"),
+        artifact_format: artifact.map(|it| &it.0),
+        artifact_size: artifact.map(|it| it.1),
+        backend: format!("{family}-llvm"),
+        target_family: family,
+        target_key: &compilation.target_key,
+        config_bindings: bindings(compilation),
+        target_bundle: format!("llvm-{family}"),
+        target_snapshot: format!("{family}:{}", compilation.target_key),
+        target_config: &compilation.target_config,
+        target_capability_rows: is_detailed.then(|| capabilities(compilation)),
+        diagnostic_count: compilation.diagnostics.len(),
+        diagnostics: &compilation.diagnostics,
+    })
 }
 
 impl Report {
     /// Writes the report of a compile. `line` gives the text of a line of a source file.
     pub fn of(compilation: &Compilation, line: &dyn Fn(&str, u32) -> Option<String>) -> Self {
-        let is_detailed = compilation.mode == ReportMode::Details;
-        let (mut rows, mut entries, mut sections) = (Rows::default(), Vec::new(), Value::Null);
-        let mut totals = memory::Totals::default();
+        let mut document = head(compilation);
+        let mut source = new!(SourceLow {
+            operation_unit: "standard_dialect_operations"
+        });
+        let (mut entries, mut totals) = (Vec::new(), memory::Totals::default());
         for kernel in &compilation.kernels {
-            let names = object! {
-                "function": &*kernel.symbol,
-                "target_export": &*kernel.export,
-                "target_export_symbol": &*kernel.export,
-                "workload": workload(kernel),
-            };
-            let mut entry = merged(
-                merged(object! {"source_function": &*kernel.symbol}, names.clone()),
-                context(compilation),
-            );
-            sections = names;
+            let (mut sections, mut memory) = (Sections::default(), None);
             if let Some(analysis) = Analysis::of(compilation, kernel) {
-                let nested = analysis.sections(&mut rows);
-                let memory = analysis
-                    .code
-                    .is_traced
-                    .then(|| analysis.describe_memory(&mut rows, &mut totals));
-                entry = merged(
-                    merged(entry, entry::flattened(&nested)),
-                    object! {"source_low_memory": memory},
-                );
-                sections = merged(sections, nested);
+                sections = analysis.sections(&mut document);
+                if analysis.code.is_traced {
+                    memory = Some(analysis.describe_memory(&mut source, &mut totals));
+                }
             }
-            add_selections(kernel, compilation.mode, &mut rows);
-            entries.push(entry);
+            selections::add(kernel, compilation.mode, &mut source);
+            if compilation.kernels.len() == 1 {
+                document.function = Some(kernel.symbol.clone());
+                document.target_export = Some(kernel.export.clone());
+                document.target_export_symbol = Some(kernel.export.clone());
+                document.workload = Some(workload(kernel));
+                document.sections = sections.clone();
+            }
+            entries.push(new!(Entry {
+                index: entries.len(),
+                source_function: &kernel.symbol,
+                function: &kernel.symbol,
+                target_export: &kernel.export,
+                target_export_symbol: &kernel.export,
+                workload: workload(kernel),
+                target_bundle: &document.target_bundle,
+                target_snapshot: &document.target_snapshot,
+                target_config: &document.target_config,
+                source_low_memory: memory,
+                ..Entry::from(sections)
+            }));
         }
-
-        let artifact = compilation.artifact.as_ref();
-        let head = object! {
-            "kind": KIND,
-            "schema_version": SCHEMA_VERSION,
-            "mode": if is_detailed { "details" } else { "summary" },
-            "status": match artifact {
-                Some(_) => object! {"code": 0, "name": "OK"},
-                None => object! {"code": 3, "name": "INVALID_ARGUMENT"},
-            },
-            "artifact_kind": artifact.map_or("none", |_| "target-artifact"),
-            "artifact_format": artifact.map(|it| &*it.0),
-            "artifact_size": artifact.map(|it| it.1),
-            "backend": format!("{}-llvm", compilation.target_family),
-            "target_family": compilation.target_family,
-            "target_key": &*compilation.target_key,
-            "config_bindings": table(compilation.config.iter().map(|(key, value)| object! {"key": &**key, "value": &**value})),
-        };
-        let mut document = merged(head, context(compilation));
-        if entries.len() == 1 {
-            document = merged(document, sections);
+        source.memory = source.memory.map(|memory| totals.complete(memory));
+        decisions::add(compilation, &mut source);
+        document.entries = Some(entries.into_iter().collect());
+        document.source_low = Some(source);
+        if compilation.mode == ReportMode::Details {
+            document.source_lines = Some(source_lines(compilation, line));
         }
-        let body = object! {
-            "entries": table(entries),
-            "source_low": source_low(compilation, &mut rows, totals.to_json()),
-            "target_capability_rows": is_detailed.then(|| capabilities(compilation)),
-            "source_lines": is_detailed.then(|| source_lines(compilation, line)),
-            "diagnostic_count": compilation.diagnostics.len(),
-            "diagnostics": compilation.diagnostics.clone(),
-        };
-        let tables = from_fields(rows.0.into_iter().map(|(name, rows)| (name, table(rows))));
-        Self::direct(merged(merged(document, body), tables))
+        Self::written(document)
     }
 }

@@ -2,16 +2,13 @@
 
 use crate::{
     evidence::{Native, Placement},
-    json::object,
     model::geometry::digit_terms,
+    schema::{Contraction, DIMENSIONS, Extremes, Layout, OwnerFactor, Role, Tile, Transition, new},
 };
-use serde_json::Value;
 use std::collections::BTreeMap;
 
 /// A lane, and a position among its elements.
 type Slot = [usize; 2];
-
-const DIMENSIONS: [&str; 2] = ["participant", "position"];
 
 fn owners(placement: &Placement) -> BTreeMap<[i64; 2], Vec<Slot>> {
     let mut owners = BTreeMap::<_, Vec<_>>::new();
@@ -26,25 +23,29 @@ fn owners(placement: &Placement) -> BTreeMap<[i64; 2], Vec<Slot>> {
     owners
 }
 
-fn extremes(counts: impl Iterator<Item = usize> + Clone) -> Value {
-    object! {"minimum": counts.clone().min(), "maximum": counts.max()}
+fn extremes(counts: impl Iterator<Item = usize> + Clone) -> Extremes {
+    new!(Extremes {
+        minimum: counts.clone().min(),
+        maximum: counts.max()
+    })
 }
 
-fn role(placement: &Placement) -> Value {
+fn role(placement: &Placement) -> Role {
     let owners = owners(placement);
-    object! {
-        "evidence": "exact",
-        "element_bits": placement.element_bits,
-        "registers_per_participant": (placement.payload_elements as u64 * placement.element_bits).div_ceil(32),
-        "payload_elements_per_participant": placement.payload_elements,
-        "physical_positions": owners.values().map(Vec::len).sum::<usize>(),
-        "logical_coordinates": owners.len(),
-        "owners_per_coordinate": extremes(owners.values().map(Vec::len)),
-    }
+    new!(Role {
+        evidence: "exact",
+        element_bits: placement.element_bits,
+        registers_per_participant: (placement.payload_elements as u64 * placement.element_bits)
+            .div_ceil(32),
+        payload_elements_per_participant: placement.payload_elements,
+        physical_positions: owners.values().map(Vec::len).sum::<usize>(),
+        logical_coordinates: owners.len(),
+        owners_per_coordinate: extremes(owners.values().map(Vec::len)),
+    })
 }
 
 /// Each dimension of the source as a sum of digits of the destination's, if it is one.
-fn factors(sources: &[Vec<Slot>]) -> Option<Vec<Value>> {
+fn factors(sources: &[Vec<Slot>]) -> Option<Vec<OwnerFactor>> {
     let mut factors = Vec::new();
     for (dimension, name) in DIMENSIONS.into_iter().enumerate() {
         let by_lane: Vec<_> = sources
@@ -64,13 +65,13 @@ fn factors(sources: &[Vec<Slot>]) -> Option<Vec<Value>> {
         sources.iter().enumerate().all(is_sum).then_some(())?;
         for (destination, table) in DIMENSIONS.into_iter().zip([&by_lane, &by_position]) {
             factors.extend(digit_terms(table)?.iter().map(|term| {
-                object! {
-                    "destination_dimension": destination,
-                    "source_owner_dimension": name,
-                    "divisor": term.divisor,
-                    "modulus": term.modulus,
-                    "multiplier": term.byte_stride,
-                }
+                new!(OwnerFactor {
+                    destination_dimension: destination,
+                    source_owner_dimension: name,
+                    divisor: term.divisor,
+                    modulus: term.modulus,
+                    multiplier: term.byte_stride,
+                })
             }));
         }
     }
@@ -78,7 +79,11 @@ fn factors(sources: &[Vec<Slot>]) -> Option<Vec<Value>> {
 }
 
 /// A destination takes its element from the owner whose lane differs least, as the lowering does.
-fn transition(roles: [&str; 2], types: &[String; 2], [from, to]: &[Placement; 2]) -> Option<Value> {
+fn transition(
+    roles: [&str; 2],
+    types: &[String; 2],
+    [from, to]: &[Placement; 2],
+) -> Option<Transition> {
     let owners = owners(from);
     let sources_of = |(lane, held): (usize, &Vec<[i64; 2]>)| {
         let nearest = |coordinate| {
@@ -105,38 +110,45 @@ fn transition(roles: [&str; 2], types: &[String; 2], [from, to]: &[Placement; 2]
     };
     let mut uses = BTreeMap::<Slot, usize>::new();
     pairs().for_each(|it| *uses.entry(it.1).or_default() += 1);
-    Some(object! {
-        "source_role": roles[0],
-        "destination_role": roles[1],
-        "source_type": &*types[0],
-        "destination_type": &*types[1],
-        "destination_positions": pairs().count(),
-        "participant_changes": pairs().filter(|(to, from)| to[0] != from[0]).count(),
-        "local_position_changes": pairs().filter(|(to, from)| to[1] != from[1]).count(),
-        "destination_positions_per_source": extremes(uses.values().copied()),
-        "source_owner_factors": factors(&sources),
-    })
+    Some(new!(Transition {
+        source_role: roles[0],
+        destination_role: roles[1],
+        source_type: &*types[0],
+        destination_type: &*types[1],
+        destination_positions: pairs().count(),
+        participant_changes: pairs().filter(|(to, from)| to[0] != from[0]).count(),
+        local_position_changes: pairs().filter(|(to, from)| to[1] != from[1]).count(),
+        destination_positions_per_source: extremes(uses.values().copied()),
+        source_owner_factors: factors(&sources),
+    }))
 }
 
-pub fn describe(native: &Native) -> Value {
+pub fn describe(native: &Native) -> Layout {
     match native {
         Native::Contraction {
             tile: [m, n, k],
             roles: [lhs, rhs, accumulator],
-        } => object! {
-            "native_contraction": object! {
-                "tile": object! {"blocks": 1, "m": *m, "n": *n, "k": *k},
-                "participants": lhs.coordinates.len(),
-                "lhs": role(lhs),
-                "rhs": role(rhs),
-                "accumulator": role(accumulator),
-                "result": role(accumulator),
-            },
-        },
+        } => new!(Layout {
+            native_contraction: new!(Contraction {
+                tile: new!(Tile {
+                    blocks: 1u64,
+                    m: *m,
+                    n: *n,
+                    k: *k
+                }),
+                participants: lhs.coordinates.len(),
+                lhs: role(lhs),
+                rhs: role(rhs),
+                accumulator: role(accumulator),
+                result: role(accumulator),
+            }),
+        }),
         Native::Transition {
             roles,
             types,
             placements,
-        } => object! {"native_transition": transition(*roles, types, placements)},
+        } => new!(Layout {
+            native_transition: transition(*roles, types, placements)
+        }),
     }
 }

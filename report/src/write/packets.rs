@@ -2,16 +2,15 @@
 
 use super::Analysis;
 use crate::{
-    evidence::{Access, Address, SourceOp},
-    isa::{Direction, Family, packet_name},
-    json::object,
+    evidence::{Access, Address, Direction, Place, SourceOp},
+    isa::{Family, packet_name},
     model::{
         bank::{Model, Service},
         geometry::Geometry,
         lanes::{Lanes, Proof},
     },
+    schema::{PacketIdentity, new},
 };
-use serde_json::Value;
 
 const UNJOINED: &str = "packet-selection-unproven";
 
@@ -100,22 +99,22 @@ impl Packet<'_> {
         }
     }
 
-    pub fn identity(&self) -> Value {
+    pub fn identity(&self) -> PacketIdentity {
         let root = self.access.and_then(|it| it.root.as_ref());
-        object! {
-            "source_op": self.op.map(|op| op.name),
-            "source_op_kind": self.op.map(|op| op.kind),
-            "source_root": root.map(|it| &*it.name),
-            "source_root_argument_index": root.and_then(|it| it.argument_index),
-            "memory_space": self.memory_space(),
-            "operation": self.direction.name(),
-            "packet": format!("amdgpu.{}", self.name),
-            "strategy": self.strategy(),
-        }
+        new!(PacketIdentity {
+            source_op: self.op.map(|op| op.name),
+            source_op_kind: self.op.map(|op| op.kind),
+            source_root: root.map(|it| &*it.name),
+            source_root_argument_index: root.and_then(|it| it.argument_index),
+            memory_space: self.memory_space(),
+            operation: self.direction.name(),
+            packet: format!("amdgpu.{}", self.name),
+            strategy: self.strategy(),
+        })
     }
 
-    pub fn location(&self) -> Value {
-        self.op.and_then(|op| op.place.as_ref()).into()
+    pub fn place(&self) -> Option<&Place> {
+        self.op.and_then(|op| op.place.as_ref())
     }
 
     /// The source's access and its address, if both are known.

@@ -2,32 +2,37 @@
 
 use super::{Analysis, banks::Bank, packets::Packet};
 use crate::{
-    json::{grouped, merged, object},
+    json::grouped,
     model::{
         bank::{BANKS, WORD_BYTES},
         lanes::Proof,
     },
+    schema::{Pitch, PitchSearch, new},
 };
-use serde_json::Value;
 
 /// Pitches that differ by this have the same banks.
 const PERIOD: i64 = BANKS as i64 * WORD_BYTES;
 
 impl Analysis<'_> {
     /// `members` are all the packets of one buffer. `None` if none has a conflict.
-    pub(super) fn search_pitch(&self, members: &[(&Packet, &Bank)]) -> Option<Value> {
+    pub(super) fn search_pitch(&self, members: &[(&Packet, &Bank)]) -> Option<PitchSearch> {
         let (conflicted, _) = members
             .iter()
             .find(|it| it.1.worst().is_some_and(|it| it.1.extra() > 0))?;
-        let head = object! {"source_root": conflicted.access?.root_name()?};
-        Some(merged(
-            head,
-            self.best_pitch(members)
-                .unwrap_or_else(|reason| object! {"outcome": "unavailable", "reason": reason}),
-        ))
+        let root = conflicted.access?.root_name()?;
+        let search = self.best_pitch(members).unwrap_or_else(|reason| {
+            new!(PitchSearch {
+                outcome: "unavailable",
+                reason: reason
+            })
+        });
+        Some(new!(PitchSearch {
+            source_root: root,
+            ..search
+        }))
     }
 
-    fn best_pitch(&self, members: &[(&Packet, &Bank)]) -> Proof<Value> {
+    fn best_pitch(&self, members: &[(&Packet, &Bank)]) -> Proof<PitchSearch> {
         const UNPROVED: &str = "an-access-is-unproven";
         let (access, address) = members[0].0.address().or(Err(UNPROVED))?;
         let (pitch, element_bytes) = (address.pitch, access.element_bytes);
@@ -96,13 +101,22 @@ impl Analysis<'_> {
                 "no-pitch-is-better"
             });
         }
-        let describe = |(pitch, extra): (i64, u64)| object! {"pitch_bytes": pitch, "pitch_elements": pitch / element_bytes, "extra_round_count": extra};
-        Ok(object! {
-            "outcome": "found",
-            "element_bytes": element_bytes,
-            "current": describe((pitch, before)),
-            "best": merged(describe(best), object! {"buffer_bytes": rows * best.0 as u64}),
-            "stand_in_packet_count": members.iter().filter(|it| it.1.stand_in.is_some()).count(),
-        })
+        let describe = |(pitch, extra): (i64, u64)| {
+            new!(Pitch {
+                pitch_bytes: pitch,
+                pitch_elements: pitch / element_bytes,
+                extra_round_count: extra
+            })
+        };
+        Ok(new!(PitchSearch {
+            outcome: "found",
+            element_bytes: element_bytes,
+            current: describe((pitch, before)),
+            best: new!(Pitch {
+                buffer_bytes: rows * best.0 as u64,
+                ..describe(best)
+            }),
+            stand_in_packet_count: members.iter().filter(|it| it.1.stand_in.is_some()).count(),
+        }))
     }
 }
