@@ -3,7 +3,8 @@
 use sha2::{Digest, Sha256};
 use std::{fs, io, path::Path};
 
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 11] = [
+    "decisions",
     "processors",
     "sanitizer",
     "evidence",

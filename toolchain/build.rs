@@ -15,9 +15,8 @@ const USUAL_PREFIX: &str = "/usr/lib/llvm-22";
 /// `mlir-sys` reads the first and `tblgen` the second. Without its variable, each asks the `PATH`.
 const VARIABLES: [&str; 2] = ["MLIR_SYS_220_PREFIX", "TABLEGEN_220_PREFIX"];
 const PACKAGES: &str = include_str!("debian-packages.txt");
-const NEEDED: [&str; 5] = [
+const NEEDED: [&str; 4] = [
     "bin/clang++",
-    "bin/llvm-tblgen",
     "include/mlir-c/IR.h",
     "lib/libclang.so",
     "lib/liblldELF.a",

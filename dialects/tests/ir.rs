@@ -1,7 +1,7 @@
 //! The builder, the accessors and dependent types, through MLIR's text and bytecode.
 
 use loom_dialects::{
-    Builder, Ctx, Field, Kind, Notes, Op, Predicate, Scalar, Term, Ty, Value, new_context,
+    Builder, Ctx, Field, Kind, Literal, Notes, Op, Predicate, Scalar, Term, Ty, Value, new_context,
 };
 
 fn view_of(rows: Value) -> Ty {
@@ -81,4 +81,29 @@ fn mentions_and_names_survive_text_and_bytecode() {
         );
         assert_eq!(load.error("no").to_string(), "f.loom:2:3: error: no");
     }
+}
+
+#[test]
+fn a_poisoned_op_cannot_be_used() {
+    const NAME: &str = "a_poisoned_op_cannot_be_used";
+    if std::env::var_os("LOOM_TEST_USES_ERASED_OP").is_some() {
+        let context = new_context();
+        let at = Ctx::of(&context).unknown_loc();
+        let module = Op::new_module(&context, at);
+        let builder = Builder::at_end(Op::of_module(&module).body(), at);
+        let constant = |number| builder.constant(Literal::Int(number), &Ty::INDEX);
+        let erased = constant(1).defining_op().unwrap();
+        erased.erase();
+        // Without the poison, this op would take its place.
+        constant(2);
+        return println!("{}", erased.mlir_name());
+    }
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    again.args(["--exact", NAME]);
+    again.envs([
+        ("LOOM_TEST_USES_ERASED_OP", "1"),
+        ("LOOM_POISON_ERASED", "1"),
+    ]);
+    let status = again.output().unwrap().status;
+    assert_eq!(status.code(), None, "a signal must end it");
 }

@@ -1,7 +1,7 @@
 //! What the passes decided, and why, as plain data for reports and remarks.
 
+use loom_decisions::Decided;
 use loom_dialects::{Diagnostic, Op, Severity, Span};
-use std::fmt;
 
 /// The sink that passes record into.
 #[derive(Clone, Debug, Default)]
@@ -47,10 +47,21 @@ impl Decisions {
     }
 
     pub(crate) fn record(&mut self, function: Op, at: loom_dialects::Loc, what: Decided) {
+        self.record_explained(function, at, what, Explanation::default());
+    }
+
+    pub(crate) fn record_explained(
+        &mut self,
+        function: Op,
+        at: loom_dialects::Loc,
+        what: Decided,
+        explanation: Explanation,
+    ) {
         self.list.push(Decision {
             function: function.symbol_name().unwrap_or_default().to_string(),
             span: at.span(),
             what,
+            explanation,
         });
     }
 }
@@ -61,42 +72,12 @@ pub struct Decision {
     pub function: String,
     pub span: Option<Span>,
     pub what: Decided,
+    pub explanation: Explanation,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Decided {
-    Selection(Selection),
-    Unroll {
-        /// `None` where the loop is replaced by its copies.
-        factor: Option<u64>,
-        /// `None` where it is known only at run time.
-        trips: Option<u64>,
-        schedule: &'static str,
-    },
-    Pipeline {
-        depth: u64,
-        values_per_record: usize,
-        /// The loads that move ahead.
-        reads: usize,
-        /// The name of each op in the body, and whether it is in the producer, the consumer or both.
-        stages: Vec<(&'static str, Stage)>,
-    },
-    Projection(Projection),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Producer,
-    Consumer,
-    /// A branch whose loads move ahead, while the rest of it stays.
-    Both,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Selection {
-    pub family: String,
-    /// `None` where the site waits for more facts, or fails.
-    pub winner: Option<String>,
+/// Why a provider was chosen.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Explanation {
     /// Each provider with its verdict. Empty unless the sink is [`Decisions::explaining`].
     pub candidates: Vec<Candidate>,
     /// What was known of each operand and of the target. Likewise.
@@ -112,35 +93,19 @@ pub struct Candidate {
     pub verdict: String,
 }
 
-/// Whether a vector that a loop carries was split into its components.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Projection {
-    /// The position among the carried values.
-    pub value: usize,
-    pub ty: String,
-    /// `selected`, `preserved` or `rejected`.
-    pub outcome: &'static str,
-    pub reason: &'static str,
-    /// The number of components, and their type.
-    pub components: Option<(usize, String)>,
-}
-
 impl Decision {
     pub fn is_selection(&self) -> bool {
-        matches!(self.what, Decided::Selection(_))
+        matches!(self.what, Decided::Selection { .. })
     }
 
     pub fn remark(&self) -> Diagnostic {
         let message = format!("in '@{}': {}", self.function, self.what);
         let remark = Diagnostic::error(self.span.clone(), message).with_severity(Severity::Remark);
-        match &self.what {
-            Decided::Selection(selection) => selection.annotate(remark),
-            _ => remark,
-        }
+        self.explanation.annotate(remark)
     }
 }
 
-impl Selection {
+impl Explanation {
     /// Adds the candidates and the facts as notes.
     pub(crate) fn annotate(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         for Candidate {
@@ -156,53 +121,6 @@ impl Selection {
         match self.facts.is_empty() {
             true => diagnostic,
             false => diagnostic.with_note(None, format!("known here: {}", self.facts.join("; "))),
-        }
-    }
-}
-
-impl fmt::Display for Decided {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Selection(Selection { family, winner, .. }) => match winner {
-                Some(winner) => write!(f, "selected '@{winner}' for '@{family}'"),
-                None => write!(f, "'@{family}' is left undecided"),
-            },
-            Self::Unroll {
-                factor,
-                trips,
-                schedule,
-            } => {
-                match factor {
-                    Some(factor) => write!(f, "unrolled by {factor}")?,
-                    None => f.write_str("unrolled fully")?,
-                }
-                trips.map_or(Ok(()), |trips| write!(f, " trips={trips}"))?;
-                write!(f, " schedule={schedule}")
-            }
-            Self::Pipeline {
-                depth,
-                values_per_record,
-                reads,
-                ..
-            } => write!(
-                f,
-                "{} depth={depth} queue_records={} values_per_record={values_per_record} reads={reads}",
-                if *reads > 0 { "pipelined" } else { "serial" },
-                if *reads > 0 { depth - 1 } else { 0 },
-            ),
-            Self::Projection(Projection {
-                value,
-                ty,
-                outcome,
-                reason,
-                components,
-            }) => {
-                write!(f, "loop_state[{value}]: loop-vector-bank {outcome} {ty}")?;
-                if let Some((count, component)) = components {
-                    write!(f, " -> {count} x {component}")?;
-                }
-                write!(f, " reason={reason}")
-            }
         }
     }
 }

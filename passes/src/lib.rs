@@ -35,13 +35,14 @@ pub mod trace;
 
 pub use config::Config;
 pub use contract::specialize_for_lowering;
-pub use decisions::{Candidate, Decided, Decision, Decisions, Projection, Selection, Stage};
+pub use decisions::{Candidate, Decision, Decisions, Explanation};
 pub use facts::{Entry, Facts, Fragment, Interval, Memory, Range, Uniformity};
 pub use grid_reads::GridReads;
 pub use guests::guests;
 pub use link::{
     Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,
 };
+use loom_decisions::{Decided, Projection, Stage};
 pub use profile::Profile;
 pub use registry::{PASSES, register_passes};
 pub use roots::RootKind;

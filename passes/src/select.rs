@@ -1,7 +1,7 @@
 //! Chooses the provider of a template family for one site.
 
 use crate::{
-    Candidate, Facts, Profile, Range, Selection,
+    Candidate, Explanation, Facts, Profile, Range,
     facts::Proof,
     symbols::Symbols,
     target::{Place, Target},
@@ -345,7 +345,7 @@ impl Site<'_> {
     }
 
     /// Says why each provider won, lost or stayed undecided.
-    pub fn explain(&self, family: &Family, winner: Option<Op>) -> Selection {
+    pub fn explain(&self, family: &Family, winner: Option<Op>) -> Explanation {
         let best = family.providers.iter().find(|it| Some(it.op) == winner);
         let candidates = family.providers.iter().map(|provider| Candidate {
             name: provider.name().to_string(),
@@ -378,9 +378,7 @@ impl Site<'_> {
         let processor = self
             .profile
             .map(|it| format!("the target is {}", it.processor));
-        Selection {
-            family: family.declaration.name().to_string(),
-            winner: best.map(|it| it.name().to_string()),
+        Explanation {
             candidates: candidates.collect(),
             facts: facts.chain(size).chain(processor).collect(),
         }
@@ -388,8 +386,8 @@ impl Site<'_> {
 
     pub fn failure(&self, family: &Family, at: loom_dialects::Loc, message: String) -> Diagnostic {
         const MAX_NOTES: usize = 16;
-        let mut selection = self.explain(family, None);
-        selection.candidates.truncate(MAX_NOTES);
-        selection.annotate(at.error(message))
+        let mut explanation = self.explain(family, None);
+        explanation.candidates.truncate(MAX_NOTES);
+        explanation.annotate(at.error(message))
     }
 }

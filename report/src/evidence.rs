@@ -1,6 +1,7 @@
 //! What a compile knows of itself, from which [`Report::of`](crate::Report::of) writes a report.
 
 use crate::model::lanes::{Active, Lanes, Proof};
+use loom_decisions::Decided;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -175,33 +176,4 @@ pub struct Decision {
     pub function: String,
     pub place: Option<Place>,
     pub what: Decided,
-}
-
-pub enum Decided {
-    Template {
-        family: String,
-        provider: String,
-    },
-    Unroll {
-        /// `None` if the loop is gone.
-        factor: Option<u64>,
-        trips: Option<u64>,
-        schedule: &'static str,
-    },
-    Pipeline {
-        depth: u64,
-        values_per_record: usize,
-        reads: usize,
-        /// Each op of the body, and whether it is in the producer and in the consumer.
-        stages: Vec<(&'static str, [bool; 2])>,
-    },
-    Projection {
-        /// Among the values that the loop carries.
-        value: usize,
-        ty: String,
-        outcome: &'static str,
-        reason: &'static str,
-        /// Their number and type.
-        components: Option<(usize, String)>,
-    },
 }

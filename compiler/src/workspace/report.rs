@@ -2,8 +2,9 @@
 
 use super::Job;
 use crate::{CompileReport, Diagnostic, Format, ReportMode, Source, digest::compiler_identity};
+use loom_decisions::Decided;
 use loom_frontend::Sources;
-use loom_passes::{Decided, Decision, Decisions, Stage};
+use loom_passes::{Decision, Decisions};
 use loom_report::{Report, evidence};
 use serde_json::Value;
 
@@ -15,49 +16,14 @@ pub(super) struct Evidence {
 }
 
 fn decision(decision: &Decision) -> Option<evidence::Decision> {
-    let what = match decision.what.clone() {
-        Decided::Selection(it) => evidence::Decided::Template {
-            family: it.family,
-            provider: it.winner?,
-        },
-        Decided::Unroll {
-            factor,
-            trips,
-            schedule,
-        } => evidence::Decided::Unroll {
-            factor,
-            trips,
-            schedule,
-        },
-        Decided::Pipeline {
-            depth,
-            values_per_record,
-            reads,
-            stages,
-        } => {
-            let stages = stages
-                .into_iter()
-                .map(|(op, stage)| (op, [stage != Stage::Consumer, stage != Stage::Producer]));
-            evidence::Decided::Pipeline {
-                depth,
-                values_per_record,
-                reads,
-                stages: stages.collect(),
-            }
-        }
-        Decided::Projection(it) => evidence::Decided::Projection {
-            value: it.value,
-            ty: it.ty,
-            outcome: it.outcome,
-            reason: it.reason,
-            components: it.components,
-        },
-    };
+    if matches!(decision.what, Decided::Selection { winner: None, .. }) {
+        return None;
+    }
     let place = decision.span.as_ref().map(loom_evidence::place_of);
     Some(evidence::Decision {
         function: decision.function.clone(),
         place,
-        what,
+        what: decision.what.clone(),
     })
 }
 

@@ -132,8 +132,8 @@ impl Checker {
             self.parameter(key, takes(key)?, value)?;
         }
         for &(ref key, value) in operands {
-            match takes(&key)? {
-                Takes::Encoding(role) if spec.get(&key).is_none() => self.has_role(value, role)?,
+            match takes(key)? {
+                Takes::Encoding(role) if spec.get(key).is_none() => self.has_role(value, role)?,
                 _ => return Err(self.error(format!("`{key}` cannot be an operand here"))),
             }
         }

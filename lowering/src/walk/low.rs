@@ -148,7 +148,7 @@ impl Walk<'_> {
             (mnemonic, [a, b, c])
                 if mnemonic.starts_with("v_wmma") || mnemonic.starts_with("v_mfma") =>
             {
-                matrix_product(e, &mnemonic, [*a, *b, *c])?
+                matrix_product(e, mnemonic, [*a, *b, *c])?
             }
             _ if operands.iter().any(|it| words(e, *it) != 1) => return None,
             (mnemonic, _) => {

@@ -2,7 +2,7 @@
 
 use super::{Frame, Result, Rewriter, branch::is_mentioned, real_calls::obstacle};
 use crate::{
-    Decided, Selection,
+    Decided, Explanation,
     edit::{self, Values},
     facts::Proof,
     select::{Choice, Guarded, Site, check_identity, is_precondition},
@@ -171,18 +171,17 @@ impl Rewriter<'_, '_> {
             _ if self.steps.is_final => return Ok(choice),
             _ => None,
         };
-        let selection = match self.session.decisions.is_explaining() {
+        let selection = Decided::Selection {
+            family: family.name().into(),
+            winner: winner.map(|it| it.word(Field::SymName).into()),
+        };
+        let explanation = match self.session.decisions.is_explaining() {
             true => site.explain(&family, winner),
-            false => Selection {
-                family: family.name().to_string(),
-                winner: winner.map(|it| it.word(Field::SymName).into()),
-                candidates: Vec::new(),
-                facts: Vec::new(),
-            },
+            false => Explanation::default(),
         };
         self.session
             .decisions
-            .record(self.entry, op.loc(), Decided::Selection(selection));
+            .record_explained(self.entry, op.loc(), selection, explanation);
         Ok(choice)
     }
 

@@ -2,13 +2,14 @@
 
 use super::rows::{add_rows, add_to_table, length};
 use crate::{
-    evidence::{Compilation, Decided, Decision, ReportMode},
+    evidence::{Compilation, Decision, ReportMode},
     json::grouped,
     schema::{
         Pipeline, PipelineStage, ProjectionRow, Projections, SourceLow, TemplateSelection, Unroll,
         is, items, new,
     },
 };
+use loom_decisions::{Decided, Projection, Stage};
 
 /// The extents and the element of a type such as `vector<4x4xf32>`. A dynamic extent is -1.
 fn shape(ty: &str) -> (Vec<i64>, &str) {
@@ -48,17 +49,18 @@ fn projection(ty: &str, components: Option<&(usize, String)>) -> ProjectionRow {
     })
 }
 
-fn stage_rows(number: usize, depth: u64, stages: &[(&str, [bool; 2])]) -> Vec<PipelineStage> {
+fn stage_rows(number: usize, depth: u64, stages: &[(&str, Stage)]) -> Vec<PipelineStage> {
     let mut rows = Vec::new();
-    for (position, (op, is_in)) in stages.iter().enumerate() {
+    for (position, (op, part)) in stages.iter().enumerate() {
+        let is_in = [*part != Stage::Consumer, *part != Stage::Producer];
         let kinds = [("producer", depth.saturating_sub(1)), ("consumer", 0)];
-        rows.extend(kinds.into_iter().zip(is_in).filter(|it| *it.1).map(
+        rows.extend(kinds.into_iter().zip(is_in).filter(|it| it.1).map(
             |((stage, lookahead), _)| {
                 new!(PipelineStage {
                     r#loop: number,
                     position: position,
                     op: *op,
-                    partition: if *is_in == [true; 2] {
+                    partition: if *part == Stage::Both {
                         "guarded"
                     } else {
                         "whole"
@@ -83,7 +85,11 @@ fn add_function(decisions: &[&Decision], source: &mut SourceLow) {
     } in decisions
     {
         match what {
-            Decided::Template { family, provider } => {
+            Decided::Selection { winner: None, .. } => {}
+            Decided::Selection {
+                family,
+                winner: Some(provider),
+            } => {
                 let row = new!(TemplateSelection {
                     family: family,
                     provider: provider,
@@ -130,13 +136,13 @@ fn add_function(decisions: &[&Decision], source: &mut SourceLow) {
                     stage_rows(number, *depth, stages),
                 );
             }
-            Decided::Projection {
+            Decided::Projection(Projection {
                 value,
                 ty,
                 outcome,
                 reason,
                 components,
-            } => {
+            }) => {
                 // The decisions of one loop follow each other, in the order of its values.
                 if projected
                     .last()

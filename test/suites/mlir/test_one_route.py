@@ -1,9 +1,5 @@
-"""The stock mlir-opt with the plugin gives the bytes that loom-compile gives.
+"""The stock mlir-opt with the plugin gives the bytes that loom-compile gives."""
 
-LOOM_WHOLE_CORPUS=1 takes each kernel to every family. Otherwise the kernels take them in turn.
-"""
-
-import os
 import re
 import subprocess
 
@@ -16,19 +12,21 @@ TARGETS = ["amdgpu:gfx1151", "nvptx:sm_80", "cpu:x86-64-v3"]
 PLUGIN = tool("libloom_plugin.so")
 
 
-def case_kernels():
-    """The first kernel of each case."""
+def case_programs():
+    """Each case, with all its kernels as roots."""
     for file in sorted((ROOT / "test/programs/cases").rglob("*.loom")):
-        if first := re.search(r"^kernel\.def .*?@([\w.]+)\(", file.read_text(), re.M):
-            yield file.stem, Program.of(file, first[1])
+        sources = tuple(it for it in (file, file.with_suffix(".cpp")) if it.exists())
+        kernels = re.findall(r"^kernel\.de(?:f|cl) .*?@([\w.]+)\(", file.read_text(), re.M)
+        yield file.stem, Program(sources, ",".join(kernels))
 
 
-PROGRAMS = corpus.kernels() | dict(case_kernels())
-TURNS = [
-    (name, target)
-    for number, name in enumerate(PROGRAMS)
-    for target in (TARGETS if os.getenv("LOOM_WHOLE_CORPUS") else [TARGETS[number % len(TARGETS)]])
-]
+PROGRAMS = corpus.kernels() | dict(case_programs())
+
+
+def inputs(program, folder):
+    """Here a program's root may be a list."""
+    others = (it for it in program.command_line(folder) if not it.startswith("--root="))
+    return [*others, *(f"--root={it}" for it in program.root.split(","))]
 
 
 def object_in(text):
@@ -40,8 +38,9 @@ def object_in(text):
 
 def through_the_plugin(program, target, folder, passes):
     linked, module = folder / "linked.loombc", folder / "linked.mlir"
-    execute(tool("loom-link"), *program.command_line(folder), "--to=bc", f"--output={linked}")
-    execute(tool("loom-translate"), "--import-loom", linked, "-o", module)
+    if not module.exists():
+        execute(tool("loom-link"), *inputs(program, folder), "--to=bc", f"--output={linked}")
+        execute(tool("loom-translate"), "--import-loom", linked, "-o", module)
     plugin = [f"--load-dialect-plugin={PLUGIN}", f"--load-pass-plugin={PLUGIN}"]
     pipeline = f"--pass-pipeline=builtin.module({passes.replace('TARGET', target)})"
     command = [LLVM / "mlir-opt", *plugin, pipeline, module]
@@ -50,22 +49,23 @@ def through_the_plugin(program, target, folder, passes):
 
 def through_the_driver(program, target, folder, *flags):
     options = [f"--target={target}", "--retarget", f"--output={folder / 'code'}", *flags]
-    command = [tool("loom-compile"), *program.command_line(folder), *options]
+    command = [tool("loom-compile"), *inputs(program, folder), *options]
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize(("name", "target"), TURNS)
-def test_both_give_one_artifact_or_one_refusal(name, target, tmp_path):
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_both_give_one_artifact_or_one_refusal(name, tmp_path):
     program = PROGRAMS[name]
     passes = f"loom-specialize{{target=TARGET root={program.root} retarget=true}},"
     passes += "loom-convert-kernels{target=TARGET},loom-to-binary"
-    plugin = through_the_plugin(program, target, tmp_path, passes)
-    driver = through_the_driver(program, target, tmp_path)
-    assert plugin.returncode == driver.returncode, plugin.stderr + driver.stderr
-    if driver.returncode:
-        assert re.search(r"error: (.*)", driver.stderr)[1] in plugin.stderr
-    else:
-        assert object_in(plugin.stdout) == (tmp_path / "code").read_bytes()
+    for target in TARGETS:
+        plugin = through_the_plugin(program, target, tmp_path, passes)
+        driver = through_the_driver(program, target, tmp_path)
+        assert plugin.returncode == driver.returncode, target + plugin.stderr + driver.stderr
+        if driver.returncode:
+            assert re.search(r"error: (.*)", driver.stderr)[1] in plugin.stderr, target
+        else:
+            assert object_in(plugin.stdout) == (tmp_path / "code").read_bytes(), target
 
 
 @pytest.mark.parametrize(
