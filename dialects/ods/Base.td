@@ -173,14 +173,14 @@ class Loom_Op<Loom_Dialect dialect, string mnemonic, string what, list<Trait> tr
   string spelling = "";
 }
 
-// The syntax of an op in Loom text, which drives both the parser and the printer.
+// The syntax of an op, which drives the parsers and the printers of Loom text and of MLIR text.
 //
 //   $name          an operand group or an attribute; nothing if it is optional and absent
 //   type(a b)      one type, which all the named operands and results have
 //   types(a b)     a list with one type for each value of a group; the named groups share the list
 //   params(r)      the parameter list of a region
 //   region(r)      the ops of a region, in braces
-//   !name          a piece that `frontend/` spells by hand; `!attrs` is a dictionary of the
+//   !name          a piece that they spell by hand; `!attrs` is a dictionary of the
 //                  attributes that nothing else spells
 //   ?( ... )?      left out when all that it names is absent
 //   a||b           two spellings; the one that was written is kept

@@ -1,7 +1,7 @@
 // Registers the ops of the table that Rust supplies. One class serves them all, where
 // `mlir-tblgen` would write one for each: that takes minutes to compile after every edit.
+#include "assembly.h"
 #include "interfaces.h"
-#include "syntax.h"
 #include "types.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
@@ -60,12 +60,14 @@ public:
 
   OperationName::ParseAssemblyFn getParseAssemblyFn() final {
     return [this](OpAsmParser &parser, OperationState &state) {
-      return parseOp(parser, state, record.traits & LoomTraitSymbol, unwrap(record.regions));
+      LoomParser handle{parser, state, record};
+      return ParseResult(success(definition().parse(&record - definition().ops, &handle)));
     };
   }
   void printAssembly(Operation *op, OpAsmPrinter &printer, StringRef) final {
-    printer.getStream() << op->getName();
-    printOp(printer, op, unwrap(record.regions));
+    LoomPrinter handle{printer};
+    if (!definition().print(wrap(op), &handle))
+      printer.printGenericOp(op);
   }
 
   std::optional<Attribute> getInherentAttr(Operation *op, StringRef name) final {

@@ -43,6 +43,9 @@ typedef struct {
   MlirStringRef regions;
 } LoomOpRecord;
 
+typedef struct LoomParser LoomParser;
+typedef struct LoomPrinter LoomPrinter;
+
 typedef struct {
   // An op's position here is its kind.
   const LoomOpRecord *ops;
@@ -55,6 +58,10 @@ typedef struct {
   MlirAttribute (*fold)(MlirOperation op, const MlirAttribute *operands, intptr_t count);
   // The kind of the op that holds a constant of this type, or -1.
   intptr_t (*constantKind)(MlirType type);
+  // Reads what follows the op's name.
+  bool (*parse)(intptr_t kind, LoomParser *parser);
+  // Prints the op with its name. False, with nothing printed, if only the generic form can hold it.
+  bool (*print)(MlirOperation op, LoomPrinter *printer);
 } LoomDefinition;
 
 // `definition` is the same in every call, and lives as long as the process.
@@ -64,6 +71,68 @@ void loomLoadDialects(MlirContext context);
 // The op's kind, or -1 for an op of another dialect.
 intptr_t loomOpKind(MlirOperation op);
 MlirOperation loomOpCreate(intptr_t kind, MlirOperationState *state);
+
+//===--- MLIR's parser and printer (assembly.cpp) ----------------------------------------------===//
+// A function that returns false or null has reported an error, unless it says otherwise.
+
+// `%text#number`, which points into the source.
+typedef struct {
+  const char *position;
+  MlirStringRef text;
+  unsigned number;
+} LoomName;
+
+typedef struct {
+  LoomName name;
+  MlirType type;
+  MlirLocation location;
+} LoomArgument;
+
+MlirContext loomParserContext(LoomParser *parser);
+// The start of the next token, in a source that ends in a zero byte.
+const char *loomParserPosition(LoomParser *parser);
+void loomParserError(LoomParser *parser, const char *position, MlirStringRef message);
+// Takes this punctuation or keyword if it is next. It reports nothing.
+bool loomParserEat(LoomParser *parser, MlirStringRef token);
+// Takes a keyword, a string or a symbol, and gives its text as a string. It reports nothing.
+MlirAttribute loomParserText(LoomParser *parser);
+bool loomParserInteger(LoomParser *parser, int64_t *value);
+bool loomParserFloat(LoomParser *parser, double *value);
+// `4x?x`, after an `x` if `startsWithX`, as an `array<i64>`.
+MlirAttribute loomParserExtents(LoomParser *parser, bool startsWithX);
+MlirType loomParserType(LoomParser *parser);
+MlirAttribute loomParserAttribute(LoomParser *parser);
+// `loc(...)` if that is next, and else the location of `position`.
+MlirLocation loomParserLocation(LoomParser *parser, const char *position);
+bool loomParserName(LoomParser *parser, bool isDefinition, LoomName *name);
+// If `isGuess`, `type` matters only for a value that is defined further down.
+MlirValue loomParserResolve(LoomParser *parser, LoomName name, MlirType type, bool isGuess);
+// How many results the text names, and the position of this one among them, or -1.
+intptr_t loomParserResultCount(LoomParser *parser);
+intptr_t loomParserResultPosition(LoomParser *parser, LoomName name);
+bool loomParserSuccessor(LoomParser *parser);
+// A region of the op, which gains it and all earlier ones.
+MlirRegion loomParserRegion(LoomParser *parser, intptr_t position);
+bool loomParserBody(LoomParser *parser, MlirRegion region, const LoomArgument *arguments,
+                    intptr_t count);
+// Gives the op these parts, and reads `attributes {...}` if that is next.
+bool loomParserFinish(LoomParser *parser, const MlirValue *operands, intptr_t operandCount,
+                      const MlirType *results, intptr_t resultCount, MlirAttribute attributes);
+// Reads the whole op in the form of `uniform.h`.
+bool loomParserUniform(LoomParser *parser);
+
+void loomPrinterText(LoomPrinter *printer, MlirStringRef text);
+// Indents by one level more or less if `change` is 1 or -1, and starts a line.
+void loomPrinterLine(LoomPrinter *printer, int change);
+void loomPrinterValue(LoomPrinter *printer, MlirValue value);
+void loomPrinterType(LoomPrinter *printer, MlirType type);
+// ` loc(...)` of a block's argument, if locations are printed.
+void loomPrinterLocation(LoomPrinter *printer, MlirValue argument);
+void loomPrinterSuccessor(LoomPrinter *printer, MlirBlock block);
+// Without the arguments of its entry block.
+void loomPrinterRegion(LoomPrinter *printer, MlirRegion region);
+// ` attributes {...}`, unless the dictionary is empty.
+void loomPrinterAttributes(LoomPrinter *printer, MlirAttribute dictionary);
 
 //===--- Types and attributes (types.cpp) ------------------------------------------------------===//
 

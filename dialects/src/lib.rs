@@ -6,6 +6,7 @@
 //! - [`words`] has an enum for each list of words in ODS, as in `Space::of(op)`.
 //! - [`Ty`] is a Loom type, with the values that it mentions.
 //! - [`Builder`] makes ops.
+//! - [`spelling`] is the grammar of each op, in Loom text and in MLIR text.
 //!
 //! ```text
 //! if op.is(Kind::ViewLoad) {
@@ -29,6 +30,8 @@ mod mentions;
 mod notes;
 pub mod ops;
 mod pass;
+pub mod spelling;
+mod syntax;
 mod types;
 pub mod verify;
 pub mod words;

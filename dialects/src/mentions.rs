@@ -9,7 +9,7 @@
 //!
 //! The arguments of a later block are the own values of the `cfg.bind` that starts the block.
 
-use crate::{Attr, Block, Field, Kind, Op, Term, Terms, Ty, Value, ops::structural};
+use crate::{Attr, Block, Ctx, Field, Kind, Op, Term, Terms, Ty, Value, ops::structural};
 use smallvec::SmallVec;
 
 /// What a predicate says, whichever way it is spelled.
@@ -227,45 +227,96 @@ impl Op {
     pub fn set_mentions(self, types: &[Ty], predicates: &[Predicate]) {
         let ctx = self.ctx();
         let own = self.own_values();
-        let declared = self.declared_operand_count();
         let mut operands: Vec<Value> = self.declared_operands().collect();
+        let stored = Mentions::of(&own, types, predicates).store(ctx, &mut operands);
+        for (value, ty) in own.iter().zip(types) {
+            value.set_mlir_type(ctx.ty(ty));
+        }
+        self.set_operands(&operands);
+        for (name, value) in stored {
+            self.set_named_attr(name, value);
+        }
+    }
+}
+
+/// A value as an op sees it, even one that has not been made yet.
+#[derive(Clone, Copy)]
+pub(crate) enum Mention {
+    /// The position among the op's own values.
+    Own(usize),
+    Outer(Value),
+}
+
+/// An argument of a predicate.
+#[derive(Clone, Copy)]
+pub(crate) enum Argument<T> {
+    Literal(i64),
+    Value(T),
+}
+
+/// All that the types and the predicates of one op mention.
+#[derive(Default)]
+pub(crate) struct Mentions {
+    pub slots: Vec<Mention>,
+    /// The spelling and the arguments of each.
+    pub predicates: Vec<(&'static str, Vec<Argument<Mention>>)>,
+}
+
+impl Mentions {
+    pub fn of(own: &[Value], types: &[Ty], predicates: &[Predicate]) -> Self {
+        let mention = |value: Value| {
+            let position = own.iter().position(|it| *it == value);
+            position.map_or(Mention::Outer(value), Mention::Own)
+        };
+        let argument = |term: &Term| match *term {
+            Term::Literal(literal) => Argument::Literal(literal),
+            Term::Value(value) => Argument::Value(mention(value)),
+        };
+        Self {
+            slots: types.iter().flat_map(Ty::mentions).map(mention).collect(),
+            predicates: (predicates.iter())
+                .map(|it| (it.spelling, it.arguments.iter().map(argument).collect()))
+                .collect(),
+        }
+    }
+
+    /// Appends the outer values to the declared operands, and returns the attributes that refer to
+    /// them. `None` is an attribute that the op must lack.
+    pub fn store(&self, ctx: Ctx, operands: &mut Vec<Value>) -> [(&'static str, Option<Attr>); 3] {
+        let declared = operands.len();
         // A predicate speaks of a declared operand itself. A slot takes an operand of its own, so
         // that changing a loop's bound, say, leaves the types alone.
-        let mut refer = |value: Value, first: usize| {
-            if let Some(index) = own.iter().position(|it| *it == value) {
-                return -1 - index as i32;
+        let mut refer = |mention: Mention, first: usize| match mention {
+            Mention::Own(index) => -1 - index as i32,
+            Mention::Outer(value) => {
+                let found = operands[first..].iter().position(|it| *it == value);
+                found.map(|index| first + index).unwrap_or_else(|| {
+                    operands.push(value);
+                    operands.len() - 1
+                }) as i32
             }
-            let found = operands[first..].iter().position(|it| *it == value);
-            found.map(|index| first + index).unwrap_or_else(|| {
-                operands.push(value);
-                operands.len() - 1
-            }) as i32
         };
 
-        let slots: Vec<i32> = (types.iter().flat_map(Ty::mentions))
-            .map(|value| refer(value, declared))
-            .collect();
-        let stored: Vec<Attr> = (predicates.iter())
-            .map(|predicate| {
-                let mut parts = vec![ctx.string(predicate.spelling)];
-                parts.extend(predicate.arguments.iter().map(|argument| match *argument {
-                    Term::Literal(literal) => ctx.int(literal),
-                    Term::Value(value) => ctx.i32s(&[refer(value, 0)]),
+        let slots: Vec<i32> = self.slots.iter().map(|it| refer(*it, declared)).collect();
+        let predicates: Vec<Attr> = (self.predicates.iter())
+            .map(|(spelling, arguments)| {
+                let mut parts = vec![ctx.string(spelling)];
+                parts.extend(arguments.iter().map(|argument| match *argument {
+                    Argument::Literal(literal) => ctx.int(literal),
+                    Argument::Value(mention) => ctx.i32s(&[refer(mention, 0)]),
                 }));
                 ctx.array(&parts)
             })
             .collect();
 
-        for (value, ty) in own.iter().zip(types) {
-            value.set_mlir_type(ctx.ty(ty));
-        }
-        let mentions = operands.len() - declared;
-        self.set_operands(&operands);
-        let count = (mentions > 0).then(|| ctx.int(mentions as i64));
-        self.set_named_attr(structural::MENTIONS, count);
+        let count = operands.len() - declared;
+        let count = (count > 0).then(|| ctx.int(count as i64));
         let slots = (!slots.is_empty()).then(|| ctx.i32s(&slots));
-        self.set_named_attr(structural::SLOTS, slots);
-        let stored = (!stored.is_empty()).then(|| ctx.array(&stored));
-        self.set_named_attr(Field::Predicates.name(), stored);
+        let predicates = (!predicates.is_empty()).then(|| ctx.array(&predicates));
+        [
+            (structural::MENTIONS, count),
+            (structural::SLOTS, slots),
+            (Field::Predicates.name(), predicates),
+        ]
     }
 }

@@ -14,7 +14,6 @@ mod print;
 mod raise;
 mod schema;
 mod sources;
-mod spelling;
 mod suggest;
 mod synopsis;
 
@@ -31,7 +30,7 @@ pub use sources::{Sources, check_size, decode};
 pub use suggest::did_you_mean;
 pub use synopsis::synopsis;
 
-use loom_dialects::{Context, Diagnostics, Module};
+use loom_dialects::{Context, Diagnostics, Module, spelling};
 
 /// Reads and verifies a module, as bytecode if it starts like bytecode and otherwise as text.
 /// `name` is the file that diagnostics and locations speak of.

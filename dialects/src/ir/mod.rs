@@ -9,6 +9,7 @@
 //! What has an owner in Rust cannot outlive the context: a module borrows it, and a [`Text`] is a copy.
 #![allow(unsafe_code)]
 
+mod assembly;
 mod attribute;
 mod builtin;
 mod context;
@@ -18,6 +19,7 @@ mod registry;
 mod structure;
 mod ty;
 
+pub(crate) use assembly::{AsmParser, AsmPrinter, Name, Parsed, Position, Printed};
 pub use attribute::AttrValue;
 pub use builtin::{BuiltinShape, StridedLayout};
 pub use context::{Modules, capture_diagnostics, new_context};

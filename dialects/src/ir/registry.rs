@@ -1,9 +1,9 @@
 //! Hands the op table and the passes to MLIR, and answers its calls.
 
-use super::{Attr, Op, Type, shim::*, slice, string_ref, text};
+use super::{AsmParser, AsmPrinter, Attr, Op, Type, shim::*, slice, string_ref, text};
 use crate::{
     BYTECODE_VERSION, Diagnostic, Diagnostics, Field, Kind, Pass, PassOptions, Trait, evaluate,
-    ops::AttrShape, verify,
+    ops::AttrShape, syntax, verify,
 };
 use melior::dialect::DialectRegistry;
 use mlir_sys::*;
@@ -39,6 +39,8 @@ pub unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
             verify: Some(verify_op),
             verifyUse: Some(verify_use),
             fold: Some(fold),
+            parse: Some(parse_op),
+            print: Some(print_op),
             constantKind: Some(constant_kind),
         })
     });
@@ -130,6 +132,17 @@ unsafe extern "C" fn verify_use(
 ) -> bool {
     let (attribute, symbol) = unsafe { (text(attribute), Op::from_raw(symbol)) };
     report(Op(op), || verify::symbol_use(Op(op), attribute, symbol))
+}
+
+unsafe extern "C" fn parse_op(kind: isize, parser: *mut LoomParser) -> bool {
+    let parser = AsmParser(parser);
+    catch_unwind(|| syntax::parse(parser, Kind::ALL[kind as usize]))
+        .unwrap_or_else(|_| parser.fail(parser.position(), "internal error in the compiler"))
+        .is_ok()
+}
+
+unsafe extern "C" fn print_op(op: MlirOperation, printer: *mut LoomPrinter) -> bool {
+    catch_unwind(|| syntax::print(AsmPrinter(printer), Op(op))).unwrap_or(false)
 }
 
 unsafe extern "C" fn fold(

@@ -93,6 +93,11 @@ pub(crate) fn op(op: Op) -> Checked {
     Checker::new(op, false).map_or(Ok(()), Checker::check)
 }
 
+/// Whether the accessors are safe on an op that may not have been verified.
+pub(crate) fn matches_record(op: Op) -> bool {
+    Checker::new(op, false).is_some_and(|checker| checker.record().is_ok())
+}
+
 /// Checks the reference in an attribute of `op` against the symbol that it names, if there is one.
 pub(crate) fn symbol_use(op: Op, attribute: &str, symbol: Option<Op>) -> Checked {
     let Some(checker) = Checker::new(op, false) else {

@@ -4,12 +4,12 @@
 
 #include <stdio.h>
 
-static const char source[] = "loom_func.def @answer {public} body {\n"
-                             "  %six = loom_index.constant {value = 6} -> index\n"
-                             "  %seven = loom_index.constant {value = 7} -> index\n"
-                             "  %product = loom_index.mul(%six, %seven) : index, index -> index\n"
-                             "  loom_func.return(%product) : index\n"
-                             "} returns(%result: index)";
+static const char source[] = "loom_func.def public @answer() -> (index) {\n"
+                             "  %six = loom_index.constant 6 : index\n"
+                             "  %seven = loom_index.constant 7 : index\n"
+                             "  %product = loom_index.mul %six, %seven : index\n"
+                             "  loom_func.return %product : index\n"
+                             "}";
 
 static void print(MlirStringRef text, void *file) { fwrite(text.data, 1, text.length, file); }
 

@@ -135,7 +135,7 @@ def test_the_plugin_loads_in_the_systems_mlir_and_cmake_finds_it(tmp_path):
         documented("tar -xf loom-plugin"),
         shell("cmake -B build -G Ninja -DCMAKE_PREFIX_PATH=$PWD/loom-plugin-0.1.0-x86_64-linux"),
         shell("cmake --build build && build/fold"),
-        Block("this test", "text", "module { ... loom_index.constant ... Linking ... value = 42"),
+        Block("this test", "text", "module { ... loom_index.constant ... Linking ... constant 42"),
     ]
     run_blocks(blocks, tmp_path, users_environment(tmp_path))
 

@@ -1,4 +1,4 @@
-#include "syntax.h"
+#include "uniform.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/SymbolTable.h"
@@ -24,8 +24,8 @@ static ParseResult parseRegion(OpAsmParser &parser, Region &region) {
   return success();
 }
 
-ParseResult loom::parseOp(OpAsmParser &parser, OperationState &state, bool isSymbol,
-                          StringRef regions) {
+ParseResult loom::parseUniform(OpAsmParser &parser, OperationState &state, bool isSymbol,
+                               StringRef regions) {
   StringAttr name;
   if (isSymbol && parser.parseSymbolName(name, SymbolTable::getSymbolAttrName(), state.attributes))
     return failure();
@@ -57,44 +57,4 @@ ParseResult loom::parseOp(OpAsmParser &parser, OperationState &state, bool isSym
     rest = later;
   }
   return success();
-}
-
-void loom::printOp(OpAsmPrinter &printer, Operation *op, StringRef regions) {
-  StringRef nameKey = SymbolTable::getSymbolAttrName();
-  if (auto name = op->getAttrOfType<StringAttr>(nameKey)) {
-    printer << ' ';
-    printer.printSymbolName(name);
-  }
-  if (op->getNumOperands())
-    printer << '(' << op->getOperands() << ')';
-  if (op->getNumSuccessors()) {
-    printer << " [";
-    llvm::interleaveComma(op->getSuccessors(), printer,
-                          [&](Block *block) { printer.printSuccessor(block); });
-    printer << ']';
-  }
-  printer.printOptionalAttrDict(op->getAttrs(), {nameKey});
-  if (op->getNumOperands())
-    printer << " : " << op->getOperandTypes();
-  printer.printOptionalArrowTypeList(op->getResultTypes());
-
-  for (Region &region : op->getRegions()) {
-    auto [word, later] = regions.split(' ');
-    if (!later.empty())
-      regions = later;
-    printer << ' ' << word;
-    if (region.empty())
-      continue;
-    bool hasOps = !region.front().empty();
-    if (region.getNumArguments() || !hasOps) {
-      printer << '(';
-      llvm::interleaveComma(region.getArguments(), printer,
-                            [&](BlockArgument argument) { printer.printRegionArgument(argument); });
-      printer << ')';
-    }
-    if (hasOps) {
-      printer << ' ';
-      printer.printRegion(region, /*printEntryBlockArgs=*/false);
-    }
-  }
 }

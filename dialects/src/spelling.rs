@@ -1,6 +1,6 @@
-//! Reads the `spelling` of each op, whose notation `Spelled` in `dialects/ods/Base.td` describes.
+//! Reads the `spelling` of each op, whose notation `Spelled` in `ods/Base.td` describes.
 
-use loom_dialects::{
+use crate::{
     Field, Kind,
     ops::{AttrDef, Group, OpDef},
 };
@@ -106,16 +106,31 @@ impl Spelling {
     pub fn of(kind: Kind) -> &'static Self {
         static ALL: [OnceLock<Spelling>; Kind::ALL.len()] =
             [const { OnceLock::new() }; Kind::ALL.len()];
-        ALL[kind as usize].get_or_init(|| Self::read(kind.def()))
+        ALL[kind as usize].get_or_init(|| Self::read(kind.def(), kind.def().spelling))
     }
 
-    fn read(def: &'static OpDef) -> Self {
+    /// The same as [`Self::of`], but that the lines of an `asm` body are ops like any other.
+    pub(crate) fn in_mlir(kind: Kind) -> &'static Self {
+        static INSTRUCTION: OnceLock<Spelling> = OnceLock::new();
+        static RETURN: OnceLock<Spelling> = OnceLock::new();
+        let (cell, text) = match kind {
+            Kind::LowInstruction => (
+                &INSTRUCTION,
+                " $mnemonic($arguments) !attrs ?(: types(results))?",
+            ),
+            Kind::LowReturn => (&RETURN, Kind::FuncReturn.def().spelling),
+            _ => return Self::of(kind),
+        };
+        cell.get_or_init(|| Self::read(kind.def(), text))
+    }
+
+    fn read(def: &'static OpDef, text: &'static str) -> Self {
         let mut reader = Reader {
             def,
             rest: "",
             unspelled: def.attributes.iter().collect(),
         };
-        let variants = (def.spelling.split("||"))
+        let variants = (text.split("||"))
             .map(|text| {
                 reader.rest = text;
                 reader.elements()
