@@ -35,7 +35,7 @@ impl Draft {
         let has_literals = self.literals.iter().any(|it| *it != Term::DYNAMIC);
         let terms = (def.operands.iter()).find(|it| has_literals && it.arity == Arity::Terms);
         let key = terms.map(|group| structural::literals_of(group.field));
-        entries.extend(key.as_deref().map(|key| (key, ctx.i64s(&self.literals))));
+        entries.extend(key.map(|key| (key, ctx.i64s(&self.literals))));
         for (name, value) in self.mentions.store(ctx, &mut operands) {
             entries.extend(value.map(|it| (name, it)));
         }

@@ -63,8 +63,8 @@ impl Parser {
         let Some(stored) = is_wanted.then(|| self.asm.text()).flatten() else {
             return self.expected(what);
         };
-        match stored.text().filter(|it| self.ctx.string(it) == stored) {
-            Some(text) => Ok(text.to_string()),
+        match stored.as_str().filter(|it| self.ctx.string(it) == stored) {
+            Some(text) => Ok(text.to_owned()),
             None => self.asm.fail(start, "the string is not UTF-8"),
         }
     }

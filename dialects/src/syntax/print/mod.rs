@@ -142,8 +142,9 @@ impl Printer {
         let (operands, stored) = self.draft.store(ctx, self.kind);
         require(self.op.operands().eq(operands))?;
 
-        let all: Vec<_> = self.op.attributes().entries()?.collect();
-        let (others, own): (Vec<_>, Vec<_>) = (all.iter().map(|(name, value)| (&**name, *value)))
+        let all = self.op.attributes();
+        let (others, own): (Vec<_>, Vec<_>) = all
+            .entries()?
             .partition(|(name, _)| name.contains('.') || *name == "sym_visibility");
         require(ctx.dict(&own) == stored)?;
         Some(ctx.dict(&others))

@@ -1,6 +1,6 @@
 //! The pages of `docs/reference`, from the op table and the passes.
 
-use loom_dialects::{Ctx, EncodingRole, Kind, Scalar, ShapedKind, Ty, new_context};
+use loom_dialects::{Ctx, EncodingRole, Kind, Pass, Scalar, ShapedKind, Ty, new_context};
 use loom_tools::op_reference::{effects, parts};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -49,6 +49,12 @@ of a lane. [Op support](../op-support.md) says what each target compiles.
             &["Op", "Meaning", "Syntax", "Parts", "Effects"],
             kinds.iter().map(|it| op(*it)),
         );
+        for def in kinds.iter().map(|it| it.def()) {
+            let lines = Vec::from_iter(def.description.trim().lines().map(str::trim));
+            if !lines.is_empty() {
+                page += &format!("\n**`{}`.** {}\n", def.name, lines.join("\n"));
+            }
+        }
     }
     page
 }
@@ -93,23 +99,65 @@ fn types() -> String {
     table(&["Loom", "MLIR", "Bytes in memory"], rows)
         + "
 An extent or a layout that is a value is `?` in MLIR: `view<[%n]x8xf32, %layout>` is
-`!loom.view<?x8xf32, ?>`. [MLIR](../mlir.md#the-ir) says how it is bound. Every dotted name, and
+`!loom.view<?x8xf32, ?>`. [MLIR](../mlir.md#the-ir) says where each is written. Every dotted name, and
 `reg<class>`, is an opaque handle like the last row.
 "
 }
 
+/// The name and the text of each lit test, so that the tool needs no checkout to show them.
+macro_rules! examples {
+    ($($file:literal),* $(,)?) => {
+        &[$(($file, include_str!(concat!("../../../../test/lit/examples/", $file)))),*]
+    };
+}
+
+const EXAMPLES: &[(&str, &str)] = examples![
+    "loom-bind-config.mlir",
+    "loom-check.mlir",
+    "loom-convert-kernels.loom",
+    "loom-cse.loom",
+    "loom-dce.loom",
+    "loom-fold.mlir",
+    "loom-inline.mlir",
+    "loom-lower.loom",
+    "loom-pipeline.loom",
+    "loom-print-facts.loom",
+    "loom-project-banks.loom",
+    "loom-prune.mlir",
+    "loom-raise.mlir",
+    "loom-sanitize.loom",
+    "loom-select-templates.loom",
+    "loom-specialize.loom",
+    "loom-structurize.loom",
+    "loom-to-binary.loom",
+    "loom-unroll.mlir",
+];
+
 fn passes() -> String {
     let rows = loom_plugin::passes().map(|pass| {
-        let options = pass
-            .options
-            .iter()
-            .map(|(name, help)| format!("`{name}`: {help}"));
-        vec![
-            format!("`{}`", pass.name),
-            pass.summary.to_owned(),
-            Vec::from_iter(options).join("<br>"),
-        ]
+        let link = format!("[`{0}`](#{0})", pass.name);
+        vec![link, pass.summary.to_owned()]
     });
-    "\nEach runs on a `builtin.module`. An option takes a comma-separated list.\n".to_owned()
-        + &table(&["Pass", "What it does", "Options"], rows)
+    "
+Each runs on a `builtin.module`. An option takes a comma-separated list. Each example is a lit test:
+`RUN` is the command, with `%s` for the file, and the `CHECK` lines show what it prints.
+"
+    .to_owned()
+        + &table(&["Pass", "What it does"], rows)
+        + &String::from_iter(loom_plugin::passes().map(pass))
+}
+
+fn pass(pass: &Pass) -> String {
+    let mut section = format!("\n## {}\n\n{}.\n", pass.name, pass.summary);
+    if !pass.options.is_empty() {
+        let options = pass.options.iter();
+        let rows = options.map(|(name, help)| vec![format!("`{name}`"), (*help).to_owned()]);
+        section += &table(&["Option", "Meaning"], rows);
+    }
+    let example = EXAMPLES.iter().find_map(|(file, text)| {
+        let language = file.strip_prefix(pass.name)?.strip_prefix('.')?;
+        let link = format!("[`{file}`](../../test/lit/examples/{file})");
+        Some(format!("\n{link}:\n\n```{language}\n{text}```\n"))
+    });
+    section + &example.unwrap_or_else(|| panic!("`EXAMPLES` lacks a test for `{}`", pass.name))
 }
