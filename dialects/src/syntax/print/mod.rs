@@ -62,7 +62,7 @@ pub fn print(asm: AsmPrinter, op: Op) -> bool {
     let Some((text, items)) = spell(op) else {
         return false;
     };
-    asm.text(&op.mlir_name());
+    asm.text(op.mlir_name());
     let mut items = items.into_iter();
     for piece in text.split(ITEM) {
         asm.text(piece);
