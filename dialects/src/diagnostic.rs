@@ -1,6 +1,5 @@
 //! Diagnostics as plain data, which outlives the context that it speaks of.
 
-use crate::{Loc, Op};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,22 +75,6 @@ fn shortened(message: String) -> String {
             false => word.to_owned(),
         });
     words.collect::<Vec<_>>().join(" ")
-}
-
-impl Loc {
-    /// An error here, with a note for each call that was inlined on the way.
-    pub fn error(self, message: impl Into<String>) -> Diagnostic {
-        let error = Diagnostic::error(self.span(), message);
-        (self.callers().into_iter()).fold(error, |error, caller| {
-            error.with_note(caller.span(), "inlined here")
-        })
-    }
-}
-
-impl Op {
-    pub fn error(self, message: impl Into<String>) -> Diagnostic {
-        self.loc().error(message)
-    }
 }
 
 /// The reasons for a failure: at least one error.

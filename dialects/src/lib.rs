@@ -1,6 +1,6 @@
 //! Loom's MLIR dialects.
 //!
-//! - [`ir`] has handles on MLIR's IR, and is the one module that calls MLIR's C API and our shim.
+//! - [`ir`] has handles on MLIR's IR, over MLIR's C API and our shim.
 //! - [`ops`] is the table generated from `ods/`. An op is recognised by its [`Kind`], and its parts
 //!   are reached by their ODS names, the cases of [`Field`].
 //! - [`words`] has an enum for each list of words in ODS, as in `Space::of(op)`.
@@ -30,6 +30,7 @@ mod mentions;
 mod notes;
 pub mod ops;
 mod pass;
+mod registry;
 pub mod spelling;
 mod syntax;
 mod types;
@@ -41,13 +42,13 @@ pub use diagnostic::{Diagnostic, Diagnostics, Note, Severity, Span};
 pub use flags::Flags;
 pub use ir::{
     Attr, AttrValue, Block, Context, Ctx, Loc, Mapping, Module, Op, Region, Text, Type, Value,
-    new_context, register_dialects,
 };
 pub use literal::Literal;
 pub use mentions::{Predicate, Relation};
 pub use notes::Notes;
 pub use ops::{Dialect, Field, Kind, Lanewise, Trait};
 pub use pass::{Pass, PassOptions};
+pub use registry::{insert_dialects, new_context, register_dialects};
 pub use types::{Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Terms, Ty};
 
 /// The version that bytecode is written with. Older files are read; newer ones are refused.

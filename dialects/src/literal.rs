@@ -1,7 +1,5 @@
 //! The value of a constant.
 
-use crate::{Attr, AttrValue, Ctx};
-
 /// A literal as written: a float is binary64 until an op rounds it to its type.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Literal {
@@ -24,20 +22,6 @@ impl Literal {
         match self {
             Self::Float(value) => Some(value),
             _ => None,
-        }
-    }
-
-    pub fn to_attr(self, ctx: Ctx) -> Attr {
-        ctx.attr(&self.into())
-    }
-}
-
-impl From<Literal> for AttrValue {
-    fn from(literal: Literal) -> Self {
-        match literal {
-            Literal::Bool(value) => Self::Bool(value),
-            Literal::Int(value) => Self::Int(value),
-            Literal::Float(value) => Self::Float(value),
         }
     }
 }

@@ -25,7 +25,7 @@ fn info<Callback>(register: Callback) -> PluginInfo<Callback> {
 /// The handle is one pointer, so this is also the callback that takes a `DialectRegistry *`.
 #[unsafe(export_name = "loomRegisterAllDialects")]
 unsafe extern "C" fn register_dialects(registry: MlirDialectRegistry) {
-    unsafe { loom_dialects::ir::insert_dialects(registry) }
+    unsafe { loom_dialects::insert_dialects(registry) }
 }
 
 #[unsafe(export_name = "loomRegisterAllPasses")]

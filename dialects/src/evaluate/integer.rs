@@ -1,6 +1,6 @@
 //! Ops whose operands are integers. A value is held sign-extended, except that `true` is 1.
 
-use super::{Operation, float, integer_literal};
+use super::{Operation, float, integer_literal, signed, unsigned, wrap};
 use crate::{Lanewise, Literal, Scalar, words::IntPredicate};
 
 impl IntPredicate {
@@ -19,25 +19,6 @@ impl IntPredicate {
             Self::Ugt => by_bits.is_gt(),
             Self::Uge => by_bits.is_ge(),
         }
-    }
-}
-
-/// The low bits as a signed number, so `true` is -1.
-pub fn signed(value: i64, scalar: Scalar) -> i64 {
-    let spare = 64 - scalar.bits();
-    (value << spare) >> spare
-}
-
-/// The low bits as an unsigned number.
-pub fn unsigned(value: i64, scalar: Scalar) -> u64 {
-    value as u64 & (u64::MAX >> (64 - scalar.bits()))
-}
-
-/// The value that the low bits stand for.
-pub fn wrap(value: i64, scalar: Scalar) -> i64 {
-    match scalar {
-        Scalar::I1 => value & 1,
-        _ => signed(value, scalar),
     }
 }
 

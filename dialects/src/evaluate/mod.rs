@@ -3,11 +3,12 @@
 //! There is no answer where the language leaves the result undefined, and none where it is the
 //! target's choice: transcendental functions, the bits of a NaN, and flushed subnormals.
 
+mod bits;
 mod float;
 mod integer;
 
+pub use bits::{signed, unsigned, wrap};
 pub use float::round;
-pub use integer::{signed, unsigned, wrap};
 
 use crate::{
     Field, Flags, Kind, Lanewise, Literal, Op, Scalar, Trait,

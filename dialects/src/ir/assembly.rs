@@ -45,7 +45,7 @@ impl PartialEq for Name {
 }
 
 #[derive(Clone, Copy)]
-pub struct AsmParser(pub(super) *mut LoomParser);
+pub struct AsmParser(pub(crate) *mut LoomParser);
 
 impl AsmParser {
     pub fn ctx(self) -> Ctx {
@@ -208,7 +208,7 @@ pub enum Printed {
 }
 
 #[derive(Clone, Copy)]
-pub struct AsmPrinter(pub(super) *mut LoomPrinter);
+pub struct AsmPrinter(pub(crate) *mut LoomPrinter);
 
 impl AsmPrinter {
     pub fn text(self, text: &str) {

@@ -308,3 +308,19 @@ impl Attr {
             .unwrap_or(AttrValue::Foreign(self))
     }
 }
+
+impl Literal {
+    pub fn to_attr(self, ctx: Ctx) -> Attr {
+        ctx.attr(&self.into())
+    }
+}
+
+impl From<Literal> for AttrValue {
+    fn from(literal: Literal) -> Self {
+        match literal {
+            Literal::Bool(value) => Self::Bool(value),
+            Literal::Int(value) => Self::Int(value),
+            Literal::Float(value) => Self::Float(value),
+        }
+    }
+}

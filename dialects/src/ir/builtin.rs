@@ -1,7 +1,7 @@
 //! MLIR's own vectors and memrefs, for the passes that read other dialects.
 
 use super::{Attr, Type};
-use crate::{Literal, Term};
+use crate::Literal;
 use mlir_sys::*;
 
 /// A `vector` or a ranked `memref`. `None` stands for what is dynamic.
@@ -22,7 +22,7 @@ pub struct StridedLayout {
 }
 
 fn known(size: i64) -> Option<i64> {
-    (size != Term::DYNAMIC).then_some(size)
+    (size != super::DYNAMIC).then_some(size)
 }
 
 impl Type {

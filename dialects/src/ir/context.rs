@@ -1,23 +1,9 @@
 //! Contexts, modules and the diagnostics that MLIR raises.
 
-use super::{
-    Attr, Context, Ctx, Loc, Module, Op, Type, printed, register_dialects, shim, string_ref,
-    written,
-};
+use super::{Attr, Context, Ctx, Loc, Module, Op, Type, printed, shim, string_ref, written};
 use crate::{Diagnostic, Diagnostics, Kind, Severity};
-use melior::dialect::DialectRegistry;
 use mlir_sys::*;
 use std::{ffi::c_void, mem::ManuallyDrop};
-
-/// A single-threaded context with Loom's dialects loaded. The standard dialects that Loom lowers to
-/// are registered, and load on first use.
-pub fn new_context() -> Context {
-    let registry = DialectRegistry::new();
-    register_dialects(&registry);
-    let context = Context::new_with_registry(&registry, false);
-    Ctx::of(&context).load_loom_dialects();
-    context
-}
 
 /// A context together with the modules that live in it.
 pub struct Modules {
@@ -49,7 +35,7 @@ impl Ctx {
         Self(context.to_raw())
     }
 
-    /// Loads the dialects that [`register_dialects`] registered. Making a Loom op needs them.
+    /// Loads the dialects that [`crate::register_dialects`] registered. Making a Loom op needs them.
     pub fn load_loom_dialects(self) {
         unsafe { shim::loomLoadDialects(self.0) }
     }

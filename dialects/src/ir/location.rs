@@ -1,7 +1,7 @@
 //! Locations: a source range, with notes fused on, inside the call sites that were inlined.
 
 use super::{Attr, Ctx, Loc, string_ref, text};
-use crate::Span;
+use crate::{Diagnostic, Span};
 use mlir_sys::*;
 use std::ptr;
 
@@ -129,5 +129,15 @@ impl Loc {
             return bare;
         }
         ctx.fused_loc(&[bare], Some(ctx.string(notes)))
+    }
+}
+
+impl Loc {
+    /// An error here, with a note for each call that was inlined on the way.
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        let error = Diagnostic::error(self.span(), message);
+        (self.callers().into_iter()).fold(error, |error, caller| {
+            error.with_note(caller.span(), "inlined here")
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Handles on MLIR's IR: the one module that calls MLIR's C API and the shim.
+//! Handles on MLIR's IR, over MLIR's C API and the shim.
 //!
 //! melior's [`Context`] and [`Module`] own the IR. The handles here are plain pointers, as MLIR's
 //! are in C++, because a pass must hold them while it rewrites the IR around them, which melior's
@@ -15,25 +15,25 @@ mod builtin;
 mod context;
 mod location;
 mod op;
-mod registry;
 mod structure;
-mod ty;
 
 pub(crate) use assembly::{AsmParser, AsmPrinter, Name, Parsed, Position, Printed};
 pub use attribute::AttrValue;
 pub use builtin::{BuiltinShape, StridedLayout};
-pub use context::{Modules, capture_diagnostics, new_context};
+pub use context::{Modules, capture_diagnostics};
 pub use melior::{Context, ir::Module};
 pub use op::{Mapping, OpState};
-pub use registry::{insert_dialects, register_dialects};
 
 /// A string from the IR. It is a copy, so it may outlive the context, and a short one is not on the heap.
 pub type Text = smol_str::SmolStr;
 
+/// What stands for a dynamic size in MLIR's shapes.
+pub(crate) const DYNAMIC: i64 = i64::MIN;
+
 use mlir_sys::*;
 use std::{ffi::c_void, fmt};
 
-mod shim {
+pub(crate) mod shim {
     #![allow(
         dead_code,
         non_upper_case_globals,
@@ -49,7 +49,7 @@ macro_rules! handles {
         $(#[$doc])*
         #[derive(Clone, Copy)]
         #[repr(transparent)]
-        pub struct $name($raw);
+        pub struct $name(pub(crate) $raw);
 
         impl $name {
             /// The handle of MLIR's C API.
@@ -136,7 +136,7 @@ fn printed(print: impl FnOnce(MlirStringCallback, *mut c_void)) -> String {
     String::from_utf8_lossy(&written(print)).into_owned()
 }
 
-fn string_ref(text: &(impl AsRef<[u8]> + ?Sized)) -> MlirStringRef {
+pub(crate) fn string_ref(text: &(impl AsRef<[u8]> + ?Sized)) -> MlirStringRef {
     let text = text.as_ref();
     MlirStringRef {
         data: text.as_ptr().cast(),
@@ -144,7 +144,7 @@ fn string_ref(text: &(impl AsRef<[u8]> + ?Sized)) -> MlirStringRef {
     }
 }
 
-unsafe fn slice<'a, T>(data: *const T, length: usize) -> &'a [T] {
+pub(crate) unsafe fn slice<'a, T>(data: *const T, length: usize) -> &'a [T] {
     match length {
         0 => &[],
         _ => unsafe { std::slice::from_raw_parts(data, length) },
@@ -156,6 +156,6 @@ unsafe fn bytes<'a>(text: MlirStringRef) -> &'a [u8] {
 }
 
 /// Text that is not UTF-8, which only damaged or foreign input holds, reads as U+FFFD.
-unsafe fn text<'a>(text: MlirStringRef) -> &'a str {
+pub(crate) unsafe fn text<'a>(text: MlirStringRef) -> &'a str {
     std::str::from_utf8(unsafe { bytes(text) }).unwrap_or("\u{fffd}")
 }

@@ -1,7 +1,7 @@
 //! Ops of any dialect: their parts by position, and moving, cloning and erasing them.
 
 use super::{Attr, Block, Ctx, Loc, Op, Region, Type, Value, shim, string_ref, text};
-use crate::Kind;
+use crate::{Diagnostic, Kind};
 use mlir_sys::*;
 use smallvec::SmallVec;
 use std::ptr;
@@ -279,5 +279,11 @@ impl Mapping {
     /// A copy whose regions have no blocks.
     pub fn clone_without_regions(&mut self, op: Op) -> Op {
         Op(unsafe { shim::loomOpClone(op.0, self.0, false) })
+    }
+}
+
+impl Op {
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        self.loc().error(message)
     }
 }

@@ -1,7 +1,8 @@
 //! Between Loom's types and MLIR's.
+#![allow(unsafe_code)]
 
-use super::{Attr, Ctx, Type, shim::*, slice, string_ref, text};
-use crate::{Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Ty, Value};
+use super::{Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Ty};
+use crate::ir::{Attr, Ctx, Type, Value, shim::*, slice, string_ref, text};
 use mlir_sys::*;
 use smallvec::SmallVec;
 use std::ptr;

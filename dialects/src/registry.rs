@@ -1,9 +1,11 @@
 //! Hands the op table and the passes to MLIR, and answers its calls.
+#![allow(unsafe_code)]
 
-use super::{AsmParser, AsmPrinter, Attr, Op, Type, shim::*, slice, string_ref, text};
 use crate::{
     BYTECODE_VERSION, Diagnostic, Diagnostics, Field, Kind, Pass, PassOptions, Trait, evaluate,
-    ops::AttrShape, syntax, verify,
+    ir::{AsmParser, AsmPrinter, Attr, Context, Ctx, Op, Type, shim::*, slice, string_ref, text},
+    ops::AttrShape,
+    syntax, verify,
 };
 use melior::dialect::DialectRegistry;
 use mlir_sys::*;
@@ -13,6 +15,16 @@ use std::{
     ptr,
     sync::{Mutex, OnceLock, PoisonError},
 };
+
+/// A single-threaded context with Loom's dialects loaded. The standard dialects that Loom lowers to
+/// are registered, and load on first use.
+pub fn new_context() -> Context {
+    let registry = DialectRegistry::new();
+    register_dialects(&registry);
+    let context = Context::new_with_registry(&registry, false);
+    Ctx::of(&context).load_loom_dialects();
+    context
+}
 
 /// Registers Loom's dialects, and the standard ones that they lower to.
 pub fn register_dialects(registry: &DialectRegistry) {

@@ -1,5 +1,7 @@
 //! Loom's types, with the values that they mention.
 
+mod mlir;
+
 use crate::{Attr, Type, Value};
 use smallvec::SmallVec;
 use std::fmt;
@@ -100,7 +102,7 @@ pub type Terms = SmallVec<[Term; 4]>;
 
 impl Term {
     /// What stands for a value in a stored list of extents or subscripts.
-    pub(crate) const DYNAMIC: i64 = i64::MIN;
+    pub(crate) const DYNAMIC: i64 = crate::ir::DYNAMIC;
 
     pub fn value(self) -> Option<Value> {
         match self {
