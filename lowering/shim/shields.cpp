@@ -58,6 +58,18 @@ struct EditPass : MachineFunctionPass {
   Edit edit;
 };
 
+struct IrEditPass : FunctionPass {
+  static inline char ID = 0;
+  explicit IrEditPass(void (*edit)(Function &)) : FunctionPass(ID), edit(edit) {}
+  StringRef getPassName() const final { return "Shield the IR from a faulty pass"; }
+  void getAnalysisUsage(AnalysisUsage &usage) const final { usage.setPreservesCFG(); }
+  bool runOnFunction(Function &function) final {
+    edit(function);
+    return true;
+  }
+  void (*edit)(Function &);
+};
+
 } // namespace
 
 StringRef loom::nameOf(const MachineInstr &op) {
@@ -86,6 +98,8 @@ MachineInstrBuilder loom::addMarker(MachineBasicBlock &block, MachineBasicBlock:
 }
 
 SmallVector<Pass *> loom::shield(Pass *pass, StringRef name) {
+  if (name == "structurizecfg")
+    return {new IrEditPass(tieOpsToArms), pass, new IrEditPass(untieOps)};
   SmallVector<Pass *> passes{pass};
   for (auto [shielded, before, after] : shields) {
     if (shielded == name)

@@ -1,5 +1,5 @@
-// Edits of AMDGPU's machine code that keep a pass of the code generator from its fault. LLVM does
-// not install the target's own headers, so its ops and registers go by name.
+// Edits of AMDGPU's code that keep a pass of the code generator from its fault. LLVM does not
+// install the target's own headers, so its ops and registers go by name.
 #ifndef LOOM_SHIELDS_H
 #define LOOM_SHIELDS_H
 
@@ -21,6 +21,8 @@ unsigned opcodeNamed(const llvm::MachineFunction &function, llvm::StringRef name
 llvm::MachineInstrBuilder addMarker(llvm::MachineBasicBlock &block,
                                     llvm::MachineBasicBlock::iterator place);
 
+void tieOpsToArms(llvm::Function &function); // joins.cpp
+void untieOps(llvm::Function &function);
 void keepConditionBits(llvm::MachineFunction &function); // conditions.cpp
 void disguiseOrs(llvm::MachineFunction &function);       // late_ors.cpp
 void restoreOrs(llvm::MachineFunction &function);

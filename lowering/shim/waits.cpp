@@ -6,21 +6,40 @@
 
 using namespace llvm;
 
+static int64_t countsOf(const MachineInstr &wait) {
+  return wait.getOperand(wait.getNumExplicitOperands() - 1).getImm();
+}
+
+static bool waitsOnlyForLds(const MachineInstr &wait) {
+  // `lgkmcnt(0)` alone is encoded anew in gfx11.
+  int64_t alone = wait.getMF()->getSubtarget().checkFeatures("+gfx11") ? 0xfc07 : 0xc07f;
+  StringRef name = loom::nameOf(wait);
+  return name == "S_WAIT_DSCNT_soft" || (name == "S_WAITCNT_soft" && uint16_t(countsOf(wait)) == alone);
+}
+
 void loom::hardenWaits(MachineFunction &function) {
   const TargetInstrInfo &ops = *function.getSubtarget().getInstrInfo();
   for (auto blocks = scc_begin(&function); !blocks.isAtEnd(); ++blocks)
     for (MachineBasicBlock *block : *blocks) {
-      bool followsWriteBack = false;
+      bool followsWriteBack = false, followsLds = false;
+      SmallVector<MachineInstr *> hardened;
       for (MachineInstr &op : *block) {
         StringRef name = nameOf(op);
         if (!name.consume_back("_soft")) {
           followsWriteBack = name == "BUFFER_WBL2" || name == "GLOBAL_WB";
+          followsLds |= name.starts_with("DS_READ") || name.starts_with("DS_WRITE");
           continue;
         }
         // We emit no instruction that these two count.
         bool isIdle = name.contains("SAMPLECNT") || name.contains("BVHCNT");
-        if (!isIdle && (followsWriteBack || blocks.hasCycle()))
-          op.setDesc(ops.get(opcodeNamed(function, name)));
+        // LDS answers in order, so a wait for an access of this trip covers those of the last.
+        bool isSettled = (followsLds && waitsOnlyForLds(op)) || any_of(hardened, [&](MachineInstr *earlier) {
+          return nameOf(*earlier) == name && countsOf(*earlier) == countsOf(op);
+        });
+        if (isIdle || !(followsWriteBack || (blocks.hasCycle() && !isSettled)))
+          continue;
+        op.setDesc(ops.get(opcodeNamed(function, name)));
+        hardened.push_back(&op);
       }
     }
 }

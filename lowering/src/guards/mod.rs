@@ -11,7 +11,6 @@ mod dot_products;
 mod extrema;
 mod frames;
 mod hiding;
-mod joins;
 mod lane_moves;
 mod lane_orders;
 mod loads;
@@ -59,7 +58,7 @@ enum Remedy {
     Rewrite(fn(Function)),
     /// Leaves out a pass of the code generator, by the name that `llc` gives it.
     SkipPass(&'static str),
-    /// Hides a pattern from such a pass, by passes of ours on machine code that run around it.
+    /// Hides a pattern from such a pass, by passes of ours that run around it.
     ShieldFromPass(&'static str),
     /// Switches off what the target does to a kind of node before it selects instructions.
     SkipCombines(Node),
@@ -169,9 +168,9 @@ static GUARDS: &[Guard] = &[
     },
     Guard {
         name: "value-of-default-arm",
-        issues: &[],
+        issues: &[183792],
         generators: AMDGPU,
-        remedy: Remedy::Rewrite(joins::keep_free_ops_in_arms),
+        remedy: Remedy::ShieldFromPass("structurizecfg"),
     },
     Guard {
         name: "masked-workitem-id",

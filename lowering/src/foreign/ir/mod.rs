@@ -134,15 +134,6 @@ impl<'a> Function<'a> {
         self.builder(place, place)
     }
 
-    /// Whether more than one branch, or else a switch, leads to the block that `end` ends.
-    pub fn has_many_ways_to(self, end: InstructionValue<'a>) -> bool {
-        let block = end.get_parent().expect("a terminator is in a block");
-        let ways: Vec<_> = successors(block.get_first_use(), |it| it.get_next_use())
-            .map(|it| unsafe { LLVMGetUser(it.as_mut_ptr()) })
-            .collect();
-        ways.len() > 1 || (ways.iter()).any(|way| !unsafe { LLVMIsASwitchInst(*way) }.is_null())
-    }
-
     /// An `i32` that is zero, though no analysis can tell. It stays in one of AMDGPU's scalar registers.
     pub fn opaque_zero(self) -> Value<'a> {
         const NAME: &str = "opaque_zero";
@@ -274,14 +265,6 @@ impl<'a> Value<'a> {
 
     pub fn operand(self, index: usize) -> Self {
         (self.operands().nth(index)).expect("the instruction has that operand")
-    }
-
-    /// For a phi, the end of each block that its operands come from, in their order.
-    pub fn incoming_ends(self) -> Vec<InstructionValue<'a>> {
-        let blocks = (0..self.operands().count() as u32)
-            .map(|index| unsafe { LLVMGetIncomingBlock(self.raw(), index) });
-        let end = |block| unsafe { InstructionValue::new(LLVMGetBasicBlockTerminator(block)) };
-        blocks.map(end).collect()
     }
 
     pub fn set_operand(self, index: usize, value: Self) {
