@@ -24,6 +24,7 @@ mod sign_fill;
 mod top_shifts;
 mod traps;
 mod uniformity;
+mod whole_waves;
 mod x86_vectors;
 mod zero_signs;
 
@@ -274,6 +275,12 @@ static GUARDS: &[Guard] = &[
         issues: &[216835, 218393],
         generators: AMDGPU,
         remedy: Remedy::Rewrite(lane_moves::keep_from_folding),
+    },
+    Guard {
+        name: "vote-in-whole-wave",
+        issues: &[],
+        generators: AMDGPU,
+        remedy: Remedy::Rewrite(whole_waves::copy_votes),
     },
     Guard {
         name: "widened-top-shift",

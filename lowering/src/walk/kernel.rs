@@ -101,8 +101,10 @@ fn lower_kernel(
     let (instrumentation, reporter) = walk.finish_sanitizing(&e);
     machine.leave(&e);
 
-    // An atomic on a byte or a half updates its whole word.
-    let workgroup_storage_bytes = state.workgroup_bytes.get().next_multiple_of(4);
+    let workgroup_storage_bytes = match state.has_sub_word_atomics.get() {
+        true => state.workgroup_bytes.get().next_multiple_of(4),
+        false => state.workgroup_bytes.get(),
+    };
     if let Some(op) = state.overflowing.get() {
         return Err(too_much_workgroup_memory(
             op,

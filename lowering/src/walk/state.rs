@@ -20,6 +20,8 @@ pub struct KernelState<'a> {
     pub entry: Entry,
     /// The end of the workgroup memory that is laid out so far.
     pub(super) workgroup_bytes: Cell<u64>,
+    /// An atomic on a byte or a half updates its whole word, so workgroup memory must end with one.
+    pub(super) has_sub_word_atomics: Cell<bool>,
     /// The offset of each allocation that has its place before the walk.
     planned: FxHashMap<Op, u64>,
     /// The op that first took workgroup memory past the processor's limit.
@@ -48,6 +50,7 @@ impl<'a> KernelState<'a> {
             processor,
             entry,
             workgroup_bytes: Cell::new(0),
+            has_sub_word_atomics: Cell::new(false),
             planned: FxHashMap::default(),
             overflowing: Cell::new(None),
             matrix_instructions: OnceCell::new(),

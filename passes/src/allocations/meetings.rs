@@ -1,6 +1,6 @@
 //! Where the invocations of a kernel are together, so that a barrier may be added.
 
-use super::{Functions, reaches};
+use super::{Functions, blocks_of, is_loop, joined, reaches};
 use crate::{Entry, Facts, Uniformity};
 use loom_dialects::{
     Block, Field, Flags, Kind, Op, Trait, Value,
@@ -13,6 +13,28 @@ pub fn is_workgroup_barrier(op: Op) -> bool {
     op.is(Kind::KernelBarrier)
         && Scope::of(op) == Scope::Workgroup
         && Ordering::of(op) == Ordering::AcqRel
+}
+
+/// What decides a result of a branch or a loop, or an argument that a loop carries.
+fn sources(control: Op, value: Value) -> Vec<Value> {
+    let position = (0..control.result_count())
+        .find(|it| joined(control, *it).contains(&value))
+        .expect("every argument but the counter is carried");
+    let ends = blocks_of(control).filter_map(Block::last);
+    let mut sources: Vec<_> = ends.map(|it| it.values(Field::Values)[position]).collect();
+    if is_loop(&control) {
+        sources.push(control.values(Field::Inits)[position]);
+    }
+    match control.kind() {
+        Some(Kind::ScfFor) => sources.extend(control.operands().take(3)),
+        Some(Kind::ScfWhile) => sources.extend(test_of(control)),
+        _ => sources.push(control.operand(0)),
+    }
+    sources
+}
+
+fn test_of(the_loop: Op) -> Option<Value> {
+    Some(the_loop.block(Field::Test)?.last()?.operand(0))
 }
 
 pub struct Meetings<'a> {
@@ -47,9 +69,9 @@ impl<'a> Meetings<'a> {
                 | KernelWorkgroupScan
                 | KernelWorkgroupVoteAny
                 | KernelWorkgroupVoteAll
-                | KernelWorkgroupVoteCount
-                | BufferAllocaInit,
+                | KernelWorkgroupVoteCount,
             ) => true,
+            Some(BufferAllocaInit) => Space::of(op) == Space::Workgroup,
             _ => false,
         })
     }
@@ -76,6 +98,10 @@ impl<'a> Meetings<'a> {
             match op.kind() {
                 Some(Kind::ScfFor) if value == op.body().argument(0) => {
                     pending.extend([Field::Lower, Field::Step].map(|it| op.value(it)));
+                    continue;
+                }
+                Some(Kind::ScfFor | Kind::ScfWhile | Kind::ScfIf | Kind::ScfSwitch) => {
+                    pending.extend(sources(op, value));
                     continue;
                 }
                 Some(Kind::ViewLoad | Kind::VectorLoad) => {
@@ -107,8 +133,7 @@ impl<'a> Meetings<'a> {
                     self.facts.trips(lower, upper, step).exact().is_some()
                         || [lower, upper, step].into_iter().all(is_shared)
                 }
-                Some(Kind::ScfWhile) => (control.block(Field::Test).and_then(Block::last))
-                    .is_some_and(|end| is_shared(end.operand(0))),
+                Some(Kind::ScfWhile) => test_of(control).is_some_and(is_shared),
                 Some(Kind::ScfIf | Kind::ScfSwitch | Kind::ScfSelect | Kind::ScfLookup) => {
                     is_shared(control.operand(0))
                 }

@@ -58,6 +58,9 @@ impl Walk<'_> {
             ordering: ordering.expect("an atomic has an ordering"),
             scope: Scope::of(op),
         });
+        if view.element.bytes() < 4 {
+            self.kernel.has_sub_word_atomics.set(true);
+        }
         let lanes = positions.iter().enumerate().map(|(lane, position)| {
             let pick = |lanes: &Option<Vec<Value>>| lanes.as_ref().map(|it| it[lane]);
             let mut access = |e: &Emitter| {
