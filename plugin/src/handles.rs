@@ -4,7 +4,7 @@
 use loom_dialects as loom;
 use melior::ir::{
     Attribute, AttributeLike, BlockLike, BlockRef, Location, OperationRef, Type, TypeLike, Value,
-    ValueLike, operation::OperationLike,
+    ValueLike,
 };
 
 const NEVER_NULL: &str = "a reference of melior's is never null";
