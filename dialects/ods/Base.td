@@ -1,4 +1,6 @@
 // The vocabulary that op definitions share: constraints, traits and base classes.
+#ifndef LOOM_BASE_TD
+#define LOOM_BASE_TD
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -8,7 +10,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 class Loom_Dialect<string short, string what> : Dialect {
   let name = "loom_" # short;
   let summary = what;
-  let cppNamespace = "::loom";
+  let cppNamespace = "::loom::" # short # "_ops";
   string loomName = short;
 }
 
@@ -109,6 +111,8 @@ defvar Ordered = (ins Loom_Ordering:$ordering, Loom_Scope:$scope);
 defvar Exchange = (ins Loom_Ordering:$success_ordering, Loom_Ordering:$failure_ordering,
                        Loom_Scope:$scope);
 defvar Access = (ins Loom_View:$view, Loom_Terms:$indices);
+defvar Updating = !con((ins Loom_AtomicKind:$kind, Loom_Flags<["noftz"]>:$flags), Ordered,
+                       CacheHints);
 defvar AccessFlags = (ins Loom_Flags<["volatile", "root_in_bounds"]>:$flags);
 // `{key = %value : T, ...}`: the values, and their keys in the same order.
 defvar NamedOperands = (ins Variadic<Loom_Any>:$named, OptionalAttr<Loom_Array>:$names);
@@ -231,3 +235,5 @@ class Loom_GroupOp<Loom_Dialect dialect, string mnemonic, string what>
     : Loom_Op<dialect, mnemonic, what, [RecursiveMemoryEffects]>, Spelled<" region(body)"> {
   let regions = (region AnyRegion:$body);
 }
+
+#endif

@@ -1,3 +1,7 @@
+#ifndef LOOM_BUFFER_TD
+#define LOOM_BUFFER_TD
+include "Base.td"
+
 def Buffer_Dialect : Loom_Dialect<"buffer", "Untyped storage">;
 
 def Buffer_View : Loom_Op<Buffer_Dialect, "view",
@@ -86,3 +90,5 @@ def Buffer_Distance : Loom_Op<Buffer_Dialect, "distance",
 def Buffer_Fence : Loom_Op<Buffer_Dialect, "fence", "Orders the accesses of this invocation",
     [Loom_Updates], Ordered>,
       Spelled<" scope($scope) ordering($ordering)">;
+
+#endif

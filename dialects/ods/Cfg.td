@@ -1,3 +1,7 @@
+#ifndef LOOM_CFG_TD
+#define LOOM_CFG_TD
+include "Base.td"
+
 def Cfg_Dialect : Loom_Dialect<"cfg", "Unstructured control flow">;
 
 def Cfg_Br : Loom_Op<Cfg_Dialect, "br", "Jumps to a block, passing its arguments", [Terminator,
@@ -21,3 +25,5 @@ def Cfg_Switch : Loom_Op<Cfg_Dialect, "switch", "Jumps to the block for a key", 
 // op cannot take as operands, so this op, first in the block, binds their dynamic slots.
 def Cfg_Bind : Loom_Op<Cfg_Dialect, "bind",
     "Binds the dynamic extents of the arguments of its block", [Loom_Writes]>;
+
+#endif

@@ -1,3 +1,8 @@
+#ifndef LOOM_CHECK_TD
+#define LOOM_CHECK_TD
+include "Base.td"
+include "Lanewise.td"
+
 def Check_Dialect : Loom_Dialect<"check", "Tests and benchmarks">;
 
 defvar Compared = (ins Loom_Any:$actual, Loom_Any:$expected);
@@ -131,3 +136,5 @@ def Check_EntropyFork : Loom_Op<Check_Dialect, "entropy.fork",
 def Check_EntropyRead : Loom_Op<Check_Dialect, "entropy.read", "One word of a random stream",
     [Pure], (ins Loom_Opaque:$source, Loom_Terms:$indices), (outs Loom_I64:$result)>,
       Spelled<" $source[$indices] : type(source) -> type(result)">;
+
+#endif

@@ -1,3 +1,7 @@
+#ifndef LOOM_COMMAND_TD
+#define LOOM_COMMAND_TD
+include "Base.td"
+
 def Command_Dialect : Loom_Dialect<"command", "Fixed graphs of launches">;
 
 // The body's arguments are `workload_count` specialization values and then the bindings.
@@ -67,3 +71,5 @@ let description = [{
   A program has no results.
 }] in
 def Command_Return : Loom_ReturnOp<Command_Dialect, "return", "Ends a command program">;
+
+#endif

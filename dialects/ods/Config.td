@@ -1,3 +1,7 @@
+#ifndef LOOM_CONFIG_TD
+#define LOOM_CONFIG_TD
+include "Base.td"
+
 def Config_Dialect : Loom_Dialect<"config", "Values fixed at compile time">;
 
 def Config_Decl : Loom_SymbolOp<Config_Dialect, "decl",
@@ -10,3 +14,5 @@ def Config_Def : Loom_SymbolOp<Config_Dialect, "def", "Supplies a configuration 
 def Config_Get : Loom_Op<Config_Dialect, "get", "Reads a configuration value", [Pure],
     (ins Loom_Symbol:$symbol), (outs Loom_Any:$result)>,
       Spelled<" $symbol : type(result)">;
+
+#endif

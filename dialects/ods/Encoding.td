@@ -1,3 +1,7 @@
+#ifndef LOOM_ENCODING_TD
+#define LOOM_ENCODING_TD
+include "Base.td"
+
 def Encoding_Dialect : Loom_Dialect<"encoding", "Layouts and formats">;
 
 def Encoding_Define : Loom_Op<Encoding_Dialect, "define", "An encoding attribute as a value",
@@ -35,3 +39,5 @@ def Encoding_Matches : Loom_Op<Encoding_Dialect, "matches",
     "Tests at compile time for properties of a schema", [Pure], (ins Loom_Encoding:$source,
     Loom_Dict:$options), (outs Loom_I1:$result)>,
       Spelled<"<!properties> $source : type(source)">;
+
+#endif

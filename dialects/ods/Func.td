@@ -1,3 +1,7 @@
+#ifndef LOOM_FUNC_TD
+#define LOOM_FUNC_TD
+include "Base.td"
+
 def Func_Dialect : Loom_Dialect<"func", "Functions">;
 
 defvar FunctionHeader = (ins
@@ -72,3 +76,5 @@ let description = [{
 def Func_Location : Loom_Op<Func_Dialect, "location", "A source position as read-only data",
     [Pure], (ins Loom_Array:$spec), (outs Loom_Buffer:$result)>,
       Spelled<" $spec : type(result)">;
+
+#endif

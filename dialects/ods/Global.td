@@ -1,3 +1,7 @@
+#ifndef LOOM_GLOBAL_TD
+#define LOOM_GLOBAL_TD
+include "Base.td"
+
 def Global_Dialect : Loom_Dialect<"global", "Module-level data">;
 
 def Global_RodataDef : Loom_SymbolOp<Global_Dialect, "rodata.def", "Named read-only bytes", [],
@@ -19,3 +23,5 @@ def Global_Load : Loom_Op<Global_Dialect, "load", "Reads a global, and then its 
 def Global_Store : Loom_Op<Global_Dialect, "store", "Writes a global", [Loom_Writes],
     (ins Loom_Any:$value, Loom_Symbol:$symbol)>,
       Spelled<" $value, $symbol : type(value)">;
+
+#endif

@@ -1,3 +1,8 @@
+#ifndef LOOM_INDEX_TD
+#define LOOM_INDEX_TD
+include "Base.td"
+include "Lanewise.td"
+
 def Index_Dialect : Loom_Dialect<"index", "Coordinates and byte offsets">;
 
 class Index_Arithmetic<string mnemonic, string what, string meaning, list<string> names = Binary,
@@ -50,3 +55,5 @@ def Index_Cast : Loom_ConvertOp<Index_Dialect, "cast",
     "Converts to or from an index or an offset", Loom_Integral, Loom_Integral> {
   let lanewise = "IndexCast";
 }
+
+#endif

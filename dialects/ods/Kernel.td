@@ -1,3 +1,7 @@
+#ifndef LOOM_KERNEL_TD
+#define LOOM_KERNEL_TD
+include "Base.td"
+
 def Kernel_Dialect : Loom_Dialect<"kernel", "Kernels, their coordinates and their collectives">;
 
 defvar KernelHeader = (ins Loom_Unit:$retain, OptionalAttr<Loom_Symbol>:$target);
@@ -390,3 +394,5 @@ def Kernel_AsyncWait : Loom_Op<Kernel_Dialect, "async.wait",
     "Completes a group and all older ones", [Loom_Updates, Loom_Asynchronous], (ins Loom_Opaque:$source,
     Loom_Integer:$newer_groups)>,
       Spelled<" $source !attrs : type(source)">;
+
+#endif

@@ -1,5 +1,8 @@
 // Ops that work lane by lane. A `scalar` op and its `vector` twin share one definition here, and
 // one folding and lowering through `lanewise`. The constraints name the element type.
+#ifndef LOOM_LANEWISE_TD
+#define LOOM_LANEWISE_TD
+include "Base.td"
 
 def Scalar_Dialect : Loom_Dialect<"scalar", "Arithmetic on fixed-width integers and floats">;
 def Vector_Dialect : Loom_Dialect<"vector", "Lanes held by one invocation, and matrix fragments">;
@@ -50,7 +53,7 @@ class Loom_BitfieldOp<Loom_Dialect dialect, string mnemonic, string what>
 multiclass Uniform<string what, Type type, list<string> names, dag attributes = (ins),
                    list<Trait> traits = [Pure], list<string> outputs = ["result"]> {
   let lanewise = NAME in foreach d = [Scalar_Dialect, Vector_Dialect] in
-    def "_" # d.loomName
+    def d.loomName # "_" # NAME
         : Loom_UniformOp<d, !tolower(NAME), what, type, names, attributes, traits, outputs>;
 }
 multiclass Convert<string what, Type from, Type to, dag attributes = (ins)> {
@@ -58,14 +61,14 @@ multiclass Convert<string what, Type from, Type to, dag attributes = (ins)> {
     The result has the operand's shape and another element type.
   }] in
   let lanewise = NAME in foreach d = [Scalar_Dialect, Vector_Dialect] in
-    def "_" # d.loomName : Loom_ConvertOp<d, !tolower(NAME), what, from, to, attributes>;
+    def d.loomName # "_" # NAME : Loom_ConvertOp<d, !tolower(NAME), what, from, to, attributes>;
 }
 multiclass Test<string what, Type type, list<string> names, dag attributes = (ins)> {
   let description = [{
     The result is an `i1` for each lane.
   }] in
   let lanewise = NAME in foreach d = [Scalar_Dialect, Vector_Dialect] in
-    def "_" # d.loomName : Loom_TestOp<d, !tolower(NAME), what, type, names, attributes>;
+    def d.loomName # "_" # NAME : Loom_TestOp<d, !tolower(NAME), what, type, names, attributes>;
 }
 multiclass Bitfield<string what> {
   let description = [{
@@ -73,7 +76,7 @@ multiclass Bitfield<string what> {
     significant.
   }] in
   let lanewise = NAME in foreach d = [Scalar_Dialect, Vector_Dialect] in
-    def "_" # d.loomName : Loom_BitfieldOp<d, "bitfield." # !tolower(NAME), what>;
+    def d.loomName # "_" # NAME : Loom_BitfieldOp<d, "bitfield." # !tolower(NAME), what>;
 }
 multiclass Float<string what, list<string> names = Unary> {
   let description = [{
@@ -228,3 +231,5 @@ defm Cmpf : Test<"Compares floats", Loom_Float, Binary,
                  (ins Loom_Enum<"FloatPredicate", ["oeq", "one", "olt", "ole", "ogt", "oge", "ueq", "une", "ult",
                                  "ule", "ugt", "uge", "ord", "uno"]>:$predicate,
                       Loom_FastMath:$flags)>;
+
+#endif

@@ -1,3 +1,7 @@
+#ifndef LOOM_LOW_TD
+#define LOOM_LOW_TD
+include "Base.td"
+
 def Low_Dialect : Loom_Dialect<"low", "Functions written in machine instructions">;
 
 def Low_FuncDef : Loom_SymbolOp<Low_Dialect, "func.def",
@@ -22,3 +26,5 @@ def Low_Invoke : Loom_Op<Low_Dialect, "invoke", "Runs a function of machine inst
     [], (ins Loom_Symbol:$callee, Variadic<Loom_Any>:$arguments, Loom_Purity:$purity),
     (outs Variadic<Loom_Any>:$results)>,
       Spelled<" $purity $callee($arguments) : (types(arguments)) ?(-> (types(results)))?">;
+
+#endif

@@ -1,3 +1,7 @@
+#ifndef LOOM_SANITIZER_TD
+#define LOOM_SANITIZER_TD
+include "Base.td"
+
 def Sanitizer_Dialect : Loom_Dialect<"sanitizer", "Checks made at run time">;
 
 defvar AccessKind = (ins Loom_Enum<"AccessKind", ["read", "write", "read_write"]>:$kind);
@@ -39,3 +43,5 @@ def Sanitizer_RaceSync : Loom_Op<Sanitizer_Dialect, "race.sync",
     "Records a barrier for the race detector", [Loom_Synchronizes], !con((ins Loom_Space:$space),
     Ordered)>,
       Spelled<"<$space> scope($scope) ordering($ordering)">;
+
+#endif

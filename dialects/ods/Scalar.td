@@ -1,4 +1,8 @@
 // The scalar ops that have no lane-wise vector twin.
+#ifndef LOOM_SCALAR_TD
+#define LOOM_SCALAR_TD
+include "Base.td"
+include "Lanewise.td"
 
 let description = [{
   The literal must suit the type, so an integer is signed and a float has a point or an exponent.
@@ -37,3 +41,5 @@ def Scalar_Frexpf : Loom_Op<Scalar_Dialect, "frexpf", "Splits into a fraction an
       Spelled<" $source : type(source result), type(exponent)"> {
   let lanewise = "Frexpf";
 }
+
+#endif

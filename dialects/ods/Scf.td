@@ -1,3 +1,7 @@
+#ifndef LOOM_SCF_TD
+#define LOOM_SCF_TD
+include "Base.td"
+
 def Scf_Dialect : Loom_Dialect<"scf", "Structured control flow">;
 
 // The body's arguments are the induction variable and then the carried values.
@@ -81,3 +85,5 @@ let description = [{
 }] in
 def Scf_ScheduleFence : Loom_Op<Scf_Dialect, "schedule.fence",
     "Stops the compiler from moving instructions across it", [Loom_Updates]>;
+
+#endif

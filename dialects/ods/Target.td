@@ -1,3 +1,7 @@
+#ifndef LOOM_TARGET_TD
+#define LOOM_TARGET_TD
+include "Base.td"
+
 def Target_Dialect : Loom_Dialect<"target", "Target records and queries">;
 
 def Amdgpu_Dialect : Loom_Dialect<"amdgpu", "AMD GPU target records">;
@@ -16,3 +20,5 @@ def Target_Decl : Loom_SymbolOp<Target_Dialect, "decl", "A target record that th
 def Target_SubgroupSize : Loom_Op<Target_Dialect, "subgroup.size",
     "The subgroup size that the entry is compiled for", [Pure], (ins), (outs Loom_Index:$result)>,
       Spelled<" : type(result)">;
+
+#endif

@@ -1,3 +1,8 @@
+#ifndef LOOM_TEMPLATE_TD
+#define LOOM_TEMPLATE_TD
+include "Base.td"
+include "Func.td"
+
 def Template_Dialect : Loom_Dialect<"template", "Families of implementations, chosen by facts">;
 
 defvar FamilyHeader = !con(FunctionHeader, (ins OptionalAttr<Loom_Array>:$requires));
@@ -53,3 +58,5 @@ let description = [{
 def Template_Return : Loom_ReturnOp<Template_Dialect, "return", "Ends a provider",
     (ins Variadic<Loom_Any>:$values)>,
       Spelled<" ?($values : types(values))?">;
+
+#endif

@@ -1,4 +1,8 @@
 // The vector ops that have no scalar twin.
+#ifndef LOOM_VECTOR_TD
+#define LOOM_VECTOR_TD
+include "Base.td"
+include "Lanewise.td"
 
 def Vector_Constant : Loom_ConstantOp<Vector_Dialect, "One literal in every lane", Loom_Vector> {
   let aliases = ["vector.splati", "vector.splatf"];
@@ -169,8 +173,6 @@ defvar Stored = (ins Loom_Vector:$value);
 defvar Scattered = !con(Access, (ins Loom_IntegralVector:$offsets));
 defvar Masked = (ins Loom_Mask:$mask);
 defvar MaskedOrElse = (ins Loom_Mask:$mask, Loom_Vector:$passthrough);
-defvar Updating = !con((ins Loom_AtomicKind:$kind, Loom_Flags<["noftz"]>:$flags), Ordered,
-                       CacheHints);
 
 def Vector_Load : Loom_Op<Vector_Dialect, "load", "Reads a block over the last axes of a view",
     [Loom_Reads], !con(Access, AccessFlags, CacheHints), (outs Loom_Vector:$result)>,
@@ -265,3 +267,5 @@ def Vector_Mma : Loom_Op<Vector_Dialect, "mma",
     (ins Loom_Vector:$lhs, Loom_Vector:$rhs, Loom_Vector:$init, Loom_Flags<["saturate"]>:$flags),
     (outs Loom_Vector:$result)>,
       Spelled<"?(<$flags>)? $lhs, $rhs, $init : type(lhs), type(rhs), type(init result)">;
+
+#endif

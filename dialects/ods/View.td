@@ -1,3 +1,7 @@
+#ifndef LOOM_VIEW_TD
+#define LOOM_VIEW_TD
+include "Base.td"
+
 def View_Dialect : Loom_Dialect<"view", "Typed windows on buffers">;
 
 def View_Load : Loom_Op<View_Dialect, "load", "Reads one element", [Loom_Reads], !con(Access,
@@ -47,3 +51,5 @@ def View_Duplicate : Loom_Op<View_Dialect, "duplicate",
     "The same view under another ownership identity", [Pure, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_View:$source), (outs Loom_View:$result)>,
       Spelled<" $source : type(source result)">;
+
+#endif

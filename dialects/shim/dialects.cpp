@@ -111,7 +111,9 @@ struct Inliner : DialectInlinerInterface {
       auto policy = op->getAttrOfType<StringAttr>("inlining");
       return policy && policy == "noinline";
     };
-    return !isForbidden(call) && !isForbidden(callee);
+    // What a function says of its parameters and its target would be lost with it.
+    bool hasTerms = callee->hasAttr("predicates") || callee->hasAttr("target");
+    return !isForbidden(call) && !isForbidden(callee) && !hasTerms;
   }
   bool isLegalToInline(Region *, Region *source, bool, IRMapping &) const final {
     return source->empty() || source->hasOneBlock();
@@ -210,6 +212,21 @@ intptr_t loomOpKind(MlirOperation op) {
   auto id = uintptr_t(unwrap(op)->getName().getTypeID().getAsOpaquePointer());
   uintptr_t kind = (id - uintptr_t(opSlots)) / sizeof(opSlots[0]);
   return kind < maxKinds ? intptr_t(kind) : -1;
+}
+
+void loomWalkForeignReferences(MlirOperation root,
+                               void (*visit)(MlirOperation, MlirStringRef, void *), void *data) {
+  unwrap(root)->walk([&](Operation *op) {
+    bool isLoom = loomOpKind(wrap(op)) >= 0;
+    for (NamedAttribute attribute : op->getAttrDictionary()) {
+      if (isLoom && !attribute.getName().getValue().contains('.'))
+        continue;
+      attribute.getValue().walk<WalkOrder::PreOrder>([&](SymbolRefAttr symbol) {
+        visit(wrap(op), wrap(symbol.getRootReference().getValue()), data);
+        return WalkResult::skip();
+      });
+    }
+  });
 }
 
 MlirOperation loomOpCreate(intptr_t kind, MlirOperationState *state) {

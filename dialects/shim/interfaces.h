@@ -77,7 +77,9 @@ struct Prototype : Op<Prototype<Interfaces...>, Interfaces...> {
   void setPublic() { setVisibility(SymbolTable::Visibility::Public); }
   bool isDeclaration() { return has(op(), LoomTraitDeclaration); }
   bool canDiscardOnUseEmpty() {
-    return isPrivate() && !has(op(), LoomTraitRoot) && !op()->hasAttr("retain");
+    auto convention = op()->template getAttrOfType<StringAttr>("convention");
+    bool runsUnasked = convention && (convention == "initializer" || convention == "deinitializer");
+    return isPrivate() && !has(op(), LoomTraitRoot) && !op()->hasAttr("retain") && !runsUnasked;
   }
   LogicalResult verifySymbolUses(SymbolTableCollection &tables) {
     bool valid = true;

@@ -70,6 +70,11 @@ void loomLoadDialects(MlirContext context);
 
 // The op's kind, or -1 for an op of another dialect.
 intptr_t loomOpKind(MlirOperation op);
+
+// Visits each symbol that an attribute of another dialect names, at any depth, in and on `root`.
+void loomWalkForeignReferences(MlirOperation root,
+                               void (*visit)(MlirOperation op, MlirStringRef name, void *data),
+                               void *data);
 MlirOperation loomOpCreate(intptr_t kind, MlirOperationState *state);
 
 //===--- MLIR's parser and printer (assembly.cpp) ----------------------------------------------===//

@@ -183,6 +183,12 @@ unsafe extern "C" fn constant_kind(ty: MlirType) -> isize {
 impl Pass {
     /// Adds the pass to MLIR's process-wide registry, unless it is there.
     pub fn register(&'static self) {
+        self.register_with(insert_dialects);
+    }
+
+    /// The same for a pass that needs more of its context than [`insert_dialects`] gives. A pass may
+    /// run beside others, so it must not add to the context itself.
+    pub fn register_with(&'static self, insert: unsafe extern "C" fn(MlirDialectRegistry)) {
         static REGISTERED: Mutex<Vec<&str>> = Mutex::new(Vec::new());
         let mut registered = REGISTERED.lock().unwrap_or_else(PoisonError::into_inner);
         if registered.contains(&self.name) {
@@ -202,7 +208,7 @@ impl Pass {
             options: options.leak().as_ptr(),
             run: Some(run_pass),
             data: ptr::from_ref(self).cast(),
-            insertDialects: Some(insert_dialects),
+            insertDialects: Some(insert),
         };
         unsafe { loomRegisterPass(Box::leak(Box::new(record))) }
     }

@@ -21,6 +21,9 @@ MlirAttribute loomLlvmMemoryModelTag(MlirContext context, MlirStringRef prefix,
 // Makes `count` scopes in a domain of their own.
 void loomLlvmAliasScopes(MlirContext context, MlirAttribute *scopes, intptr_t count);
 
+// Has a context get beforehand what conversion and translation would add to it on first use.
+void loomPrepareForLowering(MlirDialectRegistry registry);
+
 // Converts arith, math, vector, scf and cf ops to the llvm dialect.
 bool loomConvertToLlvm(MlirOperation module);
 

@@ -11,8 +11,14 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectInterface.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Transforms/DialectConversion.h"
+
+#include <mutex>
 
 using namespace mlir;
 
@@ -48,14 +54,9 @@ void loomLlvmAliasScopes(MlirContext context, MlirAttribute *scopes, intptr_t co
 
 namespace {
 
-// Building the patterns costs more than converting a small kernel. As an interface of a dialect,
-// they are built once for each context, and go with it.
-struct Conversion : DialectInterface::Base<Conversion> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Conversion)
-
-  explicit Conversion(Dialect *dialect)
-      : Base(dialect), types(dialect->getContext()), target(*dialect->getContext()) {
-    RewritePatternSet all(dialect->getContext());
+struct Rules {
+  explicit Rules(MLIRContext *context) : types(context), target(*context) {
+    RewritePatternSet all(context);
     populateSCFToControlFlowConversionPatterns(all);
     cf::populateControlFlowToLLVMConversionPatterns(types, all);
     arith::populateArithToLLVMConversionPatterns(types, all);
@@ -71,16 +72,39 @@ struct Conversion : DialectInterface::Base<Conversion> {
   FrozenRewritePatternSet patterns;
 };
 
+// Building the patterns costs more than converting a small kernel. As an interface of a dialect,
+// they are built once for each context, and go with it.
+struct Conversion : DialectInterface::Base<Conversion> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Conversion)
+
+  explicit Conversion(Dialect *dialect) : Base(dialect) {}
+
+  static Conversion &of(Dialect *llvm) {
+    Conversion *known = llvm->getRegisteredInterface<Conversion>();
+    return known ? *known : llvm->addInterface<Conversion>();
+  }
+
+  std::once_flag once;
+  std::optional<Rules> rules;
+};
+
 } // namespace
 
+void loomPrepareForLowering(MlirDialectRegistry registry) {
+  unwrap(registry)->addExtension(
+      +[](MLIRContext *, LLVM::LLVMDialect *llvm) { Conversion::of(llvm); });
+  registerBuiltinDialectTranslation(*unwrap(registry));
+  registerLLVMDialectTranslation(*unwrap(registry));
+  registerROCDLDialectTranslation(*unwrap(registry));
+}
+
 bool loomConvertToLlvm(MlirOperation module) {
-  Dialect *owner = unwrap(module)->getContext()->getLoadedDialect("llvm");
-  Conversion *conversion = owner->getRegisteredInterface<Conversion>();
-  if (!conversion)
-    conversion = &owner->addInterface<Conversion>();
+  MLIRContext *context = unwrap(module)->getContext();
+  Conversion &conversion = Conversion::of(context->getLoadedDialect("llvm"));
+  std::call_once(conversion.once, [&] { conversion.rules.emplace(context); });
   ConversionConfig config;
   config.allowPatternRollback = false;
   config.foldingMode = DialectConversionFoldingMode::Never;
-  return succeeded(
-      applyPartialConversion(unwrap(module), conversion->target, conversion->patterns, config));
+  return succeeded(applyPartialConversion(unwrap(module), conversion.rules->target,
+                                          conversion.rules->patterns, config));
 }

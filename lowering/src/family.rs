@@ -1,7 +1,7 @@
 //! What a target family provides, and the choice of one of its processors.
 
 use crate::{Format, KernelInfo, generator::Generator, walk::Symbols};
-use loom_dialects::{Attr, Ctx, Diagnostics, Op};
+use loom_dialects::{Attr, Diagnostics, Op};
 use loom_processors::{Processor, cpu::Isa};
 use std::{
     fmt,
@@ -33,7 +33,7 @@ pub struct Family {
     /// Its optimizer and its emission.
     pub(crate) new_generator: fn(&Target) -> Box<dyn Generator>,
     /// How a `gpu.binary` names the target.
-    pub(crate) target_attribute: fn(Ctx, &Target) -> Attr,
+    pub(crate) target_attribute: fn(Op, &Target) -> Attr,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

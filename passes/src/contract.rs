@@ -1,11 +1,12 @@
 //! What lowering may rely on when it runs as a pass: that the module is exactly as a full
 //! specialization for its target left it.
 //!
-//! `loom-specialize` marks the module with the target and a fingerprint of its Loom ops. If any other
-//! pass, or a person, has changed those since, the module is specialized again.
+//! A pass that is given a target marks the module with it, since what it settles holds for no other.
+//! `loom-specialize` adds a fingerprint of the Loom ops if it has left none of their code undone. If any
+//! other pass, or a person, has changed those since, the module is specialized again.
 
-use crate::{Decisions, Profile, roots::is_visible, specialize::specialize};
-use loom_dialects::{Diagnostics, Field, Op, Value, ops::marks::SPECIALIZED};
+use crate::{Decisions, Profile, mark, specialize::specialize, symbols};
+use loom_dialects::{Attr, Diagnostics, Op, Value, ops::marks::SPECIALIZED};
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::{Hash, Hasher};
 
@@ -34,58 +35,32 @@ fn fingerprint(module: Op) -> i64 {
     hasher.finish() as i64
 }
 
-pub(crate) fn mark(module: Op, profile: &Profile) {
-    let ctx = module.ctx();
-    let mut entries = vec![
-        ("fingerprint", ctx.int(fingerprint(module))),
-        ("target", ctx.string(&profile.name)),
-    ];
-    entries.extend(profile.retargets.then(|| ("retargeted", ctx.unit())));
-    module.set_named_attr(SPECIALIZED, Some(ctx.dict(&entries)));
+/// `is_whole` says that every kernel and function of the module is ready to lower.
+pub(crate) fn record(module: Op, profile: &Profile, is_whole: bool) {
+    mark::set(module, profile, is_whole.then(|| fingerprint(module)));
 }
 
-/// A part of the module's mark.
-fn marked(module: Op, key: &str) -> Option<loom_dialects::Attr> {
-    let mark = module.named_attr(SPECIALIZED)?;
-    let mut entries = mark.entries()?;
-    entries.find(|it| it.0 == key).map(|it| it.1)
-}
-
-/// Refuses a module whose templates and sizes have been settled for another target.
-pub(crate) fn check_target(module: Op, profile: &Profile) -> Result<(), Diagnostics> {
-    match marked(module, "target").and_then(|it| it.text()) {
-        Some(name) if name != profile.name => {
-            let message = format!(
-                "the module is specialized for {name}, and not for {}",
-                profile.name
-            );
-            Err(module.error(message).into())
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Specializes the symbols that are to become code, unless that is done, and takes the mark away.
+/// Leaves only the Loom symbols that `roots` need, specialized, and takes the mark away.
 pub fn specialize_for_lowering(
     module: Op,
     profile: &Profile,
-    has_code: impl Fn(Op) -> bool,
+    roots: &[String],
 ) -> Result<(), Diagnostics> {
-    check_target(module, profile)?;
-    let recorded = marked(module, "fingerprint").and_then(|it| it.int());
-    if recorded.is_none_or(|it| it != fingerprint(module)) {
+    mark::check(module, profile)?;
+    let is_ready = mark::target(module).is_some_and(|it| it == profile.name)
+        && mark::part(module, "fingerprint").and_then(Attr::int) == Some(fingerprint(module));
+    if !is_ready {
         let profile = Profile {
-            retargets: profile.retargets || marked(module, "retargeted").is_some(),
+            retargets: profile.retargets || mark::part(module, "retargeted").is_some(),
             ..profile.clone()
         };
-        let symbols = module.body().ops();
-        let roots = symbols.filter(|op| has_code(*op) && is_visible(*op));
-        let roots: Vec<_> = roots.map(|op| op.word(Field::SymName).into()).collect();
         let mut decisions = Decisions::default();
-        let outcome = specialize(module, &roots, &profile, &mut decisions);
+        let outcome = specialize(module, roots, &profile, &mut decisions);
         (decisions.warnings().iter()).for_each(|it| module.ctx().emit(it));
         outcome?;
     }
+    // What only other dialects name has not been specialized.
+    symbols::keep_reached(module, &symbols::with_retained(module, roots), |_| true);
     module.set_named_attr(SPECIALIZED, None);
     Ok(())
 }

@@ -19,6 +19,7 @@ mod facts;
 mod grid_reads;
 mod guests;
 mod link;
+mod mark;
 mod pipeline;
 mod profile;
 mod registry;
@@ -47,8 +48,8 @@ pub use profile::Profile;
 pub use registry::{PASSES, register_passes};
 pub use roots::RootKind;
 pub use sanitize::{
-    SanitizerChecks, SanitizerOptions, SanitizerReporting, is_inserted_check, sanitize,
-    sanitizer_of,
+    SanitizerChecks, SanitizerOptions, SanitizerReporting, checks_lost_in_text, is_inserted_check,
+    sanitize, sanitizer_of,
 };
 pub use specialize::{specialize, specialize_observed};
 pub use trace::Moment;

@@ -5,9 +5,9 @@ use crate::{
     check, config, contract, dce,
     facts::Detail,
     guests::warn_of_guests,
-    pipeline,
+    mark, pipeline,
     rewrite::Steps,
-    roots::{is_entry, is_visible},
+    roots::{is_entry, is_visible, named as named_roots},
     specialize::Driver,
     structurize,
     symbols::{self, Symbols},
@@ -39,7 +39,10 @@ pub static PASSES: &[Pass] = &[
         name: "loom-bind-config",
         summary: "Turns configuration declarations into definitions, checking their constraints",
         options: &[CONFIG],
-        run: bind_config,
+        run: |module, options| {
+            warn_of_guests(module);
+            bind_config(module, options)
+        },
     },
     Pass {
         name: "loom-sanitize",
@@ -141,13 +144,14 @@ pub static PASSES: &[Pass] = &[
         summary: "Removes the symbols that the roots do not reach",
         options: &[ROOT],
         run: |module, options| {
+            warn_of_guests(module);
             symbols::prune(module, &roots(module, options, is_visible)?, |_| true);
             Ok(())
         },
     },
     Pass {
         name: "loom-specialize",
-        summary: "Does all of the above but `loom-sanitize`, to a fixed point, for kernels and public symbols",
+        summary: "Does the work of every pass from `loom-bind-config` to `loom-prune` but `loom-sanitize`, to a fixed point, for kernels and public symbols",
         options: &[ROOT, TARGET, CONFIG, RETARGET, EXPLAIN],
         run: |module, options| {
             bind_config(module, options)?;
@@ -156,10 +160,12 @@ pub static PASSES: &[Pass] = &[
                 profile(module, options)?,
             );
             explained(module, options, |decisions| {
-                Driver::new(&module, profile.as_ref(), decisions).specialize(&roots)
-            })?;
-            profile.iter().for_each(|it| contract::mark(module, it));
-            Ok(())
+                let mut driver = Driver::new(&module, profile.as_ref(), decisions);
+                driver.specialize(&roots)?;
+                let is_whole = driver.has_finished_all();
+                (profile.iter()).for_each(|it| contract::record(module, it, is_whole));
+                Ok(())
+            })
         },
     },
     Pass {
@@ -194,7 +200,7 @@ fn bad_option(name: &str, value: &str, expected: &str) -> Diagnostic {
 
 /// Reads an option that is one of two words. The first is the default.
 fn is_second(options: &PassOptions, name: &str, words: [&str; 2]) -> Result<bool, Diagnostic> {
-    match options.get(name) {
+    match options.get(name)? {
         Some(word) if !words.contains(&word) => Err(bad_option(name, word, &words.join(" or "))),
         word => Ok(word == Some(words[1])),
     }
@@ -222,7 +228,7 @@ fn sanitize(module: Op, options: &PassOptions) -> Outcome {
         true => SanitizerChecks::ALL,
         false => named.join(",").parse().map_err(invalid)?,
     };
-    let reporting = options.get(REPORTING.0).unwrap_or("default");
+    let reporting = options.get(REPORTING.0)?.unwrap_or("default");
     let reporting = reporting.parse().map_err(invalid)?;
     warn_of_guests(module);
     crate::sanitize(module, SanitizerOptions { checks, reporting });
@@ -230,14 +236,15 @@ fn sanitize(module: Op, options: &PassOptions) -> Outcome {
 }
 
 fn profile(module: Op, options: &PassOptions) -> Result<Option<Profile>, Diagnostics> {
-    let Some((name, profile_of)) = options.get(TARGET.0).zip(PROFILE_OF.get()) else {
+    let retargets = options.flag(RETARGET.0)?;
+    let Some((name, profile_of)) = options.get(TARGET.0)?.zip(PROFILE_OF.get()) else {
         return Ok(None);
     };
     let profile = Profile {
-        retargets: options.flag(RETARGET.0)?,
+        retargets,
         ..profile_of(name).map_err(|message| Diagnostic::error(None, message))?
     };
-    contract::check_target(module, &profile)?;
+    mark::check(module, &profile)?;
     Ok(Some(profile))
 }
 
@@ -247,16 +254,7 @@ fn roots(
     options: &PassOptions,
     is_default: fn(Op) -> bool,
 ) -> Result<Vec<String>, Diagnostic> {
-    let named: Vec<String> = options
-        .all(ROOT.0)
-        .map(|it| it.trim_start_matches('@').into())
-        .collect();
-    if let Some(missing) = named.iter().find(|name| module.find_symbol(name).is_none()) {
-        return Err(Diagnostic::error(
-            None,
-            format!("root symbol '@{missing}' was not found"),
-        ));
-    }
+    let named = named_roots(module, options)?;
     let defaults = module
         .body()
         .ops()
@@ -313,7 +311,9 @@ fn walk(module: Op, options: &PassOptions, enable: fn(&mut Steps)) -> Outcome {
     let (roots, profile) = (roots(module, options, is_entry)?, profile(module, options)?);
     explained(module, options, |decisions| {
         Driver::new(&module, profile.as_ref(), decisions).apply(&roots, steps)
-    })
+    })?;
+    (profile.iter()).for_each(|it| contract::record(module, it, false));
+    Ok(())
 }
 
 fn print_facts(entry: Op) {

@@ -1,7 +1,7 @@
 //! The symbols that can be compiled, and those that are when nothing is named.
 
 use crate::symbols::is_retained;
-use loom_dialects::{Field, Kind, Op};
+use loom_dialects::{Diagnostic, Field, Kind, Op, PassOptions};
 
 /// The kinds of symbol that a request can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,4 +57,20 @@ pub fn choose<T>(
     let first = PRECEDENCE.into_iter().find(has_any);
     let chosen = wanted.into_iter().filter(|(kind, _)| Some(*kind) == first);
     chosen.map(|(_, root)| root).collect()
+}
+
+/// The symbols that a pass's option `root` names, each of which must be one of Loom's.
+pub fn named(module: Op, options: &PassOptions) -> Result<Vec<String>, Diagnostic> {
+    let find = |name: &str| {
+        let name = name.trim_start_matches('@');
+        match module.find_symbol(name) {
+            Some(op) if op.kind().is_some() => Ok(name.to_owned()),
+            Some(op) => Err(op.error(format!("root symbol '@{name}' is not one of Loom's"))),
+            None => {
+                let message = format!("root symbol '@{name}' was not found");
+                Err(Diagnostic::error(None, message))
+            }
+        }
+    };
+    options.all("root").map(find).collect()
 }

@@ -70,22 +70,7 @@ impl<'a> Session<'a> {
 
     /// Queues the roots, and returns the names of all symbols that must stay.
     pub fn add_roots(&mut self, roots: &[String]) -> Result<Vec<String>, Diagnostic> {
-        let mut names: Vec<String> = roots
-            .iter()
-            .map(|it| it.strip_prefix('@').unwrap_or(it).to_owned())
-            .collect();
-        let is_function = |op: Op| op.is(Kind::FuncDef);
-        if names
-            .iter()
-            .any(|it| self.symbols.get(it).is_some_and(is_function))
-        {
-            let retained = self
-                .module
-                .body()
-                .ops()
-                .filter(|it| is_function(*it) && symbols::is_retained(*it));
-            names.extend(retained.map(|it| it.word(Field::SymName).into()));
-        }
+        let names = symbols::with_retained(self.module, roots);
         let mut others = Vec::new();
         for name in &names {
             let missing =

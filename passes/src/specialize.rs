@@ -1,13 +1,13 @@
 //! Drives the walks and passes that turn a linked module into one that is ready to lower.
 
 use crate::{
-    Decisions, Facts, Moment, Profile, allocations, banks, check, dce, pipeline,
+    Decisions, Facts, Moment, Profile, allocations, banks, check, dce, mark, pipeline,
     rewrite::{self, Leftovers, Steps, Task},
     session::{Job, Session},
     structurize, symbols,
     target::{Place, Target},
 };
-use loom_dialects::{Diagnostic, Diagnostics, Op, Text, limits::INLINE_DEPTH};
+use loom_dialects::{Diagnostic, Diagnostics, Kind, Op, Text, limits::INLINE_DEPTH};
 use rustc_hash::FxHashSet;
 
 /// Specializes `roots` for a target, in place, and removes what they no longer reach.
@@ -33,6 +33,7 @@ pub fn specialize_observed(
     decisions: &mut Decisions,
     observer: &mut dyn FnMut(&'static str, Moment),
 ) -> Result<(), Diagnostics> {
+    mark::check(module, profile)?;
     let mut driver = Driver::new(&module, Some(profile), decisions);
     driver.observer = Some(observer);
     driver.specialize(roots)
@@ -65,6 +66,8 @@ pub(crate) fn survey(
 pub(crate) struct Driver<'a> {
     session: Session<'a>,
     observer: Option<&'a mut dyn FnMut(&'static str, Moment)>,
+    /// The entries whose bodies have been specialized.
+    finished: FxHashSet<Op>,
 }
 
 impl<'a> Driver<'a> {
@@ -72,6 +75,7 @@ impl<'a> Driver<'a> {
         Self {
             session: Session::new(module, profile, decisions),
             observer: None,
+            finished: FxHashSet::default(),
         }
     }
 
@@ -83,6 +87,8 @@ impl<'a> Driver<'a> {
             .next_job()
             .filter(|_| !self.session.has_overflowed)
         {
+            self.finished
+                .extend((!job.is_launch_only).then_some(job.op));
             match self.run(&mut job) {
                 Err(error) => errors.push(error),
                 Ok(()) if job.is_launch_only || self.session.has_unbound() => {}
@@ -101,6 +107,15 @@ impl<'a> Driver<'a> {
             symbols::prune(this.session.module, &kept, |_| true)
         });
         Ok(allocations::separate(self.session.module)?)
+    }
+
+    /// Whether [`Driver::specialize`] has left no kernel or function as it was written.
+    pub fn has_finished_all(&self) -> bool {
+        let has_code = |op: &Op| op.is(Kind::KernelDef) || op.is(Kind::FuncDef);
+        let symbols = self.session.module.body().ops();
+        symbols
+            .filter(has_code)
+            .all(|op| self.finished.contains(&op))
     }
 
     /// Runs some steps of the walk on `roots`, until they have nothing left to decide.

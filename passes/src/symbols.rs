@@ -90,19 +90,32 @@ impl Symbols {
     }
 }
 
-/// Erases the symbols that `roots` do not reach. An application reaches the providers of its family
-/// that `may_win` accepts. The ops of other dialects stay, and so does what they name.
+/// `roots` without their `@`. If a function is among them, so are the functions that are retained.
+pub(crate) fn with_retained(module: Op, roots: &[String]) -> Vec<String> {
+    let names = roots.iter().map(|it| it.strip_prefix('@').unwrap_or(it));
+    let mut names = Vec::from_iter(names.map(String::from));
+    let functions = || module.body().ops().filter(|op| op.is(Kind::FuncDef));
+    let named = FxHashSet::from_iter(names.iter().map(String::as_str));
+    if functions().any(|it| named.contains(it.word(Field::SymName).as_str())) {
+        let retained = functions().filter(|it| is_retained(*it));
+        names.extend(retained.map(|it| it.word(Field::SymName).into()));
+    }
+    names
+}
+
+/// Erases the symbols that neither `roots` nor the attributes of other dialects reach.
 pub(crate) fn prune(module: Op, roots: &[String], may_win: impl Fn(Op) -> bool) {
+    let foreign = module.foreign_references().into_iter();
+    let roots = roots.iter().cloned().chain(foreign.map(|it| it.1.into()));
+    keep_reached(module, &Vec::from_iter(roots), may_win);
+}
+
+/// Erases the Loom symbols that `roots` do not reach. An application reaches the providers of its
+/// family that `may_win` accepts. The ops of other dialects stay, and so does what Loom ops in them name.
+pub(crate) fn keep_reached(module: Op, roots: &[String], may_win: impl Fn(Op) -> bool) {
     let mut symbols = Symbols::of(module);
     let mut pending: Vec<Op> = roots.iter().filter_map(|name| symbols.get(name)).collect();
-    for host in module.body().ops().filter(|op| op.kind().is_none()) {
-        pending.push(host);
-        host.walk(&mut |op| {
-            let attributes = op.attributes();
-            let attributes = attributes.entries().into_iter().flatten();
-            pending.extend(attributes.filter_map(|it| symbols.get(&it.1.symbol()?)));
-        });
-    }
+    pending.extend(module.body().ops().filter(|op| op.kind().is_none()));
     let mut reached = FxHashSet::default();
     while let Some(symbol) = pending.pop() {
         if !reached.insert(symbol) {

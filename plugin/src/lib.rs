@@ -12,7 +12,7 @@ pub mod ops;
 pub use error::Error;
 pub use loom_compiler::{Artifact, Compiler, Diagnostic, Specialization};
 
-use loom_dialects::{Ctx, Op, Pass};
+use loom_dialects::{Ctx, Op, Pass, ops::marks::SPECIALIZED};
 use loom_frontend::Sources;
 use loom_lowering::Target;
 use melior::{Context, dialect::DialectRegistry, ir::Module};
@@ -37,7 +37,8 @@ pub fn register_passes() {
         Ok(target) => Ok(target.profile()),
         Err(error) => Err(error.to_string()),
     });
-    passes().for_each(Pass::register);
+    loom_frontend::RAISE.register();
+    loom_lowering::register_passes();
 }
 
 /// Every Loom pass, in the order in which a kernel meets them.
@@ -67,7 +68,8 @@ pub fn load<'c>(context: &'c Context, name: &str, source: &[u8]) -> Result<Modul
 /// # Errors
 /// If the module holds ops of other dialects, or is not valid Loom.
 pub fn to_text(module: &Module) -> Result<String, Error> {
-    loom_frontend::export(Op::of_module(module))
+    let module = Op::of_module(module);
+    (module.verify().and_then(|()| loom_frontend::export(module)))
         .map_err(|it| Error::invalid(&it, &Sources::default()))
 }
 
@@ -103,6 +105,7 @@ pub fn compile(
         .map_err(|it| Error::invalid(&it, &Sources::default()))?;
     let owner = original.scratch_sibling();
     let copy = Op::of_module(&owner);
+    copy.set_named_attr(SPECIALIZED, original.named_attr(SPECIALIZED));
     let builder = loom_dialects::Builder::at_end(copy.body(), original.loc());
     for symbol in original.body().ops().filter(|op| op.kind().is_some()) {
         builder.clone_op(symbol, &mut <_>::default());

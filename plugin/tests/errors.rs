@@ -2,7 +2,7 @@
 
 use loom_plugin::{
     Compiler, Error, Specialization,
-    ops::{Typed, add_argument, cfg, func, index, scalar, set_predicates},
+    ops::{Inlining, Typed, add_argument, cfg, func, index, scalar, set_predicates},
 };
 use melior::{
     Context,
@@ -81,5 +81,20 @@ fn types_are_bound_in_every_block_and_mistakes_are_named() -> Result<(), Box<dyn
     assert!(
         matches!(&error, Error::Invalid(all) if all[0].line == 7 && all[0].message.contains("float"))
     );
+    Ok(())
+}
+
+#[test]
+fn a_later_setting_wins_and_an_unfinished_module_is_refused() -> Result<(), Error> {
+    let context = Context::new();
+    loom_plugin::register(&context);
+    let at = Location::unknown(&context);
+    let module = Module::new(at);
+    let function = func::def("f").inlining(Inlining::Inline);
+    let function = function.inlining(Inlining::Noinline);
+    let printed = function.build(module.body(), at)?.to_string();
+    assert_eq!(printed.matches("inlining").count(), 1, "{printed}");
+    assert!(printed.contains("noinline"), "{printed}");
+    assert!(loom_plugin::to_text(&module).is_err());
     Ok(())
 }

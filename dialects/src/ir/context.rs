@@ -3,7 +3,11 @@
 use super::{Attr, Context, Ctx, Loc, Module, Op, Type, printed, shim, string_ref, written};
 use crate::{Diagnostic, Diagnostics, Kind, Severity};
 use mlir_sys::*;
-use std::{ffi::c_void, mem::ManuallyDrop};
+use std::{
+    ffi::c_void,
+    mem::ManuallyDrop,
+    thread::{self, ThreadId},
+};
 
 /// A context together with the modules that live in it.
 pub struct Modules {
@@ -89,8 +93,18 @@ impl Ctx {
 
 /// Runs `work`, and returns the diagnostics that MLIR raised meanwhile instead of printing them.
 pub fn capture_diagnostics<T>(ctx: Ctx, work: impl FnOnce() -> T) -> (T, Vec<Diagnostic>) {
+    struct Captured {
+        thread: ThreadId,
+        diagnostics: Vec<Diagnostic>,
+    }
+
     unsafe extern "C" fn record(raw: MlirDiagnostic, data: *mut c_void) -> MlirLogicalResult {
         unsafe {
+            // The handlers of a context serve all its threads.
+            let captured = data.cast::<Captured>();
+            if (*captured).thread != thread::current().id() {
+                return MlirLogicalResult { value: 0 };
+            }
             let loc = |raw| Loc(mlirDiagnosticGetLocation(raw));
             let message = |raw| printed(|sink, data| mlirDiagnosticPrint(raw, sink, data));
             let mut diagnostic = loc(raw).error(message(raw));
@@ -108,7 +122,7 @@ pub fn capture_diagnostics<T>(ctx: Ctx, work: impl FnOnce() -> T) -> (T, Vec<Dia
                     diagnostic = diagnostic.with_note(loc(note).span(), text);
                 }
             }
-            (*data.cast::<Vec<Diagnostic>>()).push(diagnostic);
+            (*captured).diagnostics.push(diagnostic);
         }
         MlirLogicalResult { value: 1 }
     }
@@ -121,13 +135,16 @@ pub fn capture_diagnostics<T>(ctx: Ctx, work: impl FnOnce() -> T) -> (T, Vec<Dia
         }
     }
 
-    let mut captured = Vec::<Diagnostic>::new();
+    let mut captured = Captured {
+        thread: thread::current().id(),
+        diagnostics: Vec::new(),
+    };
     let data = (&raw mut captured).cast();
     let id = unsafe { mlirContextAttachDiagnosticHandler(ctx.0, Some(record), data, None) };
     let attached = Attached(ctx, id);
     let result = work();
     drop(attached);
-    (result, captured)
+    (result, captured.diagnostics)
 }
 
 impl Op {

@@ -4,7 +4,7 @@ use super::{Attr, Block, Ctx, Loc, Op, Region, Type, Value, shim, string_ref, te
 use crate::{Diagnostic, Kind};
 use mlir_sys::*;
 use smallvec::SmallVec;
-use std::ptr;
+use std::{ffi::c_void, ptr};
 
 /// The iterators over an op's parts know their length and run both ways.
 pub trait Parts<T>: ExactSizeIterator<Item = T> + DoubleEndedIterator + Clone {}
@@ -285,5 +285,20 @@ impl Mapping {
 impl Op {
     pub fn error(self, message: impl Into<String>) -> Diagnostic {
         self.loc().error(message)
+    }
+}
+
+impl Op {
+    /// Each symbol that an attribute of another dialect names, on this op or in it, with the op that has
+    /// the attribute.
+    pub fn foreign_references(self) -> Vec<(Op, super::Text)> {
+        unsafe extern "C" fn add(op: MlirOperation, name: MlirStringRef, found: *mut c_void) {
+            unsafe {
+                (*found.cast::<Vec<(Op, super::Text)>>()).push((Op(op), super::text(name).into()))
+            }
+        }
+        let mut found = Vec::new();
+        unsafe { shim::loomWalkForeignReferences(self.0, Some(add), (&raw mut found).cast()) };
+        found
     }
 }

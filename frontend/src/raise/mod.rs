@@ -10,8 +10,8 @@ mod memory;
 mod vectors;
 
 use loom_dialects::{
-    Block, Builder, Diagnostic, Diagnostics, Field, Kind, Mapping, Op, Pass, PassOptions, Term,
-    Trait, Ty, Value, ops::marks,
+    Block, Builder, Diagnostic, Diagnostics, Field, Kind, Mapping, Op, Pass, PassOptions, Severity,
+    Term, Trait, Ty, Value, ops::marks,
 };
 use memory::Window;
 use rustc_hash::FxHashMap;
@@ -33,25 +33,37 @@ fn raise_module(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
     let mut is_launched = false;
     module.walk(&mut |op| is_launched |= op.name() == "gpu.launch_func");
     let containers = Vec::from_iter(module.body().ops().filter(|op| op.name() == "gpu.module"));
+    let is_raised = |op: Op| op.named_attr(marks::RAISED).is_some();
+    let is_waiting = |op: Op| {
+        let is_kernel = || {
+            op.named_attr("gpu.kernel")
+                .or(op.named_attr("kernel"))
+                .is_some()
+        };
+        op.name() == "gpu.func" && is_kernel() && !is_raised(op)
+    };
     for container in containers {
+        let is_first_time = !container.body().ops().any(is_raised);
         for op in container.body().ops() {
-            if op.has(Trait::Symbol) {
+            if op.has(Trait::Symbol) && is_first_time {
                 hoist(op, container)?;
-            } else if op.name() == "gpu.func"
-                && op
-                    .named_attr("gpu.kernel")
-                    .or(op.named_attr("kernel"))
-                    .is_some()
-            {
+            } else if is_waiting(op) {
                 gpu::kernel(op, container)?;
             }
         }
         // Host code that launches a kernel still needs the original.
-        let is_raised = |op: Op| op.named_attr(marks::RAISED).is_some();
         if !is_launched && container.body().ops().any(is_raised) {
             container.discard();
         }
     }
+    module.walk(&mut |op| {
+        if is_waiting(op) {
+            let warning = op.error(
+                "this kernel is left as it is: `loom-raise` does not work in nested modules",
+            );
+            op.ctx().emit(&warning.with_severity(Severity::Warning));
+        }
+    });
     if isolates {
         (module.body().ops().filter(|op| op.kind().is_none())).for_each(Op::discard);
     }

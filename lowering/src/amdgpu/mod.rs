@@ -20,7 +20,7 @@ use crate::{
     walk::{self, Symbols},
 };
 use kernel::Kernel;
-use loom_dialects::{Attr, Ctx, Diagnostics, Op};
+use loom_dialects::{Attr, Diagnostics, Op};
 use loom_processors::amd::{self, Gpu};
 
 /// LLVM's address spaces.
@@ -67,12 +67,23 @@ fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInf
     Ok(kernels)
 }
 
-fn target_attribute(ctx: Ctx, target: &Target) -> Attr {
-    let flags = if target.subgroup_size == 32 {
+fn target_attribute(container: Op, target: &Target) -> Attr {
+    // A kernel's target record may ask for another size than the target's usual one.
+    let settings = container
+        .body()
+        .ops()
+        .filter_map(|it| it.named_attr("passthrough"));
+    let has_wave64 = settings
+        .map(|it| it.to_string())
+        .any(|it| it.contains("+wavefrontsize64"));
+    let flags = if !has_wave64 {
         ", flags = {no_wave64}"
     } else {
         ""
     };
     let text = format!("#rocdl.target<chip = \"{}\"{flags}>", target.processor.name);
-    ctx.parse_attr(&text).expect("the dialect is registered")
+    container
+        .ctx()
+        .parse_attr(&text)
+        .expect("the dialect is registered")
 }

@@ -48,7 +48,9 @@ pub(crate) static FAMILY: Family = Family {
     is_inspectable: false,
     lower,
     new_generator: |target| Box::new(emission::Emission::new(isa_of(target))),
-    target_attribute: |ctx, target| ctx.attr(&AttrValue::Word(target.to_string())),
+    target_attribute: |container, target| {
+        container.ctx().attr(&AttrValue::Word(target.to_string()))
+    },
 };
 
 fn isa_of(target: &Target) -> &'static Isa {

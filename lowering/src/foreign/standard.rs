@@ -212,3 +212,14 @@ pub fn replace_by_binary(container: Op, target: Attr, kind: ObjectKind, bytes: &
     };
     unsafe { loomReplaceByBinary(container.raw(), target.raw(), kind, string_ref(bytes)) }
 }
+
+/// What the passes of this crate need of a context.
+///
+/// # Safety
+/// The handle is valid.
+pub unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
+    unsafe {
+        loom_dialects::insert_dialects(registry);
+        loomPrepareForLowering(registry);
+    }
+}

@@ -21,7 +21,7 @@ use crate::{
     walk::Symbols,
 };
 use kernel::Kernel;
-use loom_dialects::{Attr, Ctx, Diagnostics, Op};
+use loom_dialects::{Attr, Diagnostics, Op};
 use loom_processors::nvidia::{GPUS, Gpu};
 
 const TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -66,10 +66,13 @@ fn features(target: &Target) -> String {
     format!("+ptx{}", Gpu::of(target.processor).ptx_version)
 }
 
-fn target_attribute(ctx: Ctx, target: &Target) -> Attr {
+fn target_attribute(container: Op, target: &Target) -> Attr {
     let (chip, features) = (target.processor.name, features(target));
     let text = format!("#nvvm.target<chip = \"{chip}\", features = \"{features}\">");
-    ctx.parse_attr(&text).expect("the dialect is registered")
+    container
+        .ctx()
+        .parse_attr(&text)
+        .expect("the dialect is registered")
 }
 
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {

@@ -14,7 +14,7 @@ pub fn to_binary(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
         convert_kernels(module, &required_target(module, options)?, options)?;
     }
     let asked = options
-        .get(TARGET.0)
+        .get(TARGET.0)?
         .map(|it| parse_target(module, it))
         .transpose()?;
     let lowered_for = |op: Op| Some((op, op.named_attr(LOWERED_FOR)?.text()?));
@@ -34,14 +34,14 @@ pub fn to_binary(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
             let message = format!("this module was lowered for {target}, and not for {asked}");
             return Err(container.error(message).into());
         }
-        let format = format_of(container, &target, options.get("format"))?;
+        let format = format_of(container, &target, options.get("format")?)?;
         let bytes = generate(container, &target, format)?;
         let kind = match format {
             Format::Native | Format::Library => ObjectKind::Binary,
             Format::Assembly | Format::Header => ObjectKind::Assembly,
             Format::LlvmText | Format::LlvmBitcode => ObjectKind::Offload,
         };
-        let machine = (target.generator().target_attribute)(module.ctx(), &target);
+        let machine = (target.generator().target_attribute)(container, &target);
         foreign::replace_by_binary(container, machine, kind, &bytes);
     }
     Ok(())

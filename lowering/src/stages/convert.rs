@@ -2,8 +2,59 @@
 
 use super::{LOWERED_FOR, RETARGET, gpu_functions, launches};
 use crate::{Target, amdgpu, backend};
-use loom_dialects::{Builder, Diagnostics, Field, Kind, Op, PassOptions, Severity};
-use loom_passes::{Profile, guests, specialize_for_lowering};
+use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Op, PassOptions, Severity};
+use loom_passes::{
+    Profile, guests,
+    roots::{self, RootKind},
+    specialize_for_lowering,
+};
+
+/// The symbols that the option `root` names, or else those that `loom-compile` would choose.
+fn roots_of(module: Op, target: &Target, options: &PassOptions) -> Result<Vec<String>, Diagnostic> {
+    let has_code =
+        |kind| kind == RootKind::Kernel || kind == RootKind::Function && target.cpu.is_some();
+    let named = roots::named(module, options)?;
+    for op in named.iter().filter_map(|it| module.find_symbol(it)) {
+        if !roots::kind(op).is_some_and(has_code) {
+            let name = op.word(Field::SymName);
+            return Err(op.error(format!("'@{name}' has no code of its own on {target}")));
+        }
+    }
+    if !named.is_empty() {
+        return Ok(named);
+    }
+    let defaults = module.body().ops().filter(|op| roots::is_default(*op));
+    let defaults = defaults.filter_map(|op| Some((roots::kind(op)?, op.symbol_name()?.into())));
+    Ok(roots::choose(defaults, has_code))
+}
+
+/// Lowering removes all of Loom's symbols, also those that others may still expect.
+fn warn_of_losses(module: Op, target: &Target, roots: &[String]) {
+    let warn =
+        |op: Op, message| (op.ctx()).emit(&op.error(message).with_severity(Severity::Warning));
+    for op in module.body().ops().filter(|op| op.is_set(Field::Public)) {
+        let name = op.word(Field::SymName);
+        let why = match roots::kind(op) {
+            _ if roots.iter().any(|it| *it == name) => continue,
+            Some(RootKind::Function) if target.cpu.is_some() => "is not among the roots".into(),
+            Some(_) => format!("has no code of its own on {target}"),
+            None => continue,
+        };
+        warn(op, format!("'@{name}' {why}, and is removed"));
+    }
+    for (op, name) in module.foreign_references() {
+        if op.kind().is_none()
+            && module
+                .find_symbol(&name)
+                .is_some_and(|it| it.kind().is_some())
+        {
+            warn(
+                op,
+                format!("this names '@{name}', which lowering takes out of the module"),
+            );
+        }
+    }
+}
 
 /// Returns the new `gpu.module`, unless there is nothing to put in one.
 pub fn convert_kernels(
@@ -16,16 +67,15 @@ pub fn convert_kernels(
         retargets: options.flag(RETARGET.0)?,
         ..target.profile()
     };
-    let has_code = |op: Op| op.is(Kind::KernelDef) || op.is(Kind::FuncDef) && target.cpu.is_some();
-    for op in module.body().ops() {
-        let is_entry = op.is(Kind::FuncDef) || op.is(Kind::CommandProgramDef);
-        if is_entry && op.is_set(Field::Public) && !has_code(op) {
-            let name = op.word(Field::SymName);
-            let warning = op.error(format!(
-                "'@{name}' has no code of its own on {target}, and is removed"
-            ));
-            ctx.emit(&warning.with_severity(Severity::Warning));
-        }
+    let roots = roots_of(module, target, options)?;
+    if let Some(stray) =
+        (module.body().ops()).find(|op| op.kind().is_some() && op.symbol_name().is_none())
+    {
+        let message = format!(
+            "`{}` cannot be lowered outside a kernel or a function",
+            stray.name()
+        );
+        return Err(stray.error(message).into());
     }
     if let Some((host, stray)) = guests(module).next() {
         let message = format!(
@@ -35,10 +85,11 @@ pub fn convert_kernels(
         );
         return Err(stray.error(message).into());
     }
-    specialize_for_lowering(module, &profile, has_code)?;
+    warn_of_losses(module, target, &roots);
+    specialize_for_lowering(module, &profile, &roots)?;
 
     let mut container = None;
-    if module.body().ops().any(has_code) {
+    if !roots.is_empty() {
         let owner = module.scratch_sibling();
         let lowered = Op::of_module(&owner);
         let kernels = backend::convert(target, module, lowered)?;

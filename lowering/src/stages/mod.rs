@@ -8,13 +8,14 @@ mod convert;
 mod gpu_functions;
 mod launches;
 
-use crate::Target;
+use crate::{Target, foreign};
 use loom_dialects::{Diagnostic, Op, Pass, PassOptions};
 
 /// The attribute of a `gpu.module` that names the target for which it was lowered.
 const LOWERED_FOR: &str = "loom.target";
 
 const TARGET: (&str, &str) = ("target", "The target, such as `amdgpu:gfx1151`");
+const ROOT: (&str, &str) = ("root", "The kernels, or on a CPU the functions, to compile");
 const RETARGET: (&str, &str) = (
     "retarget",
     "`true` takes kernels that are pinned to another target",
@@ -25,7 +26,7 @@ pub static PASSES: &[&Pass] = &[
     &Pass {
         name: "loom-convert-kernels",
         summary: "Replaces all Loom ops by a gpu.module of standard dialects, for any target. It first specializes a module that needs it",
-        options: &[TARGET, RETARGET],
+        options: &[TARGET, ROOT, RETARGET],
         run: |module, options| {
             convert::convert_kernels(module, &required_target(module, options)?, options).map(drop)
         },
@@ -41,6 +42,7 @@ pub static PASSES: &[&Pass] = &[
         summary: "Turns what either of those leaves into a gpu.binary with the bytes that loom-compile gives. It first converts the kernels that are left",
         options: &[
             TARGET,
+            ROOT,
             (
                 "format",
                 "As for `loom-compile --format`; by default what a device loads",
@@ -53,7 +55,9 @@ pub static PASSES: &[&Pass] = &[
 
 /// Makes this crate's passes known to textual pipelines.
 pub fn register_passes() {
-    PASSES.iter().for_each(|pass| pass.register());
+    PASSES
+        .iter()
+        .for_each(|pass| pass.register_with(foreign::insert_dialects));
 }
 
 fn parse_target(at: Op, text: &str) -> Result<Target, Diagnostic> {
@@ -62,5 +66,5 @@ fn parse_target(at: Op, text: &str) -> Result<Target, Diagnostic> {
 
 fn required_target(module: Op, options: &PassOptions) -> Result<Target, Diagnostic> {
     let missing = || module.error("lowering needs the pass option `target`");
-    parse_target(module, options.get(TARGET.0).ok_or_else(missing)?)
+    parse_target(module, options.get(TARGET.0)?.ok_or_else(missing)?)
 }

@@ -9,7 +9,7 @@ mod reach;
 pub use dependencies::Dependency;
 pub use index::{Linker, Symbol};
 
-use crate::{Config, Profile, symbols::unresolved};
+use crate::{Config, Profile, mark, symbols::unresolved};
 use loom_dialects::{Context, Diagnostic, Diagnostics, Field, Kind, Module, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,11 +89,10 @@ impl Linker {
         }
         let reached = reach::Reach::from_roots(self, options)?;
         let mut linked = reached.emit(context);
+        let output = Op::of_module(&linked.module);
+        (self.inputs.iter()).try_for_each(|input| mark::inherit(output, input.module))?;
         // The linker reads the syntax of an encoding, and the verifier knows its keys.
-        let mut definitions = Op::of_module(&linked.module)
-            .body()
-            .ops()
-            .filter(|it| it.is(Kind::ConfigDef));
+        let mut definitions = output.body().ops().filter(|it| it.is(Kind::ConfigDef));
         definitions.try_for_each(|it| match it.literal(Field::Value) {
             Some(_) => Ok(()),
             None => it.verify(),

@@ -12,8 +12,8 @@ pub use options::{SanitizerChecks, SanitizerOptions, SanitizerReporting, sanitiz
 
 use crate::{select::is_precondition, symbols::Symbols};
 use loom_dialects::{
-    AttrValue, Builder, Dialect, Field, Flags, Kind, Lanewise, Op, OpBuilder, Predicate, Scalar,
-    Term, Value, words::Rule,
+    AttrValue, Builder, Diagnostic, Dialect, Field, Flags, Kind, Lanewise, Op, OpBuilder,
+    Predicate, Scalar, Severity, Term, Value, words::Rule,
 };
 use rustc_hash::FxHashSet;
 
@@ -27,6 +27,7 @@ pub fn sanitize(module: Op, options: SanitizerOptions) {
         tested: FxHashSet::default(),
     };
     for symbol in module.body().ops() {
+        let earlier = sanitizer_of(symbol).map(|it| it.checks).unwrap_or_default();
         match symbol.kind() {
             Some(Kind::KernelDef | Kind::FuncDef) => options::mark(symbol, options),
             Some(Kind::TemplateDef) => {}
@@ -37,15 +38,25 @@ pub fn sanitize(module: Op, options: SanitizerOptions) {
         let blocks = symbol.body().region().blocks();
         (blocks.flat_map(|it| it.ops())).for_each(|op| op.walk(&mut |it| ops.push(it)));
         for op in ops {
-            if options.checks.value {
+            if options.checks.value && !earlier.value {
                 inserter.promises(symbol, op);
                 inserter.fast_math(op);
             }
-            if options.checks.operation {
+            if options.checks.operation && !earlier.operation {
                 operation(op);
             }
         }
     }
+}
+
+/// A warning for each symbol with checks that lowering is to add, which Loom text cannot say.
+pub fn checks_lost_in_text(module: Op) -> impl Iterator<Item = Diagnostic> {
+    let is_marked =
+        |op: &Op| sanitizer_of(*op).is_some_and(|it| it.checks.access || it.checks.race);
+    module.body().ops().filter(is_marked).map(|op| {
+        let message = "Loom text cannot hold the checks of accesses; compile it with `--sanitizer`";
+        op.error(message).with_severity(Severity::Warning)
+    })
 }
 
 /// Whether this pass made the op.

@@ -139,7 +139,9 @@ pub fn sanitizer_of(symbol: Op) -> Option<SanitizerOptions> {
     })
 }
 
+/// Adds to the checks that the symbol has already.
 pub(super) fn mark(symbol: Op, options: SanitizerOptions) {
-    let numbers = [options.checks.bits(), options.reporting as i64];
+    let earlier = sanitizer_of(symbol).map_or(0, |it| it.checks.bits());
+    let numbers = [earlier | options.checks.bits(), options.reporting as i64];
     symbol.set_named_attr(ATTRIBUTE, Some(symbol.ctx().i64s(&numbers)));
 }

@@ -10,7 +10,8 @@ type Step = Box<dyn FnOnce(OpBuilder) -> Result<OpBuilder, Error>>;
 /// An op's parts can be stored only once its place, and so its context, is known.
 pub struct Draft<'c, 'a> {
     kind: Kind,
-    steps: Vec<Step>,
+    /// Each with the field that it sets, if any.
+    steps: Vec<(Option<Field>, Step)>,
     /// The steps hold handles, which must not outlive what they stand for.
     borrowed: std::marker::PhantomData<Value<'c, 'a>>,
 }
@@ -25,28 +26,38 @@ impl<'c, 'a> Draft<'c, 'a> {
     }
 
     fn then(mut self, step: impl FnOnce(OpBuilder) -> Result<OpBuilder, Error> + 'static) -> Self {
-        self.steps.push(Box::new(step));
+        self.steps.push((None, Box::new(step)));
+        self
+    }
+
+    /// A field that is set again keeps the later value.
+    fn set(mut self, field: Field, step: impl FnOnce(OpBuilder) -> OpBuilder + 'static) -> Self {
+        let step: (_, Step) = (Some(field), Box::new(|op| Ok(step(op))));
+        match self.steps.iter_mut().find(|it| it.0 == Some(field)) {
+            Some(earlier) => *earlier = step,
+            None => self.steps.push(step),
+        }
         self
     }
 
     pub fn values(self, field: Field, values: &[Value<'c, 'a>]) -> Self {
         let values = Vec::from_iter(values.iter().copied().map(handles::value));
-        self.then(move |op| Ok(op.values(field, values)))
+        self.set(field, move |op| op.values(field, values))
     }
 
     pub fn terms(self, field: Field, terms: &[Term<'c, 'a>]) -> Self {
         let terms = Vec::from_iter(terms.iter().map(Term::handle));
-        self.then(move |op| Ok(op.terms(field, &terms)))
+        self.set(field, move |op| op.terms(field, &terms))
     }
 
     pub fn attribute(self, field: Field, value: AttrValue) -> Self {
-        self.then(move |op| Ok(op.set(field, value)))
+        self.set(field, move |op| op.set(field, value))
     }
 
     pub fn flags(self, flags: &[Flag]) -> Self {
         let flags = flags.iter().filter_map(|it| Flags::parse(it.word()));
         let flags = flags.fold(Flags::NONE, |all, one| all | one);
-        self.then(move |op| Ok(op.flags(flags)))
+        self.set(Field::Flags, move |op| op.flags(flags))
     }
 
     pub fn successors(self, blocks: &[BlockRef<'c, 'a>]) -> Self {
@@ -79,7 +90,7 @@ impl<'c, 'a> Draft<'c, 'a> {
         Ok(self
             .steps
             .into_iter()
-            .try_fold(start, |op, step| step(op))?
+            .try_fold(start, |op, (_, step)| step(op))?
             .finish())
     }
 

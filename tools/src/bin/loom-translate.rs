@@ -5,6 +5,7 @@ use clap::{ArgGroup, Parser};
 use loom_compiler::{Compiler, Format, Source, Specialization, Target};
 use loom_dialects::{Context, Diagnostics, Op};
 use loom_frontend::Sources;
+use loom_tools::messages_of;
 use loom_tools::{ConfigFlags, CxxFlags, Failure, Input, Message, Syntax, write_output};
 use melior::dialect::DialectRegistry;
 use std::{path::PathBuf, process::ExitCode};
@@ -111,7 +112,13 @@ fn translate(flags: &Flags, input: &Input) -> Result<Vec<u8>> {
     }
     Ok(match flags.import_loom {
         true => module.to_text_with_locations(),
-        false => loom_frontend::export(module).map_err(rendered)?,
+        false => {
+            let lost = Diagnostics(loom_passes::checks_lost_in_text(module).collect());
+            messages_of(&rendered(lost).into())
+                .iter()
+                .for_each(Message::print);
+            loom_frontend::export(module).map_err(rendered)?
+        }
     }
     .into_bytes())
 }
