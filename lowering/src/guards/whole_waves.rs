@@ -1,25 +1,20 @@
 //! LLVM reads a vote that all lanes pass straight from the register of active lanes, as late as it can.
 //! In whole-wave mode that register has every bit set, so the value is wrong there.
 
-use crate::foreign::ir::{Function, Value};
-use rustc_hash::FxHashSet;
+use crate::foreign::ir::Function;
 
-/// Gives each input of a whole-wave computation that comes from a vote a register of its own.
+/// In a function that votes, gives each input of a whole-wave computation a register of its own.
+/// Following the vote's users would not do, since the back end also forwards it through memory.
 pub fn copy_votes(function: Function) {
-    let is_vote = |value: &Value| value.intrinsic() == Some("llvm.amdgcn.ballot");
-    let mut pending: Vec<_> = function.values().into_iter().filter(is_vote).collect();
-    let mut seen = FxHashSet::default();
-    while let Some(value) = pending.pop() {
-        if value.intrinsic() == Some("llvm.amdgcn.set.inactive") {
-            let b = function.before(value);
-            for index in [0, 1]
-                .into_iter()
-                .filter(|it| !value.operand(*it).is_constant())
-            {
-                value.set_operand(index, b.opaque_in_lanes(value.operand(index)));
-            }
-        } else {
-            pending.extend(value.users().filter(|it| seen.insert(*it)));
+    let values = function.values();
+    let calls = |name| values.iter().filter(move |it| it.intrinsic() == Some(name));
+    if calls("llvm.amdgcn.ballot").next().is_none() {
+        return;
+    }
+    for &input in calls("llvm.amdgcn.set.inactive") {
+        let active = input.operand(0);
+        if !active.is_constant() {
+            input.set_operand(0, function.before(input).opaque_in_lanes(active));
         }
     }
 }
