@@ -1,7 +1,7 @@
 // libloomc: the Loom compiler as a C library.
 //
-// The names and layouts are those of upstream Loom's C ABI, for the functions that the hrx-rs 0.12
-// crate loads. A host that is built for that ABI can load this library in its place.
+// The names and layouts are those of upstream Loom's C ABI, for the functions that the hrx-rs crate
+// and llama.cpp's HRX backend use. The headers in loomc/ give this one upstream's names.
 //
 // - A call that can fail returns a status, which is NULL on success. A status says that the call
 //   was wrong. That the *program* is wrong is said by a result, with diagnostics.
@@ -18,6 +18,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -38,6 +39,29 @@ typedef struct {
   size_t data_length;
 } loomc_byte_span_t;
 
+static inline loomc_string_view_t loomc_make_string_view(const char *data, size_t size) {
+  loomc_string_view_t view = {data, size};
+  return view;
+}
+
+// NULL gives an empty view.
+static inline loomc_string_view_t loomc_make_cstring_view(const char *string) {
+  return loomc_make_string_view(string, string ? strlen(string) : 0);
+}
+
+static inline bool loomc_string_view_equal(loomc_string_view_t a, loomc_string_view_t b) {
+  return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline loomc_byte_span_t loomc_make_byte_span(const void *data, size_t length) {
+  loomc_byte_span_t span = {(const uint8_t *)data, length};
+  return span;
+}
+
+static inline loomc_byte_span_t loomc_byte_span_empty(void) {
+  return loomc_make_byte_span(NULL, 0);
+}
+
 typedef enum {
   LOOMC_STRUCTURE_TYPE_SOURCE_OPTIONS = 1,
   LOOMC_STRUCTURE_TYPE_WORKSPACE_OPTIONS = 2,
@@ -47,10 +71,14 @@ typedef enum {
   LOOMC_STRUCTURE_TYPE_LINK_OPTIONS = 6,
   LOOMC_STRUCTURE_TYPE_MODULE_SERIALIZE_OPTIONS = 7,
   LOOMC_STRUCTURE_TYPE_COMPILER_OPTIONS = 9,
+  LOOMC_STRUCTURE_TYPE_COMPILE_OPTIONS = 10,
   LOOMC_STRUCTURE_TYPE_CONTEXT_TARGET_OPTIONS = 12,
   LOOMC_STRUCTURE_TYPE_TARGET_PIPELINE_OPTIONS = 13,
+  LOOMC_STRUCTURE_TYPE_TARGET_SPECIALIZATION_OPTIONS = 16,
   LOOMC_STRUCTURE_TYPE_EMIT_OPTIONS = 18,
+  LOOMC_STRUCTURE_TYPE_OPTION_DICT = 19,
   LOOMC_STRUCTURE_TYPE_AMDGPU_PROFILE_OPTIONS = 28,
+  LOOMC_STRUCTURE_TYPE_AMDGPU_EMIT_OPTIONS = 29,
   LOOMC_STRUCTURE_TYPE_ARTIFACT_MANIFEST_OPTIONS = 30,
   LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS = 31,
   LOOMC_STRUCTURE_TYPE_SANITIZER_OPTIONS = 32,
@@ -69,14 +97,24 @@ typedef enum {
 
 typedef enum {
   LOOMC_STATUS_OK = 0,
+  LOOMC_STATUS_CANCELLED = 1,
+  LOOMC_STATUS_UNKNOWN = 2,
   LOOMC_STATUS_INVALID_ARGUMENT = 3,
+  LOOMC_STATUS_DEADLINE_EXCEEDED = 4,
   LOOMC_STATUS_NOT_FOUND = 5,
+  LOOMC_STATUS_ALREADY_EXISTS = 6,
+  LOOMC_STATUS_PERMISSION_DENIED = 7,
   LOOMC_STATUS_RESOURCE_EXHAUSTED = 8,
   LOOMC_STATUS_FAILED_PRECONDITION = 9,
   LOOMC_STATUS_ABORTED = 10,
   LOOMC_STATUS_OUT_OF_RANGE = 11,
   LOOMC_STATUS_UNIMPLEMENTED = 12,
   LOOMC_STATUS_INTERNAL = 13,
+  LOOMC_STATUS_UNAVAILABLE = 14,
+  LOOMC_STATUS_DATA_LOSS = 15,
+  LOOMC_STATUS_UNAUTHENTICATED = 16,
+  LOOMC_STATUS_DEFERRED = 17,
+  LOOMC_STATUS_INCOMPATIBLE = 18,
   LOOMC_STATUS_CODE_MASK = 31,
 } loomc_status_code_t;
 
@@ -86,6 +124,8 @@ typedef struct loomc_status_handle_t *loomc_status_t;
 static inline loomc_status_code_t loomc_status_code(loomc_status_t status) {
   return (loomc_status_code_t)((uintptr_t)status & LOOMC_STATUS_CODE_MASK);
 }
+
+static inline bool loomc_status_is_ok(loomc_status_t status) { return status == NULL; }
 
 // For a callback to return. `file` may be NULL.
 loomc_status_t loomc_status_allocate(loomc_status_code_t code, const char *file, uint32_t line,
@@ -117,6 +157,10 @@ loomc_status_t loomc_byte_sequence_create_copy(loomc_byte_span_t contents,
                                                loomc_allocator_t allocator,
                                                loomc_byte_sequence_t **out_sequence);
 uint64_t loomc_byte_sequence_length(const loomc_byte_sequence_t *sequence);
+// Lends the bytes for as long as the sequence lives. Every sequence is in one piece, so this fails
+// only for NULL.
+bool loomc_byte_sequence_try_get_contiguous_span(const loomc_byte_sequence_t *sequence,
+                                                 loomc_byte_span_t *out_span);
 // The copy is freed with loomc_allocator_free.
 loomc_status_t loomc_byte_sequence_clone(const loomc_byte_sequence_t *sequence,
                                          loomc_allocator_t allocator, loomc_byte_span_t *out_span);
@@ -153,6 +197,8 @@ typedef struct {
 loomc_status_t loomc_source_create(const loomc_source_options_t *options,
                                    loomc_allocator_t allocator, loomc_source_t **out_source);
 loomc_string_view_t loomc_source_identifier(const loomc_source_t *source);
+// Valid until the source is released.
+loomc_byte_span_t loomc_source_contents(const loomc_source_t *source);
 void loomc_source_release(loomc_source_t *source);
 
 //===--- Results -------------------------------------------------------------------------------===//
@@ -199,6 +245,14 @@ typedef enum {
   LOOMC_ARTIFACT_KIND_MODULE = 3,
   LOOMC_ARTIFACT_KIND_LAUNCH_CONFIG = 4,
 } loomc_artifact_kind_t;
+
+#define LOOMC_ARTIFACT_FORMAT_AMDGPU_HSACO "amdgpu-hsaco"
+#define LOOMC_ARTIFACT_FORMAT_ARTIFACT_MANIFEST_JSON "loom-artifact-manifest-json"
+#define LOOMC_ARTIFACT_FORMAT_COMPILE_REPORT_JSON "loom-compile-report-json"
+#define LOOMC_ARTIFACT_FORMAT_COMPILE_REPORT_TEXT "loom-compile-report-text"
+#define LOOMC_ARTIFACT_FORMAT_JSON "json"
+#define LOOMC_ARTIFACT_FORMAT_LOOM_BYTECODE "loombc"
+#define LOOMC_ARTIFACT_FORMAT_LOOM_TEXT "loom-text"
 
 typedef struct {
   loomc_artifact_kind_t kind;
@@ -261,9 +315,29 @@ loomc_status_t loomc_target_profile_create_amdgpu(loomc_target_environment_t *en
                                                   loomc_target_profile_t **out_profile);
 void loomc_target_profile_release(loomc_target_profile_t *profile);
 
+typedef struct {
+  loomc_string_view_t function_symbol; // The @ is optional.
+  loomc_target_profile_t *target_profile;
+} loomc_target_specialization_t;
+
+typedef struct {
+  loomc_string_view_t target_symbol;
+  loomc_target_profile_t *target_profile;
+} loomc_target_binding_t;
+
+// Chained to the options of a link or of loomc_compile_module. A module is for one target, so the
+// rows must name each of its roots, and give them all the same one.
+typedef struct {
+  LOOMC_STRUCTURE_HEADER;
+  const loomc_target_specialization_t *specializations;
+  size_t specialization_count;
+  const loomc_target_binding_t *target_bindings;
+  size_t target_binding_count; // Must be 0.
+} loomc_target_specialization_options_t;
+
 //===--- Set-up --------------------------------------------------------------------------------===//
-// The library keeps its own workers and contexts, so these handles hold nothing. The calls that
-// take one also take NULL. As many compiles run at once as threads ask for.
+// The library keeps its own workers and contexts, so these handles hold next to nothing. The calls
+// that take one also take NULL. As many compiles run at once as threads ask for.
 
 typedef struct loomc_context_t loomc_context_t;
 typedef struct loomc_workspace_t loomc_workspace_t;
@@ -273,11 +347,30 @@ typedef struct loomc_pass_program_t loomc_pass_program_t;
 
 // Upstream's options for these size its pools and name its objects. They may be NULL, and are not
 // read.
-typedef struct loomc_context_options_t loomc_context_options_t;
 typedef struct loomc_workspace_options_t loomc_workspace_options_t;
 typedef struct loomc_linker_options_t loomc_linker_options_t;
 typedef struct loomc_compiler_options_t loomc_compiler_options_t;
 typedef struct loomc_link_index_builder_options_t loomc_link_index_builder_options_t;
+
+// A diagnostic has its source's text in either case.
+typedef enum {
+  LOOMC_SOURCE_RETENTION_EXACT = 0,
+  LOOMC_SOURCE_RETENTION_METADATA_ONLY = 1,
+} loomc_source_retention_t;
+
+// It may be NULL. If its size leaves out `source_retention`, as that of hrx-rs 0.7 and 0.8 does, then
+// all that comes of loomc_link_index_builder_create has the layouts of that time: a diagnostic has
+// no `formatted_text` and no parameters, and the options of a report have no `format`.
+typedef struct loomc_context_options_t {
+  LOOMC_STRUCTURE_HEADER;
+  loomc_source_retention_t source_retention;
+} loomc_context_options_t;
+
+// Chained to the context's options.
+typedef struct {
+  LOOMC_STRUCTURE_HEADER;
+  loomc_target_environment_t *target_environment;
+} loomc_context_target_options_t;
 
 loomc_status_t loomc_context_create(const loomc_context_options_t *options,
                                     loomc_allocator_t allocator, loomc_context_t **out_context);
@@ -296,11 +389,14 @@ loomc_status_t loomc_compiler_create(loomc_context_t *context,
                                      loomc_allocator_t allocator, loomc_compiler_t **out_compiler);
 void loomc_compiler_release(loomc_compiler_t *compiler);
 
+enum { LOOMC_TARGET_PIPELINE_KIND_PREPARED_LOW = 0 };
+enum { LOOMC_TARGET_CONTROL_FLOW_LOWERING_CFG = 0 };
+
 // There is one pipeline, which ends in code.
 typedef struct {
   LOOMC_STRUCTURE_HEADER;
   loomc_string_view_t identifier;
-  uint32_t kind; // Must be 0.
+  uint32_t kind; // Must be PREPARED_LOW.
   uint32_t control_flow_lowering, source_to_low_max_errors; // These tune upstream's back end only.
 } loomc_target_pipeline_options_t;
 
@@ -311,6 +407,13 @@ enum {
   LOOMC_SANITIZER_CHECK_RACE = 8,
 };
 
+typedef uint64_t loomc_sanitizer_checks_t;
+
+#define LOOMC_SANITIZER_CHECKS_ASAN_LIKE ((loomc_sanitizer_checks_t)LOOMC_SANITIZER_CHECK_ACCESS)
+#define LOOMC_SANITIZER_CHECKS_TSAN_LIKE ((loomc_sanitizer_checks_t)LOOMC_SANITIZER_CHECK_RACE)
+#define LOOMC_SANITIZER_CHECKS_UBSAN_LIKE                                                          \
+  ((loomc_sanitizer_checks_t)(LOOMC_SANITIZER_CHECK_VALUE | LOOMC_SANITIZER_CHECK_OPERATION))
+
 typedef enum {
   LOOMC_SANITIZER_REPORTING_MODE_DEFAULT = 0,
   LOOMC_SANITIZER_REPORTING_MODE_TRAP = 1,
@@ -318,11 +421,12 @@ typedef enum {
 } loomc_sanitizer_reporting_mode_t;
 
 // Chained to the pipeline's options. Instrumented kernels take the further arguments that
-// docs/sanitizers.md describes, and do not run under upstream's sanitizer runtime.
+// docs/sanitizers.md describes, and do not run under upstream's sanitizer runtime. The hosts of
+// loomc_compile_module expect that runtime, so only loomc_compile_artifact takes such a pipeline.
 typedef struct {
   LOOMC_STRUCTURE_HEADER;
-  uint64_t checks; // Bits of LOOMC_SANITIZER_CHECK_*.
-  uint32_t flags;  // Must be 0.
+  loomc_sanitizer_checks_t checks; // Bits of LOOMC_SANITIZER_CHECK_*.
+  uint32_t flags;                  // Must be 0.
   loomc_sanitizer_reporting_mode_t reporting_mode;
 } loomc_sanitizer_options_t;
 
@@ -367,6 +471,13 @@ loomc_status_t loomc_link_index_builder_finish(loomc_link_index_builder_t *build
 void loomc_link_index_builder_free(loomc_link_index_builder_t *builder);
 void loomc_link_index_release(loomc_link_index_t *index);
 
+// Upstream's earlier names for `allocate` and `free`.
+loomc_status_t loomc_link_index_builder_create(loomc_context_t *context,
+                                               const loomc_link_index_builder_options_t *options,
+                                               loomc_allocator_t allocator,
+                                               loomc_link_index_builder_t **out_builder);
+void loomc_link_index_builder_release(loomc_link_index_builder_t *builder);
+
 typedef struct {
   loomc_string_view_t key, value;
 } loomc_config_binding_t;
@@ -399,6 +510,8 @@ typedef struct {
   loomc_link_provider_role_t role;
 } loomc_link_module_provider_t;
 
+// Its size may leave out the module providers. A chained loomc_target_specialization_options_t
+// drops the template providers that cannot win on its target.
 typedef struct {
   LOOMC_STRUCTURE_HEADER;
   loomc_link_index_t *link_index; // It may be NULL if there are module providers.
@@ -497,6 +610,38 @@ typedef struct {
   loomc_string_view_t identifier;
 } loomc_compile_report_options_t;
 
+// A mode is "none", "summary" or "details", and for a manifest also "analysis".
+#define LOOMC_EMIT_OPTION_KEY_IDENTIFIER "emit.identifier"
+#define LOOMC_EMIT_OPTION_KEY_ARTIFACT_MANIFEST_MODE "emit.artifact_manifest.mode"
+#define LOOMC_EMIT_OPTION_KEY_ARTIFACT_MANIFEST_IDENTIFIER "emit.artifact_manifest.identifier"
+#define LOOMC_EMIT_OPTION_KEY_COMPILE_REPORT_MODE "emit.compile_report.mode"
+#define LOOMC_EMIT_OPTION_KEY_COMPILE_REPORT_IDENTIFIER "emit.compile_report.identifier"
+
+typedef struct {
+  loomc_string_view_t key, value;
+} loomc_option_entry_t;
+
+// Chained to the emit options. What comes later, in the entries and in the chain, wins.
+typedef struct {
+  LOOMC_STRUCTURE_HEADER;
+  const loomc_option_entry_t *entries;
+  size_t entry_count;
+} loomc_option_dict_t;
+
+enum {
+  LOOMC_AMDGPU_RUNTIME_GLOBAL_NONE = 0,
+  LOOMC_AMDGPU_RUNTIME_GLOBAL_FEEDBACK_CONFIG = 1,
+  LOOMC_AMDGPU_RUNTIME_GLOBAL_ASAN_CONFIG = 2,
+};
+
+typedef uint32_t loomc_amdgpu_runtime_global_flags_t;
+
+// Chained to the emit options.
+typedef struct {
+  LOOMC_STRUCTURE_HEADER;
+  loomc_amdgpu_runtime_global_flags_t runtime_globals; // Must be NONE.
+} loomc_amdgpu_emit_options_t;
+
 typedef enum {
   LOOMC_PASS_TRACE_FORMAT_TEXT = 0,
   LOOMC_PASS_TRACE_FORMAT_JSONL = 1,
@@ -527,7 +672,13 @@ typedef struct {
   } artifact_sink;
 } loomc_pass_trace_options_t;
 
-enum { LOOMC_COMPILE_ARTIFACT_FLAG_LAUNCH_CONFIG = 8 };
+// loomc_compile_artifact takes only LAUNCH_CONFIG.
+enum {
+  LOOMC_COMPILE_ARTIFACT_FLAG_MODULE_TEXT = 1,     // The linked MODULE, before it is specialized.
+  LOOMC_COMPILE_ARTIFACT_FLAG_MODULE_BYTECODE = 2, // The same as bytecode.
+  LOOMC_COMPILE_ARTIFACT_FLAG_REPORT_JSON = 4,     // A REPORT of the format "json", on the call.
+  LOOMC_COMPILE_ARTIFACT_FLAG_LAUNCH_CONFIG = 8,
+};
 
 typedef struct {
   LOOMC_STRUCTURE_HEADER;
@@ -547,6 +698,28 @@ loomc_status_t loomc_compile_artifact(loomc_compiler_t *compiler, loomc_workspac
                                       const loomc_compile_artifact_options_t *options,
                                       loomc_allocator_t allocator, loomc_result_t **out_result);
 
+// A loomc_target_specialization_options_t must be chained to it.
+typedef struct {
+  LOOMC_STRUCTURE_HEADER;
+  loomc_string_view_t module_name; // Names the artifacts.
+  uint32_t artifact_flags;
+  uint32_t config_flags;               // As those of loomc_config_options_t.
+  const loomc_module_t *config_module; // Must be NULL: the link binds the configuration.
+} loomc_compile_options_t;
+
+// The first of two steps that do what loomc_compile_artifact does. It gives the diagnostics, and the
+// module keeps its target for the second. Hosts look for the LAUNCH_CONFIG under the format
+// "loombc", so it has that name, though only loomc_launch_config_program_load reads it.
+loomc_status_t loomc_compile_module(loomc_compiler_t *compiler, loomc_workspace_t *workspace,
+                                    const loomc_pass_program_t *program, loomc_module_t *module,
+                                    const loomc_compile_options_t *options,
+                                    loomc_allocator_t allocator, loomc_result_t **out_result);
+// The second step. The module's last loomc_compile_module must have succeeded. `options` may be NULL.
+loomc_status_t loomc_emit_module(loomc_target_environment_t *environment,
+                                 loomc_workspace_t *workspace, loomc_module_t *module,
+                                 const loomc_emit_options_t *options, loomc_allocator_t allocator,
+                                 loomc_result_t **out_result);
+
 //===--- Launch programs -----------------------------------------------------------------------===//
 
 typedef struct loomc_launch_config_program_t loomc_launch_config_program_t;
@@ -554,6 +727,11 @@ typedef struct loomc_launch_config_program_t loomc_launch_config_program_t;
 typedef struct {
   uint64_t value;
 } loomc_launch_config_function_t;
+
+static inline loomc_launch_config_function_t loomc_launch_config_function_invalid(void) {
+  loomc_launch_config_function_t function = {UINT64_MAX};
+  return function;
+}
 
 typedef struct {
   uint32_t x, y, z;

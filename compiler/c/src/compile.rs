@@ -2,15 +2,14 @@
 
 use crate::{
     abi::*,
-    foreign::{Out, cleared, extension, required, structure, text, texts},
+    emit::Wanted,
+    foreign::{Out, cleared, extension, required, structure, texts},
     link::Module,
     outcome::Outcome,
     setup::{Token, instrumenting},
-    status::{Result, Status, guard, refuse_if},
+    status::{Result, Status, guard, refuse_if, refuse_other_flags},
 };
-use loom_compiler::{
-    Artifact, CompileReport, Compiler, Format, ManifestMode, ReportMode, TraceFormat, TraceOptions,
-};
+use loom_compiler::{Compiler, TraceFormat, TraceOptions};
 use std::io;
 
 #[unsafe(no_mangle)]
@@ -27,17 +26,17 @@ unsafe extern "C" fn loomc_compile_artifact(
         let (out_result, module) = (cleared(out_result)?, required(module, "the module")?);
         let options = structure(options, &[LOOMC_STRUCTURE_TYPE_PASS_TRACE_OPTIONS])?;
         refuse_if(options.excluded_root_count > 0, "excluded roots")?;
-        let wanted = Wanted::read(options)?;
+        let known = LOOMC_COMPILE_ARTIFACT_FLAG_LAUNCH_CONFIG;
+        refuse_other_flags(options.artifact_flags, known, "loomc_compile_artifact")?;
+        let mut wanted = Wanted::read(options.emit_options, module.edition)?;
+        wanted.launch_program = options.artifact_flags != 0;
         let roots = texts(options.roots, options.root_count)?;
         let roots = if roots.is_empty() {
             &module.roots
         } else {
             &roots
         };
-        let request = (module.request(roots, options.config.as_ref())?)
-            .with_format(wanted.format)
-            .with_listing(wanted.listing)
-            .with_report(wanted.report.mode);
+        let request = wanted.asked_of(module.request(roots, options.config.as_ref())?);
         let compiler = options.target_profile.cast::<Compiler>().as_ref();
         let sources = instrumenting(required(compiler, "the target profile")?, pipeline)?
             .sources(module.sources.clone())?;
@@ -56,129 +55,11 @@ unsafe extern "C" fn loomc_compile_artifact(
         let (artifact, mut outcome) = Outcome::of(compiled.clone(), &module.sources)?;
         if let Some(artifact) = artifact {
             outcome.add_diagnostics(artifact.diagnostics(), &module.sources);
-            wanted.add_artifacts(&artifact, &mut outcome);
         }
-        let report =
-            (compiled.as_ref()).map_or_else(|error| error.compiler_report(), Artifact::report);
-        wanted.add_report(report, &mut outcome);
-        *out_result = Some(outcome);
+        wanted.add_artifacts(&compiled, &mut outcome);
+        *out_result = Some(outcome.laid_out(module.edition));
         Ok(())
     })
-}
-
-/// The artifacts that a call asks for.
-struct Wanted<'a> {
-    format: Format,
-    identifier: &'a str,
-    code: bool,
-    listing: bool,
-    launch_program: bool,
-    manifest: Option<(ManifestMode, &'a str)>,
-    report: WantedReport<'a>,
-}
-
-#[derive(Default)]
-struct WantedReport<'a> {
-    mode: ReportMode,
-    is_text: bool,
-    identifier: &'a str,
-}
-
-impl Wanted<'_> {
-    unsafe fn read(options: &loomc_compile_artifact_options_t) -> Result<Self> {
-        let others = options.artifact_flags & !LOOMC_COMPILE_ARTIFACT_FLAG_LAUNCH_CONFIG;
-        refuse_if(others != 0, "module or report artifacts of a compile")?;
-        let mut wanted = Self {
-            format: Format::Hsaco,
-            identifier: "module.hsaco",
-            code: true,
-            listing: false,
-            launch_program: options.artifact_flags != 0,
-            manifest: None,
-            report: WantedReport::default(),
-        };
-        if options.emit_options.is_null() {
-            return Ok(wanted);
-        }
-        let extensions = [
-            LOOMC_STRUCTURE_TYPE_ARTIFACT_MANIFEST_OPTIONS,
-            LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS,
-        ];
-        let emit = structure(options.emit_options, &extensions)?;
-        if let Some(report) = extension::<loomc_compile_report_options_t>(emit.next)? {
-            let is_known = report.mode <= LOOMC_COMPILE_REPORT_MODE_DETAILS
-                && report.format <= LOOMC_COMPILE_REPORT_FORMAT_TEXT;
-            refuse_if(!is_known, "such a mode or format of a compile report")?;
-            wanted.report = WantedReport {
-                mode: [ReportMode::None, ReportMode::Summary, ReportMode::Details]
-                    [report.mode as usize],
-                is_text: report.format == LOOMC_COMPILE_REPORT_FORMAT_TEXT,
-                identifier: text(report.identifier)?,
-            };
-        }
-        if emit.artifact_format.size > 0 {
-            wanted.format = text(emit.artifact_format)?.parse()?;
-        }
-        if emit.identifier.size > 0 {
-            wanted.identifier = text(emit.identifier)?;
-        }
-        wanted.listing = emit.artifact_flags & LOOMC_EMIT_ARTIFACT_FLAG_TARGET_LISTING != 0;
-        wanted.code = emit.artifact_flags != LOOMC_EMIT_ARTIFACT_FLAG_TARGET_LISTING;
-        if let Some(manifest) = extension::<loomc_artifact_manifest_options_t>(emit.next)? {
-            let mode = match manifest.mode {
-                LOOMC_ARTIFACT_MANIFEST_MODE_NONE => None,
-                LOOMC_ARTIFACT_MANIFEST_MODE_SUMMARY => Some(ManifestMode::Summary),
-                _ => Some(ManifestMode::Details),
-            };
-            wanted.manifest = mode.zip(Some(text(manifest.identifier)?));
-        }
-        Ok(wanted)
-    }
-
-    fn add_report(&self, report: Option<&CompileReport>, outcome: &mut Outcome) {
-        let Some(report) = report else { return };
-        let (format, ending, contents) = match self.report.is_text {
-            true => ("loom-compile-report-text", "txt", report.to_text()),
-            false => (
-                "loom-compile-report-json",
-                "json",
-                report.json().to_string(),
-            ),
-        };
-        let name = match self.report.identifier {
-            "" => format!("{}.compile-report.{ending}", self.identifier),
-            given => given.into(),
-        };
-        outcome.add_artifact(LOOMC_ARTIFACT_KIND_REPORT, format, &name, contents);
-    }
-
-    fn add_artifacts(&self, artifact: &Artifact, outcome: &mut Outcome) {
-        let name = self.identifier;
-        if self.code {
-            let kind = match self.format.is_text() {
-                true => LOOMC_ARTIFACT_KIND_TEXT,
-                false => LOOMC_ARTIFACT_KIND_EXECUTABLE,
-            };
-            outcome.add_artifact(kind, &self.format.to_string(), name, artifact.bytes());
-        }
-        if let Some(listing) = artifact.listing() {
-            let name = format!("{name}.listing");
-            outcome.add_artifact(LOOMC_ARTIFACT_KIND_TEXT, "amdgpu-assembly", &name, listing);
-        }
-        if let Some((mode, given)) = self.manifest {
-            let default = format!("{name}.manifest.json");
-            outcome.add_artifact(
-                LOOMC_ARTIFACT_KIND_REPORT,
-                "loom-artifact-manifest-json",
-                if given.is_empty() { &default } else { given },
-                artifact.manifest_with(mode).to_string(),
-            );
-        }
-        if self.launch_program {
-            let (kind, name) = (LOOMC_ARTIFACT_KIND_LAUNCH_CONFIG, format!("{name}.launch"));
-            outcome.add_artifact(kind, "loom-launch-json", &name, artifact.launch_bytes());
-        }
-    }
 }
 
 /// `None` if no event is asked for.

@@ -2,6 +2,7 @@
 
 use crate::{
     abi::*,
+    edition::Context,
     foreign::{Out, cleared, required, slice, structure, text, texts, view},
     link::Module,
     outcome::Outcome,
@@ -100,7 +101,7 @@ fn import(unit: &Unit) -> Result<(Option<Source>, Box<Outcome>)> {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn loomc_module_import_cxx(
-    _context: Option<&Token>,
+    _context: Option<&Context>,
     _workspace: Option<&Token>,
     source: Option<&Source>,
     options: *const loomc_cxx_import_options_t,
@@ -119,7 +120,7 @@ unsafe extern "C" fn loomc_module_import_cxx(
 /// A preamble holds nothing: each import parses its headers again, which gives the same module.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn loomc_cxx_preamble_create(
-    _context: Option<&Token>,
+    _context: Option<&Context>,
     source: Option<&Source>,
     options: *const loomc_cxx_import_options_t,
     _: loomc_allocator_t,

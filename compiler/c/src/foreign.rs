@@ -43,6 +43,13 @@ pub fn view(text: &str) -> loomc_string_view_t {
     }
 }
 
+pub fn span(bytes: &[u8]) -> loomc_byte_span_t {
+    loomc_byte_span_t {
+        data: bytes.as_ptr(),
+        data_length: bytes.len(),
+    }
+}
+
 /// A structure that starts with `LOOMC_STRUCTURE_HEADER`.
 pub trait Structure {
     const TYPE: loomc_structure_type_t;
@@ -57,21 +64,26 @@ macro_rules! structures {
 }
 
 structures! {
+    loomc_amdgpu_emit_options_t = LOOMC_STRUCTURE_TYPE_AMDGPU_EMIT_OPTIONS,
     loomc_amdgpu_profile_execution_options_t = LOOMC_STRUCTURE_TYPE_AMDGPU_PROFILE_EXECUTION_OPTIONS,
     loomc_amdgpu_profile_options_t = LOOMC_STRUCTURE_TYPE_AMDGPU_PROFILE_OPTIONS,
     loomc_artifact_manifest_options_t = LOOMC_STRUCTURE_TYPE_ARTIFACT_MANIFEST_OPTIONS,
     loomc_compile_artifact_options_t = LOOMC_STRUCTURE_TYPE_COMPILE_ARTIFACT_OPTIONS,
+    loomc_compile_options_t = LOOMC_STRUCTURE_TYPE_COMPILE_OPTIONS,
     loomc_compile_report_options_t = LOOMC_STRUCTURE_TYPE_COMPILE_REPORT_OPTIONS,
+    loomc_context_options_t = LOOMC_STRUCTURE_TYPE_CONTEXT_OPTIONS,
     loomc_cxx_import_options_t = LOOMC_STRUCTURE_TYPE_CXX_IMPORT_OPTIONS,
     loomc_emit_options_t = LOOMC_STRUCTURE_TYPE_EMIT_OPTIONS,
     loomc_launch_config_t = LOOMC_STRUCTURE_TYPE_LAUNCH_CONFIG,
     loomc_link_extra_options_t = LOOMC_STRUCTURE_TYPE_LINK_EXTRA_OPTIONS,
     loomc_link_options_t = LOOMC_STRUCTURE_TYPE_LINK_OPTIONS,
     loomc_module_serialize_options_t = LOOMC_STRUCTURE_TYPE_MODULE_SERIALIZE_OPTIONS,
+    loomc_option_dict_t = LOOMC_STRUCTURE_TYPE_OPTION_DICT,
     loomc_pass_trace_options_t = LOOMC_STRUCTURE_TYPE_PASS_TRACE_OPTIONS,
     loomc_sanitizer_options_t = LOOMC_STRUCTURE_TYPE_SANITIZER_OPTIONS,
     loomc_source_options_t = LOOMC_STRUCTURE_TYPE_SOURCE_OPTIONS,
     loomc_target_pipeline_options_t = LOOMC_STRUCTURE_TYPE_TARGET_PIPELINE_OPTIONS,
+    loomc_target_specialization_options_t = LOOMC_STRUCTURE_TYPE_TARGET_SPECIALIZATION_OPTIONS,
 }
 
 #[repr(C)]
@@ -100,10 +112,46 @@ pub unsafe fn structure<'a, T: Structure>(
     checked(first)
 }
 
+/// [`structure`], for one that has grown at its end. If it has its `former_size`, the fields that
+/// came since are zero.
+pub unsafe fn grown<T: Structure + Copy>(
+    pointer: *const T,
+    former_size: usize,
+    extensions: &[loomc_structure_type_t],
+) -> Result<T> {
+    if (pointer.cast::<Header>().as_ref()).is_none_or(|it| it.size != former_size) {
+        return structure(pointer, extensions).copied();
+    }
+    let mut whole = MaybeUninit::<T>::zeroed();
+    let header = whole.as_mut_ptr().cast::<Header>();
+    (header.cast::<u8>()).copy_from_nonoverlapping(pointer.cast(), former_size);
+    (*header).size = size_of::<T>();
+    structure(header.cast::<T>(), extensions)?;
+    (*header).size = former_size;
+    Ok(whole.assume_init())
+}
+
+/// One structure of a chain.
+#[derive(Clone, Copy)]
+pub struct Link(*const Header);
+
+impl Link {
+    /// `None` if it is of another type.
+    pub unsafe fn get<'a, T: Structure>(self) -> Result<Option<&'a T>> {
+        let is_wanted = (*self.0).tag == T::TYPE;
+        is_wanted.then(|| checked(self.0)).transpose()
+    }
+}
+
+/// A chain that [`structure`] has checked, in order.
+pub unsafe fn links(next: *const c_void) -> impl Iterator<Item = Link> {
+    let link = |header: *const Header| (!header.is_null()).then_some(Link(header));
+    std::iter::successors(link(next.cast()), move |it| link((*it.0).next))
+}
+
 /// The `T` in a chain that [`structure`] has checked.
 pub unsafe fn extension<'a, T: Structure>(next: *const c_void) -> Result<Option<&'a T>> {
-    let mut chain = std::iter::successors(next.cast::<Header>().as_ref(), |it| it.next.as_ref());
-    (chain.find(|it| it.tag == T::TYPE).map(|it| checked(it))).transpose()
+    links(next).find_map(|it| it.get().transpose()).transpose()
 }
 
 unsafe fn checked<'a, T: Structure>(header: *const Header) -> Result<&'a T> {

@@ -8,14 +8,18 @@
 mod compile;
 mod cxx;
 mod describe;
+mod edition;
+mod emit;
 mod foreign;
 mod launch;
 mod link;
 mod memory;
 mod outcome;
 mod setup;
+mod specialization;
 mod status;
 mod status_calls;
+mod steps;
 
 mod abi {
     #![allow(dead_code, non_camel_case_types, non_upper_case_globals)]

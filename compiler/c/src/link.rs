@@ -4,18 +4,21 @@
 use crate::{
     abi::*,
     describe::describe,
-    foreign::{Out, cleared, extension, required, slice, structure, text, texts},
+    edition::{Context, Edition},
+    foreign::{Out, cleared, extension, grown, required, slice, structure, text, texts},
     outcome::Outcome,
     setup::{Token, likely_compiler},
-    status::{Result, Status, guard},
+    specialization::Targeted,
+    status::{Result, Status, guard, refuse_other_flags},
 };
 use loom_compiler::{Compiler, Source, SourceRole, Specialization, link};
-use std::{collections::BTreeMap, ffi::c_void};
+use std::{collections::BTreeMap, ffi::c_void, mem::offset_of, sync::Mutex};
 
 /// Both the builder and the index that it makes.
 #[derive(Clone, Default)]
 pub struct Index {
     sources: Vec<Source>,
+    edition: Edition,
 }
 
 impl Index {
@@ -50,6 +53,9 @@ pub struct Module {
     options: link::Options,
     /// The one whose target prunes the providers.
     compiler: Option<Compiler>,
+    pub edition: Edition,
+    /// What `loomc_compile_module` has compiled, for `loomc_emit_module`.
+    pub compiled: Mutex<Option<Targeted>>,
 }
 
 impl Module {
@@ -63,18 +69,22 @@ impl Module {
             config: BTreeMap::new(),
             options,
             compiler: None,
+            edition: Edition::Current,
+            compiled: Mutex::default(),
         }
     }
 
-    unsafe fn recipe(options: *const loomc_link_options_t) -> Result<Self> {
-        let given = structure(options, &[LOOMC_STRUCTURE_TYPE_LINK_EXTRA_OPTIONS])?;
+    unsafe fn recipe(given: &loomc_link_options_t) -> Result<Self> {
         let request = bind(Specialization::default(), &given.config)?;
+        let Index { sources, edition } = providers(given)?;
         let mut recipe = Self {
-            sources: providers(given)?,
+            sources,
             roots: texts(given.root_symbols, given.root_symbol_count)?,
             config: request.configuration().clone(),
             options: link_options(given)?,
             compiler: None,
+            edition,
+            compiled: Mutex::default(),
         };
         if recipe.options.merge && !recipe.roots.is_empty() {
             return Err(Status::invalid("a merge takes no roots"));
@@ -82,12 +92,18 @@ impl Module {
         if let Some(extra) = extension::<loomc_link_extra_options_t>(given.next)? {
             recipe.options.include_input_tests = extra.include_input_tests;
             recipe.compiler = extra.target_profile.cast::<Compiler>().as_ref().cloned();
-            if recipe.compiler.is_some() {
-                recipe.options.pruning = link::Pruning::ThisTarget;
-            }
         }
         for &ordinal in slice(given.root_provider_ordinals, given.root_provider_count)? {
             recipe.add_root_provider(ordinal)?;
+        }
+        if let Some(targeted) = Targeted::read(given.next)? {
+            targeted.check_covers(&recipe.roots)?;
+            if recipe.compiler.replace(targeted.compiler).is_some() {
+                return Err(Status::invalid("the link is given a target twice"));
+            }
+        }
+        if recipe.compiler.is_some() {
+            recipe.options.pruning = link::Pruning::ThisTarget;
         }
         Ok(recipe)
     }
@@ -126,6 +142,14 @@ impl Module {
         Ok(self.linked(&options)?.map(|it| it.source().clone()))
     }
 
+    /// The module as one source. An empty name leaves it that of the link.
+    pub fn serialize(&self, name: &str, encoding: link::Encoding) -> Result<Source> {
+        Ok(self.link(|it| {
+            name_result(it, name);
+            it.encoding = encoding;
+        })??)
+    }
+
     /// The link's configuration comes first, and a later one may not bind a key again.
     pub unsafe fn request(
         &self,
@@ -138,10 +162,16 @@ impl Module {
     }
 }
 
+pub fn check_config_flags(flags: u32) -> Result<()> {
+    let known = LOOMC_CONFIG_POLICY_FLAG_REQUIRE_RESOLVED;
+    refuse_other_flags(flags, known, "a configuration")
+}
+
 unsafe fn bind(
     mut request: Specialization,
     options: &loomc_config_options_t,
 ) -> Result<Specialization> {
+    check_config_flags(options.flags)?;
     for binding in slice(options.bindings, options.binding_count)? {
         request = request.with_new_config(text(binding.key)?, text(binding.value)?)?;
     }
@@ -153,13 +183,27 @@ unsafe fn bind(
 
 #[unsafe(no_mangle)]
 extern "C" fn loomc_link_index_builder_allocate(
-    _context: Option<&Token>,
+    _context: Option<&Context>,
+    options: *const c_void,
+    allocator: loomc_allocator_t,
+    out: Out<Index>,
+) -> loomc_status_t {
+    // No host of the early edition knows this name.
+    loomc_link_index_builder_create(None, options, allocator, out)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loomc_link_index_builder_create(
+    context: Option<&Context>,
     _options: *const c_void,
     _: loomc_allocator_t,
     out: Out<Index>,
 ) -> loomc_status_t {
     guard(|| {
-        *cleared(out)? = Some(Box::default());
+        *cleared(out)? = Some(Box::new(Index {
+            sources: Vec::new(),
+            edition: context.map_or(Edition::Current, |it| it.edition),
+        }));
         Ok(())
     })
 }
@@ -198,13 +242,17 @@ extern "C" fn loomc_link_index_builder_finish(
         let builder = required(builder, "the builder")?;
         let module = likely_compiler()?.sources(builder.sources.clone())?;
         let (parsed, outcome) = Outcome::of(module.roots(), &builder.sources)?;
-        (*out, *out_result) = (parsed.map(|_| Box::new(builder.clone())), Some(outcome));
+        *out = parsed.map(|_| Box::new(builder.clone()));
+        *out_result = Some(outcome.laid_out(builder.edition));
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn loomc_link_index_builder_free(_: Option<Box<Index>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn loomc_link_index_builder_release(_: Option<Box<Index>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn loomc_link_index_release(_: Option<Box<Index>>) {}
@@ -219,15 +267,17 @@ unsafe extern "C" fn loomc_link_module(
 ) -> loomc_status_t {
     guard(|| {
         let (out, out_result) = (cleared(out)?, cleared(out_result)?);
-        let recipe = Module::recipe(options)?;
-        let sources = recipe.sources.clone();
+        let options = read_options(options)?;
+        let recipe = Module::recipe(&options)?;
+        let (sources, edition) = (recipe.sources.clone(), recipe.edition);
         let is_plain = !recipe.options.include_input_exports
             && !recipe.options.include_input_tests
             && recipe.compiler.is_none()
-            && (*options).root_provider_count == 0;
+            && options.root_provider_count == 0;
         let linked = if recipe.roots.is_empty() || !is_plain {
             recipe.link(|_| ())?.map(|source| Module {
                 roots: recipe.roots,
+                edition,
                 ..Module::of(source)
             })
         } else if recipe.options.allow_unresolved {
@@ -240,7 +290,7 @@ unsafe extern "C" fn loomc_link_module(
             recipe.link(quickly)?.map(|_| recipe)
         };
         let (module, outcome) = Outcome::of(linked, &sources)?;
-        (*out, *out_result) = (module.map(Box::new), Some(outcome));
+        (*out, *out_result) = (module.map(Box::new), Some(outcome.laid_out(edition)));
         Ok(())
     })
 }
@@ -251,20 +301,30 @@ unsafe extern "C" fn loomc_link_describe(
     out_result: Out<Outcome>,
 ) -> loomc_status_t {
     guard(|| {
-        let (out_result, recipe) = (cleared(out_result)?, Module::recipe(options)?);
+        let out_result = cleared(out_result)?;
+        let recipe = Module::recipe(&read_options(options)?)?;
         let (linked, mut outcome) = Outcome::of(recipe.linked(&recipe.options)?, &recipe.sources)?;
         // An invalid provider has failed the link too, with the same diagnostics.
         if let Ok(document) = describe(&recipe.parsed()?, linked.as_ref()) {
             let (kind, name) = (LOOMC_ARTIFACT_KIND_REPORT, &recipe.options.identifier);
             outcome.add_artifact(kind, "loom-link-json", name, document.to_string());
         }
-        *out_result = Some(outcome);
+        *out_result = Some(outcome.laid_out(recipe.edition));
         Ok(())
     })
 }
 
+unsafe fn read_options(options: *const loomc_link_options_t) -> Result<loomc_link_options_t> {
+    let extensions = [
+        LOOMC_STRUCTURE_TYPE_LINK_EXTRA_OPTIONS,
+        LOOMC_STRUCTURE_TYPE_TARGET_SPECIALIZATION_OPTIONS,
+    ];
+    let former_size = offset_of!(loomc_link_options_t, module_providers);
+    grown(options, former_size, &extensions)
+}
+
 /// The sources of the index, and then the modules.
-unsafe fn providers(options: &loomc_link_options_t) -> Result<Vec<Source>> {
+unsafe fn providers(options: &loomc_link_options_t) -> Result<Index> {
     let modules = slice(options.module_providers, options.module_provider_count)?;
     let mut index = match options.link_index.cast::<Index>().as_ref() {
         None if !modules.is_empty() => Index::default(),
@@ -273,10 +333,10 @@ unsafe fn providers(options: &loomc_link_options_t) -> Result<Vec<Source>> {
     for provider in modules {
         let module = required(provider.module.cast::<Module>().as_ref(), "a provider")?;
         let name = text(provider.provider_name)?;
-        let source = module.link(|it| name_result(it, name))??;
+        let source = module.serialize(name, link::Encoding::Bytecode)?;
         index.add(&source, name, role(provider.role)?);
     }
-    Ok(index.sources)
+    Ok(index)
 }
 
 unsafe fn link_options(given: &loomc_link_options_t) -> Result<link::Options> {
@@ -286,6 +346,10 @@ unsafe fn link_options(given: &loomc_link_options_t) -> Result<link::Options> {
         LOOMC_LINK_MODE_LINK => false,
         other => return Err(Status::invalid(format!("no link mode is {other}"))),
     };
+    let known = LOOMC_LINK_FLAG_INCLUDE_INPUT_EXPORTS
+        | LOOMC_LINK_FLAG_ALLOW_UNRESOLVED_SYMBOLS
+        | LOOMC_LINK_FLAG_STRIP_TEST_SYMBOLS;
+    refuse_other_flags(given.flags, known, "a link")?;
     let has = |flag| given.flags & flag != 0;
     // A merge has the exports anyway.
     options.include_input_exports = has(LOOMC_LINK_FLAG_INCLUDE_INPUT_EXPORTS) && !options.merge;
@@ -313,13 +377,11 @@ unsafe extern "C" fn loomc_module_serialize_to_source(
     guard(|| {
         let (out, options) = (cleared(out)?, structure(options, &[])?);
         let module = required(module, "the module")?;
-        let name = text(options.identifier)?;
-        let source = module.link(|it| {
-            name_result(it, name);
-            if options.format != LOOMC_SOURCE_FORMAT_BYTECODE {
-                it.encoding = link::Encoding::Text;
-            }
-        })??;
+        let encoding = match options.format {
+            LOOMC_SOURCE_FORMAT_BYTECODE => link::Encoding::Bytecode,
+            _ => link::Encoding::Text,
+        };
+        let source = module.serialize(text(options.identifier)?, encoding)?;
         *out = Some(Box::new(source));
         Ok(())
     })

@@ -2,11 +2,11 @@
 
 use crate::{
     abi::*,
-    foreign::{Out, cleared, required, slice, structure, text, view},
+    foreign::{Out, cleared, required, slice, span, structure, text, view},
     status::{Status, guard},
 };
 use loom_compiler::Source;
-use std::{ffi::c_void, ptr};
+use std::{ffi::c_void, mem::MaybeUninit, ptr};
 
 pub struct Bytes(pub Vec<u8>);
 
@@ -73,6 +73,16 @@ extern "C" fn loomc_byte_sequence_length(sequence: Option<&Bytes>) -> u64 {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn loomc_byte_sequence_try_get_contiguous_span(
+    sequence: Option<&Bytes>,
+    out: Option<&mut MaybeUninit<loomc_byte_span_t>>,
+) -> bool {
+    let Some(out) = out else { return false };
+    out.write(span(sequence.map_or(&[], |it| &it.0)));
+    sequence.is_some()
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn loomc_byte_sequence_clone(
     sequence: Option<&Bytes>,
     allocator: loomc_allocator_t,
@@ -118,6 +128,11 @@ unsafe extern "C" fn loomc_source_create(
 #[unsafe(no_mangle)]
 extern "C" fn loomc_source_identifier(source: Option<&Source>) -> loomc_string_view_t {
     view(source.map_or("", Source::identifier))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loomc_source_contents(source: Option<&Source>) -> loomc_byte_span_t {
+    span(source.map_or(&[], Source::contents))
 }
 
 #[unsafe(no_mangle)]

@@ -1,16 +1,24 @@
 //! Results: diagnostics and artifacts, laid out for C.
 
-use crate::{abi::*, foreign::view, memory::Bytes, status::Result};
+use crate::{
+    abi::*,
+    edition::{EarlyDiagnostic, Edition},
+    foreign::view,
+    memory::Bytes,
+    status::Result,
+};
 use loom_compiler::{Diagnostic, Error, Severity, Source};
-use std::{any::Any, ptr};
+use std::{any::Any, ffi::c_void, ptr};
 
 /// What C calls a result.
 #[derive(Default)]
 pub struct Outcome {
     failed: bool,
     diagnostics: Vec<loomc_diagnostic_t>,
+    /// The same diagnostics, for a host that reads them in that layout.
+    early_diagnostics: Option<Vec<EarlyDiagnostic>>,
     artifacts: Vec<loomc_artifact_t>,
-    /// What those two point into.
+    /// What those point into.
     owned: Vec<Box<dyn Any>>,
 }
 
@@ -30,6 +38,22 @@ impl Outcome {
             }
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// The finished result, as a host of that edition reads it.
+    pub fn laid_out(mut self: Box<Self>, edition: Edition) -> Box<Self> {
+        if edition == Edition::Early {
+            self.early_diagnostics = Some(self.diagnostics.iter().map(Into::into).collect());
+        }
+        self
+    }
+
+    pub fn summary(&self) -> serde_json::Value {
+        serde_json::json!({
+            "state": if self.failed { "failed" } else { "succeeded" },
+            "diagnostic_count": self.diagnostics.len(),
+            "artifact_count": self.artifacts.len(),
+        })
     }
 
     pub fn add_artifact(
@@ -147,11 +171,12 @@ extern "C" fn loomc_result_diagnostic_count(result: Option<&Outcome>) -> usize {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn loomc_result_diagnostic_at(
-    result: Option<&Outcome>,
-    index: usize,
-) -> Option<&loomc_diagnostic_t> {
-    result?.diagnostics.get(index)
+extern "C" fn loomc_result_diagnostic_at(result: Option<&Outcome>, index: usize) -> *const c_void {
+    let found = result.and_then(|it| match &it.early_diagnostics {
+        Some(early) => Some(ptr::from_ref(early.get(index)?).cast()),
+        None => Some(ptr::from_ref(it.diagnostics.get(index)?).cast()),
+    });
+    found.unwrap_or(ptr::null())
 }
 
 #[unsafe(no_mangle)]

@@ -175,7 +175,6 @@ macro_rules! tokens {
 
 tokens! {
     loomc_target_environment_create_amdgpu(), loomc_target_environment_release;
-    loomc_context_create(_options), loomc_context_release;
     loomc_workspace_create(_options), loomc_workspace_release;
     loomc_linker_create(_context, _options), loomc_linker_release;
     loomc_compiler_create(_context, _options), loomc_compiler_release;

@@ -82,6 +82,16 @@ pub fn refuse_if(is_asked_for: bool, what: &str) -> Result<()> {
     }
 }
 
+/// Refuses the bits of `flags` that are not among the `known`.
+pub fn refuse_other_flags(flags: u32, known: u32, of_what: &str) -> Result<()> {
+    match flags & !known {
+        0 => Ok(()),
+        others => Err(Status::unimplemented(format!(
+            "the flags {others:#x} of {of_what}"
+        ))),
+    }
+}
+
 /// Null for a status that is only a code.
 fn storage(raw: loomc_status_t) -> *mut Status {
     raw.map_addr(|it| it & !CODE_MASK).cast()
@@ -91,7 +101,8 @@ fn storage(raw: loomc_status_t) -> *mut Status {
 pub unsafe fn describe(status: loomc_status_t) -> String {
     const NAMES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND \
         ALREADY_EXISTS PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED \
-        OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS";
+        OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED DEFERRED \
+        INCOMPATIBLE";
     let name = (NAMES.split(' ').nth(status.addr() & CODE_MASK)).unwrap_or("UNKNOWN");
     match storage(status).as_ref() {
         Some(status) => format!("{name}; {}", status.message),

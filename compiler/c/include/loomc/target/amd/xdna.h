@@ -1,0 +1,2 @@
+// One of upstream's headers by name. loomc.h declares everything.
+#include "../../../loomc.h"
