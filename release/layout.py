@@ -56,7 +56,8 @@ def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
     for name, library in libraries.items():
         elf.relocate(library, prefix / "lib/loom" / name, ".")
 
-    _copy(ROOT / "compiler/c/include/loomc.h", prefix / "include/loomc.h")
+    _copy(ROOT / "compiler/c/include", prefix / "include")
+    _copy(ROOT / "compiler/c/cmake", prefix / "lib/cmake/loomc")
     _copy(ROOT / "cmake", prefix / "lib/cmake/Loom")
     for name in ("README.md", "docs", "editors"):
         _copy(ROOT / name, prefix / "share/loom" / name)

@@ -1,4 +1,4 @@
-"""The unmodified hrx-rs crate, with libloomc.so in the place of upstream's library."""
+"""The unmodified hrx-rs 0.12 and 0.7, with libloomc.so in the place of upstream's library."""
 
 import json
 import os
@@ -6,10 +6,11 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from hsaco_emu import CodeObject
-from loomtest import corpus
+from loomtest import Kernel, corpus
 from loomtest.benchmark.cache import requests
 from loomtest.tools import ROOT, compile_ours, tool
 
@@ -51,13 +52,13 @@ OWN_TESTS = {
 }
 
 
-def cargo(cache, *arguments, input=None):
+def cargo(cache, *arguments, input=None, host="hrx"):
     environment = os.environ | {
         "CARGO_TARGET_DIR": str(ROOT / ".cache/hrx-target"),
         "HRX_LOOM_LIBRARY": str(tool("libloomc.so")),
         "XDG_CACHE_HOME": str(cache),
     }
-    folder = Path(__file__).parent / "hrx"
+    folder = Path(__file__).parent / host
     options = {"cwd": folder, "env": environment, "capture_output": True, "text": True}
     result = subprocess.run(["cargo", *arguments], input=input, **options)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -95,3 +96,35 @@ def test_it_compiles_its_kernels_and_reads_their_manifests_and_launch_programs(t
         if program.root == "select":
             # One workgroup for each 1,024 items, and one row of them for each batch.
             assert row["workgroup_count"] == [5, int(program.config["db.batch"]), 1]
+
+
+def through_0_7(cache, listed):
+    printed = cargo(cache, "run", input=json.dumps(listed), host="hrx-0.7")
+    return list(map(json.loads, printed.splitlines()))
+
+
+def test_version_0_7_compiles_kernels_that_run(tmp_path):
+    names = ["add_f32", "krea2_euler", "select.first0", "krea2_gemm_i8_256.n512k256"]
+    programs = [corpus.kernels()[name] for name in names]
+    rows = through_0_7(tmp_path, requests(programs))
+    for program, row in zip(programs, rows, strict=True):
+        code = Path(row["path"]).read_bytes()
+        assert code == compile_ours(program), program.root
+        assert [it["name"] for it in row["manifest"]["functions"]] == [*CodeObject(code).kernels]
+
+    data = np.arange(200, dtype=np.float32)
+    Kernel(Path(rows[0]["path"]).read_bytes()).launch(1, 200, 0.5, data)
+    np.testing.assert_array_equal(data, np.arange(200) + 0.5)
+
+
+def test_version_0_7_reads_the_place_of_an_error_from_each_call(tmp_path):
+    scale = ROOT / "docs/examples/embedding/scale.loom"
+    misspelt = tmp_path / "misspelt.loom"
+    misspelt.write_text(scale.read_text().replace("scalar.mulf", "scalar.mul"))
+    listed = [
+        {"sources": [str(source)], "root": "scale", "config": {"scale.tile": tile}}
+        for source, tile in [(misspelt, "64"), (scale, "65")]
+    ]
+    parsed, compiled = (row["errors"][0] for row in through_0_7(tmp_path, listed))
+    assert (parsed["line"], parsed["column"]) == (19, 12) and "scalar.mul" in parsed["message"]
+    assert (compiled["line"], compiled["column"]) == (2, 1) and "scale.tile" in compiled["message"]

@@ -76,6 +76,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
     home = tmp_path / "data/loom/emulator-0.1.0"
     shutil.copytree(ROOT / ".venv/hsaco-emu", home / ".venv/hsaco-emu")
     shutil.copy(ROOT / "compiler/c/examples/compile.c", tmp_path)
+    shutil.copytree(ROOT / "test/suites/embedding/llama", tmp_path / "llama")
 
     def use(prefix, *blocks):
         every_tool = f"for tool in {prefix}/bin/loom-*; do $tool --version; done"
@@ -96,6 +97,11 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         shell(
             f"cc compile.c -I{archive}/include {archive}/lib/libloomc.so -Wl,-rpath,{archive}/lib\n"
             "./a.out docs/examples/embedding/scale.loom scale.hsaco"
+        ),
+        shell(
+            f"cmake -S llama -B llama -G Ninja -DCMAKE_PREFIX_PATH={archive}\n"
+            "cmake --build llama\n"
+            "llama/host gfx1151 llama docs/examples/axpy.loom --root=axpy --workload=300"
         ),
         Block("this test", "cmake", KERNELS_PROJECT),
         shell(f"cmake . -G Ninja -DCMAKE_PREFIX_PATH={archive} && cmake --build ."),
