@@ -1,6 +1,5 @@
-// On gfx11, two instructions that issue as a pair can read a register before it is written, if their
-// first or their second sources are both even or both odd. `gcn-create-vopd` pairs such neighbours
-// all the same. So one's operands are exchanged, or else a marker stands between them while it runs.
+// `gcn-create-vopd` joins neighbours into pairs that the hardware runs wrongly. A marker that stands
+// between them while it runs keeps them apart.
 #include "shields.h"
 
 #include "llvm/CodeGen/TargetRegisterInfo.h"
@@ -36,6 +35,8 @@ bool mayPair(const MachineInstr &op) {
 
 } // namespace
 
+// On gfx11, a pair can read a register before it is written, if its first or its second sources are
+// both even or both odd. Exchanging one half's operands often saves the pair.
 void loom::partLikePairs(MachineFunction &function) {
   if (!function.getSubtarget().checkFeatures("+gfx11"))
     return;
@@ -52,5 +53,26 @@ void loom::partLikePairs(MachineFunction &function) {
         continue;
       addMarker(block, op);
     }
+  }
+}
+
+// On gfx1250, the partner of a 64-bit instruction misreads the last register of the wave. A wave gets
+// its registers 16 at a time.
+void loom::partWidePairs(MachineFunction &function) {
+  if (!function.getSubtarget().checkFeatures("+gfx1250-insts"))
+    return;
+  const TargetRegisterInfo &registers = *function.getSubtarget().getRegisterInfo();
+  auto mayBeLast = [&](const MachineOperand &source) {
+    return source.isReg() && StringRef(registers.getName(source.getReg())).starts_with("VGPR") &&
+           registers.getEncodingValue(source.getReg()) % 16 == 15;
+  };
+  auto misreads = [&](const MachineInstr &wide, const MachineInstr &partner) {
+    return nameOf(wide).contains("_F64") && any_of(partner.explicit_uses(), mayBeLast);
+  };
+  for (MachineBasicBlock &block : function) {
+    MachineInstr *last = nullptr;
+    for (MachineInstr &op : instructionsWithoutDebug(block.begin(), block.end()))
+      if (MachineInstr *first = std::exchange(last, &op); first && (misreads(*first, op) || misreads(op, *first)))
+        addMarker(block, op);
   }
 }

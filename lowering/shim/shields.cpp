@@ -37,16 +37,20 @@ constexpr struct {
 } shields[] = {
     {"si-fold-operands", disguiseOrs, restoreOrs},
     {"si-fold-operands", markLoopExits, removeMarkers},
+    {"si-lower-sgpr-spills", extendPrologues, nullptr},
     {"gcn-create-vopd", partLikePairs, removeMarkers},
+    {"gcn-create-vopd", partWidePairs, removeMarkers},
     {"si-insert-waitcnts", hardenWaits, nullptr},
     {"si-pre-emit-peephole", keepConditionBits, nullptr},
+    {"post-RA-hazard-rec", padMixedProducts, nullptr},
+    {"post-RA-hazard-rec", padAfterProducts, nullptr},
 };
 
 struct EditPass : MachineFunctionPass {
   static inline char ID = 0;
   explicit EditPass(Edit edit) : MachineFunctionPass(ID), edit(edit) {}
   StringRef getPassName() const final { return "Shield the code from a faulty pass"; }
-  // No edit changes a block's edges, and none runs while live intervals are kept.
+  // No edit changes a block's edges, and while live intervals are kept one only sets flags.
   void getAnalysisUsage(AnalysisUsage &usage) const final {
     usage.setPreservesAll();
     MachineFunctionPass::getAnalysisUsage(usage);
@@ -82,7 +86,8 @@ unsigned loom::opcodeNamed(const MachineFunction &function, StringRef name) {
     StringMap<unsigned> found;
     for (unsigned opcode = 0; opcode < ops.getNumOpcodes(); ++opcode)
       if (StringRef own = ops.getName(opcode);
-          own.starts_with("S_WAIT") || own.contains("_OR_B32") || own.contains("_MAX_U32"))
+          own.starts_with("S_WAIT") || own.contains("_NOP") || own.contains("_OR_B32") ||
+          own.contains("_MAX_U32"))
         found[own] = opcode;
     return found;
   }();

@@ -28,7 +28,11 @@ void disguiseOrs(llvm::MachineFunction &function);       // late_ors.cpp
 void restoreOrs(llvm::MachineFunction &function);
 void markLoopExits(llvm::MachineFunction &function); // loop_exits.cpp
 void partLikePairs(llvm::MachineFunction &function); // pairs.cpp
-void hardenWaits(llvm::MachineFunction &function);   // waits.cpp
+void partWidePairs(llvm::MachineFunction &function);
+void hardenWaits(llvm::MachineFunction &function);      // waits.cpp
+void extendPrologues(llvm::MachineFunction &function);  // prologues.cpp
+void padMixedProducts(llvm::MachineFunction &function); // matrix_hazards.cpp
+void padAfterProducts(llvm::MachineFunction &function);
 
 } // namespace loom
 #endif

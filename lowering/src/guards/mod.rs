@@ -411,6 +411,30 @@ static GUARDS: &[Guard] = &[
         remedy: Remedy::ShieldFromPass("gcn-create-vopd"),
     },
     Guard {
+        name: "pair-with-last-register",
+        issues: &[224741],
+        generators: AMDGPU,
+        remedy: Remedy::ShieldFromPass("gcn-create-vopd"),
+    },
+    Guard {
+        name: "sum-of-mixed-products",
+        issues: &[218363],
+        generators: AMDGPU,
+        remedy: Remedy::ShieldFromPass("post-RA-hazard-rec"),
+    },
+    Guard {
+        name: "registers-of-running-product",
+        issues: &[183573, 186269, 222932],
+        generators: AMDGPU,
+        remedy: Remedy::ShieldFromPass("post-RA-hazard-rec"),
+    },
+    Guard {
+        name: "spill-before-join",
+        issues: &[222368, 223508],
+        generators: AMDGPU,
+        remedy: Remedy::ShieldFromPass("si-lower-sgpr-spills"),
+    },
+    Guard {
         name: "scalar-load-after-acquire",
         issues: &[219991],
         generators: AMDGPU,
