@@ -44,9 +44,10 @@ pub struct Argument {
     pub offset: u32,
     /// The size in bytes. That of an `index` depends on the kernel.
     pub size: u32,
-    /// Whether an `index` of 4 bytes is read as unsigned.
+    /// Whether an `index` of which 4 bytes are read is taken as unsigned.
     pub unsigned: bool,
-    /// Whether the kernel always assumes that an `index` fits in its 4 bytes. A host must then refuse
-    /// any other value. Otherwise the kernel does not read such a value, and any 4 bytes will do.
+    /// Whether the kernel always assumes that an `index` fits in 4 bytes, even if it has 8. A host must
+    /// then refuse any other value. Otherwise a kernel that gives it 4 bytes does not read such a value,
+    /// and any 4 bytes will do.
     pub bounded: bool,
 }

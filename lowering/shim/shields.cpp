@@ -35,6 +35,7 @@ constexpr struct {
   StringLiteral pass;
   Edit before, after;
 } shields[] = {
+    {"si-memory-legalizer", setCacheScopes, nullptr},
     {"si-fold-operands", disguiseOrs, restoreOrs},
     {"si-fold-operands", markLoopExits, removeMarkers},
     {"si-lower-sgpr-spills", extendPrologues, nullptr},

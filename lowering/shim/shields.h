@@ -21,6 +21,8 @@ unsigned opcodeNamed(const llvm::MachineFunction &function, llvm::StringRef name
 llvm::MachineInstrBuilder addMarker(llvm::MachineBasicBlock &block,
                                     llvm::MachineBasicBlock::iterator place);
 
+void setCacheScopes(llvm::MachineFunction &function); // cache_scopes.cpp
+
 void tieOpsToArms(llvm::Function &function); // joins.cpp
 void untieOps(llvm::Function &function);
 void keepConditionBits(llvm::MachineFunction &function); // conditions.cpp

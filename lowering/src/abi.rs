@@ -1,6 +1,6 @@
 //! The kernel ABI, which is upstream's: exactly the launch parameters, in order, and no hidden ones.
 
-use loom_dialects::{Diagnostic, Kind, Op, Scalar, Ty, Value};
+use loom_dialects::{Block, Diagnostic, Kind, Op, Region, Scalar, Ty, Value};
 use loom_passes::{Facts, Range, SanitizerOptions, is_inserted_check};
 use loom_sanitizer::Instrumentation;
 
@@ -13,9 +13,11 @@ pub struct Argument {
     pub offset: u32,
     /// 4 or 8. A narrower scalar lies in the low bytes.
     pub size: u32,
-    /// For an `index` of 4 bytes: they are read as an unsigned number.
+    /// It is an `index` of which only the low 4 bytes are read.
+    pub is_narrow: bool,
+    /// For a narrow `index`: they are read as an unsigned number.
     pub unsigned: bool,
-    /// For an `index` of 4 bytes: every launch promises a value that they hold.
+    /// For a narrow `index`: every launch promises a value that they hold.
     pub bounded: bool,
 }
 
@@ -49,7 +51,30 @@ pub struct Resources {
     pub private_bytes: u64,
 }
 
+/// How the `index` arguments of one kernel get their sizes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IndexSizes {
+    /// Each has what it needs. Generated headers rely on these layouts.
+    Own,
+    /// Upstream's hosts pack them all in 4 bytes, or all in 8.
+    Same,
+}
+
 impl Argument {
+    /// Makes an `index` one of 4 bytes, if they hold the values that are `promised`, or else `observed`.
+    fn narrow(&mut self, promised: Option<Range>, observed: impl FnOnce() -> Range) {
+        let range = promised.unwrap_or_else(observed);
+        if is_narrow(&range) {
+            (self.size, self.is_narrow) = (4, true);
+            self.unsigned = !range.fits_signed(32);
+            self.bounded = promised.is_some();
+        }
+    }
+
+    fn is_wide_index(&self) -> bool {
+        self.ty == Some(Scalar::Index) && !self.is_narrow
+    }
+
     pub fn alignment(&self) -> u32 {
         if self.ty.is_none() { 8 } else { 4 }
     }
@@ -61,7 +86,11 @@ pub fn argument_bytes(arguments: &[Argument]) -> u32 {
         .map_or(0, |last| (last.offset + last.size).next_multiple_of(8))
 }
 
-pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Diagnostic> {
+pub fn lay_out_arguments(
+    kernel: Op,
+    facts: &Facts,
+    sizes: IndexSizes,
+) -> Result<Vec<Argument>, Diagnostic> {
     let mut arguments = Vec::<Argument>::new();
     for parameter in kernel.body().arguments() {
         let ty = parameter.ty();
@@ -80,27 +109,51 @@ pub fn lay_out_arguments(kernel: Op, facts: &Facts) -> Result<Vec<Argument>, Dia
             ty: ty.scalar(),
             offset: 0,
             size: ty.scalar().map_or(8, |scalar| scalar.bytes().max(4)),
+            is_narrow: false,
             unsigned: false,
             bounded: false,
         };
         if ty == Ty::INDEX {
             let stated = Some(facts.range(parameter)).filter(is_narrow);
             let promised = promised_range(parameter, kernel, facts).or(stated);
-            let range = promised.unwrap_or_else(|| match is_in_a_type(parameter, kernel) {
-                true => Range::FULL,
-                false => observed_range(parameter, facts),
+            argument.narrow(promised, || {
+                observed_range(parameter, kernel, facts, |_| true)
             });
-            if is_narrow(&range) {
-                argument.size = 4;
-                argument.unsigned = !range.fits_signed(32);
-                argument.bounded = promised.is_some();
-            }
         }
-        let end = arguments.last().map_or(0, |last| last.offset + last.size);
-        argument.offset = end.next_multiple_of(argument.alignment());
         arguments.push(argument);
     }
+    if sizes == IndexSizes::Same && arguments.iter().any(|it| it.is_narrow) {
+        give_indices_one_size(&mut arguments, kernel, facts);
+    }
+    let mut end = 0u32;
+    for argument in &mut arguments {
+        argument.offset = end.next_multiple_of(argument.alignment());
+        end = argument.offset + argument.size;
+    }
     Ok(arguments)
+}
+
+/// Looks closer at each wide `index`. If one still needs 8 bytes, the narrow ones get as many, of which
+/// the code reads the low half. A kernel with no mix never comes here, so its layout follows the plain rule.
+fn give_indices_one_size(arguments: &mut [Argument], kernel: Op, facts: &Facts) {
+    for (argument, parameter) in arguments.iter_mut().zip(kernel.body().arguments()) {
+        if argument.is_wide_index() {
+            let readers = Vec::from_iter(readers(parameter, facts));
+            argument.narrow(promised_on_each_path(kernel.body(), &readers), || {
+                observed_range(parameter, kernel, facts, |reader| !keeps_low_word(reader))
+            });
+        }
+    }
+    if arguments.iter().any(Argument::is_wide_index) {
+        for argument in arguments.iter_mut().filter(|it| it.is_narrow) {
+            argument.size = 8;
+        }
+    }
+}
+
+fn keeps_low_word(reader: Op) -> bool {
+    let is_short = |scalar: Scalar| !scalar.is_address() && scalar.bits() <= 32;
+    reader.is(Kind::IndexCast) && reader.result(0).ty().scalar().is_some_and(is_short)
 }
 
 /// Whether the type of a parameter that is used names this one, which is then read with no use.
@@ -133,10 +186,32 @@ fn promised_range(parameter: Value, kernel: Op, facts: &Facts) -> Option<Range> 
     certain.map(|it| it.1).find(is_narrow)
 }
 
-/// The values that can make a difference. With any other, no op that reads the parameter may run.
-fn observed_range(parameter: Value, facts: &Facts) -> Range {
-    readers(parameter, facts).fold(Range::exactly(0), |hull, (_, seen)| Range {
-        low: hull.low.min(seen.low),
-        high: hull.high.max(seen.high),
-    })
+/// [`promised_range`] in `block`, where both arms of a branch may make the promise.
+fn promised_on_each_path(block: Block, readers: &[(Op, Range)]) -> Option<Range> {
+    let own = (readers.iter())
+        .filter(|it| it.0.parent_block() == Some(block) && !is_inserted_check(it.0))
+        .map(|it| it.1);
+    let branches = block.ops().filter(|op| op.is(Kind::ScfIf));
+    let joined = branches.filter_map(|branch| {
+        let mut arms = branch.regions().filter_map(Region::entry);
+        let mut next = || promised_on_each_path(arms.next()?, readers);
+        Some(hull(next()?, next()?))
+    });
+    own.chain(joined).find(is_narrow)
+}
+
+fn hull(a: Range, b: Range) -> Range {
+    Range {
+        low: a.low.min(b.low),
+        high: a.high.max(b.high),
+    }
+}
+
+/// The values that can make a difference to the readers for which `matters` holds. With any other, none may run.
+fn observed_range(parameter: Value, kernel: Op, facts: &Facts, matters: fn(Op) -> bool) -> Range {
+    if is_in_a_type(parameter, kernel) {
+        return Range::FULL;
+    }
+    let seen = readers(parameter, facts).filter(|it| matters(it.0));
+    seen.map(|it| it.1).fold(Range::exactly(0), hull)
 }

@@ -48,6 +48,8 @@ pub struct Target {
     pub subgroup_size: u32,
     /// A workgroup stays on one compute unit, and not on a pair of them.
     pub cu_mode: bool,
+    /// The host promises that no atomic below the system's scope updates fine-grained memory.
+    pub is_coarse_grained: bool,
 }
 
 type Lower = fn(&Target, Op, &Symbols) -> Result<Vec<KernelInfo>, Diagnostics>;

@@ -7,7 +7,7 @@ use crate::{
     nvptx,
 };
 use loom_passes::Profile;
-use loom_processors::Processor;
+use loom_processors::{Processor, amd};
 use std::{fmt, sync::LazyLock};
 
 /// The target table. Each family lists its own processors.
@@ -22,11 +22,15 @@ pub enum TargetError {
         family: &'static Family,
         name: String,
     },
+    #[error("cannot compile for `{name}`: {reason}")]
+    RefusedProcessor { name: String, reason: &'static str },
     #[error("`{}` needs a processor, as in `{}:{}`", .0.name, .0.name, (.0.processors)()[0].name)]
     NoProcessor(&'static Family),
     #[error("unknown CPU `{0}`; the CPUs are {all}", all = listed(isa::all().map(|it| it.processor.name)))]
     UnknownIsa(String),
-    #[error("unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode` and `wgpmode`")]
+    #[error(
+        "unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode`, `wgpmode` and `coarsegrained`"
+    )]
     UnknownMode(String),
     #[error("{processor} has no `{mode}`")]
     UnsupportedMode {
@@ -61,8 +65,12 @@ impl Target {
     fn parse_gpu(family: &'static Family, parts: &[&str]) -> Result<Self, TargetError> {
         let (&name, modes) = (parts.split_first()).ok_or(TargetError::NoProcessor(family))?;
         let processor = family.processor(name).ok_or_else(|| {
+            let reason = amd::Gpu::find(name).and_then(|it| it.refusal);
             let name = name.into();
-            TargetError::UnknownProcessor { family, name }
+            match reason.filter(|_| *family == amdgpu::FAMILY) {
+                Some(reason) => TargetError::RefusedProcessor { name, reason },
+                None => TargetError::UnknownProcessor { family, name },
+            }
         })?;
         Self::of(family, processor).with_modes(modes)
     }
@@ -109,6 +117,7 @@ impl Target {
             processor,
             subgroup_size: processor.subgroup_sizes[0],
             cu_mode: !processor.has_wgp_mode,
+            is_coarse_grained: false,
         }
     }
 
@@ -122,11 +131,13 @@ impl Target {
             "wave64" => self.subgroup_size = 64,
             "cumode" => self.cu_mode = true,
             "wgpmode" => self.cu_mode = false,
+            "coarsegrained" => self.is_coarse_grained = true,
             _ => return Err(TargetError::UnknownMode(mode.into())),
         }
         let processor = self.processor;
         if !processor.subgroup_sizes.contains(&self.subgroup_size)
             || !(self.cu_mode || processor.has_wgp_mode)
+            || (self.is_coarse_grained && *self.family != amdgpu::FAMILY)
         {
             let (processor, mode) = (processor.name, mode.into());
             return Err(TargetError::UnsupportedMode { processor, mode });
@@ -147,12 +158,14 @@ impl Target {
                 .chain(loom_processors::all().map(|it| (it.name, Some(it.subgroup_sizes[0]))))
                 .collect()
         });
+        static REFUSED: LazyLock<Vec<&str>> = LazyLock::new(|| amd::refused().collect());
         let others = self.processor.satisfies.iter().chain([&self.family.name]);
         Profile {
             name: self.to_string(),
             processor: self.processor.name.into(),
             families: others.map(|name| (*name).into()).collect(),
             known: &KNOWN,
+            refused: &REFUSED,
             retargets: false,
             subgroup_size: self.subgroup_size,
             subgroup_sizes: self.processor.subgroup_sizes.to_vec(),
@@ -186,6 +199,9 @@ impl fmt::Display for Target {
         }
         if self.cu_mode != default.cu_mode {
             f.write_str(":cumode")?;
+        }
+        if self.is_coarse_grained {
+            f.write_str(":coarsegrained")?;
         }
         Ok(())
     }

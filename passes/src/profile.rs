@@ -10,6 +10,8 @@ pub struct Profile {
     pub families: Vec<String>,
     /// All processors and families that the compiler has, each with its usual subgroup size.
     pub known: &'static [(&'static str, Option<u32>)],
+    /// The names of those that exist, and that the compiler has no code for.
+    pub refused: &'static [&'static str],
     /// Whether code that is written for another of them is compiled for this one all the same.
     pub retargets: bool,
     /// The subgroup size of an entry whose target record sets none.

@@ -1,10 +1,10 @@
 //! Chooses the provider of a template family for one site.
 
 use crate::{
-    Candidate, Explanation, Facts, Profile, Range,
+    Candidate, Decisions, Explanation, Facts, Profile, Range,
     facts::Proof,
     symbols::Symbols,
-    target::{Place, Target},
+    target::{Place, Target, unknown_name},
 };
 use loom_dialects::{
     AttrValue, Diagnostic, Field, Kind, Op, Predicate, Relation, Term, Text, Value,
@@ -175,16 +175,24 @@ impl Family {
         self.declaration.name()
     }
 
-    /// Refuses a target that no table has, and overrides in the family's own.
+    /// Refuses a target that no table has, and overrides in the family's own. An `amdgpu.target` gets
+    /// only a warning, since a library may have providers for GPUs that are newer than the table.
     pub fn check_targets(
         &self,
         profile: Option<&Profile>,
         symbols: &Symbols,
+        decisions: &mut Decisions,
     ) -> Result<(), Diagnostic> {
         for guarded in self.providers.iter().chain([&self.declaration]) {
             for condition in &guarded.conditions {
-                if let (Condition::Target(record), Some(profile)) = (condition, profile) {
-                    crate::target::check_name(*record, profile)?;
+                if let (Condition::Target(record), Some(profile)) = (condition, profile)
+                    && let Some(unknown) = unknown_name(*record, profile)
+                {
+                    if record.is(Kind::TargetDef) {
+                        return Err(unknown);
+                    }
+                    let place = guarded.op.loc().span();
+                    decisions.warn(unknown.with_note(place, "so this applies to no target"));
                 }
             }
         }

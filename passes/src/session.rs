@@ -169,7 +169,7 @@ impl<'a> Session<'a> {
         let is_new = |op: &Op| op.is(Kind::TemplateDecl) && !self.families.contains_key(&name);
         if let Some(declaration) = self.symbols.get(&name).filter(is_new) {
             let family = Family::new(declaration, &self.symbols);
-            family.check_targets(self.profile, &self.symbols)?;
+            family.check_targets(self.profile, &self.symbols, self.decisions)?;
             self.families.insert(name.clone(), Rc::new(family));
         }
         Ok(self.families.get(&name).cloned())

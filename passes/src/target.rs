@@ -45,14 +45,14 @@ fn subgroup_size(record: Op, profile: Option<&Profile>) -> Option<i64> {
 }
 
 /// A misspelled name would otherwise be a condition that never holds.
-pub(crate) fn check_name(record: Op, profile: &Profile) -> Result<(), Diagnostic> {
-    match machine(record).filter(|name| !profile.knows(name)) {
-        Some(name) if record.is(Kind::TargetDef) => Err(record.error(format!(
+pub(crate) fn unknown_name(record: Op, profile: &Profile) -> Option<Diagnostic> {
+    let name = machine(record)?;
+    (!profile.knows(&name) && !profile.refused.contains(&name.as_str())).then(|| {
+        record.error(format!(
             "unknown processor or family `{name}`; the known ones are {}",
             Vec::from_iter(profile.known.iter().map(|it| it.0)).join(", ")
-        ))),
-        _ => Ok(()),
-    }
+        ))
+    })
 }
 
 impl Target {
@@ -239,7 +239,9 @@ fn check_properties(record: Op) -> Result<(), Diagnostic> {
 
 fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnostic> {
     let (name, processor) = (entry.word(Field::SymName), &profile.processor);
-    check_name(record, profile)?;
+    if let Some(error) = unknown_name(record, profile) {
+        return Err(error);
+    }
     check_properties(record)?;
     let size = subgroup_size(record, Some(profile));
     let options = record.attr(Field::Options).map(|it| it.decode());

@@ -15,13 +15,15 @@ pub struct Gpu {
     pub has_wide_permute: bool,
     /// It has both RDNA3's `s_waitcnt` and `s_sendmsg_rtn`, which `low` functions may use.
     pub has_unified_waits: bool,
+    /// A plain load or store can name the level of cache that it must reach.
+    pub has_cache_scopes: bool,
     pub arithmetic: Arithmetic,
     pub occupancy: Occupancy,
     /// What is known of the banks of its workgroup memory.
     pub banks: Option<Banks>,
-    /// Whether code is compiled for it. Of the others only `occupancy` and `banks` are known, which
-    /// serve the reports of other compilers.
-    pub is_target: bool,
+    /// Why no code is compiled for it. Then only `occupancy` and `banks` are known, which serve the
+    /// reports of other compilers.
+    pub refusal: Option<&'static str>,
 }
 
 /// A store that is handed out in multiples of a granule.
@@ -51,9 +53,10 @@ const fn domain(simds: u64, memory: Pool, barriers: u64) -> Domain {
     }
 }
 
-/// The two of a processor that has a WGP mode.
-pub const WGP: Domain = domain(4, pool(131_072, 512), 32);
-pub const CU: Domain = domain(2, pool(65_536, 512), 16);
+/// The two of a processor that has a WGP mode. A launch states its memory in units of 512 bytes, and
+/// from gfx10.3 on the hardware hands out two at a time.
+pub const WGP: Domain = domain(4, pool(131_072, 1024), 32);
+pub const CU: Domain = domain(2, pool(65_536, 1024), 16);
 
 /// What limits the waves that a SIMD holds.
 #[derive(Clone, Copy)]
@@ -104,6 +107,7 @@ const CDNA2: Gpu = Gpu {
     has_half_exchange: false,
     has_wide_permute: true,
     has_unified_waits: false,
+    has_cache_scopes: false,
     arithmetic: Arithmetic {
         bf16_rounding: false,
         fp8_widening: false,
@@ -119,7 +123,7 @@ const CDNA2: Gpu = Gpu {
         has_accumulators: true,
     },
     banks: None,
-    is_target: true,
+    refusal: None,
 };
 
 const GCN5: Gpu = Gpu {
@@ -211,6 +215,7 @@ const RDNA4: Gpu = Gpu {
     offset_reach: 1 << 23,
     has_unified_waits: false,
     has_wide_permute: true,
+    has_cache_scopes: true,
     arithmetic: Arithmetic {
         fp8_widening: true,
         fp8_dot: true,
@@ -222,7 +227,7 @@ const RDNA4: Gpu = Gpu {
 const GFX1250: Gpu = Gpu {
     processor: Processor {
         name: "gfx1250",
-        satisfies: &[],
+        satisfies: &["gfx12-5-generic"],
         subgroup_sizes: &[32],
         workgroup_bytes: 320 << 10,
         matrix: Some(MatrixUnit::Wmma125),
@@ -259,8 +264,8 @@ impl Gpu {
         self
     }
 
-    const fn only_in_reports(mut self, name: &'static str) -> Self {
-        self.is_target = false;
+    const fn refused(mut self, name: &'static str, reason: &'static str) -> Self {
+        self.refusal = Some(reason);
         self.named(name)
     }
 
@@ -276,15 +281,31 @@ impl Gpu {
 /// Those that code is compiled for.
 pub fn targets() -> impl Iterator<Item = &'static Processor> {
     GPUS.iter()
-        .filter(|it| it.is_target)
+        .filter(|it| it.refusal.is_none())
         .map(|it| &it.processor)
 }
+
+/// The names of the others.
+pub fn refused() -> impl Iterator<Item = &'static str> {
+    GPUS.iter()
+        .filter(|it| it.refusal.is_some())
+        .map(|it| it.processor.name)
+}
+
+const TOO_NEW: &str = "LLVM 22.1 does not have it yet";
+const PROTOTYPE: &str = "LLVM has dropped this prototype of gfx942, whose code it cannot load";
 
 static GPUS: &[Gpu] = &[
     CDNA2,
     CDNA3.named("gfx942").with_banks(Banks::Calibrated),
     CDNA4,
     RDNA2.named("gfx1030"),
+    RDNA2.named("gfx1031"),
+    RDNA2.named("gfx1032"),
+    RDNA2.named("gfx1033"),
+    RDNA2.named("gfx1034"),
+    RDNA2.named("gfx1035"),
+    RDNA2.named("gfx1036"),
     RDNA3
         .named("gfx1100")
         .with_more_registers()
@@ -297,27 +318,31 @@ static GPUS: &[Gpu] = &[
         .named("gfx1151")
         .with_more_registers()
         .with_banks(Banks::Calibrated),
+    RDNA3.named("gfx1152"),
+    RDNA3.named("gfx1153"),
     RDNA4.named("gfx1200"),
     RDNA4.named("gfx1201"),
     GFX1250.with_banks(Banks::Unvalidated),
+    GFX1250.named("gfx1251"),
     CDNA3,
     RDNA2,
     RDNA3,
     RDNA4,
-    GCN5.only_in_reports("gfx906"),
+    GCN5.refused("gfx906", "it is older than gfx90a, the oldest target"),
     CDNA3
-        .only_in_reports("gfx940")
+        .refused("gfx940", PROTOTYPE)
         .with_banks(Banks::Documented),
     CDNA3
-        .only_in_reports("gfx941")
+        .refused("gfx941", PROTOTYPE)
         .with_banks(Banks::Documented),
-    RDNA3.only_in_reports("gfx1152"),
-    RDNA3.only_in_reports("gfx1153"),
-    RDNA3.only_in_reports("gfx1170"),
-    RDNA3.only_in_reports("gfx1171"),
-    RDNA3.only_in_reports("gfx1172"),
-    GFX1250.only_in_reports("gfx1251"),
-    GFX1250.only_in_reports("gfx12-5-generic"),
+    RDNA3.refused("gfx1170", TOO_NEW),
+    RDNA3.refused("gfx1171", TOO_NEW),
+    RDNA3.refused("gfx1172", TOO_NEW),
+    GFX1250.refused("gfx1250-strict", TOO_NEW),
+    GFX1250.refused(
+        "gfx12-5-generic",
+        "LLVM 22.1 has only its members, gfx1250 and gfx1251",
+    ),
 ];
 
 /// The instruction sets that a `low.func.def` may name, as `amdgpu.NAME.core`, and the processors
@@ -328,11 +353,11 @@ const CONTRACTS: [(&str, &[&str]); 10] = [
     ("cdna4", &["gfx950"]),
     ("gfx11.generic", &["gfx11-generic"]),
     ("rdna3", &["gfx1100", "gfx1101", "gfx1102", "gfx1103"]),
-    ("rdna3_5", &["gfx1150", "gfx1151"]),
+    ("rdna3_5", &["gfx1150", "gfx1151", "gfx1152", "gfx1153"]),
     ("gfx12.generic", &["gfx12-generic"]),
     ("rdna4", &["gfx1200", "gfx1201"]),
-    ("gfx12_5.generic", &["gfx1250"]),
-    ("rdna4.gfx125x", &["gfx1250"]),
+    ("gfx12_5.generic", &["gfx12-5-generic"]),
+    ("rdna4.gfx125x", &["gfx1250", "gfx1251"]),
 ];
 
 /// Why a processor cannot take assembly that is written in `contract`, as the end of a sentence.
@@ -349,7 +374,7 @@ pub fn contract_refusal(contract: &str, processor: &Processor) -> Option<String>
         return None;
     }
     let others = crate::names(has_it);
-    Some(match processor.satisfies.contains(&name) {
+    Some(match processor.is_generic() {
         true => format!("which the generic target {name} lacks; name an exact one: {others}"),
         false => format!("which {name} lacks; it is that of {others}"),
     })

@@ -24,6 +24,13 @@ pub struct Processor {
     pub has_wgp_mode: bool,
 }
 
+impl Processor {
+    /// Whether it stands for a family, on each member of which its code runs.
+    pub fn is_generic(&self) -> bool {
+        self.satisfies.contains(&self.name)
+    }
+}
+
 /// A generation of matrix hardware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MatrixUnit {

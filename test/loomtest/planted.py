@@ -482,6 +482,22 @@ RACE = [
         n="<< 63 ; 64 >>",
     ),
     Fault(
+        "global_data_across_a_workgroup_barrier", "race", r"read of %y races with another work-item, since a barrier on workgroup memory does not order global memory: it takes 4 bytes",
+        """view.store %own, %ys[%i] : i32, view<256xi32> // other
+        << BARRIER ; kernel.barrier<global> scope(workgroup) ordering(acq_rel) >>
+        %r = view.load %ys[%mirror] : view<256xi32> -> i32 // here
+        view.store %r, %xs[%i] : i32, view<64xi32>""",
+        only_on_cpu=True,
+    ),
+    Fault(
+        "only_own_global_data_may_cross", "race", r"read of %y races with another work-item, since a barrier",
+        """view.store %own, %ys[%i] : i32, view<256xi32> // other
+        BARRIER
+        %r = view.load %ys[<< %mirror ; %i >>] : view<256xi32> -> i32 // here
+        view.store %r, %xs[%i] : i32, view<64xi32>""",
+        only_on_cpu=True,
+    ),
+    Fault(
         "workgroups_write_one_place", "race", r"write of %y races with another workgroup",
         "view.store %own, %ys[<< %i ; %id >>] : i32, view<256xi32> // other // here",
         groups=2, only_on_cpu=True,

@@ -81,5 +81,14 @@ def run_peer(
         return output.read_bytes(), printed
 
 
+def peer_verdicts(*hsacos: bytes) -> list[str]:
+    """For each: `accepted`, or why upstream's loader or its PM4 dispatcher refuses it."""
+    with scratch_folder() as folder:
+        files = [folder / f"{index}.hsaco" for index in range(len(hsacos))]
+        for file, hsaco in zip(files, hsacos, strict=True):
+            file.write_bytes(hsaco)
+        return re.findall(r"^(?:accepted|loader:|pm4:).*", execute(PEER, "load", *files), re.M)
+
+
 def compile_peer(program: Program, target: str = DEFAULT_TARGET) -> bytes:
     return run_peer("compile", program, target)[0]

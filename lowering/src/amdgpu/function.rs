@@ -125,7 +125,8 @@ impl Kernel {
         ];
         let settings =
             settings.map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));
-        let keywords = ["nounwind", "convergent"].map(|keyword| ctx.string(keyword));
+        // Without `norecurse`, a call makes the kernel ask for a stack of unknown size.
+        let keywords = ["nounwind", "norecurse", "convergent"].map(|keyword| ctx.string(keyword));
         let unused = unused
             .iter()
             .map(|input| ctx.string(&format!("amdgpu-no-{input}")));

@@ -1,6 +1,6 @@
 //! The AMDGPU machine: coordinates, memory spaces and synchronisation.
 
-use super::{low, matrix, native};
+use super::{cache_scopes, low, matrix, native};
 use crate::{
     Target,
     emit::{
@@ -13,8 +13,8 @@ use crate::{
     walk::WORKGROUP_ALIGNMENT,
 };
 use loom_dialects::{
-    Builder, Op, Scalar, Value,
-    words::{Ordering, Scope},
+    Attr, Builder, Ctx, Op, Scalar, Value,
+    words::{CacheScope, Ordering, Scope},
 };
 use loom_processors::amd::Gpu;
 use rustc_hash::FxHashSet;
@@ -239,6 +239,21 @@ impl Machine for Kernel {
 
     fn trap(&self, e: &Emitter, _message: &str) {
         e.call_intrinsic("llvm.trap", &[], &[]);
+    }
+
+    /// Without either promise, LLVM makes a compare-and-swap loop of most updates before gfx942 and gfx12.
+    fn place_atomic_update(&self, update: Op, element: Scalar, scope: Scope) {
+        let promise = match scope {
+            Scope::System => return,
+            _ if self.target.is_coarse_grained => "rocdl.no_fine_grained_memory",
+            _ if element.is_float() => return,
+            _ => "rocdl.no_remote_memory",
+        };
+        update.set_named_attr(promise, Some(update.ctx().unit()));
+    }
+
+    fn cache_hint(&self, ctx: Ctx, scope: CacheScope) -> Option<(&'static str, Attr)> {
+        (self.gpu.has_cache_scopes).then(|| cache_scopes::tag(ctx, scope))?
     }
 
     fn let_atomic_flush(&self, update: Op) {

@@ -1,9 +1,11 @@
 //! AMD GPUs.
 
 mod addresses;
+mod cache_scopes;
 mod code_object;
 mod emission;
 mod function;
+mod inputs;
 mod kernel;
 mod lanes;
 mod low;
@@ -16,7 +18,9 @@ pub(crate) use code_object::DESCRIPTION;
 pub(crate) use function::declare_kernel;
 
 use crate::{
-    Family, Format, KernelInfo, Target, llvm_route,
+    Family, Format, KernelInfo, Target,
+    abi::IndexSizes,
+    llvm_route,
     walk::{self, Symbols},
 };
 use kernel::Kernel;
@@ -60,9 +64,13 @@ pub static FAMILY: Family = Family {
 };
 
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
-    let kernels = walk::lower_kernels(module, symbols, target.processor, &|signature| {
-        Box::new(Kernel::new(*target, signature))
-    })?;
+    let kernels = walk::lower_kernels(
+        module,
+        symbols,
+        target.processor,
+        IndexSizes::Same,
+        &|signature| Box::new(Kernel::new(*target, signature)),
+    )?;
     code_object::attach_descriptions(symbols.lowered.block(), &kernels);
     Ok(kernels)
 }

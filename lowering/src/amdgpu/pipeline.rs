@@ -1,7 +1,12 @@
 //! Which of LLVM's passes run.
 
-use super::{addresses, prefetches};
-use crate::{Target, foreign::LlvmTarget, llvm_route::Pipeline};
+use super::{addresses, cache_scopes, inputs, prefetches};
+use crate::{
+    Target,
+    foreign::{Llvm, LlvmTarget},
+    llvm_route::Pipeline,
+};
+use loom_processors::amd::Gpu;
 
 /// Specialization has inlined, unrolled and folded, and the walk has put each address in its best
 /// form. `instcombine` would undo some of that: without it the code is shorter too.
@@ -31,17 +36,31 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
 ];
 
 pub const PIPELINE: Pipeline = Pipeline {
-    complete: |_| {},
+    complete: choose_code_object_version,
     phases: &[(None, OPTIMIZER)],
-    own_passes: &[prefetches::pin, addresses::localize],
+    own_passes: &[
+        prefetches::pin,
+        addresses::localize,
+        inputs::renounce_unread,
+    ],
 };
 
+/// The oldest that has the processor: ROCm loads version 6 only from 6.3 on.
+fn choose_code_object_version(llvm: &mut Llvm) {
+    let is_generic = Gpu::find(llvm.processor()).is_some_and(|gpu| gpu.processor.is_generic());
+    llvm.set_module_flag(
+        "amdhsa_code_object_version",
+        if is_generic { 600 } else { 500 },
+    );
+}
+
 pub fn llvm_target(target: &Target) -> LlvmTarget {
+    let has_cache_scopes = Gpu::of(target.processor).has_cache_scopes;
     LlvmTarget {
         triple: "amdgcn-amd-amdhsa".into(),
         processor: target.processor.name.into(),
         features: String::new(),
         skipped_passes: SKIPPED_IN_CODE_GENERATION.into(),
-        shielded_passes: Vec::new(),
+        shielded_passes: Vec::from_iter(has_cache_scopes.then_some(cache_scopes::NEXT_PASS)),
     }
 }

@@ -17,6 +17,7 @@ pub use isa::{host_description, runs_here};
 
 use crate::{
     Family, Format, KernelInfo, Target,
+    abi::IndexSizes,
     c_abi::symbols,
     foreign, llvm_route,
     walk::{self, Symbols},
@@ -77,9 +78,13 @@ fn forgo_fast_math(module: Op) {
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
     let isa = isa_of(target);
     symbols::declare_markers(symbols.lowered);
-    let kernels = walk::lower_kernels(module, symbols, target.processor, &|signature| {
-        Box::new(kernel::Kernel::new(isa, signature))
-    })?;
+    let kernels = walk::lower_kernels(
+        module,
+        symbols,
+        target.processor,
+        IndexSizes::Own,
+        &|signature| Box::new(kernel::Kernel::new(isa, signature)),
+    )?;
     let host = host::lower(target, isa, module, symbols)?;
     let lowered = (symbols.lowered.block().parent_op()).expect("the block is a module's");
     forgo_fast_math(lowered);

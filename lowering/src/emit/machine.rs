@@ -11,8 +11,8 @@ use crate::{
     native::Native,
 };
 use loom_dialects::{
-    Builder, Flags, Lanewise, Literal, Op, Scalar, Value,
-    words::{Ordering, Scope},
+    Attr, Builder, Ctx, Flags, Lanewise, Literal, Op, Scalar, Value,
+    words::{CacheScope, Ordering, Scope},
 };
 
 /// What kind of pointer a machine holds. Several of the language's spaces share one.
@@ -156,6 +156,14 @@ pub trait Machine {
 
     /// Adds what LLVM leaves out of the ordering of an `llvm.atomicrmw`. `e` stands right after it.
     fn order_atomic_update(&self, _e: &Emitter, _update: Op, _atomic: Atomic) {}
+
+    /// Says what memory an `llvm.atomicrmw` of `element` may be taken to update.
+    fn place_atomic_update(&self, _update: Op, _element: Scalar, _scope: Scope) {}
+
+    /// The attribute that takes a plain load or store to a level of cache, if the machine has one.
+    fn cache_hint(&self, _ctx: Ctx, _scope: CacheScope) -> Option<(&'static str, Attr)> {
+        None
+    }
 
     /// Allows an `llvm.atomicrmw` that adds floats to flush subnormal numbers.
     fn let_atomic_flush(&self, _update: Op) {}

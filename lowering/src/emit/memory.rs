@@ -4,7 +4,7 @@ use super::Emitter;
 use crate::foreign;
 use loom_dialects::{
     Attr, Op, Scalar, Type, Value,
-    words::{Ordering, Scope},
+    words::{CacheScope, Ordering, Scope},
 };
 use smallvec::SmallVec;
 
@@ -20,6 +20,7 @@ pub struct AccessOptions {
     pub alignment: u64,
     pub volatile: bool,
     pub nontemporal: bool,
+    pub cache_scope: Option<CacheScope>,
     /// Nothing writes the memory during the launch.
     pub invariant: bool,
     pub atomic: Option<Atomic>,
@@ -121,6 +122,9 @@ impl Emitter<'_> {
         // A CPU's streaming stores are not ordered by its atomics, and LLVM crashes on a narrow such load.
         if options.nontemporal && options.atomic.is_none() && !self.machine().runs_in_turn() {
             attrs.push(("nontemporal", ctx.unit()));
+        }
+        if let Some(scope) = options.cache_scope.filter(|_| options.atomic.is_none()) {
+            attrs.extend(self.machine().cache_hint(ctx, scope));
         }
         if let Some(atomic) = options.atomic {
             attrs.push((ordering, self.ordering_attr(atomic.ordering)));

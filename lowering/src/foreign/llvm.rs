@@ -1,7 +1,10 @@
 //! LLVM's optimizer and code generator, and lld.
 
 use super::{ir::Function, shim::*, string_ref};
-use inkwell::{module::Module, targets::TargetMachine};
+use inkwell::{
+    module::{FlagBehavior, Module},
+    targets::TargetMachine,
+};
 use loom_dialects::{Diagnostic, Diagnostics, Op, ir::capture_diagnostics};
 use mlir_sys::MlirStringRef;
 use std::{
@@ -153,10 +156,24 @@ impl Llvm {
         self.for_each_function(|function| function.mark_unknown_lines());
     }
 
+    pub fn processor(&self) -> &str {
+        &self.target.processor
+    }
+
+    /// The shim owns the module. inkwell's handle holds nothing else that needs dropping.
+    fn module(&self) -> ManuallyDrop<Module<'_>> {
+        ManuallyDrop::new(unsafe { Module::new(loomLlvmModule(self.raw).cast()) })
+    }
+
+    pub fn set_module_flag(&mut self, key: &str, number: u32) {
+        let module = self.module();
+        let number = (module.get_context().i32_type()).const_int(number.into(), false);
+        module.add_basic_value_flag(key, FlagBehavior::Error, number);
+    }
+
     /// Lets `visit` change each function of the module that has a body.
     pub fn for_each_function(&mut self, visit: impl FnMut(Function)) {
-        // The shim owns the module. inkwell's handle holds nothing else that needs dropping.
-        let module = ManuallyDrop::new(unsafe { Module::new(loomLlvmModule(self.raw).cast()) });
+        let module = self.module();
         let functions = Function::all_in(&module, unsafe { loomLlvmMachine(self.raw) });
         functions.into_iter().for_each(visit);
     }

@@ -148,13 +148,16 @@ impl Walk<'_> {
         if op.is(Kind::KernelBarrier) && op.previous().is_some_and(covers) {
             return;
         }
+        // The accesses of one subgroup keep their order anyway.
+        let is_crossed = self.kernel.crossings.is_crossed(op)
+            && (self.kernel.workgroup_size()).is_none_or(|it| it > self.kernel.subgroup_size());
         let arrival = op.optional(Field::Source).map(Value::defining_op);
         match arrival
             .unwrap_or(Some(op))
             .filter(|it| it.is_set(Field::Space))
         {
             Some(op) => {
-                let space = if Space::of(op) == Space::Workgroup {
+                let space = if Space::of(op) == Space::Workgroup && !is_crossed {
                     AddressSpace::Workgroup
                 } else {
                     AddressSpace::Global

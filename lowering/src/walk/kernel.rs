@@ -1,14 +1,17 @@
 //! A kernel's own entry and exit.
 
 use super::{
-    KernelState, Lowered, Outcome, Symbols, Walk, from_low_bits,
+    KernelState, Lowered, Outcome, Symbols, Walk,
+    crossings::Crossings,
+    from_low_bits,
     index::Interval,
     layouts,
     memory::{Buffer, overlay},
     sanitize,
 };
 use crate::{
-    KernelInfo, abi,
+    KernelInfo,
+    abi::{self, IndexSizes},
     emit::{
         Emitter, Function,
         machine::{AddressSpace, Machine, Signature},
@@ -24,6 +27,7 @@ pub fn lower_kernels(
     module: Op,
     symbols: &Symbols,
     processor: &'static Processor,
+    sizes: IndexSizes,
     machine_for: &dyn Fn(Signature) -> Box<dyn Machine>,
 ) -> Result<Vec<KernelInfo>, Diagnostics> {
     let (mut kernels, mut errors, mut names) = (Vec::new(), Vec::new(), FxHashSet::default());
@@ -32,7 +36,7 @@ pub fn lower_kernels(
             .text(Field::Export)
             .unwrap_or(kernel.word(Field::SymName));
         let outcome = check_name(kernel, &name, names.insert(name.clone()))
-            .and_then(|()| lower_kernel(kernel, &name, symbols, (processor, machine_for)));
+            .and_then(|()| lower_kernel(kernel, &name, symbols, sizes, (processor, machine_for)));
         match outcome {
             Ok(info) => kernels.push(info),
             Err(error) => errors.push(error),
@@ -63,6 +67,7 @@ fn lower_kernel(
     kernel: Op,
     name: &str,
     symbols: &Symbols,
+    sizes: IndexSizes,
     machines: Machines,
 ) -> Outcome<KernelInfo> {
     let (processor, machine_for) = machines;
@@ -71,7 +76,7 @@ fn lower_kernel(
         return Err(kernel.error("clusters of more than one workgroup are not supported"));
     }
     let facts = Facts::of(kernel);
-    let mut arguments = abi::lay_out_arguments(kernel, &facts)?;
+    let mut arguments = abi::lay_out_arguments(kernel, &facts, sizes)?;
     sanitize::add_arguments(kernel, &mut arguments);
     let signature = Signature {
         name: name.to_owned(),
@@ -83,6 +88,7 @@ fn lower_kernel(
     let machine = machine_for(signature.clone());
     let mut state = KernelState::new(symbols, &*machine, processor, entry);
     state.tags_pointers = carries_storage(kernel, &|name| symbols.function(name));
+    state.crossings = Crossings::of(kernel, &facts, symbols);
     for placed in overlay(kernel, &facts) {
         state.plan(placed.op, placed.offset, placed.bytes);
     }
@@ -173,13 +179,13 @@ impl Walk<'_> {
                     parameter,
                     Lowered::Buffer(Box::new(Buffer::at(held, AddressSpace::Global))),
                 ),
-                Some(Scalar::Index) if argument.size == 4 => {
+                Some(Scalar::Index) if argument.is_narrow => {
                     let range = if argument.unsigned {
                         Interval::U32
                     } else {
                         Interval::I32
                     };
-                    let form = self.integers.atom(held, range, true);
+                    let form = self.integers.atom(e.trunci(held, Scalar::I32), range, true);
                     self.define_linear(e, parameter, form);
                 }
                 Some(scalar) => self.define(e, parameter, from_low_bits(e, held, scalar)),

@@ -10,6 +10,7 @@ mod collective;
 mod combining;
 mod control;
 mod coordinates;
+mod crossings;
 mod fragment;
 mod host;
 mod index;

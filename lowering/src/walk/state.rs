@@ -1,6 +1,6 @@
 //! What the functions of one kernel share while it is lowered.
 
-use super::{calls::Callee, symbols::Symbols};
+use super::{calls::Callee, crossings::Crossings, symbols::Symbols};
 use crate::{c_abi::Prototype, emit::machine::Machine, matrix::MatrixInstruction};
 use loom_dialects::{Op, Text};
 use loom_passes::Entry;
@@ -30,6 +30,7 @@ pub struct KernelState<'a> {
     pub private_bytes: Cell<u64>,
     /// Whether a loop carries an allocation, so that pointers travel with a [`Buffer::tag`].
     pub tags_pointers: bool,
+    pub(super) crossings: Crossings,
     last_tag: Cell<i64>,
     pub callees: RefCell<Vec<Callee>>,
     /// The functions whose bodies are being lowered.
@@ -56,6 +57,7 @@ impl<'a> KernelState<'a> {
             matrix_instructions: OnceCell::new(),
             private_bytes: Cell::new(0),
             tags_pointers: false,
+            crossings: Crossings::default(),
             last_tag: Cell::new(0),
             callees: RefCell::default(),
             active: RefCell::default(),

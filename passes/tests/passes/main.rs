@@ -17,6 +17,7 @@ fn profile() -> Profile {
         processor: "gfx1151".into(),
         families: vec!["gfx11-generic".into()],
         known: &[],
+        refused: &[],
         retargets: false,
         subgroup_size: 32,
         subgroup_sizes: vec![32, 64],

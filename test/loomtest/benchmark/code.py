@@ -32,15 +32,17 @@ class Processor(NamedTuple):
     registers: int
     register_granule: int
     lds_bytes: int
+    lds_granule: int
     barriers: int
 
 
 PROCESSORS = {
     **dict.fromkeys(
-        ("gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201"), Processor(16, 1536, 24, 131072, 32)
+        ("gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201"),
+        Processor(16, 1536, 24, 131072, 1024, 32),
     ),
-    **dict.fromkeys(("gfx1102", "gfx1103", "gfx1150"), Processor(16, 1024, 16, 131072, 32)),
-    "gfx942": Processor(8, 1024, 16, 65536, 16),
+    **dict.fromkeys(("gfx1102", "gfx1103", "gfx1150"), Processor(16, 1024, 16, 131072, 1024, 32)),
+    "gfx942": Processor(8, 1024, 16, 65536, 512, 16),
 }
 
 
@@ -54,7 +56,7 @@ def modeled_waves(name: str, wave_size: int, workgroup: int, registers: int, lds
     if waves > 1:
         groups = min(groups, processor.barriers)
     if lds:
-        groups = min(groups, processor.lds_bytes // (lds + -lds % 512))
+        groups = min(groups, processor.lds_bytes // (lds + -lds % processor.lds_granule))
     return min(processor.most_waves, by_registers, math.ceil(groups * waves / 4))
 
 

@@ -39,8 +39,9 @@ def described(hsaco):
     keys = (".offset", ".size", ".value_kind", ".address_space")
     arguments = [[slot.get(key) for key in keys] for slot in metadata[".args"]]
     bindings = [slot[".name"] for slot in metadata[".args"] if slot[".value_kind"] != "by_value"]
-    # The class, OS ABI, ABI version, file type and machine of the ELF header.
-    return hsaco[:20], {key: metadata[key] for key in KERNEL_KEYS}, arguments, bindings
+    # The class, OS ABI, file type and machine of the ELF header.
+    header = hsaco[:8] + hsaco[9:20]
+    return header, {key: metadata[key] for key in KERNEL_KEYS}, arguments, bindings
 
 
 def test_metadata_is_upstreams(target):
@@ -54,3 +55,23 @@ def test_arguments_arrive(target):
     expected = np.zeros(32, np.int32)
     expected[[7, 12, 13, 14, 15]] = -7, 0x8001, 0x3FC00000, 5, 1
     assert_array_equal(out, expected)
+
+
+MIXED_INDICES = """
+kernel.def @copy() {
+  %one = index.constant 1 : index
+  kernel.launch.config workgroups(%one, %one, %one) workgroup_size(%one, %one, %one) : index
+} launch(%small: index, %any: index, %out: view<2xindex>) where [range(%small, -100, 100)] {
+  view.store %small, %out[0] : index, view<2xindex>
+  view.store %any, %out[1] : index, view<2xindex>
+  kernel.return
+}
+"""
+
+
+def test_indices_have_one_size_and_lose_no_bits(target):
+    kernel = Kernel(compile_ours(Program.of(MIXED_INDICES, "copy"), target))
+    assert [slot[".size"] for slot in kernel.slots] == [8, 8, 8]
+    out = np.zeros(2, np.int64)
+    kernel.launch(1, -7, 0x5_0000_0003, out)
+    assert_array_equal(out, [-7, 0x5_0000_0003])

@@ -23,6 +23,7 @@ UNTESTED_MODULES = {
 #: Files and folders whose sentences are not searched for, and why.
 UNREAD_MODULES = {
     "cpu/header.rs": "they are the text of a C header",
+    "amdgpu/cache_scopes.rs": "they are the text of an attribute",
     "guards/mod.rs": "they describe the guards",
     "foreign/": "they pass on what LLVM says",
 }

@@ -53,7 +53,7 @@ def test_a_wrong_kernel_fails_and_a_fault_ends_one_case(on_cuda):
     assert right["passed"]
 
 
-@pytest.mark.parametrize(("capability", "target"), [(87, "sm_86"), (120, "sm_90")])
+@pytest.mark.parametrize(("capability", "target"), [(87, "sm_86"), (100, "sm_90"), (121, "sm_120")])
 def test_the_gpu_decides_the_target_and_all_is_released(on_cuda, tmp_path, capability, target):
     flags = ["--root=wave_size", "--input=2xi32", "--output=0"]
     result = on_cuda(capability, "loom-run", INPUTS / "kernels.loom", *flags)

@@ -29,7 +29,8 @@ static const char USAGE[] =
     "           --output=DIRECTORY\n"
     "       upstream-loom format FILE [--output=LOOM]\n"
     "       upstream-loom to-bc FILE --output=LOOMBC\n"
-    "       upstream-loom verify FILE";
+    "       upstream-loom verify FILE\n"
+    "       upstream-loom load HSACO...";
 
 typedef struct {
   Source **files;
@@ -378,6 +379,54 @@ static void program_command(const Arguments *arguments) {
   }
 }
 
+// What the driver checks when it loads a code object. The file stands for the loaded image.
+static Status check_metadata(Span file, Identity *identity) {
+  Record parsed, counts;
+  void *exports;
+  Status status = iree_hal_amdgpu_code_object_identity_from_elf(file, identity);
+  if (!status) status = iree_hal_amdgpu_hsaco_metadata_initialize_from_elf(file, heap, &parsed);
+  if (!status) status = iree_hal_amdgpu_executable_metadata_calculate_hsaco_counts(&parsed, &counts);
+  if (!status) status = iree_hal_amdgpu_executable_metadata_allocate(&counts, heap, &exports);
+  if (!status) status = iree_hal_amdgpu_executable_metadata_populate_from_hsaco(&parsed, file, exports);
+  return status;
+}
+
+// What its PM4 dispatcher checks in each kernel descriptor.
+static Status check_descriptors(Span file, IsaVersion version) {
+  const Elf64_Ehdr *elf = (const void *)file.data;
+  const Elf64_Shdr *sections = (const void *)(file.data + elf->e_shoff);
+  size_t count = 0;
+  for (const Elf64_Shdr *table = sections; table < sections + elf->e_shnum; ++table) {
+    if (table->sh_type != SHT_DYNSYM) continue;
+    const char *names = file.data + sections[table->sh_link].sh_offset;
+    const Elf64_Sym *symbols = (const void *)(file.data + table->sh_offset);
+    for (const Elf64_Sym *it = symbols; it < symbols + table->sh_size / sizeof *it; ++it) {
+      const char *ending = strrchr(names + it->st_name, '.');
+      if (!ending || strcmp(ending, ".kd")) continue;
+      const Elf64_Shdr *home = &sections[it->st_shndx];
+      const char *descriptor = file.data + home->sh_offset + (it->st_value - home->sh_addr);
+      Status status = iree_hal_amdgpu_pm4_dispatch_launch_state_initialize(
+          version, descriptor, it->st_value, (uint16_t[]){1, 1, 1}, 0, &(Record){0});
+      if (status) return status;
+      ++count;
+    }
+  }
+  if (!count) fail("the code object has no kernel descriptor");
+  return NULL;
+}
+
+// Prints a line for each file: `accepted`, or who refuses it and why.
+static void load_command(const Arguments *arguments) {
+  for (size_t i = 0; i < arguments->file_count; ++i) {
+    Span file = arguments->files[i]->contents;
+    Identity identity;
+    Status loader = check_metadata(file, &identity);
+    Status status = loader ? loader : check_descriptors(file, identity.version);
+    fputs(loader ? "loader: " : status ? "pm4: " : "accepted\n", stdout);
+    if (status) iree_status_fprint(stdout, status);
+  }
+}
+
 // The text after `prefix`, or null.
 static const char *after(const char *argument, const char *prefix) {
   return strncmp(argument, prefix, strlen(prefix)) ? NULL : argument + strlen(prefix);
@@ -409,7 +458,7 @@ static int driver_main(int argc, char **argv, char **environment) {
   bind_symbols();
   const char *command = argv[1];
   Arguments arguments = parse_arguments(argc - 2, argv + 2);
-  open_jit(arguments.target);
+  if (strcmp(command, "load")) open_jit(arguments.target);
 
   bool rooted = arguments.root && arguments.file_count, single = arguments.file_count == 1;
   if (!strcmp(command, "compile") && rooted) {
@@ -423,6 +472,8 @@ static int driver_main(int argc, char **argv, char **environment) {
     write_file(arguments.output, print(parse(arguments.files[0], false), FORMAT_TEXT));
   } else if (!strcmp(command, "to-bc") && single && arguments.output) {
     write_file(arguments.output, print(parse(arguments.files[0], false), FORMAT_BYTECODE));
+  } else if (!strcmp(command, "load") && arguments.file_count) {
+    load_command(&arguments);
   } else if (!strcmp(command, "verify") && single) {
     parse(arguments.files[0], true);
   } else {

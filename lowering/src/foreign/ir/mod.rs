@@ -117,6 +117,34 @@ impl<'a> Function<'a> {
         self.inner.get_call_conventions() == LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32
     }
 
+    /// Itself, and each function with a body that it reaches by calls.
+    pub fn with_callees(self) -> Vec<Self> {
+        let (mut reached, mut next) = (vec![self.inner], 0);
+        while let Some(caller) = reached.get(next).copied() {
+            next += 1;
+            let instructions = caller
+                .get_basic_block_iter()
+                .flat_map(|it| it.get_instructions());
+            for call in instructions.filter(|it| it.get_opcode() == Opcode::Call) {
+                let callee = unsafe { LLVMIsAFunction(LLVMGetCalledValue(call.as_value_ref())) };
+                let callee = (!callee.is_null()).then(|| unsafe { FunctionValue::new(callee) });
+                if let Some(callee) = callee.flatten()
+                    && callee.count_basic_blocks() > 0
+                    && !reached.contains(&callee)
+                {
+                    reached.push(callee);
+                }
+            }
+        }
+        Vec::from_iter(reached.into_iter().map(|inner| Self { inner, ..self }))
+    }
+
+    /// Gives it an attribute that has no value.
+    pub fn add_keyword(self, keyword: &str) {
+        let attribute = (self.module.get_context()).create_string_attribute(keyword, "");
+        self.inner.add_attribute(AttributeLoc::Function, attribute);
+    }
+
     /// Builds at the first place where `value` can be read.
     pub fn after(self, value: Value<'a>) -> Builder<'a> {
         let first = match value.instruction() {

@@ -11,7 +11,7 @@ use crate::{
 };
 use loom_dialects::{
     Dialect, Field, Flags, Kind, Op, Scalar, Value,
-    words::{CachePolicy, IntPredicate::Ne},
+    words::{CachePolicy, CacheScope, IntPredicate::Ne},
 };
 use std::ops::Range;
 
@@ -42,8 +42,8 @@ fn stored_element(view: &View) -> Scalar {
     }
 }
 
-/// `options`, with what `op` says of its accesses. Of the cache hints, AMD hardware lets LLVM
-/// express only that data is not worth keeping.
+/// `options`, with what `op` says of its accesses. Of a cache policy, LLVM can express only
+/// that data is not worth keeping.
 pub fn with_hints(options: AccessOptions, op: Op) -> AccessOptions {
     use CachePolicy::*;
     let nontemporal = CachePolicy::find(op).is_some_and(|policy| match policy {
@@ -58,6 +58,7 @@ pub fn with_hints(options: AccessOptions, op: Op) -> AccessOptions {
     AccessOptions {
         volatile: op.flags().has(Flags::VOLATILE),
         nontemporal,
+        cache_scope: CacheScope::find(op),
         ..options
     }
 }

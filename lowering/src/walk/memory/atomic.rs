@@ -130,6 +130,8 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
                 e.machine().let_atomic_flush(update);
             }
             if let Some(atomic) = options.atomic {
+                e.machine()
+                    .place_atomic_update(update, element, atomic.scope);
                 e.machine().order_atomic_update(e, update, atomic);
             }
             update.result(0)

@@ -25,6 +25,7 @@ use loom_passes::{SanitizerChecks, SanitizerOptions, SanitizerReporting, sanitiz
 use loom_sanitizer::{Instrumentation, SanitizerSite, state::Header};
 use rustc_hash::FxHashMap;
 use survey::Survey;
+pub use survey::touches;
 
 /// The names of the arguments that instrumented code adds.
 const ADDED: [&str; 2] = ["sanitizer_state", "sanitizer_channel"];
@@ -66,6 +67,7 @@ pub fn add_arguments(kernel: Op, arguments: &mut Vec<Argument>) {
             ty: None,
             offset: crate::abi::argument_bytes(arguments),
             size: 8,
+            is_narrow: false,
             unsigned: false,
             bounded: false,
         });
@@ -202,7 +204,7 @@ impl Walk<'_> {
                 self.check_disjoint(e, op);
                 self.op(e, op)?;
             }
-            _ if !survey::touches(op).is_empty() => self.checked_access(e, op)?,
+            _ if !touches(op).is_empty() => self.checked_access(e, op)?,
             _ => self.op(e, op)?,
         }
         self.note_acquire(e, op);

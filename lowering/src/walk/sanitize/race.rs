@@ -5,7 +5,8 @@
 //! invocation's count of barriers, so a barrier clears nothing.
 //!
 //! Global memory is followed only where workgroups run one after another. There one cell is enough,
-//! for the strongest access of the first workgroup that came.
+//! for the strongest access of the first workgroup that came. It also shows a load that takes another
+//! invocation's store across a barrier on workgroup memory.
 
 use super::{
     allocation::{Candidate, bits},
@@ -121,6 +122,12 @@ fn has_bits(e: &Emitter, cells: Value, mask: i64, wanted: i64) -> Value {
 
 fn is_below(e: &Emitter, number: Value, limit: i64) -> Value {
     e.cmpi(Ult, number, e.int_like(number, limit))
+}
+
+/// Whether two times, with this exclusive or, are of different invocations and agree from bit `end` on.
+fn differs_only_below(e: &Emitter, difference: Value, end: u32) -> Value {
+    let beyond = e.subi(difference, e.int_like(difference, 1 << cell::ITEM));
+    is_below(e, beyond, cell::mask(cell::ITEM, end))
 }
 
 /// `unordered`, where the access in the cell and `touch` conflict.
@@ -374,16 +381,38 @@ impl Walk<'_> {
         };
         plane.replace(old, keeps, own);
         self.check_race(e, run, &site, &[(old, raced)]);
+        let is_unordered = self.kernel.crossings.is_unordered(run.region.op);
+        if is_unordered && !touch.writes && !self.sanitizer().survey.synchronizes {
+            self.check_crossing(e, run, old, time);
+        }
         Ok(())
+    }
+
+    /// Reports a load whose `cells` another invocation of its workgroup has stored.
+    fn check_crossing(&mut self, e: &Emitter, run: &Run, cells: Value, time: Value) {
+        let touch = run.region.touch;
+        let message = format!(
+            "this {} of {} races with another work-item, since a barrier on workgroup memory does not \
+             order global memory: it takes {} bytes from byte {{}}",
+            touch.access(),
+            self.allocation(run.number).name,
+            run.cells as i64 * run.granule,
+        );
+        let site = self.run_site(run, SanitizerCheck::DataRace, message);
+        let difference = e.xori(cells, e.splat_like(time, cells));
+        let raced = conflicts(
+            e,
+            cells,
+            touch,
+            differs_only_below(e, difference, cell::TIME),
+        );
+        self.check_race(e, run, &site, &[(cells, raced)]);
     }
 
     /// Which of `cells` no barrier orders before `time`, and which of those are of another subgroup.
     fn unordered(&self, e: &Emitter, cells: Value, time: Value) -> (Value, Option<Value>) {
         let difference = e.xori(cells, e.splat_like(time, cells));
-        let differs_below = |end: u32| {
-            let beyond = e.subi(difference, e.int_like(cells, 1 << cell::ITEM));
-            is_below(e, beyond, cell::mask(cell::ITEM, end))
-        };
+        let differs_below = |end| differs_only_below(e, difference, end);
         if !self.sanitizer().survey.has_subgroup_barriers {
             return (differs_below(cell::TIME), None);
         }
