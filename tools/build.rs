@@ -1,4 +1,4 @@
-//! Builds the C++ shim of `loom-opt`, and lists the files that `loom-setup-emulator` carries.
+//! Builds the C++ shim of `loom-opt`, links LLVM, and lists the files that `loom-setup-emulator` carries.
 
 use std::{fs, io, path::Path};
 
@@ -10,7 +10,32 @@ fn main() -> io::Result<()> {
     // libMLIR.so is not on the loader's path, and `cargo install` does not read .cargo/config.toml.
     let libraries = loom_toolchain::llvm_prefix().join("lib");
     println!("cargo:rustc-link-arg=-Wl,-rpath,{}", libraries.display());
+    choose_llvm()?;
     list_emulator()
+}
+
+/// Every tool has its own copy of LLVM, except `loom-opt`, which loads MLIR plugins.
+fn choose_llvm() -> io::Result<()> {
+    println!("cargo:rerun-if-changed=Cargo.toml");
+    println!("cargo:rustc-link-arg-examples=-Wl,-soname,libloomc.so,-z,nodelete");
+    let Some(scripts) = loom_toolchain::linking::take_over() else {
+        return Ok(());
+    };
+    println!("cargo:rustc-link-arg-examples={}", scripts.copied.display());
+    for entry in fs::read_dir("src/bin")? {
+        let path = entry?.path();
+        let tool = path.file_stem().unwrap_or_default();
+        let script = match tool == "loom-opt" {
+            true => &scripts.shared,
+            false => &scripts.copied,
+        };
+        println!(
+            "cargo:rustc-link-arg-bin={}={}",
+            tool.display(),
+            script.display()
+        );
+    }
+    Ok(())
 }
 
 /// Writes an array of each file's name and contents to `OUT_DIR/emulator.rs`.

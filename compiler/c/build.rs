@@ -16,6 +16,9 @@ fn main() {
         .write_to_file(out.join("abi.rs"))
         .expect("OUT_DIR is writable");
     println!("cargo:rerun-if-changed=include/loomc.h");
+    if let Some(scripts) = loom_toolchain::linking::take_over() {
+        println!("cargo:rustc-link-arg={}", scripts.copied.display());
+    }
     // The compiler's threads outlive a `dlclose`.
     println!("cargo:rustc-cdylib-link-arg=-Wl,-z,nodelete");
     println!("cargo:rustc-cdylib-link-arg=-Wl,-soname,libloomc.so");

@@ -736,7 +736,7 @@ struct LoomFile {
 };
 
 // Runs `clang -cc1` on files in memory, which are all that it can see, and calls `receive` once.
-extern "C" __attribute__((visibility("default"))) void
+extern "C" void
 loomParse(const char *const *arguments, size_t argumentCount, const LoomFile *files,
           size_t fileCount, void (*receive)(void *, const char *, size_t), void *receiver) {
   auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();

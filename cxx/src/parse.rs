@@ -78,7 +78,7 @@ pub fn parse(unit: &Unit) -> Result<Ast, Diagnostics> {
     let failure = |cause: String| Diagnostic::error(None, format!("{}: {cause}", unit.name()));
     let files = files(unit);
     let texts = Vec::from_iter(files.iter().map(|it| (it.path.as_str(), it.text)));
-    let json = clang::run(&arguments(unit), &texts).map_err(failure)?;
+    let json = clang::run(&arguments(unit), &texts);
     let mut ast: Ast = serde_json::from_slice(&json)
         .map_err(|error| failure(format!("cannot read Clang's syntax tree: {error}")))?;
     for opened in &mut ast.files {

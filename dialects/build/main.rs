@@ -2,10 +2,10 @@
 
 mod tables;
 
-use std::{fs, path::Path};
+use loom_toolchain::linking;
+use std::fs;
 
 fn main() {
-    let prefix = loom_toolchain::llvm_prefix();
     let ods = loom_toolchain::ods::Ods::read("ods");
     for (file, source) in [
         ("tables.rs", tables::ops(&ods)),
@@ -15,24 +15,14 @@ fn main() {
     }
     loom_toolchain::bind_header("shim/loom.h");
     loom_toolchain::compile_shim("shim", "loom_shim");
-    provide_c_api(&prefix.join("lib"));
+    provide_c_api();
 }
 
 /// `mlir-sys` links `libMLIR-C.so`, which Debian does not ship. A linker script of that name stands
 /// in for it, and lists the static libraries that hold the C API.
-fn provide_c_api(libraries: &Path) {
-    let mut archives: Vec<String> = fs::read_dir(libraries)
-        .expect("LLVM's library folder exists")
-        .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
-        .filter(|name| name.starts_with("libMLIRCAPI") || name == "libMLIRExecutionEngine.a")
-        .map(|name| libraries.join(name).display().to_string())
-        .collect();
-    archives.sort();
+fn provide_c_api() {
+    let archives = linking::archives(&["libMLIRCAPI", "libMLIRExecutionEngine.a"]);
+    linking::write_script("libMLIR-C.so", &archives, "");
     let out = loom_toolchain::out_dir();
-    fs::write(
-        out.join("libMLIR-C.so"),
-        format!("GROUP( {} )\n", archives.join(" ")),
-    )
-    .expect("OUT_DIR is writable");
     println!("cargo:rustc-link-search=native={}", out.display());
 }

@@ -131,11 +131,22 @@ void onDiagnostic(const DiagnosticInfo *info, void *data) {
 }
 
 void initialize() {
-  InitializeAllTargetInfos();
-  InitializeAllTargets();
-  InitializeAllTargetMCs();
-  InitializeAllAsmPrinters();
-  InitializeAllAsmParsers();
+  // Only these, since a static link takes in every back end that is named.
+#define LOOM_INITIALIZE(NAME)                                                                      \
+  LLVMInitialize##NAME##TargetInfo();                                                              \
+  LLVMInitialize##NAME##Target();                                                                  \
+  LLVMInitialize##NAME##TargetMC();                                                                \
+  LLVMInitialize##NAME##AsmPrinter();
+  LOOM_INITIALIZE(AMDGPU)
+  LOOM_INITIALIZE(NVPTX)
+  LOOM_INITIALIZE(X86)
+  LOOM_INITIALIZE(AArch64)
+  LOOM_INITIALIZE(RISCV)
+#undef LOOM_INITIALIZE
+  LLVMInitializeAMDGPUAsmParser();
+  LLVMInitializeX86AsmParser();
+  LLVMInitializeAArch64AsmParser();
+  LLVMInitializeRISCVAsmParser();
 }
 
 

@@ -1,7 +1,8 @@
-//! For build scripts: says where LLVM is, compiles a folder of C++ against it, and reads Loom's ODS.
+//! For build scripts: says where LLVM is, compiles and links against it, and reads Loom's ODS.
 
 #![cfg(feature = "build-script")]
 
+pub mod linking;
 pub mod ods;
 
 use std::{

@@ -182,7 +182,7 @@ fn run(flags: Flags) -> Result<()> {
 }
 
 /// Unlike the other tools, and like upstream's, it fails with 2.
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     match loom_tools::run(run) == ExitCode::SUCCESS {
         true => ExitCode::SUCCESS,
         false => ExitCode::from(2),

@@ -42,7 +42,7 @@ struct Flags {
     in_place: bool,
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|mut flags: Flags| {
         if flags.files.is_empty() {
             flags.files.push("-".into());

@@ -26,7 +26,7 @@ struct Flags {
     python: PathBuf,
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         let home = loom_runtime::emulator_home();
         let home = std::path::absolute(home.context("set HOME or LOOM_EMULATOR_HOME")?)?;

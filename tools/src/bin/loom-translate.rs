@@ -54,7 +54,7 @@ struct Flags {
     cxx: CxxFlags,
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         let input = Input::read(&flags.file)?;
         ensure!(

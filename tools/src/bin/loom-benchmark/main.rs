@@ -15,7 +15,7 @@ use rows::Rows;
 use serde_json::json;
 use std::process::ExitCode;
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         let mut output = Output::open(&flags)?;
         let result = measure(&flags, &mut output);

@@ -1,6 +1,6 @@
 //! Where rows go: out at once as JSONL, or into one document at the end.
 
-use crate::{
+use super::{
     bundle::Bundle,
     flags::{Flags, Form},
 };

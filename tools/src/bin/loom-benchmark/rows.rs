@@ -1,6 +1,6 @@
 //! Turns what happens into rows. Those of one candidate share its `candidate_id`.
 
-use crate::{output::Output, table};
+use super::{output::Output, table};
 use anyhow::Result;
 use loom_runtime::{
     benchmark::{Event, ItemResult, LaunchRecord, Measure, Measurement, Plan, Policy},

@@ -1,6 +1,6 @@
 //! Compiles kernels or functions, and writes the artifact and its companions.
 
-use crate::{
+use super::{
     flags::{Detail, Flags, OutputFormat},
     plan::Plan,
     print_diagnostics,

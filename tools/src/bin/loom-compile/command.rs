@@ -1,6 +1,6 @@
 //! `--format=loom-command`: the schedules of command programs, and their distinct kernels.
 
-use crate::{flags::Flags, plan::Plan, print_diagnostics};
+use super::{flags::Flags, plan::Plan, print_diagnostics};
 use anyhow::{Context, Result, bail};
 use loom_compiler::{Error, PreparedProgram, Root, Source};
 use loom_tools::{Failure, Message, show_progress, write_output};

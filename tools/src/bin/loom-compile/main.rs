@@ -14,7 +14,7 @@ use loom_tools::{Input, Message, show_progress, write_stdout};
 use plan::Plan;
 use std::{process::ExitCode, time::Duration};
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| run(&flags))
 }
 

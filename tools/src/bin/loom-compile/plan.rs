@@ -1,6 +1,6 @@
 //! Fills in what the command line leaves open: the roots, the product and the target.
 
-use crate::{
+use super::{
     disk_cache,
     flags::{Flags, Mode, OutputFormat, Product},
 };

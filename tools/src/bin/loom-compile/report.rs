@@ -1,6 +1,6 @@
 //! The compile report: which one is asked for, and where it goes.
 
-use crate::flags::{Companions, Detail, ReportForm};
+use super::flags::{Companions, Detail, ReportForm};
 use anyhow::{Result, bail};
 use loom_compiler::{CompileReport, ReportMode};
 use loom_tools::{is_standard_stream, write_output, write_stderr};

@@ -1,6 +1,6 @@
 //! `--trace-*` and `--dump-ir-*`.
 
-use crate::flags::{TraceFlags, TraceForm};
+use super::flags::{TraceFlags, TraceForm};
 use anyhow::{Context, Result, bail};
 use loom_compiler::{Artifact, Module, Specialization, TraceFormat, TraceOptions};
 use loom_passes::trace::Event;

@@ -9,7 +9,7 @@ use loom_compiler::{Compiler, Module, Source, SourceRole};
 use loom_tools::{Failure, Input, Message, Reading, show_progress, write_output};
 use std::{iter::repeat_n, process::ExitCode};
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| run(&flags))
 }
 

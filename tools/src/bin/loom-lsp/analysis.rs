@@ -1,6 +1,6 @@
 //! What the compiler knows of a text, as plain data that outlives MLIR's context.
 
-use crate::text::{Bytes, Text};
+use super::text::{Bytes, Text};
 use loom_dialects::{Dialect, Kind, Op, Value, new_context, verify};
 use loom_frontend::{Outline, read_outline};
 use loom_passes::Facts;

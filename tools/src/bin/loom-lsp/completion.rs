@@ -1,6 +1,6 @@
 //! What may come at the cursor: ops, names in scope, types, or the words of the op at hand.
 
-use crate::{document::Document, hover};
+use super::{document::Document, hover};
 use loom_dialects::{Kind, Scalar, ShapedKind, Trait};
 use loom_frontend::Sort;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! The errors of the parser and the verifier, in the protocol's form.
 
-use crate::{analysis::FILE, document::Document, text::Bytes};
+use super::{analysis::FILE, document::Document, text::Bytes};
 use loom_dialects::{Diagnostic, Severity, Span, new_context};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! A file that the editor has open.
 
-use crate::{
+use super::{
     analysis::Analysis,
     text::{Bytes, Text},
 };

@@ -1,6 +1,6 @@
 //! Formatting: the canonical text of a valid document, and indentation for any other.
 
-use crate::{analysis::FILE, document::Document};
+use super::{analysis::FILE, document::Document};
 use loom_dialects::{Op, new_context};
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};

@@ -1,6 +1,6 @@
 //! What is said of the name under the cursor, in Markdown.
 
-use crate::document::Document;
+use super::document::Document;
 use loom_dialects::Kind;
 use loom_frontend::{Definition, Name, Sort};
 use loom_tools::op_reference;

@@ -27,7 +27,7 @@ struct Flags {
     stdio: bool,
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|_: Flags| {
         if std::io::stdin().is_terminal() {
             loom_tools::tell("note: loom-lsp is waiting for an editor's messages; Ctrl-D ends it");

@@ -1,6 +1,6 @@
 //! Definitions, references and the list of a document's symbols.
 
-use crate::document::Document;
+use super::document::Document;
 use loom_dialects::{Dialect, Kind, Trait};
 use loom_frontend::{Definition, Name, Sort};
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! Renaming a value, a symbol, a label or an alias within its document.
 
-use crate::{analysis::Analysis, document::Document, text::Text};
+use super::{analysis::Analysis, document::Document, text::Text};
 use anyhow::{Context, Result, ensure};
 use loom_frontend::{Name, Sort};
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! The conversation with the editor: its life cycle, the open documents and who answers what.
 
-use crate::{
+use super::{
     completion, diagnostics,
     document::Document,
     formatting, hover, navigation, rename,

@@ -1,6 +1,6 @@
 //! The flags that `loom-opt` has and `mlir-opt` lacks.
 
-use crate::{foreign::Pipeline, reference::Page};
+use super::{foreign::Pipeline, reference::Page};
 use anyhow::{Result, bail};
 use clap::{ArgAction, CommandFactory, Parser, ValueEnum};
 use loom_dialects::Pass;

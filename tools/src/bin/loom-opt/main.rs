@@ -22,7 +22,7 @@ use melior::{dialect::DialectRegistry, utility};
 use std::{path::Path, process::ExitCode};
 use trace::Tracer;
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run_on_words(Flags::command(), |words| {
         let (flags, mut words) = Flags::take(words)?;
         if let Some(pass) = flags.as_ref().and_then(|it| it.pass_help.as_ref()) {

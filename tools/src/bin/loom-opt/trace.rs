@@ -1,6 +1,6 @@
 //! Dumps of the IR around passes, and the record of the passes that ran.
 
-use crate::{
+use super::{
     flags::{Flags, Form, Report},
     foreign::Point,
 };

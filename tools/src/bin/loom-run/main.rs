@@ -56,7 +56,7 @@ fn grid(text: &str) -> Result<[u32; 3]> {
     Ok(counts)
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         let program = flags.run.program()?;
         let comparison = flags.compare.comparison(flags.run.device);

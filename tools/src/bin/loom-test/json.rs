@@ -1,6 +1,6 @@
 //! Upstream's `loom.test.v0` report.
 
-use crate::verdict::{Judged, Verdict};
+use super::verdict::{Judged, Verdict};
 use loom_runtime::{DeviceKind, check::TestKind};
 use loom_tools::check_json::{self, merge};
 use serde_json::{Value, json};

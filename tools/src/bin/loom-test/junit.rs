@@ -1,6 +1,6 @@
 //! A JUnit XML report: a suite for each file, and a test case for each case or scenario.
 
-use crate::verdict::{Judged, Verdict};
+use super::verdict::{Judged, Verdict};
 
 fn escape(text: &str) -> String {
     let mut escaped = String::new();

@@ -61,7 +61,7 @@ struct Flags {
     format: Option<String>,
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     loom_tools::run(test)
 }
 

@@ -1,6 +1,6 @@
 //! Results for people, on standard error.
 
-use crate::verdict::{Judged, Verdict};
+use super::verdict::{Judged, Verdict};
 use anyhow::Result;
 use loom_runtime::{
     DeviceKind,
