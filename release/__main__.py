@@ -37,7 +37,8 @@ def pack(kinds: list[str], output: Path, compression: int) -> None:
     if "LOOM_BIN" in os.environ:
         built = Path(os.environ["LOOM_BIN"])
     else:
-        subprocess.run(["cargo", "build", "--release", "--workspace"], cwd=ROOT, check=True)
+        targets = ["--workspace", "--lib", "--bins", "--examples"]
+        subprocess.run(["cargo", "build", "--release", *targets], cwd=ROOT, check=True)
         built = workspace.target / "release"
 
     suffix = f"{workspace.version}-{os.uname().machine}-linux"

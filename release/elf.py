@@ -23,13 +23,17 @@ def loaded_by(file: Path) -> dict[str, Path]:
     return libraries
 
 
+def copy_stripped(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    output_of("strip", "-o", destination, source)
+    destination.chmod(0o755)
+
+
 def relocate(source: Path, destination: Path, libraries: str) -> None:
     """Copies a file, which then searches the folder `libraries`, relative to its own."""
     if not shutil.which("patchelf"):
         raise PackagingError("patchelf is missing: run scripts/install-system-packages")
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, destination)
-    destination.chmod(0o755)
+    copy_stripped(source, destination)
     if loaded_by(source):
         output_of("patchelf", "--set-rpath", Path("$ORIGIN", libraries), destination)
 

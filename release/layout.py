@@ -6,10 +6,8 @@ from pathlib import Path
 from . import elf, licenses
 from .workspace import ROOT, PackagingError, Workspace, output_of
 
-#: The C and C++ importer opens it at run time, beside MLIR's library.
-CLANG = "libclang-cpp.so.22.1"
-#: Linked statically: MLIR's C API, and lld.
-ARCHIVES = ("libMLIRCAPIIR.a", "liblldELF.a")
+#: One static library of each of Debian's packages that is linked in.
+ARCHIVES = ("libLLVMCore.a", "libMLIRCAPIIR.a", "liblldELF.a", "libclangAST.a", "libPolly.a")
 COMPLETIONS = {
     "bash": "share/bash-completion/completions/{}",
     "fish": "share/fish/vendor_completions.d/{}.fish",
@@ -29,7 +27,9 @@ def _copy(source: Path, destination: Path) -> None:
 
 def _built(folder: Path, name: str) -> Path:
     if not (folder / name).exists():
-        raise PackagingError(f"{folder / name} is missing: run `cargo build --workspace`")
+        raise PackagingError(
+            f"{folder / name} is missing: run `cargo build --workspace --examples`"
+        )
     return (folder / name).resolve()
 
 
@@ -41,14 +41,15 @@ def _llvm_folder(binary: Path) -> Path:
 
 
 def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
-    loomc = _built(built, "libloomc.so")
-    llvm = _llvm_folder(loomc)
-    libraries = {CLANG: llvm / CLANG} | elf.loaded_by(llvm / CLANG) | elf.loaded_by(loomc)
-    elf.relocate(loomc, prefix / "lib/libloomc.so", "loom")
+    """The tools are launchers, and the library holds their code: see tools/bundle."""
+    bundle = _built(built, "examples/libloom_bundle.so")
+    llvm = _llvm_folder(_built(built, "loom-opt"))
+    libraries = elf.loaded_by(bundle)
+    elf.relocate(bundle, prefix / "lib/libloomc.so", "loom")
+    elf.copy_stripped(_built(built, "loom-opt"), prefix / "lib/loom/loom-opt")
     for name in workspace.tools:
         tool = _built(built, name)
-        libraries |= elf.loaded_by(tool)
-        elf.relocate(tool, prefix / "bin" / name, "../lib/loom")
+        elf.copy_stripped(_built(built, "examples/loom-launcher"), prefix / "bin" / name)
         for shell, place in COMPLETIONS.items():
             script = prefix / place.format(name)
             script.parent.mkdir(parents=True, exist_ok=True)

@@ -95,8 +95,6 @@ struct LoomAttribute : ParsedAttrInfo {
   }
 };
 
-ParsedAttrInfoRegistry::Add<LoomAttribute> registration("loom", "Loom's attributes");
-
 // Clang knows HIP's attributes, and refuses them in plain C and C++. This gives them our names as
 // the parser reads them.
 struct HipAttributes {
@@ -739,6 +737,8 @@ struct LoomFile {
 extern "C" void
 loomParse(const char *const *arguments, size_t argumentCount, const LoomFile *files,
           size_t fileCount, void (*receive)(void *, const char *, size_t), void *receiver) {
+  // Not at the top level, where it would keep Clang in programs that never call this.
+  static ParsedAttrInfoRegistry::Add<LoomAttribute> registration("loom", "Loom's attributes");
   auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
   memory->setCurrentWorkingDirectory("/");
   for (const LoomFile &file : ArrayRef(files, fileCount))

@@ -40,6 +40,32 @@ pub fn write_script(name: &str, files: &[PathBuf], flags: &str) -> PathBuf {
     path
 }
 
+/// lld sets up every back end of LLVM, in case an input is bitcode. This object sets up nothing in
+/// the place of those that we never use, which keeps them out of the binary.
+fn without_other_back_ends() -> PathBuf {
+    /// MLIR's stock passes use the one for SPIR-V.
+    const USED: [&str; 6] = ["AArch64", "AMDGPU", "NVPTX", "RISCV", "SPIRV", "X86"];
+    let listed = fs::read_to_string(llvm_prefix().join("include/llvm/Config/Targets.def"));
+    let listed = listed.expect("LLVM lists its back ends");
+    let names =
+        (listed.lines()).filter_map(|it| it.strip_prefix("LLVM_TARGET(")?.strip_suffix(')'));
+    let mut source = String::new();
+    for name in names.filter(|it| !USED.contains(it)) {
+        for part in [
+            "TargetInfo",
+            "Target",
+            "TargetMC",
+            "AsmPrinter",
+            "AsmParser",
+        ] {
+            source += &format!("void LLVMInitialize{name}{part}(void) {{}}\n");
+        }
+    }
+    let file = out_dir().join("other_back_ends.c");
+    fs::write(&file, source).expect("OUT_DIR is writable");
+    (cc::Build::new().file(file).compile_intermediates()).remove(0)
+}
+
 /// Takes the choice over. The caller must pass one of the scripts to each link of its package.
 /// `None` if `mlir-sys` links statically by itself, as it does outside a checkout.
 pub fn take_over() -> Option<Scripts> {
@@ -54,7 +80,8 @@ pub fn take_over() -> Option<Scripts> {
     // Cargo has the linker search the build's own folders first.
     println!("cargo:rustc-link-search=native={}", out_dir().display());
     let shared = shared.map(|name| llvm_prefix().join("lib").join(name));
-    let copied = archives(&["libMLIR", "libLLVM", "libPolly"]);
+    let mut copied = vec![without_other_back_ends()];
+    copied.extend(archives(&["libMLIR", "libLLVM", "libPolly"]));
     Some(Scripts {
         copied: write_script("copied.ld", &copied, "-lz -lzstd -lstdc++ -lm -lc"),
         shared: write_script("shared.ld", &shared, ""),

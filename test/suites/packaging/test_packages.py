@@ -26,6 +26,7 @@ for file in /usr/lib/*/lib{LLVM,MLIR,clang}*; do
 done
 exec "${@:2}"
 """
+CAPTURED = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
 KERNELS_PROJECT = """# CMakeLists.txt
 cmake_minimum_required(VERSION 3.20)
 project(Kernels NONE)
@@ -62,10 +63,8 @@ def users_environment(folder):
 
 def foreign_libraries(log, prefix):
     """What the loader's log shows to have come from outside `prefix`."""
-    # Not the importer's own library, which it loads from memory through /proc.
-    files = re.findall(r"calling init: (?!/proc/)(/\S+)", log.read_text())
-    loaded = [Path(it).resolve() for it in files]
-    assert {"libLLVM", "libMLIR", "libclang-cpp"} <= {it.name.split(".")[0] for it in loaded}
+    loaded = [Path(it).resolve() for it in re.findall(r"calling init: (/\S+)", log.read_text())]
+    assert "libloomc.so" in {it.name for it in loaded}
     return {it.name.split(".")[0] for it in loaded if not it.is_relative_to(prefix)}
 
 
@@ -109,8 +108,14 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
     for kernel in ("row_sum", "scale", "axpy"):
         assert f"T {kernel}\n" in execute(LLVM / "llvm-nm", tmp_path / f"{kernel}.hsaco")
 
+    exported = execute(LLVM / "llvm-nm", "-Dj", "--defined-only", archive / "lib/libloomc.so")
+    assert {it for it in exported.split() if not it.startswith("loomc_")} == {"loom_run_tool"}
+    # With the system's MLIR in sight again, the released `loom-opt` loads a plugin.
+    failed = subprocess.run([archive / "bin/loom-opt", "--load-pass-plugin=none.so"], **CAPTURED)
+    assert "Failed to load passes from 'none.so'" in failed.stderr
+
     licensed = {it.name.split("_")[0] for it in (archive / "share/loom/licenses").iterdir()}
-    assert {"libllvm22", "libmlir-22", "libclang-cpp22", "liblld-22", "libz3-4"} <= licensed
+    assert {"llvm-22-dev", "libmlir-22-dev", "libclang-22-dev", "liblld-22-dev"} <= licensed
     assert {"LICENSE", "rust-std", "rust-melior", "rust-serde"} <= licensed
 
     installed = tmp_path / "environment"
@@ -124,7 +129,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         shell(". environment/bin/activate"),
     )
     assert list(installed.glob("lib/*/site-packages/loom_compiler/py.typed"))
-    # pytest would keep these 2 GB for three runs.
+    # pytest would keep this gigabyte for three runs.
     shutil.rmtree(tmp_path)
 
 
