@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from loomtest import ROOT
-from loomtest.tools import BIN
+from loomtest.tools import tool
 
 EXAMPLES = ROOT / "docs/examples"
 COMPILE = ["--target=gfx1151", "--output=out.hsaco"]
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("other", type=Path, help="the folder of the other build's tools")
     parser.add_argument("--repeat", type=int, default=50, help="runs of each, in turn")
     flags = parser.parse_args()
-    tools = [folder.resolve() / "loom-compile" for folder in (BIN, flags.other)]
+    tools = [tool("loom-compile"), flags.other.resolve() / "loom-compile"]
     print(f"{'median, by the clock':<22}{'this ms':>9}{'other ms':>10}{'ratio':>7}")
     with TemporaryDirectory() as folder:
         for name, words in JOBS.items():
