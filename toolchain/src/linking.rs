@@ -40,17 +40,20 @@ pub fn write_script(name: &str, files: &[PathBuf], flags: &str) -> PathBuf {
     path
 }
 
-/// lld sets up every back end of LLVM, in case an input is bitcode. This object sets up nothing in
-/// the place of those that we never use, which keeps them out of the binary.
-fn without_other_back_ends() -> PathBuf {
-    /// MLIR's stock passes use the one for SPIR-V.
+/// The back ends of this LLVM that we never use. MLIR's stock passes use the one for SPIR-V.
+fn other_back_ends() -> Vec<String> {
     const USED: [&str; 6] = ["AArch64", "AMDGPU", "NVPTX", "RISCV", "SPIRV", "X86"];
     let listed = fs::read_to_string(llvm_prefix().join("include/llvm/Config/Targets.def"));
     let listed = listed.expect("LLVM lists its back ends");
     let names =
         (listed.lines()).filter_map(|it| it.strip_prefix("LLVM_TARGET(")?.strip_suffix(')'));
+    (names.filter(|it| !USED.contains(it)).map(String::from)).collect()
+}
+
+/// lld sets up every back end, in case an input is bitcode. This object sets up nothing in their place.
+fn stand_in_for(back_ends: &[String]) -> PathBuf {
     let mut source = String::new();
-    for name in names.filter(|it| !USED.contains(it)) {
+    for name in back_ends {
         for part in [
             "TargetInfo",
             "Target",
@@ -80,8 +83,14 @@ pub fn take_over() -> Option<Scripts> {
     // Cargo has the linker search the build's own folders first.
     println!("cargo:rustc-link-search=native={}", out_dir().display());
     let shared = shared.map(|name| llvm_prefix().join("lib").join(name));
-    let mut copied = vec![without_other_back_ends()];
-    copied.extend(archives(&["libMLIR", "libLLVM", "libPolly"]));
+    let others = other_back_ends();
+    let left_out = others
+        .iter()
+        .flat_map(|it| archives(&[&format!("libLLVM{it}")]));
+    let left_out = Vec::from_iter(left_out);
+    let mut copied = archives(&["libMLIR", "libLLVM", "libPolly"]);
+    copied.retain(|it| !left_out.contains(it));
+    copied.push(stand_in_for(&others));
     Some(Scripts {
         copied: write_script("copied.ld", &copied, "-lz -lzstd -lstdc++ -lm -lc"),
         shared: write_script("shared.ld", &shared, ""),
