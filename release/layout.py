@@ -46,6 +46,7 @@ def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
     llvm = _llvm_folder(_built(built, "loom-opt"))
     libraries = elf.loaded_by(bundle)
     elf.relocate(bundle, prefix / "lib/libloomc.so", "loom")
+    output_of("patchelf", "--set-soname", "libloomc.so", prefix / "lib/libloomc.so")
     elf.copy_stripped(_built(built, "loom-opt"), prefix / "lib/loom/loom-opt")
     for name in workspace.tools:
         tool = _built(built, name)

@@ -1,5 +1,6 @@
 //! Builds the C++ shim of `loom-opt`, links LLVM, and lists the files that `loom-setup-emulator` carries.
 
+use loom_toolchain::linking;
 use std::{fs, io, path::Path};
 
 const EMULATOR: &str = "../emulator";
@@ -17,11 +18,19 @@ fn main() -> io::Result<()> {
 /// Every tool has its own copy of LLVM, except `loom-opt`, which loads MLIR plugins.
 fn choose_llvm() -> io::Result<()> {
     println!("cargo:rerun-if-changed=Cargo.toml");
-    println!("cargo:rustc-link-arg-examples=-Wl,-soname,libloomc.so,-z,nodelete");
-    let Some(scripts) = loom_toolchain::linking::take_over() else {
+    // For the bundle, since the compiler's threads outlive a `dlclose`.
+    println!("cargo:rustc-link-arg=-Wl,-z,nodelete");
+    let scripts = linking::take_over();
+    // Cargo has no flags for an example that is a library, so the bundle asks for this one by name.
+    let copied = Vec::from_iter(scripts.iter().map(|it| it.copied.clone()));
+    linking::write_script("libloom_copied.so", &copied, "");
+    println!(
+        "cargo:rustc-link-search=native={}",
+        loom_toolchain::out_dir().display()
+    );
+    let Some(scripts) = scripts else {
         return Ok(());
     };
-    println!("cargo:rustc-link-arg-examples={}", scripts.copied.display());
     for entry in fs::read_dir("src/bin")? {
         let path = entry?.path();
         let tool = path.file_stem().unwrap_or_default();

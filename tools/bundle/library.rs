@@ -31,6 +31,9 @@ use std::{
     process::{self, ExitCode},
 };
 
+#[link(name = "loom_copied")]
+unsafe extern "C" {}
+
 /// Runs a tool on the process's arguments, and ends the process. It returns if there is no such tool.
 ///
 /// # Safety

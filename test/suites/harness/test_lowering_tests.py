@@ -33,6 +33,7 @@ UNSHOWN_MESSAGES = {
     "The target, such as `amdgpu:gfx1151`": "the help of an option",
     "`true` takes kernels that are pinned to another target": "the help of an option",
     "As for `loom-compile --format`; by default what a device loads": "the help of an option",
+    "The kernels, or on a CPU the functions, to compile": "the help of an option",
     "a check failed": "it is the cause of a trap on AMDGPU, where a trap has no text",
     "the kernel is not specialized": "every route specializes first",
     "` cannot be used in a kernel": "only poison has no lowering, and specialization refuses it",
