@@ -60,6 +60,7 @@ fn stand_in_for(back_ends: &[String]) -> PathBuf {
             "TargetMC",
             "AsmPrinter",
             "AsmParser",
+            "Disassembler",
         ] {
             source += &format!("void LLVMInitialize{name}{part}(void) {{}}\n");
         }
