@@ -7,7 +7,7 @@ from functools import cache
 
 import pytest
 
-from loomtest.generators.mixed import make
+from loomtest.generators.mixed import CROWDED_SEEDS, make
 from loomtest.generators.mixed.program.arithmetic import Undefined
 from loomtest.generators.mixed.program.claims import NoAlias
 from loomtest.generators.mixed.program.jumps import Call, Exit, Graph
@@ -176,6 +176,18 @@ def test_a_feature_is_not_folded_away(name, instruction, tmp_path):
         return bool(re.search(instruction, output.read_text()))
 
     assert any(map(has_instruction, showing(FEATURES[name])))
+
+
+@pytest.mark.parametrize("target", ["gfx1151", "gfx942"])
+def test_crowded_programs_spill_both_kinds_of_register(target, tmp_path):
+    def spills(seed: int) -> bool:
+        source, output = tmp_path / "mixed.loom", tmp_path / "mixed.s"
+        source.write_text(make(seed, target).kernel.text("mixed"))
+        flags = f"--target={target}", "--format=amdgpu-asm", f"--output={output}"
+        execute(tool("loom-compile"), source, *flags)
+        return all(re.search(rf"\.{it}gpr_spill_count: +[1-9]", output.read_text()) for it in "sv")
+
+    assert any(map(spills, CROWDED_SEEDS[:20]))
 
 
 def test_programs_have_no_race_and_read_no_unwritten_memory():

@@ -27,6 +27,7 @@ from .statements.builder import Builder, Statement
 from .statements.calls import CALLS, EXITS
 from .statements.collectives import COLLECTIVES
 from .statements.coordinates import COORDINATES, in_grid, in_workgroup, subgroup
+from .statements.crowds import Crowd
 from .statements.digest import digest, publish
 from .statements.graphs import GRAPHS
 from .statements.loops import LOOPS, POLICIES
@@ -43,6 +44,9 @@ FAMILIES = [
 ]
 #: The least and the most statements of a program.
 STATEMENTS = (8, 30)
+#: These seeds give kernels that are short of registers, which compile slowly. The step is a prime,
+#: so they reach every device.
+CROWDED_SEEDS = range(30, 2**63, 31)
 
 
 def _grid(random: Random, wave: int) -> Grid:
@@ -87,13 +91,28 @@ def _start(b: Builder) -> None:
     b.keep(*given, own, word)
 
 
-def _attempt(random: Random, device: str) -> Kernel:
+def _crowd(b: Builder) -> Crowd:
+    """Its values are to live across these statements, whichever others the program favours."""
+    crowd = Crowd(b)
+    share = sum(each.weight for each in b.statements) / 2
+    for family, part in (BRANCHES, 1), (LOOPS, 0.5), (CALLS, 0.1), (COLLECTIVES, 0.2):
+        scale = part * share / sum(each.weight for each in family)
+        b.statements += [each._replace(weight=each.weight * scale) for each in family]
+    b.statements += crowd.statements(2 * share)
+    if b.chance(0.6):
+        b.attempt(crowd.main_loop)
+    return crowd
+
+
+def _attempt(random: Random, device: str, is_crowded: bool) -> Kernel:
     b = Builder(random, _grid(random, ALL_DEVICES[device]), device)
     b.statements, b.budget = _statements(random), random.randint(*STATEMENTS)
     _start(b)
     older = list(b.scope.values)
-    b.fill(b.budget)
-    publish(b, digest(b, older))
+    crowd = _crowd(b) if is_crowded else None
+    b.fill(max(b.budget, 1))
+    hash = digest(b, older)
+    publish(b, crowd.digest(b, hash) if crowd else hash)
     b.kernel.evaluate(is_watchful=False)
     return b.kernel
 
@@ -102,7 +121,7 @@ def make(seed: int, device: str) -> Recipe:
     random = Random(seed)
     while True:
         try:
-            return Recipe(_attempt(random, device))
+            return Recipe(_attempt(random, device, seed in CROWDED_SEEDS))
         except Undefined:
             continue
 
