@@ -3,7 +3,8 @@
 use sha2::{Digest, Sha256};
 use std::{fs, io, path::Path};
 
-const CRATES: [&str; 11] = [
+const CRATES: [&str; 12] = [
+    "core",
     "decisions",
     "processors",
     "sanitizer",

@@ -1,8 +1,10 @@
 //! Scalar types, and their values as raw bits.
 
 use crate::{Error, Result};
-use half::{bf16, f16};
-use loom_dialects::{Literal, Scalar, evaluate};
+use loom_core::{
+    Literal, Scalar,
+    evaluate::{decode, encode},
+};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -69,65 +71,14 @@ impl ScalarType {
         let scalar = self.scalar();
         let bits = match text {
             "true" | "false" if self == Self::I1 => Some((text == "true").into()),
-            _ if scalar.is_float() => text.parse().ok().map(|it| self.encode(Literal::Float(it))),
+            _ if scalar.is_float() => text
+                .parse()
+                .ok()
+                .map(|it| encode(scalar, Literal::Float(it))),
             _ => (text.parse::<i64>().map(i64::cast_unsigned).ok())
-                .filter(|bits| self.decode(*bits).is_some()),
+                .filter(|bits| decode(scalar, *bits).is_some()),
         };
         bits.ok_or_else(|| Error::Invalid(format!("'{text}' is not a value of type {self}")))
-    }
-
-    /// `None` if the bits are no value of this type.
-    pub(crate) fn decode(self, bits: u64) -> Option<Literal> {
-        let scalar = self.scalar();
-        let spare = 64 - scalar.bits();
-        let zero_extended = bits << spare >> spare;
-        let sign_extended = (bits << spare).cast_signed() >> spare;
-        let fits = match self {
-            Self::Offset => sign_extended >= 0,
-            _ if scalar.is_float() => bits == zero_extended,
-            _ => bits == zero_extended || bits == sign_extended.cast_unsigned(),
-        };
-        fits.then(|| match self {
-            Self::F8E4M3 => Literal::Float(e4m3(bits as u8)),
-            Self::F8E5M2 => Literal::Float(f16::from_bits((bits as u16) << 8).into()),
-            Self::F16 => Literal::Float(f16::from_bits(bits as u16).into()),
-            Self::BF16 => Literal::Float(bf16::from_bits(bits as u16).into()),
-            Self::F32 => Literal::Float(f32::from_bits(bits as u32).into()),
-            Self::F64 => Literal::Float(f64::from_bits(bits)),
-            _ => evaluate::integer_literal(sign_extended, scalar),
-        })
-    }
-
-    /// A float is rounded to the type.
-    pub(crate) fn encode(self, value: Literal) -> u64 {
-        let scalar = self.scalar();
-        let number = match value {
-            Literal::Float(number) => number,
-            Literal::Int(number) if scalar.is_float() => number as f64,
-            _ => return evaluate::unsigned(value.int().unwrap_or(0), scalar),
-        };
-        let number = evaluate::round(number, scalar);
-        match self {
-            Self::F8E4M3 => (0..=u8::MAX)
-                .find(|bits| e4m3(*bits).to_bits() == number.to_bits())
-                .map_or(E4M3_NAN.into(), u64::from),
-            Self::F8E5M2 => (f16::from_f64(number).to_bits() >> 8).into(),
-            Self::F16 => f16::from_f64(number).to_bits().into(),
-            Self::BF16 => bf16::from_f64(number).to_bits().into(),
-            Self::F32 => (number as f32).to_bits().into(),
-            _ => number.to_bits(),
-        }
-    }
-}
-
-const E4M3_NAN: u8 = 0x7f;
-
-/// E4M3 is binary16 with fewer bits, a bias that is less by 8, and no infinity.
-fn e4m3(bits: u8) -> f64 {
-    let (sign, magnitude) = (u16::from(bits >> 7), u16::from(bits & 0x7f));
-    match magnitude == u16::from(E4M3_NAN) {
-        true => f64::NAN,
-        false => f16::from_bits(sign << 15 | magnitude << 7).to_f64() * 256.0,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Diagnostics as plain data, which outlives the context that it speaks of.
 
+pub use loom_core::Span;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -7,17 +8,6 @@ pub enum Severity {
     Error,
     Warning,
     Remark,
-}
-
-/// A range of a source file. Lines and columns count from 1, a column is one code point, and the
-/// end is exclusive.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Span {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
-    pub end_line: u32,
-    pub end_column: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -97,12 +87,6 @@ impl From<Diagnostic> for Diagnostics {
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(["error", "warning", "remark"][*self as usize])
-    }
-}
-
-impl fmt::Display for Span {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
     }
 }
 

@@ -25,7 +25,6 @@ pub mod evaluate;
 mod flags;
 pub mod ir;
 pub mod limits;
-mod literal;
 mod mentions;
 mod notes;
 pub mod ops;
@@ -43,7 +42,7 @@ pub use flags::Flags;
 pub use ir::{
     Attr, AttrValue, Block, Context, Ctx, Loc, Mapping, Module, Op, Region, Text, Type, Value,
 };
-pub use literal::Literal;
+pub use loom_core::Literal;
 pub use mentions::{Predicate, Relation};
 pub use notes::Notes;
 pub use ops::{Dialect, Field, Kind, Lanewise, Trait};

@@ -5,18 +5,8 @@
 //! go on opening.
 
 use crate::Shaped;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Limit {
-    /// What messages and the manual call it.
-    pub name: &'static str,
-    pub most: u64,
-    unit: &'static str,
-}
-
-const fn limit(name: &'static str, most: u64, unit: &'static str) -> Limit {
-    Limit { name, most, unit }
-}
+use loom_core::limit;
+pub use loom_core::{Limit, launch::LAUNCH_STEPS};
 
 pub const SOURCE_SIZE: Limit = limit("source size", 256 << 20, "bytes");
 /// Every walk over the IR recurses.
@@ -35,20 +25,10 @@ pub const SPECIALIZED_SIZE: Limit = limit("unrolled and inlined size", 1_000_000
 pub const INLINE_DEPTH: Limit = limit("call and template nesting", 256, "levels");
 /// It ends recursion, and keeps a launch program within the nesting that `serde_json` reads back.
 pub const LAUNCH_NESTING: Limit = limit("launch nesting", 16, "levels");
-/// A launch region may loop for ever. This many steps take a fraction of a second.
-pub const LAUNCH_STEPS: Limit = limit("launch steps", 1 << 22, "steps");
 
 /// The tensors of one check may take the `bytes` that the machine lets the process have.
 pub const fn check_memory(bytes: u64) -> Limit {
     limit("check memory", bytes, "bytes")
-}
-
-impl Limit {
-    /// The message of a refusal. `excess` says what is too large.
-    pub fn exceeded(self, excess: impl std::fmt::Display) -> String {
-        let Self { name, most, unit } = self;
-        format!("{excess}; the limit on {name} is {most} {unit}")
-    }
 }
 
 /// The message for a vector whose constant extents exceed [`VECTOR_ELEMENTS`]. An extent of 0 counts

@@ -167,7 +167,7 @@ unsafe extern "C" fn fold(
         .collect();
     let folded = catch_unwind(|| evaluate::fold(Op(op), &operands));
     match folded {
-        Ok(Some(literal)) => literal.to_attr(Op(op).ctx()).0,
+        Ok(Some(literal)) => Op(op).ctx().attr(&literal.into()).0,
         _ => MlirAttribute { ptr: ptr::null() },
     }
 }

@@ -107,3 +107,18 @@ fn a_poisoned_op_cannot_be_used() {
     let status = again.output().unwrap().status;
     assert_eq!(status.code(), None, "a signal must end it");
 }
+
+/// A stored launch program names its ops, and is evaluated with no table of them.
+#[test]
+fn the_name_of_an_op_on_scalars_gives_its_arithmetic() {
+    use loom_core::evaluate::Function;
+    use loom_dialects::{Dialect, Kind};
+    for &kind in (Kind::ALL.iter()).filter(|it| it.dialect() != Dialect::Vector) {
+        if let Some(lanewise) = kind.def().lanewise {
+            let (name, wanted) = (kind.name(), Function::named(lanewise.name()));
+            assert_eq!(Function::of_op(name), wanted, "{name}");
+        }
+    }
+    let bitcast = Function::of_op(Kind::ScalarBitcast.name());
+    assert_eq!(bitcast, Some(Function::Bitcast));
+}

@@ -37,7 +37,6 @@ mod walk;
 
 pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled};
-pub use c_abi::names as cpu_symbols;
 pub use family::{Family, Target};
 pub use foreign::initialize_llvm;
 pub use generator::{Format, Stage};

@@ -295,6 +295,20 @@ pub fn refused() -> impl Iterator<Item = &'static str> {
 const TOO_NEW: &str = "LLVM 22.1 does not have it yet";
 const PROTOTYPE: &str = "LLVM has dropped this prototype of gfx942, whose code it cannot load";
 
+/// The target for a GPU that its driver names so: its own, or else the generic one that LLVM
+/// defines for its series.
+pub fn for_architecture(name: &str) -> Option<&'static Processor> {
+    let series = name.get(..name.len().checked_sub(1)?)?;
+    let generic = match series {
+        "gfx103" => Some("gfx10-3-generic"),
+        "gfx110" | "gfx115" => Some("gfx11-generic"),
+        "gfx120" => Some("gfx12-generic"),
+        _ => None,
+    };
+    let find = |name| targets().find(|it| it.name == name);
+    find(name).or_else(|| find(generic?))
+}
+
 static GPUS: &[Gpu] = &[
     CDNA2,
     CDNA3.named("gfx942").with_banks(Banks::Calibrated),

@@ -65,3 +65,27 @@ pub static PORTABLE: [Isa; 5] = [
         accumulator_bytes: 256,
     },
 ];
+
+/// What the CPU of the compiling machine is called, with all its features.
+pub const NATIVE: &str = "native";
+
+/// The portable instruction sets that this machine has, the richest first.
+pub fn of_this_machine() -> &'static [&'static str] {
+    #[cfg(target_arch = "x86_64")]
+    {
+        macro_rules! has {
+            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        let lacking = match has!("avx2" "bmi2" "f16c" "fma") {
+            true if has!("avx512bw" "avx512cd" "avx512dq" "avx512vl") => 0,
+            true => 1,
+            false => 2,
+        };
+        &["x86-64-v4", "x86-64-v3", "x86-64"][lacking..]
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    match std::env::consts::ARCH {
+        "aarch64" => &["aarch64"],
+        _ => &[],
+    }
+}

@@ -1,8 +1,7 @@
 //! Why something did not run.
 
 use loom_dialects::{Diagnostic, Span};
-use serde::{Deserialize, Serialize};
-use std::{fmt, io, path::Path};
+use std::{io, path::Path};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -29,7 +28,7 @@ pub enum Error {
     Fault {
         message: String,
         /// The op at fault, if the device knows it.
-        location: Option<Location>,
+        location: Option<Span>,
     },
     /// An argument, a file's contents or an option is wrong.
     #[error("{0}")]
@@ -39,13 +38,6 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn fault(message: impl Into<String>) -> Self {
-        Self::Fault {
-            message: message.into(),
-            location: None,
-        }
-    }
-
     /// For `map_err`.
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::Io {
@@ -57,17 +49,6 @@ impl Error {
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
         Self::io(format!("cannot read `{}`", path.display()))
     }
-
-    /// Says who was running, if this is a fault.
-    pub(crate) fn blame(self, who: &str) -> Self {
-        match self {
-            Self::Fault { message, location } => Self::Fault {
-                message: format!("{who} faulted: {message}"),
-                location,
-            },
-            other => other,
-        }
-    }
 }
 
 /// Returns an [`Error::Input`] with a formatted message.
@@ -78,42 +59,20 @@ macro_rules! refuse {
 }
 pub(crate) use refuse;
 
-/// A range of a source file. Lines and columns count from 1.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Location {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
-    pub end_line: u32,
-    pub end_column: u32,
-}
-
-impl From<Span> for Location {
-    fn from(span: Span) -> Self {
-        Self {
-            file: span.file,
-            line: span.line,
-            column: span.column,
-            end_line: span.end_line,
-            end_column: span.end_column,
+impl From<loom_devices::Error> for Error {
+    fn from(error: loom_devices::Error) -> Self {
+        use loom_devices::Error::*;
+        match error {
+            Device(message) => Self::Device(message),
+            Unsupported(message) => Self::Unsupported(message),
+            Fault { message, location } => Self::Fault { message, location },
+            Input(message) => Self::Input(message),
         }
     }
 }
 
-impl From<Location> for Span {
-    fn from(location: Location) -> Self {
-        Self {
-            file: location.file,
-            line: location.line,
-            column: location.column,
-            end_line: location.end_line,
-            end_column: location.end_column,
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+impl From<loom_replay::Error> for Error {
+    fn from(error: loom_replay::Error) -> Self {
+        Self::Input(error.to_string())
     }
 }

@@ -1,6 +1,6 @@
 //! Runs Loom programs on the CPU, on an emulator of AMD GPUs, or on a GPU.
 //!
-//! - A [`Device`] holds [`Buffer`]s and starts kernels.
+//! - A [`Device`] holds [`Buffer`]s and starts kernels. `loom-devices` has all that needs no compiler.
 //! - A [`Session`] compiles a [`Program`] for a device. Its kernels and command programs give
 //!   [`Launch`]es, which are validated once and can be issued many times.
 //! - A [`Twin`] repeats a [`Call`] on a second device, and compares the results.
@@ -10,30 +10,29 @@
 //! This crate serves the tools, and its interface may change in any release.
 
 pub mod benchmark;
+mod build;
 mod call;
 pub mod check;
 mod command;
 mod data;
 mod device;
 mod error;
-mod ffi;
 mod launch;
-mod number;
+mod record;
 mod sanitizer;
 mod session;
 mod twin;
-mod watch;
-mod worker;
 
+pub use build::Program;
 pub use call::{Call, Work};
 pub use command::LoadedProgram;
 pub use data::{Safetensors, Tensor, npy};
-pub use device::{Argument, Buffer, Device, DeviceKind, Entry, emulator_home};
-pub use error::{Error, Location, Result};
+pub use device::{emulator_home, open_device, processor_to_imitate};
+pub use error::{Error, Result};
 pub use launch::{Launch, LoadedKernel};
-pub use loom_dialects::Scalar;
-pub use number::Number;
+pub use loom_devices::{
+    Argument, Buffer, Death, Device, DeviceKind, Next, Number, Scalar, Span as Location, Worker,
+};
 pub use sanitizer::{MemoryBudget, SanitizerRuntimeOptions, explain_reports};
-pub use session::{Program, Session, Subject};
+pub use session::{Session, Subject};
 pub use twin::{Disagreement, Repetition, Twin};
-pub use worker::{Death, Next, Worker};

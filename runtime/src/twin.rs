@@ -1,10 +1,11 @@
 //! Repeats launches on a second device, and compares what they leave in their buffers.
 
 use crate::{
-    Argument, Buffer, Call, Device, DeviceKind, Error, Number, Program, Result, Scalar, Session,
-    Tensor,
-    data::compare::{Difference, Element, Rule, compare},
+    Argument, Buffer, Call, Device, DeviceKind, Error, Program, Result, Session, Tensor,
     device::target::choose_target,
+};
+use loom_devices::{
+    compare::{Difference, Element, Rule, compare},
     worker::acting,
 };
 use loom_dialects::{Diagnostic, Span};
@@ -28,30 +29,6 @@ pub struct Disagreement {
     pub argument: usize,
     /// The twin's elements are the expected ones.
     pub difference: Difference,
-}
-
-/// Devices may add in different orders, and approximate functions differently.
-fn usual_tolerance(element: Scalar) -> f64 {
-    match element {
-        Scalar::F64 => 1e-12,
-        Scalar::F32 => 1e-4,
-        Scalar::F16 => 2e-3,
-        Scalar::BF16 => 1.6e-2,
-        _ => 0.0,
-    }
-}
-
-/// The lower quartile of the distinct sizes that a launch wrote, which a mask such as -1e30 does not
-/// raise. A sum that cancels is only as exact as its terms, which this stands for.
-fn typical_size(element: Scalar, before: &[u8], after: &[u8]) -> f64 {
-    let width = element.bytes() as usize;
-    let pairs = before.chunks_exact(width).zip(after.chunks_exact(width));
-    let written = pairs.filter(|(old, new)| old != new);
-    let sizes = written.map(|(_, new)| Number::load(element, new).to_f64().abs());
-    let mut sizes: Vec<f64> = sizes.filter(|it| it.is_finite() && *it > 0.0).collect();
-    sizes.sort_unstable_by(f64::total_cmp);
-    sizes.dedup();
-    sizes.get(sizes.len() / 4).copied().unwrap_or(0.0)
 }
 
 impl Twin {
@@ -89,7 +66,8 @@ impl Twin {
             let whole = match known {
                 Some((_, copy)) => copy.clone(),
                 None => {
-                    let copy = buffer.whole().copy_to(self.session.device())?;
+                    let copy = self.session.device().allocate(buffer.whole().len())?;
+                    buffer.whole().copy_to(&copy)?;
                     copies.push((buffer.clone(), copy.clone()));
                     copy
                 }
@@ -99,21 +77,6 @@ impl Twin {
         let twin = self;
         Ok(Repetition { twin, call })
     }
-
-    fn rule(&self, element: Scalar, before: &[u8], after: [&[u8]; 2]) -> Rule {
-        let relative = self.tolerance.unwrap_or_else(|| usual_tolerance(element));
-        let size = |after| typical_size(element, before, after);
-        match element.is_float() {
-            false => Rule::Bitwise,
-            true if relative == 0.0 => Rule::Identical,
-            true => Rule::Close {
-                absolute: relative * f64::min(size(after[0]), size(after[1])),
-                relative,
-                nans_match: true,
-                flush: false,
-            },
-        }
-    }
 }
 
 impl Repetition<'_> {
@@ -122,7 +85,9 @@ impl Repetition<'_> {
         for launch in self.call.launches(session)? {
             launch.issue()?;
         }
-        acting(&format!("`@{symbol}`"), || session.device().synchronize())
+        Ok(acting(&format!("`@{symbol}`"), || {
+            session.device().synchronize()
+        })?)
     }
 
     /// Runs it, and finds the first of `results` that differs. Each is the tensor of the argument at
@@ -150,7 +115,8 @@ impl Repetition<'_> {
             if *actual == *expected {
                 continue;
             }
-            let rule = self.twin.rule(element, &before, [&actual, &expected]);
+            let rule =
+                Rule::between_devices(self.twin.tolerance, element, &before, [&actual, &expected]);
             if let Some(misses) = compare(rule, (element, &actual), (element, &expected)) {
                 let difference = Difference::new(misses, tensor.shape());
                 return Ok(Some(Disagreement {

@@ -6,7 +6,7 @@ use loom_compiler::{
 };
 use loom_runtime::{
     Argument, Buffer, Device, DeviceKind, Error, Launch, LoadedKernel, MemoryBudget, Number,
-    SanitizerRuntimeOptions, Scalar,
+    SanitizerRuntimeOptions, Scalar, open_device,
 };
 use std::rc::Rc;
 
@@ -31,7 +31,7 @@ struct Bench {
 /// Each device, in wave32 and wave64.
 fn on_each(test: impl Fn(&Bench)) {
     for (kind, prefix) in [(DeviceKind::Cpu, "cpu"), (DeviceKind::Emulator, "amdgpu")] {
-        let device = kind.open(None).unwrap();
+        let device = open_device(kind, None).unwrap();
         for processor in ["gfx1151", "gfx1151:wave64"] {
             let target = format!("{prefix}:{processor}");
             test(&Bench {
@@ -267,7 +267,7 @@ fn memory_is_limited_and_stays_charged_until_its_last_use_ends() {
 #[test]
 fn each_kind_of_loading_refuses_the_other_kind_of_code() {
     use SanitizerReporting::{Default, ReportOnly, Trap};
-    let device = DeviceKind::Emulator.open(None).unwrap();
+    let device = open_device(DeviceKind::Emulator, None).unwrap();
     let value = "value".parse().unwrap();
     let builds = [
         (<_>::default(), Default),

@@ -162,26 +162,34 @@ class Batch:
             samples.append(operands)
         return samples
 
-    def execute(
-        self, device: str, samples: list[list[Array]], target: str = DEFAULT_TARGET
-    ) -> list[list[Array]]:
+    def codes(self, memory: dict[str, Array], number: int, name: str, each: Type) -> Array:
+        """The part of a buffer that holds an operand or a result of a case."""
+        buffer, span = self.places[number, name]
+        return memory[buffer][span].view(f"u{each.element.size}").reshape(self.rows, *each.shape)
+
+    def memory(self, samples: list[list[Array]]) -> dict[str, Array]:
+        """The buffers `in` and `out` before a launch."""
         memory = {name: np.full(size + 16, 0x5A, np.uint8) for name, size in self.sizes.items()}
-
-        def codes(number: int, name: str, each: Type) -> Array:
-            buffer, span = self.places[number, name]
-            return (
-                memory[buffer][span].view(f"u{each.element.size}").reshape(self.rows, *each.shape)
-            )
-
         for number, (each, operands) in enumerate(zip(self.cases, samples, strict=True)):
             for (name, kind), values in zip(each.operands.items(), operands, strict=True):
-                codes(number, name, kind)[...] = kind.element.encode(values)
+                self.codes(memory, number, name, kind)[...] = kind.element.encode(values)
+        return memory
+
+    def launch(self, device: str, memory: dict[str, Array], target: str) -> list[list[Array]]:
         arguments = len(self.cases), memory["in"], memory["out"]
         run(device, self.program(), self.rows // WORKGROUP, *arguments, target=target)
         return [
-            [kind.element.decode(codes(number, name, kind)) for name, kind in each.results.items()]
+            [
+                kind.element.decode(self.codes(memory, number, name, kind))
+                for name, kind in each.results.items()
+            ]
             for number, each in enumerate(self.cases)
         ]
+
+    def execute(
+        self, device: str, samples: list[list[Array]], target: str = DEFAULT_TARGET
+    ) -> list[list[Array]]:
+        return self.launch(device, self.memory(samples), target)
 
     def failures(self, device: str, random: Random, target: str = DEFAULT_TARGET) -> list[str]:
         """Runs every case on random and edge values, and describes the first wrong row of each."""

@@ -1,16 +1,13 @@
 """Fixtures of all Python tests."""
 
 import os
-import shlex
 import subprocess
-import sys
 import zlib
 
 import numpy as np
 import pytest
 
-from loomtest import ROOT, ToolError, tool
-from loomtest.tools import PTXAS
+from loomtest import ToolError, standins, tool
 
 
 def pytest_addoption(parser):
@@ -46,12 +43,12 @@ def random(request):
 
 @pytest.fixture(scope="session")
 def cuda_standin(tmp_path_factory):
-    library = tmp_path_factory.mktemp("cuda") / "libstandin.so"
-    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror"]
-    subprocess.run(
-        ["cc", *flags, ROOT / "test/tools/standins/cuda/standin.c", "-o", library], check=True
-    )
-    return library
+    return standins.build("cuda", tmp_path_factory.mktemp("cuda"))
+
+
+@pytest.fixture(scope="session")
+def hip_standin(tmp_path_factory):
+    return standins.build("hip", tmp_path_factory.mktemp("hip"))
 
 
 @pytest.fixture
@@ -59,16 +56,7 @@ def on_cuda(cuda_standin, tmp_path):
     """Runs a tool on a GPU of this compute capability, or on a machine with a driver and no GPU."""
 
     def call(capability, name, *arguments, **settings):
-        environment = os.environ | {
-            "LOOM_CUDA_LIBRARY": str(cuda_standin),
-            "STANDIN_FOLDER": str(tmp_path),
-            "STANDIN_PTXAS": str(PTXAS),
-            "STANDIN_LAUNCH": shlex.join(
-                [sys.executable, str(ROOT / "test/tools/standins/cuda/run_launch.py")]
-            ),
-            "PYTHONPATH": f"{ROOT / 'emulator'}:{ROOT / 'test'}",
-        }
-        environment |= settings | ({"STANDIN_CAPABILITY": str(capability)} if capability else {})
+        environment = os.environ | standins.cuda(cuda_standin, tmp_path, capability) | settings
         command = [tool(name), *arguments, "--device=cuda"]
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 

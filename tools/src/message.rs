@@ -62,7 +62,7 @@ impl Place {
 impl Message {
     /// An error whose form for people is `text`.
     pub fn error(location: Option<&Location>, cause: &str, text: &str) -> Self {
-        let span = location.cloned().map(Span::from);
+        let span = location.cloned();
         Self::rendered(&Diagnostic::error(span, cause), text)
     }
 

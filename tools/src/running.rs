@@ -221,6 +221,7 @@ impl CheckFlags {
         Ok(Options {
             device: self.run.device,
             comparison: None,
+            recording: None,
             target: self.run.target.clone(),
             retarget: self.run.retarget,
             sanitizer: self.run.sanitizer.options(),

@@ -29,13 +29,15 @@ pub(crate) fn bind_values(root: Op, values: &[u64]) -> Result<(), Diagnostic> {
     let mut bound = FxHashMap::default();
     for (parameter, bits) in parameters.into_iter().zip(values) {
         let ty = parameter.ty();
-        let literal =
-            (ty.scalar().and_then(|it| ScalarType::of(it).decode(*bits))).ok_or_else(|| {
-                root.error(format!(
-                    "{bits:#x} is no {ty}, as {} needs",
-                    label(parameter)
-                ))
-            })?;
+        let literal = (ty
+            .scalar()
+            .and_then(|it| loom_core::evaluate::decode(it, *bits)))
+        .ok_or_else(|| {
+            root.error(format!(
+                "{bits:#x} is no {ty}, as {} needs",
+                label(parameter)
+            ))
+        })?;
         bound.insert(parameter, literal);
     }
     check_promises(root, |value| bound.get(&value).copied())?;
@@ -88,7 +90,7 @@ fn check_promises(op: Op, known: impl Fn(Value) -> Option<Literal>) -> Result<()
         let Some(operands) = operands.collect::<Option<Vec<_>>>() else {
             continue;
         };
-        (launch::Promise::of(&predicate).check(&operands)).map_err(|reason| op.error(reason))?;
+        (launch::promise_of(&predicate).check(&operands)).map_err(|reason| op.error(reason))?;
     }
     Ok(())
 }
@@ -104,7 +106,7 @@ struct Recorder<'a> {
     symbols: FxHashMap<Text, Op>,
     places: Places,
     entries: FxHashMap<Op, usize>,
-    launch_programs: FxHashMap<Op, launch::Program>,
+    launch_programs: FxHashMap<Op, loom_core::launch::Program>,
     program: CommandProgram,
     /// For each wave, the allocation that each of its transient ranges lies in, in order.
     scratch_uses: Vec<Vec<usize>>,
@@ -193,7 +195,7 @@ impl Recorder<'_> {
     ) -> Result<(Workgroups, Option<[u32; 3]>), Diagnostic> {
         let symbol = op.word(Field::Callee);
         if !self.launch_programs.contains_key(&kernel) {
-            let program = launch::Program::of(kernel, self.profile)?;
+            let program = launch::program_of(kernel, self.profile)?;
             self.launch_programs.insert(kernel, program);
         }
         let workload = (op.values(Field::Workload).into_iter())
@@ -325,5 +327,5 @@ fn scalar(op: Op, value: Value, what: &str) -> Result<(ScalarType, u64), Diagnos
             "in a command program, {what} must be a constant, and {value} is not"
         ))
     })?;
-    Ok((ty, ty.encode(literal)))
+    Ok((ty, loom_core::evaluate::encode(ty.scalar(), literal)))
 }

@@ -1,16 +1,13 @@
 //! Launch programs: a kernel's launch region as plain data, evaluated with no compiler.
 
-mod evaluate;
-mod promise;
 mod translate;
 
-pub(crate) use promise::Promise;
+pub(crate) use translate::{program_of, promise_of};
 
-use crate::{Error, Kernel, Result, ScalarType};
-use serde::{Deserialize, Serialize};
+use crate::{Error, Format, Kernel, Result, ScalarType, Target};
+use loom_core::launch::{Code, Export, File, Program};
+use serde::de::IgnoredAny;
 use std::sync::Arc;
-
-const KIND: &str = "loom.launch_programs.v1";
 
 /// Turns a kernel's workload into its grid. It needs no compiler and no artifact to stay alive.
 ///
@@ -32,6 +29,7 @@ const KIND: &str = "loom.launch_programs.v1";
 pub struct LaunchProgram {
     name: Arc<str>,
     workgroup_storage_bytes: u64,
+    parameters: Arc<[ScalarType]>,
     program: Arc<Program>,
 }
 
@@ -76,6 +74,12 @@ impl LaunchProgram {
         Ok(Self {
             name: export.name.into(),
             workgroup_storage_bytes: export.workgroup_storage_bytes,
+            parameters: program
+                .parameters
+                .iter()
+                .copied()
+                .map(ScalarType::of)
+                .collect(),
             program: Arc::new(program),
         })
     }
@@ -93,7 +97,7 @@ impl LaunchProgram {
     /// The types of the workload: the parameters after the kernel's symbol, which need not be
     /// those that the device is passed.
     pub fn parameters(&self) -> &[ScalarType] {
-        &self.program.parameters
+        &self.parameters
     }
 
     /// The launch for a workload, given as raw bits (see [`ScalarType`]).
@@ -101,131 +105,55 @@ impl LaunchProgram {
     /// It fails, and never wraps, if the number of arguments is wrong, an assumption is false, an
     /// index overflows, an op is undefined, or the grid is beyond the target's limits.
     pub fn evaluate(&self, workload: &[u64]) -> Result<LaunchConfig> {
-        let config = (self.program.evaluate(workload)).map_err(|reason| Error::Launch {
-            kernel: self.name.to_string(),
-            reason,
-        })?;
+        let grid = (self.program.evaluate(workload)).map_err(|reason| self.refusal(reason))?;
         Ok(LaunchConfig {
+            workgroup_count: grid.workgroup_count,
+            workgroup_size: grid.workgroup_size,
+            workgroup_cluster_size: self.program.cluster_size,
+            subgroup_size: self.program.subgroup_size,
             workgroup_storage_bytes: self.workgroup_storage_bytes,
-            ..config
         })
     }
 
     /// Checks the kernel's `where` clause, on which its code relies. `arguments` has a word for each
     /// *launch* argument: the raw bits of a scalar, or anything for a buffer.
     pub fn check_arguments(&self, arguments: &[u64]) -> Result<()> {
-        for (promise, places) in &self.program.preconditions {
-            let values =
-                (places.iter()).map(|(position, ty)| ty.decode(*arguments.get(*position)?));
-            let outcome = match values.collect::<Option<Vec<_>>>() {
-                Some(values) => promise.check(&values),
-                None => Err("the arguments do not suit its launch parameters".into()),
-            };
-            let kernel = || self.name.to_string();
-            outcome.map_err(|reason| Error::Launch {
-                kernel: kernel(),
-                reason,
-            })?;
-        }
-        Ok(())
+        (self.program.check_arguments(arguments)).map_err(|reason| self.refusal(reason))
+    }
+
+    fn refusal(&self, reason: String) -> Error {
+        let kernel = self.name.to_string();
+        Error::Launch { kernel, reason }
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct File {
-    kind: String,
-    kernels: Vec<Export>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Export {
-    name: String,
-    symbol: String,
-    workgroup_storage_bytes: u64,
-    /// Or why there is none.
-    program: Result<Program, String>,
-}
-
-/// The form that [`LaunchProgram::load`] reads.
+/// The form that [`LaunchProgram::load`] reads, and that the launcher loads `code` by.
 pub(crate) fn serialize<'a>(
     programs: impl Iterator<Item = (&'a Kernel, Result<Program, String>)>,
+    code: Code,
 ) -> String {
     let kernels = programs.map(|(kernel, program)| Export {
         name: kernel.name.clone(),
         symbol: kernel.symbol.clone(),
         workgroup_storage_bytes: kernel.workgroup_storage_bytes,
         program,
+        interface: Some(kernel),
     });
-    let file = File {
-        kind: KIND.into(),
-        kernels: kernels.collect(),
-    };
-    serde_json::to_string(&file).expect("a launch program is plain data")
+    File::new(kernels.collect(), code).to_json()
 }
 
-fn read(bytes: &[u8]) -> Result<Vec<Export>> {
-    let file = serde_json::from_slice::<File>(bytes).ok();
-    // Each slot takes some text to define, which bounds what damaged bytes can make us allocate.
-    let is_sound = |export: &Export| (export.program.iter()).all(|it| it.slots <= bytes.len());
-    (file.filter(|file| file.kind == KIND && file.kernels.iter().all(is_sound)))
-        .map(|file| file.kernels)
-        .ok_or_else(|| Error::Invalid(format!("the bytes are not of the kind '{KIND}'")))
+/// Says what the launch programs of `bytes` belong to.
+pub(crate) fn describe(target: &Target, format: Format, bytes: &[u8]) -> Code {
+    let lowered = &target.lowered;
+    let processor = lowered.cpu.map_or(lowered.processor, |isa| &isa.processor);
+    Code {
+        target: target.to_string(),
+        processor: processor.name.into(),
+        format: format.to_string(),
+        checksum: Code::checksum_of(bytes),
+    }
 }
 
-/// The number of a value.
-type Slot = usize;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Program {
-    parameters: Vec<ScalarType>,
-    slots: usize,
-    /// It yields the three counts and then the three sizes.
-    body: Body,
-    /// The kernel's `where` clause, with the position of each launch argument that it names.
-    preconditions: Vec<(Promise, Vec<(usize, ScalarType)>)>,
-    cluster_size: [u32; 3],
-    subgroup_size: u32,
-    max_workgroup_size: u32,
-    max_workgroup_count: [u32; 3],
-    max_grid_size: [u32; 3],
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-struct Body {
-    arguments: Vec<Slot>,
-    steps: Vec<Step>,
-    yields: Vec<Slot>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Step {
-    action: Action,
-    operands: Vec<Slot>,
-    results: Vec<Slot>,
-}
-
-/// Each takes the operands, in order, of the op that it is named after.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Action {
-    Constant(ScalarType, u64),
-    Apply(Arithmetic),
-    /// Passes its operands on. Each promise has the slots of the values that it mentions.
-    Assume(Vec<(Promise, Vec<Slot>)>),
-    Pack(Vec<i64>),
-    Select,
-    Lookup(Vec<i64>),
-    /// Runs the body of the matching case, or else the last. An `scf.if` has the one case 1.
-    Switch(Vec<i64>, Vec<Body>),
-    Call(Body),
-    For(Body),
-    While(Body, Body),
-}
-
-/// A lane-wise op on scalars.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "translate::Spelling", try_from = "translate::Spelling")]
-struct Arithmetic {
-    kind: loom_dialects::Kind,
-    operation: loom_dialects::evaluate::Operation,
+fn read(bytes: &[u8]) -> Result<Vec<Export<IgnoredAny>>> {
+    Ok(File::read(bytes).map_err(Error::Invalid)?.kernels)
 }

@@ -87,7 +87,7 @@ impl Workspace<'_> {
         });
         let kernels: Vec<_> = kernels.collect();
         let programs = kernels.iter().zip(ops).map(|(kernel, op)| {
-            let program = launch::Program::of(op, &machine.profile).map_err(|refusal| {
+            let program = launch::program_of(op, &machine.profile).map_err(|refusal| {
                 let reason = refusal.message.clone();
                 let warning = refusal.with_severity(Severity::Warning);
                 let warning = warning.with_note(None, "the kernel has no launch program");
@@ -96,7 +96,8 @@ impl Workspace<'_> {
             });
             (kernel, program)
         });
-        let launch_programs = launch::serialize(programs);
+        let code = launch::describe(&machine.target, format, &compiled.bytes);
+        let launch_programs = launch::serialize(programs, code);
         let emitted = Some((format, compiled.bytes.len()));
         let artifact = Artifact::new(Contents {
             launch_programs,

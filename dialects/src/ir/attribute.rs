@@ -309,12 +309,6 @@ impl Attr {
     }
 }
 
-impl Literal {
-    pub fn to_attr(self, ctx: Ctx) -> Attr {
-        ctx.attr(&self.into())
-    }
-}
-
 impl From<Literal> for AttrValue {
     fn from(literal: Literal) -> Self {
         match literal {

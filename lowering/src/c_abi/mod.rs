@@ -6,7 +6,7 @@
 //!
 //! The result is null, or the reason for a failure, which each caller passes on.
 
-pub mod names;
+pub use loom_core::cpu_symbols as names;
 pub mod symbols;
 
 use crate::{

@@ -267,7 +267,7 @@ impl Interface {
 /// The loading or the unloading of an object.
 struct Event {
     convention: Convention,
-    /// Runs the handlers. [`super::Library`] calls it, since ORC does not read `section`.
+    /// Runs the handlers. The tools call it, since ORC does not read `section`.
     symbol: &'static str,
     section: &'static str,
 }

@@ -1,30 +1,16 @@
 //! This machine's CPU, beside the portable instruction sets.
 
 use crate::foreign::{self, LlvmTarget};
-use loom_processors::cpu::{Isa, PORTABLE, cpu};
+use loom_processors::cpu::{Isa, NATIVE, PORTABLE, cpu, of_this_machine};
 use std::sync::LazyLock;
-
-const HOST_NAME: &str = "native";
 
 static HOST: LazyLock<Isa> = LazyLock::new(|| {
     let [triple, model, features] = foreign::host();
     let has = |feature| features.split(',').any(|it| it == feature);
     let accumulator_bytes = if has("+avx512f") { 1024 } else { 256 };
     let satisfies: &[_] = match triple.split('-').next() {
-        Some("x86_64")
-            if ["+avx512bw", "+avx512cd", "+avx512dq", "+avx512vl"]
-                .into_iter()
-                .all(has) =>
-        {
-            &["x86-64-v4", "x86-64-v3", "x86-64"]
-        }
-        Some("x86_64") if ["+avx2", "+bmi2", "+f16c", "+fma"].into_iter().all(has) => {
-            &["x86-64-v3", "x86-64"]
-        }
-        Some("x86_64") => &["x86-64"],
-        Some("aarch64") => &["aarch64"],
         Some("riscv64") if has("+v") => &["riscv64-v"],
-        _ => &[],
+        _ => of_this_machine(),
     };
     // Their conversion to bf16 flushes subnormals.
     let inexact = if triple.starts_with("x86_64") {
@@ -36,7 +22,7 @@ static HOST: LazyLock<Isa> = LazyLock::new(|| {
     features.sort_unstable();
     let features = (features.join(",") + inexact).leak();
     Isa {
-        processor: cpu(HOST_NAME, satisfies),
+        processor: cpu(NATIVE, satisfies),
         triple: triple.leak(),
         model: model.leak(),
         features,
@@ -55,13 +41,13 @@ pub fn all() -> impl Iterator<Item = &'static Isa> {
 
 pub fn named(name: &str) -> Option<&'static Isa> {
     match name {
-        HOST_NAME => Some(host()),
+        NATIVE => Some(host()),
         _ => PORTABLE.iter().find(|it| it.processor.name == name),
     }
 }
 
 pub fn is_host(isa: &Isa) -> bool {
-    isa.processor.name == HOST_NAME
+    isa.processor.name == NATIVE
 }
 
 /// Whether this machine can run its code.

@@ -8,28 +8,12 @@ use crate::{
     foreign,
     walk::WORKGROUP_ALIGNMENT,
 };
+use loom_core::ptx::{dynamic_workgroup_bytes, padded};
 use loom_dialects::{Builder, Op, Scalar, Value};
 use std::fmt::Write;
 
-/// The most workgroup memory that a kernel can declare with its size.
-const MOST_STATIC_BYTES: u64 = 48 << 10;
-
 /// Words of PTX that look like names.
 const RESERVED: [&str; 4] = ["_", "WARP_SZ", "function_name", "inlined_at"];
-
-/// The dynamic shared memory that a launch must ask for, if the kernel uses `bytes` in all.
-pub fn dynamic_workgroup_bytes(bytes: u64) -> u64 {
-    if bytes > MOST_STATIC_BYTES {
-        padded(bytes)
-    } else {
-        0
-    }
-}
-
-/// LLVM may widen a load to the 16 aligned bytes around it.
-fn padded(bytes: u64) -> u64 {
-    bytes.max(1).next_multiple_of(16)
-}
 
 /// `name`, with `$` and two hexadecimal digits for each byte that PTX does not allow there.
 pub(super) fn identifier(name: &str) -> String {

@@ -8,7 +8,7 @@ mod matrix;
 mod members;
 mod native;
 
-pub use function::dynamic_workgroup_bytes;
+pub use loom_core::ptx::dynamic_workgroup_bytes;
 
 use crate::{
     Family, Format, KernelInfo, Target,

@@ -2,13 +2,13 @@
 
 use crate::{
     DeviceKind, Error, Number, Program, Result,
+    build::COMPILER,
     check::{Failure, Point, Suite, Test, is_command_program},
     device::target::{DEFAULT_PROCESSOR, parse_target},
     error::refuse,
-    session::COMPILER,
-    worker,
 };
 use loom_compiler::{Artifact, CompileReport, ManifestMode, ReportMode, Specialization};
+use loom_devices::worker;
 use loom_dialects::{Field, Op, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
@@ -51,7 +51,7 @@ fn constant(test: &Test, point: &Point, value: Value) -> Result<u64> {
     let literal = value.defining_op().and_then(|op| op.literal(Field::Value));
     match (point, position, literal.zip(value.ty().scalar())) {
         (Point::Sample { parameters, .. }, Some(position), _) => Ok(parameters[position].1.bits()),
-        (_, _, Some((literal, ty))) => Number::of_literal(ty, literal).map(Number::bits),
+        (_, _, Some((literal, ty))) => Ok(Number::of_literal(ty, literal)?.bits()),
         _ => refuse!("a benchmark specializes a program only with literals and parameters"),
     }
 }
@@ -85,11 +85,11 @@ pub(super) fn compile(
     let entry = |(subject, site): (Op, Op)| {
         worker::reach(crate::check::location(site).as_ref());
         let start = Instant::now();
-        let result = worker::acting(COMPILER, || artifacts(subject, site, Evidence::default()));
+        let result = worker::as_actor(COMPILER, || artifacts(subject, site, Evidence::default()));
         let duration_ns = start.elapsed().as_nanos() as u64;
         // A second compile, so that the duration and the cache are as they are without reports.
         let reported = (evidence != Evidence::default())
-            .then(|| worker::acting(COMPILER, || artifacts(subject, site, evidence)));
+            .then(|| worker::as_actor(COMPILER, || artifacts(subject, site, evidence)));
         let reports = match &reported {
             Some(Ok(all)) => all.iter().filter_map(Artifact::report).cloned().collect(),
             Some(Err(Error::Compiler(error))) => {

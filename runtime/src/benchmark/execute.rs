@@ -4,14 +4,14 @@ use super::{
     CompiledEntry, DataCache, Evidence, Measure, Measurement, Plan, Policy, compile::compile,
 };
 use crate::{
-    Error, Launch, Next, Result, Worker,
+    Argument, Error, Launch, Next, Result, Worker,
     check::{
         Cause, Failure, Options, Outcome, Skip, Suite, Test, TestKind,
         runner::{Attempt, Devices, Extent, Runner},
     },
     error::refuse,
-    launch::Grid,
 };
+use loom_devices::Grid;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -68,18 +68,18 @@ pub struct LaunchRecord {
 
 impl From<&Launch> for LaunchRecord {
     fn from(launch: &Launch) -> Self {
-        let kernel = launch.kernel.kernel();
+        let kernel = launch.kernel.interface();
         let workload = launch.workload.iter();
         Self {
             kernel: kernel.symbol.clone(),
             workload: workload
                 .map(|it| (it.ty().to_string(), it.to_string()))
                 .collect(),
-            workgroup_count: match launch.grid {
-                Grid::Direct(counts) => Some(counts),
+            workgroup_count: match launch.plain.grid() {
+                Grid::Direct(counts) => Some(*counts),
                 Grid::Indirect(_) => None,
             },
-            workgroup_size: launch.size,
+            workgroup_size: launch.plain.size(),
             subgroup_size: kernel.subgroup_size,
             workgroup_storage_bytes: kernel.workgroup_storage_bytes,
         }
@@ -218,12 +218,15 @@ impl Bench<'_> {
                     refuse!("it launches nothing: time it end to end")
                 });
             }
-            let cache = *result.data_cache.insert(DataCache::of(&first, policy));
+            let cache = DataCache::of(&first, policy, self.options.device);
+            result.data_cache = Some(cache);
             let others = (1..cache.ring_count).map(|_| execute(Extent::Prepare));
-            ring = [Ok(first)]
-                .into_iter()
-                .chain(others)
-                .collect::<Attempt<_>>()?;
+            for set in [Ok(first)].into_iter().chain(others) {
+                let set = set?;
+                runner.at(test.op, || make_resident(&set))?;
+                ring.push(set);
+                (self.send)(Message::Heartbeat);
+            }
         } else {
             drop(first);
         }
@@ -239,14 +242,27 @@ impl Bench<'_> {
                 return Ok(start.elapsed());
             }
             runner.at(test.op, || {
-                let start = Instant::now();
                 let mut launches = sets.by_ref().take(policy.batch_size).flatten();
-                launches.try_for_each(Launch::issue)?;
-                runner.session.device().synchronize()?;
-                Ok(start.elapsed())
+                loom_devices::time(runner.session.device(), || {
+                    launches.try_for_each(Launch::issue)
+                })
             })
         })
     }
+}
+
+/// Keeps copies to a GPU, and page faults, out of the first turn of the ring.
+fn make_resident(launches: &[Launch]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for argument in launches.iter().flat_map(|it| it.plain.arguments()) {
+        if let Argument::Buffer(buffer) = argument {
+            let allocation = buffer.pages().data().start;
+            if seen.insert(allocation) {
+                buffer.make_resident()?;
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Policy {
@@ -275,18 +291,21 @@ pub fn run<E: From<Error>>(
         while !pending.is_empty() {
             let running = match &mut worker {
                 Some(running) => running,
-                None => worker.insert(Worker::start(|send| {
-                    let mut bench = Bench {
-                        suite,
-                        plan,
-                        options,
-                        evidence,
-                        send,
-                    };
-                    if let Err(error) = bench.work(&plan.jobs[position..], task) {
-                        send(Message::Fatal(error.to_string()));
-                    }
-                })?),
+                None => worker.insert(
+                    Worker::start(|send| {
+                        let mut bench = Bench {
+                            suite,
+                            plan,
+                            options,
+                            evidence,
+                            send,
+                        };
+                        if let Err(error) = bench.work(&plan.jobs[position..], task) {
+                            send(Message::Fatal(error.to_string()));
+                        }
+                    })
+                    .map_err(Error::from)?,
+                ),
             };
             let deadline = (options.time_limit).and_then(|limit| Instant::now().checked_add(limit));
             match running.next(deadline) {

@@ -1,6 +1,6 @@
 //! The timing loop and its statistics.
 
-use crate::{Argument, Launch};
+use crate::{Argument, DeviceKind, Launch};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -115,6 +115,12 @@ impl Measurement {
     }
 }
 
+/// The guards of an allocation take 8 GiB of the 128 TiB that a process can address, or 4 MiB where
+/// that space is limited.
+fn most_ring_allocations() -> usize {
+    (*loom_devices::MEMORY_BYTES / (16 << 20)).min(2048) as usize
+}
+
 /// The buffers that dispatches rotate through.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct DataCache {
@@ -127,9 +133,9 @@ pub struct DataCache {
 }
 
 impl DataCache {
-    pub(super) fn of(launches: &[Launch], policy: &Policy) -> Self {
+    pub(super) fn of(launches: &[Launch], policy: &Policy, device: DeviceKind) -> Self {
         let (mut bound_bytes, mut allocations) = (0, BTreeMap::new());
-        for argument in launches.iter().flat_map(|launch| &launch.arguments) {
+        for argument in launches.iter().flat_map(|launch| launch.plain.arguments()) {
             if let Argument::Buffer(buffer) = argument {
                 let allocation = buffer.pages().data();
                 bound_bytes += buffer.len();
@@ -138,8 +144,14 @@ impl DataCache {
         }
         let unique_bytes: usize = allocations.values().sum();
         let ring_count = match policy.input_ring_count {
-            0 => (policy.input_ring_min_bytes.div_ceil(unique_bytes.max(1)))
-                .clamp(1, policy.batch_size),
+            // It has no caches.
+            0 if device == DeviceKind::Emulator => 1,
+            0 => {
+                let most = most_ring_allocations() / allocations.len().max(1);
+                (policy.input_ring_min_bytes.div_ceil(unique_bytes.max(1)))
+                    .min(most)
+                    .max(1)
+            }
             exact => exact,
         };
         Self {

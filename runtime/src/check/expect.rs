@@ -4,10 +4,9 @@ use super::{
     Cause, Difference, Element, Failure, Suite,
     frame::{Datum, Frame},
 };
-use crate::{
-    Result, Scalar,
-    data::compare::{Miss, Misses, Rule, compare},
-    error::refuse,
+use crate::{Result, Scalar, error::refuse};
+use loom_devices::{
+    compare::{Miss, Misses, Rule, compare},
     number::real,
 };
 use loom_dialects::{
@@ -30,7 +29,8 @@ fn cause(op: Op) -> Cause {
 }
 
 fn rule(op: Op, of_scalars: bool) -> Rule {
-    let tolerance = |field| op.literal(field).map_or(0.0, real);
+    // A recording is JSON, which has no infinity.
+    let tolerance = |field| op.literal(field).map_or(0.0, real).min(f64::MAX);
     match op.kind() {
         Some(Kind::CheckExpectEqual) if of_scalars => Rule::Numeric,
         Some(Kind::CheckExpectEqual | Kind::CheckExpectBitwise) => Rule::Bitwise,
@@ -73,6 +73,7 @@ pub(super) fn evaluate(
         let wanted = actual.extents(&op.terms(Field::Shape))?;
         return same_shape(actual.tensor(op.value(Field::Value))?.shape(), &wanted);
     }
+    let frame = actual;
     let sides = (
         actual.get(op.value(Field::Actual))?,
         expected.get(op.value(Field::Expected))?,
@@ -90,6 +91,9 @@ pub(super) fn evaluate(
             if let Some(failure) = same_shape(actual.shape(), expected.shape())? {
                 return Ok(Some(failure));
             }
+            frame.record(op, |tape, place| {
+                tape.expect(place, rule(op, false), [actual, expected])
+            })?;
             let Some(misses) = compare(
                 rule(op, false),
                 (actual.element(), &actual.buffer().bytes()?),

@@ -13,15 +13,15 @@ use crate::{
     Tensor, Twin, Work,
     data::{generate, random::Entropy},
     error::refuse,
-    ffi::pages::MEMORY_BYTES,
     npy,
-    worker::acting,
+    record::Tape,
 };
+use loom_devices::{MEMORY_BYTES, worker::acting};
 use loom_dialects::{
     Attr, AttrValue, Dialect, Field, Kind, Literal, Op, Term, Trait, Value, evaluate::Operation,
     limits,
 };
-use std::collections::HashMap;
+use std::{cell::RefCell, collections::HashMap};
 
 #[derive(Clone)]
 pub(crate) enum Datum {
@@ -47,6 +47,7 @@ pub(crate) struct Frame<'r> {
     pub twin: Option<&'r Twin>,
     /// Each launch that was repeated, and how its results differ.
     pub comparisons: Vec<(Op, Option<Disagreement>)>,
+    pub tape: Option<RefCell<Tape<'r>>>,
 }
 
 impl<'r> Frame<'r> {
@@ -62,11 +63,21 @@ impl<'r> Frame<'r> {
             events: Events::default(),
             twin: None,
             comparisons: Vec::new(),
+            tape: None,
         }
     }
 
     pub fn device_kind(&self) -> DeviceKind {
         self.session.device().kind()
+    }
+
+    /// If the sample is being recorded, gives `add` the tape and the place of `op`.
+    pub fn record(&self, op: Op, add: impl FnOnce(&mut Tape, &str) -> Result<()>) -> Result<()> {
+        let Some(tape) = &self.tape else {
+            return Ok(());
+        };
+        let place = (op.loc().span()).map_or(op.name().into(), |it| it.to_string());
+        add(&mut tape.borrow_mut(), &place)
     }
 
     /// Why a check cannot hold this op, if it cannot.
@@ -250,7 +261,7 @@ impl<'r> Frame<'r> {
         let types = op.results().filter_map(|result| result.ty().scalar());
         (types
             .zip(literals)
-            .map(|(ty, it)| Number::of_literal(ty, it)))
+            .map(|(ty, it)| Ok(Number::of_literal(ty, it)?)))
         .collect()
     }
 
@@ -317,6 +328,7 @@ impl<'r> Frame<'r> {
         let launches = call.launches(self.session)?;
         if self.issues {
             let repetition = self.twin.map(|it| it.prepare(&call)).transpose()?;
+            self.record(op, |tape, _| tape.before(&call))?;
             let mut is_sound = true;
             for launch in &launches {
                 launch.issue_and_collect(|found| {
@@ -327,6 +339,13 @@ impl<'r> Frame<'r> {
             // A GPU's fault would otherwise be laid at the door of a later op.
             acting(&format!("`@{callee}`"), || {
                 self.session.device().synchronize()
+            })?;
+            self.record(op, |tape, place| {
+                let arguments = op.values(Field::Arguments).into_iter();
+                tape.after(
+                    place,
+                    &Vec::from_iter(arguments.filter_map(|it| self.tensor(it).ok())),
+                )
             })?;
             if let Some(repetition) = repetition.filter(|_| is_sound) {
                 self.compare(op, repetition)?;

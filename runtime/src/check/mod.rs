@@ -17,9 +17,9 @@ pub(crate) mod runner;
 mod suite;
 mod supervise;
 
-pub use crate::data::compare::{Difference, Element};
 pub(crate) use kinds::is_command_program;
-pub use options::{Comparison, Options};
+pub use loom_devices::compare::{Difference, Element};
+pub use options::{Comparison, Options, Recording};
 pub use outcome::{Cause, Failure, Outcome, Skip};
 pub(crate) use plan::hint;
 pub use plan::{PlanningIssue, Point, Selection, Test, TestKind};

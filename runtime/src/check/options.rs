@@ -11,11 +11,20 @@ pub struct Comparison {
     pub tolerance: Option<f64>,
 }
 
+/// Where the samples that pass are saved for `loom-replay`.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    pub folder: PathBuf,
+    /// Those whose code is saved. By default they are the GPU of the run, and a CPU that imitates it.
+    pub targets: Vec<String>,
+}
+
 /// Where and how checks run.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub device: DeviceKind,
     pub comparison: Option<Comparison>,
+    pub recording: Option<Recording>,
     /// See [`crate::Program::target`]. By default a file's target records may choose it.
     pub target: Option<String>,
     pub retarget: bool,

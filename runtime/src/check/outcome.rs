@@ -1,7 +1,8 @@
 //! What became of a sample, as plain data.
 
 use super::Suite;
-use crate::{Death, DeviceKind, Disagreement, Error, Location, data::compare::Difference};
+use crate::{Death, DeviceKind, Disagreement, Error, Location};
+use loom_devices::compare::Difference;
 use loom_dialects::{Diagnostic, Field, Op};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,8 @@ pub struct Outcome {
     pub failures: Vec<Failure>,
     /// The entropy of a trial, as 32 hexadecimal digits.
     pub entropy: Option<String>,
+    /// What it adds to a recording.
+    pub recorded: Vec<loom_replay::Row>,
 }
 
 impl Outcome {
@@ -91,7 +94,7 @@ impl Suite {
         Box::new(Failure {
             cause,
             op: None,
-            location: diagnostic.span.clone().map(|span| (*span).into()),
+            location: diagnostic.span.clone().map(|span| *span),
             message: diagnostic.message.clone(),
             text: self.render(diagnostic),
             difference: None,
@@ -120,7 +123,7 @@ impl Suite {
                 message,
                 location: Some(location),
             } => {
-                let fault = Diagnostic::error(Some(location.into()), message);
+                let fault = Diagnostic::error(Some(location), message);
                 self.failure(
                     Cause::Fault,
                     fault.with_note(op.loc().span(), "run from here"),
@@ -176,7 +179,7 @@ impl Suite {
         } else {
             Cause::Fault
         };
-        let span = death.location.map(Into::into).or(record.loc().span());
+        let span = death.location.or(record.loc().span());
         *self.failure(cause, Diagnostic::error(span, death.message))
     }
 }

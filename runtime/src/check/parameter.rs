@@ -1,6 +1,7 @@
 //! The values that a `check.param` op takes.
 
-use crate::{Number, Result, Scalar, error::refuse, number::real};
+use crate::{Number, Result, Scalar, error::refuse};
+use loom_devices::number::real;
 use loom_dialects::{Attr, Field, Kind, Literal, Op, Value, words::RangeMode};
 
 /// A sequence that is never stored, since a range may be vast.
@@ -93,7 +94,7 @@ impl Parameter {
 
 fn listed(ty: Scalar, literals: impl Iterator<Item = Literal>) -> Result<(Values, u64)> {
     let numbers = literals.map(|literal| Number::of_literal(ty, literal));
-    let numbers: Vec<_> = numbers.collect::<Result<_>>()?;
+    let numbers: Vec<_> = numbers.collect::<Result<_, _>>()?;
     let count = numbers.len() as u64;
     Ok((Values::Listed(numbers), count))
 }

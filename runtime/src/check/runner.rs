@@ -14,8 +14,10 @@ use crate::{
     device::target::choose_target,
     error::refuse,
     npy::{self, Dtype},
-    worker,
+    open_device, processor_to_imitate,
+    record::{Recorder, Tape},
 };
+use loom_devices::worker;
 use loom_dialects::{Field, Kind, Op, words::WriteMode};
 use std::{
     fs,
@@ -34,10 +36,12 @@ pub(crate) struct Devices {
 
 impl Devices {
     pub fn open(options: &Options) -> Result<Self> {
-        let target = options.device.open(options.threads)?;
+        let target = open_device(options.device, options.threads)?;
         choose_target(&*target, options.target.as_deref())?;
-        let host = DeviceKind::Cpu.open(options.threads)?;
-        let twin = options.comparison.map(|it| it.device.open(options.threads));
+        let host = open_device(DeviceKind::Cpu, options.threads)?;
+        let twin = options
+            .comparison
+            .map(|it| open_device(it.device, options.threads));
         let twin = twin.transpose()?;
         Ok(Self { target, host, twin })
     }
@@ -57,6 +61,7 @@ pub(crate) struct Runner<'s> {
     /// The same program on the CPU, for functions and oracles.
     host: Rc<Session>,
     twin: Option<Twin>,
+    recorder: Option<Recorder>,
 }
 
 /// How much of a sample to run.
@@ -77,11 +82,14 @@ impl<'s> Runner<'s> {
         file: usize,
     ) -> Result<Self> {
         let imitated =
-            (devices.twin.as_deref()).and_then(|it| devices.target.processor_to_imitate(it));
+            (devices.twin.as_deref()).and_then(|it| processor_to_imitate(&*devices.target, it));
         let mut program = suite.program(file, options, devices.target.processor().or(imitated));
         let session = Rc::new(Session::new(devices.target.clone(), program.clone())?);
         let twin = (devices.twin.clone().zip(options.comparison))
             .map(|(device, comparison)| Twin::new(device, &program, &session, comparison.tolerance))
+            .transpose()?;
+        let recorder = (options.recording.as_ref())
+            .map(|it| Recorder::new(&it.folder, &it.targets, &program, session.target))
             .transpose()?;
         let host = if options.device == DeviceKind::Cpu {
             session.clone()
@@ -96,6 +104,7 @@ impl<'s> Runner<'s> {
             session,
             host,
             twin,
+            recorder,
         })
     }
 
@@ -107,9 +116,7 @@ impl<'s> Runner<'s> {
 
     /// The first requirement that rules the test out.
     pub fn skip(&self, test: &Test) -> Attempt<Option<Skip>> {
-        let mut requirements = Vec::new();
-        (test.op).walk(&mut |op| requirements.extend(Some(op).filter(|op| is_requirement(*op))));
-        for op in requirements {
+        for op in requirements(test) {
             if let Some(skip) = self.at(op, || requirement::judge(op, &self.session.target))? {
                 return Ok(Some(skip));
             }
@@ -131,6 +138,7 @@ impl<'s> Runner<'s> {
         let mut frame = Frame::new(&self.suite.files[self.file], &self.session, &self.host);
         frame.issues = extent != Extent::Prepare;
         frame.twin = self.twin.as_ref();
+        frame.tape = self.recorder.as_ref().map(|it| it.start().into());
         let attempt = match test.point(number) {
             Point::Sample { parameters, .. } => {
                 let values = test.parameters.iter().map(|parameter| parameter.value);
@@ -157,6 +165,12 @@ impl<'s> Runner<'s> {
         outcome
             .failures
             .extend(attempt.err().map(|failure| *failure));
+        if let Some(tape) = frame.tape.filter(|_| outcome.passed()) {
+            match self.at(test.op, || record(test, number, tape.into_inner())) {
+                Ok(rows) => outcome.recorded = rows,
+                Err(failure) => outcome.failures.push(*failure),
+            }
+        }
         (outcome, frame.launches)
     }
 
@@ -271,6 +285,30 @@ impl<'s> Runner<'s> {
         self.conclude(&region, [target, &oracle], extent, outcome)?;
         self.conclude(recipe, [target; 2], extent, outcome)
     }
+}
+
+fn requirements(test: &Test) -> Vec<Op> {
+    let mut found = Vec::new();
+    (test.op).walk(&mut |op| found.extend(Some(op).filter(|op| is_requirement(*op))));
+    found
+}
+
+/// Saves a sample for each target that meets its requirements.
+fn record(test: &Test, number: u64, tape: Tape) -> Result<Vec<loom_replay::Row>> {
+    let name = format!("{} @{}", test.file, test.name);
+    let name = match test.point(number) {
+        Point::Sample { parameters, .. } if parameters.is_empty() => name,
+        point => format!("{name}, {point}"),
+    };
+    tape.finish(&name, |target| {
+        let skips = requirements(test)
+            .into_iter()
+            .map(|op| requirement::judge(op, target));
+        Ok(skips
+            .collect::<Result<Vec<_>>>()?
+            .iter()
+            .all(Option::is_none))
+    })
 }
 
 /// One run of a `check.trial`.

@@ -161,5 +161,5 @@ impl Suite {
 }
 
 pub(crate) fn location(op: Op) -> Option<Location> {
-    op.loc().span().map(Location::from)
+    op.loc().span()
 }

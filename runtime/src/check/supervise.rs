@@ -5,6 +5,7 @@ use super::{
     runner::{Devices, Extent, Runner},
 };
 use crate::{Error, Next, Result, Worker};
+use loom_replay::Writer;
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
@@ -87,6 +88,11 @@ pub fn run(
     options: &Options,
     mut observe: impl FnMut(Progress),
 ) -> Result<Report> {
+    let writer = options
+        .recording
+        .as_ref()
+        .map(|it| Writer::open(&it.folder));
+    let writer = writer.transpose()?;
     let mut report = Report::default();
     let mut worker = None;
     for (position, test) in tests.iter().enumerate() {
@@ -128,6 +134,10 @@ pub fn run(
         result.duration = start.elapsed();
         observe(Progress::Finished(position, &result));
         report.results.push(result);
+    }
+    if let Some(writer) = writer {
+        let outcomes = report.results.iter().flat_map(|it| &it.outcomes);
+        writer.finish(outcomes.flat_map(|it| it.recorded.clone()).collect())?;
     }
     Ok(report)
 }

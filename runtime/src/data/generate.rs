@@ -1,7 +1,8 @@
 //! The generators of checks. Each writes its elements straight into a tensor's memory.
 
 use super::random::Stream;
-use crate::{Number, Result, Scalar, error::refuse, number::real};
+use crate::{Number, Result, Scalar, error::refuse};
+use loom_devices::number::real;
 use loom_dialects::Literal;
 use std::thread;
 
@@ -49,7 +50,7 @@ pub(crate) fn fill(bytes: &mut [u8], value: Number) {
 }
 
 fn whole(ty: Scalar, literal: Literal) -> Result<i64> {
-    Number::of_literal(ty, literal).map(Number::to_i64)
+    Ok(Number::of_literal(ty, literal)?.to_i64())
 }
 
 /// Element i is `offset + (i mod period) * step`.

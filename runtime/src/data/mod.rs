@@ -1,6 +1,5 @@
 //! Tensors, and the ways to make, compare, load and save them.
 
-pub(crate) mod compare;
 pub(crate) mod generate;
 pub mod npy;
 pub(crate) mod random;

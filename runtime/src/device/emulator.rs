@@ -1,13 +1,9 @@
 //! The emulator, which is a Python process: `emulator/serve.py` describes the requests. It works in
 //! our buffers themselves, which are shared memory.
 
-use super::{Argument, Buffer, Device, DeviceKind, Entry};
-use crate::{
-    Error, Result,
-    error::refuse,
-    ffi::{pages::Pages, process},
+use loom_devices::{
+    Argument, Buffer, Device, DeviceKind, Entry, Error, Interface, Result, tie_to_this_thread,
 };
-use loom_compiler::{Artifact, Kernel};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
@@ -82,7 +78,10 @@ impl Server {
         };
         match exchange() {
             Ok(Reply::Done(value)) => Ok(value),
-            Ok(Reply::Fault(message)) => Err(Error::fault(message)),
+            Ok(Reply::Fault(message)) => Err(Error::Fault {
+                message,
+                location: None,
+            }),
             Ok(Reply::Refused(message)) => Err(Error::Device(format!("emulator: {message}"))),
             Err(_) => Err(Error::Device(
                 "the emulator has ended; `loom-setup-emulator`, or in a checkout \
@@ -110,8 +109,9 @@ impl Emulator {
         let mut command = Command::new(home.join(PYTHON));
         command.arg(home.join(SERVER));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        process::tie_to_this_thread(&mut command);
-        let mut process = (command.spawn()).map_err(Error::io("cannot start the emulator"))?;
+        tie_to_this_thread(&mut command);
+        let mut process = (command.spawn())
+            .map_err(|cause| Error::Device(format!("cannot start the emulator: {cause}")))?;
         let server = Server {
             requests: process.stdin.take().expect("it is piped"),
             replies: BufReader::new(process.stdout.take().expect("it is piped")),
@@ -125,7 +125,7 @@ impl Emulator {
 fn locate(buffer: &Buffer) -> Result<Value> {
     let pages = buffer.pages();
     let Some((descriptor, start)) = pages.file() else {
-        refuse!("the buffer belongs to another device");
+        return Err(Error::Input("the buffer belongs to another device".into()));
     };
     Ok(json!({
         "file": format!("/proc/{}/fd/{descriptor}", std::process::id()),
@@ -144,13 +144,21 @@ impl Device for Emulator {
         "the HSACO emulator".into()
     }
 
-    fn allocate(&self, length: usize) -> Result<Buffer> {
-        Buffer::new(length, Pages::shared, None)
+    fn processors(&self) -> Vec<&str> {
+        Vec::new()
     }
 
-    fn load(&self, artifact: &Artifact, kernel: &Kernel) -> Result<Box<dyn Entry>> {
-        let image = self.allocate(artifact.bytes().len())?;
-        image.bytes_mut()?.copy_from_slice(artifact.bytes());
+    fn format(&self) -> &'static str {
+        "amdgpu-hsaco"
+    }
+
+    fn allocate(&self, length: usize) -> Result<Buffer> {
+        Buffer::shared(length)
+    }
+
+    fn load(&self, code: &[u8], kernel: &Interface) -> Result<Box<dyn Entry>> {
+        let image = self.allocate(code.len())?;
+        image.write(code)?;
         let code = (self.0.borrow_mut()).ask(&json!({"load": locate(&image)?}))?;
         Ok(Box::new(Loaded {
             server: self.0.clone(),
@@ -163,7 +171,7 @@ impl Device for Emulator {
 struct Loaded {
     server: Rc<RefCell<Server>>,
     code: u64,
-    kernel: Kernel,
+    kernel: Interface,
 }
 
 impl Entry for Loaded {

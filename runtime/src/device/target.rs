@@ -1,8 +1,6 @@
 //! The GPU that a device is or imitates, and the target that its code is compiled for.
 
-use super::{Device, DeviceKind};
-use crate::{Error, Result, error::refuse};
-use loom_compiler::DeviceProfile;
+use crate::{Device, DeviceKind, Error, Result, error::refuse};
 use loom_lowering::Target;
 
 /// What the `cpu` and `emulator` devices imitate unless they are told otherwise.
@@ -51,16 +49,7 @@ pub(crate) fn code_target(kind: DeviceKind, gpu: &Target) -> Result<loom_compile
     Ok(loom_compiler::Target::new(&target.to_string())?)
 }
 
-impl dyn Device {
-    /// The processor of `other`, if that is hardware which this device can run the code of or imitate.
-    pub fn processor_to_imitate<'a>(&self, other: &'a dyn Device) -> Option<&'a str> {
-        (other.processor()).filter(|it| choose_target(self, Some(it)).is_ok())
-    }
-}
-
-impl DeviceProfile for dyn Device {
-    fn target(&self) -> loom_compiler::Target {
-        let target = choose_target(self, None).and_then(|gpu| code_target(self.kind(), &gpu));
-        target.expect("a device opens only if its processor is known")
-    }
+/// The processor of `other`, if that is hardware which `device` can run the code of or imitate.
+pub fn processor_to_imitate<'a>(device: &dyn Device, other: &'a dyn Device) -> Option<&'a str> {
+    (other.processor()).filter(|it| choose_target(device, Some(it)).is_ok())
 }

@@ -81,7 +81,7 @@ impl Feedback {
         })
     }
 
-    pub fn wait(&self) -> Result<()> {
+    pub fn wait(&self) -> loom_devices::Result<()> {
         match self.is_pending.replace(false) {
             true => self.device.synchronize(),
             false => Ok(()),

@@ -3,29 +3,20 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from loomtest import ROOT
+from loomtest.hiding import without_llvm
 from loomtest.manual import Block, Page, run_blocks
 from loomtest.tools import LLVM, execute
 
 INSTALLING = Page(ROOT / "docs/installing.md")
 #: All that a package may take from the system.
 SYSTEM = {"ld-linux-x86-64", "libc", "libgcc_s", "libm", "libstdc++", "libz"}
-#: Runs its arguments after the first in a view of the files without LLVM and without that checkout.
-HIDE = """
-for folder in /usr/lib/llvm-* "$1"; do mount -t tmpfs hidden "$folder"; done
-for file in /usr/lib/*/lib{LLVM,MLIR,clang}*; do
-  [ ! -f "$file" ] || mount --bind /dev/null "$file"
-done
-exec "${@:2}"
-"""
 CAPTURED = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
 KERNELS_PROJECT = """# CMakeLists.txt
 cmake_minimum_required(VERSION 3.20)
@@ -47,14 +38,6 @@ def shell(script):
     return Block("this test", "sh", script)
 
 
-def without_llvm():
-    unshare = ["unshare", "--mount", "--map-root-user"]
-    if subprocess.run([*unshare, "true"]).returncode:
-        warnings.warn("there are no mount namespaces, so LLVM stays visible", stacklevel=1)
-        return []
-    return [*unshare, "bash", "-ec", HIDE, "hide", str(ROOT)]
-
-
 def users_environment(folder):
     python = Path(sys.base_prefix, "bin")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("LOOM_", "PYTHON", "LD_"))}
@@ -70,7 +53,7 @@ def foreign_libraries(log, prefix):
 
 def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
     execute(ROOT / "scripts/package", "archive", "wheel", "--compression=0", f"--output={tmp_path}")
-    environment, launcher = users_environment(tmp_path), without_llvm()
+    environment, launcher = users_environment(tmp_path), without_llvm(ROOT)
     # The emulator's builds are named by their sources, and would take longer than all the rest.
     home = tmp_path / "data/loom/emulator-0.1.0"
     shutil.copytree(ROOT / ".venv/hsaco-emu", home / ".venv/hsaco-emu")
@@ -93,6 +76,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         Block("this test", "text", "the emulator is not set up: run `loom-setup-emulator`"),
         documented("loom-setup-emulator"),
         *Page(ROOT / "docs/first-kernel.md").blocks,
+        shell("loom-test docs/examples/axpy.loom --record=saved; loom-replay saved --device=cpu"),
         shell(
             f"cc compile.c -I{archive}/include {archive}/lib/libloomc.so -Wl,-rpath,{archive}/lib\n"
             "./a.out docs/examples/embedding/scale.loom scale.hsaco"
@@ -152,7 +136,7 @@ def test_the_plugin_loads_in_the_systems_mlir_and_cmake_finds_it(tmp_path):
 
 
 def test_a_build_with_no_llvm_asks_for_the_packages_that_the_manual_lists(tmp_path):
-    launcher = without_llvm()
+    launcher = without_llvm(ROOT)
     if not launcher:
         pytest.skip("LLVM cannot be hidden")
     execute("rustc", "--edition=2024", ROOT / "toolchain/build.rs", "-o", tmp_path / "check")

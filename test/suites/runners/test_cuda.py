@@ -77,6 +77,16 @@ def test_arguments_large_workgroup_memory_and_a_partial_warp(on_cuda, tmp_path, 
     np.testing.assert_array_equal(np.load(file), -3 * data[::-1] + totals + large)
 
 
+def test_the_driver_says_how_much_workgroup_memory_there_is(on_cuda, tmp_path):
+    """Compute capability 12.0 runs the code of sm_90, with less than half of its memory."""
+    source = tmp_path / "large.loom"
+    source.write_text(REVERSE.replace("60000", "120000"))
+    flags = ["--target=sm_90", "--workload=4", "--input=1", "--input=1", "--input=4xi64"]
+    assert on_cuda(90, "loom-run", source, *flags).returncode == 0
+    refusal = "needs 120000 bytes of workgroup memory, and Stand-in (compute capability 12.0) has"
+    assert f"{refusal} 101376" in on_cuda(120, "loom-run", source, *flags).stderr
+
+
 def test_a_command_program_keeps_its_buffers_on_the_gpu(on_cuda, tmp_path):
     flags = ["--root=layer", "--workload=0", "--input=256xi32=1", "--input=8xi32=5", "--output=x"]
     result = on_cuda(80, "loom-run", INPUTS / "program.loom", LIBRARY, *flags)

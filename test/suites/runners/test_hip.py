@@ -2,42 +2,23 @@
 
 import json
 import os
-import shlex
 import subprocess
-import sys
 
 import pytest
 
-from loomtest import ROOT, tool
+from loomtest import ROOT, standins, tool
+from loomtest.tools import execute
 
 INPUTS = ROOT / "test/lit/run/Inputs"
 LIBRARY = f"--library={INPUTS}/kernels.loom"
 
 
-@pytest.fixture(scope="session")
-def standin(tmp_path_factory):
-    library = tmp_path_factory.mktemp("hip") / "libstandin.so"
-    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", "-Wno-format-zero-length"]
-    subprocess.run(
-        ["cc", *flags, ROOT / "test/tools/standins/hip/standin.c", "-o", library], check=True
-    )
-    return library
-
-
 @pytest.fixture
-def on_gpu(standin, tmp_path):
+def on_gpu(hip_standin, tmp_path):
     """Runs a tool on a GPU of this architecture, or on a machine with HIP and no GPU."""
 
-    def call(architecture, name, *arguments):
-        environment = os.environ | {
-            "LOOM_HIP_LIBRARY": str(standin),
-            "STANDIN_FOLDER": str(tmp_path),
-            "STANDIN_LAUNCH": shlex.join(
-                [sys.executable, str(ROOT / "test/tools/standins/hip/launch.py")]
-            ),
-            "PYTHONPATH": str(ROOT / "emulator"),
-        }
-        environment |= {"STANDIN_ARCH": architecture} if architecture else {}
+    def call(architecture, name, *arguments, **settings):
+        environment = os.environ | standins.hip(hip_standin, tmp_path, architecture) | settings
         command = [tool(name), *arguments, "--device=hip"]
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
@@ -51,6 +32,50 @@ def test_a_wrong_kernel_fails_and_a_fault_ends_one_case(on_gpu):
     assert wrong["expectations"]["failures"][0]["mismatch_count"] == 2
     assert "`@poke` faulted: an illegal memory access" in stray["issues"][0]["detail"]
     assert right["passed"]
+
+
+def test_a_driver_that_aborts_ends_one_case(on_gpu):
+    result = on_gpu("gfx1151", "loom-test", INPUTS / "devices.loom", LIBRARY, STANDIN_ABORTS="1")
+    _, stray, right = json.loads(result.stdout)["samples"]
+    detail = stray["issues"][0]["detail"]
+    assert "`@poke` faulted: the process of the GPU's driver ended" in detail
+    assert "SIGABRT" in detail and right["passed"]
+
+
+def test_a_gpu_with_no_target_of_its_own_runs_the_generic_one(on_gpu, tmp_path):
+    flags = ["--root=wave_size", "--input=2xi32", "--output=0"]
+    result = on_gpu("gfx1109", "loom-run", INPUTS / "kernels.loom", *flags)
+    assert result.stdout.splitlines()[1:] == ["32 0"], result.stderr
+    assert b"gfx11-generic" in (tmp_path / "code").read_bytes()
+
+
+def test_a_benchmark_turns_its_whole_ring_and_reads_the_gpus_clock(on_gpu, tmp_path):
+    flags = ["--measure=dispatch_complete", "--iterations=2", "--min-time-ms=0"]
+    flags += ["--input-ring-min-bytes=1500000", "--output-format=jsonl"]
+    result = on_gpu("gfx1151", "loom-benchmark", ROOT / "docs/examples/axpy.loom", *flags)
+    rows = map(json.loads, result.stdout.splitlines())
+    [found] = [row["benchmark_result"] for row in rows if row["row"] == "benchmark"]
+    assert found["data_cache"]["ring_count"] == 3
+    # By the stand-in's clock a launch takes 2 ms.
+    assert found["measurement"]["operation_timing_ns"]["p50"] == pytest.approx(2e6)
+    calls = (tmp_path / "log").read_text().split()
+    timed = calls[calls.index("hipEventRecord") :]
+    assert timed.count("hipModuleLaunchKernel") == 3 and "hipMemcpy" not in timed
+
+
+@pytest.mark.parametrize("variable", ["LOOM_HIP_LIBRARY", "ROCM_PATH"])
+def test_a_runtime_that_does_not_load_gets_its_cause(variable, tmp_path):
+    """It needs a library that has been removed."""
+    library, needed = tmp_path / "lib/libamdhip64.so", tmp_path / "libgone.so"
+    library.parent.mkdir()
+    execute("cc", "-shared", "-xc", "/dev/null", "-o", needed)
+    execute("cc", "-shared", "-Wl,--no-as-needed", f"-L{tmp_path}", "-lgone", "-o", library)
+    needed.unlink()
+    setting = {variable: str(tmp_path if variable == "ROCM_PATH" else library)}
+    command = [tool("loom-test"), INPUTS / "devices.loom", LIBRARY, "--device=hip"]
+    result = subprocess.run(command, env=os.environ | setting, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "does not load: libgone.so: cannot open shared object file" in result.stderr
 
 
 def test_the_gpu_decides_the_target_and_everything_is_released(on_gpu, tmp_path):

@@ -31,3 +31,14 @@ static void note(const char *call) {
   fprintf(log, "%s\n", call);
   fclose(log);
 }
+
+// The device's clock, in milliseconds. A launch takes 2, and nothing else takes any.
+static float device_time;
+enum { LaunchTime = 2 };
+
+// An event holds the time at which it was recorded, and is negative until then.
+static float *new_event(void) {
+  float *event = malloc(sizeof *event);
+  *event = -1;
+  return event;
+}

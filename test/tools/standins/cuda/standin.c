@@ -21,6 +21,7 @@
 enum { Success = 0, InvalidValue = 1, NoDevice = 100, InvalidPtx = 218, NotFound = 500 };
 enum { IllegalAddress = 700, KernelFaulted = 4, Capacity = 4096, Device = 7 };
 enum { Major = 75, Minor = 76, ErrorLog = 5, ErrorLogSize = 6, MaxDynamicShared = 8 };
+enum { MaxBlockX = 2, MaxGridZ = 7, MaxSharedOptIn = 97 };
 
 // Allocation N, from 1, has the addresses from N << SLOT_BITS. run_launch.py knows this too.
 #define SLOT_BITS 48
@@ -89,10 +90,20 @@ int cuDeviceGetName(char *name, int length, int device) {
   return Success;
 }
 
-int cuDeviceGetAttribute(int *value, int attribute, int device) {
-  REQUIRE(value && device == Device && (attribute == Major || attribute == Minor));
+static int most_shared_bytes(void) {
   int capability = atoi(getenv("STANDIN_CAPABILITY"));
-  *value = attribute == Major ? capability / 10 : capability % 10;
+  return (capability == 90 ? 227 : capability == 80 || capability == 87 ? 163 : 99) << 10;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  REQUIRE(value && device == Device);
+  int capability = atoi(getenv("STANDIN_CAPABILITY"));
+  const int limits[] = {1024, 1024, 64, INT32_MAX, 65535, 65535};
+  if (attribute >= MaxBlockX && attribute <= MaxGridZ) *value = limits[attribute - MaxBlockX];
+  else if (attribute == MaxSharedOptIn) *value = most_shared_bytes();
+  else if (attribute == Major) *value = capability / 10;
+  else if (attribute == Minor) *value = capability % 10;
+  else return InvalidValue;
   return Success;
 }
 
@@ -194,6 +205,7 @@ int cuModuleGetFunction(Module **function, Module *module, const char *name) {
 int cuFuncSetAttribute(Module *function, int attribute, int value) {
   ENTER();
   REQUIRE(is_loaded(function) && attribute == MaxDynamicShared && value >= 0);
+  if (value > most_shared_bytes()) return InvalidValue;
   function->dynamic_limit = value;
   return Success;
 }
@@ -227,6 +239,7 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
   char command[8192];
   snprintf(command, sizeof command, "%s %u %u %u %u %u %u %u %d.%td", getenv("STANDIN_LAUNCH"),
            x, y, z, width, height, depth, dynamic_shared, getpid(), function - modules);
+  device_time += LaunchTime;
   int status = system(command);
   // A launch is asynchronous: only a later call tells of its fault.
   faulted = WEXITSTATUS(status) == KernelFaulted;
@@ -236,5 +249,32 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
 
 int cuCtxSynchronize(void) {
   ENTER();
+  return Success;
+}
+
+int cuEventCreate(float **event, unsigned flags) {
+  ENTER();
+  REQUIRE(event && flags == 0);
+  *event = new_event();
+  return Success;
+}
+
+int cuEventDestroy_v2(float *event) {
+  ENTER();
+  free(event);
+  return Success;
+}
+
+int cuEventRecord(float *event, void *stream) {
+  ENTER();
+  REQUIRE(event && !stream);
+  *event = device_time;
+  return Success;
+}
+
+int cuEventElapsedTime(float *milliseconds, float *start, float *end) {
+  ENTER();
+  REQUIRE(milliseconds && *start >= 0 && *end >= *start);
+  *milliseconds = *end - *start;
   return Success;
 }

@@ -37,7 +37,8 @@ def main() -> int:
     x, y, z, width, height, depth = map(int, sys.argv[1:])
     code, name = CodeObject((FOLDER / "code").read_bytes()), (FOLDER / "kernel").read_text()
     kernel, segment = code.kernel(name), (FOLDER / "arguments").read_bytes()
-    if not os.environ["STANDIN_ARCH"].startswith(code.processor):
+    # A generic processor is named for its series, as `gfx11-generic` is.
+    if not os.environ["STANDIN_ARCH"].startswith(code.processor.partition("-")[0]):
         sys.exit(f"stand-in: the code is for {code.processor}")
     if len(segment) != kernel.metadata[".kernarg_segment_size"]:
         sys.exit(f"stand-in: the argument segment has {len(segment)} bytes")

@@ -6,6 +6,7 @@
 //
 //   STANDIN_ARCH    the architecture of the one device; without it there is no device
 //   STANDIN_LAUNCH  the shell command that runs launch.py
+//   STANDIN_ABORTS  if it is set, a fault of a kernel aborts the process
 
 #include "../standin.h"
 
@@ -21,6 +22,7 @@ enum { Success = 0, NoDevice = 100, NotFound = 500, IllegalAddress = 700 };
 enum { HostToDevice = 1, DeviceToHost = 2 };
 enum { BufferPointer = 1, BufferSize = 2, End = 3 };
 enum { KernelFaulted = 4, Capacity = 4096, PropertiesSize = 1472, ArchitectureAt = 1160 };
+enum { SharedBytesAt = 296, MaxThreadsAt = 324, MaxGridAt = 336 };
 
 // Allocation N, from 1, has the addresses from N << SLOT_BITS. launch.py knows this too.
 #define SLOT_BITS 48
@@ -84,6 +86,9 @@ int hipGetDevicePropertiesR0600(char *properties, int device) {
   REQUIRE(properties && device == 0);
   memset(properties, 0x55, PropertiesSize);
   strcpy(properties, "Stand-in");
+  *(size_t *)(properties + SharedBytesAt) = 64 << 10;
+  memcpy(properties + MaxThreadsAt, (int[]){1024, 1024, 1024}, 12);
+  memcpy(properties + MaxGridAt, (int[]){INT32_MAX, 65536, 65536}, 12);
   strcpy(properties + ArchitectureAt, getenv("STANDIN_ARCH"));
   return Success;
 }
@@ -163,7 +168,10 @@ int hipModuleLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, 
   char command[8192];
   snprintf(command, sizeof command, "%s %u %u %u %u %u %u", getenv("STANDIN_LAUNCH"), x, y, z,
            width, height, depth);
+  device_time += LaunchTime;
   int status = system(command);
+  // On a real GPU, HIP ends its process at a fault.
+  if (status && getenv("STANDIN_ABORTS")) abort();
   // A launch is asynchronous: only a later call tells of its fault.
   faulted = WEXITSTATUS(status) == KernelFaulted;
   REQUIRE(status == 0 || faulted);
@@ -172,5 +180,32 @@ int hipModuleLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, 
 
 int hipDeviceSynchronize(void) {
   ENTER();
+  return Success;
+}
+
+int hipEventCreate(float **event) {
+  ENTER();
+  REQUIRE(event);
+  *event = new_event();
+  return Success;
+}
+
+int hipEventDestroy(float *event) {
+  ENTER();
+  free(event);
+  return Success;
+}
+
+int hipEventRecord(float *event, void *stream) {
+  ENTER();
+  REQUIRE(event && !stream);
+  *event = device_time;
+  return Success;
+}
+
+int hipEventElapsedTime(float *milliseconds, float *start, float *end) {
+  ENTER();
+  REQUIRE(milliseconds && *start >= 0 && *end >= *start);
+  *milliseconds = *end - *start;
   return Success;
 }

@@ -117,7 +117,7 @@ struct TimingFlags {
     /// Times dispatches until p90 is this near to p50; 0 takes any spread
     #[arg(long, value_name = "PPM", default_value_t = 100_000)]
     stable_p90_to_p50_ppm: u64,
-    /// A batch of dispatches rotates through sets of buffers that add up to this
+    /// Dispatches rotate through sets of buffers that add up to this
     #[arg(long, value_name = "BYTES", default_value_t = 32 << 20)]
     input_ring_min_bytes: usize,
     /// The exact number of those sets; 0 derives it

@@ -2,7 +2,7 @@
 
 use super::{flags::Flags, plan::Plan, print_diagnostics};
 use anyhow::{Context, Result, bail};
-use loom_compiler::{Error, PreparedProgram, Root, Source};
+use loom_compiler::{Artifact, Error, Format, PreparedProgram, Root, Source};
 use loom_tools::{Failure, Message, show_progress, write_output};
 use serde_json::{Value, json};
 use std::{collections::HashMap, fs, path::Path, slice};
@@ -29,6 +29,7 @@ pub fn prepare(flags: &Flags, plan: &Plan) -> Result<()> {
     // Nothing is written until every program is prepared and every kernel compiled.
     let mut set = CommandSet {
         flags,
+        plan,
         files: Vec::new(),
         programs: Vec::new(),
         entries: Vec::new(),
@@ -66,6 +67,7 @@ fn values(flags: &Flags, root: &Root) -> Result<Vec<u64>> {
 
 struct CommandSet<'a> {
     flags: &'a Flags,
+    plan: &'a Plan,
     files: Vec<(&'a Path, String, Vec<u8>)>,
     programs: Vec<Value>,
     entries: Vec<Value>,
@@ -105,6 +107,14 @@ impl<'a> CommandSet<'a> {
                     let name = format!("kernel-{next}.{}", artifact.format().extension());
                     entry["artifact"] = self.file(folder, name, artifact.bytes());
                     entry["export"] = json!(artifact.kernel(symbol).map(|it| &it.name));
+                    let library = self.library(prepared, index)?;
+                    if let Some(library) = &library {
+                        entry["library"] =
+                            self.file(folder, format!("kernel-{next}.so"), library.bytes());
+                    }
+                    let launch_file = library.as_ref().unwrap_or(artifact).launch_bytes();
+                    entry["launch"] =
+                        self.file(folder, format!("kernel-{next}.launch"), launch_file);
                 }
                 Some((_, Err(Error::Compile { diagnostics, .. }))) => {
                     failures.extend_from_slice(diagnostics)
@@ -131,6 +141,20 @@ impl<'a> CommandSet<'a> {
         row["entry_requirements"] = requirements.into();
         self.programs.push(row);
         Ok(())
+    }
+
+    /// For the CPU, an entry as a shared library, which the launcher can load.
+    fn library(&self, prepared: &PreparedProgram, entry: usize) -> Result<Option<Artifact>> {
+        let compiler = self.plan.module.compiler();
+        let Some(source) = (prepared.kernel_source(entry)).filter(|_| compiler.target().is_cpu())
+        else {
+            return Ok(None);
+        };
+        let symbol = slice::from_ref(&prepared.program().entries[entry]);
+        let request = self.plan.request(symbol).with_format(Format::HostLibrary);
+        Ok(Some(
+            compiler.sources(vec![source.clone()])?.compile(&request)?,
+        ))
     }
 
     fn file(&mut self, folder: &'a Path, name: String, bytes: &[u8]) -> Value {

@@ -98,7 +98,7 @@ fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
         location: Some(location),
     }) = error.downcast_ref()
     {
-        let diagnostic = Diagnostic::error(Some(location.clone().into()), message);
+        let diagnostic = Diagnostic::error(Some(location.clone()), message);
         return vec![Message::quoting(&sources_of(program), &diagnostic)];
     }
     messages_of(&error)
@@ -110,13 +110,13 @@ fn open(
     program: &Program,
     comparison: Option<Comparison>,
 ) -> Result<(Session, Option<Twin>)> {
-    let device = flags.device.open(flags.threads)?;
+    let device = loom_runtime::open_device(flags.device, flags.threads)?;
     let Some(comparison) = comparison else {
         return Ok((Session::new(device, program.clone())?, None));
     };
-    let other = comparison.device.open(flags.threads)?;
+    let other = loom_runtime::open_device(comparison.device, flags.threads)?;
     let mut program = program.clone();
-    let imitated = device.processor_to_imitate(&*other);
+    let imitated = loom_runtime::processor_to_imitate(&*device, &*other);
     program.target = program.target.or(imitated.map(Into::into));
     let session = Session::new(device, program.clone())?;
     let twin = Twin::new(other, &program, &session, comparison.tolerance)?;
@@ -153,7 +153,7 @@ fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Resu
             break;
         }
     }
-    let outcome = outcome.and_then(|()| session.device().synchronize());
+    let outcome = outcome.and_then(|()| Ok(session.device().synchronize()?));
     if outcome.is_ok() && (goes_on || errors.is_empty()) {
         outputs.iter().try_for_each(Output::write)?;
     }

@@ -9,11 +9,12 @@ use anyhow::{Result, bail};
 use clap::Parser;
 use loom_runtime::{
     DeviceKind,
-    check::{self, Progress},
+    check::{self, Progress, Recording},
 };
-use loom_tools::{CheckFlags, CompareFlags, Failure, is_standard_stream, write_output};
+use loom_tools::{CheckFlags, CompareFlags, Failure, is_standard_stream, tell, write_output};
 use std::{
     io::{self, IsTerminal},
+    path::PathBuf,
     process::ExitCode,
 };
 use terminal::Terminal;
@@ -34,6 +35,13 @@ struct Flags {
     check: CheckFlags,
     #[command(flatten)]
     compare: CompareFlags,
+    /// Adds each sample that passes to the recording in this folder, for loom-replay
+    #[arg(long, value_name = "FOLDER", conflicts_with = "list")]
+    record: Option<PathBuf>,
+    /// A target whose code is recorded (repeatable) [default: the GPU of the run, and a CPU that
+    /// imitates it]
+    #[arg(long, value_name = "TARGET", requires = "record")]
+    record_for: Vec<loom_compiler::Target>,
     /// Prints the cases and runs nothing
     #[arg(long)]
     list: bool,
@@ -68,6 +76,13 @@ pub(crate) fn main() -> ExitCode {
 fn test(flags: Flags) -> Result<()> {
     let mut options = flags.check.options()?;
     options.comparison = flags.compare.comparison(options.device);
+    options.recording = flags.record.map(|folder| Recording {
+        folder,
+        targets: flags.record_for.iter().map(|it| it.to_string()).collect(),
+    });
+    if options.recording.is_some() && options.sanitizer.is_enabled() {
+        bail!("code with a --sanitizer cannot be recorded");
+    }
     let loaded = match options.device {
         DeviceKind::Cpu => "host-object",
         _ => "amdgpu-hsaco",
@@ -97,6 +112,11 @@ fn test(flags: Flags) -> Result<()> {
         .map(|(test, result)| excuses.judge(test, result))
         .collect();
     terminal.summarize(&judged, options.device);
+    if options.recording.is_some() {
+        let outcomes = Vec::from_iter(report.results.iter().flat_map(|it| &it.outcomes));
+        let count = outcomes.iter().filter(|it| !it.recorded.is_empty()).count();
+        tell(&format!("recorded {count} of {} samples", outcomes.len()));
+    }
 
     if let Some(path) = &flags.junit {
         write_output(path, junit::document(&judged))?;

@@ -1,0 +1,57 @@
+//! What HIP and CUDA have in common.
+
+use crate::Result;
+use serde::{Deserialize, Serialize};
+use std::{rc::Rc, time::Duration};
+
+/// A vendor's library with one GPU selected. All work goes to the default stream, which keeps order.
+pub(crate) trait Driver {
+    fn identify(&self) -> Result<Identity>;
+    /// `length` is not 0.
+    fn allocate(&self, length: usize) -> Result<u64>;
+    fn free(&self, address: u64);
+    /// A copy waits for the launches before it.
+    fn upload(&self, address: u64, bytes: &[u8]) -> Result<()>;
+    fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
+    /// Gives the kernel a number. Each launch gets `dynamic_storage` bytes of workgroup memory.
+    fn load(&self, code: &[u8], name: &str, dynamic_storage: u32) -> Result<usize>;
+    fn unload(&self, kernel: usize);
+    fn launch(&self, start: Start) -> Result<()>;
+    fn synchronize(&self) -> Result<()>;
+    fn start_clock(&self) -> Result<()>;
+    /// Waits for all launches.
+    fn stop_clock(&self) -> Result<Duration>;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub description: String,
+    /// The target that suits it best, or else the driver's name for it.
+    pub processor: String,
+    pub max_workgroup_count: [u32; 3],
+    pub max_workgroup_size: [u32; 3],
+    pub max_workgroup_storage_bytes: u64,
+}
+
+/// A launch to queue.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub kernel: usize,
+    pub counts: [u32; 3],
+    pub size: [u32; 3],
+    pub segment: Vec<u8>,
+    /// Where each argument starts in the segment.
+    pub offsets: Vec<u32>,
+}
+
+/// An allocation on a GPU.
+pub(crate) struct Memory {
+    pub driver: Rc<dyn Driver>,
+    pub address: u64,
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.driver.free(self.address);
+    }
+}

@@ -1,0 +1,115 @@
+//! Compiles the roots of a program for one target.
+
+use crate::{
+    DeviceKind, Number, Result, SanitizerRuntimeOptions, device::target::code_target, error::refuse,
+};
+use loom_compiler::{
+    Artifact, Compiler, CompilerOptions, Format, Module, RootKind, SanitizerOptions,
+    SanitizerReporting, Source, Specialization,
+};
+use loom_devices::worker::as_actor;
+use loom_lowering::Target;
+use std::collections::BTreeMap;
+
+pub(crate) const COMPILER: &str = "the compiler";
+
+/// All that decides the code of a root.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub sources: Vec<Source>,
+    /// The spelling of each configuration value.
+    pub config: BTreeMap<String, String>,
+    /// The GPU to compile for, such as `amdgpu:gfx1151`. By default it is the device's own. On the
+    /// `cpu` device it decides the wave size, the matrix layouts and the choice of templates.
+    pub target: Option<String>,
+    /// Whether kernels that are pinned to another target are compiled all the same.
+    pub retarget: bool,
+    pub sanitizer: SanitizerOptions,
+    pub sanitizer_runtime: SanitizerRuntimeOptions,
+}
+
+impl Program {
+    /// The compiler of code that runs on `kind` with the meaning that it has on `gpu`.
+    pub(crate) fn compiler(&self, kind: DeviceKind, gpu: &Target) -> Result<Compiler> {
+        let mut options = CompilerOptions::for_target(&code_target(kind, gpu)?);
+        options.sanitizer = self.sanitizer;
+        // A trap would take the reports with it.
+        let would_trap = self.sanitizer.reporting == SanitizerReporting::Default;
+        if would_trap && self.sanitizer.is_enabled() && kind.is_lost_by_a_fault() {
+            options.sanitizer.reporting = SanitizerReporting::ReportOnly;
+        }
+        Ok(Compiler::shared(options)?)
+    }
+}
+
+/// A [`Program`] with a compiler.
+pub(crate) struct Build {
+    pub module: Module,
+    config: BTreeMap<String, String>,
+    retarget: bool,
+    format: Format,
+}
+
+impl Build {
+    pub fn new(compiler: &Compiler, program: &Program, format: Format) -> Result<Self> {
+        Ok(Self {
+            module: compiler.sources(program.sources.clone())?,
+            config: program.config.clone(),
+            retarget: program.retarget,
+            format,
+        })
+    }
+
+    pub fn request(&self, symbol: &str) -> Specialization {
+        Specialization::new(symbol)
+            .with_configuration(&self.config)
+            .with_retargeting(self.retarget)
+            .with_format(self.format)
+    }
+
+    /// A kernel or a function.
+    pub fn compile(&self, symbol: &str) -> Result<Artifact> {
+        Ok(as_actor(COMPILER, || {
+            self.module.compile(&self.request(symbol))
+        })?)
+    }
+
+    /// A command program with these specialization values, as a `.loomcmd`, and the code of its entries.
+    pub fn command_program(
+        &self,
+        symbol: &str,
+        values: &[Number],
+    ) -> Result<(Vec<u8>, Vec<Artifact>)> {
+        let bits = Vec::from_iter(values.iter().map(|it| it.bits()));
+        as_actor(COMPILER, || {
+            let prepared = self.module.prepare(&self.request(symbol), &bits)?;
+            let entries = prepared.program().entries.iter().enumerate();
+            let artifacts =
+                (entries.zip(prepared.compile_kernels())).map(|((index, symbol), artifact)| {
+                    match prepared.kernel_source(index) {
+                        Some(_) => Ok(artifact?),
+                        None => self.entry(symbol),
+                    }
+                });
+            let schedule = serde_json::to_vec(prepared.program()).expect("a program is plain data");
+            Ok((schedule, artifacts.collect::<Result<_>>()?))
+        })
+    }
+
+    /// The kernel of the same name as a declared entry. The source that defines it becomes the only
+    /// direct one, since otherwise the name would mean the declaration.
+    fn entry(&self, symbol: &str) -> Result<Artifact> {
+        let (compiler, sources) = (self.module.compiler(), self.module.sources());
+        for (index, source) in sources.iter().enumerate() {
+            let roots = compiler.sources(vec![source.clone()])?.roots()?;
+            if !(roots.iter()).any(|it| it.kind == RootKind::Kernel && it.symbol == symbol) {
+                continue;
+            }
+            let as_library = |it: &Source| Source::library(it.identifier(), it.contents());
+            let mut sources: Vec<_> = sources.iter().map(as_library).collect();
+            sources[index] = Source::loom(source.identifier(), source.contents());
+            return Ok(compiler.sources(sources)?.compile(&self.request(symbol))?);
+        }
+        refuse!("no source defines a kernel for the entry `@{symbol}`")
+    }
+}
