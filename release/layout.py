@@ -41,7 +41,7 @@ def _llvm_folder(binary: Path) -> Path:
 
 
 def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
-    """The tools are launchers, and the library holds their code: see tools/bundle."""
+    """The library holds the code of every tool that needs LLVM: see tools/bundle."""
     bundle = _built(built, "examples/libloom_bundle.so")
     llvm = _llvm_folder(_built(built, "loom-opt"))
     libraries = elf.loaded_by(bundle)
@@ -50,7 +50,8 @@ def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
     elf.copy_stripped(_built(built, "loom-opt"), prefix / "lib/loom/loom-opt")
     for name in workspace.tools:
         tool = _built(built, name)
-        elf.copy_stripped(_built(built, "examples/loom-launcher"), prefix / "bin" / name)
+        program = tool if name == "loom-replay" else _built(built, "examples/loom-starter")
+        elf.copy_stripped(program, prefix / "bin" / name)
         for shell, place in COMPLETIONS.items():
             script = prefix / place.format(name)
             script.parent.mkdir(parents=True, exist_ok=True)

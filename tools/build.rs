@@ -15,7 +15,8 @@ fn main() -> io::Result<()> {
     list_emulator()
 }
 
-/// Every tool has its own copy of LLVM, except `loom-opt`, which loads MLIR plugins.
+/// A tool has its own copy of LLVM, except `loom-opt`, which loads MLIR plugins, and `loom-replay`,
+/// which needs none.
 fn choose_llvm() -> io::Result<()> {
     println!("cargo:rerun-if-changed=Cargo.toml");
     // For the bundle, since the compiler's threads outlive a `dlclose`.
@@ -34,9 +35,10 @@ fn choose_llvm() -> io::Result<()> {
     for entry in fs::read_dir("src/bin")? {
         let path = entry?.path();
         let tool = path.file_stem().unwrap_or_default();
-        let script = match tool == "loom-opt" {
-            true => &scripts.shared,
-            false => &scripts.copied,
+        let script = match tool.to_str() {
+            Some("loom-opt") => &scripts.shared,
+            Some("loom-replay") => continue,
+            _ => &scripts.copied,
         };
         println!(
             "cargo:rustc-link-arg-bin={}={}",

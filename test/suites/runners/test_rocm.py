@@ -57,3 +57,15 @@ def test_comgr_reads_our_code_objects(hip_with_comgr, target, tmp_path):
     code.write_bytes(compile_ours(Program.of(AXPY, "axpy"), target))
     [line] = refusal(LOOM_HIP_LIBRARY=hip_with_comgr, CODE=code)
     assert line.startswith(f"comgr: found axpy.kd for amdgcn-amd-amdhsa--{target}")
+
+
+@pytest.mark.parametrize("is_first", [True, False], ids=["loomc-first", "comgr-first"])
+def test_comgr_builds_a_kernel_in_a_host_of_libloomc(hip_with_comgr, is_first, tmp_path):
+    loomc, host, code = tool("libloomc.so"), tmp_path / "host", tmp_path / "scale.hsaco"
+    libraries = [loomc, hip_with_comgr] if is_first else [hip_with_comgr, loomc]
+    flags = [f"-I{ROOT}/compiler/c/include", f"-Wl,-rpath,{loomc.parent},--no-as-needed"]
+    execute("cc", ROOT / "compiler/c/examples/compile.c", *flags, *libraries, "-o", host)
+    command = [host, ROOT / "docs/examples/embedding/scale.loom", code]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert (result.returncode, result.stderr) == (0, "comgr: built 1 executable\n")
+    assert code.read_bytes().startswith(b"\x7fELF")
