@@ -32,6 +32,7 @@ fn choose_llvm() -> io::Result<()> {
     let Some(scripts) = scripts else {
         return Ok(());
     };
+    println!("cargo:rustc-link-arg-tests={}", scripts.shared.display());
     for entry in fs::read_dir("src/bin")? {
         let path = entry?.path();
         let tool = path.file_stem().unwrap_or_default();

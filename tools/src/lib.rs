@@ -44,3 +44,9 @@ pub use stderr::{tell, write_stderr};
 pub use syntax::Syntax;
 pub use terminal::{Colour, has_colour, is_speaking_json};
 pub use trace_folder::write_trace_folder;
+
+// Cargo has no linker flags for unit tests alone: see `build.rs`.
+#[cfg(test)]
+#[link(name = "loom_copied")]
+#[allow(unsafe_code)]
+unsafe extern "C" {}
