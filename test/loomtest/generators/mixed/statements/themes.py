@@ -123,7 +123,7 @@ def _accumulation(b: Builder) -> None:
 
 def _search(b: Builder) -> None:
     """Lanes take an exit in different trips, and those that leave together run a collective."""
-    if b.scope.widest_exit != Spread.LANE:
+    if b.scope.widest_exit != Spread.LANE or not b.may(Right.COLLECTIVES, Spread.LANE):
         raise Inapplicable
 
     def trip(counter: Value, carried: list[Value]) -> list[Value]:
