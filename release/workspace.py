@@ -44,7 +44,7 @@ class Workspace:
     def read(cls) -> "Workspace":
         host = output_of("rustc", "--print", "host-tuple").strip()
         flags = "--format-version=1", f"--filter-platform={host}"
-        metadata = json.loads(output_of("cargo", "metadata", *flags))
+        metadata = json.loads(output_of("cargo", "metadata", "--locked", *flags))
         packages: list[dict[str, Any]] = metadata["packages"]
         [tools] = [it for it in packages if it["name"] == "loom-tools"]
         return cls(

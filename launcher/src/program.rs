@@ -22,6 +22,14 @@ impl Program {
                 "`@{symbol}` has {wanted} entries, not {given}"
             )));
         }
+        for (entry, kernel) in schedule.entries.iter().zip(&kernels) {
+            let interface = kernel.0.interface();
+            if ![&interface.symbol, &interface.name].contains(&entry) {
+                let found = &interface.symbol;
+                let message = format!("`@{symbol}` needs `@{entry}` where it is given `@{found}`");
+                return Err(Error::input(message));
+            }
+        }
         Ok(Self {
             device: device.clone(),
             schedule,

@@ -17,19 +17,21 @@ pub(crate) fn target(module: Op) -> Option<Text> {
 pub(crate) fn set(module: Op, profile: &Profile, fingerprint: Option<i64>) {
     let ctx = module.ctx();
     let mut entries = Vec::from_iter(fingerprint.map(|it| ("fingerprint", ctx.int(it))));
+    entries.push(("processor", ctx.string(&profile.processor)));
+    entries.push(("subgroup_size", ctx.int(profile.subgroup_size.into())));
     entries.extend(profile.retargets.then(|| ("retargeted", ctx.unit())));
     entries.push(("target", ctx.string(&profile.name)));
     module.set_named_attr(SPECIALIZED, Some(ctx.dict(&entries)));
 }
 
-/// Refuses a module that is settled for another target. A family's code suits each of its members.
+/// Refuses a module that is settled for a target on which code has another meaning. What suits a family
+/// suits its members, and what suits a GPU suits a CPU that imitates it.
 pub(crate) fn check(module: Op, profile: &Profile) -> Result<(), Diagnostic> {
-    let is_family = |name: &str| {
-        let mut families = profile.families.iter();
-        families.any(|it| name.split_once(':').is_some_and(|name| name.1 == it))
-    };
+    let processor = part(module, "processor").and_then(Attr::text);
+    let is_alike = processor.is_some_and(|it| profile.satisfies(&it))
+        && part(module, "subgroup_size").and_then(Attr::int) == Some(profile.subgroup_size.into());
     match target(module) {
-        Some(name) if name != profile.name && !is_family(&name) => Err(module.error(format!(
+        Some(name) if name != profile.name && !is_alike => Err(module.error(format!(
             "the module is specialized for {name}, and not for {}",
             profile.name
         ))),

@@ -1,6 +1,9 @@
 //! The folder of a recording, and its index.
 
-use crate::{Digest, Error, Result, Sample, Store, store::write_whole};
+use crate::{
+    Digest, Error, Result, Sample, Store,
+    store::{read_file, write_whole},
+};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::HashSet,
@@ -63,7 +66,7 @@ impl Recording {
 
     fn read_index(folder: &Path) -> Result<Self> {
         let path = folder.join(INDEX);
-        let text = fs::read(&path).map_err(Error::io("read", &path))?;
+        let text = read_file(&path).map_err(Error::io("read", &path))?;
         let unreadable = |cause| Error::damaged(&path, format!("is not its index: {cause}"));
         let Heading { kind, version } = serde_json::from_slice(&text).map_err(unreadable)?;
         if (kind.as_str(), version) != (KIND, VERSION) {
@@ -135,11 +138,12 @@ impl Writer {
         })
     }
 
-    /// Each row replaces an earlier one of its name and target. Files that no row needs are removed.
-    pub fn finish(mut self, added: Vec<Row>) -> Result<()> {
+    /// Each row replaces an earlier one of its name and target, and those with a name in `failed` go.
+    /// Files that no row needs are removed.
+    pub fn finish(mut self, added: Vec<Row>, failed: HashSet<String>) -> Result<()> {
         let keys = HashSet::<_>::from_iter(added.iter().map(|it| (&it.name, &it.target)));
         let rows = &mut self.recording.rows;
-        rows.retain(|it| !keys.contains(&(&it.name, &it.target)));
+        rows.retain(|it| !keys.contains(&(&it.name, &it.target)) && !failed.contains(&it.name));
         rows.extend(added);
         let needed = self.recording.digests()?;
         write_index(&self.folder, self.recording.rows)?;

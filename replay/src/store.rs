@@ -75,7 +75,7 @@ impl Store {
 
     pub fn get(&self, digest: Digest) -> Result<Vec<u8>> {
         let path = self.path(digest);
-        let stored = fs::read(&path).map_err(|cause| match cause.kind() {
+        let stored = read_file(&path).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => Error::damaged(&path, "is missing"),
             _ => Error::io("read", &path)(cause),
         })?;
@@ -94,6 +94,14 @@ impl Store {
             }
         }
         Ok(())
+    }
+}
+
+/// It refuses a pipe or a device, whose reader might wait for ever.
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    match fs::metadata(path)?.is_file() {
+        true => fs::read(path),
+        false => Err(io::Error::other("it is not a regular file")),
     }
 }
 

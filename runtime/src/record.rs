@@ -1,7 +1,7 @@
 //! Saves what a sample does, with its code for each target, for `loom-replay`.
 
 use crate::{
-    Argument, Buffer, Call, DeviceKind, Error, Program, Result, Tensor, Work, build::Build,
+    Argument, Buffer, Call, DeviceKind, Error, Program, Result, Scalar, Tensor, Work, build::Build,
     device::target::parse_target,
 };
 use loom_compiler::{Artifact, Format};
@@ -98,6 +98,18 @@ struct Allocation {
     left: Option<Digest>,
 }
 
+/// What a launch left in one of its tensors. It is the last before the host wrote there, if it did.
+struct Left {
+    place: String,
+    /// How many steps there were after the launch.
+    steps: usize,
+    range: Range,
+    element: Scalar,
+    /// What the host had last put in the whole allocation.
+    written: Digest,
+    bytes: Vec<u8>,
+}
+
 /// One sample so far.
 pub(crate) struct Tape<'r> {
     recorder: &'r Recorder,
@@ -105,8 +117,7 @@ pub(crate) struct Tape<'r> {
     /// One for each callee.
     calls: Vec<Call>,
     steps: Vec<Step>,
-    /// The tensors that launches were given, each with the place of the last.
-    results: Vec<(Tensor, String)>,
+    results: Vec<Left>,
 }
 
 impl Tape<'_> {
@@ -172,11 +183,16 @@ impl Tape<'_> {
             let range = self.find(tensor.buffer()).expect("the call was given it");
             let allocation = &mut self.allocations[range.buffer];
             allocation.left = Some(Digest::of(&allocation.whole.bytes()?));
-            let mut results = self.results.iter();
-            match results.position(|it| self.find(it.0.buffer()) == Some(range)) {
-                Some(earlier) => self.results[earlier] = (tensor.clone(), place.into()),
-                None => self.results.push((tensor.clone(), place.into())),
-            }
+            let written = allocation.written.expect("it was provided");
+            (self.results).retain(|it| (it.range, it.written) != (range, written));
+            self.results.push(Left {
+                place: place.into(),
+                steps: self.steps.len(),
+                range,
+                element: tensor.element(),
+                written,
+                bytes: tensor.buffer().bytes()?.to_vec(),
+            });
         }
         Ok(())
     }
@@ -220,22 +236,43 @@ impl Tape<'_> {
         Ok(())
     }
 
-    /// Expects of a replay what the launches gave here, as closely as two devices agree.
+    /// Whether an expectation reads any of these bytes on the device.
+    fn is_expected(&self, range: Range) -> bool {
+        let overlaps = |side: &Side| {
+            matches!(side, Side::Buffer(it) if it.buffer == range.buffer
+                && it.offset < range.offset + range.length
+                && range.offset < it.offset + it.length)
+        };
+        self.steps.iter().any(|step| {
+            matches!(step, Step::Expect(it) if overlaps(&it.actual.1) || overlaps(&it.expected.1))
+        })
+    }
+
+    /// Unless an expectation reads something that a launch changed, this expects of a replay what the
+    /// launches gave here, as closely as two devices agree.
     fn expect_the_same(&mut self) -> Result<()> {
-        for (tensor, place) in std::mem::take(&mut self.results) {
-            let Some(range) = self.on_device(&tensor)? else {
-                continue;
+        let store = &self.recorder.store;
+        let mut added = Vec::new();
+        for left in &self.results {
+            let before = store.get(left.written)?;
+            let before = &before[left.range.offset..][..left.range.length];
+            match (self.is_expected(left.range), before == left.bytes) {
+                (true, false) => return Ok(()),
+                (true, true) => {}
+                (false, _) => added.push((
+                    left,
+                    Rule::between_devices(None, left.element, before, [&left.bytes; 2]),
+                )),
+            }
+        }
+        for (left, rule) in added.into_iter().rev() {
+            let expectation = Expectation {
+                place: left.place.clone(),
+                rule,
+                actual: (left.element, Side::Buffer(left.range)),
+                expected: (left.element, Side::Stored(store.put(&left.bytes)?)),
             };
-            let written = self.allocations[range.buffer].written;
-            let before = self.recorder.store.get(written.expect("it was provided"))?;
-            let (element, after) = (tensor.element(), tensor.buffer().bytes()?);
-            let before = &before[range.offset..][..range.length];
-            self.steps.push(Step::Expect(Expectation {
-                place,
-                rule: Rule::between_devices(None, element, before, [&after; 2]),
-                actual: (element, Side::Buffer(range)),
-                expected: (element, self.stored(&tensor)?),
-            }));
+            self.steps.insert(left.steps, Step::Expect(expectation));
         }
         Ok(())
     }
@@ -246,9 +283,7 @@ impl Tape<'_> {
         name: &str,
         suits: impl Fn(&Target) -> Result<bool>,
     ) -> Result<Vec<Row>> {
-        if !self.steps.iter().any(|it| matches!(it, Step::Expect(_))) {
-            self.expect_the_same()?;
-        }
+        self.expect_the_same()?;
         let (recorder, mut rows) = (self.recorder, Vec::new());
         for (target, build) in &recorder.builds {
             if self.calls.is_empty() || !suits(target)? {

@@ -7,7 +7,10 @@ use std::{
     ops::Range,
     os::fd::{AsRawFd, FromRawFd, RawFd},
     ptr, slice,
-    sync::LazyLock,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 /// What GPU allocators give, and so what kernels may assume of a buffer argument.
@@ -25,6 +28,10 @@ static GUARD: LazyLock<usize> = LazyLock::new(|| match address_space() {
     libc::RLIM_INFINITY => 4 << 30,
     _ => HUGE_PAGE,
 });
+
+/// How many allocations may have such guards at one time. They take half of the address space.
+const MOST_GUARDED: usize = 8192;
+static LIVE: AtomicUsize = AtomicUsize::new(0);
 
 /// The least of the machine's memory, the control group's, and the process's address space.
 pub static MEMORY_BYTES: LazyLock<u64> = LazyLock::new(|| {
@@ -70,10 +77,15 @@ impl Pages {
         }
         let aligned = length.next_multiple_of(ALIGNMENT);
         let size = aligned.max(1).next_multiple_of(*PAGE);
-        let total = size + 2 * *GUARD;
+        let guard = match LIVE.load(Relaxed) < MOST_GUARDED {
+            true => *GUARD,
+            false => HUGE_PAGE,
+        };
+        let total = size + 2 * guard;
         let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         let base = mmap(0, total, libc::PROT_NONE, flags, -1)?;
-        let (start, end) = (base + *GUARD, base + *GUARD + size);
+        LIVE.fetch_add(1, Relaxed);
+        let (start, end) = (base + guard, base + guard + size);
         let pages = Self {
             reserved: base..base + total,
             mapped: start..end,
@@ -152,6 +164,7 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
+        LIVE.fetch_sub(1, Relaxed);
         unsafe { libc::munmap(self.reserved.start as *mut c_void, self.reserved.len()) };
     }
 }
@@ -185,6 +198,12 @@ mod tests {
                 assert_eq!(pages.damage(), None);
             }
         }
+    }
+
+    #[test]
+    fn there_is_room_for_more_allocations_than_wide_guards() {
+        let all = (0..17_000).map(|_| Pages::private(4));
+        assert_eq!(all.collect::<io::Result<Vec<_>>>().unwrap().len(), 17_000);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! This pass adds those whose readers the optimizer has removed.
 
 use crate::foreign::ir::Function;
+use inkwell::values::InstructionOpcode::AddrSpaceCast;
 use rustc_hash::FxHashSet;
 
 /// The intrinsic that reads each input, and the attribute that renounces it.
@@ -22,8 +23,12 @@ pub fn renounce_unread(kernel: Function) {
         return;
     }
     let functions = kernel.with_callees();
-    let values = functions.iter().flat_map(|function| function.values());
-    let called = FxHashSet::from_iter(values.filter_map(|value| value.intrinsic()));
+    let values = || functions.iter().flat_map(|function| function.values());
+    let called = FxHashSet::from_iter(values().filter_map(|value| value.intrinsic()));
+    // Only a cast can make a flat pointer to private memory.
+    if !values().any(|value| value.is(AddrSpaceCast)) {
+        (functions.iter()).for_each(|it| it.add_keyword("amdgpu-no-flat-scratch-init"));
+    }
     for (_, attribute) in INPUTS.iter().filter(|it| !called.contains(it.0)) {
         functions.iter().for_each(|it| it.add_keyword(attribute));
     }

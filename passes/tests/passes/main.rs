@@ -16,7 +16,7 @@ fn profile() -> Profile {
         name: "amdgpu:gfx1151".into(),
         processor: "gfx1151".into(),
         families: vec!["gfx11-generic".into()],
-        known: &[],
+        known: &[("gfx1151", Some(32)), ("gfx11-generic", None)],
         refused: &[],
         retargets: false,
         subgroup_size: 32,

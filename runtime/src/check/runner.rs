@@ -293,14 +293,18 @@ fn requirements(test: &Test) -> Vec<Op> {
     found
 }
 
-/// Saves a sample for each target that meets its requirements.
-fn record(test: &Test, number: u64, tape: Tape) -> Result<Vec<loom_replay::Row>> {
+/// The name of a sample's rows in a recording.
+pub(super) fn row_name(test: &Test, number: u64) -> String {
     let name = format!("{} @{}", test.file, test.name);
-    let name = match test.point(number) {
+    match test.point(number) {
         Point::Sample { parameters, .. } if parameters.is_empty() => name,
         point => format!("{name}, {point}"),
-    };
-    tape.finish(&name, |target| {
+    }
+}
+
+/// Saves a sample for each target that meets its requirements.
+fn record(test: &Test, number: u64, tape: Tape) -> Result<Vec<loom_replay::Row>> {
+    tape.finish(&row_name(test, number), |target| {
         let skips = requirements(test)
             .into_iter()
             .map(|op| requirement::judge(op, target));

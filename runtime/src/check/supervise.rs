@@ -2,7 +2,7 @@
 
 use super::{
     Cause, Options, Outcome, Skip, Suite, Test,
-    runner::{Devices, Extent, Runner},
+    runner::{Devices, Extent, Runner, row_name},
 };
 use crate::{Error, Next, Result, Worker};
 use loom_replay::Writer;
@@ -137,7 +137,17 @@ pub fn run(
     }
     if let Some(writer) = writer {
         let outcomes = report.results.iter().flat_map(|it| &it.outcomes);
-        writer.finish(outcomes.flat_map(|it| it.recorded.clone()).collect())?;
+        let failed = tests
+            .iter()
+            .zip(&report.results)
+            .flat_map(|(test, result)| {
+                let numbered = test.points.clone().zip(&result.outcomes);
+                (numbered.filter(|it| !it.1.passed())).map(|(number, _)| row_name(test, number))
+            });
+        writer.finish(
+            outcomes.flat_map(|it| it.recorded.clone()).collect(),
+            failed.collect(),
+        )?;
     }
     Ok(report)
 }

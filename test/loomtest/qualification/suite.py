@@ -17,6 +17,8 @@ from .check import Check
 
 TARGETS = [
     *["gfx11-generic", "gfx12-generic", "gfx10-3-generic", "gfx90a", "gfx942", "gfx950"],
+    # ROCm before 6.4 loads no generic code.
+    *["gfx1030", "gfx1100", "gfx1151", "gfx1201"],
     *["sm_80", "cpu:x86-64-v3"],
 ]
 #: With these element types the groups hold every op.

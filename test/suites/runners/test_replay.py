@@ -128,6 +128,32 @@ def test_a_driver_that_aborts_fails_one_sample(recording, drivers):
     assert result.stdout.count("ended its process: Aborted") == 2
 
 
+def test_a_gpu_that_runs_nothing_fails_checks_that_go_through_the_host(drivers, tmp_path):
+    folder = tmp_path / "recording"
+    source = INPUTS / "through-the-host.loom"
+    execute(tool("loom-test"), source, f"--record={folder}", "--record-for=gfx1151")
+    for settings, verdict in [({}, "PASS"), ({"STANDIN_LAUNCH": "true"}, "FAIL")]:
+        result = run(tool("loom-replay"), folder, "--iterations=0", **drivers["hip"] | settings)
+        assert [row[2] for row in rows(result)] == [verdict] * 2
+
+
+def test_a_sample_that_fails_when_it_is_recorded_again_is_removed(tmp_path):
+    folder, source = tmp_path / "recording", tmp_path / "checks.loom"
+    for wanted, count in [(64, 1), (65, 0)]:
+        source.write_text(CHECKS.replace("value(64)", f"value({wanted})"))
+        record(folder, source, "--target=gfx942", "--record-for=gfx942", "--case=@expects")
+        assert len(json.loads((folder / "recording.json").read_text())["rows"]) == count
+
+
+def test_a_pipe_in_a_recording_is_not_read(recording, tmp_path):
+    copy = shutil.copytree(recording, tmp_path / "copy")
+    file = next((copy / "files").iterdir())
+    file.unlink()
+    os.mkfifo(file)
+    result = run(tool("loom-replay"), copy, "--device=cpu")
+    assert result.returncode == 1 and "it is not a regular file" in result.stderr
+
+
 def flip(file):
     data = bytearray(file.read_bytes())
     data[len(data) // 2] ^= 1
