@@ -169,3 +169,19 @@ fn a_command_program_runs_on_its_parameters() {
         assert_eq!(words(&x).map(i32::from_le_bytes), [10; 8]);
     }
 }
+
+#[test]
+fn a_command_program_takes_only_the_kernels_that_it_names() {
+    let folder = compile(
+        "ROOT/test/lit/run/Inputs/program.loom --library=ROOT/test/lit/run/Inputs/kernels.loom \
+         --root=layer --workload=0 --target=cpu --format=loom-command --output=set",
+    );
+    let set = fs::read(folder.path().join("set")).unwrap();
+    let set: serde_json::Value = serde_json::from_slice(&set).unwrap();
+    let schedule = &set["programs"][0]["program"];
+    let axpy = files(AXPY, LIBRARY);
+    let entries = schedule["entries"].as_array().unwrap().iter();
+    let kernels = entries.map(|_| load(&axpy, "axpy").unwrap()).collect();
+    let program = Program::new(&cpu(), schedule.to_string().as_bytes(), kernels);
+    refused(program, ErrorKind::Input, "where it is given `@axpy`");
+}
