@@ -14,7 +14,6 @@ pub use loom_compiler::{Artifact, Compiler, Diagnostic, Specialization};
 
 use loom_dialects::{Ctx, Op, Pass, ops::marks::SPECIALIZED};
 use loom_frontend::Sources;
-use loom_lowering::Target;
 use melior::{Context, dialect::DialectRegistry, ir::Module};
 
 /// Makes Loom's dialects available in `context`, and its passes in textual pipelines.
@@ -33,10 +32,6 @@ pub fn register_dialects(registry: &DialectRegistry) {
 
 /// Adds every Loom pass to MLIR's process-wide registry. Calling it again does nothing.
 pub fn register_passes() {
-    loom_passes::register_passes(|name| match Target::parse(name) {
-        Ok(target) => Ok(target.profile()),
-        Err(error) => Err(error.to_string()),
-    });
     loom_frontend::RAISE.register();
     loom_lowering::register_passes();
 }

@@ -53,8 +53,12 @@ pub static PASSES: &[&Pass] = &[
     },
 ];
 
-/// Makes this crate's passes known to textual pipelines.
+/// Makes this crate's passes, and those of specialization, known to textual pipelines.
 pub fn register_passes() {
+    loom_passes::register_passes(|name| match Target::parse(name) {
+        Ok(target) => Ok(target.profile()),
+        Err(error) => Err(error.to_string()),
+    });
     PASSES
         .iter()
         .for_each(|pass| pass.register_with(foreign::insert_dialects));

@@ -60,10 +60,12 @@ def test_comgr_reads_our_code_objects(hip_with_comgr, target, tmp_path):
 
 
 @pytest.mark.parametrize("is_first", [True, False], ids=["loomc-first", "comgr-first"])
-def test_comgr_builds_a_kernel_in_a_host_of_libloomc(hip_with_comgr, is_first, tmp_path):
+def test_comgr_builds_a_kernel_in_a_host_of_libloomc(prefix, hip_with_comgr, is_first, tmp_path):
     loomc, host, code = tool("libloomc.so"), tmp_path / "host", tmp_path / "scale.hsaco"
     libraries = [loomc, hip_with_comgr] if is_first else [hip_with_comgr, loomc]
     flags = [f"-I{ROOT}/compiler/c/include", f"-Wl,-rpath,{loomc.parent},--no-as-needed"]
+    # This ROCm needs its own libstdc++, which is newer than the system's.
+    flags += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", prefix / "lib/libstdc++.so.6"]
     execute("cc", ROOT / "compiler/c/examples/compile.c", *flags, *libraries, "-o", host)
     command = [host, ROOT / "docs/examples/embedding/scale.loom", code]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)

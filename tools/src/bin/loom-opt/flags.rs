@@ -165,7 +165,7 @@ impl Flags {
         }
         let roots = (!self.root.is_empty()).then(|| self.root.join(","));
         for (option, value) in [("root", &roots), ("target", &self.target)] {
-            let passes = loom_plugin::passes();
+            let passes = super::reference::all_passes();
             let takers = passes.filter(|pass| pass.options.iter().any(|it| it.0 == option));
             let entry = |pass: &Pass| Some(format!("{} {option}={}", pass.name, value.as_ref()?));
             pipeline.defaults.extend(takers.filter_map(entry));

@@ -34,8 +34,9 @@ pub(crate) fn main() -> ExitCode {
         let registry = DialectRegistry::new();
         utility::register_all_dialects(&registry);
         utility::register_all_passes();
-        loom_plugin::register_dialects(&registry);
-        loom_plugin::register_passes();
+        loom_dialects::register_dialects(&registry);
+        loom_frontend::RAISE.register();
+        loom_lowering::register_passes();
         if !has_colour() {
             words.insert(1, "--color=false".into());
         }
@@ -51,10 +52,10 @@ pub(crate) fn main() -> ExitCode {
 }
 
 fn describe(name: &str) -> Result<()> {
-    let pass = loom_plugin::passes()
+    let pass = reference::all_passes()
         .find(|pass| pass.name == name)
         .with_context(|| {
-            let hint = did_you_mean("", name, loom_plugin::passes().map(|pass| pass.name));
+            let hint = did_you_mean("", name, reference::all_passes().map(|pass| pass.name));
             format!("Loom has no pass `{name}`{hint}")
         })?;
     let options = (pass.options.iter()).map(|(option, help)| format!("  {option}: {help}\n"));

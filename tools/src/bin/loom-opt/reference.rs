@@ -134,7 +134,7 @@ const EXAMPLES: &[(&str, &str)] = examples![
 ];
 
 fn passes() -> String {
-    let rows = loom_plugin::passes().map(|pass| {
+    let rows = all_passes().map(|pass| {
         let link = format!("[`{0}`](#{0})", pass.name);
         vec![link, pass.summary.to_owned()]
     });
@@ -144,7 +144,7 @@ Each runs on a `builtin.module`. An option takes a comma-separated list. Each ex
 "
     .to_owned()
         + &table(&["Pass", "What it does"], rows)
-        + &String::from_iter(loom_plugin::passes().map(pass))
+        + &String::from_iter(all_passes().map(pass))
 }
 
 fn pass(pass: &Pass) -> String {
@@ -160,4 +160,13 @@ fn pass(pass: &Pass) -> String {
         Some(format!("\n{link}:\n\n```{language}\n{text}```\n"))
     });
     section + &example.unwrap_or_else(|| panic!("`EXAMPLES` lacks a test for `{}`", pass.name))
+}
+
+/// Every Loom pass, in the order in which a kernel meets them. The tools do not use the plugin's list,
+/// since a library that holds them would then export the plugin's entry points.
+pub fn all_passes() -> impl Iterator<Item = &'static loom_dialects::Pass> {
+    let early = [&loom_frontend::RAISE]
+        .into_iter()
+        .chain(loom_passes::PASSES);
+    early.chain(loom_lowering::PASSES.iter().copied())
 }

@@ -70,7 +70,9 @@ def _graph(b: Builder) -> None:
                 is_first,
                 *(it for row in passed for it in [spent, *row, hash]),
             ]
-            defined.append([each for each in b.scope.values if each not in older])
+            # Where invocations part, workgroup memory may not outlive its trip: see docs/targets.md.
+            own = [each for each in b.scope.values if each not in older]
+            defined.append([it for it in own if paths == Spread.WORKGROUP or not it.is_transient])
         nodes.append(Node(block, targets))
     results = [b.new(each.type, each) for each in models]
     exports = defined[0][-2:]
