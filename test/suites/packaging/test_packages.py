@@ -100,7 +100,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
     assert "Failed to load passes from 'none.so'" in failed.stderr
 
     licensed = {it.name.split("_")[0] for it in (archive / "share/loom/licenses").iterdir()}
-    assert {"llvm-22-dev", "libmlir-22-dev", "libclang-22-dev", "liblld-22-dev"} <= licensed
+    assert {"llvm-22-dev", "libmlir-22-dev", "libclang-22-dev", "liblld-22"} <= licensed
     assert {"LICENSE", "rust-std", "rust-melior", "rust-serde"} <= licensed
 
     installed = tmp_path / "environment"
