@@ -15,6 +15,7 @@ mod lane_moves;
 mod lane_orders;
 mod loads;
 mod logic;
+mod narrow_atomics;
 mod negations;
 mod periodic_indices;
 mod products;
@@ -275,6 +276,12 @@ static GUARDS: &[Guard] = &[
         issues: &[216835, 218393],
         generators: AMDGPU,
         remedy: Remedy::Rewrite(lane_moves::keep_from_folding),
+    },
+    Guard {
+        name: "narrow-atomic-of-zero",
+        issues: &[],
+        generators: AMDGPU,
+        remedy: Remedy::Rewrite(narrow_atomics::hide_constants),
     },
     Guard {
         name: "vote-in-whole-wave",

@@ -62,10 +62,7 @@ impl Walk<'_> {
             },
             None => None,
         };
-        // A view of no buffer fills a place that nothing reads, and its layout has no strides.
-        let source = op.optional(Field::Buffer).and_then(Value::defining_op);
-        let is_filler = source.is_some_and(|it| it.is(Kind::BufferNull));
-        let strides = (strides.filter(|it| !(is_filler && it.is_empty())))
+        let strides = (strides.filter(|it| !(it.is_empty() && is_filler(value))))
             .unwrap_or_else(|| self.dense_strides(e, &extents));
         if strides.len() != extents.len() {
             return Err(op.error(format!(
@@ -165,4 +162,13 @@ impl Walk<'_> {
         self.bind(result, lowered);
         Ok(())
     }
+}
+
+/// A view of no buffer fills a place that nothing reads, and its layout has no strides.
+fn is_filler(view: Value) -> bool {
+    view.defining_op().is_some_and(|op| match op.kind() {
+        Some(Kind::BufferNull) => true,
+        Some(Kind::BufferView | Kind::ViewRefine) => is_filler(op.operand(0)),
+        _ => false,
+    })
 }
