@@ -5,6 +5,7 @@
 
 mod bit_counts;
 mod carries;
+mod conversions;
 mod distances;
 mod division;
 mod dot_products;
@@ -355,6 +356,12 @@ static GUARDS: &[Guard] = &[
         issues: &[215453],
         generators: CPU,
         remedy: Remedy::Prepare(AROUND_VECTORIZING, loads::keep_masked_in_place),
+    },
+    Guard {
+        name: "unsigned-conversion-of-negative",
+        issues: &[],
+        generators: CPU,
+        remedy: Remedy::Prepare(&[Phase::CleanUp], conversions::hide_signs),
     },
     Guard {
         name: "periodic-index",
