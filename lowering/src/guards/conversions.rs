@@ -11,12 +11,13 @@ pub fn hide_signs(function: Function) {
         if width <= 8 || source.known_bits().unsigned_width < width {
             continue;
         }
-        // At the function's start, the fence keeps no loop from being vectorized.
+        // At the function's start, the fence keeps no loop from being vectorized. LLVM sees the class
+        // of a float through it, so the float must be one of many.
         let b = function.before(conversion);
-        let plain = b.cast(BitCast, b.int(32, 0), b.f32_type());
-        let start = function.after(plain);
-        let zero = start.call("llvm.arithmetic.fence", &[plain.ty()], &[plain]);
-        let zero = start.cast(BitCast, zero, start.int_type(32));
+        let bits = b.int(32, 1.5f32.to_bits().into());
+        let (start, plain) = (function.after(bits), b.cast(BitCast, bits, b.f32_type()));
+        let fenced = start.call("llvm.arithmetic.fence", &[plain.ty()], &[plain]);
+        let zero = start.binary(Xor, start.cast(BitCast, fenced, bits.ty()), bits);
         // An extension of one word would tell that the upper bits are alike.
         let words = start.vector(&[zero, zero]);
         let zero = start.resize(ZExt, start.cast(BitCast, words, start.int_type(64)), width);
