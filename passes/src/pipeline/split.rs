@@ -81,6 +81,22 @@ fn is_staging(the_loop: Op, ops: &[Op], facts: &Facts, symbols: &Symbols) -> Res
     Ok(is_staging)
 }
 
+/// Moves what computes `value` in front of the loop, if every trip gives the same.
+fn hoist(value: Value, the_loop: Op) -> bool {
+    if value.block() != Some(the_loop.body()) {
+        return true;
+    }
+    let is_movable = |op: &Op| op.has(Trait::Pure) && op.region_count() == 0;
+    value.defining_op().filter(is_movable).is_some_and(|op| {
+        let is_invariant = op.operands().all(|it| hoist(it, the_loop));
+        if is_invariant {
+            let around = the_loop.parent_block().expect("a loop is in a block");
+            op.move_to(around, Some(the_loop));
+        }
+        is_invariant
+    })
+}
+
 pub(super) fn split(the_loop: Op, facts: &Facts, symbols: &Symbols) -> Result<Split> {
     let body = the_loop.body();
     let mut ops = Vec::new();
@@ -103,8 +119,8 @@ pub(super) fn split(the_loop: Op, facts: &Facts, symbols: &Symbols) -> Result<Sp
     let reads = splitter.loads.len();
     let roots = splitter.roots(body)?;
     for root in &roots {
-        let is_inside = |value: Value| value.block() == Some(body);
-        if root.results().any(|it| it.ty().mentions().any(is_inside)) {
+        let varies = |value: Value| !hoist(value, the_loop);
+        if root.results().any(|it| it.ty().mentions().any(varies)) {
             return Err(refuse(
                 the_loop,
                 *root,
