@@ -70,7 +70,7 @@ def _graph(b: Builder) -> None:
                 is_first,
                 *(it for row in passed for it in [spent, *row, hash]),
             ]
-            # Where invocations part, workgroup memory may not outlive its trip: see docs/targets.md.
+            # Where invocations part, workgroup memory may not outlive its trip (docs/targets.md).
             own = [each for each in b.scope.values if each not in older]
             defined.append([it for it in own if paths == Spread.WORKGROUP or not it.is_transient])
         nodes.append(Node(block, targets))
