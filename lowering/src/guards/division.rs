@@ -68,5 +68,11 @@ fn divide<'a>(
     } else {
         dividend
     };
+    if is_signed && width < 32 {
+        // LLVM widens these too, but not when the divisor is a shifted power of two. It then joins
+        // a quotient and its remainder into one short division, for which it has no instruction.
+        let [dividend, divisor] = [dividend, divisor].map(|short| b.resize(SExt, short, 32));
+        return b.resize(ZExt, b.binary(opcode, dividend, divisor), width);
+    }
     b.binary(opcode, dividend, divisor)
 }
