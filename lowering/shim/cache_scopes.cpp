@@ -21,6 +21,12 @@ static int64_t scopeOf(const MachineMemOperand &access) {
       .Default(0);
 }
 
+// It is the last immediate, after the offset.
+MachineOperand &loom::cachePolicyOf(MachineInstr &op) {
+  auto operands = reverse(op.explicit_operands());
+  return *find_if(operands, [](MachineOperand &it) { return it.isImm(); });
+}
+
 void loom::setCacheScopes(MachineFunction &function) {
   for (MachineBasicBlock &block : function)
     for (MachineInstr &op : block.instrs()) {
@@ -31,9 +37,7 @@ void loom::setCacheScopes(MachineFunction &function) {
       if (!(name.consume_front("GLOBAL_") || name.consume_front("FLAT_")) ||
           !(name.starts_with("LOAD_") || name.starts_with("STORE_")))
         continue;
-      // The policy is the last immediate, after the offset.
-      auto operands = reverse(op.explicit_operands());
-      MachineOperand &policy = *find_if(operands, [](MachineOperand &it) { return it.isImm(); });
+      MachineOperand &policy = cachePolicyOf(op);
       if (!(policy.getImm() & scopeMask))
         policy.setImm(policy.getImm() | scope << scopeShift);
     }

@@ -86,12 +86,12 @@ void loom::padMixedProducts(MachineFunction &function) {
     }
 }
 
-// LLVM overlooks transcendental instructions, the results of dual ones, and writes to the old sum.
+// LLVM overlooks transcendental instructions, the results of dual ones, and writes to the old sum. It
+// also gives gfx1251, whose products take twice as long, the slots of gfx1250.
 void loom::padAfterProducts(MachineFunction &function) {
-  if (!function.getSubtarget().checkFeatures("+gfx1250-insts"))
+  int slots = function.getFunction().getFnAttributeAsParsedInteger("loom-product-slots");
+  if (!slots)
     return;
-  // This holds for products of 16-bit floats, the only ones that we emit for gfx1250.
-  constexpr int slots = 4;
   const TargetRegisterInfo *registers = function.getSubtarget().getRegisterInfo();
   auto isProduct = [](const MachineInstr &op) { return nameOf(op).starts_with("V_WMMA_"); };
   auto isVector = [](const MachineInstr &op) -> int { return nameOf(op).starts_with("V_"); };
@@ -107,5 +107,15 @@ void loom::padAfterProducts(MachineFunction &function) {
                 any_of(product.explicit_operands(), isWritten));
       };
       pad(product, {slots, isVector, mustWait, idle});
+      // The two factors are the first registers that a product reads.
+      auto multipliesSum = [&](const MachineInstr &op) {
+        if (!isProduct(op))
+          return false;
+        auto read = make_filter_range(op.explicit_uses(), [](auto &it) { return it.isReg(); });
+        return any_of(make_range(read.begin(), std::next(read.begin(), 2)), [&](auto &factor) {
+          return registers->regsOverlap(factor.getReg(), product.getOperand(0).getReg());
+        });
+      };
+      pad(product, {slots + 1, isVector, multipliesSum, idle});
     }
 }

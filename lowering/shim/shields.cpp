@@ -36,12 +36,15 @@ constexpr struct {
   Edit before, after;
 } shields[] = {
     {"si-memory-legalizer", setCacheScopes, nullptr},
+    {"branch-relaxation", writeThrough, nullptr},
+    {"branch-relaxation", moveMedians, nullptr},
     {"si-fold-operands", disguiseOrs, restoreOrs},
     {"si-fold-operands", markLoopExits, removeMarkers},
     {"si-lower-sgpr-spills", extendPrologues, nullptr},
     {"gcn-create-vopd", partLikePairs, removeMarkers},
     {"gcn-create-vopd", partWidePairs, removeMarkers},
     {"si-insert-waitcnts", hardenWaits, nullptr},
+    {"si-insert-waitcnts", openWithPrefetch, nullptr},
     {"si-pre-emit-peephole", keepConditionBits, nullptr},
     {"post-RA-hazard-rec", padMixedProducts, nullptr},
     {"post-RA-hazard-rec", padAfterProducts, nullptr},
@@ -88,7 +91,7 @@ unsigned loom::opcodeNamed(const MachineFunction &function, StringRef name) {
     for (unsigned opcode = 0; opcode < ops.getNumOpcodes(); ++opcode)
       if (StringRef own = ops.getName(opcode);
           own.starts_with("S_WAIT") || own.contains("_NOP") || own.contains("_OR_B32") ||
-          own.contains("_MAX_U32"))
+          own.contains("_MAX_U32") || own.starts_with("V_MED3_NUM"))
         found[own] = opcode;
     return found;
   }();

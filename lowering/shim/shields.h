@@ -22,6 +22,9 @@ llvm::MachineInstrBuilder addMarker(llvm::MachineBasicBlock &block,
                                     llvm::MachineBasicBlock::iterator place);
 
 void setCacheScopes(llvm::MachineFunction &function); // cache_scopes.cpp
+llvm::MachineOperand &cachePolicyOf(llvm::MachineInstr &op);
+void writeThrough(llvm::MachineFunction &function); // kin.cpp
+void moveMedians(llvm::MachineFunction &function);
 
 void tieOpsToArms(llvm::Function &function); // joins.cpp
 void untieOps(llvm::Function &function);
@@ -32,6 +35,7 @@ void markLoopExits(llvm::MachineFunction &function); // loop_exits.cpp
 void partLikePairs(llvm::MachineFunction &function); // pairs.cpp
 void partWidePairs(llvm::MachineFunction &function);
 void hardenWaits(llvm::MachineFunction &function);      // waits.cpp
+void openWithPrefetch(llvm::MachineFunction &function);
 void extendPrologues(llvm::MachineFunction &function);  // prologues.cpp
 void padMixedProducts(llvm::MachineFunction &function); // matrix_hazards.cpp
 void padAfterProducts(llvm::MachineFunction &function);

@@ -17,6 +17,14 @@ pub struct Gpu {
     pub has_unified_waits: bool,
     /// A plain load or store can name the level of cache that it must reach.
     pub has_cache_scopes: bool,
+    /// How many vector instructions must pass before one uses the registers of a WMMA of 16-bit floats.
+    pub product_slots: u32,
+    /// Each store must go through every cache.
+    pub writes_through: bool,
+    /// It has RDNA4's float minima and no IEEE mode, in RDNA3's encoding.
+    pub has_moved_medians: bool,
+    /// `None` if LLVM 22.1 knows the processor itself.
+    pub kin: Option<Kin>,
     pub arithmetic: Arithmetic,
     pub occupancy: Occupancy,
     /// What is known of the banks of its workgroup memory.
@@ -24,6 +32,16 @@ pub struct Gpu {
     /// Why no code is compiled for it. Then only `occupancy` and `banks` are known, which serve the
     /// reports of other compilers.
     pub refusal: Option<&'static str>,
+}
+
+/// A processor that LLVM knows, whose code another runs too.
+#[derive(Clone, Copy)]
+pub struct Kin {
+    pub name: &'static str,
+    /// Its features that the other lacks, as LLVM names them.
+    pub lost_features: &'static [&'static str],
+    /// The other's number in the header of a code object.
+    pub machine: u8,
 }
 
 /// A store that is handed out in multiples of a granule.
@@ -108,6 +126,10 @@ const CDNA2: Gpu = Gpu {
     has_wide_permute: true,
     has_unified_waits: false,
     has_cache_scopes: false,
+    product_slots: 0,
+    writes_through: false,
+    has_moved_medians: false,
+    kin: None,
     arithmetic: Arithmetic {
         bf16_rounding: false,
         fp8_widening: false,
@@ -144,6 +166,11 @@ const CDNA3: Gpu = Gpu {
         ..CDNA2.processor
     },
     ..CDNA2
+};
+
+const CDNA3_PROTOTYPE: Gpu = Gpu {
+    writes_through: true,
+    ..CDNA3.with_banks(Banks::Documented)
 };
 
 const CDNA4: Gpu = Gpu {
@@ -205,6 +232,17 @@ const RDNA3: Gpu = Gpu {
     ..RDNA2
 };
 
+/// Its matrix instructions are RDNA4's, which LLVM 22.1 cannot select for RDNA3.
+const RDNA4M: Gpu = Gpu {
+    processor: Processor {
+        satisfies: &[],
+        matrix: None,
+        ..RDNA3.processor
+    },
+    has_moved_medians: true,
+    ..RDNA3
+};
+
 const RDNA4: Gpu = Gpu {
     processor: Processor {
         name: "gfx12-generic",
@@ -234,6 +272,7 @@ const GFX1250: Gpu = Gpu {
         has_wgp_mode: false,
         ..RDNA4.processor
     },
+    product_slots: 4,
     arithmetic: Arithmetic {
         bf16_rounding: true,
         f16_dot: false,
@@ -247,6 +286,22 @@ const GFX1250: Gpu = Gpu {
     },
     ..RDNA4
 };
+
+const GFX1251: Gpu = Gpu {
+    product_slots: 8,
+    ..GFX1250.named("gfx1251")
+};
+
+/// The first stepping lacks the matrix shapes that we emit, and so the family does.
+const GFX125_COMMON: Gpu = Gpu {
+    processor: Processor {
+        matrix: None,
+        ..GFX1250.processor
+    },
+    ..GFX1250
+};
+
+const LOST_IN_RDNA4M: &[&str] = &["dot5-insts"];
 
 impl Gpu {
     const fn named(mut self, name: &'static str) -> Self {
@@ -262,6 +317,25 @@ impl Gpu {
     const fn with_banks(mut self, banks: Banks) -> Self {
         self.banks = Some(banks);
         self
+    }
+
+    const fn akin_to(
+        mut self,
+        name: &'static str,
+        lost_features: &'static [&'static str],
+        machine: u8,
+    ) -> Self {
+        self.kin = Some(Kin {
+            name,
+            lost_features,
+            machine,
+        });
+        self
+    }
+
+    /// The processor that LLVM is told to compile for.
+    pub fn llvm_name(&self) -> &'static str {
+        self.kin.map_or(self.processor.name, |kin| kin.name)
     }
 
     const fn refused(mut self, name: &'static str, reason: &'static str) -> Self {
@@ -291,9 +365,6 @@ pub fn refused() -> impl Iterator<Item = &'static str> {
         .filter(|it| it.refusal.is_some())
         .map(|it| it.processor.name)
 }
-
-const TOO_NEW: &str = "LLVM 22.1 does not have it yet";
-const PROTOTYPE: &str = "LLVM has dropped this prototype of gfx942, whose code it cannot load";
 
 /// The target for a GPU that its driver names so: its own, or else the generic one that LLVM
 /// defines for its series.
@@ -337,41 +408,35 @@ static GPUS: &[Gpu] = &[
     RDNA4.named("gfx1200"),
     RDNA4.named("gfx1201"),
     GFX1250.with_banks(Banks::Unvalidated),
-    GFX1250.named("gfx1251"),
+    GFX1251,
     CDNA3,
     RDNA2,
     RDNA3,
     RDNA4,
+    CDNA3_PROTOTYPE.named("gfx940").akin_to("gfx942", &[], 0x40),
+    CDNA3_PROTOTYPE.named("gfx941").akin_to("gfx942", &[], 0x4b),
+    RDNA4M.named("gfx1170").akin_to("gfx1150", LOST_IN_RDNA4M, 0x5d),
+    RDNA4M.named("gfx1171").akin_to("gfx1150", LOST_IN_RDNA4M, 0x5e),
+    RDNA4M.named("gfx1172").akin_to("gfx1150", LOST_IN_RDNA4M, 0x5c),
+    GFX125_COMMON.named("gfx1250-strict").akin_to("gfx1250", &[], 0xeb),
+    GFX125_COMMON.named("gfx12-5-generic").akin_to("gfx1250", &["sad-insts"], 0x5b),
     GCN5.refused("gfx906", "it is older than gfx90a, the oldest target"),
-    CDNA3
-        .refused("gfx940", PROTOTYPE)
-        .with_banks(Banks::Documented),
-    CDNA3
-        .refused("gfx941", PROTOTYPE)
-        .with_banks(Banks::Documented),
-    RDNA3.refused("gfx1170", TOO_NEW),
-    RDNA3.refused("gfx1171", TOO_NEW),
-    RDNA3.refused("gfx1172", TOO_NEW),
-    GFX1250.refused("gfx1250-strict", TOO_NEW),
-    GFX1250.refused(
-        "gfx12-5-generic",
-        "LLVM 22.1 has only its members, gfx1250 and gfx1251",
-    ),
 ];
 
 /// The instruction sets that a `low.func.def` may name, as `amdgpu.NAME.core`, and the processors
 /// or the family that have each.
-const CONTRACTS: [(&str, &[&str]); 10] = [
+const CONTRACTS: [(&str, &[&str]); 11] = [
     ("gfx9_4.generic", &["gfx9-4-generic"]),
-    ("cdna3", &["gfx942"]),
+    ("cdna3", &["gfx940", "gfx941", "gfx942"]),
     ("cdna4", &["gfx950"]),
     ("gfx11.generic", &["gfx11-generic"]),
     ("rdna3", &["gfx1100", "gfx1101", "gfx1102", "gfx1103"]),
     ("rdna3_5", &["gfx1150", "gfx1151", "gfx1152", "gfx1153"]),
+    ("rdna4m", &["gfx1170", "gfx1171", "gfx1172"]),
     ("gfx12.generic", &["gfx12-generic"]),
     ("rdna4", &["gfx1200", "gfx1201"]),
     ("gfx12_5.generic", &["gfx12-5-generic"]),
-    ("rdna4.gfx125x", &["gfx1250", "gfx1251"]),
+    ("rdna4.gfx125x", &["gfx1250", "gfx1250-strict", "gfx1251"]),
 ];
 
 /// Why a processor cannot take assembly that is written in `contract`, as the end of a sentence.

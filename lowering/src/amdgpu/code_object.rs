@@ -5,11 +5,13 @@
 //! processor mode, which upstream states in the kernel descriptor alone. An instrumented kernel
 //! also names its checks, so that a file can be told from a plain one without its manifest.
 
+use super::kin;
 use crate::{
     KernelInfo, Resources,
     foreign::{self, LlvmError},
 };
 use loom_dialects::{Attr, Block, Diagnostic, Op, Text};
+use loom_processors::amd::Gpu;
 use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol,
     elf::SectionHeader64,
@@ -90,13 +92,15 @@ impl Description {
 
 /// Amends the metadata of a relocatable object, and reads each kernel's resources from it.
 pub fn describe_kernels<'a>(
+    gpu: &Gpu,
     object: &mut Vec<u8>,
     kernels: impl Iterator<Item = &'a Description>,
 ) -> Result<Vec<Resources>, LlvmError> {
-    amend(object, kernels).ok_or_else(|| LlvmError("the object has no kernel metadata".into()))
+    amend(gpu, object, kernels).ok_or_else(|| LlvmError("the object has no kernel metadata".into()))
 }
 
 fn amend<'a>(
+    gpu: &Gpu,
     object: &mut Vec<u8>,
     kernels: impl Iterator<Item = &'a Description>,
 ) -> Option<Vec<Resources>> {
@@ -106,6 +110,8 @@ fn amend<'a>(
     let mut metadata = rmpv::decode::read_value(&mut notes.next().ok()??.desc()).ok()?;
     let header = file.elf_header().e_shoff(LE) as usize + section.index().0 * size_of::<Section>();
 
+    let target = kin::target_name(gpu.processor.name);
+    set(&mut metadata, "amdhsa.target", target.into());
     let (mut edits, mut used) = (Vec::new(), Vec::new());
     for (entry, kernel) in items(field(&mut metadata, "amdhsa.kernels")?)?
         .iter_mut()
@@ -124,14 +130,12 @@ fn amend<'a>(
             .ok()?
             .file_range()?
             .0;
-        let at = (start + descriptor.address()) as usize + DESCRIPTOR_ARGUMENT_BYTES;
-        edits.push((
-            at,
-            u32::try_from(kernel.argument_bytes)
-                .ok()?
-                .to_le_bytes()
-                .to_vec(),
-        ));
+        let at = (start + descriptor.address()) as usize;
+        let mut bytes = object.get(at..at + descriptor.size() as usize)?.to_vec();
+        let argument_bytes = u32::try_from(kernel.argument_bytes).ok()?.to_le_bytes();
+        bytes[DESCRIPTOR_ARGUMENT_BYTES..][..4].copy_from_slice(&argument_bytes);
+        kin::label_descriptor(gpu, &mut bytes);
+        edits.push((at, bytes));
     }
 
     // The new note is longer, so it goes to the end of the file and its section follows it.
@@ -145,6 +149,7 @@ fn amend<'a>(
     for (at, bytes) in edits {
         object[at..at + bytes.len()].copy_from_slice(&bytes);
     }
+    kin::label_header(gpu, object);
     object.resize(start, 0);
     object.extend(note);
     Some(used)

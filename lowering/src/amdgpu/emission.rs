@@ -7,29 +7,39 @@
 use super::{
     code_object::{Description, describe_kernels},
     function::set_scheduler,
-    pipeline::{PIPELINE, llvm_target},
+    kin,
+    pipeline::{pipeline, llvm_target},
 };
 use crate::{
     Format, Target, foreign,
     generator::{Emitted, Generator, Observer, observe_end},
     guards::CodeGenerator,
-    llvm_route::Optimizer,
+    llvm_route::{Optimizer, Pipeline},
 };
 use loom_dialects::{Diagnostics, Op};
+use loom_processors::amd::Gpu;
 
 /// No order saves a kernel that spills more, and the attempt would take long.
 const MOST_SPILLS: u64 = 1024;
 
-pub struct Emission(Optimizer);
+pub struct Emission {
+    optimizer: Optimizer,
+    pipeline: Pipeline,
+    gpu: &'static Gpu,
+}
 
 impl Emission {
     pub fn new(target: &Target) -> Self {
-        Self(Optimizer::new(CodeGenerator::Amdgpu, llvm_target(target)))
+        Self {
+            optimizer: Optimizer::new(CodeGenerator::Amdgpu, llvm_target(target)),
+            pipeline: pipeline(target),
+            gpu: Gpu::of(target.processor),
+        }
     }
 
     fn object(&mut self, kernels: &[(Op, Description)]) -> Result<Emitted, Diagnostics> {
-        let mut bytes = self.0.emit(Format::Native)?;
-        let resources = describe_kernels(&mut bytes, kernels.iter().map(|it| &it.1))?;
+        let mut bytes = self.optimizer.emit(Format::Native)?;
+        let resources = describe_kernels(self.gpu, &mut bytes, kernels.iter().map(|it| &it.1))?;
         Ok(Emitted { bytes, resources })
     }
 
@@ -49,7 +59,7 @@ impl Emission {
             return Ok(first);
         }
 
-        self.0.load(converted, PIPELINE, &mut |_| {})?;
+        self.optimizer.load(converted, self.pipeline, &mut |_| {})?;
         let second = self.object(&kernels)?;
         let spills = |it: &Emitted| it.resources.iter().map(|it| it.vector_spills).sum::<u64>();
         if spills(&second) < spills(&first) {
@@ -69,16 +79,16 @@ impl Generator for Emission {
         format: Format,
         observe: Observer,
     ) -> Result<Emitted, Diagnostics> {
-        self.0.run(lowered, PIPELINE, observe)?;
+        self.optimizer.run(lowered, self.pipeline, observe)?;
         let mut emitted = match format {
             Format::Native => self.best_object(lowered)?,
             Format::Assembly => {
                 let resources = self.best_object(lowered)?.resources;
-                self.0.load(lowered, PIPELINE, &mut |_| {})?;
-                let bytes = self.0.emit(format)?;
+                self.optimizer.load(lowered, self.pipeline, &mut |_| {})?;
+                let bytes = kin::label_assembly(self.gpu, self.optimizer.emit(format)?);
                 Emitted { bytes, resources }
             }
-            _ => self.0.emit(format)?.into(),
+            _ => self.optimizer.emit(format)?.into(),
         };
         observe_end(observe, "codegen");
         if format == Format::Native {

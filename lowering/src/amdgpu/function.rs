@@ -1,7 +1,10 @@
 //! The `llvm.func` of a kernel: its parameters, and the attributes that LLVM would otherwise infer
 //! with a slow interprocedural pass.
 
-use super::kernel::{AXES, Kernel};
+use super::{
+    kernel::{AXES, Kernel},
+    kin,
+};
 use crate::{
     emit::{
         Emitter,
@@ -100,6 +103,9 @@ impl Kernel {
         if self.target.cu_mode && self.target.processor.has_wgp_mode {
             features.push_str(",+cumode");
         }
+        for lost in self.gpu.kin.iter().flat_map(|kin| kin.lost_features) {
+            features = format!("{features},-{lost}");
+        }
         let sizes = match signature
             .workgroup_size
             .map(|size| size.iter().product::<u32>())
@@ -115,7 +121,7 @@ impl Kernel {
             "max-memory-clause"
         };
         let settings = [
-            ("target-cpu", self.target.processor.name),
+            ("target-cpu", self.gpu.llvm_name()),
             ("target-features", &features),
             ("amdgpu-flat-work-group-size", &sizes),
             // Outside IEEE mode, `v_min` and `v_max` skip every NaN, which is what Loom asks.
@@ -123,8 +129,11 @@ impl Kernel {
             (SCHEDULER, strategy),
             ("uniform-work-group-size", "true"),
         ];
-        let settings =
-            settings.map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));
+        // `shim/matrix_hazards.cpp` reads this.
+        let slots = self.gpu.product_slots.to_string();
+        let slots = (self.gpu.product_slots > 0).then_some(("loom-product-slots", &*slots));
+        let settings = (settings.into_iter().chain(slots))
+            .map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));
         // Without `norecurse`, a call makes the kernel ask for a stack of unknown size.
         let keywords = ["nounwind", "norecurse", "convergent"].map(|keyword| ctx.string(keyword));
         let unused = unused
@@ -134,6 +143,7 @@ impl Kernel {
             &keywords
                 .into_iter()
                 .chain(settings)
+                .chain(kin::attributes(self.gpu).map(|it| ctx.string(it)))
                 .chain(unused)
                 .collect::<Vec<_>>(),
         )

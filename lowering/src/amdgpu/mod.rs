@@ -7,6 +7,7 @@ mod emission;
 mod function;
 mod inputs;
 mod kernel;
+mod kin;
 mod lanes;
 mod low;
 mod matrix;
@@ -42,7 +43,7 @@ pub static FAMILY: Family = Family {
         llvm_route::TEXT,
         llvm_route::BITCODE,
     ],
-    code_object_target: |target| Some(format!("amdgcn-amd-amdhsa--{}", target.processor.name)),
+    code_object_target: |target| Some(kin::target_name(target.processor.name)),
     address_spaces: &[
         ("generic", 0),
         ("global", GLOBAL),

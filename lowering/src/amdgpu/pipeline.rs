@@ -1,6 +1,6 @@
 //! Which of LLVM's passes run.
 
-use super::{addresses, cache_scopes, inputs, prefetches};
+use super::{addresses, cache_scopes, inputs, kin, prefetches};
 use crate::{
     Target,
     foreign::{Llvm, LlvmTarget},
@@ -35,32 +35,37 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
     "stack-frame-layout", "shrink-wrap",
 ];
 
-pub const PIPELINE: Pipeline = Pipeline {
-    complete: choose_code_object_version,
-    phases: &[(None, OPTIMIZER)],
-    own_passes: &[
-        prefetches::pin,
-        addresses::localize,
-        inputs::renounce_unread,
-    ],
-};
+pub fn pipeline(target: &Target) -> Pipeline {
+    Pipeline {
+        // The oldest version that has the processor: ROCm loads version 6 only from 6.3 on.
+        complete: match target.processor.is_generic() {
+            true => set_code_object_version::<600>,
+            false => set_code_object_version::<500>,
+        },
+        phases: &[(None, OPTIMIZER)],
+        own_passes: &[
+            prefetches::pin,
+            addresses::localize,
+            inputs::renounce_unread,
+        ],
+    }
+}
 
-/// The oldest that has the processor: ROCm loads version 6 only from 6.3 on.
-fn choose_code_object_version(llvm: &mut Llvm) {
-    let is_generic = Gpu::find(llvm.processor()).is_some_and(|gpu| gpu.processor.is_generic());
-    llvm.set_module_flag(
-        "amdhsa_code_object_version",
-        if is_generic { 600 } else { 500 },
-    );
+fn set_code_object_version<const VERSION: u32>(llvm: &mut Llvm) {
+    llvm.set_module_flag("amdhsa_code_object_version", VERSION);
 }
 
 pub fn llvm_target(target: &Target) -> LlvmTarget {
-    let has_cache_scopes = Gpu::of(target.processor).has_cache_scopes;
+    let gpu = Gpu::of(target.processor);
+    let edited = [
+        gpu.has_cache_scopes.then_some(cache_scopes::NEXT_PASS),
+        gpu.kin.map(|_| kin::LAST_PASS),
+    ];
     LlvmTarget {
         triple: "amdgcn-amd-amdhsa".into(),
-        processor: target.processor.name.into(),
+        processor: gpu.llvm_name().into(),
         features: String::new(),
         skipped_passes: SKIPPED_IN_CODE_GENERATION.into(),
-        shielded_passes: Vec::from_iter(has_cache_scopes.then_some(cache_scopes::NEXT_PASS)),
+        shielded_passes: edited.into_iter().flatten().collect(),
     }
 }

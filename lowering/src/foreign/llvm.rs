@@ -156,10 +156,6 @@ impl Llvm {
         self.for_each_function(|function| function.mark_unknown_lines());
     }
 
-    pub fn processor(&self) -> &str {
-        &self.target.processor
-    }
-
     /// The shim owns the module. inkwell's handle holds nothing else that needs dropping.
     fn module(&self) -> ManuallyDrop<Module<'_>> {
         ManuallyDrop::new(unsafe { Module::new(loomLlvmModule(self.raw).cast()) })

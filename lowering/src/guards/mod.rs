@@ -413,6 +413,12 @@ static GUARDS: &[Guard] = &[
         remedy: Remedy::ShieldFromPass("si-insert-waitcnts"),
     },
     Guard {
+        name: "first-access-in-clause",
+        issues: &[208467, 216897],
+        generators: AMDGPU,
+        remedy: Remedy::ShieldFromPass("si-insert-waitcnts"),
+    },
+    Guard {
         name: "wait-after-write-back",
         issues: &[178316],
         generators: AMDGPU,
@@ -438,7 +444,7 @@ static GUARDS: &[Guard] = &[
     },
     Guard {
         name: "registers-of-running-product",
-        issues: &[183573, 186269, 222932],
+        issues: &[183573, 186269, 203145, 222932],
         generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("post-RA-hazard-rec"),
     },

@@ -27,6 +27,7 @@ ABI_VERSION = 8
 #: The guards against LLVM's faults were written for the second, and the first has the same code.
 SIBLINGS = {f"gfx103{digit}": "gfx1030" for digit in range(1, 7)}
 SIBLINGS |= {"gfx1152": "gfx1150", "gfx1153": "gfx1150", "gfx1251": "gfx1250"}
+SIBLINGS |= {"gfx1250-strict": "gfx1250", "gfx12-5-generic": "gfx1250"}
 GUARDED = ("shared-logic", "pair-of-like-registers", "wait-in-loop", "trap-at-block-end")
 
 
