@@ -415,11 +415,21 @@ static GPUS: &[Gpu] = &[
     RDNA4,
     CDNA3_PROTOTYPE.named("gfx940").akin_to("gfx942", &[], 0x40),
     CDNA3_PROTOTYPE.named("gfx941").akin_to("gfx942", &[], 0x4b),
-    RDNA4M.named("gfx1170").akin_to("gfx1150", LOST_IN_RDNA4M, 0x5d),
-    RDNA4M.named("gfx1171").akin_to("gfx1150", LOST_IN_RDNA4M, 0x5e),
-    RDNA4M.named("gfx1172").akin_to("gfx1150", LOST_IN_RDNA4M, 0x5c),
-    GFX125_COMMON.named("gfx1250-strict").akin_to("gfx1250", &[], 0xeb),
-    GFX125_COMMON.named("gfx12-5-generic").akin_to("gfx1250", &["sad-insts"], 0x5b),
+    RDNA4M
+        .named("gfx1170")
+        .akin_to("gfx1150", LOST_IN_RDNA4M, 0x5d),
+    RDNA4M
+        .named("gfx1171")
+        .akin_to("gfx1150", LOST_IN_RDNA4M, 0x5e),
+    RDNA4M
+        .named("gfx1172")
+        .akin_to("gfx1150", LOST_IN_RDNA4M, 0x5c),
+    GFX125_COMMON
+        .named("gfx1250-strict")
+        .akin_to("gfx1250", &[], 0xeb),
+    GFX125_COMMON
+        .named("gfx12-5-generic")
+        .akin_to("gfx1250", &["sad-insts"], 0x5b),
     GCN5.refused("gfx906", "it is older than gfx90a, the oldest target"),
 ];
 

@@ -4,7 +4,7 @@ use crate::{
     DeviceKind, Number, Result, SanitizerRuntimeOptions, device::target::code_target, error::refuse,
 };
 use loom_compiler::{
-    Artifact, Compiler, CompilerOptions, Format, Module, RootKind, SanitizerOptions,
+    Artifact, Compiler, CompilerOptions, Diagnostic, Format, Module, RootKind, SanitizerOptions,
     SanitizerReporting, Source, Specialization,
 };
 use loom_devices::worker::as_actor;
@@ -26,6 +26,8 @@ pub struct Program {
     pub retarget: bool,
     pub sanitizer: SanitizerOptions,
     pub sanitizer_runtime: SanitizerRuntimeOptions,
+    /// Hears the warnings of each compile.
+    pub warn: Option<fn(&Diagnostic)>,
 }
 
 impl Program {
@@ -48,6 +50,7 @@ pub(crate) struct Build {
     config: BTreeMap<String, String>,
     retarget: bool,
     format: Format,
+    warn: Option<fn(&Diagnostic)>,
 }
 
 impl Build {
@@ -57,7 +60,14 @@ impl Build {
             config: program.config.clone(),
             retarget: program.retarget,
             format,
+            warn: program.warn,
         })
+    }
+
+    fn tell(&self, diagnostics: &[Diagnostic]) {
+        if let Some(warn) = self.warn {
+            diagnostics.iter().for_each(warn);
+        }
     }
 
     pub fn request(&self, symbol: &str) -> Specialization {
@@ -69,9 +79,9 @@ impl Build {
 
     /// A kernel or a function.
     pub fn compile(&self, symbol: &str) -> Result<Artifact> {
-        Ok(as_actor(COMPILER, || {
-            self.module.compile(&self.request(symbol))
-        })?)
+        let artifact = as_actor(COMPILER, || self.module.compile(&self.request(symbol)))?;
+        self.tell(artifact.diagnostics());
+        Ok(artifact)
     }
 
     /// A command program with these specialization values, as a `.loomcmd`, and the code of its entries.
@@ -92,7 +102,10 @@ impl Build {
                     }
                 });
             let schedule = serde_json::to_vec(prepared.program()).expect("a program is plain data");
-            Ok((schedule, artifacts.collect::<Result<_>>()?))
+            let artifacts: Vec<_> = artifacts.collect::<Result<_>>()?;
+            self.tell(prepared.diagnostics());
+            artifacts.iter().for_each(|it| self.tell(it.diagnostics()));
+            Ok((schedule, artifacts))
         })
     }
 

@@ -5,12 +5,25 @@ use loom_dialects::{Diagnostic, Span};
 use loom_frontend::Sources;
 use loom_runtime::{Location, check};
 use serde::{Deserialize, Serialize};
-use std::{fmt, sync::OnceLock};
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Mutex, OnceLock, PoisonError},
+};
 
 static TOOL: OnceLock<String> = OnceLock::new();
 
 pub(crate) fn name_the_tool(name: &str) {
     TOOL.get_or_init(|| name.to_owned());
+}
+
+/// Several compiles of one run may give the same warning.
+pub(crate) fn print_once(warning: &loom_compiler::Diagnostic) {
+    static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut printed = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
+    if printed.insert(warning.formatted_text.clone()) {
+        Message::from(warning).print();
+    }
 }
 
 /// A diagnostic in both its forms. The fields have the names that upstream's JSON gives them.

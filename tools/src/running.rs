@@ -1,6 +1,6 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
-use crate::{ConfigFlags, CxxFlags, Input, SanitizerFlags, tell};
+use crate::{ConfigFlags, CxxFlags, Input, SanitizerFlags, message::print_once, tell};
 use anyhow::{Result, bail};
 use loom_compiler::{Source, SourceRole};
 use loom_runtime::{
@@ -139,6 +139,7 @@ impl RunFlags {
             retarget: self.retarget,
             sanitizer: self.sanitizer.options(),
             sanitizer_runtime: self.sanitizer_runtime(),
+            warn: Some(print_once),
         })
     }
 }
@@ -226,6 +227,7 @@ impl CheckFlags {
             retarget: self.run.retarget,
             sanitizer: self.run.sanitizer.options(),
             sanitizer_runtime: self.run.sanitizer_runtime(),
+            warn: Some(print_once),
             config: self.run.config.bindings()?,
             threads: self.run.threads,
             time_limit: self.run.time_limit(),

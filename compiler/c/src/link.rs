@@ -274,11 +274,15 @@ unsafe extern "C" fn loomc_link_module(
             && !recipe.options.include_input_tests
             && recipe.compiler.is_none()
             && options.root_provider_count == 0;
+        let mut warnings = Vec::new();
         let linked = if recipe.roots.is_empty() || !is_plain {
-            recipe.link(|_| ())?.map(|source| Module {
-                roots: recipe.roots,
-                edition,
-                ..Module::of(source)
+            recipe.linked(&recipe.options)?.map(|linked| {
+                warnings = linked.diagnostics().to_vec();
+                Module {
+                    roots: recipe.roots,
+                    edition,
+                    ..Module::of(linked.source().clone())
+                }
             })
         } else if recipe.options.allow_unresolved {
             Ok(recipe)
@@ -289,7 +293,8 @@ unsafe extern "C" fn loomc_link_module(
             };
             recipe.link(quickly)?.map(|_| recipe)
         };
-        let (module, outcome) = Outcome::of(linked, &sources)?;
+        let (module, mut outcome) = Outcome::of(linked, &sources)?;
+        outcome.add_diagnostics(&warnings, &sources);
         (*out, *out_result) = (module.map(Box::new), Some(outcome.laid_out(edition)));
         Ok(())
     })

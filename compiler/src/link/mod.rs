@@ -27,7 +27,7 @@ mod inspect;
 
 pub use inspect::{Dependency, PlanRow, Reason, Supply, Symbol};
 
-use crate::Source;
+use crate::{Diagnostic, Source};
 use serde_json::Value;
 
 /// How [`Module::link`](crate::Module::link) links. Start from the default, and assign the fields.
@@ -101,6 +101,7 @@ pub enum Encoding {
 #[derive(Clone, Debug)]
 pub struct Linked {
     pub(crate) source: Source,
+    pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) plan: Vec<PlanRow>,
     pub(crate) config_schema: Value,
 }
@@ -109,6 +110,11 @@ impl Linked {
     /// The one flat module, as a direct source.
     pub fn source(&self) -> &Source {
         &self.source
+    }
+
+    /// The warnings of the link.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
     }
 
     /// Each of its symbols, and why it is there.

@@ -53,6 +53,7 @@ impl Workspace<'_> {
         };
         Ok(Linked {
             source,
+            diagnostics: job.diagnostics("link", &linked.warnings),
             config_schema: loom_frontend::config_schema(module),
             plan: linked.plan.into_iter().map(PlanRow::of).collect(),
         })

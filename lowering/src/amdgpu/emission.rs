@@ -8,7 +8,7 @@ use super::{
     code_object::{Description, describe_kernels},
     function::set_scheduler,
     kin,
-    pipeline::{pipeline, llvm_target},
+    pipeline::{llvm_target, pipeline},
 };
 use crate::{
     Format, Target, foreign,

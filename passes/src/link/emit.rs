@@ -55,6 +55,7 @@ impl Reach<'_> {
             module,
             roots,
             plan,
+            warnings: Vec::new(),
         }
     }
 

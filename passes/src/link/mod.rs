@@ -9,8 +9,8 @@ mod reach;
 pub use dependencies::Dependency;
 pub use index::{Linker, Symbol};
 
-use crate::{Config, Profile, mark, symbols::unresolved};
-use loom_dialects::{Context, Diagnostic, Diagnostics, Field, Kind, Module, Op};
+use crate::{Config, Profile, mark, symbols::unresolved, target::unknown_name};
+use loom_dialects::{Context, Diagnostic, Diagnostics, Field, Kind, Module, Op, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InputRole {
@@ -75,6 +75,7 @@ pub struct Linked<'c> {
     /// The names that the requested roots have in the module, in the order of the request.
     pub roots: Vec<String>,
     pub plan: Vec<PlanRow>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Linker {
@@ -109,11 +110,21 @@ impl Linked<'_> {
         let module = Op::of_module(&self.module);
         let roots = self.plan.iter().filter(|row| row.reason == Reason::Root);
         let roots: Vec<String> = roots.map(|row| row.name.clone()).collect();
+        let unknown = module.body().ops().filter_map(|record| {
+            let error = unknown_name(record, options.profile.as_ref()?)?;
+            Some((record.symbol_name()?, error))
+        });
+        let unknown = Vec::from_iter(unknown);
         if let Some(winners) = crate::specialize::survey(module, &roots, options.profile.as_ref()) {
             let may_win = |op: Op| op.symbol_name().is_some_and(|name| winners.contains(&name));
             crate::symbols::prune(module, &roots, may_win);
         }
         let kept = crate::symbols::Symbols::of(module);
+        // No later compile can warn of a record that has gone with its providers.
+        let gone = unknown.into_iter().filter(|it| kept.get(&it.0).is_none());
+        self.warnings = Vec::from_iter(gone.map(|(_, error)| {
+            (error.with_severity(Severity::Warning)).with_note(None, "its providers are left out")
+        }));
         let mut rows: Vec<Option<usize>> = Vec::new();
         for mut row in std::mem::take(&mut self.plan) {
             // The row that first reached this one may have gone; its own cause then stands in.

@@ -31,6 +31,8 @@ pub struct Options {
     pub config: BTreeMap<String, String>,
     pub sanitizer: loom_compiler::SanitizerOptions,
     pub sanitizer_runtime: crate::SanitizerRuntimeOptions,
+    /// See [`crate::Program::warn`].
+    pub warn: Option<fn(&loom_compiler::Diagnostic)>,
     /// The most threads that the `cpu` device uses.
     pub threads: Option<NonZeroUsize>,
     /// For all the samples of one test together, with its compiling.

@@ -128,6 +128,7 @@ impl Suite {
             retarget: options.retarget,
             sanitizer: options.sanitizer,
             sanitizer_runtime: options.sanitizer_runtime.clone(),
+            warn: options.warn,
         }
     }
 

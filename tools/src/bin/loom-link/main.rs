@@ -26,6 +26,7 @@ fn run(flags: &Flags) -> Result<()> {
         return write_output(&flags.output, symbols);
     }
     let linked = module.link(&request, &options)?;
+    (linked.diagnostics().iter()).for_each(|warning| Message::from(warning).print());
     if flags.print_plan {
         let plan = listing::plan(module.sources(), linked.plan(), options.merge);
         write_output(&flags.output, plan)
