@@ -45,13 +45,16 @@ void loom::hardenWaits(MachineFunction &function) {
 }
 
 // The first access of a gfx1250 wave to memory must stand outside any clause. A prefetch cannot fault,
-// and no register that it names holds an input yet. The pass puts its setting of the mode in front.
+// and no register that it names holds an input yet. Only the setting of its mode comes earlier.
 void loom::openWithPrefetch(MachineFunction &function) {
   if (!function.getSubtarget().checkFeatures("+gfx1250-insts") ||
       function.getFunction().getCallingConv() != CallingConv::AMDGPU_KERNEL)
     return;
   const TargetInstrInfo &ops = *function.getSubtarget().getInstrInfo();
-  BuildMI(function.front(), function.front().begin(), DebugLoc(), ops.get(TargetOpcode::INLINEASM))
+  auto place = find_if(function.front(), [](MachineInstr &op) {
+    return !op.isMetaInstruction() && !nameOf(op).starts_with("S_SETREG");
+  });
+  BuildMI(function.front(), place, DebugLoc(), ops.get(TargetOpcode::INLINEASM))
       .addExternalSymbol("s_mov_b64 s[64:65], 0\n\tv_nop\n\t"
                          "global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE")
       .addImm(InlineAsm::Extra_HasSideEffects);
