@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 
 /// LLVM pairs a half with a zero by clearing the upper bits, also when that zero is -0.
 pub fn keep_in_pairs(function: Function) {
+    hide_known_signs(function);
     for value in function.values() {
         if value.float_width() != Some(16) || !(value.is(InsertElement) || value.is(ShuffleVector))
         {
@@ -24,6 +25,44 @@ pub fn keep_in_pairs(function: Function) {
                 hide_operand(function, value, index);
             }
         }
+    }
+}
+
+/// A half that is known to be negative becomes such a -0 where only its sign is read. A hidden value
+/// passes that demand on, so what is hidden is the operand that makes the sign known.
+fn hide_known_signs(function: Function) {
+    let is_copysign = |value: Value| value.intrinsic() == Some("llvm.copysign");
+    let read_as_bits = function.values().into_iter().filter_map(|value| {
+        let index = usize::from(is_copysign(value));
+        (value.is(BitCast) || is_copysign(value)).then(|| value.operand(index))
+    });
+    let mut pending = Vec::from_iter(read_as_bits.filter(|it| it.lanes().is_some()));
+    let (mut seen, mut telling) = (FxHashSet::default(), Vec::new());
+    while let Some(value) = pending.pop() {
+        if value.float_width() != Some(16) || !seen.insert(value) {
+            continue;
+        }
+        let may_be_negative = |integer: Value| match (integer.lanes(), integer.int_width()) {
+            (None, Some(width @ ..=64)) if value.lanes().is_none() => {
+                integer.known_bits().ones >> (width - 1) == 1
+            }
+            _ => !integer.is(Load),
+        };
+        match value.opcode() {
+            Some(FNeg) => telling.push((value, 0)),
+            Some(BitCast | SIToFP) if may_be_negative(value.operand(0)) => telling.push((value, 0)),
+            Some(Select) if value.operand(1).is_constant() && value.operand(2).is_constant() => {
+                telling.push((value, 1));
+            }
+            _ if is_copysign(value) => telling.push((value, 1)),
+            _ => {}
+        }
+        if is_transparent(value) {
+            pending.extend(value.operands());
+        }
+    }
+    for (value, index) in telling {
+        hide_operand(function, value, index);
     }
 }
 
