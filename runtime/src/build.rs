@@ -64,6 +64,18 @@ impl Build {
         })
     }
 
+    pub fn with_source(&self, amended: Source) -> Result<Self> {
+        let sources = self.module.sources().iter().map(|source| {
+            let is_replaced = source.identifier() == amended.identifier();
+            if is_replaced { &amended } else { source }.clone()
+        });
+        Ok(Self {
+            module: self.module.compiler().sources(sources.collect())?,
+            config: self.config.clone(),
+            ..*self
+        })
+    }
+
     fn tell(&self, diagnostics: &[Diagnostic]) {
         if let Some(warn) = self.warn {
             diagnostics.iter().for_each(warn);

@@ -7,7 +7,7 @@ use crate::{
     device::{jit, target::choose_target},
     error::refuse,
 };
-use loom_compiler::{Artifact, RootKind, ScalarType};
+use loom_compiler::{Artifact, RootKind, ScalarType, Source};
 use loom_devices::{Schedule, cpu::Function, worker::as_actor};
 use loom_dialects::Text;
 use loom_lowering::Target;
@@ -132,6 +132,17 @@ impl Session {
 
     pub fn kernel(&self, symbol: &str) -> Result<Rc<LoadedKernel>> {
         (self.kernels).get(symbol.into(), || self.load(self.build.compile(symbol)?))
+    }
+
+    /// A kernel that only `amended` has, which takes the place of the source with its identifier.
+    pub(crate) fn added_kernel(
+        &self,
+        symbol: &str,
+        amended: impl FnOnce() -> Source,
+    ) -> Result<Rc<LoadedKernel>> {
+        (self.kernels).get(symbol.into(), || {
+            self.load(self.build.with_source(amended())?.compile(symbol)?)
+        })
     }
 
     /// Prepares a command program with these specialization values, and loads its kernels.

@@ -1,6 +1,7 @@
 //! Interprets the ops of a check that make values and start work.
 
 use super::{
+    caller,
     events::Events,
     kinds::{is_command_program, is_expectation, is_function},
     oracle,
@@ -329,17 +330,7 @@ impl<'r> Frame<'r> {
         if self.issues {
             let repetition = self.twin.map(|it| it.prepare(&call)).transpose()?;
             self.record(op, |tape, _| tape.before(&call))?;
-            let mut is_sound = true;
-            for launch in &launches {
-                launch.issue_and_collect(|found| {
-                    is_sound &= found.reports.is_empty();
-                    self.events.add(op, found);
-                })?;
-            }
-            // A GPU's fault would otherwise be laid at the door of a later op.
-            acting(&format!("`@{callee}`"), || {
-                self.session.device().synchronize()
-            })?;
+            let is_sound = self.issue(op, callee, &launches)?;
             self.record(op, |tape, place| {
                 let arguments = op.values(Field::Arguments).into_iter();
                 tape.after(
@@ -368,20 +359,55 @@ impl<'r> Frame<'r> {
 
     /// Like [`Frame::invoke`], for the subject of a trial, which must run on this frame's device.
     pub fn invoke_subject(&mut self, op: Op, callee: &str) -> Result<Vec<Number>> {
-        let kind = self.session.device().kind();
-        if kind != DeviceKind::Cpu && self.file.symbol(callee).is_some_and(is_function) {
-            refuse!("`@{callee}` is a function, and the `{kind}` device runs only kernels");
+        let is_off_the_host = self.device_kind() != DeviceKind::Cpu;
+        let function = self.file.symbol(callee).filter(|it| is_function(*it));
+        let Some(function) = function.filter(|_| is_off_the_host) else {
+            return self.invoke(op, callee);
+        };
+        let workload = self.scalars(&op.values(Field::Workload))?;
+        let arguments = self.arguments(&op.values(Field::Arguments))?;
+        let (mut arguments, types) = Self::fit(function, workload, arguments)?;
+        let kernel = self
+            .session
+            .added_kernel(&caller::name_for(self.file, callee), || {
+                caller::source_with_kernel(self.file, function, &types)
+            })?;
+        let cell = |ty: &Scalar| Tensor::zeros(self.session.device(), caller::stored(*ty), &[1]);
+        let cells: Vec<_> = types.iter().map(cell).collect::<Result<_>>()?;
+        arguments.extend(cells.iter().map(|it| Argument::Buffer(it.buffer().clone())));
+        let launches = vec![kernel.launch(&[], arguments)?];
+        if self.issues {
+            self.issue(op, callee, &launches)?;
         }
-        self.invoke(op, callee)
+        self.launches.extend(launches);
+        let read =
+            |(ty, cell): (Scalar, &Tensor)| Ok(Number::from_bits(ty, cell.to_vec()?[0].bits()));
+        types.into_iter().zip(&cells).map(read).collect()
     }
 
-    /// A function takes the workload before its arguments if it has parameters for both.
-    fn call(
-        &self,
+    /// Runs launches to their end, and says whether no sanitizer objects.
+    fn issue(&mut self, op: Op, callee: &str, launches: &[Launch]) -> Result<bool> {
+        let mut is_sound = true;
+        for launch in launches {
+            launch.issue_and_collect(|found| {
+                is_sound &= found.reports.is_empty();
+                self.events.add(op, found);
+            })?;
+        }
+        // A GPU's fault would otherwise be laid at the door of a later op.
+        acting(&format!("`@{callee}`"), || {
+            self.session.device().synchronize()
+        })?;
+        Ok(is_sound)
+    }
+
+    /// The arguments of a function, and the types of its results. It takes the workload before its
+    /// arguments if it has parameters for both.
+    fn fit(
         function: Op,
         workload: Vec<Number>,
         mut arguments: Vec<Argument>,
-    ) -> Result<Vec<Number>> {
+    ) -> Result<(Vec<Argument>, Vec<Scalar>)> {
         let name = function.symbol_name().unwrap_or_default();
         let parameters = function.body().arguments();
         if parameters.len() != arguments.len() {
@@ -398,6 +424,17 @@ impl<'r> Frame<'r> {
         let Some(types) = types.collect::<Option<Vec<_>>>() else {
             refuse!("a check can take only scalars as results of `@{name}`");
         };
+        Ok((arguments, types))
+    }
+
+    fn call(
+        &self,
+        function: Op,
+        workload: Vec<Number>,
+        arguments: Vec<Argument>,
+    ) -> Result<Vec<Number>> {
+        let name = function.symbol_name().unwrap_or_default();
+        let (arguments, types) = Self::fit(function, workload, arguments)?;
         let code = self.host.function(&name)?;
         let bits = acting(&format!("function `@{name}`"), || {
             code.call(&arguments, types.len())

@@ -3,6 +3,7 @@
 //! A [`Suite`] holds parsed files. [`Suite::plan`] turns their records into [`Test`]s, each a list
 //! of samples, and [`run`] executes those in a worker process.
 
+mod caller;
 mod events;
 mod expect;
 mod frame;

@@ -29,7 +29,7 @@ pub(crate) struct File {
     /// Where its relative paths start.
     pub folder: PathBuf,
     symbols: HashMap<Text, Op>,
-    module: Op,
+    pub module: Op,
 }
 
 impl File {
