@@ -236,4 +236,7 @@ class Loom_GroupOp<Loom_Dialect dialect, string mnemonic, string what>
   let regions = (region AnyRegion:$body);
 }
 
+// How far the order of machine instructions is kept.
+defvar Loom_AsmSchedule = OptionalAttr<Loom_Enum<"AsmSchedule", ["locked", "phased"]>>;
+
 #endif

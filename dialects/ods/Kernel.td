@@ -15,10 +15,12 @@ let description = [{
   The launch region runs on the host, and turns the workload into a grid. The body runs once for
   each invocation, with the parameters after `launch`. Its buffers lie in global memory and may
   overlap. The code relies on what the launch region can give, and on the `where` clause.
+  With an `isa` its body is machine instructions, and Loom text spells it `low.kernel.def`.
 }] in
 def Kernel_Def : Loom_SymbolOp<Kernel_Dialect, "def",
     "Defines a kernel: a launch region and a device body", [Loom_Root], !con(KernelHeader,
-    KernelLinkage, (ins Loom_Unit:$linkonce)), KernelRegions>,
+    KernelLinkage, (ins Loom_Unit:$linkonce, OptionalAttr<Loom_Word>:$isa, Loom_AsmSchedule:$schedule)),
+    KernelRegions>,
       Spelled<" $linkonce $retain ?(target($target))? ?(export($export))? ?(linkage($linkage))?"
               " $sym_name~params(workload) region(workload) launch~params(body) ?(where"
               " $predicates)? region(body)">;

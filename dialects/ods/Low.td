@@ -6,7 +6,7 @@ def Low_Dialect : Loom_Dialect<"low", "Functions written in machine instructions
 
 def Low_FuncDef : Loom_SymbolOp<Low_Dialect, "func.def",
     "A function in machine instructions on virtual registers", [], (ins Loom_Word:$isa,
-    OptionalAttr<Loom_Symbol>:$target, OptionalAttr<Loom_Enum<"AsmSchedule", ["locked", "phased"]>>:$schedule,
+    OptionalAttr<Loom_Symbol>:$target, Loom_AsmSchedule:$schedule,
     Loom_Unit:$public, Loom_Unit:$retain, Loom_Purity:$purity,
     OptionalAttr<Loom_Enum<"Inlining", ["inline"]>>:$inlining, Loom_Predicates:$predicates), FunctionRegions>,
       Spelled<" $public $retain $purity $inlining"
@@ -14,10 +14,12 @@ def Low_FuncDef : Loom_SymbolOp<Low_Dialect, "func.def",
               " $sym_name~params(body) ?(-> (!returns))? ?(where $predicates)? asm !assembly">;
 // Spelled as a line of an `asm` body. A result has the type written after it, or else the bare
 // type `reg`. `slice %v[1] : T -> U` has the arguments `%v` and 1; it, `concat(...)` and `copy` also
-// restate the types of their operands, which `operand_types` holds as strings.
+// restate the types of their operands, which `operand_types` holds as strings. `low.op<amdgpu.NAME>` has
+// the `key` `amdgpu.NAME`. `constant` is a last operand such as "f32_0_5".
 def Low_Instruction : Loom_Op<Low_Dialect, "instruction", "One machine instruction", [],
     (ins Loom_Terms:$arguments, Loom_Word:$mnemonic, OptionalAttr<Loom_Dict>:$options,
-    OptionalAttr<Loom_Array>:$operand_types),
+    OptionalAttr<Loom_Array>:$operand_types, OptionalAttr<Loom_String>:$constant,
+    OptionalAttr<Loom_Word>:$key),
     (outs Variadic<Loom_Opaque>:$results)>;
 // Spelled `return`.
 def Low_Return : Loom_ReturnOp<Low_Dialect, "return", "Ends an `asm` body",

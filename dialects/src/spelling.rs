@@ -124,6 +124,14 @@ impl Spelling {
         cell.get_or_init(|| Self::read(kind.def(), text))
     }
 
+    /// What `low.kernel.def` has before its sizes.
+    pub fn of_low_kernel() -> &'static Self {
+        static HEADER: OnceLock<Spelling> = OnceLock::new();
+        let text = " $retain ?(schedule($schedule))? target<$isa>?(($target))? \
+            ?(export($export))? ?(linkage($linkage))?";
+        HEADER.get_or_init(|| Self::read(Kind::KernelDef.def(), text))
+    }
+
     fn read(def: &'static OpDef, text: &'static str) -> Self {
         let mut reader = Reader {
             def,

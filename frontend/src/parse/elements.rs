@@ -26,6 +26,8 @@ static KINDS: LazyLock<FxHashMap<&str, Kind>> = LazyLock::new(|| {
     (kinds.flat_map(|&kind| names(kind).map(move |name| (name, kind)))).collect()
 });
 
+const LOW_KERNEL: &str = "low.kernel.def";
+
 pub type Names<'s> = SmallVec<[Token<'s>; 1]>;
 
 impl<'s> Parser<'s> {
@@ -65,11 +67,15 @@ impl<'s> Parser<'s> {
     /// Whether the current token names an op that defines a symbol.
     pub(super) fn at_symbol_op(&self) -> bool {
         self.token.class == Class::Word
-            && (KINDS.get(self.token.text)).is_some_and(|kind| kind.has(Trait::Symbol))
+            && (self.token.text == LOW_KERNEL
+                || (KINDS.get(self.token.text)).is_some_and(|kind| kind.has(Trait::Symbol)))
     }
 
     fn op(&mut self, draft: &mut Draft<'s>) -> Parsed {
         let name = self.expect_class(Class::Word, "an op")?;
+        if name.text == LOW_KERNEL && self.depth == 0 {
+            return self.low_kernel(draft);
+        }
         let Some(&kind) = KINDS.get(name.text) else {
             let hint = did_you_mean("", name.text, KINDS.keys().copied());
             return self.fail_at(name, format!("unknown op `{}`{hint}", name.text));
@@ -91,9 +97,10 @@ impl<'s> Parser<'s> {
         }
     }
 
-    fn elements(&mut self, draft: &mut Draft<'s>, elements: &[Element]) -> Parsed {
+    pub(super) fn elements(&mut self, draft: &mut Draft<'s>, elements: &[Element]) -> Parsed {
         for element in elements {
             match &element.part {
+                Part::Literal("asm") => self.asm_keyword(draft),
                 Part::Literal(text) => self.expect(text)?,
                 Part::Operands(group) => self.operands(draft, group)?,
                 Part::Attribute(def) if def.optional && !self.at_attribute(def) => {}

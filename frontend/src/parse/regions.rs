@@ -7,7 +7,9 @@ use crate::{
     lexer::{Class, Token},
     spelling::implicit_terminator,
 };
-use loom_dialects::{Block, Builder, Kind, Notes, Op, Region, Trait, Ty, limits::REGION_NESTING};
+use loom_dialects::{
+    Block, Builder, Field, Kind, Notes, Op, Region, Trait, Ty, limits::REGION_NESTING,
+};
 use rustc_hash::FxHashMap;
 
 struct Label<'s> {
@@ -62,7 +64,7 @@ impl<'s> Parser<'s> {
             } else if self.token.class == Class::Label {
                 annotate(block, std::mem::take(&mut notes));
                 self.recovering(|p| p.label(region, None, &mut notes).map(|new| block = new));
-            } else if parent.is(Kind::LowFuncDef) {
+            } else if parent.is_set(Field::Isa) {
                 self.recovering(|p| p.named_op(block, Self::instruction));
             } else {
                 self.statement(block);

@@ -90,6 +90,7 @@ impl Printer {
     fn part(&mut self, subject: &mut Subject, part: &Part) {
         let op = subject.op;
         match part {
+            Part::Literal("asm") if Extra::Variant.is_in(subject.notes) => {}
             Part::Literal(text) => self.out += text,
             Part::Operands(group) if group.arity == Arity::Terms => {
                 self.joined(op.terms(group.field), Self::term);

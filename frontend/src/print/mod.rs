@@ -13,7 +13,7 @@ use crate::{
     lexer::is_part,
     spelling::{Spelling, implicit_terminator},
 };
-use loom_dialects::{Block, Kind, Notes, Op, Region, Trait, Type};
+use loom_dialects::{Block, Field, Kind, Notes, Op, Region, Trait, Type};
 use names::Names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -109,6 +109,10 @@ impl Printer {
         }
         match kind {
             Kind::LowInstruction | Kind::LowReturn => self.instruction(op),
+            Kind::KernelReturn if op.parent().is_some_and(|it| it.is_set(Field::Isa)) => {
+                self.instruction(op)
+            }
+            Kind::KernelDef if op.is_set(Field::Isa) => self.low_kernel(op, notes),
             _ => {
                 let alias = notes.spelling.as_deref();
                 let alias = alias.filter(|it| kind.def().aliases.contains(it));

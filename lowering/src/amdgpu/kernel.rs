@@ -302,7 +302,7 @@ impl Machine for Kernel {
         e.intrinsic("llvm.amdgcn.perm", &operands, e.ty(Scalar::I32))
     }
 
-    fn control_instruction(&self, e: &Emitter, instruction: Op) -> Option<Vec<Value>> {
-        low::control(self.gpu, e, instruction)
+    fn control_instruction(&self, e: &Emitter, name: &str, instruction: Op) -> Option<Vec<Value>> {
+        low::control(self.gpu, e, name, instruction)
     }
 }

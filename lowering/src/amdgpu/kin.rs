@@ -51,7 +51,12 @@ pub fn label_assembly(gpu: &Gpu, text: Vec<u8>) -> Vec<u8> {
         if is_any([".amdgcn_target ", "amdhsa.target:"]) {
             return Some(line.replace(&theirs, &own));
         }
-        (!(gpu.has_moved_medians && is_any(MODE_DIRECTIVES))).then(|| line.into())
+        if !gpu.has_moved_medians {
+            return Some(line.into());
+        }
+        // The assembler takes the old names of other minima and maxima. All have their old opcodes.
+        let line = line.replace("v_dual_min_f32 ", "v_dual_min_num_f32 ");
+        (!is_any(MODE_DIRECTIVES)).then(|| line.replace("v_dual_max_f32 ", "v_dual_max_num_f32 "))
     });
     String::from_iter(lines).into_bytes()
 }

@@ -10,7 +10,7 @@ const COUNTERS: [(&str, i64); 3] = [("vmcnt", 63), ("expcnt", 7), ("lgkmcnt", 63
 /// The messages of `s_sendmsg_rtn`.
 const QUERIES: std::ops::RangeInclusive<i64> = 128..=133;
 
-pub fn control(processor: &Gpu, e: &Emitter, instruction: Op) -> Option<Vec<Value>> {
+pub fn control(processor: &Gpu, e: &Emitter, name: &str, instruction: Op) -> Option<Vec<Value>> {
     let options = instruction.attr(Field::Options).map(|it| it.decode());
     let (Some(AttrValue::Dict(fields)), true) = (options, processor.has_unified_waits) else {
         return None;
@@ -19,14 +19,17 @@ pub fn control(processor: &Gpu, e: &Emitter, instruction: Op) -> Option<Vec<Valu
         .iter()
         .map(|(key, value)| Some((key.as_str(), value.int()?)));
     let fields: Vec<(&str, i64)> = fields.collect::<Option<_>>()?;
-    let wait = match (instruction.word(Field::Mnemonic).as_str(), &fields[..]) {
-        ("s_sendmsg_rtn_b32", &[("message", message)]) if QUERIES.contains(&message) => {
-            let name = "llvm.amdgcn.s.sendmsg.rtn";
-            return Some(vec![e.intrinsic(
-                name,
-                &[e.i32(message)],
-                e.ty(Scalar::I32),
-            )]);
+    let wait = match (name, &fields[..]) {
+        ("s_sendmsg_rtn_b32" | "s_sendmsg_rtn_b64", &[("message", message)])
+            if QUERIES.contains(&message) =>
+        {
+            let ty = e.ty(if name.ends_with("32") {
+                Scalar::I32
+            } else {
+                Scalar::I64
+            });
+            let answer = e.intrinsic("llvm.amdgcn.s.sendmsg.rtn", &[e.i32(message)], ty);
+            return Some(vec![answer]);
         }
         ("s_waitcnt_vscnt", &[("vscnt", count @ 0..64)]) => {
             format!("s_waitcnt_vscnt null, {count}")

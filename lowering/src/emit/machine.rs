@@ -224,9 +224,14 @@ pub trait Machine {
         e.bitcast(e.map_lanes(&[bytes(selectors)], pick), high.mlir_type())
     }
 
-    /// The `i32` results of a `low.instruction` that has fields and no operands, such as a wait.
+    /// The integer results of a `low.instruction` that has fields and no operands, such as a wait.
     /// `None` if the machine has no such instruction.
-    fn control_instruction(&self, _e: &Emitter, _instruction: Op) -> Option<Vec<Value>> {
+    fn control_instruction(
+        &self,
+        _e: &Emitter,
+        _name: &str,
+        _instruction: Op,
+    ) -> Option<Vec<Value>> {
         None
     }
 }

@@ -26,9 +26,7 @@ fn accumulate(e: &Emitter, factors: [Value; 2], run: usize, sums: Value) -> Valu
 }
 
 /// `vector.dot2f`
-pub fn pairs(e: &Emitter, op: Op, operands: &[Value]) -> Value {
-    let format = element(op.operand(0));
-    let (factors, sums) = ([operands[0], operands[1]], operands[2]);
+pub fn pairs(e: &Emitter, format: Scalar, factors: [Value; 2], sums: Value) -> Value {
     let native = |(lane, sum)| {
         let [a, b] = factors.map(|it| e.slice(it, 2 * lane, 2));
         e.machine().native(e, Native::Dot2, &[a, b, sum])
@@ -74,7 +72,7 @@ pub fn bytes(e: &Emitter, op: Op, operands: &[Value]) -> Value {
 }
 
 /// Whether the fields of each factor are signed.
-fn signs(op: Op) -> [bool; 2] {
+pub fn signs(op: Op) -> [bool; 2] {
     match (ByteSigns::find(op), NibbleSigns::find(op)) {
         (Some(ByteSigns::S8s8), _) | (_, Some(NibbleSigns::S4s4)) => [true, true],
         (Some(ByteSigns::U8s8), _) | (_, Some(NibbleSigns::U4s4)) => [false, true],
@@ -85,8 +83,8 @@ fn signs(op: Op) -> [bool; 2] {
 }
 
 /// `vector.dot4i` and `vector.dot8i4`, whose fields have `bits` bits.
-pub fn fields(e: &Emitter, op: Op, operands: &[Value], bits: u32) -> Value {
-    let (signed, sums) = (signs(op), operands[2]);
+pub fn fields(e: &Emitter, signed: [bool; 2], operands: &[Value], bits: u32) -> Value {
+    let sums = operands[2];
     let [a, b] = [0, 1].map(|side| e.bitcast(operands[side], sums.mlir_type()));
     let native =
         |signed, a, b, sums| native_lanes(e, Native::DotFields { bits, signed }, &[a, b, sums]);

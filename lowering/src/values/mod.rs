@@ -15,7 +15,9 @@ mod shape;
 mod table;
 
 pub use conversion::{convert, integer_to_float, narrowable};
+pub use dot::{fields as dot_fields, pairs as dot_pairs};
 pub use fields::unpack;
+pub use float::arithmetic as float_arithmetic;
 pub use minifloat::Minifloat;
 pub use shape::{Extents, extents, lane_count, positions};
 pub use table::lookup;
@@ -145,9 +147,14 @@ pub fn vector(e: &Emitter, op: Op, operands: &[Value]) -> Result<Vec<Value>, Dia
         VectorTableQuantize => table::quantize(e, op, operands[0], operands[1]),
         VectorReduce | VectorReduceAxes => reduction::reduce(e, op, operands[0], operands[1]),
         VectorDotf => dot::sequential(e, op, operands),
-        VectorDot2f => dot::pairs(e, op, operands),
-        VectorDot4i => dot::fields(e, op, operands, 8),
-        VectorDot8i4 => dot::fields(e, op, operands, 4),
+        VectorDot2f => dot::pairs(
+            e,
+            element(op.operand(0)),
+            [operands[0], operands[1]],
+            operands[2],
+        ),
+        VectorDot4i => dot::fields(e, dot::signs(op), operands, 8),
+        VectorDot8i4 => dot::fields(e, dot::signs(op), operands, 4),
         VectorDot4f8 => dot::bytes(e, op, operands),
         _ => return Err(unsupported()),
     }])

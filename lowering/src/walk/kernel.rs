@@ -103,7 +103,10 @@ fn lower_kernel(
     let mut walk = Walk::new(&state, facts, state.has_full_subgroups());
     walk.bind_arguments(&e, kernel)?;
     walk.start_sanitizing_kernel(&e, kernel);
-    walk.block(&e, kernel.body())?;
+    match kernel.is_set(Field::Isa) {
+        true => walk.low_kernel(&e, kernel)?,
+        false => _ = walk.block(&e, kernel.body())?,
+    }
     let (instrumentation, reporter) = walk.finish_sanitizing(&e);
     machine.leave(&e);
 

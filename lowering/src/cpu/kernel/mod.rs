@@ -294,14 +294,19 @@ impl Machine for Kernel {
     }
 
     /// Every access is complete when it ends, so a wait is nothing. The clock is the CPU's own.
-    fn control_instruction(&self, e: &Emitter, instruction: Op) -> Option<Vec<Value>> {
+    fn control_instruction(&self, e: &Emitter, name: &str, instruction: Op) -> Option<Vec<Value>> {
         let message = instruction
             .attr(Field::Options)?
             .decode()
             .get("message")
             .and_then(AttrValue::int);
-        match (instruction.word(Field::Mnemonic).as_str(), message) {
+        match (name, message) {
             ("s_waitcnt" | "s_waitcnt_vscnt", None) => Some(Vec::new()),
+            ("s_sendmsg_rtn_b64", Some(REAL_TIME)) => Some(vec![e.intrinsic(
+                "llvm.readcyclecounter",
+                &[],
+                e.ty(Scalar::I64),
+            )]),
             ("s_sendmsg_rtn_b32", Some(REAL_TIME)) => {
                 let ticks = e.intrinsic("llvm.readcyclecounter", &[], e.ty(Scalar::I64));
                 Some(vec![self.broadcast_first(e, e.trunci(ticks, Scalar::I32))])

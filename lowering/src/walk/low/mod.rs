@@ -1,8 +1,13 @@
-//! `low.invoke`: straight-line machine instructions on virtual registers.
+//! `low.invoke` and `low.kernel.def`: straight-line machine instructions on virtual registers.
 //!
 //! Each instruction becomes the arithmetic that it stands for. LLVM then sees the hazards, as it
 //! would not in inline assembly, and the CPU can run the same function. A register is a vector of
 //! `i32`. Under `schedule(locked)`, fences keep the written order.
+
+mod floats;
+mod forms;
+mod integers;
+mod masks;
 
 use super::{Outcome, Walk, number_type};
 use crate::{
@@ -12,6 +17,44 @@ use crate::{
 use loom_dialects::{Field, Kind, Op, Scalar, Term, Ty, Type, Value};
 use loom_processors::amd::contract_refusal;
 use rustc_hash::FxHashMap;
+
+/// What an instruction reads or writes.
+#[derive(Clone, Copy)]
+enum Register {
+    Words(Value),
+    /// This lane's bit of a mask, or the scalar unit's condition, as an `i1`.
+    Flag(Value),
+}
+
+impl Register {
+    fn words(self) -> Option<Value> {
+        match self {
+            Self::Words(words) => Some(words),
+            Self::Flag(_) => None,
+        }
+    }
+
+    /// The bits of a number of 32 or 64 of them.
+    fn of(e: &Emitter, number: Value) -> Self {
+        let bits = e.lanes(number).unwrap_or(1) * e.element(number).bits() as usize;
+        Self::Words(match bits {
+            32 => e.splat(e.bitcast(number, e.ty(Scalar::I32)), 1),
+            _ => e.bitcast(number, e.vector_ty(bits / 32, Scalar::I32)),
+        })
+    }
+
+    /// An `i32` or an `i64`.
+    fn integer(self, e: &Emitter) -> Option<Value> {
+        let register = self.words()?;
+        match words(e, register) {
+            1 => Some(e.extract(register, 0)),
+            2 => Some(e.bitcast(register, e.ty(Scalar::I64))),
+            _ => None,
+        }
+    }
+}
+
+type Registers = FxHashMap<Value, Register>;
 
 fn words(e: &Emitter, register: Value) -> usize {
     e.lanes(register).unwrap_or(1)
@@ -43,13 +86,6 @@ fn fitting_type(e: &Emitter, value: Value, count: Option<usize>) -> Option<Type>
 impl Walk<'_> {
     pub(super) fn invoke_low(&mut self, e: &Emitter, op: Op) -> Outcome {
         let function = self.kernel.symbols.source[&op.word(Field::Callee)];
-        let contract = function.word(Field::Isa);
-        if let Some(cause) = contract_refusal(&contract, self.kernel.processor) {
-            let name = function.word(Field::SymName);
-            return Err(function.error(format!(
-                "'@{name}' is written in the instruction set `{contract}`, {cause}"
-            )));
-        }
         let misfit = |value: Value| {
             op.error(format!(
                 "`{}` does not fill its registers exactly",
@@ -69,49 +105,15 @@ impl Walk<'_> {
             };
             registers.insert(
                 parameter,
-                e.bitcast(number, e.vector_ty(count.unwrap_or(1), Scalar::I32)),
+                Register::Words(e.bitcast(number, e.vector_ty(count.unwrap_or(1), Scalar::I32))),
             );
         }
 
-        let keep_order = |e: &Emitter| {
-            if function.is_set(Field::Schedule) {
-                e.machine().schedule_fence(e);
-            }
-        };
-        for line in function
-            .body()
-            .ops()
-            .filter(|it| it.is(Kind::LowInstruction))
-        {
-            let e = &e.with_loc(line.loc().inlined_at(op.loc()));
-            let operand = |term: &Term| match *term {
-                Term::Literal(literal) => e.splat(e.i32(literal), 1),
-                Term::Value(register) => registers[&register],
-            };
-            let operands: Vec<_> = line.terms(Field::Arguments).iter().map(operand).collect();
-            if line.word(Field::Mnemonic).contains('_') {
-                keep_order(e);
-            }
-            let results = self.machine_instruction(e, line, &operands).filter(|it| {
-                let fits = |(new, written): (&Value, Value)| {
-                    declared_words(written).is_none_or(|it| it == words(e, *new))
-                };
-                it.len() == line.result_count() && it.iter().zip(line.results()).all(fits)
-            });
-            let results = results.ok_or_else(|| {
-                let (mnemonic, processor) =
-                    (line.word(Field::Mnemonic), self.kernel.processor.name);
-                e.loc().error(format!(
-                    "`{mnemonic}` is not supported with these operands on this device ({processor})"
-                ))
-            })?;
-            registers.extend(line.results().zip(results));
-        }
-        keep_order(e);
+        self.run_instructions(e, function, Some(op), &mut registers)?;
 
         let end = function.body().last().expect("the body ends in `return`");
         for (result, returned) in op.results().zip(end.values(Field::Values)) {
-            let register = registers[&returned];
+            let register = registers[&returned].words().ok_or_else(|| misfit(result))?;
             let ty =
                 fitting_type(e, result, Some(words(e, register))).ok_or_else(|| misfit(result))?;
             self.define(e, result, e.bitcast(register, ty));
@@ -119,49 +121,98 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn machine_instruction(
+    /// The body of a `low.kernel.def`.
+    pub(super) fn low_kernel(&mut self, e: &Emitter, kernel: Op) -> Outcome {
+        self.run_instructions(e, kernel, None, &mut Registers::default())
+    }
+
+    fn run_instructions(
         &mut self,
         e: &Emitter,
-        line: Op,
-        operands: &[Value],
-    ) -> Option<Vec<Value>> {
-        if line
-            .attr(Field::Options)
-            .as_ref()
-            .and_then(|it| it.entries())
-            .is_some_and(|it| it.len() > 0)
-        {
-            let results = operands
-                .is_empty()
-                .then(|| e.machine().control_instruction(e, line))??;
-            return Some(results.into_iter().map(|word| e.splat(word, 1)).collect());
+        function: Op,
+        invocation: Option<Op>,
+        registers: &mut Registers,
+    ) -> Outcome {
+        let contract = function.word(Field::Isa);
+        if let Some(cause) = contract_refusal(&contract, self.kernel.processor) {
+            let name = function.word(Field::SymName);
+            return Err(function.error(format!(
+                "'@{name}' is written in the instruction set `{contract}`, {cause}"
+            )));
         }
-        let constant = |operand: &Value| usize::try_from(e.literal(*operand)?.int()?).ok();
-        let result = match (line.word(Field::Mnemonic).as_str(), operands) {
-            ("copy", [source]) => *source,
-            ("concat", [_, ..]) => e.concat(operands),
-            ("slice", [source, start]) => {
-                let (start, count) = (constant(start)?, declared_words(line.results().next()?)?);
-                (count > 0 && start + count <= words(e, *source))
-                    .then(|| e.slice(*source, start, count))?
-            }
-            (mnemonic, [a, b, c])
-                if mnemonic.starts_with("v_wmma") || mnemonic.starts_with("v_mfma") =>
-            {
-                matrix_product(e, mnemonic, [*a, *b, *c])?
-            }
-            _ if operands.iter().any(|it| words(e, *it) != 1) => return None,
-            (mnemonic, _) => {
-                let scalars: Vec<_> = operands.iter().map(|it| e.extract(*it, 0)).collect();
-                let name = mnemonic
-                    .strip_prefix("v_")
-                    .or(mnemonic.strip_prefix("s_"))?;
-                let word = integer(e, name, &scalars).or_else(|| float(e, name, &scalars))?;
-                e.splat(e.bitcast(word, e.ty(Scalar::I32)), 1)
+        let keep_order = |e: &Emitter| {
+            if function.is_set(Field::Schedule) {
+                e.machine().schedule_fence(e);
             }
         };
-        Some(vec![result])
+        for line in (function.body().ops()).filter(|it| it.is(Kind::LowInstruction)) {
+            let loc = invocation.map_or(line.loc(), |op| line.loc().inlined_at(op.loc()));
+            let (e, name) = (&e.with_loc(loc), forms::name_of(line));
+            if name.starts_with("v_") || name.starts_with("s_") {
+                keep_order(e);
+            }
+            let results = instruction(e, line, &name, registers).filter(|results| {
+                let fits = |(new, written): (&Register, Value)| {
+                    let sizes = declared_words(written).zip(new.words());
+                    sizes.is_none_or(|(count, new)| count == words(e, new))
+                };
+                results.len() == line.result_count() && results.iter().zip(line.results()).all(fits)
+            });
+            let results = results.ok_or_else(|| {
+                let processor = self.kernel.processor.name;
+                e.loc().error(format!(
+                    "`{name}` is not supported with these operands on this device ({processor})"
+                ))
+            })?;
+            registers.extend(line.results().zip(results));
+        }
+        keep_order(e);
+        Ok(())
     }
+}
+
+fn instruction(e: &Emitter, line: Op, name: &str, registers: &Registers) -> Option<Vec<Register>> {
+    let terms = line.terms(Field::Arguments);
+    if terms.is_empty()
+        && let Some(results) = e.machine().control_instruction(e, name, line)
+    {
+        return Some(Vec::from_iter(
+            results.iter().map(|it| Register::of(e, *it)),
+        ));
+    }
+    if let ("slice", &[Term::Value(source), Term::Literal(start)]) = (name, &terms[..]) {
+        let (source, start) = (registers[&source].words()?, usize::try_from(start).ok()?);
+        let count = declared_words(line.results().next()?)?;
+        let fits = count > 0 && start.checked_add(count)? <= words(e, source);
+        return fits.then(|| vec![Register::Words(e.slice(source, start, count))]);
+    }
+    let (name, operands) = forms::plain_form(e, line, name, registers)?;
+    if let ("copy", &[source]) = (name, &operands[..]) {
+        return Some(vec![source]);
+    }
+    let unit_free = name.strip_prefix("v_").or(name.strip_prefix("s_"));
+    if let Some(results) = unit_free.and_then(|name| masks::instruction(e, name, &operands)) {
+        return Some(results);
+    }
+    let whole: Vec<_> = operands
+        .iter()
+        .map(|it| it.words())
+        .collect::<Option<_>>()?;
+    let number = match (name, &whole[..]) {
+        ("concat", [_, ..]) => e.concat(&whole),
+        (_, &[a, b, c]) if name.starts_with("v_wmma") || name.starts_with("v_mfma") => {
+            matrix_product(e, name, [a, b, c])?
+        }
+        _ => {
+            let numbers: Vec<_> = operands
+                .iter()
+                .map(|it| it.integer(e))
+                .collect::<Option<_>>()?;
+            integers::instruction(e, name, &numbers)
+                .or_else(|| floats::instruction(e, unit_free?, &numbers))?
+        }
+    };
+    Some(vec![Register::of(e, number)])
 }
 
 /// The products of floats, such as `v_wmma_f32_16x16x16_f16`. The others have modifiers.
@@ -181,7 +232,7 @@ fn matrix_product(e: &Emitter, mnemonic: &str, [a, b, c]: [Value; 3]) -> Option<
             it.n,
             it.k
         );
-        (name == mnemonic).then_some((it, element))
+        (name == mnemonic.trim_end_matches("_w64")).then_some((it, element))
     })?;
     let typed = |register: Value, role: Operand, element: Scalar| {
         let count = instruction.layout(role).elements.len();
@@ -199,67 +250,4 @@ fn matrix_product(e: &Emitter, mnemonic: &str, [a, b, c]: [Value; 3]) -> Option<
         saturate: false,
     };
     Some(e.bitcast(e.machine().multiply_matrices(e, &product), c.mlir_type()))
-}
-
-fn integer(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
-    let count = |word| e.andi(word, e.i32(31));
-    let low_24 = |word| e.andi(word, e.i32(0xff_ffff));
-    let joined = |high, low| e.bitcast(e.vector_of(&[low, high]), e.ty(Scalar::I64));
-    let down = |wide, bits| e.trunci(e.shrui(wide, e.extui(bits, Scalar::I64)), Scalar::I32);
-    Some(match (name, operands) {
-        ("mov_b32", &[a]) => a,
-        ("readfirstlane_b32", &[a]) => e.machine().broadcast_first(e, a),
-        ("add_u32", &[a, b]) => e.addi(a, b),
-        ("sub_u32", &[a, b]) => e.subi(a, b),
-        ("add3_u32", &[a, b, c]) => e.addi(e.addi(a, b), c),
-        ("mul_lo_u32" | "mul_i32", &[a, b]) => e.muli(a, b),
-        ("mul_hi_u32", &[a, b]) => down(
-            e.muli(e.extui(a, Scalar::I64), e.extui(b, Scalar::I64)),
-            e.i32(32),
-        ),
-        ("mul_u32_u24", &[a, b]) => e.muli(low_24(a), low_24(b)),
-        ("mad_u32_u24", &[a, b, c]) => e.addi(e.muli(low_24(a), low_24(b)), c),
-        ("and_b32", &[a, b]) => e.andi(a, b),
-        ("or_b32", &[a, b]) => e.ori(a, b),
-        ("xor_b32", &[a, b]) => e.xori(a, b),
-        ("bfi_b32", &[mask, a, b]) => e.ori(e.andi(mask, a), e.andi(e.not(mask), b)),
-        ("bfe_u32", &[a, start, width]) => e.andi(
-            e.shrui(a, count(start)),
-            e.not(e.shli(e.i32(-1), count(width))),
-        ),
-        ("lshlrev_b32", &[by, a]) | ("lshl_b32", &[a, by]) => e.shli(a, count(by)),
-        ("lshrrev_b32", &[by, a]) | ("lshr_b32", &[a, by]) => e.shrui(a, count(by)),
-        ("ashrrev_i32", &[by, a]) | ("ashr_i32", &[a, by]) => e.shrsi(a, count(by)),
-        ("lshl_add_u32", &[a, by, b]) => e.addi(e.shli(a, count(by)), b),
-        ("alignbit_b32", &[high, low, by]) => down(joined(high, low), count(by)),
-        ("min_i32", &[a, b]) => e.minsi(a, b),
-        ("max_i32", &[a, b]) => e.maxsi(a, b),
-        ("min_u32", &[a, b]) => e.minui(a, b),
-        ("max_u32", &[a, b]) => e.maxui(a, b),
-        ("perm_b32", &[high, low, selectors]) => {
-            e.machine().permute_bytes(e, [high, low, selectors])
-        }
-        _ => return None,
-    })
-}
-
-fn float(e: &Emitter, name: &str, words: &[Value]) -> Option<Value> {
-    let (name, ty) = match name.strip_prefix("pk_") {
-        Some(name) => (name.strip_suffix("_f16")?, e.vector_ty(2, Scalar::F16)),
-        None => (name.strip_suffix("_f32")?, e.ty(Scalar::F32)),
-    };
-    let operands: Vec<_> = words.iter().map(|word| e.bitcast(*word, ty)).collect();
-    Some(match (name, &operands[..]) {
-        ("add", &[a, b]) => e.addf(a, b),
-        ("sub", &[a, b]) | ("subrev", &[b, a]) => e.subf(a, b),
-        ("mul", &[a, b]) => e.mulf(a, b),
-        ("fma", &[a, b, c]) => e.fma(a, b, c),
-        ("min" | "minnum", &[a, b]) => e.minnumf(a, b),
-        ("max" | "maxnum", &[a, b]) => e.maxnumf(a, b),
-        ("floor", &[a]) => e.floor(a),
-        ("ceil", &[a]) => e.ceil(a),
-        ("trunc", &[a]) => e.trunc(a),
-        ("rndne", &[a]) => e.roundeven(a),
-        _ => return None,
-    })
 }
