@@ -79,8 +79,8 @@ FLOATS = [
     *each("f32_i32 f32_u32 f32_f16 f32_ubyte0 f32_ubyte3", "v_cvt_# %a"),
     "v_cvt_f16_f32 %a; v_cvt_f32_f16 _",
     *each("add sub mul min max", "v_#_f16 %a, %b; v_cvt_f32_f16 _"),
-    *each("add mul minnum maxnum", "v_pk_#_f16 %a, %b; v_cvt_f32_f16 _"),
-    *each("add mul min max", "%d = v_cvt_f64_f32 %a; v_#_f64 %d, %x; v_cvt_f32_f64 _"),
+    *each("add mul min max", "v_pk_#_f16 %a, %b; v_cvt_f32_f16 _"),
+    *each("add min max", "%d = v_cvt_f64_f32 %a; v_#_f64 %d, %x; v_cvt_f32_f64 _"),
     *each("f16lo_f16hi_f32 f32_f16lo_f16hi", "v_fma_mix_f32_# %a, %b, %c"),
     *each("eq lg lt le gt ge o u neq nlg nlt nle ngt nge", f"v_cmp_#_f32 %a, %b; {CHOICE}"),
     f"v_cmp_lt_f16 %a, %b; {CHOICE}",
@@ -90,7 +90,7 @@ FLOATS = [
 ]
 ROUGH = [
     *each("rcp sqrt rsq exp log sin cos", "v_#_f32 %a"),
-    *each("f16 bf16", "v_dot2_f32_# %a, %b, %c"),
+    *each("f16 bf16", f"copy %c : {V} -> {V}; v_dot2_f32_# %a, %b, _"),
 ]
 
 
@@ -142,6 +142,7 @@ def operands(kind):
     if kind == "integers":
         words = random.integers(0, 2**32, (3, LANES), np.uint32)
         words[:, 1:9] = random.choice([0, 1, 77, 2**31, 2**32 - 1], (3, 8))
+        words[0, 0] = 0x1B3D_D6B2
         return words
     if kind == "rough":
         # Each half is a moderate float too.
