@@ -24,7 +24,7 @@ if(NOT EXISTS "${LOOM_BINARY_DIR}/loom-compile" AND NOT EXISTS "${Loom_PLUGIN}")
 endif()
 
 if(EXISTS "${LOOM_BINARY_DIR}/loom-compile" AND NOT TARGET Loom::loom-compile)
-  foreach(_loom_tool IN ITEMS compile format link opt test translate)
+  foreach(_loom_tool IN ITEMS compile format import-cxx link opt test translate)
     add_executable(Loom::loom-${_loom_tool} IMPORTED)
     set_target_properties(Loom::loom-${_loom_tool} PROPERTIES
                           IMPORTED_LOCATION "${LOOM_BINARY_DIR}/loom-${_loom_tool}")

@@ -47,6 +47,12 @@ long long llabs(long long);
 #define isnan(x) __builtin_isnan(x)
 #define isinf(x) __builtin_isinf(x)
 #define isfinite(x) __builtin_isfinite(x)
+#define isgreater(a, b) __builtin_isgreater(a, b)
+#define isgreaterequal(a, b) __builtin_isgreaterequal(a, b)
+#define isless(a, b) __builtin_isless(a, b)
+#define islessequal(a, b) __builtin_islessequal(a, b)
+#define islessgreater(a, b) __builtin_islessgreater(a, b)
+#define isunordered(a, b) __builtin_isunordered(a, b)
 #else
 }
 
@@ -89,6 +95,14 @@ inline double abs(double x) { return fabs(x); }
   }
 LOOM_CLASS(isnan, false) LOOM_CLASS(isinf, false) LOOM_CLASS(isfinite, true)
 #undef LOOM_CLASS
+#define LOOM_ORDER(name)                                                                           \
+  template <class A, class B> requires(__is_arithmetic(A) && __is_arithmetic(B)) bool name(A a, B b) { \
+    if constexpr (__is_integral(A) || __is_integral(B)) return __builtin_##name(double(a), double(b)); \
+    else return __builtin_##name(a, b);                                                            \
+  }
+LOOM_ORDER(isgreater) LOOM_ORDER(isgreaterequal) LOOM_ORDER(isless) LOOM_ORDER(islessequal)
+LOOM_ORDER(islessgreater) LOOM_ORDER(isunordered)
+#undef LOOM_ORDER
 template <class T> requires(__is_integral(T)) bool signbit(T x) { return x < 0; }
 inline bool signbit(float x) { return __builtin_bit_cast(int, x) < 0; }
 inline bool signbit(double x) { return __builtin_bit_cast(long, x) < 0; }

@@ -1,6 +1,9 @@
-// Kernel files often include this. A call that a kernel reaches is an error.
+// Kernel files often include this. A call that a kernel reaches is an error, unless it is in a
+// function that does not return.
 #pragma once
 #include <stddef.h>
+
+typedef struct __loom_file FILE;
 
 #ifdef __cplusplus
 extern "C"

@@ -5,6 +5,7 @@
 
 #include "clang/AST/ASTConsumer.h"
 #include "clang/AST/Attr.h"
+#include "clang/AST/DeclFriend.h"
 #include "clang/AST/ExprCXX.h"
 #include "clang/AST/RecordLayout.h"
 #include "clang/AST/StmtCXX.h"
@@ -123,6 +124,52 @@ struct HipAttributes {
   }
 };
 
+//===--- Bodies that are not read --------------------------------------------------------------===//
+
+// Names the definition of a function, or of its template, alike in each parse of a unit.
+std::string bodyKey(const FunctionDecl *it) {
+  if (const FunctionDecl *pattern = it->getTemplateInstantiationPattern())
+    it = pattern;
+  const SourceManager &sources = it->getASTContext().getSourceManager();
+  return llvm::json::fixUTF8(sources.getExpansionLoc(it->getLocation()).printToString(sources) +
+                             " " + it->getNameAsString());
+}
+
+// Whether it has `__device__`, `__global__` or any other attribute of Loom's.
+bool isForDevice(const FunctionDecl *it) {
+  for (const Decl *declaration : it->redecls())
+    for (const AnnotateAttr *attribute : declaration->specific_attrs<AnnotateAttr>())
+      if (attribute->getAnnotation().starts_with("loom::"))
+        return true;
+  return false;
+}
+
+// The unit's own functions that have bodies, apart from those inside other functions.
+void listDefinitions(const Decl *it, std::vector<const FunctionDecl *> &out) {
+  if (!it || it->getASTContext().getSourceManager().isInSystemHeader(it->getLocation()))
+    return;
+  if (auto *pattern = dyn_cast<TemplateDecl>(it))
+    listDefinitions(pattern->getTemplatedDecl(), out);
+  else if (auto *befriending = dyn_cast<FriendDecl>(it))
+    listDefinitions(befriending->getFriendDecl(), out);
+  else if (auto *function = dyn_cast<FunctionDecl>(it)) {
+    if (function->doesThisDeclarationHaveABody())
+      out.push_back(function);
+  } else if (auto *scope = dyn_cast<DeclContext>(it))
+    for (const Decl *inner : scope->decls())
+      listDefinitions(inner, out);
+}
+
+bool encloses(const FunctionDecl *it, SourceLocation location) {
+  const SourceManager &sources = it->getASTContext().getSourceManager();
+  if (location.isInvalid() || it->getLocation().isInvalid() || it->getEndLoc().isInvalid())
+    return false;
+  auto place = sources.getDecomposedExpansionLoc(location);
+  auto first = sources.getDecomposedExpansionLoc(it->getLocation());
+  auto last = sources.getDecomposedExpansionLoc(it->getEndLoc());
+  return place.first == first.first && first <= place && place <= last;
+}
+
 //===--- The tables ----------------------------------------------------------------------------===//
 
 // Source positions, as `[file, line, column, length]`. A column is one code point.
@@ -152,9 +199,14 @@ class Writer {
 public:
   Writer(ASTContext &context, Positions &positions) : context(context), positions(positions) {}
 
-  Array types, decls, nodes, topLevel;
+  Array types, decls, nodes, topLevel, kernelTemplates;
 
   void addTopLevel(const Decl *it) {
+    if (auto *pattern = dyn_cast<FunctionTemplateDecl>(it))
+      for (auto *attribute : pattern->getTemplatedDecl()->specific_attrs<AnnotateAttr>())
+        if (attribute->getAnnotation() == "loom::kernel")
+          kernelTemplates.push_back(
+              Array{text(pattern->getQualifiedNameAsString()), at(it->getLocation())});
     if (it->isTemplated() || context.getSourceManager().isInSystemHeader(it->getLocation()))
       return;
     if (isa<NamespaceDecl, LinkageSpecDecl, CXXRecordDecl>(it))
@@ -216,7 +268,9 @@ private:
       out["kind"] = "Void";
     else if (it->isReferenceType())
       set("Reference", it->getPointeeType());
-    else if (it->isPointerType() && !it->isFunctionPointerType())
+    else if (it->isFunctionPointerType())
+      out["kind"] = "FunctionPointer";
+    else if (it->isPointerType())
       set("Pointer", it->getPointeeType());
     else if (it->isNullPtrType())
       set("Pointer", context.VoidTy);
@@ -277,6 +331,9 @@ private:
       if (auto *string = dyn_cast_or_null<StringLiteral>(it.getLValueBase().dyn_cast<const Expr *>());
           string && string->getCharByteWidth() == 1 && it.getLValueOffset().isZero())
         return tagged("Text", text(string->getString()));
+      if (auto *function =
+              dyn_cast_or_null<FunctionDecl>(it.getLValueBase().dyn_cast<const ValueDecl *>()))
+        return tagged("Function", decl(function));
       return it.isNullPointer() ? tagged("List", Array{}) : nullptr;
     case APValue::Vector:
       for (unsigned lane = 0; lane < it.getVectorLength(); ++lane)
@@ -437,8 +494,15 @@ private:
     for (const ParmVarDecl *parameter : it->parameters())
       parameters.push_back(decl(parameter));
     out["parameters"] = std::move(parameters);
-    out["body"] = node(it->getBody());
+    out["is_noreturn"] = it->isNoReturn();
     auto *method = dyn_cast<CXXMethodDecl>(it);
+    if (it->hasSkippedBody())
+      out["body"] = add(Object{{"kind", "UnreadStmt"}, {"op", bodyKey(it)}});
+    else if (method && method->isLambdaStaticInvoker())
+      // Its body is empty until Clang generates code.
+      out["body"] = add(Object{{"kind", "LambdaInvokerStmt"}});
+    else
+      out["body"] = node(it->getBody());
     if (!method)
       return;
     out["has_this"] = method->isImplicitObjectMemberFunction();
@@ -486,6 +550,8 @@ private:
       return argument->getExpr();
     if (auto *rewritten = dyn_cast<CXXRewrittenBinaryOperator>(it))
       return rewritten->getSemanticForm();
+    if (auto *name = dyn_cast<PredefinedExpr>(it))
+      return name->getFunctionName();
     if (auto *indexing = dyn_cast<PackIndexingExpr>(it))
       return indexing->getSelectedExpr();
     if (auto *list = dyn_cast<InitListExpr>(it); list && list->isTransparent())
@@ -551,6 +617,14 @@ private:
                   choice->getBody()};
     } else if (auto *label = dyn_cast<CaseStmt>(it)) {
       children = {label->getLHS(), label->getRHS(), label->getSubStmt()};
+    } else if (auto *assembly = dyn_cast<GCCAsmStmt>(it)) {
+      out["op"] = text(assembly->getAsmString());
+      Array constraints;
+      for (unsigned index = 0; index < assembly->getNumOutputs(); ++index)
+        constraints.push_back(text(assembly->getOutputConstraint(index)));
+      for (unsigned index = 0; index < assembly->getNumInputs(); ++index)
+        constraints.push_back(text(assembly->getInputConstraint(index)));
+      out["constraints"] = std::move(constraints);
     } else if (auto *attributed = dyn_cast<AttributedStmt>(it)) {
       Array attributes;
       for (const Attr *attribute : attributed->getAttrs())
@@ -643,8 +717,10 @@ private:
     out["kind"] = "Call";
     children.assign(it->arg_begin(), it->arg_end());
     const FunctionDecl *callee = it->getDirectCallee();
-    if (!callee)
+    if (!callee) {
+      out["callee"] = node(it->getCallee());
       return;
+    }
     out["decl"] = decl(callee);
     auto *method = dyn_cast<CXXMethodDecl>(callee);
     if (auto *call = dyn_cast<CXXMemberCallExpr>(it))
@@ -660,9 +736,17 @@ private:
 
 //===--- The parse -----------------------------------------------------------------------------===//
 
+// The functions whose bodies are not to be read.
+struct Unread {
+  ArrayRef<const char *> keys;
+  bool includesHostCode;
+};
+
 struct Output {
   Positions positions;
   Array diagnostics;
+  // For each diagnostic: where it is, and then what asked for each template that it is in.
+  std::vector<SmallVector<SourceLocation>> trails;
   Object tables;
 };
 
@@ -670,6 +754,7 @@ struct Output {
 struct Errors : DiagnosticConsumer {
   Output &output;
   LangOptions language;
+  CompilerInstance *instance = nullptr;
   bool followsError = false;
 
   explicit Errors(Output &output) : output(output) {}
@@ -686,14 +771,47 @@ struct Errors : DiagnosticConsumer {
     if (it.hasSourceManager())
       out["at"] = output.positions.of(it.getSourceManager(), language, it.getLocation());
     output.diagnostics.push_back(std::move(out));
+    auto &trail = output.trails.emplace_back();
+    if (isNote || !instance || !instance->hasSema())
+      return;
+    trail.push_back(it.getLocation());
+    for (const auto &request : llvm::reverse(instance->getSema().CodeSynthesisContexts))
+      trail.push_back(request.PointOfInstantiation);
   }
 };
 
 struct Consumer : ASTConsumer {
   Output &output;
+  Unread unread;
   std::vector<Decl *> decls;
 
-  explicit Consumer(Output &output) : output(output) {}
+  Consumer(Output &output, Unread unread) : output(output), unread(unread) {}
+
+  // Clang does not ask about a function that is `constexpr`, or whose type is deduced.
+  bool shouldSkipFunctionBody(Decl *decl) override {
+    const FunctionDecl *it = decl->getAsFunction();
+    if (!it || it->getASTContext().getSourceManager().isInSystemHeader(it->getLocation()))
+      return false;
+    return (unread.includesHostCode && !isForDevice(it)) ||
+           (!unread.keys.empty() && llvm::is_contained(unread.keys, bodyKey(it)));
+  }
+
+  // Gives each error the function without whose body it would not be there. One instance of a
+  // template for the device does not speak for the others, so its error is that of its user.
+  void findCulprits(ASTContext &context) {
+    std::vector<const FunctionDecl *> functions;
+    for (const Decl *decl : context.getTranslationUnitDecl()->decls())
+      listDefinitions(decl, functions);
+    auto culprit = [&](ArrayRef<SourceLocation> trail) -> Json {
+      for (SourceLocation location : trail)
+        for (const FunctionDecl *it : functions)
+          if (encloses(it, location) && !(trail.size() > 1 && it->isTemplated() && isForDevice(it)))
+            return bodyKey(it);
+      return nullptr;
+    };
+    for (auto [diagnostic, trail] : llvm::zip(output.diagnostics, output.trails))
+      (*diagnostic.getAsObject())["culprit"] = culprit(trail);
+  }
 
   // Instances of templates come through here too.
   bool HandleTopLevelDecl(DeclGroupRef group) override {
@@ -703,7 +821,7 @@ struct Consumer : ASTConsumer {
 
   void HandleTranslationUnit(ASTContext &context) override {
     if (context.getDiagnostics().hasErrorOccurred())
-      return;
+      return findCulprits(context);
     Writer writer(context, output.positions);
     for (const Decl *decl : decls)
       writer.addTopLevel(decl);
@@ -711,18 +829,20 @@ struct Consumer : ASTConsumer {
     output.tables["types"] = std::move(writer.types);
     output.tables["decls"] = std::move(writer.decls);
     output.tables["nodes"] = std::move(writer.nodes);
+    output.tables["kernel_templates"] = std::move(writer.kernelTemplates);
     output.tables["top_level"] = std::move(writer.topLevel);
   }
 };
 
 struct Action : ASTFrontendAction {
   Output &output;
+  Unread unread;
 
-  explicit Action(Output &output) : output(output) {}
+  Action(Output &output, Unread unread) : output(output), unread(unread) {}
 
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &instance, StringRef) override {
     instance.getPreprocessor().setTokenWatcher(HipAttributes{instance.getPreprocessor()});
-    return std::make_unique<Consumer>(output);
+    return std::make_unique<Consumer>(output, unread);
   }
 };
 
@@ -736,7 +856,8 @@ struct LoomFile {
 // Runs `clang -cc1` on files in memory, which are all that it can see, and calls `receive` once.
 extern "C" void
 loomParse(const char *const *arguments, size_t argumentCount, const LoomFile *files,
-          size_t fileCount, void (*receive)(void *, const char *, size_t), void *receiver) {
+          size_t fileCount, const char *const *unreadKeys, size_t unreadCount, bool skipsHostCode,
+          void (*receive)(void *, const char *, size_t), void *receiver) {
   // Not at the top level, where it would keep Clang in programs that never call this.
   static ParsedAttrInfoRegistry::Add<LoomAttribute> registration("loom", "Loom's attributes");
   auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
@@ -751,10 +872,12 @@ loomParse(const char *const *arguments, size_t argumentCount, const LoomFile *fi
   auto invocation = std::make_shared<CompilerInvocation>();
   if (CompilerInvocation::CreateFromArgs(*invocation, {arguments, argumentCount}, engine)) {
     invocation->getPreprocessorOpts().DisablePragmaDebugCrash = true;
+    invocation->getFrontendOpts().SkipFunctionBodies = unreadCount || skipsHostCode;
     CompilerInstance instance(std::move(invocation));
+    errors.instance = &instance;
     instance.setVirtualFileSystem(memory);
     instance.createDiagnostics(&errors, false);
-    Action action(output);
+    Action action(output, {{unreadKeys, unreadCount}, skipsHostCode});
     instance.ExecuteAction(action);
   }
 

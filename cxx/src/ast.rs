@@ -1,9 +1,9 @@
 //! The syntax tree that Sema resolved, as `shim/clang.cpp` writes it: with implicit casts, folded
 //! constants and the instances of templates. Entries refer to each other by their numbers.
 
-use loom_dialects::Span;
+use loom_dialects::{Diagnostic, Span};
 use serde::Deserialize;
-use std::ops::Index;
+use std::{collections::BTreeMap, ops::Index};
 
 macro_rules! tables {
     ($($id:ident: $entry:ident in $table:ident;)*) => {$(
@@ -36,6 +36,11 @@ pub struct Ast {
     pub nodes: Vec<Node>,
     /// The functions and variables that the unit declares outside the built-in headers.
     pub top_level: Vec<DeclId>,
+    /// The name and the position of each template of a kernel.
+    pub kernel_templates: Vec<(String, Position)>,
+    /// The errors for which a body was not read, by the `op` of the `UnreadStmt` in its place.
+    #[serde(skip)]
+    pub unread: BTreeMap<String, Vec<Diagnostic>>,
 }
 
 /// The file, line, column and length of a token.
@@ -47,6 +52,8 @@ pub struct Raised {
     pub is_note: bool,
     pub message: String,
     pub at: Position,
+    /// The key of the function without whose body the error would not be there.
+    pub culprit: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -59,6 +66,7 @@ pub enum TypeKind {
     Vector,
     Pointer,
     Reference,
+    FunctionPointer,
     Array,
     Record,
     #[default]
@@ -95,8 +103,21 @@ pub enum Constant {
     Text(String),
     /// The last element of an array fills the rest of it. A null pointer is an empty list.
     List(Vec<Constant>),
+    /// A pointer to one.
+    Function(DeclId),
     /// Only as a template argument.
     Type(TypeId),
+}
+
+impl Constant {
+    /// The functions that it, or any part of it, points to.
+    pub fn functions(&self) -> Vec<DeclId> {
+        match self {
+            Self::Function(function) => vec![*function],
+            Self::List(parts) => parts.iter().flat_map(Self::functions).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// One of Loom's, by its name without `loom::`, or one of the few of Clang's that matter here.
@@ -137,6 +158,7 @@ pub struct Decl {
     pub has_c_linkage: bool,
     pub has_this: bool,
     pub is_variadic: bool,
+    pub is_noreturn: bool,
     /// Whether another unit could call this definition, having none of its own.
     pub is_visible: bool,
     /// For the body of a lambda, what each member of the closure captures. `None` is `this`.
@@ -181,6 +203,10 @@ pub struct Node {
     pub op: String,
     /// What is referred to, called or declared.
     pub decl: Option<DeclId>,
+    /// What gives the function of a call that has no `decl`.
+    pub callee: Option<NodeId>,
+    /// One for each operand of inline assembly, whose text is `op`.
+    pub constraints: Vec<String>,
     pub value: Option<Constant>,
     /// The numbers of members or of lanes, or the code units of a string.
     pub path: Vec<usize>,

@@ -18,13 +18,24 @@ unsafe extern "C" {
         argument_count: usize,
         files: *const LoomFile,
         file_count: usize,
+        unread_keys: *const *const c_char,
+        unread_count: usize,
+        skips_host_code: bool,
         receive: Receive,
         receiver: *mut c_void,
     );
 }
 
+/// The functions whose bodies Clang passes over.
+pub struct Unread<'a> {
+    /// Each is the `culprit` of an error in an earlier run.
+    pub keys: Vec<&'a str>,
+    /// Also each function that is not marked for the device.
+    pub includes_host_code: bool,
+}
+
 /// Runs `clang -cc1` with these arguments on these paths and texts, and returns the shim's JSON.
-pub fn run(arguments: &[String], files: &[(&str, &str)]) -> Vec<u8> {
+pub fn run(arguments: &[String], files: &[(&str, &str)], unread: &Unread) -> Vec<u8> {
     unsafe extern "C" fn receive(output: *mut c_void, bytes: *const u8, length: usize) {
         // SAFETY: `output` is the vector below, and the shim passes a whole string.
         unsafe { *output.cast::<Vec<u8>>() = std::slice::from_raw_parts(bytes, length).to_vec() }
@@ -39,6 +50,8 @@ pub fn run(arguments: &[String], files: &[(&str, &str)]) -> Vec<u8> {
         bytes: text.as_ptr(),
         length: text.len(),
     }));
+    let keys = Vec::from_iter(unread.keys.iter().map(|it| c_string(it)));
+    let keys = Vec::from_iter(keys.iter().map(|it| it.as_ptr()));
     let mut output = Vec::<u8>::new();
     // SAFETY: all that the pointers lead to outlives the call.
     unsafe {
@@ -47,6 +60,9 @@ pub fn run(arguments: &[String], files: &[(&str, &str)]) -> Vec<u8> {
             arguments.len(),
             files.as_ptr(),
             files.len(),
+            keys.as_ptr(),
+            keys.len(),
+            unread.includes_host_code,
             receive,
             (&raw mut output).cast(),
         );

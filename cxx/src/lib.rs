@@ -12,19 +12,26 @@ mod ast;
 mod clang;
 mod import;
 mod includes;
+mod machine;
 mod parse;
 mod source;
 
 pub use includes::{collect_headers, has_includes};
-pub use source::{CxxFpModel, CxxSource, CxxStandard, Unit, has_our_layout, normalize};
+pub use machine::Machine;
+pub use source::{CxxFpModel, CxxSource, CxxStandard, Unit, has_our_layout, normalize, symbol_of};
 
 use loom_dialects::{Context, Diagnostics, Module};
 use loom_frontend::Sources;
 
 /// Reads and verifies a module: Loom text, bytecode, or the bytes of a [`Unit`].
-pub fn load<'c>(context: &'c Context, name: &str, bytes: &[u8]) -> Result<Module<'c>, Diagnostics> {
+pub fn load<'c>(
+    context: &'c Context,
+    name: &str,
+    bytes: &[u8],
+    machine: Machine,
+) -> Result<Module<'c>, Diagnostics> {
     match Unit::from_bytes(bytes) {
-        Some(unit) => import::module(context, &unit, &parse::parse(&unit)?),
+        Some(unit) => import::module(context, &unit, &parse::parse(&unit, machine)?, machine),
         None => loom_frontend::load(context, name, bytes),
     }
 }

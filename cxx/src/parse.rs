@@ -1,7 +1,8 @@
 //! What Clang is given of a unit, and what it says of it.
 
-use crate::{CxxStandard, Unit, ast::Ast, clang, source::normalize};
+use crate::{CxxStandard, Machine, Unit, ast::Ast, clang, source::normalize};
 use loom_dialects::{Diagnostic, Diagnostics};
+use std::{borrow::Cow, collections::BTreeMap};
 
 /// The name and the text of each file of `include/`.
 const BUILTIN_HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
@@ -9,6 +10,23 @@ const BUILTIN_HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/hea
 /// Where Clang sees the built-in headers, and the files whose paths are relative.
 const BUILTIN_FOLDER: &str = "/.loom/include";
 const RELATIVE_FOLDER: &str = "/.loom/unit";
+/// The file that names the instances of templates among the roots. It comes after the unit.
+const INSTANCES: &str = "/.loom/roots";
+/// What its variables are called, before their numbers.
+pub const INSTANCE_PREFIX: &str = "__loom_root_";
+
+/// The headers that only host code has a use for. Each stands for `loomcxx/host.h`.
+#[rustfmt::skip]
+const HOST_HEADERS: &[&str] = &[
+    "atomic", "cctype", "charconv", "chrono", "cinttypes", "condition_variable", "cstdarg", "ctime",
+    "deque", "exception", "filesystem", "fstream", "functional", "iomanip", "iostream", "iterator",
+    "list", "map", "memory", "mutex", "numeric", "ostream", "random", "set", "sstream", "stdexcept",
+    "string", "string_view", "thread", "unordered_map", "unordered_set", "vector",
+    "inttypes.h", "stdarg.h", "time.h", "sys/time.h",
+    "hip/hip_runtime_api.h", "hip/hip_cooperative_groups.h", "hipblas/hipblas.h", "rocblas/rocblas.h",
+];
+
+const MOST_ERRORS: usize = 20;
 
 #[rustfmt::skip]
 const ARGUMENTS: &[&str] = &[
@@ -17,7 +35,7 @@ const ARGUMENTS: &[&str] = &[
     "-U__SSE__", "-U__SSE2__", "-U__MMX__", "-D__LOOM__=1",
     "-fsyntax-only", "-ffreestanding", "-fgnuc-version=4.2.1", "-fgnu-keywords", "-fno-rtti",
     "-nostdsysteminc", "-nobuiltininc", "-source-date-epoch", "0",
-    "-fno-caret-diagnostics", "-ferror-limit", "20",
+    "-fno-caret-diagnostics",
     "-Werror=unknown-attributes", "-Werror=ignored-attributes", "-Werror=uninitialized",
     "-Wno-error=sometimes-uninitialized", "-Wno-error=uninitialized-const-reference",
     "-Werror=return-type",
@@ -28,7 +46,7 @@ pub struct File<'a> {
     path: String,
     /// What diagnostics call it.
     pub name: String,
-    pub text: &'a str,
+    pub text: Cow<'a, str>,
 }
 
 fn clang_path(path: &str) -> String {
@@ -38,19 +56,31 @@ fn clang_path(path: &str) -> String {
     }
 }
 
-/// All the files that the unit can see, itself first.
+fn builtin<'a>(name: &str, text: impl Into<Cow<'a, str>>) -> File<'a> {
+    File {
+        path: format!("{BUILTIN_FOLDER}/{name}"),
+        name: format!("<{name}>"),
+        text: text.into(),
+    }
+}
+
+/// All the files that the unit can see on any target, itself first.
 pub fn files(unit: &Unit) -> Vec<File<'_>> {
     let own = unit.texts().map(|(path, text)| File {
         path: clang_path(path),
         name: unit.name_of(path).to_owned(),
-        text,
+        text: text.into(),
     });
-    let builtin = BUILTIN_HEADERS.iter().map(|(name, text)| File {
-        path: format!("{BUILTIN_FOLDER}/{name}"),
-        name: format!("<{name}>"),
-        text,
-    });
-    own.chain(builtin).collect()
+    let builtins = BUILTIN_HEADERS.iter().map(|it| builtin(it.0, it.1));
+    let of_hosts = (HOST_HEADERS.iter()).map(|it| builtin(it, "#include <loomcxx/host.h>\n"));
+    let instances = unit.instances().into_iter().enumerate();
+    let pointer = |(index, root)| format!("constexpr auto {INSTANCE_PREFIX}{index} =\n&{root};\n");
+    let instances = File {
+        path: INSTANCES.into(),
+        name: "<roots>".into(),
+        text: instances.map(pointer).collect(),
+    };
+    (own.chain(builtins).chain(of_hosts).chain([instances])).collect()
 }
 
 fn arguments(unit: &Unit) -> Vec<String> {
@@ -59,41 +89,108 @@ fn arguments(unit: &Unit) -> Vec<String> {
         CxxStandard::C23 => ["-xc", "-std=c23"],
         CxxStandard::Cpp26 => ["-xc++", "-std=c++26"],
     };
-    let is_hip = source.identifier.ends_with(".hip");
-    let contraction = if is_hip { "fast" } else { "off" };
     let mut arguments = Vec::from_iter(ARGUMENTS.iter().chain(&language).map(|it| it.to_string()));
+    let (contraction, most_errors) = match unit.is_hip() {
+        true => ("fast", 0),
+        false => ("off", MOST_ERRORS),
+    };
     arguments.push(format!("-ffp-contract={contraction}"));
+    arguments.extend(["-ferror-limit".into(), most_errors.to_string()]);
     arguments.extend((source.include_paths.iter()).map(|it| format!("-I{}", clang_path(it))));
     if unit.has_builtin_headers {
         arguments.extend(["-isystem".into(), BUILTIN_FOLDER.into()]);
-        let prelude = format!("{BUILTIN_FOLDER}/loomcxx/prelude.h");
-        arguments.extend(["-include".into(), prelude]);
+        let headers = [
+            Some("loomcxx/prelude.h"),
+            unit.is_hip().then_some("loomcxx/hipcc.h"),
+            unit.is_cu().then_some("hip/hip_runtime.h"),
+        ];
+        for header in headers.into_iter().flatten() {
+            arguments.extend(["-include".into(), format!("{BUILTIN_FOLDER}/{header}")]);
+        }
     }
     arguments.extend((source.defines.iter()).map(|(name, value)| format!("-D{name}={value}")));
-    arguments.push(clang_path(&source.identifier));
+    let path = clang_path(&source.identifier);
+    match unit.instances().is_empty() {
+        true => arguments.push(path),
+        false => arguments.extend(["-include".into(), path, INSTANCES.into()]),
+    }
     arguments
 }
 
-pub fn parse(unit: &Unit) -> Result<Ast, Diagnostics> {
-    let failure = |cause: String| Diagnostic::error(None, format!("{}: {cause}", unit.name()));
-    let files = files(unit);
-    let texts = Vec::from_iter(files.iter().map(|it| (it.path.as_str(), it.text)));
-    let json = clang::run(&arguments(unit), &texts);
-    let mut ast: Ast = serde_json::from_slice(&json)
-        .map_err(|error| failure(format!("cannot read Clang's syntax tree: {error}")))?;
+/// The builtin of AMD's that an error of Clang's says is not declared.
+fn missing_builtin(message: &str) -> Option<&str> {
+    let (name, _) = (message.strip_prefix("use of undeclared identifier '")?).split_once('\'')?;
+    name.starts_with("__builtin_amdgcn_").then_some(name)
+}
+
+/// Clang's errors with their notes, and the culprit of each.
+fn errors(ast: &Ast) -> Vec<(Diagnostic, Option<&str>)> {
+    let mut errors = Vec::<(Diagnostic, _)>::new();
+    // Clang goes on with a builtin of a similar name, of which it then has more to say.
+    let (mut misread_line, mut is_kept) = (None, true);
+    for raised in &ast.diagnostics {
+        let (span, line) = (ast.span(raised.at), raised.at.map(|it| (it.0, it.1)));
+        let culprit = raised.culprit.as_deref();
+        if raised.is_note {
+            if let Some((error, culprit)) = errors.pop_if(|_| is_kept) {
+                errors.push((error.with_note(span, &raised.message), culprit));
+            }
+        } else if let Some(name) = missing_builtin(&raised.message) {
+            let message = format!("the builtin '{name}' is not supported by Loom");
+            errors.push((Diagnostic::error(span, message), culprit));
+            (misread_line, is_kept) = (line, false);
+        } else {
+            is_kept = line.is_none() || line != misread_line;
+            errors.extend(is_kept.then(|| (Diagnostic::error(span, &raised.message), culprit)));
+        }
+    }
+    errors
+}
+
+fn run_clang(unit: &Unit, files: &[File], unread: &clang::Unread) -> Result<Ast, Diagnostic> {
+    let texts = Vec::from_iter(files.iter().map(|it| (it.path.as_str(), &*it.text)));
+    let json = clang::run(&arguments(unit), &texts, unread);
+    let mut ast: Ast = serde_json::from_slice(&json).map_err(|error| {
+        let message = format!("{}: cannot read Clang's syntax tree: {error}", unit.name());
+        Diagnostic::error(None, message)
+    })?;
     for opened in &mut ast.files {
         let path = normalize(opened).unwrap_or_default();
         let file = files.iter().find(|it| it.path == path);
         *opened = file.map_or("<command line>", |it| &it.name).to_owned();
     }
+    Ok(ast)
+}
 
-    let mut errors = Vec::<Diagnostic>::new();
-    for raised in &ast.diagnostics {
-        let span = ast.span(raised.at);
-        match errors.pop_if(|_| raised.is_note) {
-            Some(error) => errors.push(error.with_note(span, &raised.message)),
-            None => errors.push(Diagnostic::error(span, &raised.message)),
+/// A HIP file holds host code, and code for other compilers. So it is parsed again without each
+/// body that has an error, which then counts only if a root reaches that function. The tree that is
+/// imported is always one of a parse without errors, and holds none of Clang's guesses.
+pub fn parse(unit: &Unit, machine: Machine) -> Result<Ast, Diagnostics> {
+    let mut files = files(unit);
+    files.push(builtin("loomcxx/processor.h", machine.header()));
+    let mut faulty = BTreeMap::<String, Vec<Diagnostic>>::new();
+    loop {
+        let unread = clang::Unread {
+            keys: faulty.keys().map(String::as_str).collect(),
+            includes_host_code: unit.is_cu(),
+        };
+        let mut ast = run_clang(unit, &files, &unread)?;
+        let errors = errors(&ast);
+        if errors.is_empty() {
+            ast.unread = faulty;
+            return Ok(ast);
         }
+        let mut found = BTreeMap::<String, Vec<Diagnostic>>::new();
+        for (error, culprit) in &errors {
+            if let Some(key) = culprit.filter(|it| unit.is_hip() && !faulty.contains_key(*it)) {
+                found.entry(key.into()).or_default().push(error.clone());
+            }
+        }
+        if found.is_empty() {
+            let shown = errors.into_iter().take(MOST_ERRORS + 1);
+            return Err(Diagnostics(shown.map(|it| it.0).collect()));
+        }
+        found.values_mut().for_each(|it| it.truncate(MOST_ERRORS));
+        faulty.extend(found);
     }
-    Diagnostics(errors).into_result().map(|()| ast)
 }

@@ -37,7 +37,7 @@ pub fn has_our_layout(triple: &str) -> bool {
 #[non_exhaustive]
 pub enum CxxFpModel {
     /// Each operation is rounded, in the order written, unless a pragma says otherwise. In a unit
-    /// whose name ends in `.hip`, a product and a sum may be fused, as HIP's compiler does.
+    /// whose name ends in `.hip` or `.cu`, a product and a sum may be fused, as HIP's compiler does.
     #[default]
     Precise,
     /// All of Loom's fast-math flags, reassociation included.
@@ -61,7 +61,8 @@ pub struct CxxSource {
     pub include_paths: Vec<String>,
     /// Macros, as names and replacements, in order.
     pub defines: Vec<(String, String)>,
-    /// The functions to export, by qualified name. Empty exports every visible definition.
+    /// The functions to export, by qualified name. Empty exports every visible definition. A name
+    /// such as `norm<256>` also instantiates its template.
     pub roots: Vec<String>,
     /// Precise by default.
     pub fp_model: CxxFpModel,
@@ -92,6 +93,28 @@ pub struct Unit {
     pub(crate) source: CxxSource,
     /// Whether `#include` finds the built-in headers.
     pub has_builtin_headers: bool,
+    /// The roots that a tool was asked for. If any is a kernel of this unit, the unit's other
+    /// kernels are left out.
+    #[serde(default)]
+    pub wanted: Vec<String>,
+}
+
+/// `ns::f<4, float>` as `ns.f.4.float`.
+pub fn symbol_of(qualified: &str) -> String {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_$-".contains(it);
+    let parts = qualified
+        .split(|it| !is_plain(it))
+        .filter(|it| !it.is_empty());
+    match Vec::from_iter(parts).join(".") {
+        name if name.is_empty() => "function".into(),
+        name => name,
+    }
+}
+
+/// The name of the template, if a root is an instance of one.
+fn template_of(root: &str) -> Option<&str> {
+    let (name, arguments) = root.split_once('<')?;
+    (arguments.ends_with('>') && !root.contains(['\n', '\r'])).then_some(name)
 }
 
 /// Starts the bytes of a unit. No UTF-8 text starts so.
@@ -154,6 +177,7 @@ impl Unit {
         let unit = Self {
             source,
             has_builtin_headers: true,
+            wanted: Vec::new(),
         };
         let mut names = BTreeSet::new();
         for name in unit.texts().map(|(path, _)| unit.name_of(path)) {
@@ -165,6 +189,32 @@ impl Unit {
             }
         }
         Ok(unit)
+    }
+
+    fn has_extension(&self, wanted: &str) -> bool {
+        let extension = self.source.identifier.rsplit_once('.');
+        extension.is_some_and(|it| it.1.eq_ignore_ascii_case(wanted))
+    }
+
+    /// Whether it is read as hipcc reads a file for the device, with nothing of its host code.
+    pub(crate) fn is_cu(&self) -> bool {
+        self.has_extension("cu")
+    }
+
+    pub(crate) fn is_hip(&self) -> bool {
+        self.is_cu() || self.has_extension("hip")
+    }
+
+    /// The roots that name instances of the unit's templates.
+    pub(crate) fn instances(&self) -> Vec<&str> {
+        let is_here = |root: &&String| {
+            let name = template_of(root).and_then(|it| it.rsplit(':').next());
+            name.is_some_and(|name| self.texts().any(|it| it.1.contains(name.trim())))
+        };
+        let required = self.source.roots.iter();
+        let required = required.filter(|it| template_of(it).is_some());
+        let all = required.chain(self.wanted.iter().filter(is_here));
+        all.map(String::as_str).collect()
     }
 
     /// What diagnostics call the unit.
@@ -195,6 +245,7 @@ impl Unit {
         let read: Self = serde_json::from_slice(bytes.strip_prefix(MAGIC)?).ok()?;
         Some(Self {
             has_builtin_headers: read.has_builtin_headers,
+            wanted: read.wanted,
             ..Self::new(read.source).ok()?
         })
     }

@@ -27,7 +27,7 @@ pub use build::Program;
 pub use call::{Call, Work};
 pub use command::LoadedProgram;
 pub use data::{Safetensors, Tensor, npy};
-pub use device::{emulator_home, open_device, processor_to_imitate};
+pub use device::{emulator_home, open_device, processor_to_imitate, target::cxx_machine};
 pub use error::{Error, Result};
 pub use launch::{Launch, LoadedKernel};
 pub use loom_devices::{

@@ -9,6 +9,8 @@ mod compile;
 mod compile_report;
 #[path = "../src/bin/loom-format.rs"]
 mod format;
+#[path = "../src/bin/loom-import-cxx.rs"]
+mod import_cxx;
 #[path = "../src/bin/loom-link/main.rs"]
 mod link;
 #[path = "../src/bin/loom-lsp/main.rs"]
@@ -45,6 +47,7 @@ unsafe extern "C" fn loom_run_tool(name: *const c_char) {
         b"loom-compile" => compile::main(),
         b"loom-compile-report" => compile_report::main(),
         b"loom-format" => format::main(),
+        b"loom-import-cxx" => import_cxx::main(),
         b"loom-link" => link::main(),
         b"loom-lsp" => lsp::main(),
         b"loom-opt" => opt::main(),

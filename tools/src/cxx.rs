@@ -1,9 +1,11 @@
 //! The flags for C and C++ inputs, and how a file becomes a source.
 
-use crate::Input;
+use crate::{Failure, Input, Writing};
 use anyhow::{Context, Result, anyhow, bail};
 use loom_compiler::{CxxFpModel, CxxSource, CxxStandard, Source};
 use loom_cxx::Unit;
+use loom_dialects::Op;
+use loom_frontend::Sources;
 use std::{
     fs,
     path::{self, Path, PathBuf},
@@ -31,17 +33,17 @@ enum FpModel {
 /// How C and C++ inputs are read.
 #[derive(clap::Args)]
 pub struct CxxFlags {
-    /// The language of every input; auto goes by .c, .cc, .cpp, .cxx and .hip
+    /// The language of every input; auto goes by .c, .cc, .cpp, .cxx, .hip and .cu
     #[arg(long, alias = "input-format", default_value = "auto", help_heading = HEADING)]
     language: Language,
     /// A folder to find headers in, after that of the including file (repeatable)
-    #[arg(short = 'I', long, value_name = "FOLDER", help_heading = HEADING)]
+    #[arg(short = 'I', long, alias = "I", value_name = "FOLDER", help_heading = HEADING)]
     include: Vec<PathBuf>,
     /// Makes a file a header at another path (repeatable)
     #[arg(long, value_name = "PATH=FILE", value_parser = pair, help_heading = HEADING)]
     header: Vec<(String, String)>,
     /// Defines a macro, as 1 if it has no value (repeatable)
-    #[arg(short = 'D', long, value_name = "NAME[=VALUE]", help_heading = HEADING)]
+    #[arg(short = 'D', long, alias = "D", value_name = "NAME[=VALUE]", help_heading = HEADING)]
     define: Vec<String>,
     /// fast grants every fast-math flag
     #[arg(long, default_value = "precise", help_heading = HEADING)]
@@ -52,6 +54,11 @@ pub struct CxxFlags {
     /// Upstream's spelling, such as 'cxx:std=c23 D=N=8 I=inc root=f' (repeatable)
     #[arg(long, value_name = "cxx:KEY=VALUE...", help_heading = HEADING)]
     input_options: Vec<String>,
+    /// More of the same, each as one `KEY=VALUE`.
+    #[arg(skip)]
+    pub options: Vec<String>,
+    #[arg(skip)]
+    wanted: Vec<String>,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -78,14 +85,33 @@ impl CxxFlags {
     /// The language of a file, unless it is Loom.
     fn standard(&self, name: &str, is_forced: bool) -> Option<CxxStandard> {
         let extension = Path::new(name).extension().and_then(|it| it.to_str());
-        match (self.language, extension) {
+        // To a C compiler, `.C` is C++.
+        let extension = extension.map(|it| {
+            if it == "C" {
+                "cpp".into()
+            } else {
+                it.to_ascii_lowercase()
+            }
+        });
+        match (self.language, extension.as_deref()) {
             (Language::Loom, _) => None,
             (Language::C23, _) | (Language::Auto | Language::Cxx, Some("c")) => {
                 Some(CxxStandard::C23)
             }
-            (Language::Auto, Some("cc" | "cpp" | "cxx" | "hip")) => Some(CxxStandard::Cpp26),
+            (Language::Auto, Some("cc" | "cpp" | "cxx" | "hip" | "cu")) => Some(CxxStandard::Cpp26),
             (Language::Auto, _) => is_forced.then_some(CxxStandard::Cpp26),
             _ => Some(CxxStandard::Cpp26),
+        }
+    }
+
+    /// Tells the units which roots the tool is asked for. One that is spelt as in C++, such as
+    /// `ns::norm<256>`, becomes its symbol.
+    pub fn want<'a>(&mut self, roots: impl IntoIterator<Item = &'a mut String>) {
+        for root in roots {
+            self.wanted.push(root.trim_start_matches('@').into());
+            if root.contains(['<', ':']) {
+                *root = loom_cxx::symbol_of(root);
+            }
         }
     }
 
@@ -146,34 +172,54 @@ impl CxxFlags {
         }
         let mut unit = Unit::new(source).map_err(|error| anyhow!("{}: {error}", input.name))?;
         unit.has_builtin_headers = has_builtin_headers;
+        unit.wanted = self.wanted.clone();
         Ok(Source::loom(unit.name(), unit.to_bytes()))
+    }
+
+    /// An input as C or C++, imported for a target and printed or stored.
+    pub fn import(&self, input: Input, target: Option<&str>, to: Writing) -> Result<Vec<u8>> {
+        let (unit, context) = (self.unit(input, &[])?, loom_dialects::new_context());
+        let (name, bytes) = (unit.identifier(), unit.contents());
+        let machine = loom_runtime::cxx_machine(target)?;
+        let module = loom_cxx::load(&context, name, bytes, machine).map_err(|diagnostics| {
+            let mut sources = Sources::default();
+            loom_cxx::add_texts(&mut sources, name, bytes);
+            Failure::quoting(&sources, &diagnostics)
+        })?;
+        Ok(match to {
+            Writing::Text => loom_frontend::print(Op::of_module(&module)).into_bytes(),
+            Writing::Bc => loom_frontend::to_bytecode(Op::of_module(&module)),
+        })
     }
 
     /// Gives whether the built-in headers stay.
     fn apply_input_options(&self, source: &mut CxxSource) -> Result<bool> {
         let mut has_builtin_headers = true;
+        let mut options = Vec::from_iter(self.options.iter().map(String::as_str));
         for text in &self.input_options {
-            let options = text
-                .strip_prefix("cxx:")
-                .context("--input-options must start with 'cxx:'")?;
-            for option in options.split_whitespace() {
-                match option.split_once('=').unwrap_or((option, "")) {
-                    ("std", name) => {
-                        source.standard = name.parse().map_err(|it: String| anyhow!(it))?
-                    }
-                    ("D", text) => source.defines.push(definition(text)),
-                    ("I" | "isystem", folder) => source.include_paths.push(absolute(folder)?),
-                    ("root", name) => source.roots.push(name.into()),
-                    ("builtin-includes", value @ ("true" | "false")) => {
-                        has_builtin_headers = value == "true"
-                    }
-                    ("data-model", "lp64") => {}
-                    ("triple", triple) if loom_cxx::has_our_layout(triple) => {}
-                    _ => bail!(
-                        "the input option '{option}' is not supported: the keys are std, D, I, isystem, \
-                         root and builtin-includes, and the layout is that of x86-64 Linux"
-                    ),
+            let text = text.strip_prefix("cxx:");
+            options.extend(
+                text.context("--input-options must start with 'cxx:'")?
+                    .split_whitespace(),
+            );
+        }
+        for option in options {
+            match option.split_once('=').unwrap_or((option, "")) {
+                ("std", name) => {
+                    source.standard = name.parse().map_err(|it: String| anyhow!(it))?
                 }
+                ("D", text) => source.defines.push(definition(text)),
+                ("I" | "isystem", folder) => source.include_paths.push(absolute(folder)?),
+                ("root", name) => source.roots.push(name.into()),
+                ("builtin-includes", value @ ("true" | "false")) => {
+                    has_builtin_headers = value == "true"
+                }
+                ("data-model", "lp64") => {}
+                ("triple", triple) if loom_cxx::has_our_layout(triple) => {}
+                _ => bail!(
+                    "the input option '{option}' is not supported: the keys are std, D, I, isystem, \
+                         root and builtin-includes, and the layout is that of x86-64 Linux"
+                ),
             }
         }
         Ok(has_builtin_headers)

@@ -55,7 +55,7 @@ pub struct RunFlags {
     #[command(flatten)]
     lacking: Lacking,
     #[command(flatten)]
-    cxx: CxxFlags,
+    pub cxx: CxxFlags,
 }
 
 /// Upstream's flags for what these tools lack.
@@ -202,7 +202,7 @@ pub struct CheckFlags {
 impl CheckFlags {
     pub fn suite(&self) -> Result<Suite> {
         let (files, libraries) = self.run.read()?;
-        Ok(Suite::load(files, libraries)?)
+        Ok(Suite::load(files, libraries, self.run.target.as_deref())?)
     }
 
     pub fn selection(&self) -> Selection {

@@ -78,12 +78,18 @@ impl<'c> Workspace<'c> {
         self.jobs += 1;
         self.live_bytes = job.sources.iter().map(|it| it.contents.len()).sum();
         let mut errors = Diagnostics::default();
+        let target = job.machine.lowered;
+        let machine = loom_cxx::Machine {
+            processor: target.processor,
+            subgroup_size: target.subgroup_size,
+            cu_mode: target.cu_mode,
+        };
         for source in job.sources.iter() {
             if self.parsed.contains_key(&source.digest) {
                 continue;
             }
             self.read_bytes += source.contents.len();
-            match loom_cxx::load(self.context, &source.identifier, &source.contents) {
+            match loom_cxx::load(self.context, &source.identifier, &source.contents, machine) {
                 Ok(module) => _ = self.parsed.insert(source.digest, module),
                 Err(found) => errors.0.extend(found.0),
             }

@@ -7,6 +7,11 @@ typedef _Float16 __half, half;
 static inline __half __float2half(float x) { return (__half)x; }
 static inline __half __float2half_rn(float x) { return (__half)x; }
 static inline __half __int2half_rn(int x) { return (__half)x; }
+static inline __half __uint2half_rn(unsigned x) { return (__half)x; }
+static inline __half __short2half_rn(short x) { return (__half)x; }
+static inline __half __ushort2half_rn(unsigned short x) { return (__half)x; }
+static inline int __half2int_rn(__half x) { return (int)rintf(x); }
+static inline int __half2int_rz(__half x) { return (int)x; }
 static inline float __half2float(__half x) { return x; }
 [[loom::op("scalar.bitcast")]] unsigned short __half_as_ushort(__half);
 [[loom::op("scalar.bitcast")]] short __half_as_short(__half);
@@ -49,10 +54,16 @@ inline __half __low2half(__half2 it) { return it.x; }
 inline __half __high2half(__half2 it) { return it.y; }
 inline float __low2float(__half2 it) { return it.x; }
 inline float __high2float(__half2 it) { return it.y; }
+inline __half2 __low2half2(__half2 it) { return {it.x, it.x}; }
+inline __half2 __high2half2(__half2 it) { return {it.y, it.y}; }
+inline __half2 __lows2half2(__half2 a, __half2 b) { return {a.x, b.x}; }
+inline __half2 __highs2half2(__half2 a, __half2 b) { return {a.y, b.y}; }
+// Unlike the templates of the same names, these take what converts to a `__half2`.
 inline __half2 __hadd2(__half2 a, __half2 b) { return {a.x + b.x, a.y + b.y}; }
 inline __half2 __hsub2(__half2 a, __half2 b) { return {a.x - b.x, a.y - b.y}; }
 inline __half2 __hmul2(__half2 a, __half2 b) { return {a.x * b.x, a.y * b.y}; }
 inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) {
   return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
 }
+#include <loomcxx/halves.h>
 #endif

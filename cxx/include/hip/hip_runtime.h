@@ -2,12 +2,14 @@
 #pragma once
 #include <assert.h>
 #include <hip/hip_vector_types.h>
+#include <hip/hip_version.h>
+#include <loomcxx/hipcc.h>
 #include <math.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#define __HIPCC__ 1
-#define __HIP_DEVICE_COMPILE__ 1
 #define __global__ __attribute__((loom_kernel))
 #define __device__ __attribute__((loom_device))
 #define __host__
@@ -21,6 +23,15 @@ typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned uint;
 typedef unsigned long ulong;
+
+// What host code names in its declarations.
+typedef struct ihipStream_t *hipStream_t;
+typedef struct ihipEvent_t *hipEvent_t;
+typedef struct ihipGraph *hipGraph_t;
+typedef struct hipGraphExec *hipGraphExec_t;
+typedef struct hipGraphNode *hipGraphNode_t;
+typedef struct hipDeviceProp_t hipDeviceProp_t;
+typedef enum hipError_t : int { hipSuccess } hipError_t;
 
 #ifdef __cplusplus
 struct dim3 {
@@ -97,6 +108,15 @@ static inline unsigned __ffs(int x) { return x ? __builtin_ctz(x) + 1 : 0; }
 static inline unsigned __ffsll(long long x) { return x ? __builtin_ctzll(x) + 1 : 0; }
 static inline unsigned __umulhi(unsigned a, unsigned b) { return (uint64_t)a * b >> 32; }
 static inline int __mulhi(int a, int b) { return (int64_t)a * b >> 32; }
+static inline int __mul24(int a, int b) { return __builtin_amdgcn_sbfe(a, 0, 24) * __builtin_amdgcn_sbfe(b, 0, 24); }
+static inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
+// Each of the four low nibbles of `picks` names one of the eight bytes.
+static inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
+  picks = (picks & 0x77) | (picks & 0x7700) << 8;
+  return __builtin_amdgcn_perm(high, low, (picks | picks << 4) & 0x07070707);
+}
+static inline bool __isnanf(float x) { return __builtin_isnan(x); }
+static inline bool __isinff(float x) { return __builtin_isinf(x); }
 static inline unsigned __brev(unsigned x) {
   x = (x >> 1 & 0x55555555) | (x & 0x55555555) << 1;
   x = (x >> 2 & 0x33333333) | (x & 0x33333333) << 2;
@@ -134,6 +154,12 @@ template <class T> constexpr auto promote(T it) {
   if constexpr (__is_integral(T)) return +it;
   else return it;
 }
+// It shuffles a record, such as `half2`, as the integer that has its bits.
+template <class T> concept packed = __is_class(T) && (sizeof(T) == 4 || sizeof(T) == 8);
+template <packed T> auto as_integer(T it) {
+  if constexpr (sizeof(T) == 4) return __builtin_bit_cast(int, it);
+  else return __builtin_bit_cast(long, it);
+}
 } // namespace loom::detail
 
 // A lane whose partner lies outside its group of `width` keeps its own value.
@@ -157,7 +183,14 @@ template <class T> auto __shfl_xor(T value, int mask, int width = warpSize) {
   bool is_inside = unsigned(mask) < unsigned(width) || (lane_id() ^ mask) <= (lane_id() | (width - 1));
   return promote(is_inside ? other : value);
 }
+#define LOOM_PACKED(name, Lane)                                                                    \
+  template <loom::detail::packed T> auto name(T value, Lane lane, int width = warpSize) {          \
+    return __builtin_bit_cast(T, name(loom::detail::as_integer(value), lane, width));              \
+  }
+LOOM_PACKED(__shfl, int) LOOM_PACKED(__shfl_up, unsigned) LOOM_PACKED(__shfl_down, unsigned) LOOM_PACKED(__shfl_xor, int)
+#undef LOOM_PACKED
 
+#ifndef HIP_DISABLE_WARP_SYNC_BUILTINS
 // The mask of these names the lanes that make the call, which are the active ones.
 #define __shfl_sync(mask, ...) ((void)(mask), __shfl(__VA_ARGS__))
 #define __shfl_up_sync(mask, ...) ((void)(mask), __shfl_up(__VA_ARGS__))
@@ -166,6 +199,7 @@ template <class T> auto __shfl_xor(T value, int mask, int width = warpSize) {
 inline unsigned long long __ballot_sync(unsigned long long mask, int holds) { return __ballot(holds) & mask; }
 inline int __any_sync(unsigned long long mask, int holds) { return __ballot_sync(mask, holds) != 0; }
 inline int __all_sync(unsigned long long mask, int holds) { return __ballot_sync(mask, !holds) == 0; }
+#endif
 
 namespace loom::detail {
 enum class update { xchgi, xchgf, addi, addf, subi, andi, ori, xori, minsi, maxsi, minui, maxui, minnumf, maxnumf };

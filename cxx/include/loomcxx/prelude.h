@@ -30,6 +30,52 @@ static inline void __loom_synchronize() { __loom_global_barrier(), __builtin_amd
 [[loom::op("scalar.divf", "arcp", "afn")]] float __loom_fast_divide(float, float);
 static inline float __builtin_amdgcn_rcpf(float x) { return __loom_fast_divide(1.0f, x); }
 
+// Hints on timing, which change no result. Loom schedules for itself.
+static inline void __builtin_amdgcn_sched_barrier(int) {}
+static inline void __builtin_amdgcn_sched_group_barrier(int, int, int) {}
+static inline void __builtin_amdgcn_iglp_opt(int) {}
+static inline void __builtin_amdgcn_s_setprio(short) {}
+static inline void __builtin_amdgcn_s_sleep(int) {}
+
+typedef char __loom_bytes4 __attribute__((ext_vector_type(4)));
+typedef char __loom_bytes8 __attribute__((ext_vector_type(8)));
+[[loom::op("vector.table.lookup")]] __loom_bytes4 __loom_look_up(__loom_bytes8 table, __loom_bytes4 picks);
+static inline unsigned __loom_pick_bytes(unsigned high, unsigned low, unsigned picks) {
+  __loom_bytes8 table = __builtin_bit_cast(__loom_bytes8, (unsigned long)high << 32 | low);
+  return __builtin_bit_cast(unsigned, __loom_look_up(table, __builtin_bit_cast(__loom_bytes4, picks & 0x07070707)));
+}
+// All ones in each byte of `bytes` that is not zero. The lowest bit of each must be clear.
+static inline unsigned __loom_byte_mask(unsigned bytes) { return ((bytes >> 1) + 0x7f7f7f7f >> 7 & 0x01010101) * 0xff; }
+// A byte of `picks` names one of the eight bytes (0 to 7), spreads the sign of one of their halves
+// (8 to 11), or gives 0 (12) or all ones. Only the first case is left where no pick can exceed 7.
+static inline unsigned __builtin_amdgcn_perm(unsigned high, unsigned low, unsigned picks) {
+  unsigned signs = __loom_byte_mask(__loom_pick_bytes(high, low, 0x07050301) & 0x80808080);
+  unsigned special = __loom_pick_bytes(0xffffff00, signs, picks) | __loom_byte_mask(picks & 0xf0f0f0f0);
+  unsigned is_special = __loom_byte_mask(picks & 0xf8f8f8f8);
+  return (__loom_pick_bytes(high, low, picks) & ~is_special) | (special & is_special);
+}
+static inline unsigned __builtin_amdgcn_alignbit(unsigned high, unsigned low, unsigned bits) {
+  return ((unsigned long)high << 32 | low) >> (bits & 31);
+}
+static inline unsigned __builtin_amdgcn_alignbyte(unsigned high, unsigned low, unsigned bytes) {
+  return __builtin_amdgcn_alignbit(high, low, bytes * 8);
+}
+static inline unsigned __builtin_amdgcn_ubfe(unsigned word, unsigned first, unsigned count) {
+  return word >> (first & 31) & (1u << (count & 31)) - 1;
+}
+static inline unsigned __builtin_amdgcn_sbfe(unsigned word, unsigned first, unsigned count) {
+  unsigned end = 1u << (count & 31), field = (int)word >> (first & 31) & end - 1;
+  return (field ^ end >> 1) - (end >> 1);
+}
+
+[[loom::op("kernel.subgroup.lane.id")]] unsigned __loom_lane();
+static inline unsigned __builtin_amdgcn_mbcnt_lo(unsigned mask, unsigned sum) {
+  return sum + __builtin_popcount(mask & (1ul << __loom_lane()) - 1);
+}
+static inline unsigned __builtin_amdgcn_mbcnt_hi(unsigned mask, unsigned sum) {
+  return sum + __builtin_popcount(mask & (1ul << __loom_lane()) - 1 >> 32);
+}
+
 #ifdef __cplusplus
 namespace loom::detail {
 
@@ -71,24 +117,6 @@ template <int Control, int Rows, int Banks, bool GivesZero, class T> T dpp(__rem
   return !is_written ? old : read.valid ? read.value : GivesZero ? T() : old;
 }
 
-enum class dot_signs { u8u8, u8s8, s8u8, s8s8 };
-template <dot_signs Signs>
-[[loom::op("vector.dot4i")]] lanes<int, 1> dot4i(lanes<char, 4>, lanes<char, 4>, lanes<int, 1>);
-template <bool IsLeftSigned, bool IsRightSigned, bool Clamps> int dot4(int left, int right, int sum) {
-  static_assert(!Clamps, "a dot product that saturates is not supported");
-  using bytes = lanes<char, 4>;
-  constexpr auto signs = dot_signs(2 * IsLeftSigned + IsRightSigned);
-  return dot4i<signs>(__builtin_bit_cast(bytes, left), __builtin_bit_cast(bytes, right), sum)[0];
-}
-
-enum class role { lhs, rhs, init, result };
-template <role Role, class V> [[loom::op("vector.fragment")]] V as_fragment(V, int rows, int columns);
-template <class A, class C> [[loom::op("vector.mma")]] C multiply(A, A, C);
-template <int Side, int Depth, class A, class C> C product(A left, A right, C sum) {
-  return multiply(as_fragment<role::lhs>(left, Side, Depth), as_fragment<role::rhs>(right, Depth, Side),
-                  as_fragment<role::init>(sum, Side, Side));
-}
-
 } // namespace loom::detail
 
 template <class T>
@@ -102,16 +130,30 @@ T __builtin_amdgcn_permlanex16(T old, T value, unsigned low, unsigned high, bool
   return reads_inactive || read.valid ? read.value : gives_zero ? T() : old;
 }
 
+template <class T>
+T __builtin_amdgcn_permlane16(T old, T value, unsigned low, unsigned high, bool reads_inactive, bool gives_zero) {
+  using namespace loom::detail;
+  unsigned lane = lane_id();
+  auto read = shuffle<shuffle_mode::index>(value, (lane & 8 ? high : low) >> lane % 8 * 4 & 15, 16);
+  return reads_inactive || read.valid ? read.value : gives_zero ? T() : old;
+}
+// In a wave32 it does nothing.
+template <class T> T __builtin_amdgcn_permlane64(T value) {
+  unsigned lanes = __builtin_amdgcn_wavefrontsize();
+  return loom::detail::shuffle_xor(value, lanes & 64 ? 32 : 0, lanes).value;
+}
+// An inactive lane is read as 0. Each lane of a wave64 reaches all the others, as on CDNA and gfx12.
+inline int __builtin_amdgcn_ds_bpermute(int address, int value) {
+  using namespace loom::detail;
+  unsigned lanes = __builtin_amdgcn_wavefrontsize();
+  auto read = shuffle<shuffle_mode::index>(value, address >> 2 & lanes - 1, lanes);
+  return read.valid ? read.value : 0;
+}
+
 #define __builtin_amdgcn_update_dpp(old, value, control, rows, banks, zero)                        \
   ::loom::detail::dpp<(control), (rows), (banks), (zero)>(old, value)
 #define __builtin_amdgcn_mov_dpp(value, control, rows, banks, zero)                                \
   ::loom::detail::dpp<(control), (rows), (banks), (zero)>(0, value)
-#define __builtin_amdgcn_sudot4(a_signed, a, b_signed, b, sum, clamp)                              \
-  ::loom::detail::dot4<(a_signed), (b_signed), (clamp)>(a, b, sum)
-#define __builtin_amdgcn_sdot4(a, b, sum, clamp) ::loom::detail::dot4<true, true, (clamp)>(a, b, sum)
-#define __builtin_amdgcn_udot4(a, b, sum, clamp)                                                   \
-  unsigned(::loom::detail::dot4<false, false, (clamp)>(a, b, sum))
-#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(...) ::loom::detail::product<16, 16>(__VA_ARGS__)
-#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w64(...) ::loom::detail::product<16, 16>(__VA_ARGS__)
-#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(...) ::loom::detail::product<16, 16>(__VA_ARGS__)
+
+#include <loomcxx/products.h>
 #endif

@@ -159,6 +159,8 @@ impl Importer<'_> {
                 // Vectors that differ only in their signs are compared as the first.
                 return Ok(self.compare(predicates[column(self.number_type(ty)?)], *a, *b));
             }
+            (Val::Function(a), Val::Function(b)) if is_equality => self.truth(a == b),
+            (Val::Function(_), _) => return Err(self.unknown_function()),
             // A global constant has a slot for each use.
             (Val::Variable(a), Val::Variable(b))
                 if is_equality && (a.slot == b.slot || a.origin != b.origin) =>
@@ -191,7 +193,7 @@ impl Importer<'_> {
     }
 
     /// An `i1`, or lanes of them, as a `bool`, as C's `int` or as lanes of all ones.
-    fn truth_as(&mut self, truth: Value, ty: TypeId) -> Imported<Val> {
+    pub(super) fn truth_as(&mut self, truth: Value, ty: TypeId) -> Imported<Val> {
         let to = self.number_type(ty)?;
         let from = Number {
             is_signed: to.lanes.is_some(),
@@ -274,6 +276,9 @@ impl Importer<'_> {
     pub(super) fn unary(&mut self, node: &Node) -> Imported<Val> {
         let operand = node.child(0);
         match node.op.as_str() {
+            "&" if matches!(self.shape(node.ty)?, Shape::Function) => {
+                return self.function_pointer(operand);
+            }
             "&" => return self.reference(operand),
             "+" | "__extension__" => return self.value(operand),
             "++" | "--" | "x++" | "x--" => return Ok(self.step(node)?.1),

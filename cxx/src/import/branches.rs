@@ -53,6 +53,7 @@ impl Importer<'_> {
                 _ = [a, b].map(|it| self.address(it));
                 self.join(a, a, meet)?
             }
+            (Val::Function(_), _) => return Err(self.unknown_function()),
             _ => {
                 let message = "a view, a layout or a token cannot change in a branch or a loop";
                 return Err(self.error(message));

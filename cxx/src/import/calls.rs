@@ -1,8 +1,8 @@
 //! Calls: to ops, to Loom functions, and to functions that are inlined here.
 
 use super::{Frame, Imported, Importer, Origin, Place, Val, types::Shape};
-use crate::ast::{DeclId, Node, NodeId, TypeId, TypeKind};
-use loom_dialects::{AttrValue, Field, Kind, words::Space};
+use crate::ast::{Constant, DeclId, Node, NodeId, TypeId, TypeKind};
+use loom_dialects::{AttrValue, Diagnostic, Field, Kind, words::Space};
 use rustc_hash::FxHashSet;
 
 impl Importer<'_> {
@@ -49,11 +49,43 @@ impl Importer<'_> {
         self.pointer_to(&place)
     }
 
+    pub(super) fn unknown_function(&self) -> Diagnostic {
+        self.error("a pointer to a function must be known at compile time")
+    }
+
+    /// The function that an expression is the name of.
+    pub(super) fn named_function(&self, id: NodeId) -> Option<DeclId> {
+        let node = &self.ast[id];
+        let is_function = |it: &DeclId| self.ast[*it].qualified.is_some();
+        node.decl
+            .filter(|it| node.kind == "DeclRefExpr" && is_function(it))
+    }
+
+    /// A pointer to what an expression of a function's type names.
+    pub(super) fn function_pointer(&mut self, id: NodeId) -> Imported<Val> {
+        let node = &self.ast[id];
+        match self.named_function(id) {
+            Some(function) => Ok(Val::Function(Some(function))),
+            None if node.kind == "UnaryOperator" && node.op == "*" => self.value(node.child(0)),
+            None => Err(self.unknown_function()),
+        }
+    }
+
+    fn callee(&mut self, call: &Node) -> Imported<DeclId> {
+        let is_pointer = |it: &NodeId| self.ast[self.ast[*it].ty].kind == TypeKind::FunctionPointer;
+        match (call.decl, call.callee.filter(is_pointer)) {
+            (Some(function), _) => Ok(function),
+            (None, Some(pointer)) => match self.value(pointer)? {
+                Val::Function(Some(function)) => Ok(function),
+                _ => Err(self.error("a null pointer is called")),
+            },
+            (None, None) => Err(self.error("this indirect call is not supported")),
+        }
+    }
+
     /// The result. A reference is a pointer.
     pub(super) fn call(&mut self, node: &Node) -> Imported<Val> {
-        let id = node
-            .decl
-            .ok_or_else(|| self.error("indirect calls are not supported"))?;
+        let id = self.callee(node)?;
         let (callee, children) = (&self.ast[id], Vec::from_iter(node.present_children()));
         if node.op == "=" {
             return self.copy_assignment(children[0], children[1]);
@@ -125,14 +157,18 @@ impl Importer<'_> {
             FxHashSet::default(),
         );
         while let Some(node) = pending.pop().map(|it| &self.ast[it]) {
-            pending.extend(node.present_children());
+            pending.extend(node.present_children().chain(node.callee));
             match node
                 .decl
                 .filter(|it| seen.insert(*it))
                 .map(|it| &self.ast[it])
             {
                 Some(decl) if decl.has("workgroup") => return true,
-                Some(decl) => pending.extend(decl.body),
+                Some(decl) => {
+                    let pointed = decl.value.iter().flat_map(Constant::functions);
+                    let pointed = pointed.filter(|it| seen.insert(*it));
+                    pending.extend(pointed.flat_map(|it| self.ast[it].body).chain(decl.body));
+                }
                 None => {}
             }
         }
@@ -146,7 +182,8 @@ impl Importer<'_> {
                 .is_some_and(|op| op.is(Kind::BufferAlloca) && Space::of(op) == Space::Private),
             other => matches!(other, Val::Variable(_)),
         };
-        let is_handle = |it: &Shape| matches!(it, Shape::Handle(_) | Shape::View(_));
+        let is_handle =
+            |it: &Shape| matches!(it, Shape::Function | Shape::Handle(_) | Shape::View(_));
         let types = callee.parameters.iter().map(|it| self.ast[*it].ty);
         let is_running = self.body.frames.iter().any(|it| it.function == id);
         callee.body.is_some()

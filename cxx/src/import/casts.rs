@@ -66,6 +66,7 @@ impl Importer<'_> {
     pub(super) fn is_nonzero(&mut self, value: &Val, ty: TypeId) -> Imported<Value> {
         match value {
             Val::Variable(_) => Ok(self.truth(true)),
+            Val::Function(function) => Ok(self.truth(function.is_some())),
             Val::Address(_) | Val::Either(..) => {
                 let buffer = self.address(value).buffer;
                 let op = self.start(Kind::BufferCompareNull, &[buffer]);
@@ -82,7 +83,7 @@ impl Importer<'_> {
         }
     }
 
-    fn bitcast(&mut self, value: Value, from: Number, to: Number) -> Value {
+    pub(super) fn bitcast(&mut self, value: Value, from: Number, to: Number) -> Value {
         let as_vector = |it: Number| Number {
             lanes: it.lanes.or(Some(1)),
             ..it
@@ -165,9 +166,7 @@ impl Importer<'_> {
                 let first = self.part((&array, from), 0)?.0;
                 return self.pointer_to(&first);
             }
-            "FunctionToPointerDecay" => {
-                return Err(self.error("pointers to functions are not supported"));
-            }
+            "FunctionToPointerDecay" => return self.function_pointer(operand),
             "PointerToIntegral" | "IntegralToPointer" => {
                 return Err(self.error("a pointer cannot be converted to or from an integer"));
             }
@@ -188,6 +187,7 @@ impl Importer<'_> {
                 Val::One(self.convert(value.one(), from, self.number_type(to)?))
             }
             "VectorSplat" => Val::One(self.splat(value.one(), self.number_type(to)?)),
+            "BitCast" if matches!(value, Val::Function(_)) => return Err(self.unknown_function()),
             "BitCast" if is_pointer => Val::Address(self.address(&value)),
             "BitCast" | "LValueToRValueBitCast" => self.reinterpret(id, value, from)?,
             "DerivedToBase" | "UncheckedDerivedToBase" | "BaseToDerived" if is_pointer => {

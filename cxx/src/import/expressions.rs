@@ -13,7 +13,7 @@ impl Importer<'_> {
     pub(super) fn unsupported(&self, node: &Node) -> Diagnostic {
         self.error(match node.kind.as_str() {
             "GotoStmt" | "IndirectGotoStmt" => "'goto' is not supported".into(),
-            "GCCAsmStmt" => "inline assembly is not supported".into(),
+            "LambdaInvokerStmt" => "a lambda cannot become a pointer to a function".into(),
             "CXXNewExpr" | "CXXDeleteExpr" => "'new' and 'delete' are not supported".into(),
             "BinaryConditionalOperator" => "'?:' needs its middle operand".into(),
             "CaseStmt" | "DefaultStmt" => "a label must stand directly in its 'switch'".into(),
@@ -28,6 +28,7 @@ impl Importer<'_> {
     /// Evaluates an expression for its effects.
     pub(super) fn discard(&mut self, id: NodeId) -> Imported {
         match self.ast[id].is_place {
+            true if self.named_function(id).is_some() => Ok(()),
             true if self.ast[id].kind == "ConditionalOperator" => {
                 let node = &self.ast[id];
                 let condition = self.condition(node.child(0))?;

@@ -6,7 +6,7 @@ use super::{
     emit::{known, named},
     types::{Number, Shape},
 };
-use crate::ast::{DeclId, TypeKind};
+use crate::ast::{DeclId, TypeId, TypeKind};
 use loom_dialects::{Block, Field, Kind, Op, Scalar, Ty, Value};
 
 const LAUNCH_ATTRIBUTES: [&str; 4] = [
@@ -173,66 +173,109 @@ impl Importer<'_> {
         })
     }
 
-    /// A pointer is a buffer binding, and a scalar is a constant.
+    /// Adds the arguments of a parameter, or of a part of one, and notes those that are `restrict`.
+    /// A pointer is a buffer binding, a scalar is a constant, and anything else is its parts.
+    fn kernel_argument(
+        &mut self,
+        ty: TypeId,
+        name: &str,
+        disjoint: &mut Vec<Value>,
+    ) -> Imported<Val> {
+        let add = |this: &Self, ty: Ty, name: &str| {
+            (this.b.block()).add_argument(this.b.ctx().ty(&ty), named(this.b.loc, &[name]))
+        };
+        let numbered = |this: &Self, scalar: Scalar, count: i64| {
+            Vec::from_iter((0..count).map(|it| add(this, scalar.into(), &format!("{name}_{it}"))))
+        };
+        let names = match self.shape(ty)? {
+            Shape::Number(number) => {
+                return Ok(Val::One(match number.lanes {
+                    Some(count) => self.vector_of(&numbered(self, number.scalar, count), number),
+                    None => add(self, number.ty(), name),
+                }));
+            }
+            Shape::Pointer(_) => {
+                let (buffer, offset) = (add(self, Ty::Buffer, name), self.index(0));
+                disjoint.extend(self.ast[ty].is_restrict.then_some(buffer));
+                return Ok(Val::Address(Address { buffer, offset }));
+            }
+            Shape::Union(word, count) => {
+                let words = numbered(self, word, count);
+                return Ok(Val::List(words.into_iter().map(Val::One).collect()));
+            }
+            Shape::Record(record) => Vec::from_iter(record.members.iter().map(|it| &it.name)),
+            Shape::Array(..) => Vec::new(),
+            Shape::Function => return Err(self.unknown_function()),
+            Shape::Void | Shape::Handle(_) | Shape::View(_) => {
+                return Err(
+                    self.error("a parameter of a kernel must consist of pointers and numbers")
+                );
+            }
+        };
+        let parts = self
+            .parts(ty)?
+            .into_iter()
+            .enumerate()
+            .map(|(index, (part, _))| {
+                let name = match names.get(index) {
+                    Some(member) if member.is_empty() => name.to_owned(),
+                    Some(member) => format!("{name}_{member}"),
+                    None => format!("{name}_{index}"),
+                };
+                self.kernel_argument(part, &name, disjoint)
+            });
+        Ok(Val::List(parts.collect::<Imported<_>>()?))
+    }
+
+    /// The buffer of a pointer parameter, with what its attributes promise of its alignment.
+    fn aligned(&mut self, parameter: DeclId, buffer: Value) -> Imported<Value> {
+        let alignment = self.agreed((&self.ast[parameter], "assume_aligned"), |it| {
+            self.integer_arguments(it)
+        })?;
+        match alignment.as_deref() {
+            Some(&[bytes]) if bytes > 0 && bytes.count_ones() == 1 => {
+                let op = self.start(Kind::BufferAssumeAlignment, &[buffer]);
+                Ok(op
+                    .set(Field::MinimumAlignment, bytes)
+                    .finish_as(&Ty::Buffer))
+            }
+            Some(_) => Err(self.error("'loom::assume_aligned' takes a power of two")),
+            None => Ok(buffer),
+        }
+    }
+
     fn kernel_parameters(&mut self, id: DeclId) -> Imported<Vec<Val>> {
         let (mut values, mut disjoint, start) = (Vec::new(), Vec::new(), self.b.loc);
-        for (index, parameter) in self.ast[id]
-            .parameters
-            .iter()
-            .map(|it| &self.ast[*it])
-            .enumerate()
-        {
-            self.b.loc = named(self.loc(parameter.at), &[&parameter.name]);
-            let (ty, allowed) = match self.shape(parameter.ty)? {
-                Shape::Number(number) if number.lanes.is_none() => (number.ty(), &[][..]),
-                Shape::Pointer(_) => (Ty::Buffer, &["noalias", "assume_aligned"][..]),
-                _ => {
-                    return Err(self.error("a parameter of a kernel must be a pointer or a scalar"));
-                }
+        for &id in &self.ast[id].parameters {
+            let parameter = &self.ast[id];
+            self.b.loc = self.loc(parameter.at);
+            let mut value = self.kernel_argument(parameter.ty, &parameter.name, &mut disjoint)?;
+            let allowed = match value {
+                Val::Address(_) => &["noalias", "assume_aligned"][..],
+                _ => &[],
             };
             self.check_attributes(&parameter.attributes, allowed, "this parameter")?;
-            let mut value = self
-                .b
-                .block()
-                .add_argument(self.b.ctx().ty(&ty), self.b.loc);
-            let alignment = self.agreed((parameter, "assume_aligned"), |it| {
-                self.integer_arguments(it)
-            })?;
-            match alignment.as_deref() {
-                Some(&[bytes]) if bytes > 0 && bytes.count_ones() == 1 => {
-                    let op = self.start(Kind::BufferAssumeAlignment, &[value]);
-                    value = op.set(Field::MinimumAlignment, bytes).finish_as(&ty);
-                }
-                Some(_) => return Err(self.error("'loom::assume_aligned' takes a power of two")),
-                None => {}
-            }
-            if parameter.has("noalias") || self.ast[parameter.ty].is_restrict {
-                disjoint.push((index, parameter.name.as_str()));
+            if let Val::Address(Address { buffer, .. }) = &mut value {
+                let is_restrict = disjoint.pop_if(|it| it == buffer).is_some();
+                self.b.loc = named(self.b.loc, &[&parameter.name]);
+                *buffer = self.aligned(id, *buffer)?;
+                disjoint.extend((is_restrict || parameter.has("noalias")).then_some(*buffer));
             }
             values.push(value);
         }
         self.b.loc = start;
-        if !disjoint.is_empty() {
-            let names = Vec::from_iter(disjoint.iter().map(|it| it.1));
-            let op = self
-                .b
-                .with_loc(named(start, &names))
-                .op(Kind::BufferAssumeNoalias);
-            let op = op.values(Field::Values, disjoint.iter().map(|it| values[it.0]));
-            let op = op.results(disjoint.iter().map(|_| Ty::Buffer)).finish();
-            disjoint
-                .iter()
-                .zip(op.results())
-                .for_each(|(it, own)| values[it.0] = own);
+        if disjoint.is_empty() {
+            return Ok(values);
         }
-        let offset = self.index(0);
-        let parameter = |value: Value| match value.ty() {
-            Ty::Buffer => Val::Address(Address {
-                buffer: value,
-                offset,
-            }),
-            _ => Val::One(value),
+        let names = Vec::from_iter(disjoint.iter().map(|it| it.name().unwrap_or_default()));
+        let names = Vec::from_iter(names.iter().map(|it| it.as_str()));
+        let op = (self.b.with_loc(named(start, &names))).op(Kind::BufferAssumeNoalias);
+        let op = op.values(Field::Values, disjoint.iter().copied());
+        let op = op.results(disjoint.iter().map(|_| Ty::Buffer)).finish();
+        let promised = &mut |value: Value| {
+            let position = disjoint.iter().position(|it| *it == value);
+            position.map_or(value, |it| op.result(it))
         };
-        Ok(values.into_iter().map(parameter).collect())
+        Ok(values.iter().map(|it| it.map(promised)).collect())
     }
 }

@@ -29,6 +29,32 @@ fn float_op(name: &str) -> Option<Kind> {
     })
 }
 
+/// The predicate of one of C's comparisons that allow for a NaN.
+fn quiet_predicate(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "isgreater" => "ogt",
+        "isgreaterequal" => "oge",
+        "isless" => "olt",
+        "islessequal" => "ole",
+        "islessgreater" => "one",
+        "isunordered" => "uno",
+        _ => return None,
+    })
+}
+
+/// The op of `add_overflow`, or of one for a single type, such as `umulll_overflow`.
+fn overflowing_op(name: &str) -> Option<Kind> {
+    let name = name.strip_suffix("_overflow")?;
+    let ops = [
+        ("add", Kind::ScalarAddi),
+        ("sub", Kind::ScalarSubi),
+        ("mul", Kind::ScalarMuli),
+    ];
+    ops.into_iter()
+        .find(|it| name.contains(it.0))
+        .map(|it| it.1)
+}
+
 /// Whether a name that has an op here belongs to C's library, and so cannot be the program's own.
 fn is_in_standard(name: &str) -> bool {
     let others = [
@@ -109,7 +135,30 @@ impl Importer<'_> {
             ("amdgcn_fence", [ordering, scope, spaces @ ..], Some(_)) => self
                 .fence(*ordering, *scope, spaces)
                 .map(|()| Val::void())?,
-            ("trap", [], Some(_)) => {
+            // The message of a function that ends the kernel has nowhere to go.
+            ("printf", _, _) if self.is_in_noreturn() => self.zero(node.ty)?,
+            ("nontemporal_load", &[from], Some(_)) if points(from) => {
+                let (place, ty) = self.object(from)?;
+                self.load(&place, ty)?
+            }
+            ("nontemporal_store", &[value, to], Some(_)) if points(to) => {
+                let (value, (place, ty)) = (self.value(value)?, self.object(to)?);
+                self.store(&place, ty, value).map(|()| Val::void())?
+            }
+            (_, &[a, b, result], Some(_)) if let Some(kind) = overflowing_op(name) => {
+                self.overflowing(kind, [a, b], result)?
+            }
+            ("elementwise_add_sat" | "elementwise_sub_sat", &[a, b], Some(_)) => {
+                let operands = [self.value(a)?.one(), self.value(b)?.one()];
+                let number = self.number_type(node.ty)?;
+                Val::One(self.saturating(name.contains("add"), operands, number))
+            }
+            (_, &[a, b], Some(_)) if let Some(predicate) = quiet_predicate(name) => {
+                let (a, b) = (self.value(a)?.one(), self.value(b)?.one());
+                let truth = self.compare(predicate, a, b);
+                self.truth_as(truth, node.ty)?
+            }
+            ("trap", [], Some(_)) | ("abort", [], _) => {
                 let never = self.truth(false);
                 self.start(Kind::KernelAssert, &[never]).finish();
                 Val::void()
@@ -128,6 +177,10 @@ impl Importer<'_> {
             },
         };
         Ok(Some(value))
+    }
+
+    fn is_in_noreturn(&self) -> bool {
+        (self.body.frames.iter()).any(|it| self.ast[it.function].is_noreturn)
     }
 
     fn move_bytes(&mut self, fills: bool, [to, from, count]: [NodeId; 3]) -> Imported<Val> {

@@ -57,7 +57,10 @@ fn narrowed(bits: i64, scalar: Scalar) -> i64 {
 impl Importer<'_> {
     pub(super) fn is_storable(&self, ty: TypeId) -> bool {
         !self.holds(ty, &|it| {
-            matches!(it, Shape::Pointer(_) | Shape::Handle(_) | Shape::View(_))
+            matches!(
+                it,
+                Shape::Pointer(_) | Shape::Function | Shape::Handle(_) | Shape::View(_)
+            )
         })
     }
 
@@ -297,6 +300,7 @@ impl Importer<'_> {
         };
         match self.shape(ty)? {
             Shape::Number(number) => return load(self, number).map(Val::One),
+            Shape::Function => return Err(self.unknown_function()),
             Shape::Pointer(_) | Shape::Handle(_) | Shape::View(_) => {
                 return Err(self.not_storable(ty));
             }

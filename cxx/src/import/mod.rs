@@ -7,6 +7,7 @@
 //! the variable is noted as needing private memory and the function is imported again.
 
 mod arithmetic;
+mod assembly;
 mod assumptions;
 mod attributes;
 mod branches;
@@ -16,12 +17,14 @@ mod counted;
 mod emit;
 mod expressions;
 mod initializers;
+mod integers;
 mod kernels;
 mod library;
 mod loops;
 mod memory;
 mod operations;
 mod pointers;
+mod roots;
 mod statements;
 mod symbols;
 mod types;
@@ -30,8 +33,9 @@ mod variables;
 mod views;
 
 use crate::{
-    CxxFpModel, Unit,
+    CxxFpModel, Machine, Unit,
     ast::{Ast, DeclId, NodeId, Position, TypeId},
+    machine::asks_for_processor,
 };
 use loom_dialects::{
     Block, Builder, Context, Ctx, Diagnostic, Diagnostics, Flags, Loc, Module, Op, PassOptions, Ty,
@@ -83,6 +87,8 @@ enum Val {
     Variable(Path),
     /// The first of two pointers if a condition holds, and else the second.
     Either(Value, Rc<[Val; 2]>),
+    /// A pointer to a function, or a null one. It never exists at run time.
+    Function(Option<DeclId>),
     /// The members of a record, the elements of an array or the words of a union. None for `void`.
     List(Rc<[Val]>),
 }
@@ -162,6 +168,8 @@ struct Importer<'a> {
     module: Op,
     b: Builder,
     fast_math: Flags,
+    /// What the kernels are pinned to, if the unit's code depends on the processor.
+    pinned_to: Option<Machine>,
     symbols: symbols::Symbols,
     /// The variables that are used other than by reading them whole.
     written: FxHashSet<DeclId>,
@@ -171,12 +179,18 @@ struct Importer<'a> {
     body: Body<'a>,
 }
 
-pub fn module<'c>(context: &'c Context, unit: &Unit, ast: &Ast) -> Result<Module<'c>, Diagnostics> {
+pub fn module<'c>(
+    context: &'c Context,
+    unit: &Unit,
+    ast: &Ast,
+    machine: Machine,
+) -> Result<Module<'c>, Diagnostics> {
     let ctx = Ctx::of(context);
     ctx.load_loom_dialects();
     let start = ctx.range_loc(unit.name(), (1, 1), (1, 1));
     let owner = Op::new_module(context, start);
     let module = Op::of_module(&owner);
+    let is_specific = unit.texts().any(|it| asks_for_processor(it.1));
     let mut importer = Importer {
         ast,
         module,
@@ -185,13 +199,14 @@ pub fn module<'c>(context: &'c Context, unit: &Unit, ast: &Ast) -> Result<Module
             CxxFpModel::Precise => Flags::NONE,
             CxxFpModel::Fast => Flags::FAST,
         },
+        pinned_to: (is_specific && machine.is_amd()).then_some(machine),
         symbols: Default::default(),
         written: variables::written(ast),
         in_memory: FxHashSet::default(),
         uncounted: FxHashSet::default(),
         body: Body::default(),
     };
-    importer.import_roots(&unit.source.roots)?;
+    importer.import_roots(unit)?;
     module.verify()?;
     module
         .body()
@@ -236,7 +251,7 @@ impl Val {
                 sides.each_ref().map(|it| it.map(replace)).into(),
             ),
             Self::List(parts) => Self::List(parts.iter().map(|it| it.map(replace)).collect()),
-            Self::Unset | Self::Variable(_) => self.clone(),
+            Self::Unset | Self::Variable(_) | Self::Function(_) => self.clone(),
         }
     }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::ast::{Attribute, Constant, Decl, DeclId, TypeId};
 use loom_dialects::{
-    Field, Flags, Kind, OpBuilder, Scalar, Term, Ty, Value,
+    AttrValue, EncodingRole, Field, Flags, Kind, OpBuilder, Scalar, Term, Ty, Value,
     ops::{Arity, AttrShape, Constraint, Group},
 };
 use std::collections::VecDeque;
@@ -60,6 +60,7 @@ impl Importer<'_> {
     fn operands(&mut self, value: &Val, ty: TypeId, operands: &mut VecDeque<Operand>) -> Imported {
         let operand = match (self.shape(ty)?, value) {
             (_, Val::Unset) => return Err(self.error("a value is used before it is initialized")),
+            (Shape::Function, _) => return Err(self.unknown_function()),
             (Shape::Number(number), _) => Operand::Number(value.one(), number),
             (Shape::Pointer(pointee), _) => Operand::Pointer(self.address(value), pointee),
             (_, Val::List(parts)) => {
@@ -126,7 +127,10 @@ impl Importer<'_> {
             Some(Operand::Number(value, _)) => twin(kind, &value.ty()),
             _ => kind,
         };
-        let op = self.with_operands(kind, &mut operands)?;
+        let mut op = self.with_operands(kind, &mut operands)?;
+        if kind == Kind::VectorFragment {
+            op = self.with_schema(op, &mut words, self.ast[callee.ty].size / 4);
+        }
         // What is left of the arguments must be constants, for the attributes.
         for operand in operands {
             let constant = match operand {
@@ -168,6 +172,33 @@ impl Importer<'_> {
                 _ => result,
             })
         })
+    }
+
+    /// The word `u8`, `i4` or the like says what the words of a fragment are packed with.
+    fn with_schema(&self, op: OpBuilder, words: &mut Vec<Constant>, words_held: i64) -> OpBuilder {
+        const FORMATS: [&str; 6] = ["i8", "u8", "i4", "u4", "f8e4m3", "f8e5m2"];
+        let is_format =
+            |it: &mut Constant| matches!(it, Constant::Text(word) if FORMATS.contains(&&**word));
+        let Some(Constant::Text(format)) = words.extract_if(.., is_format).next() else {
+            return op;
+        };
+        let per_word = if format.len() == 2 && format.ends_with('4') {
+            8
+        } else {
+            4
+        };
+        let parameters = vec![
+            ("element_format".into(), AttrValue::Word(format)),
+            (
+                "payload_elements".into(),
+                AttrValue::Int(per_word * words_held),
+            ),
+        ];
+        let spec = AttrValue::Family("encoding.operand".into(), parameters);
+        let schema = self.b.op(Kind::EncodingDefine).set(Field::Spec, spec);
+        let schema = schema.finish_as(&Ty::Encoding(Some(EncodingRole::Schema)));
+        let names = AttrValue::Array(vec![AttrValue::String("schema".into())]);
+        op.value(Field::Named, schema).set(Field::Names, names)
     }
 
     fn with_operands(

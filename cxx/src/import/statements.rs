@@ -5,7 +5,7 @@
 
 use super::{Imported, Importer, Origin, Target, Val, emit::known, types::Number};
 use crate::ast::{Node, NodeId, TypeKind};
-use loom_dialects::{Kind, Value};
+use loom_dialects::{Diagnostic, Kind, Value};
 
 /// The statements from one label of a `switch` to the next.
 struct Case {
@@ -140,9 +140,22 @@ impl Importer<'_> {
             }
             "ReturnStmt" => self.return_statement(node.present_children().next()),
             "BreakStmt" | "ContinueStmt" => self.jump(&node.kind),
+            "GCCAsmStmt" => self.assembly(node),
+            "UnreadStmt" => Err(self.unread(node)),
             kind if kind.ends_with("Stmt") => Err(self.unsupported(node)),
             _ => self.discard(id),
         }
+    }
+
+    /// Why the body of the running function was not read.
+    fn unread(&mut self, body: &Node) -> Diagnostic {
+        let (ast, function) = (self.ast, self.frame().function);
+        let first = ast.unread.get(&body.op).and_then(|it| it.first());
+        first.cloned().unwrap_or_else(|| {
+            let name = &ast[function].name;
+            let message = format!("'{name}' is a host function; mark it '__device__'");
+            self.error_at(ast[function].at, message)
+        })
     }
 
     /// A `BreakStmt` or a `ContinueStmt`.

@@ -1,7 +1,10 @@
 //! The symbols of the module: which functions it has, what they are called, and what it declares.
 
 use super::{Body, Imported, Importer, Val, emit::named};
-use crate::ast::{Constant, DeclId, TypeId};
+use crate::{
+    ast::{Constant, DeclId, TypeId},
+    source::symbol_of,
+};
 use loom_dialects::{
     AttrValue, Block, Builder, Diagnostics, Field, Kind, Op, OpBuilder, Predicate, Term, Ty, Value,
 };
@@ -12,29 +15,20 @@ pub struct Symbols {
     names: FxHashMap<DeclId, String>,
     owners: FxHashMap<String, DeclId>,
     exported: FxHashSet<DeclId>,
+    /// The instances of templates that are named as a root spells them.
+    instances: FxHashMap<DeclId, String>,
     /// The functions that have been built or are waiting to be, and those of them that wait.
     wanted: FxHashSet<DeclId>,
     pending: Vec<DeclId>,
 }
 
-/// `ns::f<4, float>` as `ns.f.4.float`.
-fn dotted(qualified: &str) -> String {
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_$-".contains(it);
-    let parts = qualified
-        .split(|it| !is_plain(it))
-        .filter(|it| !it.is_empty());
-    match Vec::from_iter(parts).join(".") {
-        name if name.is_empty() => "function".into(),
-        name => name,
-    }
-}
-
 impl Importer<'_> {
-    fn plain_name(&self, id: DeclId) -> Imported<String> {
+    pub(super) fn plain_name(&self, id: DeclId) -> Imported<String> {
         let decl = &self.ast[id];
         let given = self.agreed((decl, "symbol"), |it| self.symbol_argument(it, 0))?;
+        let given = given.or_else(|| self.symbols.instances.get(&id).cloned());
         let qualified = decl.qualified.as_ref().filter(|_| !decl.has_c_linkage);
-        Ok(given.unwrap_or_else(|| dotted(qualified.unwrap_or(&decl.name))))
+        Ok(given.unwrap_or_else(|| symbol_of(qualified.unwrap_or(&decl.name))))
     }
 
     /// Gives a function the name that other modules know it by.
@@ -81,78 +75,18 @@ impl Importer<'_> {
         Ok(name)
     }
 
-    /// The functions to export, and the helpers that are exported only if they can be imported.
-    fn roots(&self, requested: &[String]) -> Imported<[Vec<DeclId>; 2]> {
-        let mut seen = FxHashSet::default();
-        let all = self.ast.top_level.iter().copied().filter(|it| {
-            let decl = &self.ast[*it];
-            decl.qualified.is_some() && decl.body.is_some() && !decl.has_this && seen.insert(*it)
-        });
-        let all = Vec::from_iter(all);
-        let mut required = Vec::new();
-        for name in requested {
-            let is_named = |it: &&DeclId| self.ast[**it].qualified.as_ref() == Some(name);
-            let before = required.len();
-            required.extend(all.iter().filter(is_named));
-            if required.len() == before {
-                return Err(self.error(format!("the root '{name}' is not defined in this unit")));
-            }
+    /// Exports a function under a name of its own, or else under `name`.
+    pub(super) fn export(&mut self, id: DeclId, name: Option<&str>) -> Imported {
+        if let Some(name) = name {
+            self.symbols.instances.entry(id).or_insert(symbol_of(name));
         }
-        let mut optional = Vec::new();
-        for &id in &all {
-            let decl = &self.ast[id];
-            let is_entry = decl.has("kernel") || decl.has("symbol");
-            let is_helper = ["device", "inline", "force_inline"]
-                .iter()
-                .any(|it| decl.has(it));
-            if decl.has("template_def")
-                || requested.is_empty() && (is_entry || decl.is_visible && !is_helper)
-            {
-                required.push(id);
-            } else if requested.is_empty() && decl.is_visible {
-                optional.push(id);
-            }
-        }
-        // Overloaded helpers share one name, so none of them is exported.
-        let mut uses = FxHashMap::<_, usize>::default();
-        all.iter()
-            .for_each(|it| *uses.entry(&self.ast[*it].qualified).or_default() += 1);
-        optional.retain(|it| uses[&self.ast[*it].qualified] == 1);
-        Ok([required, optional])
-    }
-
-    pub(super) fn import_roots(&mut self, requested: &[String]) -> Result<(), Diagnostics> {
-        let [required, optional] = self.roots(requested)?;
-        for &id in required.iter().chain(&optional) {
-            self.claim_name(id)?;
-            self.symbols.exported.insert(id);
-        }
-        let mut errors = Vec::new();
-        for &id in &self.ast.top_level {
-            if self.ast[id].has("config") {
-                errors.extend(self.define_config(id).err());
-            }
-        }
-        for id in required {
-            errors.extend(self.import_reached(id).0);
-        }
-        for id in optional {
-            let (symbols, before) = (
-                self.symbols.clone(),
-                FxHashSet::from_iter(self.module.body().ops()),
-            );
-            if !self.import_reached(id).0.is_empty() {
-                self.symbols = symbols;
-                let added =
-                    Vec::from_iter(self.module.body().ops().filter(|it| !before.contains(it)));
-                added.into_iter().for_each(Op::discard);
-            }
-        }
-        Diagnostics(errors).into_result()
+        self.claim_name(id)?;
+        self.symbols.exported.insert(id);
+        Ok(())
     }
 
     /// Builds a function and all that it calls.
-    fn import_reached(&mut self, root: DeclId) -> Diagnostics {
+    pub(super) fn import_reached(&mut self, root: DeclId) -> Diagnostics {
         let mut errors = Vec::from_iter(self.want(root).err());
         while let Some(id) = self.symbols.pending.pop() {
             errors.extend(self.import_function(id).err());
@@ -338,7 +272,7 @@ impl Importer<'_> {
         Ok(name)
     }
 
-    /// The record that `[[loom::target(object)]]` stands for.
+    /// The record that `[[loom::target(object)]]` stands for, or that the unit was read for.
     fn target(&mut self, id: DeclId) -> Imported<Option<String>> {
         let object = self.agreed((&self.ast[id], "target"), |attribute| {
             let object = attribute
@@ -349,7 +283,7 @@ impl Importer<'_> {
                 Some((id, Some(Constant::List(fields))))
                     if let [Constant::Text(kind), Constant::Int(size)] = &fields[..] =>
                 {
-                    Ok((self.ast[id].name.clone(), kind, *size))
+                    Ok((self.ast[id].name.clone(), kind.as_str(), *size))
                 }
                 _ => Err(self.error_at(
                     attribute.at,
@@ -357,16 +291,18 @@ impl Importer<'_> {
                 )),
             }
         })?;
-        let Some((name, kind, size)) = object else {
+        let pin = self.pinned_to.filter(|_| self.ast[id].has("kernel"));
+        let pin = pin.map(|it| ("target".into(), it.processor.name, it.subgroup_size.into()));
+        let Some((name, kind, size)) = object.or(pin) else {
             return Ok(None);
         };
-        let name = dotted(&format!("{name}.{kind}.{size}"));
+        let name = symbol_of(&format!("{name}.{kind}.{size}"));
         if self.module.find_symbol(&name).is_none() {
             let ctx = self.b.ctx();
             let options = (size != 0).then(|| ctx.dict(&[("subgroup_size", ctx.int(size))]));
             let op = self
                 .symbol(Kind::AmdgpuTarget, &name)
-                .set(Field::Processor, kind.as_str());
+                .set(Field::Processor, kind);
             op.attr(Field::Options, options).finish();
         }
         Ok(Some(name))
@@ -421,7 +357,7 @@ impl Importer<'_> {
         self.config(self.b, &key, &ty, None)
     }
 
-    fn define_config(&mut self, id: DeclId) -> Imported {
+    pub(super) fn define_config(&mut self, id: DeclId) -> Imported {
         let (key, ty) = self.config_key(id)?;
         let value = match (&self.ast[id].value, ty.scalar()) {
             (Some(Constant::Int(value)), Some(scalar)) => {

@@ -43,6 +43,8 @@ pub enum Shape<'a> {
     Number(Number),
     /// A reference too.
     Pointer(TypeId),
+    /// A pointer to one.
+    Function,
     Array(TypeId, i64),
     Record(&'a Decl),
     /// Its value is its bytes, as this many integers.
@@ -94,6 +96,7 @@ impl<'a> Importer<'a> {
                 ..self.number_type(ty.inner)?
             })),
             (TypeKind::Pointer | TypeKind::Reference, _) => Ok(Shape::Pointer(ty.inner)),
+            (TypeKind::FunctionPointer, _) => Ok(Shape::Function),
             (TypeKind::Array, _) => Ok(Shape::Array(ty.inner, ty.count)),
             (TypeKind::Record, Some(record)) => match record {
                 _ if record.is_virtual => Err(refusal(": it has virtual functions or bases")),
@@ -163,6 +166,7 @@ impl<'a> Importer<'a> {
                 let offset = self.cast_index(offset, Scalar::Index);
                 Val::Address(Address { buffer, offset })
             }
+            Shape::Function => return Err(self.unknown_function()),
             Shape::Union(word, count) => {
                 let words = (0..count).map(|_| next(self, &word.into()).map(Val::One));
                 Val::List(words.collect::<Imported<_>>()?)
@@ -181,6 +185,7 @@ impl<'a> Importer<'a> {
             Val::One(value) => values.push(*value),
             Val::List(parts) => parts.iter().try_for_each(|it| self.flatten(it, values))?,
             Val::Unset => return Err(self.error("a value is used before it is initialized")),
+            Val::Function(_) => return Err(self.unknown_function()),
             Val::Address(_) | Val::Variable(_) | Val::Either(..) => {
                 let address = self.address(value);
                 values.extend(self.passed(address));
@@ -196,6 +201,7 @@ impl<'a> Importer<'a> {
             Shape::Handle(ty) => types.push(ty),
             Shape::View(view) => types.push(self.view_type(view, &mut std::iter::empty(), None)?),
             Shape::Pointer(_) => types.extend([Ty::Buffer, Ty::OFFSET]),
+            Shape::Function => return Err(self.unknown_function()),
             Shape::Union(word, count) => types.extend((0..count).map(|_| Ty::from(word))),
             _ => (self.parts(id)?.iter()).try_for_each(|it| self.flat_types(it.0, types))?,
         }
@@ -206,6 +212,7 @@ impl<'a> Importer<'a> {
     pub(super) fn zero(&mut self, id: TypeId) -> Imported<Val> {
         match self.shape(id)? {
             Shape::Handle(_) | Shape::View(_) => Ok(Val::Unset),
+            Shape::Function => Ok(Val::Function(None)),
             Shape::Array(..) | Shape::Record(_) => {
                 let parts = self.parts(id)?.into_iter().map(|(part, _)| self.zero(part));
                 Ok(Val::List(parts.collect::<Imported<_>>()?))
@@ -230,7 +237,8 @@ impl<'a> Importer<'a> {
                 let lanes: Vec<Value> = lanes.collect::<Imported<_>>()?;
                 Ok(Val::One(self.vector_of(&lanes, number)))
             }
-            (Shape::Pointer(_), Constant::List(_)) => self.zero(id),
+            (Shape::Pointer(_) | Shape::Function, Constant::List(_)) => self.zero(id),
+            (Shape::Function, Constant::Function(function)) => Ok(Val::Function(Some(*function))),
             (Shape::Array(..) | Shape::Record(_), Constant::List(values)) => {
                 let values = values.iter().chain(values.last().into_iter().cycle());
                 let parts = self.parts(id)?.into_iter().zip(values);

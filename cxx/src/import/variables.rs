@@ -149,6 +149,7 @@ impl<'a> Importer<'a> {
             Some(value) if is_constant => {
                 let origin = Origin::Variable(id);
                 if self.holds(decl.ty, &|it| matches!(it, Shape::Array(..)))
+                    && !self.holds(decl.ty, &|it| matches!(it, Shape::Function))
                     || decl.is_static && self.in_memory.contains(&origin)
                 {
                     return self.read_only(origin, value, decl.ty);

@@ -1,7 +1,10 @@
 //! The files whose checks are run.
 
 use super::Options;
-use crate::{Error, Location, Program, Result, device::target::DEFAULT_PROCESSOR};
+use crate::{
+    Error, Location, Program, Result,
+    device::target::{DEFAULT_PROCESSOR, cxx_machine},
+};
 use loom_compiler::Source;
 use loom_dialects::{Diagnostic, Field, Kind, Op, Text, Trait, ir::Modules};
 use loom_frontend::Sources;
@@ -71,8 +74,13 @@ impl File {
 
 impl Suite {
     /// Each file comes with the folder of its fixtures. It fails with the diagnostics of every file
-    /// that does not verify.
-    pub fn load(files: Vec<(Source, PathBuf)>, libraries: Vec<Source>) -> Result<Self> {
+    /// that does not verify. C and C++ are read for `target`.
+    pub fn load(
+        files: Vec<(Source, PathBuf)>,
+        libraries: Vec<Source>,
+        target: Option<&str>,
+    ) -> Result<Self> {
+        let machine = cxx_machine(target)?;
         let mut modules = Modules::new(loom_dialects::new_context());
         let mut text = Sources::default();
         for source in files.iter().map(|file| &file.0).chain(&libraries) {
@@ -80,9 +88,9 @@ impl Suite {
         }
         let (mut loaded, mut errors) = (Vec::new(), Vec::new());
         for (source, folder) in files {
-            match modules
-                .add(|context| loom_cxx::load(context, source.identifier(), source.contents()))
-            {
+            match modules.add(|context| {
+                loom_cxx::load(context, source.identifier(), source.contents(), machine)
+            }) {
                 Ok(module) => {
                     let ops = module.body().ops();
                     let symbols = ops.filter_map(|op| Some((op.symbol_name()?, op))).collect();

@@ -10,6 +10,16 @@ pub(crate) fn parse_target(text: &str) -> Result<Target> {
     Target::parse(text).map_err(|error| Error::Input(error.to_string()))
 }
 
+/// What C and C++ are read for, given a target or none.
+pub fn cxx_machine(target: Option<&str>) -> Result<loom_cxx::Machine> {
+    let target = parse_target(target.unwrap_or(DEFAULT_PROCESSOR))?;
+    Ok(loom_cxx::Machine {
+        processor: target.processor,
+        subgroup_size: target.subgroup_size,
+        cu_mode: target.cu_mode,
+    })
+}
+
 /// The GPU that `device` is or imitates.
 pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Result<Target> {
     let kind = device.kind();

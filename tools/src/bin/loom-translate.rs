@@ -6,7 +6,7 @@ use loom_compiler::{Compiler, Format, Source, Specialization, Target};
 use loom_dialects::{Context, Diagnostics, Op};
 use loom_frontend::Sources;
 use loom_tools::messages_of;
-use loom_tools::{ConfigFlags, CxxFlags, Failure, Input, Message, Syntax, write_output};
+use loom_tools::{ConfigFlags, CxxFlags, Failure, Input, Message, Syntax, Writing, write_output};
 use melior::dialect::DialectRegistry;
 use std::{path::PathBuf, process::ExitCode};
 
@@ -55,32 +55,23 @@ struct Flags {
 }
 
 pub(crate) fn main() -> ExitCode {
-    loom_tools::run(|flags: Flags| {
+    loom_tools::run(|mut flags: Flags| {
         let input = Input::read(&flags.file)?;
         ensure!(
             flags.target.is_some() || flags.config.bindings()?.is_empty(),
             "only a compilation takes configuration"
         );
-        let bytes = match flags.import_cxx || flags.target.is_some() && flags.cxx.claims(&input) {
-            true => translate_cxx(&flags, &flags.cxx.unit(input, &[])?)?,
-            false => translate(&flags, &input)?,
+        flags.cxx.want(&mut flags.root);
+        let bytes = if flags.import_cxx {
+            flags.cxx.import(input, None, Writing::Text)?
+        } else if flags.target.is_some() && flags.cxx.claims(&input) {
+            let unit = flags.cxx.unit(input, &[])?;
+            compile(&flags, unit.identifier(), unit.contents())?
+        } else {
+            translate(&flags, &input)?
         };
         write_output(&flags.output, bytes)
     })
-}
-
-fn translate_cxx(flags: &Flags, unit: &Source) -> Result<Vec<u8>> {
-    let (name, bytes) = (unit.identifier(), unit.contents());
-    if !flags.import_cxx {
-        return compile(flags, name, bytes);
-    }
-    let context = loom_dialects::new_context();
-    let module = loom_cxx::load(&context, name, bytes).map_err(|diagnostics| {
-        let mut sources = Sources::default();
-        loom_cxx::add_texts(&mut sources, name, bytes);
-        Failure::quoting(&sources, &diagnostics)
-    })?;
-    Ok(loom_frontend::print(Op::of_module(&module)).into_bytes())
 }
 
 fn translate(flags: &Flags, input: &Input) -> Result<Vec<u8>> {

@@ -15,7 +15,10 @@ use plan::Plan;
 use std::{process::ExitCode, time::Duration};
 
 pub(crate) fn main() -> ExitCode {
-    loom_tools::run(|flags: Flags| run(&flags))
+    loom_tools::run(|mut flags: Flags| {
+        flags.cxx.want(&mut flags.root);
+        run(&flags)
+    })
 }
 
 fn run(flags: &Flags) -> Result<()> {

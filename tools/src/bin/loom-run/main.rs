@@ -1,5 +1,6 @@
 //! `loom-run`: runs one kernel or command program.
 
+mod extents;
 mod values;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,11 +9,11 @@ use loom_compiler::SanitizerReporting;
 use loom_dialects::Diagnostic;
 use loom_frontend::Sources;
 use loom_runtime::{
-    Call, Error, Next, Number, Program, Safetensors, Scalar, Session, Subject, Twin, Work, Worker,
-    check::Comparison, explain_reports,
+    Call, Device, Error, Next, Number, Program, Safetensors, Scalar, Session, Subject, Twin, Work,
+    Worker, check::Comparison, explain_reports,
 };
 use loom_tools::{CompareFlags, Failure, Message, RunFlags, messages_of, show_progress, tell};
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode, time::Instant};
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode, rc::Rc, time::Instant};
 use values::{Input, Output};
 
 /// Runs one kernel or command program, by default on the CPU, with no GPU.
@@ -32,8 +33,11 @@ struct Flags {
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     workload: Vec<String>,
     /// The number of workgroups, in the place of what the launch region gives
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = grid)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extents::parse)]
     grid: Option<[u32; 3]>,
+    /// The size of a workgroup, for a C or C++ kernel that does not state it
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extents::parse)]
+    block: Option<[u32; 3]>,
     /// The next launch argument: a scalar, FILE.npy, a tensor such as 4x8xf32, 4x8xf32=1.5 or
     /// 3xi32=7,8,9, or @N for the very buffer of input N, counted from 0 (repeatable)
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
@@ -47,17 +51,9 @@ struct Flags {
     parameters: Vec<PathBuf>,
 }
 
-fn grid(text: &str) -> Result<[u32; 3]> {
-    ensure!(text.split(',').count() <= 3, "a grid has three axes");
-    let mut counts = [1; 3];
-    for (count, word) in counts.iter_mut().zip(text.split(',')) {
-        *count = word.parse()?;
-    }
-    Ok(counts)
-}
-
 pub(crate) fn main() -> ExitCode {
-    loom_tools::run(|flags: Flags| {
+    loom_tools::run(|mut flags: Flags| {
+        flags.run.cxx.want(&mut flags.root);
         let program = flags.run.program()?;
         let comparison = flags.compare.comparison(flags.run.device);
         show_progress(format!("compiling and running on {}", flags.run.device));
@@ -104,27 +100,35 @@ fn problem(error: anyhow::Error, program: &Program) -> Vec<Message> {
     messages_of(&error)
 }
 
+/// A session of the program, once that has the extents of its kernel.
+fn session(flags: &Flags, device: Rc<dyn Device>, program: &mut Program) -> Result<Session> {
+    let plain = Session::new(device.clone(), program.clone())?;
+    let (symbol, _) = plain.find(flags.root.as_deref())?;
+    extents::bind(program, &symbol, flags.grid, flags.block);
+    Ok(Session::new(device, program.clone())?)
+}
+
 /// The session on `--device`, and its twin on `--compare-with`.
 fn open(
-    flags: &RunFlags,
+    flags: &Flags,
     program: &Program,
     comparison: Option<Comparison>,
 ) -> Result<(Session, Option<Twin>)> {
-    let device = loom_runtime::open_device(flags.device, flags.threads)?;
-    let Some(comparison) = comparison else {
-        return Ok((Session::new(device, program.clone())?, None));
-    };
-    let other = loom_runtime::open_device(comparison.device, flags.threads)?;
+    let device = loom_runtime::open_device(flags.run.device, flags.run.threads)?;
     let mut program = program.clone();
+    let Some(comparison) = comparison else {
+        return Ok((session(flags, device, &mut program)?, None));
+    };
+    let other = loom_runtime::open_device(comparison.device, flags.run.threads)?;
     let imitated = loom_runtime::processor_to_imitate(&*device, &*other);
     program.target = program.target.or(imitated.map(Into::into));
-    let session = Session::new(device, program.clone())?;
+    let session = session(flags, device, &mut program)?;
     let twin = Twin::new(other, &program, &session, comparison.tolerance)?;
     Ok((session, Some(twin)))
 }
 
 fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Result<()> {
-    let (session, twin) = open(&flags.run, program, comparison)?;
+    let (session, twin) = open(flags, program, comparison)?;
     let (symbol, subject) = session.find(flags.root.as_deref())?;
     let (work, inputs) = match subject {
         Subject::Kernel { workload } => kernel(flags, &session, &symbol, &workload)?,
@@ -230,6 +234,15 @@ fn kernel(
         "--parameters is for command programs"
     );
     let kernel = session.kernel(root)?;
+    if let Some(block) = flags.block {
+        match kernel.interface().workgroup_size {
+            Some(size) => ensure!(
+                size == block,
+                "`@{root}` has workgroups of {size:?}, and --block asks for {block:?}"
+            ),
+            None => bail!("`@{root}` takes no --block: its workload gives the size of a workgroup"),
+        }
+    }
     let inputs = inputs(
         flags,
         session,
@@ -251,6 +264,7 @@ fn command_program(
     types: &[Scalar],
 ) -> Result<(Work, Vec<Input>)> {
     ensure!(flags.grid.is_none(), "--grid is for kernels");
+    ensure!(flags.block.is_none(), "--block is for kernels");
     let mut files = Safetensors::default();
     flags.parameters.iter().try_for_each(|it| files.add(it))?;
     let values = workload(flags, root, types)?;
