@@ -9,6 +9,8 @@ pub struct Machine {
     pub subgroup_size: u32,
     /// A workgroup stays on one compute unit.
     pub cu_mode: bool,
+    /// A CPU runs the code, whatever processor it imitates.
+    pub is_cpu: bool,
 }
 
 /// What the names start with of the macros that differ between AMD's processors.

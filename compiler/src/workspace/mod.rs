@@ -83,6 +83,7 @@ impl<'c> Workspace<'c> {
             processor: target.processor,
             subgroup_size: target.subgroup_size,
             cu_mode: target.cu_mode,
+            is_cpu: target.cpu.is_some(),
         };
         for source in job.sources.iter() {
             if self.parsed.contains_key(&source.digest) {

@@ -1,5 +1,6 @@
 // HIP's kernel language. There is no runtime: nothing here allocates or launches.
 #pragma once
+#pragma clang system_header
 #include <assert.h>
 #include <hip/hip_vector_types.h>
 #include <hip/hip_version.h>
@@ -31,6 +32,7 @@ typedef struct ihipGraph *hipGraph_t;
 typedef struct hipGraphExec *hipGraphExec_t;
 typedef struct hipGraphNode *hipGraphNode_t;
 typedef struct hipDeviceProp_t hipDeviceProp_t;
+typedef void *hipDeviceptr_t;
 typedef enum hipError_t : int { hipSuccess } hipError_t;
 
 #ifdef __cplusplus

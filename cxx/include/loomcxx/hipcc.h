@@ -1,5 +1,6 @@
 // The macros that HIP's compiler defines for device code. `processor.h` is written for each target.
 #pragma once
+#pragma clang system_header
 #include <loomcxx/processor.h>
 
 #define __HIP__ 1

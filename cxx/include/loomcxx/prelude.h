@@ -1,5 +1,6 @@
 // Comes before every unit: the AMDGPU builtins of Clang that have a meaning in Loom.
 #pragma once
+#pragma clang system_header
 
 [[loom::op("kernel.workitem.id", "x")]] unsigned __builtin_amdgcn_workitem_id_x();
 [[loom::op("kernel.workitem.id", "y")]] unsigned __builtin_amdgcn_workitem_id_y();

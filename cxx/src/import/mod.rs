@@ -20,6 +20,7 @@ mod initializers;
 mod integers;
 mod kernels;
 mod library;
+mod lockstep;
 mod loops;
 mod memory;
 mod operations;
@@ -212,6 +213,9 @@ pub fn module<'c>(
         .body()
         .ops()
         .for_each(pointers::drop_needless_advances);
+    if unit.is_hip() && machine.is_cpu {
+        lockstep::keep(module);
+    }
     // Branches yield whatever they change, of which much is never read.
     let cleanup = loom_passes::PASSES.iter().find(|it| it.name == "loom-dce");
     (cleanup.expect("the pass is registered").run)(module, &PassOptions::default())?;

@@ -129,6 +129,9 @@ pub trait Machine {
     /// Waits for the subgroup or the workgroup, and orders its accesses to `space`.
     fn barrier(&self, e: &Emitter, scope: Scope, space: AddressSpace, ordering: Ordering);
 
+    /// Lets the active lanes of a subgroup catch up with each other, where they do not run together.
+    fn keep_in_step(&self, _e: &Emitter) {}
+
     /// Stops instructions from being moved across this point.
     fn schedule_fence(&self, _e: &Emitter) {}
 

@@ -17,6 +17,7 @@ pub fn cxx_machine(target: Option<&str>) -> Result<loom_cxx::Machine> {
         processor: target.processor,
         subgroup_size: target.subgroup_size,
         cu_mode: target.cu_mode,
+        is_cpu: target.cpu.is_some(),
     })
 }
 

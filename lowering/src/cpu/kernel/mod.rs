@@ -245,6 +245,10 @@ impl Machine for Kernel {
             .emit(e, Marker::Barrier(scope), &[], &[]);
     }
 
+    fn keep_in_step(&self, e: &Emitter) {
+        self.markers.borrow_mut().emit(e, Marker::Step, &[], &[]);
+    }
+
     fn trap(&self, e: &Emitter, message: &str) {
         let index = self.faults.replace(self.faults.get() + 1);
         symbols::fault(e, &format!("{}.fault{index}", self.signature.name), message);

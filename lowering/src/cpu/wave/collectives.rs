@@ -115,6 +115,7 @@ impl Schedule<'_> {
                     &format!("only part of the {unit} reached this barrier"),
                 );
             }
+            Marker::Step => self.close(Level::Wave),
             Marker::Shuffle => self.shuffle(op),
             Marker::Ballot => self.ballot(op),
             Marker::Exchange(mask) => self.exchange(op, *mask),

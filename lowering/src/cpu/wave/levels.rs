@@ -142,7 +142,7 @@ impl<'a> Levels<'a> {
                     if self
                         .markers
                         .of(op)
-                        .is_none_or(|it| matches!(it, Marker::Barrier(_)))
+                        .is_none_or(|it| matches!(it, Marker::Barrier(_) | Marker::Step))
                     {
                         floors.guarded = floors.guarded.min(inner);
                         floors.reads = floors.reads.min(inner);

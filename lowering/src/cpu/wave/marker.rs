@@ -14,6 +14,8 @@ pub enum Level {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Marker {
     Barrier(Level),
+    /// A barrier for the lanes of the wave that are active.
+    Step,
     /// Takes a word and the lane to read it from.
     Shuffle,
     /// Reads a word from the lane whose number differs by these bits.

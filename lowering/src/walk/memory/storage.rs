@@ -68,6 +68,9 @@ impl Walk<'_> {
             }
             BufferFence => {
                 e.fence(Ordering::of(op), Scope::of(op));
+                if Scope::of(op) == Scope::Subgroup {
+                    e.machine().keep_in_step(e);
+                }
                 return Ok(());
             }
             GlobalLoad | GlobalStore => return self.global_access(e, op),
