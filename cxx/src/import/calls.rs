@@ -67,6 +67,9 @@ impl Importer<'_> {
         match self.named_function(id) {
             Some(function) => Ok(Val::Function(Some(function))),
             None if node.kind == "UnaryOperator" && node.op == "*" => self.value(node.child(0)),
+            None if node.kind == "ConditionalOperator" => {
+                self.conditional(node, Self::function_pointer)
+            }
             None => Err(self.unknown_function()),
         }
     }

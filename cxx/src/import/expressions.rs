@@ -6,7 +6,7 @@ use super::{
     emit::known,
     types::{Number, Shape},
 };
-use crate::ast::{Constant, Node, NodeId, TypeKind};
+use crate::ast::{Constant, Decl, Node, NodeId, TypeKind};
 use loom_dialects::{Diagnostic, Kind, Value};
 
 impl Importer<'_> {
@@ -65,7 +65,8 @@ impl Importer<'_> {
             ("BinaryOperator", "=") | ("CompoundAssignOperator", _) => Ok(self.assign(node)?.1),
             ("ArraySubscriptExpr", _)
                 if self.ast[node.child(0)].is_cast("ArrayToPointerDecay")
-                    && !self.is_storable(node.ty) =>
+                    && (!self.is_storable(node.ty)
+                        || self.is_beside_pointer(self.ast[node.child(0)].child(0))) =>
             {
                 self.selected_element(node)
             }
@@ -244,10 +245,43 @@ impl Importer<'_> {
         }
     }
 
+    /// Whether an expression names a member of a variable that cannot be in memory.
+    fn is_beside_pointer(&self, mut id: NodeId) -> bool {
+        while self.ast[id].kind == "MemberExpr" && self.ast[id].decl.is_none() {
+            let (member, base) = (&self.ast[id], self.ast[id].child(0));
+            // What a pointer or a reference leads to is another object.
+            let is_part = |record: &Decl| {
+                self.ast[record.members[member.path[0]].ty].kind != TypeKind::Reference
+            };
+            if !matches!(self.shape(self.ast[base].ty), Ok(Shape::Record(record)) if is_part(record))
+            {
+                return false;
+            }
+            id = base;
+        }
+        let whole = &self.ast[id];
+        let binding = self
+            .body
+            .bindings
+            .iter()
+            .rfind(|it| Some(it.0) == whole.decl);
+        whole.kind == "DeclRefExpr"
+            && self.ast[whole.ty].kind == TypeKind::Record
+            && matches!(binding, Some((_, Place::Variable(_))))
+            && !self.is_storable(whole.ty)
+    }
+
     /// Reads an array that cannot be in memory, such as one of pointers, by choosing an element.
     fn selected_element(&mut self, node: &Node) -> Imported<Val> {
         let array = self.ast[node.child(0)].child(0);
-        let (whole, position) = (self.value(array)?, self.subscript(node.child(1))?);
+        let (whole, position) = match self.is_beside_pointer(array) {
+            // The subscript may change the array.
+            true => {
+                let position = self.subscript(node.child(1))?;
+                (self.value(array)?, position)
+            }
+            false => (self.value(array)?, self.subscript(node.child(1))?),
+        };
         let Val::List(elements) = &whole else {
             unreachable!("an array is a list");
         };
@@ -265,7 +299,7 @@ impl Importer<'_> {
         Ok(chosen)
     }
 
-    fn conditional(
+    pub(super) fn conditional(
         &mut self,
         node: &Node,
         evaluate: fn(&mut Self, NodeId) -> Imported<Val>,

@@ -5,7 +5,7 @@ use super::{
     emit::{named, term},
     types::Shape,
 };
-use crate::ast::{Ast, DeclId, NodeId, TypeId, TypeKind};
+use crate::ast::{Ast, Constant, DeclId, NodeId, TypeId, TypeKind};
 use loom_dialects::{Field, Kind, Trait};
 use rustc_hash::FxHashSet;
 
@@ -119,6 +119,9 @@ impl<'a> Importer<'a> {
         if let (TypeKind::Reference, Some(initializer)) = (self.ast[decl.ty].kind, initializer) {
             let reference = self.reference(initializer)?;
             return self.bind(id, reference);
+        }
+        if let Some(Constant::Function(function)) = decl.value {
+            return self.bind(id, Val::Function(Some(function)));
         }
         let place = self.allocate(Origin::Variable(id), decl.ty)?;
         self.body.bindings.push((id, place.clone()));

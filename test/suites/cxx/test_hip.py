@@ -39,7 +39,7 @@ def test_processor_macros_are_those_of_clang(tmp_path, target):
     source = tmp_path / "macros.hip"
     source.write_text("")
     dump = execute(LLVM / "clang++", *FOR_DEVICE, f"--offload-arch={target}", "-dM", "-E", source)
-    names = r"__(?:gfx\w+|GFX\w+|AMD\w+|amdgcn\w+|HIP|HIPCC|HIP_DEVICE_COMPILE)__"
+    names = r"__(?:gfx\w+|GFX\w+|AMD\w*|amdgcn\w+|HIP|HIPCC|HIP_DEVICE_COMPILE)__"
     macros = re.findall(rf"#define ({names}) (.*)", dump)
     assert len(macros) >= 11
     equal = "static_assert(__builtin_strcmp(TEXT({}), QUOTE({})) == 0);\n"
