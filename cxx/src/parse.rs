@@ -147,6 +147,22 @@ fn errors(ast: &Ast) -> Vec<(Diagnostic, Option<&str>)> {
     errors
 }
 
+/// Blanks the mark in `[&] __device__ (int i) {...}`. It means nothing here, and Clang takes an
+/// attribute in that place only in CUDA's own mode.
+fn unmark_lambdas(text: &mut Cow<str>) {
+    const MARK: &str = "__device__";
+    let is_in_lambda = |at: &usize| {
+        let (before, after) = (text[..*at].trim_end(), text[at + MARK.len()..].trim_start());
+        let before = before.trim_end_matches("__host__").trim_end();
+        let after = after.trim_start_matches("__host__").trim_start();
+        before.ends_with(']') && after.starts_with(['(', '<', '{'])
+    };
+    let marks = text.match_indices(MARK).map(|it| it.0);
+    for at in Vec::from_iter(marks.filter(is_in_lambda)) {
+        (text.to_mut()).replace_range(at..at + MARK.len(), &" ".repeat(MARK.len()));
+    }
+}
+
 fn run_clang(unit: &Unit, files: &[File], unread: &clang::Unread) -> Result<Ast, Diagnostic> {
     let texts = Vec::from_iter(files.iter().map(|it| (it.path.as_str(), &*it.text)));
     let json = clang::run(&arguments(unit), &texts, unread);
@@ -167,6 +183,7 @@ fn run_clang(unit: &Unit, files: &[File], unread: &clang::Unread) -> Result<Ast,
 /// imported is always one of a parse without errors, and holds none of Clang's guesses.
 pub fn parse(unit: &Unit, machine: Machine) -> Result<Ast, Diagnostics> {
     let mut files = files(unit);
+    files.iter_mut().for_each(|it| unmark_lambdas(&mut it.text));
     files.push(builtin("loomcxx/processor.h", machine.header()));
     let mut faulty = BTreeMap::<String, Vec<Diagnostic>>::new();
     loop {

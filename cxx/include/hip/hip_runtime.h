@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <hip/hip_vector_types.h>
 #include <hip/hip_version.h>
+#include <limits.h>
 #include <loomcxx/hipcc.h>
 #include <math.h>
 #include <stdint.h>

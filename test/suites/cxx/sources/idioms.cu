@@ -26,7 +26,8 @@ __global__ ONE_WAVE void arguments(int *out, const uint3 sizes, const Extras ext
   out[0] = chosen(x) + through(negated, 1000) + through(nullptr, 5) + fixed<twice>(100) + table[1](x * x);
   out[32] = sizes.x + 10 * sizes.y + 100 * sizes.z + (extras.other ? 1000 : 0);
   out[64] = extras.is_on * extras.bias[x] * extras.weights[x % 2];
-  out[96] = std::max({x, 7, 20 - x}) + 100 * std::min({x, 9});
+  auto extremes = [&] __device__ (int most) { return std::max({x, 7, 20 - x}) + 100 * std::min({x, most}); };
+  out[96] = extremes(9);
 }
 
 // The lanes of a wave see each other's stores with no barrier, even where only some are active.
