@@ -1,11 +1,12 @@
 """Compares our code for processors that LLVM 22.1 lacks with what a newer LLVM assembles for them.
 
-That LLVM is the one in Triton. It gets our assembly text of each corpus kernel that compiles for the
-target. Exit status 1 if it refuses one, or gives another processor, other code or other modes.
+That LLVM is the one in Triton. It gets our assembly text of each corpus kernel that compiles for
+the target. Exit status 1 if it refuses one, or gives another processor, other code or other modes.
 """
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from . import corpus
@@ -25,7 +26,7 @@ def section(file: Path, name: str) -> bytes:
 
 
 def differences(ours: Path, theirs: Path) -> list[str]:
-    parts = {
+    parts: dict[str, Callable[[Path], bytes]] = {
         "label": lambda file: file.read_bytes()[LABEL],
         "code": lambda file: section(file, ".text"),
         "modes": lambda file: section(file, ".rodata")[MODES],
@@ -35,7 +36,7 @@ def differences(ours: Path, theirs: Path) -> list[str]:
 
 def check(target: str, pattern: str, python: Path) -> bool:
     with scratch_folder() as folder:
-        names = []
+        names: list[str] = []
         for name, program in corpus.kernels(pattern).items():
             try:
                 text = compile_ours(program, target, "--retarget", format="amdgpu-asm")
