@@ -46,8 +46,12 @@ endif()
 #                  [CONFIG_FILES <file>...] [FORMAT <format>] [OUTPUT <file>])
 #
 # Adds a target that compiles the roots, or else every kernel, to <name>.hsaco or OUTPUT, whose path
-# is the target's LOOM_OUTPUT property. A Loom file reads no other file, so the inputs and the
-# compiler are all that the output depends on.
+# is the target's LOOM_OUTPUT property. It is built again when an input, a header that one includes
+# or the compiler changes.
+cmake_policy(PUSH)
+if(POLICY CMP0116)
+  cmake_policy(SET CMP0116 NEW)
+endif()
 function(loom_add_kernels name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET;FORMAT;OUTPUT"
                         "SOURCES;LIBRARIES;ROOTS;CONFIG;CONFIG_FILES")
@@ -75,12 +79,22 @@ function(loom_add_kernels name)
   list(TRANSFORM arg_CONFIG PREPEND "--config=")
   list(TRANSFORM arg_FORMAT PREPEND "--format=")
 
+  # Before CMake 3.20 not every generator reads a depfile, and only the inputs count.
+  set(headers "")
+  if(POLICY CMP0116)
+    set(depfile "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.loom.d")
+    list(APPEND flags "--depfile=${depfile}")
+    set(headers DEPFILE "${depfile}")
+  endif()
+
   add_custom_command(
     OUTPUT "${output}"
     COMMAND Loom::loom-compile ${flags} ${arg_ROOTS} ${arg_CONFIG} ${arg_FORMAT}
     DEPENDS ${inputs} "${LOOM_BINARY_DIR}/loom-compile"
+    ${headers}
     COMMENT "Compiling the Loom kernels ${name}"
     VERBATIM)
   add_custom_target(${name} ALL DEPENDS "${output}")
   set_target_properties(${name} PROPERTIES LOOM_OUTPUT "${output}")
 endfunction()
+cmake_policy(POP)

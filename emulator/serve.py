@@ -6,7 +6,8 @@
 
 An argument is a list of bytes, null for a null pointer, or a BUFFER: {"file", "start", "length"}
 are an allocation, which is changed in place, and "offset" is the byte of it that is pointed to.
-A reply is {"done": VALUE}, {"fault": MESSAGE} or {"refused": MESSAGE}.
+A reply is {"done": VALUE}, {"fault": MESSAGE}, {"trap": {"message", "m0", "workgroup"}} or
+{"refused": MESSAGE}.
 """
 
 import json
@@ -16,7 +17,7 @@ from mmap import mmap
 from pathlib import Path
 from typing import Any
 
-from hsaco_emu import Argument, CodeObject, EmulatorError, Fault, Launch, Pointer, run
+from hsaco_emu import Argument, CodeObject, EmulatorError, Fault, Launch, Pointer, Trap, run
 
 #: The client keeps the time limit.
 UNLIMITED = 2**62
@@ -52,9 +53,11 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     loaded: list[CodeObject] = []
     for line in sys.stdin:
-        reply: dict[str, int | str]
+        reply: dict[str, object]
         try:
             reply = {"done": answer(json.loads(line), loaded)}
+        except Trap as trap:
+            reply = {"trap": {"message": str(trap), "m0": trap.m0, "workgroup": trap.workgroup}}
         except Fault as fault:
             reply = {"fault": str(fault)}
         except (EmulatorError, OSError) as error:

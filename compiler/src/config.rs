@@ -2,9 +2,10 @@
 
 use crate::{Error, Result, Specialization};
 use loom_dialects::limits::ATTRIBUTE_NESTING;
+use loom_passes::BOUND_TWICE;
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 impl Specialization {
     /// [`with_config`](Self::with_config) for input from a user. It fails if the key or the value
@@ -23,33 +24,44 @@ impl Specialization {
     }
 
     /// [`with_new_config`](Self::with_new_config) for each member of a JSON object, which may have
-    /// comments and trailing commas. Nested keys join with dots.
+    /// comments and trailing commas. Nested keys join with dots. A key that nothing declares may have any
+    /// value, as those of a model's `config.json` do. If it is declared, an array, a `null` or a second
+    /// value fails the compile.
     pub fn with_config_json(self, json: impl AsRef<[u8]>) -> Result<Self> {
         let json = loom_frontend::decode("JSON", json.as_ref())
             .map_err(|refusal| Error::Invalid(refusal.message.clone()))?;
-        self.with_members("", read(plain_json(json.as_bytes()))?, 0)
+        let mut bindings = BTreeMap::new();
+        flatten("", read(plain_json(json.as_bytes()))?, 0, &mut bindings);
+        (bindings.iter()).try_fold(self, |request, (key, value)| {
+            request.with_new_config(key, value)
+        })
     }
+}
 
-    fn with_members(self, prefix: &str, object: Members, depth: usize) -> Result<Self> {
-        let invalid = |message| Err(Error::Invalid(message));
-        if depth as u64 == ATTRIBUTE_NESTING.most {
-            return invalid(ATTRIBUTE_NESTING.exceeded("objects nest too deep"));
+/// What is no config value gets a spelling that no type reads.
+fn flatten(prefix: &str, object: Members, depth: u64, bindings: &mut BTreeMap<String, String>) {
+    for (name, value) in object.0 {
+        let (key, json) = (format!("{prefix}{name}"), value.get());
+        let spelling = match json.as_bytes()[0] {
+            b'{' if depth < ATTRIBUTE_NESTING.most
+                && let Ok(inner) = read(json) =>
+            {
+                flatten(&(key + "."), inner, depth + 1, bindings);
+                continue;
+            }
+            b'{' => "{...}".into(),
+            b'[' => "[...]".into(),
+            b'"' => (read::<String>(json).ok().filter(|it| !it.trim().is_empty()))
+                .unwrap_or(json.into()),
+            _ => json.into(),
+        };
+        let key = key
+            .trim()
+            .trim_start_matches(|it: char| it == '@' || it.is_whitespace());
+        if !key.is_empty() {
+            let entry = bindings.entry(key.into());
+            (entry.and_modify(|it| *it = BOUND_TWICE.into())).or_insert(spelling);
         }
-        object
-            .0
-            .into_iter()
-            .try_fold(self, |request, (name, value)| {
-                let (key, value) = (format!("{prefix}{name}"), value.get());
-                match value.as_bytes()[0] {
-                    _ if name.is_empty() => request.with_new_config("", value),
-                    b'{' => request.with_members(&(key + "."), read(value)?, depth + 1),
-                    b'[' | b'n' => invalid(format!(
-                        "'{key}' must be a number, a boolean, a string or an object"
-                    )),
-                    b'"' => request.with_new_config(&key, &read::<String>(value)?),
-                    _ => request.with_new_config(&key, value),
-                }
-            })
     }
 }
 
@@ -81,13 +93,17 @@ impl<'de> Visitor<'de> for Members {
     }
 }
 
-/// JSONC with its comments and trailing commas blanked out, so that errors keep their positions.
+/// JSONC with its comments and trailing commas blanked out, so that errors keep their positions. The
+/// words that Python writes for floats that are not finite become strings.
 fn plain_json(jsonc: &[u8]) -> Vec<u8> {
-    let mut json = jsonc.to_vec();
+    const FLOATS: [(&str, &str); 3] = [
+        ("Infinity", "\"inf\"   "),
+        ("-Infinity", "\"-inf\"   "),
+        ("NaN", "\"NaN\""),
+    ];
+    let (mut json, mut rest) = (Vec::new(), jsonc);
     let mut last_comma = None;
-    let mut at = 0;
-    while at < json.len() {
-        let rest = &jsonc[at..];
+    while let [first, ..] = *rest {
         let comment_length = match rest {
             [b'/', b'/', ..] => Some(rest.iter().take_while(|it| **it != b'\n').count()),
             [b'/', b'*', inside @ ..] => {
@@ -96,24 +112,31 @@ fn plain_json(jsonc: &[u8]) -> Vec<u8> {
             _ => None,
         };
         if let Some(length) = comment_length {
-            let comment = json[at..at + length].iter_mut();
-            comment.filter(|it| **it != b'\n').for_each(|it| *it = b' ');
-            at += length;
+            let blank = |it: &u8| if *it == b'\n' { b'\n' } else { b' ' };
+            json.extend(rest[..length].iter().map(blank));
+            rest = &rest[length..];
             continue;
         }
-        if let (b'}', Some(comma)) = (rest[0], last_comma) {
+        if let (b'}' | b']', Some(comma)) = (first, last_comma) {
             json[comma] = b' ';
         }
-        if !rest[0].is_ascii_whitespace() {
-            last_comma = (rest[0] == b',').then_some(at);
+        if !first.is_ascii_whitespace() {
+            last_comma = (first == b',').then_some(json.len());
         }
-        at += 1;
-        if rest[0] == b'"' {
-            while jsonc.get(at).is_some_and(|it| *it != b'"') {
-                at += if jsonc[at] == b'\\' { 2 } else { 1 };
+        if let Some((word, string)) = FLOATS.iter().find(|it| rest.starts_with(it.0.as_bytes())) {
+            json.extend(string.bytes());
+            rest = &rest[word.len()..];
+            continue;
+        }
+        let mut length = 1;
+        if first == b'"' {
+            while rest.get(length).is_some_and(|it| *it != b'"') {
+                length += if rest[length] == b'\\' { 2 } else { 1 };
             }
-            at += 1;
+            length = rest.len().min(length + 1);
         }
+        json.extend(&rest[..length]);
+        rest = &rest[length..];
     }
     json
 }
@@ -147,19 +170,22 @@ mod tests {
     }
 
     #[test]
+    fn any_value_is_read() {
+        let text = r#"{"a": null, "b": [1, {"c": NaN},], "": 1, "d": "", "e": -Infinity, "f": "NaN x",
+            "g.h": 1, "g": {"h": 1}, "i": "\ud800"}"#;
+        let expected = r#"a=null; b=[...]; d=""; e=-inf; f=NaN x; g.h=<bound twice>; i="\ud800""#;
+        assert_eq!(read(text).unwrap().join("; "), expected);
+        let deep = format!("{}1{}", "{\"a\":".repeat(300), "}".repeat(300));
+        assert!(read(&deep).unwrap()[0].ends_with("a.a={...}"));
+    }
+
+    #[test]
     fn bad_files_say_why() {
-        let deep = format!("{}1{}", "{\"a\":".repeat(100), "}".repeat(100));
         for (text, cause) in [
-            (r#"{"a": null}"#, "'a' must be"),
-            (r#"{"a": {"b": [1]}}"#, "'a.b' must be"),
-            (r#"{"": 1}"#, "empty key"),
-            (r#"{"a": ""}"#, "empty value"),
-            (r#"{"a": 1, "a": 1}"#, "duplicate config binding for 'a'"),
-            (r#"{"a.b": 1, "a": {"b": 2}}"#, "duplicate"),
+            (r#"{"a": "b"#, "EOF"),
             ("{} x", "trailing characters"),
             ("{} /* open", "trailing characters"),
             ("[]", "expected an object"),
-            (&deep, "nest too deep"),
         ] {
             let error = read(text).unwrap_err().to_string();
             assert!(error.contains(cause), "{text}: {error}");

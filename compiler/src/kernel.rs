@@ -30,6 +30,8 @@ pub struct Kernel {
     pub workgroup_counts: [RangeInclusive<u32>; 3],
     /// The same for the invocations of a workgroup.
     pub workgroup_sizes: [RangeInclusive<u32>; 3],
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) traps: Vec<loom_core::Trap>,
 }
 
 /// A parameter of a [`Kernel`], and its place in the argument block.

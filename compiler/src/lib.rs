@@ -43,6 +43,8 @@ mod workspace;
 
 pub use artifact::{Artifact, Origin, StageTime};
 pub use cache::{CacheUsage, DiskCache};
+#[doc(hidden)]
+pub use command::ParameterView;
 pub use command::{
     Binding, BufferRange, CommandProgram, Dispatch, DispatchArgument, Parameter, Storage,
     Workgroups,

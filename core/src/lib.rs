@@ -16,4 +16,4 @@ pub use limit::{Limit, limit};
 pub use literal::Literal;
 pub use relation::Relation;
 pub use scalar::Scalar;
-pub use span::Span;
+pub use span::{Span, Trap};

@@ -14,6 +14,14 @@ pub struct Span {
     pub end_column: u32,
 }
 
+/// A place at which a kernel for an AMD GPU ends its launch. Its code then has the position of the
+/// trap among the kernel's in the register `m0`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trap {
+    pub message: String,
+    pub location: Option<Span>,
+}
+
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)

@@ -1,6 +1,6 @@
 //! What a launch file says of a kernel. `loom_compiler::Kernel` writes it, and documents each field.
 
-use loom_core::Scalar;
+use loom_core::{Scalar, Trap};
 use loom_sanitizer::Instrumentation;
 use serde::Deserialize;
 use std::ops::RangeInclusive;
@@ -17,6 +17,8 @@ pub struct Interface {
     pub instrumentation: Option<Instrumentation>,
     pub workgroup_counts: [RangeInclusive<u32>; 3],
     pub workgroup_sizes: [RangeInclusive<u32>; 3],
+    #[serde(default)]
+    pub traps: Vec<Trap>,
 }
 
 /// A launch parameter, and its place in the argument segment.

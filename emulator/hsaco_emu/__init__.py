@@ -2,7 +2,7 @@
 
 from .code_object import CodeObject
 from .dispatch import Argument, Launch, Pointer, Triple, run
-from .errors import BadInput, EmulatorError, Fault, Overrun, Unsupported
+from .errors import BadInput, EmulatorError, Fault, Overrun, Trap, Unsupported
 from .statistics import Statistics
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Overrun",
     "Pointer",
     "Statistics",
+    "Trap",
     "Triple",
     "Unsupported",
     "run",

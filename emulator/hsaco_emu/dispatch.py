@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from . import build
 from .code_object import CodeObject, Kernel
-from .errors import BadInput, EmulatorError, Fault, Unsupported
+from .errors import BadInput, EmulatorError, Fault, Trap, Unsupported
 from .machine import EXEC, TTMP, VCC, Machine, Status, Wave
 from .memory import POISON, Block, Memory, Storage
 from .program import Program
@@ -23,7 +23,6 @@ USUAL_FLOAT_MODE = 0xF0
 #: The instructions in one turn of an interleaved wave.
 TURN = 16
 FAULTS = {
-    Status.TRAPPED: "the kernel trapped",
     Status.LEFT_CODE: "execution left the code object",
     Status.PARTIAL_WAVE: "a WMMA instruction needs every lane of the wave to be active",
     Status.NOT_REPEATED: "lanes 16 and up do not repeat lanes 0 to 15 of matrix A or B",
@@ -203,7 +202,7 @@ class _Dispatch:
             wave.s[TTMP + 7 : TTMP + 10] = group[1] | group[2] << 16, index << 25, group[0]
         return wave
 
-    def _advance(self, wave: Wave) -> Status:
+    def _advance(self, wave: Wave, group: Triple) -> Status:
         """Runs a wave to its next barrier, to its end or to the end of its turn."""
         self.machine.budget = granted = (
             min(TURN, self.budget) if self.launch.interleaved else self.budget
@@ -217,6 +216,8 @@ class _Dispatch:
             raise Fault(f"still running after {self.launch.max_instructions} instructions")
         if status == Status.STRIDED_BUFFER:
             raise Unsupported("strided and swizzled buffers are not modelled")
+        if status == Status.TRAPPED:
+            raise Trap(wave.s[wave.m0], group)
         if status in FAULTS:
             raise Fault(FAULTS[status])
         return status
@@ -232,7 +233,7 @@ class _Dispatch:
             for index in sorted(waves.keys() - waiting, reverse=self.launch.backwards):
                 wave = waves[index]
                 try:
-                    status = self._advance(wave)
+                    status = self._advance(wave, group)
                 except EmulatorError as error:
                     place = self.program.describe(wave.pc - self.base)
                     error.args = (f"{place}, workgroup {group}, wave {index}: {error}",)

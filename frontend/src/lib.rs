@@ -26,7 +26,7 @@ pub use parse::parse_attribute;
 pub use print::{print, print_attribute};
 pub use raise::RAISE;
 pub use schema::{config_schema, unresolved_configs};
-pub use sources::{Sources, check_size, decode};
+pub use sources::{Sources, check_size, decode, lfs_pointer_refusal};
 pub use suggest::did_you_mean;
 pub use synopsis::synopsis;
 

@@ -45,6 +45,12 @@ pub fn decode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnosti
     })
 }
 
+/// What a file with this start is, if a clone without Git LFS has left it in the place of the real one.
+pub fn lfs_pointer_refusal(start: &[u8]) -> Option<&'static str> {
+    (start.starts_with(b"version https://git-lfs"))
+        .then_some("a Git LFS pointer; `git lfs pull` fetches the file that it stands for")
+}
+
 fn unicode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
     let refusal = |cause: &str| Diagnostic::error(None, format!("{name}: {cause}"));
     let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
@@ -55,6 +61,9 @@ fn unicode<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> 
         text.map(Cow::Owned)
             .ok_or_else(|| refusal("the file starts as UTF-16, but is not valid UTF-16"))
     };
+    if let Some(cause) = lfs_pointer_refusal(bytes) {
+        return Err(refusal(&format!("the file is {cause}")));
+    }
     let bytes = match bytes {
         [0x7f, b'E', b'L', b'F', ..] => {
             return Err(refusal("the file is compiled code; give its Loom source"));

@@ -38,6 +38,8 @@ pub struct KernelInfo {
     pub instrumentation: Option<Instrumentation>,
     /// What the code checks, if it is instrumented.
     pub sanitizer: Option<SanitizerOptions>,
+    /// Empty where the code holds the messages itself, or cannot tell its traps apart.
+    pub traps: Vec<loom_core::Trap>,
     /// Known once there is machine code for a GPU.
     pub resources: Option<Resources>,
 }

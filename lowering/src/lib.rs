@@ -15,6 +15,7 @@
 
 mod abi;
 mod amdgpu;
+mod assembly;
 mod backend;
 mod c_abi;
 mod check_part;
@@ -30,6 +31,7 @@ mod math;
 pub mod matrix;
 mod native;
 pub mod nvptx;
+mod object_names;
 mod stages;
 mod targets;
 mod values;

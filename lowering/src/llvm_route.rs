@@ -1,7 +1,7 @@
 //! The optimizer of each family whose code comes from LLVM.
 
 use crate::{
-    Format, foreign,
+    Format, assembly, foreign,
     foreign::{Llvm, LlvmError, LlvmTarget, Output, ir::Function},
     generator::{Observer, Stage, observe_mlir},
     guards,
@@ -76,7 +76,7 @@ impl Optimizer {
     pub fn emit(&mut self, format: Format) -> Result<Vec<u8>, LlvmError> {
         self.llvm.emit(match format {
             Format::Native | Format::Header | Format::Library => Output::Object,
-            Format::Assembly => Output::Assembly,
+            Format::Assembly => return assembly::emit(&mut self.llvm),
             Format::LlvmText => Output::Text,
             Format::LlvmBitcode => Output::Bitcode,
         })

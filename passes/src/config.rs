@@ -9,6 +9,9 @@ use std::collections::BTreeMap;
 /// The spelling of each bound value, by the name of its `config.decl` without the `@`.
 pub type Config = BTreeMap<String, String>;
 
+/// The spelling for a key that config files repeat, which is an error only if something declares it.
+pub const BOUND_TWICE: &str = "<bound twice>";
+
 /// Turns each `config.decl` that `config` names into a definition.
 pub(crate) fn bind_all(module: Op, config: &Config) -> Result<(), Diagnostics> {
     for op in module.body().ops() {
@@ -38,6 +41,10 @@ pub(crate) fn define(symbol: Op, value: &AttrValue) -> Op {
 
 /// Reads a binding as the type that `symbol` declares.
 pub(crate) fn read(symbol: Op, text: &str) -> Result<AttrValue, Diagnostic> {
+    if text == BOUND_TWICE {
+        let name = symbol.word(Field::SymName);
+        return Err(symbol.error(format!("duplicate config binding for '{name}'")));
+    }
     let ty = type_of(symbol);
     let value = match ty {
         Some(Ty::Scalar(scalar)) => read_scalar(text, scalar).map(AttrValue::from),

@@ -34,7 +34,7 @@ mod symbols;
 mod target;
 pub mod trace;
 
-pub use config::Config;
+pub use config::{BOUND_TWICE, Config};
 pub use contract::specialize_for_lowering;
 pub use decisions::{Candidate, Decision, Decisions, Explanation};
 pub use facts::{Entry, Facts, Fragment, Interval, Memory, Range, Uniformity};

@@ -24,6 +24,12 @@ def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
+def _stored(array: NDArray[Any]) -> NDArray[Any]:
+    """The same bytes. Floats keep their type, so that the tool can warn of the wrong one."""
+    floats = {"float16": "f2", "float32": "f4", "float64": "f8", "bfloat16": "V2"}
+    return _bytes_of(array).view(floats.get(array.dtype.name, "u1"))
+
+
 def _identity(array: NDArray[Any]) -> tuple[object, ...]:
     """Equal for two arrays that are the same bytes in the same order."""
     layout = None if array.flags.c_contiguous else (array.shape, array.strides, array.itemsize)
@@ -59,7 +65,7 @@ class Arguments:
                 self.flags.append(f"--input=@{earlier}")
                 return
         file = self._file(position)
-        np.save(file, _bytes_of(array))
+        np.save(file, _stored(array))
         self._arrays[position] = array
         self.flags += [f"--input={file}", f"--output={position}={file}"]
 
@@ -67,7 +73,7 @@ class Arguments:
         """Updates the arrays that the kernel changed: all of them, or none if one cannot be."""
         changed = []
         for position, array in self._arrays.items():
-            result = np.load(self._file(position), mmap_mode="r")
+            result = np.load(self._file(position), mmap_mode="r").view(np.uint8)
             if np.array_equal(result, _bytes_of(array)):
                 continue
             if not array.flags.writeable:

@@ -74,6 +74,7 @@ impl Report {
 
     /// Reads a document: alone, in the envelope of a benchmark, or as the library serializes it.
     pub fn parse(source: &str, bytes: &[u8]) -> Result<Self, ReportError> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let outer = serde_json::from_slice(bytes)
             .map_err(|error| ReportError::Syntax(error.to_string()))?;
         Self::from_json(source, outer)

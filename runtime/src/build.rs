@@ -4,8 +4,8 @@ use crate::{
     DeviceKind, Number, Result, SanitizerRuntimeOptions, device::target::code_target, error::refuse,
 };
 use loom_compiler::{
-    Artifact, Compiler, CompilerOptions, Diagnostic, Format, Module, RootKind, SanitizerOptions,
-    SanitizerReporting, Source, Specialization,
+    Artifact, Compiler, CompilerOptions, Diagnostic, Format, Module, ParameterView, RootKind,
+    SanitizerOptions, SanitizerReporting, Source, Specialization,
 };
 use loom_devices::worker::as_actor;
 use loom_lowering::Target;
@@ -96,12 +96,13 @@ impl Build {
         Ok(artifact)
     }
 
-    /// A command program with these specialization values, as a `.loomcmd`, and the code of its entries.
+    /// A command program with these specialization values, as a `.loomcmd`, with the code of its entries
+    /// and the views of its parameters.
     pub fn command_program(
         &self,
         symbol: &str,
         values: &[Number],
-    ) -> Result<(Vec<u8>, Vec<Artifact>)> {
+    ) -> Result<(Vec<u8>, Vec<Artifact>, Vec<ParameterView>)> {
         let bits = Vec::from_iter(values.iter().map(|it| it.bits()));
         as_actor(COMPILER, || {
             let prepared = self.module.prepare(&self.request(symbol), &bits)?;
@@ -117,7 +118,7 @@ impl Build {
             let artifacts: Vec<_> = artifacts.collect::<Result<_>>()?;
             self.tell(prepared.diagnostics());
             artifacts.iter().for_each(|it| self.tell(it.diagnostics()));
-            Ok((schedule, artifacts))
+            Ok((schedule, artifacts, prepared.parameter_views().to_vec()))
         })
     }
 

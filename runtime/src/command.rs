@@ -1,6 +1,7 @@
 //! Issues prepared command programs.
 
-use crate::{Buffer, Device, Launch, LoadedKernel, Result, Safetensors};
+use crate::{Buffer, Device, Launch, LoadedKernel, Parameters, Result};
+use loom_compiler::ParameterView;
 use loom_devices::Schedule;
 use std::rc::Rc;
 
@@ -8,6 +9,7 @@ use std::rc::Rc;
 pub struct LoadedProgram {
     pub(crate) device: Rc<dyn Device>,
     pub(crate) schedule: Schedule,
+    pub(crate) views: Vec<ParameterView>,
     /// One for each entry.
     pub(crate) kernels: Vec<Rc<LoadedKernel>>,
 }
@@ -18,11 +20,16 @@ impl LoadedProgram {
     }
 
     /// A buffer for a fixed binding, with each of its parameters in place.
-    pub fn load_parameters(&self, binding: usize, files: &Safetensors) -> Result<Buffer> {
+    pub fn load_parameters(&self, binding: usize, files: &Parameters) -> Result<Buffer> {
         let buffer = (self.device).allocate(self.schedule.bindings[binding].minimum_bytes)?;
-        for parameter in (self.schedule.parameters.iter()).filter(|it| it.binding == binding) {
+        let mut views = vec![Vec::new(); self.schedule.parameters.len()];
+        self.views
+            .iter()
+            .for_each(|it| views[it.parameter].push(it));
+        let parameters = self.schedule.parameters.iter().zip(views);
+        for (parameter, views) in parameters.filter(|it| it.0.binding == binding) {
             let place = buffer.slice(parameter.offset, Some(parameter.length))?;
-            files.read(&parameter.key, &mut place.bytes_mut()?)?;
+            files.read(&parameter.key, &views, &mut place.bytes_mut()?)?;
         }
         Ok(buffer)
     }

@@ -17,17 +17,22 @@ mod command;
 mod data;
 mod device;
 mod error;
+pub mod inputs;
 mod launch;
 mod record;
 mod sanitizer;
 mod session;
 mod twin;
+mod viewed;
 
 pub use build::Program;
 pub use call::{Call, Work};
 pub use command::LoadedProgram;
-pub use data::{Safetensors, Tensor, npy};
-pub use device::{emulator_home, open_device, processor_to_imitate, target::cxx_machine};
+pub use data::{Parameters, Tensor, npy};
+pub use device::{
+    Architecture, DeviceChoice, emulator_home, open_device, processor_to_imitate,
+    target::cxx_machine,
+};
 pub use error::{Error, Result};
 pub use launch::{Launch, LoadedKernel};
 pub use loom_devices::{

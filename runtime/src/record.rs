@@ -81,7 +81,7 @@ impl Recorder {
         let Work::CommandProgram(values) = &call.work else {
             return Ok(Callee::Kernel(self.code(&build.compile(&call.symbol)?)?));
         };
-        let (schedule, artifacts) = build.command_program(&call.symbol, values)?;
+        let (schedule, artifacts, _) = build.command_program(&call.symbol, values)?;
         Ok(Callee::Program {
             schedule: self.store.put(&schedule)?,
             kernels: (artifacts.iter().map(|it| self.code(it))).collect::<Result<_>>()?,

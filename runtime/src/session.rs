@@ -6,10 +6,11 @@ use crate::{
     build::{Build, COMPILER},
     device::{jit, target::choose_target},
     error::refuse,
+    viewed,
 };
-use loom_compiler::{Artifact, RootKind, ScalarType, Source};
+use loom_compiler::{Artifact, RootKind, ScalarType, Source, link};
 use loom_devices::{Schedule, cpu::Function, worker::as_actor};
-use loom_dialects::Text;
+use loom_dialects::{Diagnostic, Op, Text};
 use loom_lowering::Target;
 use std::{cell::RefCell, collections::HashMap, hash::Hash, rc::Rc};
 
@@ -149,14 +150,39 @@ impl Session {
     pub fn command_program(&self, symbol: &str, values: &[Number]) -> Result<Rc<LoadedProgram>> {
         let bits: Vec<_> = values.iter().map(|it| it.bits()).collect();
         self.programs.get((symbol.into(), bits), || {
-            let (schedule, artifacts) = self.build.command_program(symbol, values)?;
+            let (schedule, artifacts, views) = self.build.command_program(symbol, values)?;
             let kernels = artifacts.into_iter().map(|it| self.load(it).map(Rc::new));
             Ok(LoadedProgram {
                 device: self.device.clone(),
                 schedule: Schedule::read(&schedule)?,
+                views,
                 kernels: kernels.collect::<Result<_>>()?,
             })
         })
+    }
+
+    /// A warning for each buffer of floats that a root views only as other floats. Each comes with its
+    /// position among the launch arguments, and its name.
+    pub fn doubts(&self, symbol: &str, buffers: &[(usize, &str, Scalar)]) -> Vec<Diagnostic> {
+        let mut options = link::Options::default();
+        (options.pruning, options.allow_unresolved) = (link::Pruning::ThisTarget, true);
+        options.verify = false;
+        let link = || {
+            self.build
+                .module
+                .link(&self.build.request(symbol), &options)
+        };
+        // What does not link has its errors from the compile.
+        let Some(Ok(linked)) = (!buffers.is_empty()).then(|| as_actor(COMPILER, link)) else {
+            return Vec::new();
+        };
+        let (context, source) = (loom_dialects::new_context(), linked.source());
+        let module = loom_frontend::load_bytecode(&context, source.identifier(), source.contents());
+        let modules = Vec::from_iter(module.iter().map(Op::of_module));
+        let doubts = buffers.iter().filter_map(|&(position, name, given)| {
+            viewed::doubt(&modules, (symbol, position), (&format!("%{name}"), given))
+        });
+        doubts.collect()
     }
 
     /// The device must be `cpu`.

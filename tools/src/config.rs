@@ -3,6 +3,7 @@
 use crate::Input;
 use anyhow::{Context, Result, bail};
 use loom_compiler::Specialization;
+use loom_passes::BOUND_TWICE;
 use std::{collections::BTreeMap, path::PathBuf};
 
 /// The flags that bind configuration values. Use it with `#[command(flatten)]`.
@@ -26,11 +27,21 @@ impl ConfigFlags {
             };
             request = request.with_new_config(key, value)?;
         }
+        // Two files of a model share keys, which matters only if one of those is declared.
+        let mut stored = BTreeMap::new();
         for path in &self.config_file {
             let input = Input::read(path)?;
-            request = (request.with_config_json(&input.bytes))
-                .with_context(|| format!("in the config file '{}'", input.name))?;
+            let context = || format!("in the config file '{}'", input.name);
+            let own = Specialization::default().with_config_json(&input.bytes);
+            for (key, value) in own.with_context(context)?.configuration() {
+                if request.configuration().contains_key(key) {
+                    bail!("{}: duplicate config binding for '{key}'", context());
+                }
+                let entry = stored.entry(key.clone());
+                (entry.and_modify(|it| *it = BOUND_TWICE.to_owned())).or_insert(value.clone());
+            }
         }
+        let request = request.with_configuration(stored);
         Ok(request.configuration().clone())
     }
 }

@@ -3,6 +3,7 @@
 use crate::{Failure, progress, show_progress, tell};
 use anyhow::{Context, Result, bail};
 use loom_dialects::limits::SOURCE_SIZE;
+use loom_runtime::inputs;
 use std::{
     fs::{self, Permissions},
     io::{self, IsTerminal, Read, Write},
@@ -22,6 +23,7 @@ pub struct Input {
 impl Input {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
+        note_input(path);
         if path.as_os_str() == "-" {
             if io::stdin().is_terminal() {
                 show_progress("");
@@ -70,6 +72,23 @@ impl Input {
     }
 }
 
+/// Keeps every output from replacing a file, or the one that standard input is for `-`.
+pub(crate) fn note_input(path: &Path) {
+    inputs::note(match path.as_os_str() == "-" {
+        true => Path::new("/dev/stdin"),
+        false => path,
+    });
+}
+
+/// Fails if an output would replace an input. [`write_output`] does so too, but by then a tool may have
+/// worked for long, and written other files.
+pub fn spare_inputs(output: impl AsRef<Path>) -> Result<()> {
+    match is_standard_stream(&output) {
+        true => Ok(()),
+        false => Ok(inputs::spare(output.as_ref(), &[])?),
+    }
+}
+
 /// Stops just past the limit on source size, so that an endless input is refused too.
 fn read_start(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -98,8 +117,14 @@ fn written(outcome: io::Result<()>, place: &str) -> Result<()> {
 }
 
 /// Writes a whole file or nothing, or standard output for `-` or an empty path. A file that exists
-/// keeps its mode, and a symbolic link is followed.
+/// keeps its mode, and a symbolic link is followed. An input is refused.
 pub fn write_output(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+    spare_inputs(&path)?;
+    write_over(path, bytes)
+}
+
+/// [`write_output`] for the new form of an input, which the user has asked to have updated.
+pub fn write_over(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
     let path = path.as_ref();
     if is_standard_stream(path) {
         return write_stdout(bytes);

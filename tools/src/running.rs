@@ -1,11 +1,15 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
-use crate::{ConfigFlags, CxxFlags, Input, SanitizerFlags, message::print_once, tell};
+use crate::{
+    ConfigFlags, CxxFlags, Input, Message, SanitizerFlags, files::note_input, is_standard_stream,
+    message::print_once, tell,
+};
 use anyhow::{Result, bail};
 use loom_compiler::{Source, SourceRole};
 use loom_runtime::{
-    DeviceKind, Program, SanitizerRuntimeOptions,
+    DeviceChoice, DeviceKind, Parameters, Program, SanitizerRuntimeOptions,
     check::{Comparison, Options, Selection, Suite},
+    inputs,
 };
 use std::{
     num::{NonZeroU64, NonZeroUsize},
@@ -26,9 +30,13 @@ pub struct RunFlags {
     library: Vec<PathBuf>,
     #[command(flatten)]
     config: ConfigFlags,
+    /// The weights of a command program: a safetensors or GGUF file, an index of shards, or a model's
+    /// folder. They fill the bindings that hold parameters (repeatable)
+    #[arg(long, value_name = "PATH")]
+    parameters: Vec<PathBuf>,
     /// cpu, emulator (the real machine code, interpreted), hip (an AMD GPU) or cuda (an NVIDIA GPU)
     #[arg(long, default_value = "cpu")]
-    pub device: DeviceKind,
+    pub device: DeviceChoice,
     /// The GPU to compile for or to imitate [default: the GPU's own, or amdgpu:gfx1151]
     #[arg(long)]
     target: Option<String>,
@@ -91,8 +99,8 @@ impl RunFlags {
     fn sanitizer_runtime(&self) -> SanitizerRuntimeOptions {
         let defaults = SanitizerRuntimeOptions::default();
         // Only the pages of a CPU's shadow that are touched take any memory.
-        let limit =
-            (self.sanitizer_shadow_limit).or((self.device == DeviceKind::Cpu).then_some(u64::MAX));
+        let limit = (self.sanitizer_shadow_limit)
+            .or((self.device.kind == DeviceKind::Cpu).then_some(u64::MAX));
         SanitizerRuntimeOptions {
             capacity_bytes: self.sanitizer_capacity,
             maximum_shadow_bytes: limit.unwrap_or(defaults.maximum_shadow_bytes),
@@ -102,6 +110,28 @@ impl RunFlags {
 
     pub fn time_limit(&self) -> Option<Duration> {
         Some(self.timeout).filter(|limit| !limit.is_zero())
+    }
+
+    pub fn parameters(&self) -> Result<Parameters> {
+        let mut parameters = Parameters::default();
+        self.parameters
+            .iter()
+            .try_for_each(|it| parameters.add(it))?;
+        Ok(parameters)
+    }
+
+    /// Makes inputs of the files that flags name, for a tool that writes even if it cannot read them all.
+    pub fn note_inputs(&self) {
+        let lists = [
+            &self.files,
+            &self.library,
+            &self.config.config_file,
+            &self.parameters,
+        ];
+        lists.into_iter().flatten().for_each(|it| note_input(it));
+        if self.files.is_empty() {
+            note_input(Path::new("-"));
+        }
     }
 
     /// The files and the libraries.
@@ -149,7 +179,7 @@ impl RunFlags {
 pub struct CompareFlags {
     /// Repeats each launch on this device, with the same inputs, and fails if a buffer differs
     #[arg(long, value_name = "DEVICE")]
-    compare_with: Option<DeviceKind>,
+    compare_with: Option<DeviceChoice>,
     /// How far floats may differ, as a share of their size; 0 compares their bits [default: 1e-12
     /// for f64, 1e-4 for f32, 2e-3 for f16, 1.6e-2 for bf16]
     #[arg(long, value_name = "SHARE", requires = "compare_with", value_parser = share)]
@@ -167,7 +197,7 @@ impl CompareFlags {
     /// `first` is the device of `--device`.
     pub fn comparison(&self, first: DeviceKind) -> Option<Comparison> {
         let (device, tolerance) = (self.compare_with?, self.compare_tolerance);
-        if device == first {
+        if device.kind == first {
             tell(&format!(
                 "warning: --device is `{first}` too, so --compare-with finds only results that vary from run to run"
             ));
@@ -199,10 +229,25 @@ pub struct CheckFlags {
     file_output_root: Option<PathBuf>,
 }
 
+/// Fails if the report of a run would replace one of its inputs, or a file that its checks read.
+pub fn spare_fixtures(suite: &Suite, output: &str) -> Result<()> {
+    match is_standard_stream(output) {
+        true => Ok(()),
+        false => Ok(inputs::spare(Path::new(output), &suite.fixtures())?),
+    }
+}
+
 impl CheckFlags {
     pub fn suite(&self) -> Result<Suite> {
         let (files, libraries) = self.run.read()?;
-        Ok(Suite::load(files, libraries, self.run.target.as_deref())?)
+        let suite = Suite::load(files, libraries, self.run.target.as_deref())?;
+        if !self.run.parameters.is_empty() && !suite.launches_a_program() {
+            bail!("--parameters is for command programs, and no check launches one");
+        }
+        for (warning, text) in suite.doubts() {
+            Message::rendered(&warning, &text).print();
+        }
+        Ok(suite)
     }
 
     pub fn selection(&self) -> Selection {
@@ -220,7 +265,9 @@ impl CheckFlags {
 
     pub fn options(&self) -> Result<Options> {
         Ok(Options {
-            device: self.run.device,
+            device: self.run.device.kind,
+            architecture: self.run.device.architecture,
+            parameters: self.run.parameters()?,
             comparison: None,
             recording: None,
             target: self.run.target.clone(),

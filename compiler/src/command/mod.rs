@@ -4,10 +4,11 @@ mod packing;
 mod places;
 mod record;
 
-pub(crate) use record::{bind_values, record};
+pub(crate) use record::{Recorded, bind_values, record};
 
 use crate::ScalarType;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 /// A fixed graph of dispatches. It holds no device code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +56,25 @@ pub struct Parameter {
     pub offset: u64,
     /// The size in bytes.
     pub length: u64,
+}
+
+/// A view that a program takes of one of its parameters. It serves the tools, and is not stored.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParameterView {
+    /// An index into [`CommandProgram::parameters`].
+    pub parameter: usize,
+    pub element: loom_core::Scalar,
+    pub extents: Vec<u64>,
+    /// The extents from the greatest stride to the least, unless the view has gaps or repeats.
+    pub axes_in_memory: Option<Vec<u64>>,
+}
+
+impl fmt::Display for ParameterView {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let extents = String::from_iter(self.extents.iter().map(|it| format!("{it}x")));
+        write!(f, "view<{extents}{}>", self.element)
+    }
 }
 
 /// One start of a kernel.

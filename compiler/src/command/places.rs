@@ -1,6 +1,6 @@
 //! Where the buffers and views of a specialized command program lie.
 
-use super::{Binding, Parameter, packing::Allocation};
+use super::{Binding, Parameter, ParameterView, packing::Allocation};
 use loom_dialects::{
     Attachment, AttrValue, Diagnostic, Field, Kind, Op, Shaped, Term, Value, words::Space,
 };
@@ -29,6 +29,7 @@ pub(super) struct Place {
 pub(super) struct Places {
     pub bindings: Vec<Binding>,
     pub parameters: Vec<Parameter>,
+    pub views: Vec<ParameterView>,
     pub allocations: Vec<Allocation>,
     by_value: FxHashMap<Value, Place>,
     by_key: FxHashMap<(usize, String), usize>,
@@ -181,6 +182,13 @@ impl Places {
             )));
         }
         place.offset = known.offset;
+        let extents = sizes(op, &view.dims, "each extent")?;
+        self.views.push(ParameterView {
+            parameter: index,
+            element: view.element,
+            axes_in_memory: axes_in_memory(&extents, &place.strides),
+            extents,
+        });
         Ok(place)
     }
 }
@@ -230,6 +238,17 @@ impl Place {
         let offset = distance(origin.into_iter(), &self.strides, view);
         self.viewed(op, offset, view, self.strides.clone())
     }
+}
+
+fn axes_in_memory(extents: &[u64], strides: &[u64]) -> Option<Vec<u64>> {
+    let mut axes = Vec::from_iter(strides.iter().zip(extents).filter(|it| *it.1 != 1));
+    axes.sort();
+    let mut count = 1u64;
+    for (stride, extent) in &axes {
+        (**stride == count).then_some(())?;
+        count = count.checked_mul(**extent)?;
+    }
+    Some(axes.iter().rev().map(|it| *it.1).collect())
 }
 
 /// The bytes from a view's first element to the one at `position`. It saturates, which [`end`]

@@ -1,7 +1,8 @@
 //! Reads a specialized command program, in which no control flow is left, into a schedule.
 
 use super::{
-    BufferRange, CommandProgram, Dispatch, DispatchArgument, Storage, Workgroups, packing,
+    BufferRange, CommandProgram, Dispatch, DispatchArgument, ParameterView, Storage, Workgroups,
+    packing,
     places::{Owner, Place, Places, size},
 };
 use crate::{ScalarType, launch};
@@ -48,12 +49,17 @@ pub(crate) fn bind_values(root: Op, values: &[u64]) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+pub(crate) struct Recorded {
+    pub program: CommandProgram,
+    pub views: Vec<ParameterView>,
+}
+
 /// The program, and the warnings about it.
 pub(crate) fn record(
     module: Op,
     root: Op,
     profile: &Profile,
-) -> Result<(CommandProgram, Vec<Diagnostic>), Diagnostic> {
+) -> Result<(Recorded, Vec<Diagnostic>), Diagnostic> {
     let symbols = module.body().ops();
     let mut recorder = Recorder {
         profile,
@@ -71,7 +77,9 @@ pub(crate) fn record(
     }
     recorder.group(root.body(), Order::Serial, 0)?;
     let warnings = std::mem::take(&mut recorder.warnings);
-    Ok((recorder.finish(root)?, warnings))
+    let views = std::mem::take(&mut recorder.places.views);
+    let program = recorder.finish(root)?;
+    Ok((Recorded { program, views }, warnings))
 }
 
 fn value_count(root: Op) -> usize {

@@ -205,5 +205,6 @@ fn kernel(info: KernelInfo, op: Op, reads: GridReads) -> Kernel {
         instrumentation: info.instrumentation,
         workgroup_counts: inclusive(entry.map(|it| reads.valid_counts(&it))),
         workgroup_sizes: inclusive(entry.map(|it| it.workgroup_size)),
+        traps: info.traps,
     }
 }

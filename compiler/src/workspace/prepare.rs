@@ -1,13 +1,16 @@
 //! From sources to a command program and the sources of its kernels.
 
 use super::{Job, Workspace, compile::specialize, progress::Progress, roots};
-use crate::{CommandProgram, Diagnostic, Error, Result, RootKind, command};
+use crate::{
+    CommandProgram, Diagnostic, Error, ParameterView, Result, RootKind, command, command::Recorded,
+};
 use loom_dialects::{Diagnostics, Kind, Op};
 use loom_passes::{Input, InputRole, LinkOptions, Linked, Linker};
 
 /// What a worker makes of a command program.
 pub(crate) struct Preparation {
     pub program: CommandProgram,
+    pub views: Vec<ParameterView>,
     /// The bytecode of each entry that has a body, with all that it reaches.
     pub kernels: Vec<Option<Vec<u8>>>,
     pub diagnostics: Vec<Diagnostic>,
@@ -37,7 +40,8 @@ impl Workspace<'_> {
             (linker.link(self.context, &options)).map_err(|errors| job.failure("link", errors))
         };
 
-        let (program, diagnostics) = schedule(job, &extract(&whole.roots[0], true)?, values)?;
+        let (Recorded { program, views }, diagnostics) =
+            schedule(job, &extract(&whole.roots[0], true)?, values)?;
         let kernels = (program
             .entries
             .iter()
@@ -50,17 +54,14 @@ impl Workspace<'_> {
         .collect::<Result<_>>()?;
         Ok(Preparation {
             program,
+            views,
             kernels,
             diagnostics,
         })
     }
 }
 
-fn schedule(
-    job: &Job,
-    linked: &Linked,
-    values: &[u64],
-) -> Result<(CommandProgram, Vec<Diagnostic>)> {
+fn schedule(job: &Job, linked: &Linked, values: &[u64]) -> Result<(Recorded, Vec<Diagnostic>)> {
     let failed = |error| job.failure("prepare", Diagnostics(vec![error]));
     let module = Op::of_module(&linked.module);
     let root = || roots::find(module, &linked.roots)[0];

@@ -5,10 +5,10 @@ use super::{
     draft::{Draft, Param},
 };
 use crate::{
-    did_you_mean,
     extras::Extra,
     lexer::{Class, Token},
     spelling::{Element, Part, Piece, Spelling},
+    suggest::did_you_mean_op,
 };
 use loom_dialects::{
     Block, Field, Kind, Trait, Ty,
@@ -77,7 +77,7 @@ impl<'s> Parser<'s> {
             return self.low_kernel(draft);
         }
         let Some(&kind) = KINDS.get(name.text) else {
-            let hint = did_you_mean("", name.text, KINDS.keys().copied());
+            let hint = did_you_mean_op(name.text, KINDS.keys().copied());
             return self.fail_at(name, format!("unknown op `{}`{hint}", name.text));
         };
         if self.depth == 0 && !kind.has(Trait::Symbol) {

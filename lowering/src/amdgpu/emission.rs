@@ -11,7 +11,7 @@ use super::{
     pipeline::{llvm_target, pipeline},
 };
 use crate::{
-    Format, Target, foreign,
+    Format, Target, assembly, foreign,
     generator::{Emitted, Generator, Observer, observe_end},
     guards::CodeGenerator,
     llvm_route::{Optimizer, Pipeline},
@@ -83,6 +83,11 @@ impl Generator for Emission {
         let mut emitted = match format {
             Format::Native => self.best_object(lowered)?,
             Format::Assembly => {
+                let mut kernels = lowered
+                    .body()
+                    .ops()
+                    .filter(|op| foreign::is_amdgpu_kernel(*op));
+                kernels.try_for_each(assembly::check_kernel_name)?;
                 let resources = self.best_object(lowered)?.resources;
                 self.optimizer.load(lowered, self.pipeline, &mut |_| {})?;
                 let bytes = kin::label_assembly(self.gpu, self.optimizer.emit(format)?);

@@ -12,6 +12,7 @@ use crate::{
     native::Native,
     walk::WORKGROUP_ALIGNMENT,
 };
+use loom_core::Trap;
 use loom_dialects::{
     Attr, Builder, Ctx, Op, Scalar, Value,
     words::{CacheScope, Ordering, Scope},
@@ -31,6 +32,7 @@ pub struct Kernel {
     pub(super) multiplies_matrices: Cell<bool>,
     /// Whether the code takes its address, as an empty allocation and every call do too.
     has_workgroup_memory: Cell<bool>,
+    traps: RefCell<Vec<Trap>>,
 }
 
 /// Byte positions in an HSA dispatch packet.
@@ -47,6 +49,7 @@ impl Kernel {
             coordinates,
             multiplies_matrices: Cell::new(false),
             has_workgroup_memory: Cell::new(false),
+            traps: RefCell::default(),
         }
     }
 
@@ -237,8 +240,26 @@ impl Machine for Kernel {
         e.call_intrinsic("llvm.assume", &[condition()], &[]);
     }
 
-    fn trap(&self, e: &Emitter, _message: &str) {
+    /// LLVM merges traps, so an address cannot tell which one a wave has met. Nothing runs after one,
+    /// so `m0` is free.
+    fn trap(&self, e: &Emitter, message: &str) {
+        let (ctx, mut traps) = (e.ctx(), self.traps.borrow_mut());
+        let number = traps.len();
+        traps.push(Trap {
+            message: message.into(),
+            location: e.loc().span(),
+        });
+        let attrs = [
+            ("asm_string", ctx.string(&format!("s_mov_b32 m0, {number}"))),
+            ("constraints", ctx.string("")),
+            ("has_side_effects", ctx.unit()),
+        ];
+        e.op("llvm.inline_asm", &[], &attrs, &[]);
         e.call_intrinsic("llvm.trap", &[], &[]);
+    }
+
+    fn numbered_traps(&self) -> Vec<Trap> {
+        self.traps.borrow().clone()
     }
 
     /// Without either promise, LLVM makes a compare-and-swap loop of most updates before gfx942 and gfx12.

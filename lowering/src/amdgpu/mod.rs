@@ -21,7 +21,7 @@ pub(crate) use function::declare_kernel;
 use crate::{
     Family, Format, KernelInfo, Target,
     abi::IndexSizes,
-    llvm_route,
+    llvm_route, object_names,
     walk::{self, Symbols},
 };
 use kernel::Kernel;
@@ -31,6 +31,22 @@ use loom_processors::amd::{self, Gpu};
 /// LLVM's address spaces.
 const GLOBAL: u32 = 1;
 const CONSTANT: u32 = 4;
+
+/// LLVM counts resources in symbols. Those of the module start with this, and those of a function
+/// are its name with one of these.
+const MODULE_RESOURCES: &str = "amdgpu.max_num_";
+const FUNCTION_RESOURCES: [&str; 10] = [
+    ".num_vgpr",
+    ".num_agpr",
+    ".numbered_sgpr",
+    ".num_named_barrier",
+    ".private_seg_size",
+    ".uses_vcc",
+    ".uses_flat_scratch",
+    ".has_dyn_sized_stack",
+    ".has_recursion",
+    ".has_indirect_call",
+];
 
 pub static FAMILY: Family = Family {
     name: "amdgpu",
@@ -72,6 +88,14 @@ fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInf
         IndexSizes::Same,
         &|signature| Box::new(Kernel::new(*target, signature)),
     )?;
+    for kernel in &kernels {
+        let op = symbols.source[kernel.symbol.as_str()];
+        object_names::check_for_linker(op, &kernel.name)?;
+        if kernel.name.starts_with(MODULE_RESOURCES) {
+            return Err(object_names::made_by_the_compiler(op, &kernel.name).into());
+        }
+    }
+    object_names::check_distinct(symbols, &kernels, &FUNCTION_RESOURCES)?;
     code_object::attach_descriptions(symbols.lowered.block(), &kernels);
     Ok(kernels)
 }

@@ -73,3 +73,12 @@ static inline const char *loom_run(loom_entry *entry, uint64_t scratch_bytes, co
 }
 
 #endif
+
+/* Clang quotes a symbol for the assembler, and GCC passes it on as it is. */
+#ifndef LOOM_SYMBOL
+#ifdef __clang__
+#define LOOM_SYMBOL(plain, quoted) __asm__(plain)
+#else
+#define LOOM_SYMBOL(plain, quoted) __asm__(quoted)
+#endif
+#endif

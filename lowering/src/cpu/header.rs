@@ -1,6 +1,9 @@
 //! The C header of a CPU object.
 
-use super::host::Interface;
+use super::{
+    c_names::{Names, identifier, is_reserved},
+    host::Interface,
+};
 use crate::{
     Argument, KernelInfo,
     c_abi::{Passed, Prototype, names},
@@ -30,32 +33,50 @@ fn scalar_type(scalar: Scalar) -> &'static str {
     }
 }
 
-fn identifier(name: &str) -> String {
-    let spelled: String = name
-        .chars()
-        .map(|it| if it.is_ascii_alphanumeric() { it } else { '_' })
-        .collect();
-    if spelled.starts_with(|it: char| it.is_ascii_digit()) {
-        format!("_{spelled}")
-    } else {
-        spelled
-    }
-}
-
-/// What gives a declaration a symbol that C cannot spell.
-fn label(symbol: &str) -> String {
+/// A string of C.
+fn literal(text: &str) -> String {
     let escape = |byte: u8| match byte {
-        b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
+        b'.' | b'-' | b'_' | b' ' | b',' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
             char::from(byte).to_string()
         }
         _ => format!("\\{byte:03o}"),
     };
-    match identifier(symbol) == symbol {
-        true => String::new(),
-        false => format!(
-            " __asm__(\"{}\")",
-            symbol.bytes().map(escape).collect::<String>()
-        ),
+    format!("\"{}\"", String::from_iter(text.bytes().map(escape)))
+}
+
+/// A symbol for an assembler.
+fn quoted(symbol: &str) -> String {
+    format!("\"{}\"", symbol.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// The C name of each symbol, and how an assembler comes to know the symbol.
+struct Spelling<'a> {
+    names: Names,
+    imports: &'a [Prototype],
+}
+
+impl Spelling<'_> {
+    /// GNU's assembler takes these characters in a directive, and not in an operand. So a symbol that
+    /// the object defines is reached under a second name.
+    fn alias(&self, symbol: &str) -> Option<String> {
+        let is_needed = symbol.contains(['"', '\\', ';', ',']);
+        (is_needed && self.imports.iter().all(|it| it.name != symbol))
+            .then(|| format!("loom.alias.{}", self.names.of_symbol(symbol)))
+    }
+
+    /// What follows a declaration to give it its symbol.
+    fn label(&self, symbol: &str) -> String {
+        let is_bare = identifier(symbol) == symbol.replace('.', "_");
+        match self.alias(symbol) {
+            _ if self.names.of_symbol(symbol) == symbol => String::new(),
+            Some(alias) => format!(" __asm__({})", literal(&alias)),
+            None if is_bare => format!(" __asm__({})", literal(symbol)),
+            None => format!(
+                " LOOM_SYMBOL({}, {})",
+                literal(symbol),
+                literal(&quoted(symbol))
+            ),
+        }
     }
 }
 
@@ -67,9 +88,12 @@ struct Parameter {
 
 impl Parameter {
     fn new(ty: impl Into<String>, name: &str, position: usize) -> Self {
+        let name = identifier(&format!("{name}_{position}"));
+        // It must hide no symbol of a kernel, and be no macro of the compiler's.
+        let is_risky = name.starts_with("loom_") || is_reserved(&name);
         Self {
             ty: ty.into(),
-            name: identifier(&format!("{name}_{position}")),
+            name: if is_risky { format!("p{name}") } else { name },
         }
     }
 
@@ -124,7 +148,7 @@ fn passed(parameters: &[Parameter]) -> String {
         .collect()
 }
 
-fn declare(f: &mut Formatter, prototype: &Prototype) -> fmt::Result {
+fn declare(f: &mut Formatter, spelling: &Spelling, prototype: &Prototype) -> fmt::Result {
     let result = |(position, passed): (usize, &Passed)| match *passed {
         Passed::Scalar(scalar) => format!("{} *result{position}, ", scalar_type(scalar)),
         Passed::Vector(lanes, element) => {
@@ -138,35 +162,43 @@ fn declare(f: &mut Formatter, prototype: &Prototype) -> fmt::Result {
         "loom_storage *storage, {}{results}",
         declared(&Parameter::of_function(prototype))
     );
-    let name = &prototype.name;
-    writeln!(
-        f,
-        "const char *{}({}){};",
-        identifier(name),
-        all.trim_end_matches(", "),
-        label(name)
-    )
+    let (symbol, all) = (&prototype.name, all.trim_end_matches(", "));
+    let name = spelling.names.of_symbol(symbol);
+    writeln!(f, "const char *{name}({all}){};", spelling.label(symbol))?;
+    match spelling.names.free_if(symbol) {
+        Some(condition) => writeln!(f, "#if {condition}\nconst char *{symbol}({all});\n#endif"),
+        None => Ok(()),
+    }
 }
 
-fn kernel(f: &mut Formatter, kernel: &KernelInfo, grid: &Prototype) -> fmt::Result {
+fn kernel_symbols(kernel: &KernelInfo) -> [String; 2] {
+    [names::kernel, names::scratch].map(|symbol| symbol(&kernel.name))
+}
+
+fn kernel(
+    f: &mut Formatter,
+    spelling: &Spelling,
+    kernel: &KernelInfo,
+    grid: &Prototype,
+) -> fmt::Result {
     let (name, region, workload) = (
-        identifier(&kernel.name),
-        identifier(&grid.name),
+        spelling.names.of_kernel(&kernel.name),
+        spelling.names.of_symbol(&grid.name),
         Parameter::of_function(grid),
     );
     let numbered = (grid.parameters.len()..).zip(&kernel.arguments);
     let arguments: Vec<_> = numbered
         .map(|(position, it)| Parameter::of_argument(it, position))
         .collect();
-    let [entry, scratch] = [names::kernel, names::scratch].map(|symbol| symbol(&kernel.name));
-    writeln!(f, "\nloom_entry {}{};", identifier(&entry), label(&entry))?;
+    let symbols = kernel_symbols(kernel);
+    let [entry, scratch] = symbols.each_ref().map(|it| spelling.names.of_symbol(it));
+    writeln!(f, "\nloom_entry {entry}{};", spelling.label(&symbols[0]))?;
     writeln!(
         f,
-        "extern const uint64_t {}{};",
-        identifier(&scratch),
-        label(&scratch)
+        "extern const uint64_t {scratch}{};",
+        spelling.label(&symbols[1])
     )?;
-    declare(f, grid)?;
+    declare(f, spelling, grid)?;
 
     let numbers: Vec<_> = (0..6).map(|index| format!("numbers + {index}")).collect();
     writeln!(
@@ -207,9 +239,7 @@ fn kernel(f: &mut Formatter, kernel: &KernelInfo, grid: &Prototype) -> fmt::Resu
     }
     writeln!(
         f,
-        "  return loom_run({}, {}, arguments, grid, first, end);\n}}",
-        identifier(&entry),
-        identifier(&scratch)
+        "  return loom_run({entry}, {scratch}, arguments, grid, first, end);\n}}"
     )?;
 
     let all = declared(&workload) + &declared(&arguments);
@@ -230,27 +260,59 @@ fn kernel(f: &mut Formatter, kernel: &KernelInfo, grid: &Prototype) -> fmt::Resu
     )
 }
 
+/// A function may have the name of one that the compiler knows, such as `exp`.
+const OPENING: &str = r#"#pragma GCC diagnostic push
+#ifdef __clang__
+#pragma GCC diagnostic ignored "-Wincompatible-library-redeclaration"
+#else
+#pragma GCC diagnostic ignored "-Wbuiltin-declaration-mismatch"
+#endif
+#ifdef __cplusplus
+extern "C" {
+#endif
+"#;
+const CLOSING: &str = "\n#ifdef __cplusplus\n}\n#endif\n#pragma GCC diagnostic pop\n";
+
 pub fn whole(declarations: &str) -> String {
     format!(
-        "/* Generated by loom-compile. */\n#pragma once\n\n{}\n\
-        #ifdef __cplusplus\nextern \"C\" {{\n#endif\n{declarations}\n#ifdef __cplusplus\n}}\n#endif\n",
+        "/* Generated by loom-compile. */\n#pragma once\n\n{}\n{OPENING}{declarations}{CLOSING}",
         include_str!("abi.h")
     )
 }
 
 impl Display for Declarations<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Interface {
+            exports,
+            imports,
+            grids,
+        } = self.host;
+        let functions = exports.iter().chain(imports).chain(grids);
+        let symbols = (functions.map(|it| it.name.clone()))
+            .chain(self.kernels.iter().flat_map(kernel_symbols));
+        let kernels = Vec::from_iter(self.kernels.iter().map(|it| it.name.clone()));
+        let symbols = Vec::from_iter(symbols);
+        let names = Names::new(&symbols, &kernels);
+        let spelling = Spelling { names, imports };
+        for symbol in &symbols {
+            if let Some(alias) = spelling.alias(symbol) {
+                let directive = format!(".set {alias}, {}", quoted(symbol));
+                writeln!(f, "__asm__({});", literal(&directive))?;
+            }
+        }
         for (title, functions) in [
-            ("The object defines", &self.host.exports),
-            ("The program must define", &self.host.imports),
+            ("The object defines", exports),
+            ("The program must define", imports),
         ] {
             if !functions.is_empty() {
                 writeln!(f, "\n/* {title} these. */")?;
             }
-            functions.iter().try_for_each(|it| declare(f, it))?;
+            functions
+                .iter()
+                .try_for_each(|it| declare(f, &spelling, it))?;
         }
-        for (info, grid) in self.kernels.iter().zip(&self.host.grids) {
-            kernel(f, info, grid)?;
+        for (info, grid) in self.kernels.iter().zip(grids) {
+            kernel(f, &spelling, info, grid)?;
         }
         Ok(())
     }

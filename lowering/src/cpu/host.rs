@@ -8,7 +8,7 @@ use crate::{
         AccessOptions, Function,
         machine::{Machine, Signature},
     },
-    foreign, walk,
+    foreign, object_names, walk,
     walk::{KernelState, Prototypes, Symbols},
 };
 use loom_dialects::{
@@ -71,7 +71,7 @@ fn check_name(function: Op, name: &str) -> Result<(), Diagnostic> {
         true => Err(function.error(format!(
             "{name:?} cannot be the name of a function in an object file"
         ))),
-        false => Ok(()),
+        false => object_names::check_for_linker(function, name),
     }
 }
 

@@ -3,6 +3,7 @@
 //! The artifact is a relocatable object. A C program links it, or its shared library, and the
 //! runtime loads it into its own process.
 
+mod c_names;
 mod emission;
 mod header;
 mod host;
@@ -18,8 +19,8 @@ pub use isa::{host_description, runs_here};
 use crate::{
     Family, Format, KernelInfo, Target,
     abi::IndexSizes,
-    c_abi::symbols,
-    foreign, llvm_route,
+    c_abi::{names, symbols},
+    foreign, llvm_route, object_names,
     walk::{self, Symbols},
 };
 use loom_dialects::{AttrValue, Diagnostics, Flags, Op};
@@ -85,7 +86,12 @@ fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInf
         IndexSizes::Own,
         &|signature| Box::new(kernel::Kernel::new(isa, signature)),
     )?;
+    for kernel in &kernels {
+        let op = symbols.source[kernel.symbol.as_str()];
+        object_names::check_for_linker(op, &names::kernel(&kernel.name))?;
+    }
     let host = host::lower(target, isa, module, symbols)?;
+    object_names::check_distinct(symbols, &kernels, &[])?;
     let lowered = (symbols.lowered.block().parent_op()).expect("the block is a module's");
     forgo_fast_math(lowered);
     emission::attach_interface(lowered, &kernels, &host);

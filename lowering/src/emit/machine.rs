@@ -141,6 +141,11 @@ pub trait Machine {
     /// Ends the launch with an error.
     fn trap(&self, e: &Emitter, message: &str);
 
+    /// The traps so far, if the code holds only their numbers.
+    fn numbered_traps(&self) -> Vec<loom_core::Trap> {
+        Vec::new()
+    }
+
     /// Whether `llvm.atomicrmw` can do arithmetic in a float type. If not, a loop compares and exchanges.
     fn has_atomic_arithmetic(&self, element: Scalar) -> bool {
         storage(element).is_float()

@@ -156,6 +156,31 @@ impl Llvm {
         self.for_each_function(|function| function.mark_unknown_lines());
     }
 
+    pub fn triple(&self) -> &str {
+        &self.target.triple
+    }
+
+    /// The names of the module's functions and variables.
+    pub fn symbols(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        self.rename_symbols(|name| {
+            names.push(name.to_owned());
+            None
+        });
+        names
+    }
+
+    /// Gives each function and variable the name that `rename` has for it, if any.
+    pub fn rename_symbols(&self, mut rename: impl FnMut(&str) -> Option<String>) {
+        let module = self.module();
+        let functions = module.get_functions().map(|it| it.as_global_value());
+        for symbol in functions.chain(module.get_globals()) {
+            if let Some(name) = rename(&symbol.get_name().to_string_lossy()) {
+                symbol.set_name(&name);
+            }
+        }
+    }
+
     /// The shim owns the module. inkwell's handle holds nothing else that needs dropping.
     fn module(&self) -> ManuallyDrop<Module<'_>> {
         ManuallyDrop::new(unsafe { Module::new(loomLlvmModule(self.raw).cast()) })

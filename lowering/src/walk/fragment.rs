@@ -8,6 +8,7 @@ use crate::{
 };
 use loom_dialects::{AttrValue, Diagnostic, Field, Flags, Op, Scalar, Value, words::Role};
 use loom_passes::Fragment;
+use std::collections::BTreeSet;
 
 /// A matrix in memory, with the layout and the element type of its fragment.
 pub(super) struct Tile {
@@ -139,6 +140,25 @@ impl Walk<'_> {
         let fits = |it: &MatrixInstruction| {
             it.shape(role) == shape && it.layout(role).elements.len() == count
         };
+        let own = self.kernel.matrix_instructions().iter();
+        let sizes = own.filter(|it| it.shape(role) == shape);
+        let sizes = BTreeSet::from_iter(sizes.map(|it| it.layout(role).elements.len()));
+        let unit = self.kernel.machine.signature().layouts.unit;
+        let lanes = self.kernel.subgroup_size();
+        // If the unit has it, only the kernel's pin stands in the way.
+        if !(sizes.is_empty()
+            || sizes.contains(&count)
+            || instructions_of(unit, lanes).iter().any(fits))
+        {
+            let sizes = Vec::from_iter(sizes.iter().map(usize::to_string)).join(" or ");
+            return Err(op.error(format!(
+                "`{}`: on {} in wave{lanes}, a {}x{} {name} fragment has {sizes} elements in each lane, and not {count}",
+                op.name(),
+                self.kernel.processor.name,
+                shape[0],
+                shape[1]
+            )));
+        }
         Ok(self.instruction(op, &what, fits)?.layout(role).clone())
     }
 

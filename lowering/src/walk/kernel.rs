@@ -147,6 +147,7 @@ fn lower_kernel(
         workgroup_storage_bytes,
         instrumentation,
         sanitizer: sanitizer_of(kernel),
+        traps: machine.numbered_traps(),
         resources: None,
     })
 }

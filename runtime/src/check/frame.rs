@@ -10,7 +10,7 @@ use super::{
     suite::File,
 };
 use crate::{
-    Argument, Call, DeviceKind, Disagreement, Launch, Number, Repetition, Result, Scalar, Session,
+    Argument, Call, DeviceKind, Disagreement, Launch, Number, Parameters, Result, Scalar, Session,
     Tensor, Twin, Work,
     data::{generate, random::Entropy},
     error::refuse,
@@ -22,7 +22,10 @@ use loom_dialects::{
     Attr, AttrValue, Dialect, Field, Kind, Literal, Op, Term, Trait, Value, evaluate::Operation,
     limits,
 };
-use std::{cell::RefCell, collections::HashMap};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+};
 
 #[derive(Clone)]
 pub(crate) enum Datum {
@@ -49,6 +52,10 @@ pub(crate) struct Frame<'r> {
     /// Each launch that was repeated, and how its results differ.
     pub comparisons: Vec<(Op, Option<Disagreement>)>,
     pub tape: Option<RefCell<Tape<'r>>>,
+    /// What the fixed bindings of command programs are loaded from.
+    pub parameters: Option<&'r Parameters>,
+    /// Those that have been, by the program, its specialization values and the binding.
+    weights: HashMap<(String, Vec<u64>, usize), Tensor>,
 }
 
 impl<'r> Frame<'r> {
@@ -65,6 +72,8 @@ impl<'r> Frame<'r> {
             twin: None,
             comparisons: Vec::new(),
             tape: None,
+            parameters: None,
+            weights: HashMap::new(),
         }
     }
 
@@ -314,9 +323,21 @@ impl<'r> Frame<'r> {
             refuse!("there is no `@{callee}`");
         };
         let workload = self.scalars(&op.values(Field::Workload))?;
-        let arguments = self.arguments(&op.values(Field::Arguments))?;
+        let mut arguments = self.arguments(&op.values(Field::Arguments))?;
         if is_function(definition) {
             return self.call(definition, workload, arguments);
+        }
+        let operands = op.values(Field::Arguments).into_iter().enumerate();
+        let mut tensors = BTreeMap::from_iter(
+            operands.filter_map(|(at, it)| Some((at, self.tensor(it).ok()?.clone()))),
+        );
+        if is_command_program(definition) {
+            for (position, weights) in self.load_weights(callee, &workload)? {
+                if let Some(argument) = arguments.get_mut(position) {
+                    *argument = Argument::Buffer(weights.buffer().clone());
+                    tensors.insert(position, weights);
+                }
+            }
         }
         let call = Call {
             symbol: callee.into(),
@@ -332,29 +353,33 @@ impl<'r> Frame<'r> {
             self.record(op, |tape, _| tape.before(&call))?;
             let is_sound = self.issue(op, callee, &launches)?;
             self.record(op, |tape, place| {
-                let arguments = op.values(Field::Arguments).into_iter();
-                tape.after(
-                    place,
-                    &Vec::from_iter(arguments.filter_map(|it| self.tensor(it).ok())),
-                )
+                tape.after(place, &Vec::from_iter(tensors.values()))
             })?;
-            if let Some(repetition) = repetition.filter(|_| is_sound) {
-                self.compare(op, repetition)?;
+            if let Some(repetition) = repetition.filter(|_| is_sound && !tensors.is_empty()) {
+                let tensors = Vec::from_iter(tensors.iter().map(|(at, it)| (*at, it)));
+                self.comparisons.push((op, repetition.compare(&tensors)?));
             }
         }
         self.launches.extend(launches);
         Ok(Vec::new())
     }
 
-    fn compare(&mut self, launch: Op, repetition: Repetition) -> Result<()> {
-        let arguments = launch.values(Field::Arguments).into_iter().enumerate();
-        let tensors = arguments.filter_map(|(at, it)| Some((at, self.tensor(it).ok()?)));
-        let tensors: Vec<_> = tensors.collect();
-        if !tensors.is_empty() {
-            let found = repetition.compare(&tensors)?;
-            self.comparisons.push((launch, found));
-        }
-        Ok(())
+    /// The position and the contents of each fixed binding of a command program, if there are files.
+    fn load_weights(&mut self, symbol: &str, values: &[Number]) -> Result<Vec<(usize, Tensor)>> {
+        let Some(files) = self.parameters else {
+            return Ok(Vec::new());
+        };
+        let program = self.session.command_program(symbol, values)?;
+        let bits = Vec::from_iter(values.iter().map(|it| it.bits()));
+        let bindings = program.program().bindings.iter().enumerate();
+        let load = |(position, _)| {
+            let weights = match self.weights.entry((symbol.into(), bits.clone(), position)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(program.load_parameters(position, files)?.into()),
+            };
+            Ok((position, weights.clone()))
+        };
+        bindings.filter(|it| it.1.fixed).map(load).collect()
     }
 
     /// Like [`Frame::invoke`], for the subject of a trial, which must run on this frame's device.

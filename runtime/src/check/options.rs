@@ -1,12 +1,12 @@
 //! Where and how checks run.
 
-use crate::DeviceKind;
+use crate::{Architecture, DeviceChoice, DeviceKind, Parameters};
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 /// A second device, on which each launch is repeated.
 #[derive(Clone, Copy, Debug)]
 pub struct Comparison {
-    pub device: DeviceKind,
+    pub device: DeviceChoice,
     /// See [`crate::Twin::new`].
     pub tolerance: Option<f64>,
 }
@@ -23,6 +23,8 @@ pub struct Recording {
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub device: DeviceKind,
+    /// What the GPU of that device must be.
+    pub architecture: Option<Architecture>,
     pub comparison: Option<Comparison>,
     pub recording: Option<Recording>,
     /// See [`crate::Program::target`]. By default a file's target records may choose it.
@@ -39,6 +41,8 @@ pub struct Options {
     pub time_limit: Option<Duration>,
     /// The root of the entropy of scenarios.
     pub seed: u64,
+    /// What command programs get for their fixed bindings, in the place of the tensors of a check.
+    pub parameters: Parameters,
     /// The folder under which `check.file.write.npy` writes.
     pub output_root: Option<PathBuf>,
 }

@@ -9,10 +9,11 @@ use super::{
     requirement::{self, is_requirement},
 };
 use crate::{
-    Device, DeviceKind, Error, Launch, Number, Result, Scalar, Session, Twin,
+    Device, DeviceChoice, DeviceKind, Error, Launch, Number, Result, Scalar, Session, Twin,
     data::random::Entropy,
     device::target::choose_target,
     error::refuse,
+    inputs,
     npy::{self, Dtype},
     open_device, processor_to_imitate,
     record::{Recorder, Tape},
@@ -21,7 +22,7 @@ use loom_devices::worker;
 use loom_dialects::{Field, Kind, Op, words::WriteMode};
 use std::{
     fs,
-    path::{Component, Path},
+    path::{Component, Path, PathBuf},
     rc::Rc,
 };
 
@@ -36,7 +37,8 @@ pub(crate) struct Devices {
 
 impl Devices {
     pub fn open(options: &Options) -> Result<Self> {
-        let target = open_device(options.device, options.threads)?;
+        let (kind, architecture) = (options.device, options.architecture);
+        let target = open_device(DeviceChoice { kind, architecture }, options.threads)?;
         choose_target(&*target, options.target.as_deref())?;
         let host = open_device(DeviceKind::Cpu, options.threads)?;
         let twin = options
@@ -72,6 +74,14 @@ pub(crate) enum Extent {
     /// All but the writing of files.
     Verify,
     Whole,
+}
+
+/// Whose values the expectations and the writes of some ops are about.
+#[derive(Clone, Copy)]
+enum Sides<'f, 'r> {
+    One(&'f Frame<'r>),
+    /// The target and the oracle of a `check.compare`, and the folder of its trial.
+    Both([&'f Frame<'r>; 2], &'f Path),
 }
 
 impl<'s> Runner<'s> {
@@ -135,7 +145,7 @@ impl<'s> Runner<'s> {
     /// Runs one of the test's points, and gives the launches that it made on the device.
     pub fn run(&self, test: &Test, number: u64, extent: Extent) -> (Outcome, Vec<Launch>) {
         let mut outcome = Outcome::default();
-        let mut frame = Frame::new(&self.suite.files[self.file], &self.session, &self.host);
+        let mut frame = self.frame(&self.session);
         frame.issues = extent != Extent::Prepare;
         frame.twin = self.twin.as_ref();
         frame.tape = self.recorder.as_ref().map(|it| it.start().into());
@@ -145,7 +155,7 @@ impl<'s> Runner<'s> {
                 frame.bind_all(values, parameters.into_iter().map(|it| it.1).collect());
                 let ops: Vec<_> = test.op.body().ops().collect();
                 (self.execute(&ops, &mut frame))
-                    .and_then(|()| self.conclude(&ops, [&frame; 2], extent, &mut outcome))
+                    .and_then(|()| self.conclude(&ops, Sides::One(&frame), extent, &mut outcome))
             }
             Point::Trial {
                 configuration,
@@ -172,6 +182,12 @@ impl<'s> Runner<'s> {
             }
         }
         (outcome, frame.launches)
+    }
+
+    fn frame<'r>(&'r self, session: &'r Session) -> Frame<'r> {
+        let mut frame = Frame::new(&self.suite.files[self.file], session, &self.host);
+        frame.parameters = Some(&self.options.parameters).filter(|it| !it.is_empty());
+        frame
     }
 
     fn mismatches(&self, frame: &Frame) -> Vec<Failure> {
@@ -205,10 +221,14 @@ impl<'s> Runner<'s> {
     fn conclude(
         &self,
         ops: &[Op],
-        [actual, expected]: [&Frame; 2],
+        sides: Sides,
         extent: Extent,
         outcome: &mut Outcome,
     ) -> Attempt<()> {
+        let [actual, expected] = match sides {
+            Sides::One(frame) => [frame; 2],
+            Sides::Both(frames, _) => frames,
+        };
         let wanted = |op: &&Op| extent != Extent::Prepare && is_expectation(**op);
         for &op in ops.iter().filter(wanted) {
             let failure = self.at(op, || expect::evaluate(self.suite, op, actual, expected))?;
@@ -221,13 +241,18 @@ impl<'s> Runner<'s> {
                 || !actual.events.unexpected().is_empty()
                 || actual.comparisons.iter().any(|it| it.1.is_some());
             if has_failed || WriteMode::find(op) == Some(WriteMode::Always) {
-                self.at(op, || self.write(op, actual))?;
+                self.at(op, || match sides {
+                    Sides::One(frame) => self.write(op, frame, Path::new("")),
+                    Sides::Both(_, folder) => (self.write(op, actual, &folder.join("actual")))
+                        .and_then(|()| self.write(op, expected, &folder.join("expected"))),
+                })?;
             }
         }
         Ok(())
     }
 
-    fn write(&self, op: Op, frame: &Frame) -> Result<()> {
+    /// `folder` lies between the root and the path of the op.
+    fn write(&self, op: Op, frame: &Frame, folder: &Path) -> Result<()> {
         let name = op.word(Field::Path);
         let Some(root) = &self.options.output_root else {
             refuse!("writing `{name}` needs a folder: give --file-output-root");
@@ -236,7 +261,8 @@ impl<'s> Runner<'s> {
         if name.is_empty() || name.contains('\\') || !Path::new(&name).components().all(is_plain) {
             refuse!("the path must be relative, use `/`, and have no `..`");
         }
-        let path = root.join(name);
+        let path = root.join(folder).join(name);
+        inputs::spare(&path, &[])?;
         let folder = path.parent().unwrap_or(root);
         fs::create_dir_all(folder)
             .map_err(Error::io(format!("cannot make `{}`", folder.display())))?;
@@ -267,9 +293,9 @@ impl<'s> Runner<'s> {
         let callee = action.word(Field::Callee);
         let mut results = perform(target, &callee)?;
         if action.is(Kind::CheckInvoke) || extent == Extent::Prepare {
-            return self.conclude(recipe, [target; 2], extent, outcome);
+            return self.conclude(recipe, Sides::One(target), extent, outcome);
         }
-        let mut oracle = Frame::new(&self.suite.files[self.file], &self.host, &self.host);
+        let mut oracle = self.frame(&self.host);
         results.extend(perform(
             &mut oracle,
             &action.text(Field::Oracle).unwrap_or(callee.clone()),
@@ -282,8 +308,13 @@ impl<'s> Runner<'s> {
             frame.bind_all(action.body().arguments(), results.clone());
             self.execute(&region, frame)?;
         }
-        self.conclude(&region, [target, &oracle], extent, outcome)?;
-        self.conclude(recipe, [target; 2], extent, outcome)
+        self.conclude(
+            &region,
+            Sides::Both([target, &oracle], &trial.folder),
+            extent,
+            outcome,
+        )?;
+        self.conclude(recipe, Sides::One(target), extent, outcome)
     }
 }
 
@@ -324,6 +355,8 @@ struct Trial {
     configuration: (u64, Entropy),
     ordinal: u64,
     entropy: Entropy,
+    /// Where its comparison writes files, under the root.
+    folder: PathBuf,
 }
 
 impl Trial {
@@ -334,6 +367,7 @@ impl Trial {
         let entropy = Entropy::root(seed).fork(&test.entropy_name);
         let of_trial = entropy.fork("loom.check.trial").at(configuration);
         let of_configuration = entropy.fork("loom.check.configuration").at(configuration);
+        let name = &test.name;
         Self {
             scenario: test.op,
             op,
@@ -341,6 +375,10 @@ impl Trial {
             configuration: (configuration, of_configuration),
             ordinal,
             entropy: of_trial.at(index as u64).at(ordinal),
+            folder: format!(
+                "scenario-{name}/configuration-{configuration}/trial-{index}-{ordinal}"
+            )
+            .into(),
         }
     }
 

@@ -1,12 +1,13 @@
 //! The files whose checks are run.
 
-use super::Options;
+use super::{Options, kinds::is_command_program};
 use crate::{
     Error, Location, Program, Result,
     device::target::{DEFAULT_PROCESSOR, cxx_machine},
+    viewed,
 };
 use loom_compiler::Source;
-use loom_dialects::{Diagnostic, Field, Kind, Op, Text, Trait, ir::Modules};
+use loom_dialects::{Diagnostic, Dialect, Field, Kind, Op, Text, Trait, ir::Modules};
 use loom_frontend::Sources;
 use loom_lowering::Target;
 use std::{
@@ -161,6 +162,57 @@ impl Suite {
             }
             members.extend(joining);
         }
+    }
+
+    /// The files that its checks read.
+    pub fn fixtures(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for file in &self.files {
+            file.module.walk(&mut |op| {
+                let is_read = op.is(Kind::CheckFileReadNpy);
+                paths.extend(is_read.then(|| file.folder.join(op.word(Field::Path))));
+            });
+        }
+        paths
+    }
+
+    /// Whether a check of it launches a command program.
+    pub fn launches_a_program(&self) -> bool {
+        let mut found = false;
+        for file in &self.files {
+            for check in file.ops().filter(|op| op.is_in(Dialect::Check)) {
+                check.walk(&mut |op| {
+                    let callee = op.text(Field::Callee).and_then(|it| file.symbol(&it));
+                    found |= callee.is_some_and(is_command_program);
+                });
+            }
+        }
+        found
+    }
+
+    /// A warning, with its text, for each `.npy` of floats that is launched with and then viewed only as
+    /// other floats. It sees the kernels of the check's own file.
+    pub fn doubts(&self) -> Vec<(Diagnostic, String)> {
+        let mut doubts = Vec::new();
+        for file in &self.files {
+            file.module.walk(&mut |op| {
+                let Some(callee) = op.text(Field::Callee) else {
+                    return;
+                };
+                let arguments = op.values(Field::Arguments).into_iter().enumerate();
+                doubts.extend(arguments.filter_map(|(position, tensor)| {
+                    let read = tensor
+                        .defining_op()
+                        .filter(|it| it.is(Kind::CheckFileReadNpy))?;
+                    let name = format!("`{}`", read.word(Field::Path));
+                    let given = (name.as_str(), tensor.ty().element()?);
+                    let doubt = viewed::doubt(&[file.module], (&callee, position), given)?;
+                    let doubt = doubt.with_note(op.loc().span(), "run from here");
+                    Some((doubt.clone(), self.render(doubt)))
+                }));
+            });
+        }
+        doubts
     }
 
     /// A diagnostic with its source lines.

@@ -2,10 +2,10 @@
 
 pub(crate) mod generate;
 pub mod npy;
+mod parameters;
 pub(crate) mod random;
-mod safetensors;
 mod tensor;
 
-pub use safetensors::Safetensors;
+pub use parameters::Parameters;
 pub use tensor::Tensor;
 pub(crate) use tensor::type_name;

@@ -1,11 +1,11 @@
 //! NumPy's `.npy` files. The data goes straight between the file and a tensor's memory.
 
 use super::{Tensor, tensor::size_of, type_name};
-use crate::{Device, Error, Result, Scalar, error::refuse};
+use crate::{Device, Error, Result, Scalar, error::refuse, inputs};
 use std::{
     fs::{self, File, Permissions},
     io::{self, Read, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{FileExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -34,6 +34,14 @@ impl Dtype {
             Scalar::F64 => "<f8",
         };
         Self(name.into())
+    }
+
+    /// The floats that it holds, if any. The `bfloat16` of `ml_dtypes` is saved as two opaque bytes.
+    pub fn float(&self) -> Option<Scalar> {
+        match self.0.ends_with("V2") {
+            true => Some(Scalar::BF16),
+            false => self.element().filter(|it| it.is_float()),
+        }
     }
 
     /// Loom's integers have no sign, and they also stand for opaque bytes.
@@ -98,9 +106,15 @@ fn read_header(file: &mut File) -> Option<(Dtype, bool, Vec<usize>)> {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
+        inputs::note(path);
         let mut file = File::open(path).map_err(Error::reading(path))?;
         let name = path.display();
         let Some((dtype, column_major, shape)) = read_header(&mut file) else {
+            let mut start = [0; 64];
+            let length = file.read_at(&mut start, 0).unwrap_or(0);
+            if let Some(cause) = loom_frontend::lfs_pointer_refusal(&start[..length]) {
+                refuse!("`{name}` is {cause}");
+            }
             refuse!("`{name}` is not a NumPy file of numbers");
         };
         let Some(element) = dtype.element() else {

@@ -1,6 +1,7 @@
 //! The emulator, which is a Python process: `emulator/serve.py` describes the requests. It works in
 //! our buffers themselves, which are shared memory.
 
+use loom_core::Trap;
 use loom_devices::{
     Argument, Buffer, Device, DeviceKind, Entry, Error, Interface, Result, tie_to_this_thread,
 };
@@ -59,6 +60,11 @@ fn find_home() -> Result<PathBuf> {
 enum Reply {
     Done(u64),
     Fault(String),
+    Trap {
+        message: String,
+        m0: usize,
+        workgroup: [u32; 3],
+    },
     Refused(String),
 }
 
@@ -69,7 +75,8 @@ struct Server {
 }
 
 impl Server {
-    fn ask(&mut self, request: &Value) -> Result<u64> {
+    /// `traps` are those of the kernel that the request launches.
+    fn ask(&mut self, request: &Value, traps: &[Trap]) -> Result<u64> {
         let mut exchange = || -> io::Result<Reply> {
             self.requests.write_all(format!("{request}\n").as_bytes())?;
             let mut line = String::new();
@@ -81,6 +88,20 @@ impl Server {
             Ok(Reply::Fault(message)) => Err(Error::Fault {
                 message,
                 location: None,
+            }),
+            Ok(Reply::Trap {
+                message,
+                m0,
+                workgroup: [x, y, z],
+            }) => Err(match traps.get(m0) {
+                Some(trap) => Error::Fault {
+                    message: format!("{}, in workgroup ({x}, {y}, {z})", trap.message),
+                    location: trap.location.clone(),
+                },
+                None => Error::Fault {
+                    message,
+                    location: None,
+                },
             }),
             Ok(Reply::Refused(message)) => Err(Error::Device(format!("emulator: {message}"))),
             Err(_) => Err(Error::Device(
@@ -159,7 +180,7 @@ impl Device for Emulator {
     fn load(&self, code: &[u8], kernel: &Interface) -> Result<Box<dyn Entry>> {
         let image = self.allocate(code.len())?;
         image.write(code)?;
-        let code = (self.0.borrow_mut()).ask(&json!({"load": locate(&image)?}))?;
+        let code = (self.0.borrow_mut()).ask(&json!({"load": locate(&image)?}), &[])?;
         Ok(Box::new(Loaded {
             server: self.0.clone(),
             code,
@@ -190,6 +211,6 @@ impl Entry for Loaded {
             "workgroup": size,
             "arguments": arguments,
         });
-        self.server.borrow_mut().ask(&request).map(drop)
+        (self.server.borrow_mut().ask(&request, &self.kernel.traps)).map(drop)
     }
 }

@@ -1,9 +1,11 @@
 //! The devices of the tools.
 
+mod choice;
 mod emulator;
 pub(crate) mod jit;
 pub(crate) mod target;
 
+pub use choice::{Architecture, DeviceChoice};
 pub use emulator::emulator_home;
 pub use target::processor_to_imitate;
 
@@ -15,7 +17,11 @@ use std::{env, num::NonZeroUsize, path::PathBuf, rc::Rc};
 const SERVER: &str = "loom-replay";
 
 /// `threads` limits the `cpu` device, which otherwise uses every core.
-pub fn open_device(kind: DeviceKind, threads: Option<NonZeroUsize>) -> Result<Rc<dyn Device>> {
+pub fn open_device(
+    choice: impl Into<DeviceChoice>,
+    threads: Option<NonZeroUsize>,
+) -> Result<Rc<dyn Device>> {
+    let DeviceChoice { kind, architecture } = choice.into();
     Ok(match kind {
         // Objects spare each compile the linker.
         DeviceKind::Cpu => Rc::new(Cpu::loading("host-object", jit::load, threads)),
@@ -24,6 +30,7 @@ pub fn open_device(kind: DeviceKind, threads: Option<NonZeroUsize>) -> Result<Rc
             let gpu = Gpu::open_through(kind, &server())?;
             // The compiler must know the processor.
             target::choose_target(&gpu, None)?;
+            architecture.map_or(Ok(()), |it| it.require(&gpu))?;
             Rc::new(gpu)
         }
     })

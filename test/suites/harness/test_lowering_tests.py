@@ -23,6 +23,7 @@ UNTESTED_MODULES = {
 #: Files and folders whose sentences are not searched for, and why.
 UNREAD_MODULES = {
     "cpu/header.rs": "they are the text of a C header",
+    "cpu/c_names.rs": "they are the text of a C header",
     "amdgpu/cache_scopes.rs": "they are the text of an attribute",
     "guards/mod.rs": "they describe the guards",
     "foreign/": "they pass on what LLVM says",
@@ -34,7 +35,7 @@ UNSHOWN_MESSAGES = {
     "`true` takes kernels that are pinned to another target": "the help of an option",
     "As for `loom-compile --format`; by default what a device loads": "the help of an option",
     "The kernels, or on a CPU the functions, to compile": "the help of an option",
-    "a check failed": "it is the cause of a trap on AMDGPU, where a trap has no text",
+    "a check failed": "it is the cause of a trap, which tests know by its code",
     "the kernel is not specialized": "every route specializes first",
     "` cannot be used in a kernel": "only poison has no lowering, and specialization refuses it",
     "` calls itself, and a kernel has no stack for that": "specialization refuses recursion",

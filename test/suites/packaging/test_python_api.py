@@ -39,6 +39,11 @@ def test_a_kernel_changes_the_arrays_that_it_writes(device, random):
     assert_array_equal(y, expected)
 
 
+def test_an_array_of_other_floats_gets_a_warning():
+    with pytest.warns(CompilerWarning, match="%x holds f64, but `@axpy` views it only as f32"):
+        axpy(1, np.zeros(4), np.zeros(4, np.float32))
+
+
 def test_an_array_is_seen_in_row_major_order_whatever_its_strides(random):
     x, whole = whole_numbers(random, 5, 3), whole_numbers(random, 3, 10)
     expected = whole.copy()

@@ -17,9 +17,9 @@ LIBRARY = f"--library={INPUTS}/kernels.loom"
 def on_gpu(hip_standin, tmp_path):
     """Runs a tool on a GPU of this architecture, or on a machine with HIP and no GPU."""
 
-    def call(architecture, name, *arguments, **settings):
+    def call(architecture, name, *arguments, device="hip", **settings):
         environment = os.environ | standins.hip(hip_standin, tmp_path, architecture) | settings
-        command = [tool(name), *arguments, "--device=hip"]
+        command = [tool(name), *arguments, f"--device={device}"]
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
 
     return call
@@ -32,6 +32,17 @@ def test_a_wrong_kernel_fails_and_a_fault_ends_one_case(on_gpu):
     assert wrong["expectations"]["failures"][0]["mismatch_count"] == 2
     assert "`@poke` faulted: an illegal memory access" in stray["issues"][0]["detail"]
     assert right["passed"]
+
+
+def test_upstreams_names_ask_for_one_line_of_gpus(on_gpu):
+    run = "loom-run", INPUTS / "kernels.loom", "--root=wave_size", "--input=1xi32", "--output=0"
+    assert on_gpu("gfx1151", *run, device="rdna://0").stdout.split()[-1] == "32"
+    assert on_gpu("gfx942", *run, device="cdna").stdout.split()[-1] == "64"
+    assert "the GPU is a gfx942, and not RDNA" in on_gpu("gfx942", *run, device="rdna").stderr
+    checks = on_gpu("gfx1151", "loom-test", INPUTS / "devices.loom", LIBRARY, device="cdna")
+    assert "the GPU is a gfx1151, and not CDNA" in checks.stderr
+    assert on_gpu("gfx942", "loom-run", "--list_devices=amdgpu").stdout == "hip\n"
+    assert on_gpu("gfx942", "loom-run", "--list_devices=rdna").stdout == ""
 
 
 def test_a_driver_that_aborts_ends_one_case(on_gpu):

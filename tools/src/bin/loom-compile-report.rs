@@ -1,6 +1,6 @@
 //! `loom-compile-report`: shows and compares compile reports, and suggests experiments.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use loom_report::{Comparison, CompileReport, Report, View};
 use loom_tools::{Input, write_stdout};
@@ -103,14 +103,22 @@ enum Contract {
     Target,
 }
 
+/// In UTF-8 with no byte-order mark. A redirection in PowerShell saves UTF-16.
+fn read_text(path: &Path) -> Result<Input> {
+    let Input { name, bytes } = Input::read(path)?;
+    let text = loom_frontend::decode(&name, &bytes).map_err(|it| anyhow!(it.message.clone()))?;
+    let bytes = text.into_owned().into_bytes();
+    Ok(Input { name, bytes })
+}
+
 fn read(path: &Path) -> Result<Report> {
-    let input = Input::read(path)?;
+    let input = read_text(path)?;
     Report::parse(&input.name, &input.bytes).with_context(|| input.name.clone())
 }
 
 /// A report as the library serializes it.
 fn read_saved(path: &Path) -> Result<CompileReport> {
-    let Input { name, bytes } = Input::read(path)?;
+    let Input { name, bytes } = read_text(path)?;
     let report: CompileReport = serde_json::from_slice(&bytes)
         .with_context(|| format!("{name}: --format=brief needs a report that --report saved"))?;
     report.validate().context(name)?;

@@ -7,7 +7,7 @@ use loom_frontend::Sources;
 use loom_runtime::Location;
 use loom_tools::{
     Failure, Input, Message, Reading, Writing, is_standard_stream, messages_of, show_progress,
-    tell, write_output, write_stdout,
+    tell, write_output, write_over, write_stdout,
 };
 use std::{
     path::{Path, PathBuf},
@@ -72,12 +72,18 @@ fn convert(flags: &Flags) -> Result<()> {
         bail!("several inputs need --check or --in-place");
     };
     let context = new_context();
-    let module = load(&context, &Input::read(file)?, flags.from)?;
+    let input = Input::read(file)?;
+    let module = load(&context, &input, flags.from)?;
     let bytes = match flags.to {
         Writing::Text => loom_frontend::print(Op::of_module(&module)).into_bytes(),
         Writing::Bc => loom_frontend::to_bytecode(Op::of_module(&module)),
     };
-    write_output(flags.output.as_deref().unwrap_or("-"), bytes)
+    let output = flags.output.as_deref().unwrap_or("-");
+    // From text to text nothing is lost, so naming the input is the same as `--in-place`.
+    match flags.to == Writing::Text && !loom_frontend::is_bytecode(&input.bytes) {
+        true => write_over(output, bytes),
+        false => write_output(output, bytes),
+    }
 }
 
 fn batch(flags: &Flags) -> Result<()> {
@@ -158,7 +164,7 @@ fn format_file(file: &Path, input: &Input, only_check: bool) -> Result<bool> {
         let diff = (differ.timeout(Duration::from_secs(5))).diff_lines(&*written, &canonical);
         write_stdout(diff.unified_diff().header(name, name).to_string())?;
     } else {
-        write_output(file, canonical)?;
+        write_over(file, canonical)?;
     }
     Ok(true)
 }

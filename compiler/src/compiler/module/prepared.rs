@@ -2,7 +2,7 @@
 
 use super::Module;
 use crate::{
-    Artifact, CommandProgram, Diagnostic, Error, Result, Source, Specialization,
+    Artifact, CommandProgram, Diagnostic, Error, ParameterView, Result, Source, Specialization,
     workspace::Preparation,
 };
 
@@ -28,6 +28,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct PreparedProgram {
     program: CommandProgram,
+    views: Vec<ParameterView>,
     /// For each entry that has a body.
     kernels: Vec<Option<(Module, Specialization)>>,
     diagnostics: Vec<Diagnostic>,
@@ -48,6 +49,7 @@ impl PreparedProgram {
             .collect();
         Self {
             program: made.program,
+            views: made.views,
             kernels,
             diagnostics: made.diagnostics,
             module: module.clone(),
@@ -57,6 +59,11 @@ impl PreparedProgram {
     /// The schedule and its buffers.
     pub fn program(&self) -> &CommandProgram {
         &self.program
+    }
+
+    #[doc(hidden)]
+    pub fn parameter_views(&self) -> &[ParameterView] {
+        &self.views
     }
 
     /// The notes of the preparation. Each kernel's are on its artifact.

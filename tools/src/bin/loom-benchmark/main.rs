@@ -8,8 +8,11 @@ mod table;
 
 use anyhow::{Result, bail};
 use flags::{Flags, Order};
-use loom_runtime::benchmark::{self, Interleave, Task};
-use loom_tools::Failure;
+use loom_runtime::{
+    benchmark::{self, Interleave, Task},
+    check::{Options, Suite},
+};
+use loom_tools::{Failure, spare_fixtures};
 use output::Output;
 use rows::Rows;
 use serde_json::json;
@@ -17,8 +20,14 @@ use std::process::ExitCode;
 
 pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
+        // The output also records a failure to read, so it is opened once all inputs are known.
+        flags.check.run.note_inputs();
+        let (options, suite) = (flags.check.options(), flags.check.suite());
+        if let (Ok(suite), Some(path)) = (&suite, &flags.output) {
+            spare_fixtures(suite, path)?;
+        }
         let mut output = Output::open(&flags)?;
-        let result = measure(&flags, &mut output);
+        let result = options.and_then(|options| measure(&flags, (&suite?, options), &mut output));
         if let Err(error) = &result {
             output.row("failure", json!({"message": format!("{error:#}")}))?;
         }
@@ -31,10 +40,8 @@ pub(crate) fn main() -> ExitCode {
     })
 }
 
-fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
-    let (policy, options) = (flags.policy()?, flags.check.options()?);
-    let evidence = flags.evidence()?;
-    let suite = flags.check.suite()?;
+fn measure(flags: &Flags, (suite, options): (&Suite, Options), output: &mut Output) -> Result<()> {
+    let (policy, evidence) = (flags.policy()?, flags.evidence()?);
     let compares = !flags.compare.is_empty();
     let names = if compares {
         &flags.compare
@@ -59,7 +66,7 @@ fn measure(flags: &Flags, output: &mut Output) -> Result<()> {
         true => Task::Compile,
         false => Task::Time(policy.clone()),
     };
-    benchmark::run(&suite, &plan, (&options, &task), evidence, |event| {
+    benchmark::run(suite, &plan, (&options, &task), evidence, |event| {
         rows.event(event)
     })?;
     rows.comparisons()

@@ -5,7 +5,7 @@ use super::{
     flags::{Flags, Form},
 };
 use anyhow::{Context, Result};
-use loom_tools::{check_json::merge, is_standard_stream, write_output, write_stdout};
+use loom_tools::{check_json::merge, is_standard_stream, spare_inputs, write_output, write_stdout};
 use serde_json::{Value, json};
 use std::{
     collections::HashSet,
@@ -15,6 +15,8 @@ use std::{
     path::PathBuf,
     time::{SystemTime, UNIX_EPOCH},
 };
+
+const MANIFEST: &str = "manifest.json";
 
 pub struct Output {
     run_id: String,
@@ -44,6 +46,8 @@ impl Output {
         let path = (flags.output.as_ref().map(PathBuf::from))
             .or_else(|| folder.map(|folder| folder.join(name)))
             .or_else(|| (!io::stdout().is_terminal()).then(|| "-".into()));
+        let manifest = folder.map(|it| it.join(MANIFEST));
+        path.iter().chain(&manifest).try_for_each(spare_inputs)?;
         let file = (path
             .as_ref()
             .filter(|path| form == Form::Jsonl && !is_standard_stream(path)))
@@ -170,7 +174,7 @@ impl Output {
                 "compile_requests": self.of_kind("compile"),
                 "files": files.collect::<Vec<_>>(),
             })]);
-            write_output(folder.join("manifest.json"), format!("{manifest:#}\n"))?;
+            write_output(folder.join(MANIFEST), format!("{manifest:#}\n"))?;
         }
         Ok(summary["failed_count"] != 0 || summary["failure_count"] != 0)
     }

@@ -9,7 +9,7 @@ use super::{
 };
 use anyhow::{Result, bail};
 use loom_compiler::{ManifestMode, Module, Specialization, StageTime};
-use loom_tools::{is_standard_stream, write_output};
+use loom_tools::{is_standard_stream, spare_inputs, write_output};
 use serde_json::{Value, json};
 use std::{io::IsTerminal, num::NonZeroUsize, time::Duration};
 
@@ -24,6 +24,7 @@ pub fn compile(flags: &Flags, plan: &Plan) -> Result<()> {
         bail!("--workload and the --emit flags that take a folder are for command programs");
     }
     let manifest = manifest_request(flags)?;
+    manifest.iter().try_for_each(|it| spare_inputs(&it.0))?;
     let report = ReportRequest::of(companions, &flags.output)?;
     let format = match flags.format {
         Some(OutputFormat::Code(format)) => format,

@@ -3,7 +3,7 @@
 use super::{flags::Flags, plan::Plan, print_diagnostics};
 use anyhow::{Context, Result, bail};
 use loom_compiler::{Artifact, Error, Format, PreparedProgram, Root, Source};
-use loom_tools::{Failure, Message, show_progress, write_output};
+use loom_tools::{Failure, Message, show_progress, spare_inputs, write_output};
 use serde_json::{Value, json};
 use std::{collections::HashMap, fs, path::Path, slice};
 
@@ -36,6 +36,7 @@ pub fn prepare(flags: &Flags, plan: &Plan) -> Result<()> {
         known: HashMap::new(),
     };
     prepared.iter().try_for_each(|program| set.add(program))?;
+    (set.files.iter()).try_for_each(|(folder, name, _)| spare_inputs(folder.join(name)))?;
     for (folder, name, bytes) in set.files {
         fs::create_dir_all(folder)
             .with_context(|| format!("cannot make '{}'", folder.display()))?;

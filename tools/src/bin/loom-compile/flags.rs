@@ -22,6 +22,9 @@ pub struct Flags {
     /// the public functions]
     #[arg(long, value_name = "SYMBOL")]
     pub root: Vec<String>,
+    /// Leaves a symbol out of the default roots (repeatable)
+    #[arg(long, value_name = "SYMBOL", conflicts_with = "root")]
+    pub exclude_root: Vec<String>,
     #[command(flatten)]
     pub config: ConfigFlags,
     /// Such as amdgpu:gfx1151, nvptx:sm_90, cpu:aarch64 or cpu [default: the one that the roots name]
@@ -45,6 +48,9 @@ pub struct Flags {
     /// Where the artifact goes
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     pub output: String,
+    /// Writes the files that were read, headers too, as a rule for Make or Ninja
+    #[arg(long, value_name = "FILE")]
+    pub depfile: Option<String>,
     /// Says which provider each template.apply got, and why not the others
     #[arg(long)]
     pub explain_templates: bool,
@@ -66,6 +72,26 @@ pub struct Flags {
     pub unsupported: Unsupported,
     #[command(flatten)]
     pub cxx: loom_tools::CxxFlags,
+}
+
+impl Flags {
+    /// The files that flags name as outputs.
+    pub fn outputs(&self) -> impl Iterator<Item = &String> {
+        let beside = &self.companions;
+        let files = [
+            &self.depfile,
+            &beside.manifest_output,
+            &beside.launch_output,
+            &beside.listing_output,
+            &beside.emit_target_artifact,
+            &beside.timings,
+        ];
+        let report = (beside.compile_report_output.iter()).filter(|it| *it != "stderr");
+        let trace =
+            (self.trace.trace_output.iter()).filter(|it| *it != "stderr" && *it != "stdout");
+        let files = files.into_iter().flatten().chain([&self.output]);
+        files.chain(report).chain(trace)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 mod code;
 mod command;
+mod depfile;
 mod flags;
 mod plan;
 mod report;
@@ -10,7 +11,7 @@ mod trace;
 use anyhow::Result;
 use flags::{CacheFlags, Flags};
 use loom_compiler::{Diagnostic, DiskCache, Source, SourceRole, Target};
-use loom_tools::{Input, Message, show_progress, write_stdout};
+use loom_tools::{Input, Message, show_progress, spare_inputs, write_stdout};
 use plan::Plan;
 use std::{process::ExitCode, time::Duration};
 
@@ -31,6 +32,10 @@ fn run(flags: &Flags) -> Result<()> {
         return clean(&disk_cache(&flags.cache)?, days);
     }
     let plan = Plan::new(flags, read_sources(flags)?)?;
+    flags.outputs().try_for_each(spare_inputs)?;
+    if let Some(depfile) = &flags.depfile {
+        depfile::write(depfile, &flags.output)?;
+    }
     let roots = String::from_iter(
         plan.symbols
             .iter()

@@ -44,7 +44,8 @@ impl Plan {
                     && flags.command == <_>::default()
             }
         };
-        if wants_code && flags.target.is_some() && flags.product.is_none() {
+        let is_open = flags.product.is_some() || !flags.exclude_root.is_empty();
+        if wants_code && flags.target.is_some() && !is_open {
             return Ok(plan);
         }
 
@@ -116,23 +117,37 @@ fn choose_roots(flags: &Flags, offered: &[Root]) -> Result<Vec<Root>> {
         .collect::<Vec<_>>()
         .join(" or ")
         .replacen(" or ", ", ", kinds.len().saturating_sub(2));
+    let named = |name: &str| {
+        let Some(root) = offered.iter().find(|root| root.symbol == name) else {
+            let known = offered.iter().map(|root| root.symbol.as_str());
+            let hint = loom_frontend::did_you_mean("@", name, known);
+            bail!("root '@{name}' not found: no {wanted} of that name is defined{hint}");
+        };
+        Ok(root)
+    };
     if flags.root.is_empty() {
         let defaults = offered.iter().filter(|it| it.is_default);
         let defaults = defaults.map(|it| (it.kind, it.clone()));
-        let roots = roots::choose(defaults, |kind| kinds.contains(&kind));
+        let mut roots = roots::choose(defaults, |kind| kinds.contains(&kind));
         if roots.is_empty() {
             bail!("there is nothing to compile: the inputs export no {wanted}");
+        }
+        for name in Specialization::for_symbols(&flags.exclude_root).symbols() {
+            let kind = noun(named(name)?.kind);
+            let Some(position) = roots.iter().position(|it| it.symbol == *name) else {
+                bail!("the {kind} '@{name}' is not a default root, so it cannot be excluded");
+            };
+            roots.remove(position);
+        }
+        if roots.is_empty() {
+            bail!("there is nothing to compile: --exclude-root leaves no root");
         }
         return Ok(roots);
     }
 
     let mut roots = Vec::<Root>::new();
     for name in Specialization::for_symbols(&flags.root).symbols() {
-        let Some(root) = offered.iter().find(|root| root.symbol == *name) else {
-            let known = offered.iter().map(|root| root.symbol.as_str());
-            let hint = loom_frontend::did_you_mean("@", name, known);
-            bail!("root '@{name}' not found: no {wanted} of that name is defined{hint}");
-        };
+        let root = named(name)?;
         let kind = noun(root.kind);
         if !kinds.contains(&root.kind) {
             bail!("'@{name}' is a {kind}, and --product or --format asks for a {wanted}");

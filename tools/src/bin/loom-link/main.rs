@@ -6,7 +6,7 @@ mod listing;
 use anyhow::{Result, bail};
 use flags::Flags;
 use loom_compiler::{Compiler, Module, Source, SourceRole};
-use loom_tools::{Failure, Input, Message, Reading, show_progress, write_output};
+use loom_tools::{Failure, Input, Message, Reading, show_progress, spare_inputs, write_output};
 use std::{iter::repeat_n, process::ExitCode};
 
 pub(crate) fn main() -> ExitCode {
@@ -17,6 +17,7 @@ fn run(flags: &Flags) -> Result<()> {
     let (request, options) = (flags.request()?, flags.link_options()?);
     let compiler = Compiler::for_target(&flags.target.clone().unwrap_or_default())?;
     let module = compiler.sources(read(flags)?)?;
+    spare_inputs(&flags.output)?;
     show_progress("linking");
     if flags.checks_dependencies() {
         check_dependencies(flags, &module)?;

@@ -31,7 +31,7 @@ pub struct Flags {
     #[arg(long, value_name = "SYMBOL")]
     root: Vec<String>,
     #[command(flatten)]
-    config: ConfigFlags,
+    pub config: ConfigFlags,
     /// Fail if a `config.decl` is left in the result
     #[arg(long)]
     pub require_resolved_config: bool,
@@ -150,16 +150,6 @@ impl Flags {
 
     pub fn to_pipeline(&self) -> Result<Pipeline> {
         let mut pipeline = Pipeline::default();
-        let bindings = self.config.bindings()?;
-        if !bindings.is_empty() {
-            let bindings = bindings
-                .iter()
-                .map(|(key, value)| format!("{{{key}={value}}}"));
-            pipeline.prologue = format!(
-                "loom-bind-config{{config={}}}",
-                Vec::from_iter(bindings).join(",")
-            );
-        }
         if let Some(target) = &self.target {
             Target::parse(target)?;
         }

@@ -6,20 +6,23 @@
 mod flags;
 mod foreign;
 mod reference;
+mod stock_files;
 mod trace;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::CommandFactory;
 use flags::Flags;
 use foreign::{Pipeline, StockFlags};
-use loom_dialects::{Context, Ctx, Diagnostic, Diagnostics, Op, ir::capture_diagnostics};
+use loom_dialects::{Context, Ctx, Diagnostic, Diagnostics, Kind, Op, ir::capture_diagnostics};
 use loom_frontend::{Sources, did_you_mean};
+use loom_passes::Config;
 use loom_tools::{
-    Failure, Input, Message, Syntax, has_colour, is_speaking_json, show_progress, write_output,
-    write_stdout,
+    Failure, Input, Message, Syntax, has_colour, is_speaking_json, show_progress, spare_inputs,
+    write_output, write_stdout,
 };
 use melior::{dialect::DialectRegistry, utility};
 use std::{path::Path, process::ExitCode};
+use stock_files::StockFiles;
 use trace::Tracer;
 
 pub(crate) fn main() -> ExitCode {
@@ -46,8 +49,9 @@ pub(crate) fn main() -> ExitCode {
             .any(|it| it.to_string_lossy().contains("-mlir-"));
         foreign::end_on_closed_pipe();
         let overview = Flags::command().render_help().to_string();
+        let stock_files = StockFiles::among(&words);
         let stock = foreign::parse_flags(words, &overview, &registry);
-        run(flags, &stock, &registry, mlir_prints)
+        run(flags, (&stock, &stock_files), &registry, mlir_prints)
     })
 }
 
@@ -68,7 +72,7 @@ fn describe(name: &str) -> Result<()> {
 
 fn run(
     flags: Option<Flags>,
-    stock: &StockFlags,
+    (stock, stock_files): (&StockFlags, &StockFiles),
     registry: &DialectRegistry,
     mlir_prints: bool,
 ) -> Result<()> {
@@ -80,6 +84,13 @@ fn run(
     let input = Input::read(Path::new(&stock.input))?;
     let is_plain = flags.is_none() && !is_speaking_json();
     let flags = flags.unwrap_or_default();
+    let config = flags.config.bindings()?;
+    stock_files.spare_inputs()?;
+    let dumps =
+        (flags.dump_ir_output.iter()).filter(|it| !["stdout", "stderr"].contains(&it.as_str()));
+    for output in dumps.chain([&stock.output]) {
+        spare_inputs(output)?;
+    }
     let from = flags.from.unwrap_or_else(|| Syntax::of(&input));
     let to = flags.to.or_else(|| Syntax::of_name(&stock.output));
 
@@ -97,6 +108,7 @@ fn run(
         );
         let mut driver = Driver {
             pipeline: flags.to_pipeline()?,
+            config,
             trace: Tracer::new(&flags, &input.name),
             flags: &flags,
             stock,
@@ -130,10 +142,26 @@ fn split(input: &[u8], marker: &str) -> Vec<Vec<u8>> {
     parts
 }
 
+/// The pass that binds what the module declares. Other values need not be fit for a pipeline's text.
+fn binding_pass(module: Op, config: &Config) -> String {
+    let is_config = |op: &Op| op.is(Kind::ConfigDecl) || op.is(Kind::ConfigDef);
+    let names = module
+        .body()
+        .ops()
+        .filter(is_config)
+        .filter_map(Op::symbol_name);
+    let bindings = names.filter_map(|key| Some(format!("{{{key}={}}}", config.get(key.as_str())?)));
+    match Vec::from_iter(bindings).join(",") {
+        bindings if bindings.is_empty() => bindings,
+        bindings => format!("loom-bind-config{{config={bindings}}}"),
+    }
+}
+
 struct Driver<'a> {
     flags: &'a Flags,
     stock: &'a StockFlags,
     pipeline: Pipeline,
+    config: Config,
     trace: Tracer<'a>,
     from: Syntax,
     to: Option<Syntax>,
@@ -179,6 +207,7 @@ impl Driver<'_> {
     ) -> Result<Vec<u8>, Diagnostics> {
         let module = self.from.load(context, name, part)?;
         let module = Op::of_module(&module);
+        self.pipeline.prologue = binding_pass(module, &self.config);
         let observer = &mut |point, pass: &str, anchor| self.trace.observe(point, pass, anchor);
         if !foreign::run_passes(module, &self.pipeline, observer) {
             return Err(Diagnostics::default());

@@ -9,11 +9,13 @@ use loom_compiler::SanitizerReporting;
 use loom_dialects::Diagnostic;
 use loom_frontend::Sources;
 use loom_runtime::{
-    Call, Device, Error, Next, Number, Program, Safetensors, Scalar, Session, Subject, Twin, Work,
+    Call, Device, Error, Next, Number, Parameters, Program, Scalar, Session, Subject, Twin, Work,
     Worker, check::Comparison, explain_reports,
 };
-use loom_tools::{CompareFlags, Failure, Message, RunFlags, messages_of, show_progress, tell};
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode, rc::Rc, time::Instant};
+use loom_tools::{
+    CompareFlags, Failure, ListingFlags, Message, RunFlags, messages_of, show_progress, tell,
+};
+use std::{io::IsTerminal, process::ExitCode, rc::Rc, time::Instant};
 use values::{Input, Output};
 
 /// Runs one kernel or command program, by default on the CPU, with no GPU.
@@ -45,18 +47,22 @@ struct Flags {
     /// Saves a buffer argument, given by position from 0 or by name, or prints it for - (repeatable)
     #[arg(long, value_name = "ARGUMENT=FILE.npy")]
     output: Vec<String>,
-    /// A safetensors file with the program's parameters. The bindings that hold them then take no
-    /// --input (repeatable)
-    #[arg(long, value_name = "FILE")]
-    parameters: Vec<PathBuf>,
+    #[command(flatten)]
+    listing: ListingFlags,
 }
 
 pub(crate) fn main() -> ExitCode {
     loom_tools::run(|mut flags: Flags| {
+        if flags.listing.print()? {
+            return Ok(());
+        }
         flags.run.cxx.want(&mut flags.root);
         let program = flags.run.program()?;
-        let comparison = flags.compare.comparison(flags.run.device);
-        show_progress(format!("compiling and running on {}", flags.run.device));
+        let comparison = flags.compare.comparison(flags.run.device.kind);
+        show_progress(format!(
+            "compiling and running on {}",
+            flags.run.device.kind
+        ));
         let mut worker = Worker::start(|send| {
             if let Err(error) = run(&flags, &program, comparison) {
                 send(problem(error, &program));
@@ -130,10 +136,14 @@ fn open(
 fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Result<()> {
     let (session, twin) = open(flags, program, comparison)?;
     let (symbol, subject) = session.find(flags.root.as_deref())?;
+    let files = flags.run.parameters()?;
     let (work, inputs) = match subject {
+        Subject::Kernel { .. } if !files.is_empty() => {
+            bail!("--parameters is for command programs")
+        }
         Subject::Kernel { workload } => kernel(flags, &session, &symbol, &workload)?,
         Subject::CommandProgram { specialization } => {
-            command_program(flags, &session, &symbol, &specialization)?
+            command_program(flags, &session, &symbol, &specialization, &files)?
         }
     };
     let arguments = inputs.iter().map(Input::argument).collect();
@@ -146,6 +156,11 @@ fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Resu
     let repetition = twin.as_ref().map(|it| it.prepare(&call)).transpose()?;
     let outputs = flags.output.iter().map(|text| Output::parse(text, &inputs));
     let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
+    let floats = inputs.iter().enumerate();
+    let floats = floats.filter_map(|(at, it)| Some((at, it.name.as_str(), it.float()?)));
+    for doubt in session.doubts(&call.symbol, &Vec::from_iter(floats)) {
+        Message::quoting(&sources_of(program), &doubt).print();
+    }
     let mut errors = Vec::new();
     let mut outcome = Ok(());
     // Only `report-only` goes on after a report, and then has outputs.
@@ -171,7 +186,7 @@ fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Resu
             .filter_map(|(at, it)| Some((at, it.tensor().ok()?.0)));
         if let Some(found) = repetition.compare(&tensors.collect::<Vec<_>>())? {
             let name = format!("%{}", inputs[found.argument].name);
-            errors.push(found.diagnostic(None, &name, [flags.run.device, twin.kind()]));
+            errors.push(found.diagnostic(None, &name, [flags.run.device.kind, twin.kind()]));
         }
     }
     if errors.is_empty() {
@@ -229,10 +244,6 @@ fn kernel(
     root: &str,
     types: &[Scalar],
 ) -> Result<(Work, Vec<Input>)> {
-    ensure!(
-        flags.parameters.is_empty(),
-        "--parameters is for command programs"
-    );
     let kernel = session.kernel(root)?;
     if let Some(block) = flags.block {
         match kernel.interface().workgroup_size {
@@ -262,15 +273,14 @@ fn command_program(
     session: &Session,
     root: &str,
     types: &[Scalar],
+    files: &Parameters,
 ) -> Result<(Work, Vec<Input>)> {
     ensure!(flags.grid.is_none(), "--grid is for kernels");
     ensure!(flags.block.is_none(), "--block is for kernels");
-    let mut files = Safetensors::default();
-    flags.parameters.iter().try_for_each(|it| files.add(it))?;
     let values = workload(flags, root, types)?;
     let loaded = session.command_program(root, &values)?;
     let bindings = &loaded.program().bindings;
-    let has_files = !flags.parameters.is_empty();
+    let has_files = !files.is_empty();
     ensure!(
         !has_files || bindings.iter().any(|it| it.fixed),
         "`@{root}` uses no parameter"
@@ -280,7 +290,7 @@ fn command_program(
     let mut inputs = inputs(flags, session, root, &given)?;
     for (index, binding) in bindings.iter().enumerate() {
         if binding.fixed && has_files {
-            let buffer = loaded.load_parameters(index, &files)?;
+            let buffer = loaded.load_parameters(index, files)?;
             inputs.insert(index, Input::of_bytes(&binding.name, buffer));
         }
     }

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, bail};
 use loom_runtime::{
-    Argument, Buffer, Device, Number, Scalar, Tensor,
+    Argument, Buffer, Device, Number, Scalar, Tensor, inputs,
     npy::{self, Dtype},
 };
-use loom_tools::{is_standard_stream, write_stdout};
-use std::path::Path;
+use loom_tools::{is_standard_stream, spare_inputs, write_stdout};
+use std::path::{Path, PathBuf};
 
 enum Value {
     Scalar(Number),
@@ -19,6 +19,8 @@ enum Value {
 pub struct Input {
     pub name: String,
     value: Value,
+    /// The `.npy` that it was read from.
+    file: Option<PathBuf>,
 }
 
 /// Reads `4x8xf32`.
@@ -30,7 +32,8 @@ fn tensor_type(text: &str) -> Option<(Vec<usize>, Scalar)> {
     })
 }
 
-fn tensor(device: &dyn Device, text: &str) -> Result<Value> {
+/// With its file, if it has one.
+fn tensor(device: &dyn Device, text: &str) -> Result<(Value, Option<PathBuf>)> {
     let (ty, values) = text.split_once('=').unwrap_or((text, "0"));
     let Some((shape, element)) = tensor_type(ty) else {
         let path = Path::new(text);
@@ -39,7 +42,10 @@ fn tensor(device: &dyn Device, text: &str) -> Result<Value> {
         }
         let reader = npy::Reader::open(path)?;
         let dtype = reader.dtype().clone();
-        return Ok(Value::Tensor(reader.read(device)?, dtype));
+        return Ok((
+            Value::Tensor(reader.read(device)?, dtype),
+            Some(path.into()),
+        ));
     };
     let values = values.split([',', ' ']).filter(|it| !it.is_empty());
     let values: Vec<_> = values
@@ -49,7 +55,7 @@ fn tensor(device: &dyn Device, text: &str) -> Result<Value> {
         [value] => Tensor::filled(device, value, &shape)?,
         _ => Tensor::from_elements(device, element, &shape, &values)?,
     };
-    Ok(Value::Tensor(tensor, Dtype::of(element)))
+    Ok((Value::Tensor(tensor, Dtype::of(element)), None))
 }
 
 impl Input {
@@ -64,25 +70,29 @@ impl Input {
         let alias = text
             .strip_prefix('@')
             .and_then(|it| it.parse::<usize>().ok());
-        let value = match (ty, alias) {
-            (Some(ty), _) => Value::Scalar(Number::parse(ty, text)?),
+        let (value, file) = match (ty, alias) {
+            (Some(ty), _) => (Value::Scalar(Number::parse(ty, text)?), None),
             (None, Some(position)) => {
                 let input = earlier.get(position);
                 let input = input.with_context(|| format!("`{text}` is no earlier input"))?;
                 let (tensor, dtype) = input.tensor()?;
-                Value::Tensor(tensor.clone(), dtype.clone())
+                (
+                    Value::Tensor(tensor.clone(), dtype.clone()),
+                    input.file.clone(),
+                )
             }
-            (None, None) if text == "null" => Value::Null,
+            (None, None) if text == "null" => (Value::Null, None),
             (None, None) => tensor(device, text)?,
         };
         let name = name.into();
-        Ok(Self { name, value })
+        Ok(Self { name, value, file })
     }
 
     pub fn of_bytes(name: &str, buffer: Buffer) -> Self {
         Self {
             name: name.into(),
             value: Value::Tensor(buffer.into(), Dtype::of(Scalar::I8)),
+            file: None,
         }
     }
 
@@ -92,6 +102,14 @@ impl Input {
             Value::Tensor(tensor, _) => Argument::Buffer(tensor.buffer().clone()),
             Value::Null => Argument::Null,
         }
+    }
+
+    /// The type of its elements, if it is a tensor of floats.
+    pub fn float(&self) -> Option<Scalar> {
+        let (tensor, dtype) = self.tensor().ok()?;
+        Some(tensor.element())
+            .filter(|it| it.is_float())
+            .or(dtype.float())
     }
 
     pub fn tensor(&self) -> Result<(&Tensor, &Dtype)> {
@@ -125,6 +143,10 @@ impl<'a> Output<'a> {
         });
         let input = input.with_context(context)?;
         let (tensor, dtype) = input.tensor().with_context(context)?;
+        // A buffer may go back to its own file: that updates an array, as the kernel did.
+        if !(input.file.as_ref()).is_some_and(|it| inputs::are_same(it, Path::new(path))) {
+            spare_inputs(path)?;
+        }
         Ok(Self {
             name: &input.name,
             tensor,

@@ -11,7 +11,9 @@ use loom_runtime::{
     DeviceKind,
     check::{self, Progress, Recording},
 };
-use loom_tools::{CheckFlags, CompareFlags, Failure, is_standard_stream, tell, write_output};
+use loom_tools::{
+    CheckFlags, CompareFlags, Failure, is_standard_stream, spare_fixtures, tell, write_output,
+};
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
@@ -94,6 +96,7 @@ fn test(flags: Flags) -> Result<()> {
         );
     }
     let suite = flags.check.suite()?;
+    (flags.output.iter().chain(&flags.junit)).try_for_each(|it| spare_fixtures(&suite, it))?;
     let tests = suite.plan(&flags.check.selection())?;
     if flags.list {
         return terminal::list(&tests);

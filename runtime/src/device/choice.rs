@@ -1,0 +1,62 @@
+//! The values of `--device`, upstream's among them.
+
+use crate::{Device, DeviceKind, Error, Result, error::refuse};
+use std::str::FromStr;
+
+/// The two lines of AMD's GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    Rdna,
+    Cdna,
+}
+
+/// A sort of device, and what its hardware must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeviceChoice {
+    pub kind: DeviceKind,
+    pub architecture: Option<Architecture>,
+}
+
+impl From<DeviceKind> for DeviceChoice {
+    fn from(kind: DeviceKind) -> Self {
+        let architecture = None;
+        Self { kind, architecture }
+    }
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Error;
+
+    /// `NAME://0` and `NAME:0` are the first device of a driver.
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, place) = text.split_once(':').unwrap_or((text, ""));
+        let (kind, architecture) = match name {
+            "task" => (DeviceKind::Cpu, None),
+            "rdna" => (DeviceKind::Hip, Some(Architecture::Rdna)),
+            "cdna" => (DeviceKind::Hip, Some(Architecture::Cdna)),
+            "vulkan" | "xdna" => refuse!(
+                "this compiler makes no code for `{name}`; the devices are cpu, emulator, hip and cuda"
+            ),
+            _ => (name.parse()?, None),
+        };
+        if !matches!(place.trim_start_matches('/'), "" | "0") {
+            refuse!(
+                "only the first device of a driver can be named; HIP_VISIBLE_DEVICES or \
+                 CUDA_VISIBLE_DEVICES makes another GPU the first"
+            );
+        }
+        Ok(Self { kind, architecture })
+    }
+}
+
+impl Architecture {
+    pub(super) fn require(self, gpu: &dyn Device) -> Result<()> {
+        let name = gpu.processor().unwrap_or_default();
+        let is_rdna = loom_processors::all().any(|it| it.name == name && it.has_wgp_mode);
+        match (self, is_rdna) {
+            (Self::Rdna, true) | (Self::Cdna, false) => Ok(()),
+            (Self::Rdna, _) => Err(Error::Device(format!("the GPU is a {name}, and not RDNA"))),
+            (Self::Cdna, _) => Err(Error::Device(format!("the GPU is a {name}, and not CDNA"))),
+        }
+    }
+}
