@@ -2,6 +2,7 @@
 
 use crate::foreign::Disassembler;
 use loom_lowering::{KernelInfo, Target};
+use loom_processors::amd::{self, Gpu};
 use loom_report::evidence::{Code, Instruction};
 use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol,
@@ -39,11 +40,15 @@ impl<'a> CodeObject<'a> {
             .fold(section.address() + section.size(), u64::min);
 
         let mut disassembler =
-            Disassembler::for_amdgpu(target.processor.name, kernel.subgroup_size)?;
+            Disassembler::for_amdgpu(Gpu::of(target.processor).llvm_name(), kernel.subgroup_size)?;
+        let mut later_ones = (Gpu::of(target.processor).has_moved_medians)
+            .then(|| Disassembler::for_amdgpu(amd::HOME_OF_MEDIANS, kernel.subgroup_size))
+            .flatten();
         let (mut instructions, mut offset) = (Vec::new(), 0);
         while offset < bytes.len() {
             let (text, size) = disassembler
                 .decode(&bytes[offset..])
+                .or_else(|| later_ones.as_mut()?.decode(&bytes[offset..]))
                 .unwrap_or_else(|| ("unknown".into(), 4));
             instructions.push(Instruction {
                 offset: offset as u64,

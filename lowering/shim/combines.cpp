@@ -1,4 +1,4 @@
-// Switches off a target's combines of one kind of node.
+// Switches off a target's combines of one kind of node, or its instructions for one.
 #include "lowering.h"
 
 #include "llvm/CodeGen/TargetLowering.h"
@@ -17,6 +17,17 @@ template <auto Bits> struct Access {
 };
 template struct Access<&TargetLoweringBase::TargetDAGCombineArray>;
 
+struct Actions : TargetLoweringBase {
+  using TargetLoweringBase::setOperationAction;
+};
+
+// The machine owns its subtargets, so no other compile sees a change.
+TargetLowering &loweringOf(void *machine, void *function) {
+  const TargetSubtargetInfo *subtarget =
+      static_cast<TargetMachine *>(machine)->getSubtargetImpl(*static_cast<Function *>(function));
+  return *const_cast<TargetLowering *>(subtarget->getTargetLowering());
+}
+
 SmallVector<ISD::NodeType> opcodes(LoomNode node) {
   switch (node) {
   case LoomNodeCarry:
@@ -34,10 +45,13 @@ SmallVector<ISD::NodeType> opcodes(LoomNode node) {
 } // namespace
 
 void loomLlvmSkipCombine(void *machine, void *function, LoomNode node) {
-  const TargetSubtargetInfo *subtarget =
-      static_cast<TargetMachine *>(machine)->getSubtargetImpl(*static_cast<Function *>(function));
-  // The machine owns its subtargets, so no other compile sees the change.
-  auto *lowering = const_cast<TargetLowering *>(subtarget->getTargetLowering());
   for (ISD::NodeType opcode : opcodes(node))
-    combineBits(*lowering)[opcode / 8] &= ~(1 << opcode % 8);
+    combineBits(loweringOf(machine, function))[opcode / 8] &= ~(1 << opcode % 8);
+}
+
+void loomLlvmSplitLogicOfPairs(void *machine, void *function) {
+  void (TargetLoweringBase::*set)(unsigned, MVT, TargetLoweringBase::LegalizeAction) =
+      &Actions::setOperationAction;
+  for (unsigned opcode : {ISD::AND, ISD::OR, ISD::XOR})
+    (loweringOf(machine, function).*set)(opcode, MVT::v2i32, TargetLoweringBase::Expand);
 }

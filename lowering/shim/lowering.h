@@ -95,6 +95,8 @@ enum LoomNode { LoomNodeCarry, LoomNodeNegation, LoomNodeFma, LoomNodeSelect };
 // Switches off the target's own combines of such nodes, for each function that `machine` compiles
 // with the processor and the features of `function`. The generic combines still run.
 void loomLlvmSkipCombine(void *machine, void *function, enum LoomNode node);
+// Makes `and`, `or` and `xor` of two 32-bit lanes into one op for each lane.
+void loomLlvmSplitLogicOfPairs(void *machine, void *function);
 
 //===--- lld (lld.cpp) -------------------------------------------------------------------------===//
 

@@ -31,13 +31,24 @@ void removeMarkers(MachineFunction &function) {
     }
 }
 
+void refuseFarBranches(MachineFunction &function) {
+  if (!function.getSubtarget().checkFeatures("+gfx1250-insts"))
+    return;
+  for (MachineBasicBlock &block : function)
+    for (MachineInstr &op : block)
+      if (nameOf(op) == "S_ADD_PC_I64")
+        report_fatal_error("a branch crosses more than 128 KiB of code, which this processor gets "
+                           "wrong; unroll less");
+}
+
 constexpr struct {
   StringLiteral pass;
   Edit before, after;
 } shields[] = {
     {"si-memory-legalizer", setCacheScopes, nullptr},
     {"branch-relaxation", writeThrough, nullptr},
-    {"branch-relaxation", moveMedians, nullptr},
+    {"branch-relaxation", moveMedians, refuseFarBranches},
+    {"si-memory-legalizer", partTwoAddresses, nullptr},
     {"si-fold-operands", disguiseOrs, restoreOrs},
     {"si-fold-operands", markLoopExits, removeMarkers},
     {"si-lower-sgpr-spills", extendPrologues, nullptr},
@@ -91,7 +102,8 @@ unsigned loom::opcodeNamed(const MachineFunction &function, StringRef name) {
     for (unsigned opcode = 0; opcode < ops.getNumOpcodes(); ++opcode)
       if (StringRef own = ops.getName(opcode);
           own.starts_with("S_WAIT") || own.contains("_NOP") || own.contains("_OR_B32") ||
-          own.contains("_MAX_U32") || own.starts_with("V_MED3_NUM"))
+          own.contains("_MAX_U32") || own.starts_with("V_MED3_NUM") ||
+          own.starts_with("DS_READ_B") || own.starts_with("DS_WRITE_B"))
         found[own] = opcode;
     return found;
   }();

@@ -25,6 +25,7 @@ void setCacheScopes(llvm::MachineFunction &function); // cache_scopes.cpp
 llvm::MachineOperand &cachePolicyOf(llvm::MachineInstr &op);
 void writeThrough(llvm::MachineFunction &function); // kin.cpp
 void moveMedians(llvm::MachineFunction &function);
+void partTwoAddresses(llvm::MachineFunction &function);
 
 void tieOpsToArms(llvm::Function &function); // joins.cpp
 void untieOps(llvm::Function &function);

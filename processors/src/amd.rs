@@ -23,6 +23,8 @@ pub struct Gpu {
     pub writes_through: bool,
     /// It has RDNA4's float minima and no IEEE mode, in RDNA3's encoding.
     pub has_moved_medians: bool,
+    /// An access to workgroup memory at two addresses needs more alignment than LLVM 22.1 gives it.
+    pub lacks_two_addresses: bool,
     /// `None` if LLVM 22.1 knows the processor itself.
     pub kin: Option<Kin>,
     pub arithmetic: Arithmetic,
@@ -129,6 +131,7 @@ const CDNA2: Gpu = Gpu {
     product_slots: 0,
     writes_through: false,
     has_moved_medians: false,
+    lacks_two_addresses: false,
     kin: None,
     arithmetic: Arithmetic {
         bf16_rounding: false,
@@ -298,8 +301,12 @@ const GFX125_COMMON: Gpu = Gpu {
         matrix: None,
         ..GFX1250.processor
     },
+    lacks_two_addresses: true,
     ..GFX1250
 };
+
+/// A processor that has `v_med3` where [`Gpu::has_moved_medians`] puts it.
+pub const HOME_OF_MEDIANS: &str = "gfx1200";
 
 const LOST_IN_RDNA4M: &[&str] = &["dot5-insts"];
 

@@ -9,6 +9,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import corpus
 from .tools import LLVM, ROOT, ToolError, compile_ours, execute, scratch_folder
 
@@ -25,13 +28,25 @@ def section(file: Path, name: str) -> bytes:
     return dump.read_bytes()
 
 
+def is_same_code(ours: NDArray[np.uint32], theirs: NDArray[np.uint32]) -> bool:
+    """The newer LLVM gives an absent source of a long instruction the constant 0, and ours `s0`."""
+    if len(ours) != len(theirs):
+        return False
+    follows_long_start = np.isin(np.roll(ours, 1) >> 26, (0b110101, 0b110011))
+    for shift in (9, 18):
+        is_absent = follows_long_start & (ours >> shift & 511 == 0) & (theirs >> shift & 511 == 128)
+        ours = ours | is_absent.astype(np.uint32) << np.uint32(shift + 7)
+    return bool((ours == theirs).all())
+
+
 def differences(ours: Path, theirs: Path) -> list[str]:
     parts: dict[str, Callable[[Path], bytes]] = {
         "label": lambda file: file.read_bytes()[LABEL],
-        "code": lambda file: section(file, ".text"),
         "modes": lambda file: section(file, ".rodata")[MODES],
     }
-    return [name for name, part in parts.items() if part(ours) != part(theirs)]
+    found = [name for name, part in parts.items() if part(ours) != part(theirs)]
+    words = [np.frombuffer(section(file, ".text"), "<u4") for file in (ours, theirs)]
+    return found if is_same_code(*words) else [*found, "code"]
 
 
 def check(target: str, pattern: str, python: Path) -> bool:

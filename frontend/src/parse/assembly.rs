@@ -91,8 +91,10 @@ impl<'s> Parser<'s> {
 
         (draft.attributes).push((Field::Mnemonic, self.ctx.string(mnemonic)));
         (draft.attributes).extend(key.map(|it| (Field::Key, self.ctx.string(it))));
+        let name = mnemonic.strip_prefix("low.").unwrap_or(mnemonic);
+        let may_name_constants = !matches!(name, "concat" | "op" | "slice");
         let mut argument = |p: &mut Self| {
-            if p.token.class != Class::String {
+            if p.token.class != Class::String || !may_name_constants {
                 return p
                     .subscript()
                     .map(|it| draft.push_term(Field::Arguments, it));
@@ -106,7 +108,7 @@ impl<'s> Parser<'s> {
                 false => Ok(()),
             }
         };
-        match mnemonic.strip_prefix("low.").unwrap_or(mnemonic) {
+        match name {
             "concat" | "op" => self.enclosed(("(", ")"), argument)?,
             "slice" => {
                 argument(self)?;

@@ -7,8 +7,8 @@ use loom_processors::amd::Gpu;
 use object::{LittleEndian as LE, elf::FileHeader64};
 use std::mem::offset_of;
 
-/// The pass before which the shim changes instructions. No later one looks at what they are.
-pub const LAST_PASS: &str = "branch-relaxation";
+/// The pass that joins accesses to workgroup memory at two distant addresses.
+pub const JOINING_PASS: &str = "si-load-store-opt";
 
 /// Where a kernel descriptor says that clamping gives zero for a NaN. That is always so where there
 /// is no IEEE mode, and the bit means something else.
@@ -24,6 +24,7 @@ pub fn attributes(gpu: &Gpu) -> impl Iterator<Item = &'static str> {
     let wanted = [
         (gpu.writes_through, "loom-writes-through"),
         (gpu.has_moved_medians, "loom-moved-medians"),
+        (gpu.lacks_two_addresses, "loom-single-addresses"),
     ];
     wanted.into_iter().filter_map(|it| it.0.then_some(it.1))
 }

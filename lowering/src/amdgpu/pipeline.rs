@@ -57,15 +57,13 @@ fn set_code_object_version<const VERSION: u32>(llvm: &mut Llvm) {
 
 pub fn llvm_target(target: &Target) -> LlvmTarget {
     let gpu = Gpu::of(target.processor);
-    let edited = [
-        gpu.has_cache_scopes.then_some(cache_scopes::NEXT_PASS),
-        gpu.kin.map(|_| kin::LAST_PASS),
-    ];
+    let mut skipped_passes = SKIPPED_IN_CODE_GENERATION.to_vec();
+    skipped_passes.extend(gpu.lacks_two_addresses.then_some(kin::JOINING_PASS));
     LlvmTarget {
         triple: "amdgcn-amd-amdhsa".into(),
         processor: gpu.llvm_name().into(),
         features: String::new(),
-        skipped_passes: SKIPPED_IN_CODE_GENERATION.into(),
-        shielded_passes: edited.into_iter().flatten().collect(),
+        skipped_passes,
+        shielded_passes: Vec::from_iter(gpu.has_cache_scopes.then_some(cache_scopes::NEXT_PASS)),
     }
 }

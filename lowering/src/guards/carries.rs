@@ -58,10 +58,11 @@ fn mixes_conditions(value: Value, steps: u32) -> bool {
             let is_logic = |operand: Value| matches!(operand.opcode(), Some(And | Or | Xor));
             value.operands().any(is_logic) || in_operands()
         }
-        Some(
-            ZExt | SExt | Trunc | And | Or | Mul | Freeze | ExtractElement | InsertElement
-            | ShuffleVector,
-        ) => in_operands(),
-        _ => false,
+        // Such as a minimum or a saturating difference, which are logic on conditions.
+        Some(Call) if value.intrinsic().is_some() => {
+            value.operands().any(is_condition) || in_operands()
+        }
+        None | Some(Call | Load | Phi | FCmp) => false,
+        Some(_) => in_operands(),
     }
 }

@@ -129,6 +129,13 @@ static GUARDS: &[Guard] = &[
         generators: AMDGPU,
         remedy: Remedy::Rewrite(logic::hide_shared_terms),
     },
+    // A selection reads such an op as a float's sign modifier, through a node that is never selected.
+    Guard {
+        name: "selected-sign-of-pair",
+        issues: &[140694],
+        generators: AMDGPU,
+        remedy: Remedy::Rewrite(|function| function.split_logic_of_pairs()),
+    },
     Guard {
         name: "carry-of-inactive-lanes",
         issues: &[],
@@ -399,6 +406,12 @@ static GUARDS: &[Guard] = &[
         issues: &[215745, 215829],
         generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-pre-emit-peephole"),
+    },
+    Guard {
+        name: "far-branch",
+        issues: &[175644],
+        generators: AMDGPU,
+        remedy: Remedy::ShieldFromPass("branch-relaxation"),
     },
     Guard {
         name: "scalar-copy-after-loop",

@@ -4,7 +4,7 @@
 use super::suite::File;
 use loom_compiler::Source;
 use loom_dialects::{
-    Builder, Field, Kind, Op, Predicate, Scalar, Shaped, ShapedKind, Term, Ty, Value,
+    Builder, Field, Kind, Notes, Op, Predicate, Scalar, Shaped, ShapedKind, Term, Ty, Value,
 };
 
 /// The element that holds a result.
@@ -25,25 +25,44 @@ pub(super) fn name_for(file: &File, function: &str) -> String {
 
 /// The source of `function` with that kernel at its end, since no other source sees a private function.
 pub(super) fn source_with_kernel(file: &File, function: Op, results: &[Scalar]) -> Source {
-    let scratch = function.scratch_sibling();
-    let top = Builder::at_end(Op::of_module(&scratch).body(), function.loc());
-    let name = name_for(file, &function.word(Field::SymName));
-    let kernel = loom_frontend::print(build(top, &name, function, results));
     let contents = file.source.contents();
     let is_text =
         !loom_frontend::is_bytecode(contents) && loom_cxx::Unit::from_bytes(contents).is_none();
-    let own = match is_text {
-        true => contents.to_vec(),
-        false => loom_frontend::print(file.module).into_bytes(),
+    let scratch = if is_text {
+        function.scratch_sibling()
+    } else {
+        file.module.scratch_copy()
     };
-    Source::loom(
-        file.source.identifier(),
-        [&own, &b"\n"[..], kernel.as_bytes()].concat(),
-    )
+    let module = Op::of_module(&scratch);
+    let name = name_for(file, &function.word(Field::SymName));
+    let kernel = build(
+        Builder::at_end(module.body(), function.loc()),
+        &name,
+        function,
+        results,
+    );
+    if !is_text {
+        return Source::loom(file.source.identifier(), loom_frontend::to_bytecode(module));
+    }
+    // Text keeps its lines for diagnostics, and each op of the kernel has the function's place.
+    let place = (function.loc().span()).map_or(String::new(), |it| {
+        format!(
+            " loc({}:{}:{})",
+            serde_json::json!(it.file),
+            it.line,
+            it.column
+        )
+    });
+    let mut text = contents.to_vec();
+    for line in loom_frontend::print(kernel).lines() {
+        let place = if line.ends_with('{') { "" } else { &place };
+        text.extend(format!("\n{line}{place}").bytes());
+    }
+    Source::loom(file.source.identifier(), text)
 }
 
 fn build(top: Builder, name: &str, function: Op, results: &[Scalar]) -> Op {
-    let (ctx, loc) = (top.ctx(), top.ctx().unknown_loc());
+    let (ctx, loc) = (top.ctx(), function.loc().with_notes(&Notes::default()));
     let kernel = (top.with_loc(loc).op(Kind::KernelDef))
         .attr(Field::SymName, ctx.string(name))
         .attr(Field::Target, function.attr(Field::Target))

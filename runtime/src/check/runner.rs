@@ -60,8 +60,10 @@ pub(crate) struct Runner<'s> {
     options: &'s Options,
     file: usize,
     pub session: Rc<Session>,
-    /// The same program on the CPU, for functions and oracles.
+    /// The same program on the CPU, for functions.
     host: Rc<Session>,
+    /// The same again, whose global variables the subject of a trial does not change.
+    oracle: Rc<Session>,
     twin: Option<Twin>,
     recorder: Option<Recorder>,
 }
@@ -101,18 +103,21 @@ impl<'s> Runner<'s> {
         let recorder = (options.recording.as_ref())
             .map(|it| Recorder::new(&it.folder, &it.targets, &program, session.target))
             .transpose()?;
+        program.target = Some(session.target.to_string());
+        let oracle = Rc::new(Session::new(devices.host.clone(), program)?);
         let host = if options.device == DeviceKind::Cpu {
-            session.clone()
+            &session
         } else {
-            program.target = Some(session.target.to_string());
-            Rc::new(Session::new(devices.host.clone(), program)?)
-        };
+            &oracle
+        }
+        .clone();
         Ok(Self {
             suite,
             options,
             file,
             session,
             host,
+            oracle,
             twin,
             recorder,
         })
@@ -145,7 +150,7 @@ impl<'s> Runner<'s> {
     /// Runs one of the test's points, and gives the launches that it made on the device.
     pub fn run(&self, test: &Test, number: u64, extent: Extent) -> (Outcome, Vec<Launch>) {
         let mut outcome = Outcome::default();
-        let mut frame = self.frame(&self.session);
+        let mut frame = self.frame(&self.session, &self.host);
         frame.issues = extent != Extent::Prepare;
         frame.twin = self.twin.as_ref();
         frame.tape = self.recorder.as_ref().map(|it| it.start().into());
@@ -184,8 +189,8 @@ impl<'s> Runner<'s> {
         (outcome, frame.launches)
     }
 
-    fn frame<'r>(&'r self, session: &'r Session) -> Frame<'r> {
-        let mut frame = Frame::new(&self.suite.files[self.file], session, &self.host);
+    fn frame<'r>(&'r self, session: &'r Session, host: &'r Session) -> Frame<'r> {
+        let mut frame = Frame::new(&self.suite.files[self.file], session, host);
         frame.parameters = Some(&self.options.parameters).filter(|it| !it.is_empty());
         frame
     }
@@ -295,7 +300,7 @@ impl<'s> Runner<'s> {
         if action.is(Kind::CheckInvoke) || extent == Extent::Prepare {
             return self.conclude(recipe, Sides::One(target), extent, outcome);
         }
-        let mut oracle = self.frame(&self.host);
+        let mut oracle = self.frame(&self.oracle, &self.oracle);
         results.extend(perform(
             &mut oracle,
             &action.text(Field::Oracle).unwrap_or(callee.clone()),

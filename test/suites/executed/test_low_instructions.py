@@ -45,6 +45,7 @@ INTEGERS = [
     *each("mad_u32_u24_src0 mad_u32_u24_src2 bfi_b32_src0 perm_b32_src2", "v_#_lit %a, %b, 1027"),
     *each("u32 i32", "v_bfe_#_offset_width_inline %a {offset = 27, width = 9}"),
     "v_lshl_add_u32_shift_imm %a, %b, 3",
+    "v_perm_b32_src1_zero_src2_lit %a, 67174663",
     *each("lshlrev_b64 lshrrev_b64 ashrrev_i64", f"v_# %c, %w; {HIGH}"),
     *each(f"{ORDERS} ne_i32", f"v_cmp_# %a, %b; {CHOICE}"),
     f"v_cmp_lt_u32_src0_inline %a {{lhs = 1}}; {CHOICE}",
@@ -149,6 +150,7 @@ def operands(kind):
         return random.uniform(0.5, 3, (3, LANES, 2)).astype(np.float16).view(np.uint32)[..., 0]
     numbers = random.normal(0, 50, (3, LANES)).astype(np.float32)
     numbers[:, 1:17] = random.choice([np.nan, np.inf, -np.inf, 0.5, -2.5, 3e9, -3e9, 5e9], (3, 16))
+    numbers[:, 17:21] = [[0.0, -0.0, 0.0, -0.0], [-0.0, 0.0, -0.0, 0.0], [1, 1, -1, -1]]
     # No half is a signaling NaN.
     return numbers.view(np.uint32) & ~np.uint32(0x4000)
 
@@ -171,5 +173,8 @@ def test_instructions_agree_with_upstreams(device, kind):
         assert theirs.any(), recipe
         if kind == "rough":
             assert_allclose(ours, theirs, rtol=2e-6, atol=2e-6, err_msg=recipe)
+        elif re.match("v_(min|max)_f32", recipe):
+            assert_array_equal(ours[17:21].view(np.uint32), theirs[17:21].view(np.uint32), recipe)
+            assert_array_equal(ours, theirs, err_msg=recipe)
         else:
             assert_array_equal(ours, theirs, err_msg=recipe)

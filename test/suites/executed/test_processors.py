@@ -27,7 +27,7 @@ ABI_VERSION = 8
 #: The guards against LLVM's faults were written for the second, and the first has the same code.
 SIBLINGS = {f"gfx103{digit}": "gfx1030" for digit in range(1, 7)}
 SIBLINGS |= {"gfx1152": "gfx1150", "gfx1153": "gfx1150", "gfx1251": "gfx1250"}
-SIBLINGS |= {"gfx1250-strict": "gfx1250", "gfx12-5-generic": "gfx1250"}
+SIBLINGS |= {"gfx12-5-generic": "gfx1250-strict"}
 GUARDED = ("shared-logic", "pair-of-like-registers", "wait-in-loop", "trap-at-block-end")
 
 
@@ -68,3 +68,11 @@ def test_upstreams_checks_can_refuse():
     )
     verdicts = peer_verdicts(damaged, compile_ours(Program.of(reads_packet, "caller")))
     assert [each.partition(":")[0] for each in verdicts] == ["loader", "pm4"]
+
+
+def test_each_processor_has_a_report(tmp_path):
+    names = re.findall(r"^amdgpu:(\S+)", execute(tool("loom-compile"), "--list-targets"), re.M)
+    for name in names:
+        report = tmp_path / f"{name}.json"
+        compile_ours(EXAMPLE, name, "--compile-report=details", f"--compile-report-output={report}")
+        assert "global_store" in report.read_text(), name

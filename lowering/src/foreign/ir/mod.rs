@@ -233,6 +233,10 @@ impl<'a> Function<'a> {
         unsafe { loomLlvmSkipCombine(self.machine, self.inner.as_value_ref().cast(), node) }
     }
 
+    pub fn split_logic_of_pairs(self) {
+        unsafe { loomLlvmSplitLogicOfPairs(self.machine, self.inner.as_value_ref().cast()) }
+    }
+
     /// Tells the code generator that, for this function, the processor lacks a feature.
     pub fn disable_feature(self, feature: &str) {
         const KEY: &str = "target-features";

@@ -52,9 +52,18 @@ fn uniform(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
         .iter()
         .map(|it| read(e, *it, format))
         .collect::<Option<_>>()?;
-    let exact = |kind, operands: &[Value]| float_arithmetic(e, kind, format, operands);
+    let plain = |kind, operands: &[Value]| float_arithmetic(e, kind, format, operands);
+    let exact = |kind, operands: &[Value]| match (kind, operands) {
+        // A GPU takes -0 to be less than +0, and a CPU may give either.
+        (Minnumf | Maxnumf, &[a, b]) if e.machine().runs_in_turn() => {
+            let ordered = plain(if kind == Minnumf { Minimumf } else { Maximumf }, operands);
+            e.select(e.cmpf(Uno, a, b), plain(kind, operands), ordered)
+        }
+        _ => plain(kind, operands),
+    };
     let rough = |kind, operands: &[Value]| {
-        (format == F32).then(|| float_arithmetic(&e.with_flags(Flags::AFN), kind, F32, operands))
+        (format == F32 && packed.is_none())
+            .then(|| float_arithmetic(&e.with_flags(Flags::AFN), kind, F32, operands))
     };
     let twice = |first, second, [a, b, c]: [Value; 3]| exact(second, &[exact(first, &[a, b]), c]);
     let name = packed.unwrap_or(name);

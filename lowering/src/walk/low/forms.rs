@@ -21,6 +21,7 @@ const ENDINGS: &[(&str, &[usize])] = &[
     ("_lhs_tied", &[]),
     ("_rhs_tied", &[]),
     ("_copy", &[]),
+    ("_vcc", &[]),
 ];
 
 /// The mnemonic that an `asm` body would have, also for a line in the generic form.
@@ -53,6 +54,12 @@ fn split(mut name: &str) -> (&str, Vec<usize>) {
         Some("fmaak") => places.push(2),
         Some("fmamk" | "addk" | "mulk") => places.push(1),
         _ => {}
+    }
+    if name.ends_with("_src1_zero") {
+        places
+            .iter_mut()
+            .filter(|it| **it == 2)
+            .for_each(|it| *it = 1);
     }
     places.sort_unstable();
     (name, places)

@@ -109,6 +109,9 @@ fn bits(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
         ("perm_b32", &[high, low, selectors]) => {
             e.machine().permute_bytes(e, [high, low, selectors])
         }
+        ("perm_b32_src1_zero", &[high, selectors]) => {
+            e.machine().permute_bytes(e, [high, e.i32(0), selectors])
+        }
         ("bcnt_u32_b32", &[a, b]) => e.addi(e.ctpop(a), b),
         ("bcnt_u32_b32_src1_zero" | "bcnt1_i32_b32", &[a]) => e.ctpop(a),
         ("clz_i32_u32" | "ffbh_u32", &[a]) => zeros(e, a, e.ctlz(a)),

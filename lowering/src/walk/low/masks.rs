@@ -94,6 +94,8 @@ fn compare(e: &Emitter, name: &str, operands: [Value; 2]) -> Option<Value> {
         _ => test.into(),
     };
     let predicate = IntPredicate::named(&own)?;
+    // A constant has one word.
+    let operands = operands.map(|it| e.literal(it).map_or(it, |_| e.resize(it, element, true)));
     let fits = operands.iter().all(|it| e.element(*it) == element);
     fits.then(|| e.cmpi(predicate, operands[0], operands[1]))
 }

@@ -14,7 +14,7 @@ use crate::{
     emit::Emitter,
     matrix::{Format, Operand, Product},
 };
-use loom_dialects::{Field, Kind, Op, Scalar, Term, Ty, Type, Value};
+use loom_dialects::{Attr, Field, Kind, Op, Scalar, Term, Text, Ty, Type, Value};
 use loom_processors::amd::contract_refusal;
 use rustc_hash::FxHashMap;
 
@@ -62,9 +62,13 @@ fn words(e: &Emitter, register: Value) -> usize {
 
 /// The words of a type such as `reg<amdgpu.vgpr x8>`. `None` for a bare `reg`.
 fn declared_words(register: Value) -> Option<usize> {
-    let Ty::Opaque(spelling) = register.ty() else {
-        return None;
-    };
+    match register.ty() {
+        Ty::Opaque(spelling) => words_of_type(&spelling),
+        _ => None,
+    }
+}
+
+fn words_of_type(spelling: &str) -> Option<usize> {
     let class = spelling.strip_prefix("reg<")?.strip_suffix('>')?;
     class
         .split_once(" x")
@@ -179,6 +183,23 @@ fn instruction(e: &Emitter, line: Op, name: &str, registers: &Registers) -> Opti
         return Some(Vec::from_iter(
             results.iter().map(|it| Register::of(e, *it)),
         ));
+    }
+    if let Some(types) = line.attr(Field::OperandTypes).and_then(Attr::elements) {
+        let read = terms.iter().filter_map(|term| match term {
+            Term::Value(register) => Some(registers[register]),
+            Term::Literal(_) => None,
+        });
+        let (types, read) = (
+            Vec::from_iter(types.filter_map(Attr::text)),
+            Vec::from_iter(read),
+        );
+        let fits = |(ty, register): (&Text, &Register)| {
+            let sizes = words_of_type(ty).zip(register.words());
+            ty.starts_with("reg") && sizes.is_none_or(|(count, it)| count == words(e, it))
+        };
+        if types.len() != read.len() || !types.iter().zip(&read).all(fits) {
+            return None;
+        }
     }
     if let ("slice", &[Term::Value(source), Term::Literal(start)]) = (name, &terms[..]) {
         let (source, start) = (registers[&source].words()?, usize::try_from(start).ok()?);
