@@ -190,8 +190,9 @@ fn main() {
     );
     for ops in ods.ops.chunk_by(|a, b| a.dialect == b.dialect) {
         let (name, builders) = (&ops[0].dialect, ops.iter().map(builder).collect::<String>());
+        let module = identifier(name);
         source +=
-            &format!("/// The ops of `{name}`.\npub mod {name} {{ use super::*;\n{builders}}}\n");
+            &format!("/// The ops of `{name}`.\npub mod {module} {{ use super::*;\n{builders}}}\n");
     }
     fs::write(loom_toolchain::out_dir().join("ops.rs"), source).expect("OUT_DIR is writable");
 }

@@ -31,6 +31,7 @@ def Loom_Float : Loom_Type<"a float">;
 def Loom_Number : Loom_Type<"a fixed-width integer or a float">;
 def Loom_Integral : Loom_Type<"an integer, index or offset">;
 def Loom_Scalar : Loom_Type<"a scalar">;
+def Loom_Element : Loom_Type<"a scalar or a `ptr`">;
 def Loom_Payload : Loom_Type<"a scalar or a rank-1 vector">;
 def Loom_Vector : Loom_Type<"a vector">;
 def Loom_Mask : Loom_Type<"a vector of i1">;
@@ -39,9 +40,11 @@ def Loom_FloatVector : Loom_Type<"a vector of floats">;
 def Loom_IntegralVector : Loom_Type<"a vector of integers, index or offset">;
 def Loom_Buffer : Loom_Type<"buffer">;
 def Loom_View : Loom_Type<"a view">;
+def Loom_Storage : Loom_Type<"a buffer or a view">;
 def Loom_Tensor : Loom_Type<"a tensor">;
 def Loom_Encoding : Loom_Type<"an encoding">;
 def Loom_Opaque : Loom_Type<"an opaque handle">;
+def Loom_Managed : Loom_Type<"a `ref` or a `ptr`">;
 
 // A list that mixes literals and `index` values, as in `%v[%row, 0]`. The values are operands; the
 // attribute `static_<name>` holds the whole list, with the least i64 in the place of each value.
@@ -150,6 +153,10 @@ def Loom_Launches : NativeOpTrait<"Launches">;
 def Loom_WorkgroupCollective : NativeOpTrait<"WorkgroupCollective">;
 // Starts, groups or awaits transfers between memories.
 def Loom_Asynchronous : NativeOpTrait<"Asynchronous">;
+// A symbol that `target(@name)` may name, and that says which machine is meant.
+def Loom_TargetRecord : NativeOpTrait<"TargetRecord">;
+// Such a record for a family that has no back end here.
+def Loom_ForeignTarget : NativeOpTrait<"ForeignTarget">;
 // An expectation of a check.
 def Loom_Expects : NativeOpTrait<"Expects">;
 
@@ -219,6 +226,18 @@ class Loom_AssumeOp<Loom_Dialect dialect, string mnemonic, string what, Type typ
               (ins Variadic<type>:$values, Loom_Predicates:$predicates),
               (outs Variadic<type>:$results)>,
       Spelled<" $values $predicates : types(values results)">;
+
+// The form of `duplicate` that also lists the values which a type names. Loom text writes both forms
+// under one name.
+class Loom_DuplicateAllOp<Loom_Dialect dialect, string what>
+    : Loom_Op<dialect, "duplicate.all", what, [Pure, Loom_Renames], (ins Variadic<Loom_Any>:$values),
+              (outs Variadic<Loom_Any>:$results)>,
+      Spelled<" $values : types(results)"> {
+  let description = [{
+    Loom text writes it as `duplicate` with several operands. The types of the results name each
+    other as those of the operands do.
+  }];
+}
 
 class Loom_ConstantOp<Loom_Dialect dialect, string what, Type type>
     : Loom_Op<dialect, "constant", what, [Pure, ConstantLike], (ins Loom_Literal:$value),

@@ -55,6 +55,20 @@ def Buffer_AssumeSameRoot : Loom_Op<Buffer_Dialect, "assume.same_root",
     "Promises that a buffer lies in the allocation of another", [NoMemoryEffect, Loom_Renames],
     (ins Loom_Buffer:$buffer, Loom_Buffer:$other), (outs Loom_Buffer:$result)>,
       Spelled<" $buffer, $other : type(buffer result)">;
+let description = [{
+  The results are the operands and then the peers. Memory that is reached through one of the former
+  is reached through no other result, unless all those accesses only read. The compiler draws no
+  conclusion from the promise: `buffer.assume.noalias` is the one that makes code faster.
+}] in
+def Buffer_RestrictBegin : Loom_Op<Buffer_Dialect, "restrict.begin",
+    "Promises that what is written through one result is reached through no other",
+    [Pure, Loom_Renames], (ins Variadic<Loom_Storage>:$values, Variadic<Loom_Storage>:$peers),
+    (outs Variadic<Loom_Storage>:$results)>,
+      Spelled<" $values ?(peers $peers)? : types(results)">;
+def Buffer_RestrictEnd : Loom_Op<Buffer_Dialect, "restrict.end",
+    "The same storage, without the promise of `buffer.restrict.begin`", [Pure, Loom_Renames],
+    (ins Variadic<Loom_Storage>:$values), (outs Variadic<Loom_Storage>:$results)>,
+      Spelled<" $values : types(values results)">;
 def Buffer_LoadI8U : Loom_Op<Buffer_Dialect, "load.i8.u", "Reads one byte, zero-extended",
     [Loom_Reads], (ins Loom_Buffer:$buffer, Loom_Offset:$offset), (outs Loom_I32:$result)>,
       Spelled<" $buffer[$offset]">;

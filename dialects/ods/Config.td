@@ -9,8 +9,8 @@ def Config_Decl : Loom_SymbolOp<Config_Dialect, "decl",
     (ins Loom_Predicates:$predicates), TypedSymbol>,
       Spelled<" $sym_name : !declared ?(where $predicates)?">;
 def Config_Def : Loom_SymbolOp<Config_Dialect, "def", "Supplies a configuration value",
-    [Loom_Root], (ins Loom_AnyAttr:$value), TypedSymbol>,
-      Spelled<" $sym_name = $value : !declared">;
+    [Loom_Root], (ins Loom_AnyAttr:$value, Loom_Predicates:$predicates), TypedSymbol>,
+      Spelled<" $sym_name = $value : !declared ?(where $predicates)?">;
 def Config_Get : Loom_Op<Config_Dialect, "get", "Reads a configuration value", [Pure],
     (ins Loom_Symbol:$symbol), (outs Loom_Any:$result)>,
       Spelled<" $symbol : type(result)">;

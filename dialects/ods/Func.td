@@ -30,17 +30,19 @@ def Func_Def : Loom_SymbolOp<Func_Dialect, "def", "Defines a function", [Loom_Ca
               " $predicates)? region(body)">;
 let description = [{
   It gives a signature, so that a module verifies with no other at hand. The linker supplies the
-  definition, unless `import` names a module of the run time that does.
+  definition, unless `import` names a module of the run time that does. A buffer or a view may be
+  followed by `{access = read}`, which promises that the function does not write through it.
 }] in
 def Func_Decl : Loom_SymbolOp<Func_Dialect, "decl",
     "Declares a function of another module, or one that the run time supplies",
     [Loom_Declaration], !con(FunctionHeader, FunctionLinkage,
-    (ins OptionalAttr<Loom_String>:$import_module, OptionalAttr<Loom_String>:$import_name)),
+    (ins OptionalAttr<Loom_String>:$import_module, OptionalAttr<Loom_String>:$import_name,
+    OptionalAttr<Loom_Array>:$parameter_options)),
     FunctionRegions>,
       Spelled<" $public $retain ?(import($import_module?(, $import_name)?))? $convention"
               " $purity $temperature $inlining ?(target($target))? ?(abi($abi?(,"
               " $abi_options)?))? ?(export($export?(, $export_options)?))?"
-              " $sym_name~params(body) ?(-> (!returns))? ?(where $predicates)?">;
+              " $sym_name!described_params ?(-> (!returns))? ?(where $predicates)?">;
 let description = [{
   The callee is inlined, unless it is `noinline`, imported, or a host function that calls itself.
   A call may do anything to memory unless it or its callee is `pure` or `readonly`.

@@ -232,4 +232,19 @@ defm Cmpf : Test<"Compares floats", Loom_Float, Binary,
                                  "ule", "ugt", "uge", "ord", "uno"]>:$predicate,
                       Loom_FastMath:$flags)>;
 
+foreach d = [Scalar_Dialect, Vector_Dialect] in {
+  let description = [{
+    The result is `lhs` times 2 to the power of `rhs`.
+  }], lanewise = "Ldexpf" in
+  def d.loomName # "_Ldexpf" : Loom_Op<d, "ldexpf", "Scales by a power of two", [Pure],
+      (ins Loom_Float:$lhs, Loom_I32:$rhs), (outs Loom_Float:$result)>,
+        Spelled<" $lhs, $rhs : type(lhs result), type(rhs)">;
+  let description = [{
+    The magnitude of the fraction is at least 1/2 and below 1, for a finite operand other than 0.
+  }], lanewise = "Frexpf" in
+  def d.loomName # "_Frexpf" : Loom_Op<d, "frexpf", "Splits into a fraction and a power of two",
+      [Pure], (ins Loom_Float:$source), (outs Loom_Float:$result, Loom_I32:$exponent)>,
+        Spelled<" $source : type(source result), type(exponent)">;
+}
+
 #endif

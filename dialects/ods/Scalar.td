@@ -25,21 +25,5 @@ let description = [{
 }] in
 def Scalar_Bitcast : Loom_ConvertOp<Scalar_Dialect, "bitcast", "The same bits as another type",
     Loom_Number, Loom_Number>;
-let description = [{
-  The result is `lhs` times 2 to the power of `rhs`.
-}] in
-def Scalar_Ldexpf : Loom_Op<Scalar_Dialect, "ldexpf", "Scales by a power of two", [Pure],
-    (ins Loom_Float:$lhs, Loom_I32:$rhs), (outs Loom_Float:$result)>,
-      Spelled<" $lhs, $rhs : type(lhs result), type(rhs)"> {
-  let lanewise = "Ldexpf";
-}
-let description = [{
-  The magnitude of the fraction is at least 1/2 and below 1, for a finite operand other than 0.
-}] in
-def Scalar_Frexpf : Loom_Op<Scalar_Dialect, "frexpf", "Splits into a fraction and a power of two",
-    [Pure], (ins Loom_Float:$source), (outs Loom_Float:$result, Loom_I32:$exponent)>,
-      Spelled<" $source : type(source result), type(exponent)"> {
-  let lanewise = "Frexpf";
-}
 
 #endif

@@ -6,12 +6,27 @@ def Target_Dialect : Loom_Dialect<"target", "Target records and queries">;
 
 def Amdgpu_Dialect : Loom_Dialect<"amdgpu", "AMD GPU target records">;
 
-class Loom_TargetOp<Loom_Dialect dialect, string mnemonic, string what>
-    : Loom_SymbolOp<dialect, mnemonic, what, [],
+class Loom_TargetOp<Loom_Dialect dialect, string mnemonic, string what, list<Trait> traits = []>
+    : Loom_SymbolOp<dialect, mnemonic, what, traits # [Loom_TargetRecord],
                     (ins Loom_Word:$processor, OptionalAttr<Loom_Dict>:$options)>,
       Spelled<"<$processor> $sym_name $options">;
 
 def Amdgpu_Target : Loom_TargetOp<Amdgpu_Dialect, "target", "An AMD GPU or family, with overrides">;
+
+multiclass ForeignFamily<string what> {
+  def _Dialect : Loom_Dialect<!tolower(NAME), "Target records of upstream's back end for " # what>;
+  let description = [{
+    It is read and linked, and no code is compiled for it. A provider that names it always loses.
+  }] in
+  def _Target : Loom_TargetOp<!cast<Loom_Dialect>(NAME # "_Dialect"), "target",
+                              "A target of upstream's back end for " # what, [Loom_ForeignTarget]>;
+}
+defm Aie2p : ForeignFamily<"the XDNA NPU">;
+defm Spirv : ForeignFamily<"SPIR-V">;
+defm Vm : ForeignFamily<"its virtual machine">;
+defm Wasm : ForeignFamily<"WebAssembly">;
+defm X86 : ForeignFamily<"x86">;
+
 def Target_Generic : Loom_TargetOp<Target_Dialect, "generic", "A machine-independent target">;
 def Target_Def : Loom_TargetOp<Target_Dialect, "def", "Any processor or family of the target table">;
 def Target_Decl : Loom_SymbolOp<Target_Dialect, "decl", "A target record that the link supplies",

@@ -57,6 +57,8 @@ def Vector_Duplicate : Loom_Op<Vector_Dialect, "duplicate",
     "The same lanes under another ownership identity", [Pure, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_Vector:$source), (outs Loom_Vector:$result)>,
       Spelled<" $source : type(source result)">;
+def Vector_DuplicateAll : Loom_DuplicateAllOp<Vector_Dialect,
+    "The same lanes and extents under other ownership identities">;
 def Vector_Broadcast : Loom_Op<Vector_Dialect, "broadcast",
     "Repeats a vector over more or longer axes", [Pure], (ins Loom_Vector:$source),
     (outs Loom_Vector:$result)>,

@@ -4,11 +4,19 @@ include "Base.td"
 
 def View_Dialect : Loom_Dialect<"view", "Typed windows on buffers">;
 
+let description = [{
+  It is a `buffer.alloca` of the view's size, seen from its first byte. The view has no layout, and
+  is aligned for its elements at least. Numbers start undefined, and handles start null.
+}] in
+def View_Alloca : Loom_Op<View_Dialect, "alloca", "Fresh storage for a view", [Loom_Allocates],
+    (ins Optional<Loom_Any>:$pool, Loom_Space:$space, OptionalAttr<Loom_Integer>:$align),
+    (outs Loom_View:$result)>,
+      Spelled<"<$space> ?(pool($pool))? ?(align($align))? : type(result)">;
 def View_Load : Loom_Op<View_Dialect, "load", "Reads one element", [Loom_Reads], !con(Access,
-    AccessFlags, CacheHints), (outs Loom_Scalar:$result)>,
+    AccessFlags, CacheHints), (outs Loom_Element:$result)>,
       Spelled<"?(<$flags>)? $view[$indices] !attrs : type(view) -> type(result)">;
 def View_Store : Loom_Op<View_Dialect, "store", "Writes one element", [Loom_Writes],
-    !con((ins Loom_Scalar:$value), Access, AccessFlags, CacheHints)>,
+    !con((ins Loom_Element:$value), Access, AccessFlags, CacheHints)>,
       Spelled<"?(<$flags>)? $value, $view[$indices] !attrs : type(value), type(view)">;
 def View_Prefetch : Loom_Op<View_Dialect, "prefetch", "Hints that an element will be accessed",
     [Loom_Updates], !con(Access, (ins Loom_Enum<"Intent", ["read", "write"]>:$intent, Loom_Enum<"Locality", ["none",
@@ -51,5 +59,7 @@ def View_Duplicate : Loom_Op<View_Dialect, "duplicate",
     "The same view under another ownership identity", [Pure, SameOperandsAndResultType, Loom_Renames],
     (ins Loom_View:$source), (outs Loom_View:$result)>,
       Spelled<" $source : type(source result)">;
+def View_DuplicateAll : Loom_DuplicateAllOp<View_Dialect,
+    "The same view, extents and layout under other ownership identities">;
 
 #endif

@@ -48,7 +48,9 @@ pub use notes::Notes;
 pub use ops::{Dialect, Field, Kind, Lanewise, Trait};
 pub use pass::{Pass, PassOptions};
 pub use registry::{insert_dialects, new_context, register_dialects};
-pub use types::{Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Terms, Ty};
+pub use types::{
+    Attachment, EncodingRole, Managed, ObjectType, Scalar, Shaped, ShapedKind, Term, Terms, Ty,
+};
 
 /// The version that bytecode is written with. Older files are read; newer ones are refused.
 pub const BYTECODE_VERSION: u64 = 1;

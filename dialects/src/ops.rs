@@ -101,6 +101,8 @@ pub enum Trait {
     Launches,
     WorkgroupCollective,
     Asynchronous,
+    TargetRecord,
+    ForeignTarget,
     Expects,
     SameOperandsAndResultType,
     SameTypeOperands,
@@ -152,6 +154,11 @@ impl Kind {
 
     pub fn has(self, wanted: Trait) -> bool {
         self.def().traits.0 & (1 << wanted as u32) != 0
+    }
+
+    /// Whether the op stands directly in a module.
+    pub fn is_top_level(self) -> bool {
+        self.has(Trait::Symbol) || self == Self::MetadataModule
     }
 
     /// Whether the traits say all that the op itself does. A call, for one, may do anything.

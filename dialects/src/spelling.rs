@@ -52,6 +52,8 @@ pub enum Piece {
     Compared,
     /// `T` or `%v: T`, the type of a configuration value or a global.
     Declared,
+    /// `(%p: T {key = attribute, ...}, ...)`
+    DescribedParams,
     /// The type of the first result, whose dynamic parts are the other results.
     FirstType,
     /// `%i`
@@ -86,6 +88,7 @@ impl Piece {
             "cases" => Self::Cases,
             "compared" => Self::Compared,
             "declared" => Self::Declared,
+            "described_params" => Self::DescribedParams,
             "first_type" => Self::FirstType,
             "induction" => Self::Induction,
             "named" => Self::Named,
@@ -284,6 +287,7 @@ mod tests {
             Field::Alignments,
             Field::Cases,
             Field::Options,
+            Field::ParameterOptions,
             Field::Unroll,
             Field::WorkloadCount,
         ];

@@ -168,7 +168,7 @@ impl<'s> Scan<'s> {
                 && !matches!(previous, "," | "[" | "default" | "cfg.br");
             let is_symbol_op = is_first
                 && token.class == Class::Word
-                && Kind::from_name(token.text).is_some_and(|it| it.has(Trait::Symbol));
+                && Kind::from_name(token.text).is_some_and(Kind::is_top_level);
             if token.class == Class::End || is_symbol_op {
                 while self.frames.len() > 1 {
                     self.close(range.start);

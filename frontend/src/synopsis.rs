@@ -85,6 +85,7 @@ fn piece(piece: Piece) -> &'static str {
         Piece::Cases => "{ case N {…}… default {…} }",
         Piece::Compared => "() or [actual(%x: T…), expected(%y: T…)]",
         Piece::Declared => "⟦%value:⟧ T",
+        Piece::DescribedParams => "(%p: T [{access = read}]…)",
         Piece::FirstType => "T",
         Piece::Induction => "%i",
         Piece::Named => "{key = %x : T…}",

@@ -2,7 +2,8 @@
 
 use crate::{Facts, facts::Proof};
 use loom_dialects::{
-    AttrValue, Builder, Diagnostic, Diagnostics, EncodingRole, Field, Kind, Literal, Op, Scalar, Ty,
+    Attr, AttrValue, Builder, Diagnostic, Diagnostics, EncodingRole, Field, Kind, Literal, Op,
+    Scalar, Ty,
 };
 use std::collections::BTreeMap;
 
@@ -31,6 +32,11 @@ pub(crate) fn type_of(symbol: Op) -> Option<Ty> {
 
 /// Replaces a declaration or a definition by a definition of `value`.
 pub(crate) fn define(symbol: Op, value: &AttrValue) -> Op {
+    // A definition keeps its `where` clause.
+    if symbol.is(Kind::ConfigDef) {
+        symbol.set_attr(Field::Value, symbol.ctx().attr(value));
+        return symbol;
+    }
     let start = Builder::before(symbol).op(Kind::ConfigDef).attrs_of(symbol);
     let definition = start.finish();
     definition.set_attr(Field::Value, symbol.ctx().attr(value));
@@ -158,19 +164,25 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Checks a value against the `where` clause of a declaration, or against an earlier definition.
+/// Checks the value of one definition against `symbol`, if that is another.
+pub(crate) fn check_agreement(symbol: Op, value: &AttrValue) -> Result<(), Diagnostic> {
+    let attr = symbol.ctx().attr(value);
+    let differs = |own: &Attr| *own != attr && own.int().is_none_or(|it| Some(it) != attr.int());
+    symbol
+        .attr(Field::Value)
+        .filter(differs)
+        .map_or(Ok(()), |own| {
+            let (name, own) = (symbol.word(Field::SymName), own.decode());
+            Err(symbol.error(format!(
+                "config '@{name}' is defined as {own} here, and also as {value}"
+            )))
+        })
+}
+
+/// Checks a value against the `where` clause of a declaration or a definition.
 pub(crate) fn check(symbol: Op, value: &AttrValue) -> Result<(), Diagnostic> {
     let name = symbol.word(Field::SymName);
     let attr = symbol.ctx().attr(value);
-    if let Some(defined) = symbol.attr(Field::Value) {
-        let agrees = defined == attr || defined.int().is_some_and(|it| Some(it) == attr.int());
-        return agrees.then_some(()).ok_or_else(|| {
-            let defined = defined.decode();
-            symbol.error(format!(
-                "config '@{name}' is defined as {defined} here, and also as {value}"
-            ))
-        });
-    }
     let (Some(literal), Some(ty), Some(block)) = (
         attr.literal(),
         type_of(symbol),

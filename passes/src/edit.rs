@@ -101,6 +101,9 @@ pub(crate) fn filler(builder: &Builder, ty: &Ty) -> Option<Value> {
     if *ty == Ty::Encoding(Some(loom_dialects::EncodingRole::Layout)) {
         return Some(builder.op(Kind::EncodingLayoutStrided).finish_as(ty));
     }
+    if ty.managed().is_some() {
+        return Some(builder.op(Kind::RefNull).finish_as(ty));
+    }
     if ty.as_view().is_some() {
         let start = builder.constant(Literal::Int(0), &Ty::OFFSET);
         let view = builder.op(Kind::BufferView).value(Field::Buffer, null());

@@ -1,6 +1,8 @@
 //! References between symbols, and the removal of what the roots do not reach.
 
-use loom_dialects::{Diagnostic, Field, Kind, Op, Text, ops::AttrShape, words::Convention};
+use loom_dialects::{
+    Diagnostic, Field, Kind, ObjectType, Op, Text, ops::AttrShape, words::Convention,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One attribute that names a symbol.
@@ -27,6 +29,14 @@ pub(crate) fn own_references(op: Op, visit: &mut impl FnMut(Reference)) {
     }
 }
 
+/// Visits the host's type behind each handle that an op defines, or any op in it.
+pub(crate) fn each_object_type(root: Op, visit: &mut impl FnMut(ObjectType)) {
+    root.walk(&mut |op| {
+        let types = op.own_values().into_iter().map(|it| it.ty());
+        types.filter_map(|it| it.object()).for_each(&mut *visit);
+    });
+}
+
 pub(crate) fn is_provider(op: Op) -> bool {
     op.is(Kind::TemplateDef) || op.is(Kind::TemplateUkernel)
 }
@@ -43,8 +53,15 @@ pub(crate) fn is_retained(op: Op) -> bool {
 /// The error for a declaration that is needed and that nothing defines.
 pub(crate) fn unresolved(declaration: Op) -> Diagnostic {
     let name = declaration.symbol_name().unwrap_or_default();
-    declaration.error(format!("unresolved exact declaration '@{name}'"))
+    let error = declaration.error(format!("unresolved exact declaration '@{name}'"));
+    match declaration.is(Kind::PipelineDecl) {
+        true => error.with_note(None, format!("it is {A_PIPELINE}")),
+        false => error,
+    }
 }
+
+pub(crate) const A_PIPELINE: &str =
+    "a pipeline for the XDNA NPU, which this compiler has no back end for";
 
 /// The symbols of a module by name, and the providers of each family.
 #[derive(Default)]
@@ -128,6 +145,14 @@ pub(crate) fn keep_reached(module: Op, roots: &[String], may_win: impl Fn(Op) ->
                 pending.extend(providers.into_iter().flatten().filter(|it| may_win(*it)));
             }
         });
+    }
+    let types = || module.body().ops().filter(|it| it.is(Kind::TypeDecl));
+    if types().next().is_some() {
+        let mut used = FxHashSet::default();
+        for symbol in &reached {
+            each_object_type(*symbol, &mut |it| _ = used.insert(it));
+        }
+        reached.extend(types().filter(|it| used.contains(&ObjectType::declared_by(*it))));
     }
     for op in module.body().ops() {
         if op.symbol_name().is_some() && !reached.contains(&op) {

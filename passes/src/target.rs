@@ -5,7 +5,7 @@ use crate::{
     facts::{Geometry, Proof},
     symbols::Symbols,
 };
-use loom_dialects::{Attr, AttrValue, Diagnostic, Field, Kind, Op, Text};
+use loom_dialects::{Attr, AttrValue, Diagnostic, Field, Kind, Op, Text, Trait};
 
 /// Where code runs, which decides the providers and the calls that it may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,6 +98,9 @@ impl Target {
         let Some(processor) = wanted.text(Field::Processor) else {
             return Proof::Unknown;
         };
+        if wanted.has(Trait::ForeignTarget) {
+            return profile.map(|_| false).into();
+        }
         let is_authored = self
             .record
             .is_some_and(|it| it.text(Field::Processor) == Some(processor.clone()));
@@ -243,11 +246,17 @@ fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnost
         return Err(error);
     }
     check_properties(record)?;
+    let is_foreign = record.has(Trait::ForeignTarget) && !profile.retargets;
     let size = subgroup_size(record, Some(profile));
     let options = record.attr(Field::Options).map(|it| it.decode());
     let mode = (options.as_ref()).and_then(|it| it.get("processor_mode")?.text());
     let mode = mode.filter(|it| *it != "default" && !profile.retargets);
-    let message = if let Some(wanted) = machine(record).filter(|it| !profile.accepts(it)) {
+    let message = if is_foreign {
+        let (family, member) = (record.name(), record.word(Field::Processor));
+        format!(
+            "'@{name}' is written for `{family}<{member}>`, which this compiler has no back end for"
+        )
+    } else if let Some(wanted) = machine(record).filter(|it| !profile.accepts(it)) {
         format!("'@{name}' is written for {wanted}, which {processor} does not satisfy")
     } else if let Some(size) = size.filter(|it| {
         !profile
@@ -266,11 +275,13 @@ fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnost
         return Ok(());
     };
     let error = (entry.error(message)).with_note(record.loc().span(), "its target record is here");
-    match machine(record).filter(|it| !profile.accepts(it) && profile.knows(it)) {
-        Some(_) => Err(error.with_note(
+    match is_foreign
+        || machine(record).is_some_and(|it| !profile.accepts(&it) && profile.knows(&it))
+    {
+        true => Err(error.with_note(
             None,
             format!("`--retarget` compiles it for {processor} all the same"),
         )),
-        None => Err(error),
+        false => Err(error),
     }
 }

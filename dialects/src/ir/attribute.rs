@@ -43,6 +43,16 @@ impl AttrValue {
         }
     }
 
+    /// `u64(N)`, which is stored as a family with the bits for its one parameter.
+    pub fn of_unsigned(value: u64) -> Self {
+        Self::Family("u64".into(), vec![("_".into(), value.cast_signed().into())])
+    }
+
+    pub fn unsigned(&self) -> Option<u64> {
+        let value = self.get("_")?.int()?.cast_unsigned();
+        (*self == Self::of_unsigned(value)).then_some(value)
+    }
+
     /// A string, a word or a symbol's name.
     pub fn text(&self) -> Option<&str> {
         match self {
@@ -88,6 +98,7 @@ impl fmt::Display for AttrValue {
                 write!(f, "[{}]", items.join(", "))
             }
             Self::Dict(entries) => write!(f, "{{{}}}", pairs(entries)),
+            _ if let Some(value) = self.unsigned() => write!(f, "u64({value})"),
             Self::Family(name, entries) if entries.is_empty() => write!(f, "#{name}"),
             Self::Family(name, entries) => write!(f, "#{name}<{}>", pairs(entries)),
             Self::Foreign(attr) => attr.fmt(f),

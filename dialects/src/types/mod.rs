@@ -1,9 +1,11 @@
 //! Loom's types, with the values that they mention.
 
+mod managed;
 mod mlir;
 
 use crate::{Attr, Type, Value};
 pub use loom_core::Scalar;
+pub use managed::{Managed, ObjectType};
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -74,6 +76,28 @@ pub struct Shaped {
 }
 
 impl Shaped {
+    /// The `ptr` that each element is, in a view of them. Such a view is stored as one of `i64`, whose
+    /// attachment names the objects' type.
+    pub fn pointers(&self) -> Option<Managed> {
+        let (ShapedKind::View, Scalar::I64, Some(Attachment::Static(attachment))) =
+            (self.kind, self.element, self.attachment)
+        else {
+            return None;
+        };
+        let (is_owner, object) = (false, ObjectType::of_cells(attachment)?);
+        Some(Managed { is_owner, object })
+    }
+
+    /// The attachment, unless it only says that the elements are [pointers](Self::pointers).
+    pub fn encoding(&self) -> Option<Attachment> {
+        self.attachment.filter(|_| self.pointers().is_none())
+    }
+
+    /// The type of one element.
+    pub fn element_type(&self) -> Ty {
+        self.pointers().map_or(self.element.into(), Ty::from)
+    }
+
     /// The extents, if each is a literal or a constant.
     pub fn extents(&self) -> Option<SmallVec<[i64; 4]>> {
         self.dims.iter().map(|dim| dim.constant()).collect()
@@ -138,6 +162,20 @@ impl Ty {
         }
     }
 
+    /// A `ref` or a `ptr`.
+    pub fn managed(&self) -> Option<Managed> {
+        match self {
+            Self::Opaque(spelling) => Managed::from_spelling(spelling),
+            _ => None,
+        }
+    }
+
+    /// The type of the host that a handle names, or the elements of a view.
+    pub fn object(&self) -> Option<ObjectType> {
+        let managed = self.managed().or_else(|| self.shaped()?.pointers());
+        managed.map(|it| it.object)
+    }
+
     pub fn shaped(&self) -> Option<&Shaped> {
         match self {
             Self::Shaped(shaped) => Some(shaped),
@@ -194,6 +232,12 @@ impl From<Scalar> for Ty {
     }
 }
 
+impl From<Managed> for Ty {
+    fn from(managed: Managed) -> Self {
+        Self::Opaque(managed.to_string())
+    }
+}
+
 /// The Loom spelling, for messages.
 impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -213,8 +257,8 @@ impl fmt::Display for Ty {
                         Term::Value(value) => write!(f, "[%{}]x", name(value))?,
                     }
                 }
-                shaped.element.fmt(f)?;
-                match shaped.attachment {
+                shaped.element_type().fmt(f)?;
+                match shaped.encoding() {
                     Some(Attachment::Static(encoding)) => write!(f, ", {}", encoding.decode())?,
                     Some(Attachment::Value(value)) => write!(f, ", %{}", name(value))?,
                     None => {}

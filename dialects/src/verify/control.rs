@@ -47,7 +47,7 @@ impl Checker {
             (ScfFor | ScfIf | ScfSwitch | ScfWhile, _) => Contents::EndsIn(ScfYield),
             (CommandSerial | CommandConcurrent, _) => Contents::EndsIn(CommandYield),
             (KernelLaunchSerial | KernelLaunchConcurrent, _) => Contents::EndsIn(KernelLaunchYield),
-            (CheckTrial | CheckCompare, _) => Contents::Open,
+            (CheckTrial | CheckCompare | PipelineDef | PipelineStrand, _) => Contents::Open,
             (FuncExit | KernelExit, _) => {
                 returning(self.op.enclosing_symbol().and_then(Op::kind)).unwrap_or(Contents::Open)
             }
@@ -64,7 +64,7 @@ impl Checker {
                 matches!(field, Field::ElseBody | Field::Returns) || self.kind == Kind::KernelExit;
             let may_branch = self.kind.has(Trait::Symbol)
                 && field == Field::Body
-                && self.kind.dialect() != Dialect::Check;
+                && !matches!(self.kind.dialect(), Dialect::Check | Dialect::Pipeline);
             let count = region.blocks().take(2).count();
             ensure!(
                 self,

@@ -5,6 +5,7 @@ use crate::{AttrValue, EncodingRole, Field, Kind, Shaped, Term, Text, Ty, Value}
 
 const FORMATS: &str = "none f64 f32 tf32 f16 bf16 i32 u32 i16 u16 i8 u8 i6 u6 i5 u5 i4 u4 i3 u3 i2 \
     u2 i1 u1 f8e4m3 f8e5m2 f8e4m3fn f8e4m3fnuz f8e5m2fnuz bf8 e8m0 f6e3m2 f6e2m3 bf6 f4e2m1 \
+    bfp16ebs8 \
     ternary sign_bit codebook_index quant_i4 quant_i6 quant_i8";
 
 const GGML_BLOCKS: &str = "q4_0 q8_0 q4_k q5_k q6_k q8_1_x4";

@@ -46,6 +46,10 @@ impl Checker {
                 "one of `{from}` and `{to}` must be `index` or `offset`"
             ),
             Lanewise::Extractu | Lanewise::Extracts => self.bit_field(from, to)?,
+            Lanewise::Ldexpf if self.kind.dialect() == Dialect::Vector => {
+                self.has_lanes(op.operand(1), &self.shape_of(source), Scalar::I32)?;
+                self.alike(source, result)?;
+            }
             Lanewise::Ldexpf | Lanewise::Frexpf => self.alike(source, result)?,
             Lanewise::Addcarryui | Lanewise::Subborrowui => {
                 self.alike(source, op.operand(1))?;

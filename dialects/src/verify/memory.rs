@@ -1,11 +1,21 @@
 //! Buffers, views, and the ops that access them.
 
-use super::{Checked, Checker, types::fixed};
+use super::{
+    Checked, Checker,
+    types::{fixed, fixed_count},
+};
 use crate::{
     Dialect, Field, Kind, Scalar, Shaped, Term, Trait, Ty,
     words::{AtomicKind, CachePolicy, Ordering, Space, Word},
 };
 
+const ALLOCATED_SPACES: &[Space] = &[
+    Space::Global,
+    Space::Workgroup,
+    Space::Private,
+    Space::Host,
+    Space::Generic,
+];
 /// From the weakest to the strongest.
 const LOAD_ORDERINGS: &[Ordering] = &[Ordering::Relaxed, Ordering::Acquire, Ordering::SeqCst];
 const STORE_ORDERINGS: &[Ordering] = &[Ordering::Relaxed, Ordering::Release, Ordering::SeqCst];
@@ -16,16 +26,18 @@ impl Checker {
         let op = self.op;
         self.power_of_two("the alignment", op.int(Field::Align))?;
         match self.kind {
-            BufferAlloca | BufferAllocaInit => self.one_of(
-                Field::Space,
-                &[
-                    Space::Global,
-                    Space::Workgroup,
-                    Space::Private,
-                    Space::Host,
-                    Space::Generic,
-                ],
-            ),
+            BufferAlloca | BufferAllocaInit => self.one_of(Field::Space, ALLOCATED_SPACES),
+            ViewAlloca => self.view_allocation(),
+            BufferRestrictBegin => {
+                ensure!(
+                    self,
+                    !op.values(Field::Values).is_empty(),
+                    "needs at least one value that is no peer"
+                );
+                self.counts("result", op.result_count(), op.declared_operands().count())?;
+                (op.declared_operands().zip(op.results())).try_for_each(|(a, b)| self.alike(a, b))
+            }
+            BufferRestrictEnd => self.passes_through(Field::Values),
             BufferPack => {
                 let (sizes, alignments) = (op.values(Field::Values), op.ints(Field::Alignments));
                 self.counts("alignment", alignments.len(), sizes.len())?;
@@ -62,6 +74,33 @@ impl Checker {
         }
     }
 
+    fn view_allocation(self) -> Checked {
+        let op = self.op;
+        let view = self.shape_of(op.result(0));
+        ensure!(
+            self,
+            view.encoding().is_none(),
+            "the view is dense, and so names no layout or encoding"
+        );
+        let literals = Vec::from_iter(view.dims.iter().copied().filter(|it| it.value().is_none()));
+        let bytes = fixed_count(&literals).map(|it| it.saturating_mul(view.element.bytes().into()));
+        ensure!(
+            self,
+            bytes.is_some_and(|it| it <= i64::MAX.into()),
+            "the view has more than 2^63 - 1 bytes"
+        );
+        let holds_pointers = view.pointers().is_some();
+        ensure!(
+            self,
+            !holds_pointers || op.optional(Field::Pool).is_none(),
+            "a view of pointers takes no pool"
+        );
+        match holds_pointers {
+            true => self.one_of(Field::Space, &[Space::Private]),
+            false => self.one_of(Field::Space, ALLOCATED_SPACES),
+        }
+    }
+
     fn fills_bytes(self, ty: Scalar) -> Checked {
         ensure!(
             self,
@@ -74,7 +113,8 @@ impl Checker {
     pub(super) fn same_rank_and_element(self, from: &Shaped, to: &Shaped) -> Checked {
         ensure!(
             self,
-            (from.kind, from.dims.len(), from.element) == (to.kind, to.dims.len(), to.element),
+            (from.kind, from.dims.len(), from.element_type())
+                == (to.kind, to.dims.len(), to.element_type()),
             "`{}` and `{}` must have one rank and one element type",
             Ty::Shaped(from.clone()),
             Ty::Shaped(to.clone())
@@ -146,7 +186,7 @@ impl Checker {
             self.atomic(view.element)?;
         }
         if self.kind.dialect() == Dialect::View {
-            self.has_type(data, &view.element.into())?;
+            self.has_type(data, &view.element_type())?;
             return self.subscripts(&view, &[]);
         }
 

@@ -19,6 +19,8 @@ mod encodings;
 mod kernels;
 mod lanes;
 mod memory;
+mod ownership;
+mod pipelines;
 mod placement;
 mod symbols;
 mod table;
@@ -76,6 +78,9 @@ impl Checker {
         if !self.op.operand_range(Field::View).is_empty() {
             return self.access();
         }
+        if matches!(self.kind, Kind::VectorDuplicateAll | Kind::ViewDuplicateAll) {
+            return self.duplicates();
+        }
         match self.kind.dialect() {
             Dialect::Scf | Dialect::Cfg => self.control(),
             Dialect::Vector => self.vector(),
@@ -83,6 +88,9 @@ impl Checker {
             Dialect::Kernel | Dialect::Command => self.kernel(),
             Dialect::Encoding => self.encoding(),
             Dialect::Check => self.test(),
+            Dialect::Metadata => self.metadata(),
+            Dialect::Pipeline | Dialect::Channel => self.dataflow(),
+            Dialect::Ref => self.handles(),
             _ => self.scalar(),
         }
     }
@@ -120,6 +128,7 @@ pub fn source(symbols: &[Op]) -> Vec<Diagnostic> {
     let mut sound = FxHashMap::default();
     for &symbol in symbols {
         let errors = source.errors.len();
+        source.has_handles = false;
         source.visit(symbol);
         if source.errors.len() > errors {
             continue;
@@ -130,6 +139,9 @@ pub fn source(symbols: &[Op]) -> Vec<Diagnostic> {
             source
                 .errors
                 .extend(symbol.verify().err().unwrap_or_default().0);
+        }
+        if source.has_handles && source.errors.len() == errors {
+            source.errors.extend(ownership::check(symbol).err());
         }
     }
     for (checker, field) in source.references {
@@ -146,6 +158,8 @@ pub fn source(symbols: &[Op]) -> Vec<Diagnostic> {
 struct Source {
     errors: Vec<Diagnostic>,
     references: Vec<(Checker, Field)>,
+    /// Whether the current symbol has a `ref` or a `ptr`.
+    has_handles: bool,
 }
 
 impl Source {
@@ -156,6 +170,8 @@ impl Source {
         if let Err(error) = checker.check() {
             return self.errors.push(error);
         }
+        let is_handle = |value| types::outline(value).object().is_some();
+        self.has_handles |= op.own_values().into_iter().any(is_handle);
         let attributes = checker.kind.def().attributes.iter();
         let named = attributes.filter(|def| def.shape == AttrShape::Symbol && op.is_set(def.field));
         self.references

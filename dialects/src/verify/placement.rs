@@ -73,7 +73,7 @@ impl Checker {
     pub(super) fn placement(self) -> Checked {
         let kind = self.kind;
         let parent = self.op.parent().and_then(Op::kind);
-        if kind.has(Trait::Symbol) {
+        if kind.is_top_level() {
             ensure!(
                 self,
                 parent.is_none(),
@@ -116,6 +116,14 @@ impl Checker {
         );
         ensure!(
             self,
+            !matches!(dialect, Dialect::Pipeline | Dialect::Channel)
+                || symbol == Some(Kind::PipelineDef)
+                || dialect == Dialect::Channel
+                    && matches!(symbol, Some(Kind::FuncDef | Kind::TemplateDef)),
+            "must stand in a `pipeline.def`"
+        );
+        ensure!(
+            self,
             !kind.has(Trait::Launches) || symbol != Some(Kind::KernelDef),
             "cannot stand in a kernel"
         );
@@ -140,8 +148,9 @@ impl Checker {
         let kind = self.kind;
         let is_exempt = kind.dialect() == Dialect::Sanitizer
             || matches!(kind, Kind::CfgBind | Kind::ScfScheduleFence)
-// They touch no memory, and the language counts them as pure.
-|| matches!(kind, Kind::VectorMma | Kind::VectorFragmentRepack)
+            // They touch no memory, and the language counts them as pure.
+            || matches!(kind, Kind::VectorMma | Kind::VectorFragmentRepack)
+            || matches!(kind, Kind::RefCompareEq | Kind::RefCompareNull)
             || kind.has(Trait::Launches) && limit == Limit::CommandProgram;
         let effect = if kind.has(Trait::Convergent) {
             "needs the other invocations"

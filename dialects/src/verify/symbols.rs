@@ -1,7 +1,12 @@
 //! The ops that define or declare a symbol.
 
-use super::{Checked, Checker, control::arguments, types::label};
-use crate::{Attr, AttrValue, Dialect, Field, Kind, Ty};
+use super::{
+    Checked, Checker,
+    control::arguments,
+    types::{fixed, label},
+};
+use crate::{Attr, AttrValue, Dialect, Field, Kind, ObjectType, Term, Ty, Value};
+use loom_core::launch::{Part, Promise};
 
 const TARGET_NUMBERS: &str = "subgroup_size index_bitwidth offset_bitwidth default_pointer_bitwidth \
     max_workgroup_size_x max_workgroup_size_y max_workgroup_size_z max_flat_workgroup_size \
@@ -20,6 +25,15 @@ impl Checker {
             ConfigDecl | ConfigDef | GlobalConstant | GlobalVariable => self.typed_symbol(),
             GlobalRodataDef => self.power_of_two("the alignment", op.int(Field::Align)),
             AmdgpuTarget | TargetDef | TargetGeneric => self.target_record(),
+            PipelineDef | PipelineDecl => self.run_parameters().map(drop),
+            TypeDecl => {
+                ensure!(
+                    self,
+                    ObjectType::declared_by(op).is_valid(),
+                    "a name is empty or holds a NUL"
+                );
+                Ok(())
+            }
             CheckCase | CheckScenario => self.repetition(),
             FuncDef | FuncDecl => {
                 let needs = |part, whole| !op.is_set(part) || op.is_set(whole);
@@ -30,7 +44,7 @@ impl Checker {
                         && needs(Field::ExportOptions, Field::Export),
                     "the details of an `import`, an `abi` or an `export` need that clause"
                 );
-                Ok(())
+                self.parameter_options()
             }
             LowFuncDef => op.own_values().into_iter().try_for_each(|value| {
                 let ty = value.ty();
@@ -46,7 +60,50 @@ impl Checker {
         }
     }
 
-    fn bindings(self) -> Checked {
+    pub(super) fn metadata(self) -> Checked {
+        let key = self.op.attr(Field::Key);
+        let mut earlier = std::iter::successors(self.op.previous(), |it| it.previous());
+        match earlier.find(|it| it.is(Kind::MetadataModule) && it.attr(Field::Key) == key) {
+            Some(first) => {
+                let key = self.op.word(Field::Key);
+                let error = self.error(format!("the key {key:?} is already defined"));
+                Err(error.with_note(first.loc().span(), "the first definition is here"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn parameter_options(self) -> Checked {
+        let Some(AttrValue::Array(all)) = self.op.attr(Field::ParameterOptions).map(Attr::decode)
+        else {
+            return Ok(());
+        };
+        let parameters = arguments(self.op.block(Field::Body));
+        self.counts("dictionary", all.len(), parameters.len())?;
+        for (options, parameter) in all.iter().zip(parameters) {
+            let AttrValue::Dict(entries) = options else {
+                return Err(self.error(format!("`{options}` is not a dictionary")));
+            };
+            for (key, value) in entries {
+                ensure!(self, key == "access", "a parameter has no property `{key}`");
+                ensure!(
+                    self,
+                    *value == AttrValue::Word("read".to_owned()),
+                    "`access` can only be `read`, and not `{value}`"
+                );
+                let ty = parameter.ty();
+                ensure!(
+                    self,
+                    ty == Ty::Buffer || ty.as_view().is_some(),
+                    "`access` applies to a buffer or a view, and not to `{ty}`"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The parameters that follow the specialization values.
+    fn run_parameters(self) -> Checked<Vec<Value>> {
         let parameters = arguments(self.op.block(Field::Body));
         let first = usize::try_from(self.integer(Field::WorkloadCount)).ok();
         let bindings = first.and_then(|first| parameters.get(first..));
@@ -55,7 +112,11 @@ impl Checker {
             bindings.is_some(),
             "`workload_count` exceeds the parameters"
         );
-        for &binding in bindings.unwrap_or_default() {
+        Ok(bindings.unwrap_or_default().to_vec())
+    }
+
+    fn bindings(self) -> Checked {
+        for binding in self.run_parameters()? {
             let ty = binding.ty();
             ensure!(
                 self,
@@ -109,7 +170,8 @@ impl Checker {
                 value.literal().is_some(),
                 "a value of type `{ty}` must be a literal"
             );
-            return self.literal(Field::Value, scalar);
+            self.literal(Field::Value, scalar)?;
+            return self.meets_predicates(parts[0]);
         }
         let role = self.spec(&value.decode(), &[])?;
         ensure!(
@@ -118,6 +180,32 @@ impl Checker {
             "the value is a {}, but the type is `{ty}`",
             role.name()
         );
+        Ok(())
+    }
+
+    /// Checks the value of a `config.def` against its `where` clause.
+    fn meets_predicates(self, declared: Value) -> Checked {
+        let value = self.op.literal(Field::Value);
+        let value = value.filter(|_| self.kind == Kind::ConfigDef);
+        let Some((value, ty)) = value.zip(declared.ty().scalar()) else {
+            return Ok(());
+        };
+        for predicate in self.op.predicates() {
+            let is_value = |it: &&Term| it.value().is_some();
+            let values = vec![value; predicate.arguments.iter().filter(is_value).count()];
+            let part = |it: &Term| fixed(*it).map_or(Part::Value(String::new()), Part::Literal);
+            let promise = Promise {
+                relation: predicate.spelling.to_owned(),
+                terms: predicate.arguments.iter().map(part).collect(),
+                ty,
+            };
+            ensure!(
+                self,
+                promise.check(&values).is_ok(),
+                "the value {} violates its constraint `{predicate}`",
+                AttrValue::from(value)
+            );
+        }
         Ok(())
     }
 

@@ -28,6 +28,7 @@ impl Constraint {
             Self::Number => scalar(|it| !it.is_address()),
             Self::Integral => scalar(|it| !it.is_float()),
             Self::Scalar => scalar(|_| true),
+            Self::Element => scalar(|_| true) || ty.managed().is_some_and(|it| !it.is_owner),
             Self::Payload => {
                 scalar(|_| true) || ty.as_vector().is_some_and(|it| it.dims.len() == 1)
             }
@@ -38,9 +39,11 @@ impl Constraint {
             Self::IntegralVector => lanes(|it| !it.is_float()),
             Self::Buffer => *ty == Ty::Buffer,
             Self::View => ty.as_view().is_some(),
+            Self::Storage => *ty == Ty::Buffer || ty.as_view().is_some(),
             Self::Tensor => ty.shaped().is_some_and(|it| it.kind == ShapedKind::Tensor),
             Self::Encoding => matches!(ty, Ty::Encoding(_)),
             Self::Opaque => matches!(ty, Ty::Opaque(_)),
+            Self::Managed => ty.managed().is_some(),
         }
     }
 }

@@ -66,9 +66,10 @@ impl Checker {
             return a == b;
         };
         let is_dynamic = |it: &Shaped| matches!(it.attachment, Some(Attachment::Value(_)));
+        let may_be_equal = || (is_dynamic(a) || is_dynamic(b)) && a.pointers() == b.pointers();
         (a.kind, a.element, a.align) == (b.kind, b.element, b.align)
             && self.same_extents(&a.dims, &b.dims)
-            && (a.attachment == b.attachment || is_dynamic(a) || is_dynamic(b))
+            && (a.attachment == b.attachment || may_be_equal())
     }
 
     pub(super) fn has_type(self, value: Value, wanted: &Ty) -> Checked {
@@ -109,6 +110,23 @@ impl Checker {
             "needs at least one value, and one result for each"
         );
         (values.into_iter().zip(self.op.results())).try_for_each(|(a, b)| self.alike(a, b))
+    }
+
+    pub(super) fn duplicates(self) -> Checked {
+        let values = self.op.values(Field::Values);
+        let is_own = |ty: Ty| match self.kind {
+            Kind::ViewDuplicateAll => ty.as_view().is_some(),
+            _ => ty.as_vector().is_some(),
+        };
+        let is_part = |value: &Value| matches!(value.ty(), Ty::INDEX | Ty::Encoding(_));
+        ensure!(
+            self,
+            values.split_last().is_some_and(|(last, parts)| {
+                is_own(last.ty()) && !parts.is_empty() && parts.iter().all(is_part)
+            }),
+            "takes extents and layouts, and then the value whose type names them"
+        );
+        self.supplies("value", &values, &Vec::from_iter(self.op.results()))
     }
 
     /// Checks values that take the place of `formals`, whose types may mention each other.
@@ -184,6 +202,11 @@ impl Checker {
             other => !matches!(other, Ty::Foreign(_)),
         };
         ensure!(self, is_loom, "`{}` is not a Loom type", value.mlir_type());
+        ensure!(
+            self,
+            ty.object().is_none_or(|it| it.is_valid()),
+            "a name in `{ty}` is empty or holds a NUL"
+        );
         let Some(shaped) = ty.shaped() else {
             return Ok(());
         };
@@ -205,7 +228,7 @@ impl Checker {
         if let Some(message) = ty.as_vector().filter(is_static).and_then(limits::oversized) {
             return Err(self.error(message));
         }
-        match shaped.attachment {
+        match shaped.encoding() {
             Some(Attachment::Static(encoding)) => self.attached(&encoding.decode(), shaped),
             Some(Attachment::Value(encoding)) => {
                 ensure!(

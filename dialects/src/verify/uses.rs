@@ -1,17 +1,12 @@
 //! References to symbols: their kinds and their signatures.
 
 use super::{Checked, Checker, control::arguments, placement::Limit};
-use crate::{Dialect, Field, Kind, Op, ShapedKind, Ty, Value, words::Purity};
+use crate::{Dialect, Field, Kind, Op, ShapedKind, Trait, Ty, Value, words::Purity};
 
 const FUNCTION: &[Kind] = &[Kind::FuncDef, Kind::FuncDecl];
 const KERNEL: &[Kind] = &[Kind::KernelDef, Kind::KernelDecl];
 const PROGRAM: &[Kind] = &[Kind::CommandProgramDef, Kind::CommandProgramDecl];
-const TARGET: &[Kind] = &[
-    Kind::AmdgpuTarget,
-    Kind::TargetDef,
-    Kind::TargetGeneric,
-    Kind::TargetDecl,
-];
+const PIPELINE: &[Kind] = &[Kind::PipelineDef, Kind::PipelineDecl];
 const VARIABLE: &[Kind] = &[Kind::GlobalConstant, Kind::GlobalVariable];
 const RODATA: &[Kind] = &[Kind::GlobalRodataDef, Kind::GlobalRodataDecl];
 
@@ -33,11 +28,11 @@ impl Checker {
     fn referents(self, field: Field) -> (&'static [&'static [Kind]], &'static str) {
         use Kind::*;
         match (self.kind, field) {
-            (_, Field::Target) => (&[TARGET], "a target"),
+            (_, Field::Target) => (&[&[TargetDecl]], "a target"),
             (TemplateApply, _) | (_, Field::Family) => (&[&[TemplateDecl]], "a template family"),
             (TemplateCall, _) => (&[&[TemplateDef, TemplateUkernel]], "a provider"),
             (FuncCall | CheckGenerate, _) => (&[FUNCTION], "a function"),
-            (KernelLaunch, _) => (&[KERNEL], "a kernel"),
+            (KernelLaunch, _) => (&[KERNEL, PIPELINE], "a kernel"),
             (KernelDispatch, _) => (&[&[KernelEntryDecl]], "a kernel entry"),
             (CommandProgramLaunch, _) => (&[PROGRAM], "a command program"),
             (ConfigGet, _) => (&[&[ConfigDecl, ConfigDef]], "a configuration value"),
@@ -64,9 +59,16 @@ impl Checker {
         use Kind::*;
         let op = self.op;
         let (kinds, what) = self.referents(field);
+        let is_launched = matches!(self.kind, FuncCall) && KERNEL.iter().any(|it| symbol.is(*it));
         ensure!(
             self,
-            kinds.iter().copied().flatten().any(|kind| symbol.is(*kind)),
+            !is_launched,
+            "`@{name}` is a kernel, and calling one is an older spelling: write `kernel.launch @{name}[WORKLOAD](ARGUMENTS)`"
+        );
+        ensure!(
+            self,
+            kinds.iter().copied().flatten().any(|kind| symbol.is(*kind))
+                || field == Field::Target && symbol.has(Trait::TargetRecord),
             "`@{name}` is a `{}`, and not {what}",
             symbol.name()
         );

@@ -1,6 +1,6 @@
 //! Literals, attributes and predicates.
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, obsolete};
 use crate::{did_you_mean, lexer::Class};
 use loom_dialects::{
     Attr, AttrValue, Flags, Literal, Predicate, Relation, Terms,
@@ -66,6 +66,18 @@ impl Parser<'_> {
             None => token.text.parse(),
         };
         parsed.or_else(|_| self.fail_at(token, "the integer does not fit in 64 signed bits"))
+    }
+
+    /// `u64(N)`
+    fn unsigned(&mut self) -> Parsed<AttrValue> {
+        self.bump();
+        let token = self.parenthesized(|p| p.expect_class(Class::Integer, "an integer"))?;
+        let parsed = match token.text.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16),
+            None => token.text.parse(),
+        };
+        (parsed.map(AttrValue::of_unsigned))
+            .or_else(|_| self.fail_at(token, "the integer does not fit in 64 unsigned bits"))
     }
 
     pub(super) fn string(&mut self) -> Parsed<String> {
@@ -227,8 +239,11 @@ impl Parser<'_> {
             return Ok(aliased.clone());
         }
         if !name.contains('.') {
-            let hint = did_you_mean("#", name, self.aliases.keys().copied());
-            return self.fail_at(token, format!("undefined alias `#{name}`{hint}"));
+            let message = obsolete::encoding(name).unwrap_or_else(|| {
+                let hint = did_you_mean("#", name, self.aliases.keys().copied());
+                format!("undefined alias `#{name}`{hint}")
+            });
+            return self.fail_at(token, message);
         }
         let parameters = match self.at("<") {
             true => self.entries(("<", ">"), depth)?,
@@ -248,6 +263,7 @@ impl Parser<'_> {
             (_, "[") => self.array(depth),
             (_, "{") => self.entries(("{", "}"), depth).map(AttrValue::Dict),
             (_, "bytes" | "utf8") if self.peek().text == "(" => self.bytes(),
+            (_, "u64") if self.peek().text == "(" => self.unsigned(),
             (Class::String, _) => self.string().map(AttrValue::String),
             (Class::Symbol, _) => Ok(AttrValue::Symbol(self.bump().name().to_owned())),
             (Class::Word, _) => Ok(AttrValue::Word(self.bump().text.to_owned())),

@@ -3,6 +3,7 @@
 use super::{
     Parsed, Parser,
     draft::{Draft, Param},
+    obsolete,
 };
 use crate::{
     extras::Extra,
@@ -64,11 +65,11 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    /// Whether the current token names an op that defines a symbol.
+    /// Whether the current token names an op of the top level.
     pub(super) fn at_symbol_op(&self) -> bool {
         self.token.class == Class::Word
             && (self.token.text == LOW_KERNEL
-                || (KINDS.get(self.token.text)).is_some_and(|kind| kind.has(Trait::Symbol)))
+                || (KINDS.get(self.token.text)).is_some_and(|kind| kind.is_top_level()))
     }
 
     fn op(&mut self, draft: &mut Draft<'s>) -> Parsed {
@@ -77,15 +78,26 @@ impl<'s> Parser<'s> {
             return self.low_kernel(draft);
         }
         let Some(&kind) = KINDS.get(name.text) else {
-            let hint = did_you_mean_op(name.text, KINDS.keys().copied());
-            return self.fail_at(name, format!("unknown op `{}`{hint}", name.text));
+            let message = obsolete::op(name.text).unwrap_or_else(|| {
+                let hint = did_you_mean_op(name.text, KINDS.keys().copied());
+                format!("unknown op `{}`{hint}", name.text)
+            });
+            return self.fail_at(name, message);
         };
-        if self.depth == 0 && !kind.has(Trait::Symbol) {
+        let kind = match kind {
+            Kind::VectorDuplicate if draft.names.len() > 1 => Kind::VectorDuplicateAll,
+            Kind::ViewDuplicate if draft.names.len() > 1 => Kind::ViewDuplicateAll,
+            Kind::BufferAlloca if self.token.class == Class::Value => {
+                return self.fail_at(name, obsolete::ALLOCA);
+            }
+            other => other,
+        };
+        if self.depth == 0 && !kind.is_top_level() {
             let message = format!("`{}` cannot stand at the top level of a module", name.text);
             return self.fail_at(name, message);
         }
         (draft.kind, draft.region_count) = (kind, kind.def().regions.len());
-        if name.text != kind.name() {
+        if kind.def().aliases.contains(&name.text) {
             draft.notes.spelling = Some(name.text.to_owned());
         }
         match &Spelling::of(kind).variants[..] {
@@ -101,6 +113,9 @@ impl<'s> Parser<'s> {
         for element in elements {
             match &element.part {
                 Part::Literal("asm") => self.asm_keyword(draft),
+                Part::Literal("scope") if draft.kind == Kind::KernelBarrier && self.at("{") => {
+                    return self.fail_at(self.token, obsolete::BARRIER);
+                }
                 Part::Literal(text) => self.expect(text)?,
                 Part::Operands(group) => self.operands(draft, group)?,
                 Part::Attribute(def) if def.optional && !self.at_attribute(def) => {}
@@ -279,7 +294,16 @@ impl<'s> Parser<'s> {
             self.check_distinct(draft);
         }
         let params = draft.params_of(region);
-        self.enclosed(("(", ")"), |p| p.param(false).map(|it| params.push(it)))?;
+        self.enclosed(("(", ")"), |p| {
+            params.push(p.param(false)?);
+            match p.at("{") {
+                true => p.fail_at(
+                    p.token,
+                    "only a parameter of a `func.decl` takes a dictionary",
+                ),
+                false => Ok(()),
+            }
+        })?;
         // A signature has its block of results even if it lists none.
         if draft.kind.def().regions.get(1) == Some(&Field::Returns) {
             draft.params_of(1);

@@ -8,6 +8,7 @@ mod attributes;
 mod cursor;
 mod draft;
 mod elements;
+mod obsolete;
 mod pieces;
 mod regions;
 mod scope;
@@ -21,7 +22,8 @@ use crate::{
     print_attribute,
 };
 use loom_dialects::{
-    AttrValue, Block, Context, Ctx, Diagnostic, Diagnostics, Module, Notes, Op, verify,
+    AttrValue, Block, Context, Ctx, Diagnostic, Diagnostics, Field, Kind, Module, Notes,
+    ObjectType, Op, verify,
 };
 use regions::Labels;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -54,6 +56,8 @@ struct Parser<'s> {
     is_unwinding: bool,
     aliases: FxHashMap<&'s str, AttrValue>,
     symbols: FxHashMap<&'s str, Token<'s>>,
+    /// Each `type.decl` so far.
+    object_types: FxHashMap<String, ObjectType>,
     symbol_uses: Vec<Token<'s>>,
     /// Symbols in text that was skipped, which may have defined them.
     skipped_symbols: FxHashSet<&'s str>,
@@ -135,6 +139,7 @@ impl<'s> Parser<'s> {
             is_unwinding: false,
             aliases: FxHashMap::default(),
             symbols: FxHashMap::default(),
+            object_types: FxHashMap::default(),
             symbol_uses: Vec::new(),
             skipped_symbols: FxHashSet::default(),
             trail: None,
@@ -157,6 +162,10 @@ impl<'s> Parser<'s> {
             self.is_unwinding = false;
             if self.failures == failures && block.last() != last {
                 whole.extend(block.last());
+                if let Some(declaration) = block.last().filter(|it| it.is(Kind::TypeDecl)) {
+                    let name = declaration.word(Field::SymName).into();
+                    (self.object_types).insert(name, ObjectType::declared_by(declaration));
+                }
             }
         }
         self.take_trailing_comments(&mut notes);
@@ -209,16 +218,14 @@ impl<'s> Parser<'s> {
         }
     }
 
-    /// One message in the place of the many that a program for AMD's NPU would get.
+    /// One message in the place of the many that the machine code of AMD's NPU would get.
     fn xdna_refusal(&self, text: &'s str) -> Option<Diagnostic> {
         let mut lexer = Lexer::new(text);
         let tokens = std::iter::repeat_with(|| lexer.next());
-        let sign = tokens.take_while(|it| it.class != Class::End).find(|it| {
-            let prefixes = ["aie2p.", "amd.xdna.", "pipeline.def"];
-            prefixes.iter().any(|prefix| it.text.starts_with(prefix))
-        })?;
+        let mut tokens = tokens.take_while(|it| it.class != Class::End);
+        let sign = tokens.find(|it| it.text.starts_with("amd.xdna."))?;
         let message = format!(
-            "`{}` belongs to programs for the XDNA NPU, which this compiler does not support",
+            "`{}` is machine code of the XDNA NPU, which this compiler cannot read",
             sign.text
         );
         Some(self.error_at(sign, message))

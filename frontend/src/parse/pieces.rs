@@ -25,6 +25,7 @@ impl<'s> Parser<'s> {
             Piece::Cases => self.cases(draft),
             Piece::Compared => self.compared(draft),
             Piece::Declared => self.declared(draft),
+            Piece::DescribedParams => self.described_params(draft),
             Piece::FirstType => self.first_type(draft),
             Piece::Induction => {
                 let name = self.value_name()?;
@@ -203,6 +204,27 @@ impl<'s> Parser<'s> {
             let parts = self.unbound.stand_ins.iter();
             let parts = parts.filter_map(|it| Some(named_param(it.name, it.ty.clone()?)));
             draft.params_of(0).extend(parts);
+        }
+        Ok(())
+    }
+
+    fn described_params(&mut self, draft: &mut Draft<'s>) -> Parsed {
+        let (params, mut options, mut has_any) = (draft.params_of(0), Vec::new(), false);
+        self.enclosed(("(", ")"), |p| {
+            params.push(p.param(false)?);
+            let entries = match p.at("{") {
+                true => p.entries(("{", "}"), 1)?,
+                false => Vec::new(),
+            };
+            has_any |= !entries.is_empty();
+            options.push(AttrValue::Dict(entries));
+            Ok(())
+        })?;
+        // A signature has its block of results even if it lists none.
+        draft.params_of(1);
+        if has_any {
+            let options = self.ctx.attr(&AttrValue::Array(options));
+            draft.attributes.push((Field::ParameterOptions, options));
         }
         Ok(())
     }

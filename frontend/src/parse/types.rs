@@ -1,8 +1,10 @@
 //! Types.
 
-use super::{Parsed, Parser};
+use super::{Failed, Parsed, Parser, obsolete};
 use crate::{did_you_mean, lexer::Class};
-use loom_dialects::{Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Terms, Ty};
+use loom_dialects::{
+    Attachment, EncodingRole, Managed, ObjectType, Scalar, Shaped, ShapedKind, Term, Terms, Ty,
+};
 
 impl Parser<'_> {
     pub(super) fn ty(&mut self) -> Parsed<Ty> {
@@ -22,6 +24,13 @@ impl Parser<'_> {
             }
             "encoding" => Ok(Ty::Encoding(None)),
             "pool" => Ok(Ty::Opaque("pool".into())),
+            "ptr" | "ref" => {
+                let (is_owner, object) = (name.text == "ref", self.object_type()?);
+                Ok(Managed { is_owner, object }.into())
+            }
+            "channel" | "read" | "write" if self.at("<") => {
+                Ok(Ty::Opaque(name.text.to_owned() + &self.angled_text()?))
+            }
             "reg" => self.register(),
             dotted if dotted.contains('.') && self.at("<") => {
                 Ok(Ty::Opaque(dotted.to_owned() + &self.angled_text()?))
@@ -35,6 +44,33 @@ impl Parser<'_> {
                 self.fail_at(name, format!("unknown type `{unknown}`{hint}"))
             }
         }
+    }
+
+    /// `<@T>`, or the two strings that a `type.decl` would give.
+    fn object_type(&mut self) -> Parsed<ObjectType> {
+        self.expect("<")?;
+        let object = if self.token.class == Class::String {
+            let provider = self.string()?;
+            self.expect(",")?;
+            let name = self.string()?;
+            ObjectType { provider, name }
+        } else {
+            let symbol = self.expect_class(Class::Symbol, "a type's symbol such as `@name`")?;
+            match self.object_types.get(symbol.name()) {
+                Some(object) => object.clone(),
+                None if self.skipped_symbols.contains(symbol.name()) => return Err(Failed),
+                None => {
+                    let known = self.object_types.keys().map(String::as_str);
+                    let hint = did_you_mean("@", symbol.name(), known);
+                    let message = format!(
+                        "no `type.decl` of `{}` comes before this{hint}",
+                        symbol.text
+                    );
+                    return self.fail_at(symbol, message);
+                }
+            }
+        };
+        self.expect(">").map(|()| object)
     }
 
     /// `<class>` or `<class xN>`
@@ -91,7 +127,17 @@ impl Parser<'_> {
             return self.expected("an extent such as `4x` or `[%n]x`");
         }
         let name = self.expect_class(Class::Word, "an extent or an element type")?;
-        let Some(element) = Scalar::from_name(name.text) else {
+        let (element, attachment) = if kind == ShapedKind::View && name.text == "ptr" {
+            let cells = self.object_type()?.cells(self.ctx);
+            (Scalar::I64, Some(Attachment::Static(cells)))
+        } else if let Some(element) = Scalar::from_name(name.text) {
+            (element, None)
+        } else if matches!(name.text, "ptr" | "ref") {
+            return self.fail_at(
+                name,
+                "only a view holds handles, and only those that are `ptr`",
+            );
+        } else {
             let hint = did_you_mean("", name.text, Scalar::ALL.map(Scalar::name));
             return self.fail_at(name, format!("unknown element type `{}`{hint}", name.text));
         };
@@ -99,11 +145,11 @@ impl Parser<'_> {
             kind,
             dims,
             element,
-            attachment: None,
+            attachment,
             align: None,
         };
         let mut has_more = kind != ShapedKind::Vector && self.eat(",");
-        if has_more && !(kind == ShapedKind::View && self.at("align")) {
+        if has_more && attachment.is_none() && !(kind == ShapedKind::View && self.at("align")) {
             shaped.attachment = Some(self.attachment()?);
             has_more = kind == ShapedKind::View && self.eat(",");
         }
@@ -124,6 +170,9 @@ impl Parser<'_> {
             Class::Value => {
                 let layout = Ty::Encoding(Some(EncodingRole::Layout));
                 self.mention(Some(layout)).map(Attachment::Value)
+            }
+            _ if self.at("#dense") && !self.aliases.contains_key("dense") => {
+                self.fail_at(self.token, obsolete::DENSE_TYPE)
             }
             _ => {
                 let encoding = self.family(0)?;

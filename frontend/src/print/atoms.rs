@@ -1,7 +1,7 @@
 //! Values, types, attributes and predicates.
 
 use super::Printer;
-use loom_dialects::{Attachment, AttrValue, Predicate, Term, Ty, Value};
+use loom_dialects::{Attachment, AttrValue, Managed, Predicate, Term, Ty, Value};
 use std::fmt::Write;
 
 /// An attribute in Loom's syntax.
@@ -100,7 +100,21 @@ impl Printer {
         }
     }
 
+    fn managed(&mut self, managed: &Managed) {
+        self.out += managed.keyword();
+        match self.object_types.get(&managed.object) {
+            Some(symbol) => _ = write!(self.out, "<@{symbol}>"),
+            None => {
+                let identity = [&managed.object.provider, &managed.object.name];
+                self.enclosed(('<', '>'), identity, |p, it| p.string(it));
+            }
+        }
+    }
+
     fn ty(&mut self, ty: &Ty) {
+        if let Some(managed) = ty.managed() {
+            return self.managed(&managed);
+        }
         let Some(shaped) = ty.shaped() else {
             return self.out += &ty.to_string();
         };
@@ -113,8 +127,11 @@ impl Printer {
             }
             self.out.push('x');
         }
-        self.out += shaped.element.name();
-        if let Some(attachment) = shaped.attachment {
+        match shaped.pointers() {
+            Some(managed) => self.managed(&managed),
+            None => self.out += shaped.element.name(),
+        }
+        if let Some(attachment) = shaped.encoding() {
             self.out += ", ";
             match attachment {
                 Attachment::Static(encoding) => self.attribute(&encoding.decode()),
@@ -172,7 +189,9 @@ impl Printer {
             }
             AttrValue::Array(items) => self.enclosed(('[', ']'), items, Self::attribute),
             AttrValue::Dict(entries) => self.enclosed(('{', '}'), [&entries[..]], Self::entries),
-            AttrValue::Family(name, parameters) => self.family(name, parameters),
+            AttrValue::Family(name, parameters) if value.unsigned().is_none() => {
+                self.family(name, parameters)
+            }
             plain => _ = write!(self.out, "{plain}"),
         }
     }

@@ -13,7 +13,7 @@ use crate::{
     lexer::is_part,
     spelling::{Spelling, implicit_terminator},
 };
-use loom_dialects::{Block, Field, Kind, Notes, Op, Region, Trait, Type};
+use loom_dialects::{Block, Field, Kind, Notes, ObjectType, Op, Region, Trait, Type};
 use names::Names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -25,6 +25,8 @@ struct Printer {
     labels: FxHashMap<Block, String>,
     /// The name of the alias for each encoding, by its canonical text.
     aliases: FxHashMap<String, String>,
+    /// The symbol of the first `type.decl` so far of each type of the host.
+    object_types: FxHashMap<ObjectType, String>,
     /// The text of the types that mention no value.
     types: FxHashMap<Type, String>,
 }
@@ -54,6 +56,11 @@ impl Printer {
             let is_after_aliases = !self.out.is_empty() && op.previous().is_none();
             self.blank_line(needs_blank || is_after_aliases && op.loc().notes().blank_before);
             self.symbol(op);
+            if op.is(Kind::TypeDecl) {
+                let symbol = self.object_types.entry(ObjectType::declared_by(op));
+                symbol.or_insert_with(|| op.word(Field::SymName).into());
+                self.types.clear();
+            }
             needs_blank = true;
         }
         if Extra::Trailing.is_in(&notes) {
@@ -116,7 +123,11 @@ impl Printer {
             _ => {
                 let alias = notes.spelling.as_deref();
                 let alias = alias.filter(|it| kind.def().aliases.contains(it));
-                self.out += alias.unwrap_or(kind.name());
+                self.out += alias.unwrap_or(match kind {
+                    Kind::VectorDuplicateAll => Kind::VectorDuplicate.name(),
+                    Kind::ViewDuplicateAll => Kind::ViewDuplicate.name(),
+                    _ => kind.name(),
+                });
                 let variants = &Spelling::of(kind).variants;
                 let variant = usize::from(Extra::Variant.is_in(notes)).min(variants.len() - 1);
                 self.spelled(op, notes, &variants[variant]);

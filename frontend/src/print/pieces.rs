@@ -47,6 +47,7 @@ impl Printer {
                     p.signature_result(op, value, may_be_named);
                 });
             }
+            Piece::DescribedParams => self.described_params(subject),
             Piece::FirstType => self.result_types(subject, 0, 1),
             Piece::Induction => {
                 let arguments = subject.arguments(0);
@@ -96,6 +97,20 @@ impl Printer {
                 self.param_list(subject.arguments(0).into_iter().take(count));
             }
         }
+    }
+
+    fn described_params(&mut self, subject: &mut Subject) {
+        self.open_signature(subject, 0);
+        let options = subject.op.attr(Field::ParameterOptions);
+        let mut options = options.and_then(|it| it.elements()).into_iter().flatten();
+        self.enclosed(('(', ')'), subject.arguments(0), |p, param| {
+            p.param(param);
+            let own = options.next().map(|it| it.decode());
+            if let Some(own) = own.filter(|it| *it != AttrValue::Dict(Vec::new())) {
+                p.out.push(' ');
+                p.attribute(&own);
+            }
+        });
     }
 
     fn typed(&mut self, value: Value, colon: &str) {

@@ -7,6 +7,7 @@
 //! The result is null, or the reason for a failure, which each caller passes on.
 
 pub use loom_core::cpu_symbols as names;
+pub mod objects;
 pub mod symbols;
 
 use crate::{
@@ -156,6 +157,10 @@ pub fn null(e: &Emitter) -> Value {
     e.value("llvm.mlir.zero", &[], &[], e.pointer_ty(0))
 }
 
+pub fn is_same(e: &Emitter, a: Value, b: Value) -> Value {
+    e.cmpi(Eq, to_bits(e, a), to_bits(e, b))
+}
+
 pub fn is_null(e: &Emitter, pointer: Value) -> Value {
     e.cmpi(Eq, to_bits(e, pointer), e.i64(0))
 }
@@ -171,6 +176,8 @@ pub struct Prototype {
     pub name: String,
     /// Each with its name in the source, which may be empty.
     pub parameters: Vec<(String, Passed)>,
+    /// The positions of the buffers and views that the function only reads.
+    pub read_only: Vec<usize>,
     pub results: Vec<Passed>,
 }
 

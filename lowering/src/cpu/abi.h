@@ -82,3 +82,26 @@ static inline const char *loom_run(loom_entry *entry, uint64_t scratch_bytes, co
 #define LOOM_SYMBOL(plain, quoted) __asm__(quoted)
 #endif
 #endif
+
+/* A header of an earlier release may have defined all of the above, and none of this. */
+#ifndef LOOM_CPU_OBJECT
+#define LOOM_CPU_OBJECT
+
+/* The first member of each object that a `ref` or a `ptr` points to. */
+typedef struct loom_object {
+  uint64_t references;
+  void (*destroy)(struct loom_object *);
+} loom_object;
+
+static inline void loom_object_retain(void *object) {
+  if (object)
+    __atomic_fetch_add(&((loom_object *)object)->references, 1, __ATOMIC_RELAXED);
+}
+
+static inline void loom_object_release(void *object) {
+  loom_object *counted = (loom_object *)object;
+  if (counted && __atomic_fetch_sub(&counted->references, 1, __ATOMIC_ACQ_REL) == 1)
+    counted->destroy(counted);
+}
+
+#endif

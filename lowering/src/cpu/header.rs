@@ -98,6 +98,10 @@ impl Parameter {
     }
 
     fn of_function(prototype: &Prototype) -> Vec<Self> {
+        let pointer = |position| match prototype.read_only.contains(&position) {
+            true => "const void *",
+            false => "void *",
+        };
         let parameters = |(position, (name, passed)): (usize, &(String, Passed))| match *passed {
             Passed::Scalar(scalar) => vec![Self::new(
                 format!("{} ", scalar_type(scalar)),
@@ -109,10 +113,10 @@ impl Parameter {
                 name,
                 position,
             )],
-            Passed::View | Passed::Handle => vec![Self::new("void *", name, position)],
+            Passed::View | Passed::Handle => vec![Self::new(pointer(position), name, position)],
             Passed::Buffer => {
                 vec![
-                    Self::new("void *", name, position),
+                    Self::new(pointer(position), name, position),
                     Self::new("uint64_t ", &format!("{name}_length"), position),
                 ]
             }

@@ -37,6 +37,16 @@ fn callees(symbol: Op) -> Vec<Text> {
     names
 }
 
+/// The positions of the parameters that are marked `{access = read}`.
+fn read_only(function: Op) -> Vec<usize> {
+    let options = function
+        .attr(Field::ParameterOptions)
+        .and_then(|it| it.elements());
+    let options = options.into_iter().flatten().enumerate();
+    let marked = options.filter(|(_, it)| it.decode().get("access").is_some());
+    marked.map(|(position, _)| position).collect()
+}
+
 fn prototype(name: String, body: Block, results: &[Value]) -> Result<Prototype, Diagnostic> {
     let parameter = |it: Value| Ok((it.name().unwrap_or_default(), Passed::of(it)?));
     Ok(Prototype {
@@ -45,6 +55,7 @@ fn prototype(name: String, body: Block, results: &[Value]) -> Result<Prototype, 
             .arguments()
             .map(parameter)
             .collect::<Result<_, Diagnostic>>()?,
+        read_only: body.parent_op().map(read_only).unwrap_or_default(),
         results: results
             .iter()
             .map(|it| Passed::of(*it))

@@ -69,7 +69,7 @@ pub fn convert_kernels(
     };
     let roots = roots_of(module, target, options)?;
     if let Some(stray) =
-        (module.body().ops()).find(|op| op.kind().is_some() && op.symbol_name().is_none())
+        (module.body().ops()).find(|op| op.kind().is_some_and(|it| !it.is_top_level()))
     {
         let message = format!(
             "`{}` cannot be lowered outside a kernel or a function",

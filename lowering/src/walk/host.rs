@@ -2,8 +2,8 @@
 //! storage that outlives them, keep any value in a global, and may recurse.
 
 use super::{
-    KernelState, Lowered, Outcome, Prototypes, Walk, carrier::Carrier, index::Interval,
-    memory::Buffer, unsupported,
+    KernelState, Lowered, Outcome, Prototypes, Walk, carrier::Carrier, handles::is_on_cells,
+    index::Interval, memory::Buffer, unsupported,
 };
 use crate::{
     c_abi,
@@ -91,6 +91,7 @@ impl Walk<'_> {
             }
             GlobalLoad | GlobalStore => return self.host_global(e, op),
             KernelAssert => return None,
+            _ if kind.dialect() == Dialect::Ref || is_on_cells(op) => self.handle_op(e, op, kind),
             VectorMma | VectorFragmentLoad | VectorFragmentStore | VectorFragmentRepack
             | LowInvoke => only_in_kernels(),
             _ if kind.dialect() == Dialect::Kernel => only_in_kernels(),
@@ -139,6 +140,9 @@ impl Walk<'_> {
                 op,
                 "the global is only declared, has dynamic extents, or is no scalar and has a first value",
             ));
+        }
+        if value.ty().object().is_some() {
+            return Err(unsupported(op, "a global cannot hold a `ref` or a `ptr`"));
         }
         let (passed, ctx) = (Passed::of(value)?, e.ctx());
         let pointer = self.global_for(e, (global, AddressSpace::Global), || {

@@ -12,6 +12,7 @@ mod control;
 mod coordinates;
 mod crossings;
 mod fragment;
+mod handles;
 mod host;
 mod index;
 mod kernel;
@@ -158,13 +159,22 @@ impl<'a> Walk<'a> {
 
     /// Lowers all but the terminator, and returns that.
     fn block(&mut self, e: &Emitter, block: Block) -> Outcome<Op> {
+        let lifetimes = self.kernel.host.map(|_| handles::Lifetimes::of(block));
         for op in block.ops() {
-            if op.has(Trait::Terminator) {
-                return Ok(op);
+            let (e, is_last) = (&e.with_loc(op.loc()), op.has(Trait::Terminator));
+            if lifetimes.is_some() {
+                self.retain_passed(e, op);
             }
             match self.sanitizer {
-                Some(_) => self.sanitized(&e.with_loc(op.loc()), op)?,
-                None => self.op(&e.with_loc(op.loc()), op)?,
+                _ if is_last => {}
+                Some(_) => self.sanitized(e, op)?,
+                None => self.op(e, op)?,
+            }
+            if let Some(lifetimes) = &lifetimes {
+                self.settle_references(e, op, lifetimes)?;
+            }
+            if is_last {
+                return Ok(op);
             }
         }
         unreachable!("a verified block has a terminator")
@@ -226,6 +236,9 @@ impl<'a> Walk<'a> {
             VectorMma => return self.mma(e, op),
             VectorTransform | VectorDecode | VectorEncode => {
                 return self.computed(e, op, encoding::lower);
+            }
+            ViewAlloca | ViewLoad | ViewStore if handles::is_on_cells(op) => {
+                return Err(unsupported(op, "a kernel has no handles"));
             }
             _ if op.optional(Field::View).is_some() => return self.access(e, op),
             _ => return self.op_by_dialect(e, op, kind),

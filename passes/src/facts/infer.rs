@@ -60,6 +60,16 @@ impl Facts {
                     self.define(result, fact);
                 }
             }
+            Kind::BufferRestrictBegin | Kind::BufferRestrictEnd => {
+                for (result, operand) in op.results().zip(op.operands()) {
+                    self.define(result, self.same_memory(operand, |_| ()));
+                }
+            }
+            Kind::VectorDuplicateAll | Kind::ViewDuplicateAll => {
+                for (result, operand) in op.results().zip(op.operands()) {
+                    self.define(result, self.copy_of(operand));
+                }
+            }
             Kind::BufferPack => self.infer_pack(op),
             Kind::ScfLookup => {
                 let (rows, width) = (op.values(Field::Values), op.result_count());
@@ -112,7 +122,7 @@ impl Facts {
             | KernelWorkgroupVoteAny
             | KernelWorkgroupVoteAll
             | KernelWorkgroupVoteCount => Uniformity::Workgroup,
-            BufferAlloca | BufferAllocaInit => match Space::of(op) {
+            BufferAlloca | BufferAllocaInit | ViewAlloca => match Space::of(op) {
                 Space::Private => Uniformity::Varying,
                 _ => Uniformity::Workgroup,
             },
@@ -376,7 +386,7 @@ impl Facts {
             BufferCompare => Fact::within(Range::new(-1, 1)).with_uniformity(uniformity),
             BufferLength => Fact::within(Range::NON_NEGATIVE).with_uniformity(uniformity),
             BufferNull => plain.with_detail(Detail::Null),
-            BufferAlloca | BufferAllocaInit => {
+            BufferAlloca | BufferAllocaInit | ViewAlloca => {
                 let space = Space::of(op);
                 plain.with_detail(root(space, op.int(Field::Align), true))
             }

@@ -1,9 +1,9 @@
 //! Whether two symbols of one name agree.
 
-use loom_dialects::{Diagnostic, Field, Kind, Op, Predicate, Ty, Value};
+use loom_dialects::{Diagnostic, Field, Kind, Op, Predicate, Trait, Ty, Value};
 
 /// The modifiers that either side may leave out, and that must agree where both have them.
-const MODIFIERS: [Field; 7] = [
+const MODIFIERS: [Field; 9] = [
     Field::Convention,
     Field::Purity,
     Field::Inlining,
@@ -11,6 +11,8 @@ const MODIFIERS: [Field; 7] = [
     Field::Requires,
     Field::ImportModule,
     Field::ImportName,
+    Field::ParameterOptions,
+    Field::Level,
 ];
 
 /// The kind of declaration that may stand for a symbol.
@@ -20,7 +22,8 @@ fn class(op: Op) -> Option<Kind> {
         Kind::KernelDef => Kind::KernelDecl,
         Kind::CommandProgramDef => Kind::CommandProgramDecl,
         Kind::ConfigDef => Kind::ConfigDecl,
-        Kind::AmdgpuTarget | Kind::TargetDef | Kind::TargetGeneric => Kind::TargetDecl,
+        Kind::PipelineDef => Kind::PipelineDecl,
+        kind if kind.has(Trait::TargetRecord) => Kind::TargetDecl,
         Kind::GlobalRodataDef => Kind::GlobalRodataDecl,
         kind => kind,
     })

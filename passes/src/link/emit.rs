@@ -22,7 +22,9 @@ impl Reach<'_> {
         let mut order: Vec<usize> = (0..self.live.len()).collect();
         order.sort_by_key(|row| {
             let id = self.live[*row].id;
-            if linker.is_direct(id) { id } else { usize::MAX }
+            // A type is declared before its uses.
+            let is_type = linker.symbols[id].op.is(Kind::TypeDecl);
+            (!is_type, if linker.is_direct(id) { id } else { usize::MAX })
         });
         let names = self.names(&order);
         let is_renamed = |row: usize| names[row] != linker.symbols[self.live[row].id].name();

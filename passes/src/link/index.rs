@@ -2,7 +2,7 @@
 
 use super::{Input, InputRole};
 use crate::symbols::is_provider;
-use loom_dialects::{Diagnostic, Dialect, Field, Kind, Op, Text, Trait};
+use loom_dialects::{Diagnostic, Dialect, Field, Kind, ObjectType, Op, Text, Trait};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -56,12 +56,7 @@ impl Symbol {
     /// Whether a declaration in another module may bind to it, if it lies in a library. Target
     /// records and read-only data have no `public`.
     fn is_available(self) -> bool {
-        use Kind::{AmdgpuTarget, GlobalRodataDef, TargetDef, TargetGeneric};
-        self.is_global()
-            || matches!(
-                self.op.kind(),
-                Some(AmdgpuTarget | TargetDef | TargetGeneric | GlobalRodataDef)
-            )
+        self.is_global() || self.op.has(Trait::TargetRecord) || self.op.is(Kind::GlobalRodataDef)
     }
 }
 
@@ -72,6 +67,8 @@ pub struct Linker {
     by_name: FxHashMap<Text, SmallVec<[Id; 1]>>,
     by_module: FxHashMap<(usize, Text), Id>,
     providers: FxHashMap<Text, Vec<Id>>,
+    /// The `type.decl` that stands for all those of one type.
+    pub(super) object_types: FxHashMap<ObjectType, Id>,
     /// The symbols of direct inputs that stay with no reference to them.
     pub(super) retained: Vec<Id>,
 }
@@ -85,6 +82,7 @@ impl Linker {
             by_name: FxHashMap::default(),
             by_module: FxHashMap::default(),
             providers: FxHashMap::default(),
+            object_types: FxHashMap::default(),
             retained: Vec::new(),
         };
         for (input, Input { module, role, .. }) in inputs.iter().enumerate() {
@@ -107,6 +105,16 @@ impl Linker {
                     linker.retained.push(id);
                 }
             }
+        }
+        let is_type = |id: &Id| linker.symbols[*id].op.is(Kind::TypeDecl);
+        let mut types = Vec::from_iter((0..linker.symbols.len()).filter(is_type));
+        types.sort_by_key(|id| match linker.is_direct(*id) {
+            true => (false, None),
+            false => (true, Some(linker.symbols[*id].name())),
+        });
+        for id in types {
+            let object = ObjectType::declared_by(linker.symbols[id].op);
+            linker.object_types.entry(object).or_insert(id);
         }
         linker
     }
@@ -194,8 +202,9 @@ impl Linker {
         let chosen = self.symbols[first].op;
         for other in others.iter().map(|it| self.symbols[*it].op) {
             let is_once = chosen.is_set(Field::Linkonce) && other.is_set(Field::Linkonce);
-            let is_same_record =
-                chosen.region_count() == 0 && chosen.attributes() == other.attributes();
+            let is_same_record = chosen.region_count() == 0
+                && chosen.kind() == other.kind()
+                && chosen.attributes() == other.attributes();
             if is_once {
                 super::compatible::check_signature(other, chosen)?;
             } else if !is_same_record {

@@ -4,6 +4,7 @@ mod compatible;
 mod dependencies;
 mod emit;
 mod index;
+mod metadata;
 mod reach;
 
 pub use dependencies::Dependency;
@@ -92,6 +93,7 @@ impl Linker {
         let mut linked = reached.emit(context);
         let output = Op::of_module(&linked.module);
         (self.inputs.iter()).try_for_each(|input| mark::inherit(output, input.module))?;
+        metadata::copy(&self.inputs, output)?;
         // The linker reads the syntax of an encoding, and the verifier knows its keys.
         let mut definitions = output.body().ops().filter(|it| it.is(Kind::ConfigDef));
         definitions.try_for_each(|it| match it.literal(Field::Value) {

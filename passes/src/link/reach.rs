@@ -4,9 +4,9 @@ use super::{InputRole, LinkOptions, Linker, Reason, Symbol, compatible, index::I
 use crate::symbols::unresolved;
 use crate::{
     config,
-    symbols::{Reference, each_reference, own_references},
+    symbols::{Reference, each_object_type, each_reference, own_references},
 };
-use loom_dialects::{AttrValue, Diagnostic, Diagnostics, Field, Kind, Text};
+use loom_dialects::{AttrValue, Diagnostic, Diagnostics, Field, Kind, ObjectType, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A symbol that goes into the output.
@@ -158,6 +158,14 @@ impl<'a> Reach<'a> {
                 }
                 None => each_reference(op, &mut follow),
             }
+            let types = &self.linker.object_types;
+            if !types.is_empty() {
+                each_object_type(op, &mut |object| {
+                    if let Some(declaration) = types.get(&object) {
+                        self.add(*declaration, Reason::Dependency, Some(row));
+                    }
+                });
+            }
             row += 1;
         }
         row
@@ -226,6 +234,9 @@ impl<'a> Reach<'a> {
     fn definition(&mut self, id: Id) -> Option<Id> {
         let linker = self.linker;
         let symbol = linker.symbols[id];
+        if symbol.op.is(Kind::TypeDecl) {
+            return Some(linker.object_types[&ObjectType::declared_by(symbol.op)]);
+        }
         if !symbol.is_global() {
             return Some(id);
         }
@@ -267,13 +278,15 @@ impl<'a> Reach<'a> {
             live.declarations = ids.iter().copied().filter(|it| *it != live.id).collect();
             return Ok(());
         };
-        ops()
-            .try_for_each(|op| config::check(op, value))
-            .map_err(|error| match definition {
-                Some(source) if bound.is_none() => {
-                    error.with_note(source.loc().span(), "the value is defined here")
-                }
-                _ => error,
-            })
+        let check = |op| match bound {
+            Some(_) => config::check(op, value),
+            None => config::check_agreement(op, value).and_then(|()| config::check(op, value)),
+        };
+        (ops().try_for_each(check)).map_err(|error| match definition {
+            Some(source) if bound.is_none() => {
+                error.with_note(source.loc().span(), "the value is defined here")
+            }
+            _ => error,
+        })
     }
 }

@@ -12,6 +12,7 @@ mod number;
 mod query;
 mod real_calls;
 mod schedule;
+mod shorthand;
 mod unroll;
 
 use crate::{
@@ -19,11 +20,12 @@ use crate::{
     edit::{self, Values},
     facts::{Detail, Fact},
     session::Session,
+    symbols::A_PIPELINE,
     target::{Place, Target},
 };
 use loom_dialects::{
-    Block, Builder, Diagnostic, Field, Kind, Literal, Loc, Mapping, Op, Region, Term, Trait, Ty,
-    Value,
+    Block, Builder, Diagnostic, Dialect, Field, Kind, Literal, Loc, Mapping, Op, Region, Term,
+    Trait, Ty, Value,
     evaluate::integer_literal,
     limits::{self, SPECIALIZED_NESTING, SPECIALIZED_SIZE},
 };
@@ -264,8 +266,20 @@ impl Rewriter<'_, '_> {
             Some(TargetSubgroupSize) if self.steps.fold || self.steps.select => {
                 self.subgroup_size(op)
             }
+            Some(ViewAlloca) if self.steps.fold => self.view_allocation(op),
+            Some(
+                BufferRestrictBegin | BufferRestrictEnd | VectorDuplicateAll | ViewDuplicateAll,
+            ) if self.steps.fold => {
+                let operands = self.get_all(op.declared_operands().collect());
+                self.map_all(op.results(), &operands);
+            }
             Some(KernelLaunch) => {
-                self.session.launch(&op.word(Field::Callee));
+                let name = op.word(Field::Callee);
+                let callee = self.session.symbols.get(&name);
+                if self.steps.is_final && callee.is_some_and(|it| it.is_in(Dialect::Pipeline)) {
+                    return Err(self.loc(op).error(format!("'@{name}' is {A_PIPELINE}")));
+                }
+                self.session.launch(&name);
                 self.plain(op);
             }
             _ if op.region_count() > 0 => {

@@ -6,8 +6,10 @@ use loom_dialects::{EncodingRole, Kind, Op, Ty, Value, words::Space};
 fn allocates_workgroup_memory(root: Op, symbols: &Symbols) -> bool {
     let mut found = false;
     symbols.walk_reached(root, &mut |op| {
-        found |= matches!(op.kind(), Some(Kind::BufferAlloca | Kind::BufferAllocaInit))
-            && Space::of(op) == Space::Workgroup;
+        found |= matches!(
+            op.kind(),
+            Some(Kind::BufferAlloca | Kind::BufferAllocaInit | Kind::ViewAlloca)
+        ) && Space::of(op) == Space::Workgroup;
     });
     found
 }

@@ -259,6 +259,27 @@ def buffers() -> Iterator[Case]:
             lambda a: fields(I8, a, 32)[rows_of(a), rows_of(a) % 2 * 2 + 1],
         ),
         (
+            "%fresh = view.alloca<private> align(16) : view<2x8xi8>;"
+            "%into, %from = buffer.restrict.begin %fresh peers %own : view<2x8xi8>, buffer;"
+            "%half = buffer.view %from[%at8] : buffer -> view<8xi8>;"
+            "%x = vector.load %half[0] : view<8xi8> -> vector<8xi8>;"
+            "vector.store %x, %into[1, 0] : vector<8xi8>, view<2x8xi8>;"
+            "%after = buffer.restrict.end %into : view<2x8xi8>;"
+            "%r = view.load %after[1, 3] : view<2x8xi8> -> i8",
+            "-> i8",
+            lambda a: a[:, 11],
+        ),
+        (
+            "%n = index.constant 4 : index;"
+            "%wide = buffer.view %own[%at0] : buffer -> view<[%n]xi32>;"
+            "%m, %same = view.duplicate.all %n, %wide : index, view<[%m]xi32>;"
+            "%x = vector.load %same[0] : view<[%m]xi32> -> vector<[%m]xi32>;"
+            "%k, %y = vector.duplicate.all %m, %x : index, vector<[%k]xi32>;"
+            "%r = vector.extract %y[2] : vector<[%k]xi32> -> i32",
+            "-> i32",
+            lambda a: fields(I8, a, 32)[:, 2],
+        ),
+        (
             "%skewed = encoding.layout.strided [1, 4] : encoding<layout>;"
             "%known = encoding.layout.assume.strided %skewed {rank = 2} : encoding<layout>;"
             "%columns = buffer.view %own[%at0] : buffer -> view<4x4xi8, %known>;"

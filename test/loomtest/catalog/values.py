@@ -298,6 +298,12 @@ def floats(element: Float) -> Iterator[Case]:
         lambda a, b: np.ldexp(a, np.clip(b, -5000, 5000).astype(np.int32)),
     )
     yield case("%r, %s = scalar.frexpf %a : {A}, i32", f"{name} -> {name} i32", np.frexp)
+    yield case(
+        "%r = vector.ldexpf %a, %b : {A}, {B}",
+        f"3x{name} 3xi32 -> 3x{name}",
+        lambda a, b: np.ldexp(a, np.clip(b, -5000, 5000).astype(np.int32)),
+    )
+    yield case("%r, %s = vector.frexpf %a : {A}, {S}", f"3x{name} -> 3x{name} 3xi32", np.frexp)
     literals = [0.3, -0.0, 1e-3, 460.0, -1e5, 1.0625]
     yield case(
         f"%r = vector.constantf {literals} : {{R}}; %s = vector.constant -2.7 : {{S}};"

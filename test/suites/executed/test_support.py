@@ -17,6 +17,10 @@ NEVER_RUN = {
     # They only declare.
     *("command.program.decl", "global.rodata.decl", "template.ukernel"),
     *("target.def", "target.generic"),
+    # Upstream's other back ends take them.
+    *("aie2p.target", "spirv.target", "vm.target", "wasm.target", "x86.target"),
+    *("pipeline.decl", "pipeline.def", "pipeline.memory", "pipeline.strand"),
+    *("channel.acquire", "channel.bind", "channel.publish", "channel.release", "channel.reserve"),
     # Source text does not spell them.
     *("cfg.bind", "command.yield", "kernel.launch.yield", "low.instruction", "low.return"),
     # Only refused ops take its result.

@@ -74,7 +74,7 @@ impl Parser {
         self.text(!self.at_sigil(b'@'), what)
     }
 
-    fn string(&self) -> Parsed<String> {
+    pub(super) fn string(&self) -> Parsed<String> {
         self.text(self.at_sigil(b'"'), "a string")
     }
 

@@ -18,6 +18,7 @@ impl Parser {
             Piece::Cases => self.cases(),
             Piece::Compared => self.compared(),
             Piece::Declared => self.declared(),
+            Piece::DescribedParams => self.described_params(),
             Piece::FirstType => self.first_type(),
             Piece::Induction => self.induction(),
             Piece::Named => self.named_operands(),
@@ -65,6 +66,24 @@ impl Parser {
             p.own_attribute(def)
         };
         self.enclosed(("{", "}"), entry).map(drop)
+    }
+
+    fn described_params(&mut self) -> Parsed {
+        self.signature = Some(0);
+        self.params_of(0);
+        let options = self.enclosed(("(", ")"), |p| {
+            let mut entries = Vec::new();
+            p.param(0)?;
+            if p.at("{") {
+                p.enclosed(("{", "}"), |p| p.entry(&mut entries, 1))?;
+            }
+            Ok(AttrValue::Dict(entries))
+        })?;
+        if options.iter().all(|it| *it == AttrValue::Dict(Vec::new())) {
+            return Ok(());
+        }
+        let options = self.ctx.attr(&AttrValue::Array(options));
+        self.set(Field::ParameterOptions, options)
     }
 
     fn induction(&mut self) -> Parsed {

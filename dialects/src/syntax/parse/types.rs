@@ -2,7 +2,8 @@
 
 use super::{Mentioned, Parser, Written};
 use crate::{
-    Attachment, EncodingRole, Scalar, Shaped, ShapedKind, Term, Terms, Ty, Type,
+    Attachment, EncodingRole, Managed, ObjectType, Scalar, Shaped, ShapedKind, Term, Terms, Ty,
+    Type,
     ir::Parsed,
     syntax::{draft::LAYOUT, tokens::is_keyword},
 };
@@ -11,7 +12,10 @@ use crate::{
 fn starts_loom_type(token: &str) -> bool {
     Scalar::from_name(token).is_some()
         || ShapedKind::ALL.iter().any(|kind| kind.name() == token)
-        || matches!(token, "buffer" | "encoding" | "pool" | "reg")
+        || matches!(
+            token,
+            "buffer" | "encoding" | "pool" | "ptr" | "ref" | "reg"
+        )
         || is_keyword(token) && token.contains('.')
 }
 
@@ -63,6 +67,10 @@ impl Parser {
                 Ty::Encoding(Some(EncodingRole::ALL[role]))
             }
             "encoding" => Ty::Encoding(None),
+            "ptr" | "ref" => {
+                let (is_owner, object) = (word == "ref", self.object_type()?);
+                Managed { is_owner, object }.into()
+            }
             "reg" if self.asm.eat("<") => {
                 let mut spelling = format!("reg<{}", self.word("a register class")?);
                 if !self.at(">") {
@@ -73,6 +81,15 @@ impl Parser {
             }
             _ => Scalar::from_name(&word).map_or(Ty::Opaque(word), Ty::Scalar),
         })
+    }
+
+    /// `<"provider", "name">`
+    fn object_type(&mut self) -> Parsed<ObjectType> {
+        self.expect("<")?;
+        let provider = self.string()?;
+        self.expect(",")?;
+        let name = self.string()?;
+        self.expect(">").map(|()| ObjectType { provider, name })
     }
 
     /// The type as MLIR stores it, with a marker in each dynamic slot.
@@ -91,14 +108,18 @@ impl Parser {
             dims.push(Term::Literal(Term::DYNAMIC));
             self.expect("]")?;
         }
-        let Some(element) = Scalar::from_name(&self.peek()) else {
+        let (mut attachment, mut align) = (None, None);
+        let element = if kind == ShapedKind::View && self.asm.eat("ptr") {
+            attachment = Some(Attachment::Static(self.object_type()?.cells(self.ctx)));
+            Scalar::I64
+        } else if let Some(element) = Scalar::from_name(&self.peek()) {
+            self.expect(element.name()).map(|()| element)?
+        } else {
             return self.expected("an extent or an element type");
         };
-        self.expect(element.name())?;
 
-        let (mut attachment, mut align) = (None, None);
         let mut has_more = self.asm.eat(",");
-        if has_more && !self.at("align") {
+        if has_more && attachment.is_none() && !self.at("align") {
             attachment = Some(self.attachment(slots)?);
             has_more = self.asm.eat(",");
         }

@@ -2,7 +2,7 @@
 
 use super::{Held, Printer, require};
 use crate::{
-    Attachment, AttrValue, Field, Flags, Kind, Shaped, Term, Ty, Value,
+    Attachment, AttrValue, Field, Flags, Kind, Managed, Shaped, Term, Ty, Value,
     ir::Printed,
     limits::ATTRIBUTE_NESTING,
     ops::{AttrDef, AttrShape},
@@ -108,6 +108,7 @@ impl Printer {
             Ty::Shaped(shaped) => self.shaped(shaped),
             Ty::Scalar(_) | Ty::Buffer | Ty::Encoding(_) => self.text(&ty),
             Ty::Opaque(spelling) if is_bare_handle(spelling) => self.text(spelling),
+            Ty::Opaque(_) if let Some(managed) = ty.managed() => self.managed(&managed),
             Ty::Opaque(_) => {
                 self.item(Printed::Type(value.mlir_type()));
                 Some(())
@@ -115,6 +116,12 @@ impl Printer {
             // It is not valid, and MLIR's `vector` would be read back as Loom's.
             Ty::Foreign(_) => None,
         }
+    }
+
+    fn managed(&mut self, managed: &Managed) -> Held {
+        self.out += managed.keyword();
+        let identity = [&managed.object.provider, &managed.object.name];
+        self.enclosed(("<", ">"), identity, |p, it| p.string(it))
     }
 
     fn shaped(&mut self, shaped: &Shaped) -> Held {
@@ -128,8 +135,11 @@ impl Printer {
             }
             self.out.push('x');
         }
-        self.out += shaped.element.name();
-        if let Some(attachment) = shaped.attachment {
+        match shaped.pointers() {
+            Some(managed) => self.managed(&managed)?,
+            None => self.out += shaped.element.name(),
+        }
+        if let Some(attachment) = shaped.encoding() {
             self.out += ", ";
             match attachment {
                 Attachment::Value(value) => self.mention(value, &LAYOUT)?,

@@ -1,6 +1,6 @@
 //! The syntax that is written by hand.
 
-use super::{Held, Printer, require};
+use super::{Held, Printer, Shown, require};
 use crate::{
     AttrValue, Field, Kind, Term, Ty, Value,
     ir::Printed,
@@ -32,6 +32,7 @@ impl Printer {
             Piece::Cases => self.cases(),
             Piece::Compared => self.compared(),
             Piece::Declared => self.declared(),
+            Piece::DescribedParams => self.described_params(),
             Piece::FirstType => self.first_type(),
             Piece::Induction => {
                 let variable = *self.arguments_of(0).first()?;
@@ -74,6 +75,29 @@ impl Printer {
                 self.params(0, self.arguments_of(0).get(..count)?)
             }
         }
+    }
+
+    fn described_params(&mut self) -> Held {
+        let params = self.arguments_of(0);
+        let Some(options) = self.take(Field::ParameterOptions) else {
+            return self.params(0, &params);
+        };
+        let (AttrValue::Array(options), empty) = (options, AttrValue::Dict(Vec::new())) else {
+            return None;
+        };
+        require(options.len() == params.len() && options.iter().any(|it| *it != empty))?;
+        (self.signature, self.regions[0]) = (Some(0), Shown::Params);
+        let described = params.into_iter().zip(options);
+        self.enclosed(("(", ")"), described, |p, (param, options)| {
+            p.param(param, true)?;
+            match options {
+                AttrValue::Dict(entries) if entries.is_empty() => Some(()),
+                AttrValue::Dict(entries) => {
+                    p.enclosed((" {", "}"), &entries, |p, it| p.entry(it, 1))
+                }
+                _ => None,
+            }
+        })
     }
 
     fn typed_operand(&mut self, field: Field, value: Value, colon: &str) -> Held {

@@ -100,7 +100,9 @@ fn types() -> String {
         + "
 An extent or a layout that is a value is `?` in MLIR: `view<[%n]x8xf32, %layout>` is
 `!loom.view<?x8xf32, ?>`. [MLIR](../mlir.md#the-ir) says where each is written. Every dotted name, and
-`reg<class>`, is an opaque handle like the last row.
+`reg<class>`, is an opaque handle like the last row. So are the [handles on a host's
+objects](../language.md#objects-of-the-host), `ref<@T>` and `ptr<@T>`. MLIR writes the two strings of
+the `type.decl` in the place of its symbol, as in `ptr<\"clock\", \"timer\">`.
 "
 }
 
