@@ -35,7 +35,16 @@ pub fn is_reserved(name: &str) -> bool {
 
 /// The reserved names that are too many to list. The others are mostly free, as mangled ones are.
 fn is_like_a_builtin(name: &str) -> bool {
-    let prefixes = ["builtin_", "has_", "cpp_", "glibc", "attribute_", "is_"];
+    let prefixes = [
+        "builtin_",
+        "atomic_",
+        "sync_",
+        "has_",
+        "cpp_",
+        "glibc",
+        "attribute_",
+        "is_",
+    ];
     let has_prefix = |rest: &str| prefixes.iter().any(|it| rest.starts_with(it));
     is_reserved(name)
         && (name.ends_with("__")
