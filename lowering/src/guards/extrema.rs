@@ -1,6 +1,6 @@
 //! Faults of LLVM's AMDGPU back end in float comparisons, minima and maxima.
 
-use super::hiding::hide_operand;
+use super::hiding::{hidden_by, hide_operand};
 use crate::foreign::ir::{Function, Value};
 use inkwell::{
     FloatPredicate::{self, *},
@@ -53,7 +53,10 @@ pub fn hide_medians(function: Function) {
         let alike = by_operands.entry(key).or_default();
         if is_nested(&value) && alike.iter().any(is_nested) {
             let index = value.operands().position(Value::is_constant);
-            hide_operand(function, value, index.unwrap_or(0));
+            // Two operands that are hidden alike, here or by another guard, would be one again.
+            let (index, b) = (index.unwrap_or(0), function.before(value));
+            let sum = (alike.iter()).fold(value.operand(index), |sum, _| hidden_by(&b, Add, sum));
+            value.set_operand(index, sum);
         }
         alike.push(value);
     }

@@ -195,17 +195,18 @@ static GUARDS: &[Guard] = &[
         generators: AMDGPU,
         remedy: Remedy::SkipCombines(Node::Select),
     },
-    Guard {
-        name: "clamped-magnitude",
-        issues: &[224517],
-        generators: AMDGPU,
-        remedy: Remedy::Rewrite(extrema::hide_common_operands),
-    },
+    // This precedes the guards that hide the operands which it compares.
     Guard {
         name: "median-of-nan",
         issues: &[],
         generators: AMDGPU,
         remedy: Remedy::Rewrite(extrema::hide_medians),
+    },
+    Guard {
+        name: "clamped-magnitude",
+        issues: &[224517],
+        generators: AMDGPU,
+        remedy: Remedy::Rewrite(extrema::hide_common_operands),
     },
     Guard {
         name: "fraction-of-infinity",

@@ -125,6 +125,8 @@ fn is_transparent(value: Value) -> bool {
         Some(ExtractElement | InsertElement | ShuffleVector | Select | Freeze | BitCast | FNeg) => {
             true
         }
+        // These may only change the sign.
+        Some(And | Or | Xor) => value.operands().any(Value::is_constant),
         _ => value.intrinsic() == Some("llvm.copysign"),
     }
 }
