@@ -49,6 +49,7 @@ constexpr struct {
     {"branch-relaxation", writeThrough, nullptr},
     {"branch-relaxation", moveMedians, refuseFarBranches},
     {"si-memory-legalizer", partTwoAddresses, nullptr},
+    {"finalize-isel", maskCarries, nullptr},
     {"si-fold-operands", disguiseOrs, restoreOrs},
     {"si-fold-operands", markLoopExits, removeMarkers},
     {"si-lower-sgpr-spills", extendPrologues, nullptr},
@@ -103,7 +104,8 @@ unsigned loom::opcodeNamed(const MachineFunction &function, StringRef name) {
       if (StringRef own = ops.getName(opcode);
           own.starts_with("S_WAIT") || own.contains("_NOP") || own.contains("_OR_B32") ||
           own.contains("_MAX_U32") || own.starts_with("V_MED3_NUM") ||
-          own.starts_with("DS_READ_B") || own.starts_with("DS_WRITE_B"))
+          own.starts_with("S_AND_B") || own.starts_with("DS_READ_B") ||
+          own.starts_with("DS_WRITE_B"))
         found[own] = opcode;
     return found;
   }();

@@ -32,6 +32,7 @@ void untieOps(llvm::Function &function);
 void keepConditionBits(llvm::MachineFunction &function); // conditions.cpp
 void disguiseOrs(llvm::MachineFunction &function);       // late_ors.cpp
 void restoreOrs(llvm::MachineFunction &function);
+void maskCarries(llvm::MachineFunction &function);   // carries.cpp
 void markLoopExits(llvm::MachineFunction &function); // loop_exits.cpp
 void partLikePairs(llvm::MachineFunction &function); // pairs.cpp
 void partWidePairs(llvm::MachineFunction &function);

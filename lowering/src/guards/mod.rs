@@ -4,7 +4,6 @@
 //! itself, hides the pattern, or switches the transformation off.
 
 mod bit_counts;
-mod carries;
 mod conversions;
 mod distances;
 mod division;
@@ -140,7 +139,7 @@ static GUARDS: &[Guard] = &[
         name: "carry-of-inactive-lanes",
         issues: &[],
         generators: AMDGPU,
-        remedy: Remedy::Rewrite(carries::hide_mixed_conditions),
+        remedy: Remedy::ShieldFromPass("finalize-isel"),
     },
     // `(x + y) + carry` becomes one addition, whose carry out is also set when `x + y` wraps.
     Guard {
