@@ -85,7 +85,11 @@ impl Names {
             is_builtin || !names.claim(name, spelled, suffixes)
         });
         for (name, suffixes) in left {
-            let stem = identifier(name);
+            let mut stem = identifier(name);
+            // A number after one of these names its form for that many bytes.
+            if stem.starts_with("__atomic_") || stem.starts_with("__sync_") {
+                stem.push_str("_symbol");
+            }
             let mut numbered = (2..).map(|number| format!("{stem}_{number}"));
             numbered.any(|it| names.claim(name, it, suffixes));
         }
