@@ -1,13 +1,16 @@
 //! The part of the CUDA driver API that the `cuda` device uses, loaded at run time.
 
-use super::library::{Handle, Library, functions, text};
+use super::{
+    library::{Handle, Library, functions, text},
+    stopwatch::{Events, Stopwatch},
+};
 use crate::{
     Error, Result,
     driver::{Driver, Identity, Start},
 };
 use loom_processors::nvidia;
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::RefCell,
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
     ptr,
     time::Duration,
@@ -107,8 +110,7 @@ pub(super) struct Cuda {
     calls: Calls,
     device: c_int,
     functions: RefCell<Vec<Option<Function>>>,
-    /// The start and the end of what is timed.
-    events: [OnceCell<Handle>; 2],
+    stopwatch: Stopwatch,
 }
 
 impl Cuda {
@@ -137,7 +139,7 @@ impl Cuda {
             calls: driver,
             device,
             functions: RefCell::default(),
-            events: <_>::default(),
+            stopwatch: Stopwatch::default(),
         };
         let status = unsafe { (cuda.calls.set_context)(context) };
         cuda.calls.check("cuCtxSetCurrent", status)?;
@@ -183,20 +185,26 @@ impl Cuda {
         }
         Ok(function)
     }
+}
 
-    fn event(&self, index: usize) -> Result<Handle> {
-        if let Some(event) = self.events[index].get() {
-            return Ok(*event);
-        }
+impl Events for Calls {
+    fn create(&self) -> Result<Handle> {
         let mut event = ptr::null_mut();
-        let status = unsafe { (self.calls.create_event)(&mut event, 0) };
-        self.calls.check("cuEventCreate", status)?;
-        Ok(*self.events[index].get_or_init(|| event))
+        let status = unsafe { (self.create_event)(&mut event, 0) };
+        self.check("cuEventCreate", status)?;
+        Ok(event)
     }
 
     fn record(&self, event: Handle) -> Result<()> {
-        let status = unsafe { (self.calls.record_event)(event, ptr::null_mut()) };
-        self.calls.check("cuEventRecord", status)
+        let status = unsafe { (self.record_event)(event, ptr::null_mut()) };
+        self.check("cuEventRecord", status)
+    }
+
+    fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32> {
+        let mut milliseconds = 0.0;
+        let status = unsafe { (self.elapsed)(&mut milliseconds, start, end) };
+        self.check("cuEventElapsedTime", status)?;
+        Ok(milliseconds)
     }
 }
 
@@ -300,26 +308,18 @@ impl Driver for Cuda {
     }
 
     fn start_clock(&self) -> Result<()> {
-        // Making the second event would otherwise be timed.
-        self.event(1)?;
-        self.record(self.event(0)?)
+        self.stopwatch.start(&self.calls)
     }
 
     fn stop_clock(&self) -> Result<Duration> {
-        let (start, end, mut milliseconds) = (self.event(0)?, self.event(1)?, 0.0);
-        // A fault explains why the event cannot be recorded.
-        let recorded = self.record(end);
-        self.synchronize().and(recorded)?;
-        let status = unsafe { (self.calls.elapsed)(&mut milliseconds, start, end) };
-        self.calls.check("cuEventElapsedTime", status)?;
-        Ok(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default())
+        self.stopwatch.stop(&self.calls, || self.synchronize())
     }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
-        for event in self.events.iter().filter_map(OnceCell::get) {
-            unsafe { (self.calls.destroy_event)(*event) };
+        for event in self.stopwatch.events() {
+            unsafe { (self.calls.destroy_event)(event) };
         }
         unsafe { (self.calls.release_context)(self.device) };
     }

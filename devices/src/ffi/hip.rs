@@ -1,13 +1,16 @@
 //! The part of the HIP runtime API that the `hip` device uses, loaded at run time.
 
-use super::library::{Handle, Library, functions, text};
+use super::{
+    library::{Handle, Library, functions, text},
+    stopwatch::{Events, Stopwatch},
+};
 use crate::{
     Error, Result,
     driver::{Driver, Identity, Start},
 };
 use loom_processors::amd;
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::RefCell,
     env,
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
     mem, ptr,
@@ -103,8 +106,7 @@ struct Function {
 pub(super) struct Hip {
     calls: Calls,
     functions: RefCell<Vec<Option<Function>>>,
-    /// The start and the end of what is timed.
-    events: [OnceCell<Handle>; 2],
+    stopwatch: Stopwatch,
 }
 
 impl Hip {
@@ -129,23 +131,29 @@ impl Hip {
         Ok(Self {
             calls: hip,
             functions: RefCell::default(),
-            events: <_>::default(),
+            stopwatch: Stopwatch::default(),
         })
     }
+}
 
-    fn event(&self, index: usize) -> Result<Handle> {
-        if let Some(event) = self.events[index].get() {
-            return Ok(*event);
-        }
+impl Events for Calls {
+    fn create(&self) -> Result<Handle> {
         let mut event = ptr::null_mut();
-        let status = unsafe { (self.calls.create_event)(&mut event) };
-        self.calls.check("hipEventCreate", status)?;
-        Ok(*self.events[index].get_or_init(|| event))
+        let status = unsafe { (self.create_event)(&mut event) };
+        self.check("hipEventCreate", status)?;
+        Ok(event)
     }
 
     fn record(&self, event: Handle) -> Result<()> {
-        let status = unsafe { (self.calls.record_event)(event, ptr::null_mut()) };
-        self.calls.check("hipEventRecord", status)
+        let status = unsafe { (self.record_event)(event, ptr::null_mut()) };
+        self.check("hipEventRecord", status)
+    }
+
+    fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32> {
+        let mut milliseconds = 0.0;
+        let status = unsafe { (self.elapsed)(&mut milliseconds, start, end) };
+        self.check("hipEventElapsedTime", status)?;
+        Ok(milliseconds)
     }
 }
 
@@ -255,26 +263,18 @@ impl Driver for Hip {
     }
 
     fn start_clock(&self) -> Result<()> {
-        // Making the second event would otherwise be timed.
-        self.event(1)?;
-        self.record(self.event(0)?)
+        self.stopwatch.start(&self.calls)
     }
 
     fn stop_clock(&self) -> Result<Duration> {
-        let (start, end, mut milliseconds) = (self.event(0)?, self.event(1)?, 0.0);
-        // A fault explains why the event cannot be recorded.
-        let recorded = self.record(end);
-        self.synchronize().and(recorded)?;
-        let status = unsafe { (self.calls.elapsed)(&mut milliseconds, start, end) };
-        self.calls.check("hipEventElapsedTime", status)?;
-        Ok(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default())
+        self.stopwatch.stop(&self.calls, || self.synchronize())
     }
 }
 
 impl Drop for Hip {
     fn drop(&mut self) {
-        for event in self.events.iter().filter_map(OnceCell::get) {
-            unsafe { (self.calls.destroy_event)(*event) };
+        for event in self.stopwatch.events() {
+            unsafe { (self.calls.destroy_event)(event) };
         }
     }
 }

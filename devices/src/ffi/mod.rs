@@ -10,6 +10,7 @@ pub(crate) mod loader;
 pub(crate) mod pages;
 pub(crate) mod process;
 pub(crate) mod shared;
+mod stopwatch;
 
 use crate::{DeviceKind, Error, Result, driver::Driver};
 use std::rc::Rc;
