@@ -36,7 +36,7 @@ pub use device::ListingFlags;
 pub use failure::{Failure, messages_of};
 pub use files::{Input, is_standard_stream, spare_inputs, write_output, write_over, write_stdout};
 pub use form::{Reading, Writing};
-pub use message::Message;
+pub use message::{Message, print_diagnostics};
 pub use prefix::prefix_map;
 pub use progress::show_progress;
 pub use run::{run, run_on_words};

@@ -17,6 +17,12 @@ pub(crate) fn name_the_tool(name: &str) {
     TOOL.get_or_init(|| name.to_owned());
 }
 
+pub fn print_diagnostics(diagnostics: &[loom_compiler::Diagnostic]) {
+    for diagnostic in diagnostics {
+        Message::from(diagnostic).print();
+    }
+}
+
 /// Several compiles of one run may give the same warning.
 pub(crate) fn print_once(warning: &loom_compiler::Diagnostic) {
     static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());

@@ -6,7 +6,10 @@ use loom_compiler::{Compiler, Format, Source, Specialization, Target};
 use loom_dialects::{Context, Diagnostics, Op};
 use loom_frontend::Sources;
 use loom_tools::messages_of;
-use loom_tools::{ConfigFlags, CxxFlags, Failure, Input, Message, Syntax, Writing, write_output};
+use loom_tools::{
+    ConfigFlags, CxxFlags, Failure, Input, Message, Syntax, Writing, print_diagnostics,
+    write_output,
+};
 use melior::dialect::DialectRegistry;
 use std::{path::PathBuf, process::ExitCode};
 
@@ -128,6 +131,6 @@ fn compile(flags: &Flags, name: &str, bytes: &[u8]) -> Result<Vec<u8>> {
         module.compile(&request.with_format(format))
     };
     let artifact = compiled(flags.config.bindings()?)?;
-    (artifact.diagnostics().iter()).for_each(|warning| Message::from(warning).print());
+    print_diagnostics(artifact.diagnostics());
     Ok(artifact.bytes().to_vec())
 }

@@ -3,13 +3,12 @@
 use super::{
     flags::{Detail, Flags, OutputFormat},
     plan::Plan,
-    print_diagnostics,
     report::ReportRequest,
     trace,
 };
 use anyhow::{Result, bail};
 use loom_compiler::{ManifestMode, Module, Specialization, StageTime};
-use loom_tools::{is_standard_stream, spare_inputs, write_output};
+use loom_tools::{is_standard_stream, print_diagnostics, spare_inputs, write_output};
 use serde_json::{Value, json};
 use std::{io::IsTerminal, num::NonZeroUsize, time::Duration};
 

@@ -1,9 +1,9 @@
 //! `--format=loom-command`: the schedules of command programs, and their distinct kernels.
 
-use super::{flags::Flags, plan::Plan, print_diagnostics};
+use super::{flags::Flags, plan::Plan};
 use anyhow::{Context, Result, bail};
 use loom_compiler::{Artifact, Error, Format, PreparedProgram, Root, Source};
-use loom_tools::{Failure, Message, show_progress, spare_inputs, write_output};
+use loom_tools::{Failure, Message, print_diagnostics, show_progress, spare_inputs, write_output};
 use serde_json::{Value, json};
 use std::{collections::HashMap, fs, path::Path, slice};
 

@@ -10,8 +10,8 @@ mod trace;
 
 use anyhow::Result;
 use flags::{CacheFlags, Flags};
-use loom_compiler::{Diagnostic, DiskCache, Source, SourceRole, Target};
-use loom_tools::{Input, Message, show_progress, spare_inputs, write_stdout};
+use loom_compiler::{DiskCache, Source, SourceRole, Target};
+use loom_tools::{Input, show_progress, spare_inputs, write_stdout};
 use plan::Plan;
 use std::{process::ExitCode, time::Duration};
 
@@ -83,10 +83,4 @@ fn clean(cache: &DiskCache, days: u32) -> Result<()> {
         "removed {} entries ({} bytes), kept {} ({} bytes)\n",
         removed.entries, removed.bytes, kept.entries, kept.bytes
     ))
-}
-
-fn print_diagnostics(diagnostics: &[Diagnostic]) {
-    for diagnostic in diagnostics {
-        Message::from(diagnostic).print();
-    }
 }

@@ -6,7 +6,9 @@ mod listing;
 use anyhow::{Result, bail};
 use flags::Flags;
 use loom_compiler::{Compiler, Module, Source, SourceRole};
-use loom_tools::{Failure, Input, Message, Reading, show_progress, spare_inputs, write_output};
+use loom_tools::{
+    Failure, Input, Message, Reading, print_diagnostics, show_progress, spare_inputs, write_output,
+};
 use std::{iter::repeat_n, process::ExitCode};
 
 pub(crate) fn main() -> ExitCode {
@@ -27,7 +29,7 @@ fn run(flags: &Flags) -> Result<()> {
         return write_output(&flags.output, symbols);
     }
     let linked = module.link(&request, &options)?;
-    (linked.diagnostics().iter()).for_each(|warning| Message::from(warning).print());
+    print_diagnostics(linked.diagnostics());
     if flags.print_plan {
         let plan = listing::plan(module.sources(), linked.plan(), options.merge);
         write_output(&flags.output, plan)
