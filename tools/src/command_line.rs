@@ -1,10 +1,8 @@
 //! Parsing a command line, and the flags that every tool has.
 
-use crate::{Failure, Message, terminal::Stream, write_stdout};
+use crate::{Failure, Message, stream::Stream, write_stdout};
 use anyhow::Result;
-use clap::{
-    ArgAction, ArgMatches, Args, Command, Parser, ValueEnum, builder::StyledStr, error::ErrorKind,
-};
+use clap::{ArgAction, ArgMatches, Args, Command, Parser, ValueEnum, error::ErrorKind};
 use clap_complete::Shell;
 use std::ffi::OsString;
 
@@ -85,17 +83,10 @@ pub fn matches(command: Command, words: Vec<OsString>) -> Result<Option<ArgMatch
         Ok(matches) => Ok(Some(matches)),
         Err(error) => match error.kind() {
             ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
-                write_stdout(styled(&error.render(), Stream::Output)).map(|()| None)
+                write_stdout(Stream::Output.styled(&error.render())).map(|()| None)
             }
             _ => Err(usage_error(error).into()),
         },
-    }
-}
-
-fn styled(text: &StyledStr, stream: Stream) -> String {
-    match stream.is_coloured() {
-        true => text.ansi().to_string(),
-        false => text.to_string(),
     }
 }
 

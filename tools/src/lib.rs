@@ -25,6 +25,7 @@ mod run;
 mod running;
 mod sanitizer;
 mod stderr;
+mod stream;
 mod syntax;
 mod terminal;
 mod trace_folder;

@@ -2,7 +2,7 @@
 //!
 //! The main thread draws it, as that only waits for the tool's own thread.
 
-use crate::{is_speaking_json, terminal::Stream};
+use crate::{is_speaking_json, stream::Stream};
 use std::{
     io, process,
     sync::{

@@ -1,10 +1,7 @@
-//! Whether a stream leads to a person, and colour for one that does.
+//! How messages look: as JSON, or in colour for a person.
 
-use std::{
-    env,
-    io::{self, IsTerminal},
-    sync::atomic::{AtomicBool, Ordering},
-};
+use crate::stream::Stream;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 static SPEAKS_JSON: AtomicBool = AtomicBool::new(false);
 
@@ -15,27 +12,6 @@ pub(crate) fn speak_json() {
 /// Whether `--diagnostic-format=json` was given.
 pub fn is_speaking_json() -> bool {
     SPEAKS_JSON.load(Ordering::Relaxed)
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Stream {
-    Output,
-    Error,
-}
-
-impl Stream {
-    /// Whether it is a terminal that understands escape sequences.
-    pub fn is_interactive(self) -> bool {
-        let is_terminal = match self {
-            Self::Output => io::stdout().is_terminal(),
-            Self::Error => io::stderr().is_terminal(),
-        };
-        is_terminal && env::var_os("TERM").is_some_and(|it| !it.is_empty() && it != "dumb")
-    }
-
-    pub fn is_coloured(self) -> bool {
-        self.is_interactive() && env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
-    }
 }
 
 /// Whether what goes to standard error may have colour.

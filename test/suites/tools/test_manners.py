@@ -173,7 +173,8 @@ def test_colour_is_for_terminals_that_want_it(folder, name):
         assert "\x1b" not in piped.stdout + piped.stderr
         assert COLOUR.search(shown(folder, name, *words))
         assert not COLOUR.search(shown(folder, name, *words, NO_COLOR="1"))
-    assert "\x1b" not in shown(folder, name, *fails, TERM="dumb")
+    # Left to itself, clap colours any terminal where `CI` is set.
+    assert "\x1b" not in shown(folder, name, *fails, TERM="dumb", CI="true")
 
 
 def test_colour_changes_no_text_and_an_empty_no_color_is_unset(folder):

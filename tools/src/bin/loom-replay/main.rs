@@ -3,6 +3,8 @@
 //! It must hold no LLVM. So it names neither `loom_tools` nor a crate of the compiler, which are then
 //! not linked.
 
+#[path = "../../stream.rs"]
+mod stream;
 mod table;
 
 use anyhow::{Result, bail};
@@ -19,6 +21,7 @@ use std::{
     thread,
     time::Duration,
 };
+use stream::Stream;
 use table::Table;
 
 const NAME: &str = "loom-replay";
@@ -100,7 +103,9 @@ fn usage(error: &clap::Error) -> ExitCode {
         let text = error.to_string();
         let cause = text.trim_start_matches("error: ").split("\n\n").next();
         complain(true, cause.unwrap_or_default(), text.trim_end());
-    } else if error.print().is_ok() && !error.use_stderr() {
+    } else if error.use_stderr() {
+        let _ = write!(io::stderr(), "{}", Stream::Error.styled(&error.render()));
+    } else if write!(io::stdout(), "{}", Stream::Output.styled(&error.render())).is_ok() {
         return ExitCode::SUCCESS;
     }
     ExitCode::FAILURE
