@@ -32,17 +32,15 @@ pub fn register_dialects(registry: &DialectRegistry) {
 
 /// Adds every Loom pass to MLIR's process-wide registry. Calling it again does nothing.
 pub fn register_passes() {
-    loom_frontend::RAISE.register();
+    loom_raise::register();
     loom_lowering::register_passes();
 }
 
 /// Every Loom pass, in the order in which a kernel meets them.
 #[doc(hidden)]
 pub fn passes() -> impl Iterator<Item = &'static Pass> {
-    ([&loom_frontend::RAISE]
-        .into_iter()
-        .chain(loom_passes::PASSES))
-    .chain(loom_lowering::PASSES.iter().copied())
+    ([&loom_raise::RAISE].into_iter().chain(loom_passes::PASSES))
+        .chain(loom_lowering::PASSES.iter().copied())
 }
 
 /// Reads Loom text or bytecode into a context, which it first [registers](register) Loom with.

@@ -93,12 +93,4 @@ impl Attr {
             mlirTypeIsAFunction(ty).then(|| mlirFunctionTypeGetNumInputs(ty) as usize)
         }
     }
-
-    /// Whether this is an affine map from some dimensions to the last of them, in order.
-    pub fn is_minor_identity(self) -> bool {
-        unsafe {
-            mlirAttributeIsAAffineMap(self.0)
-                && mlirAffineMapIsMinorIdentity(mlirAffineMapAttrGetValue(self.0))
-        }
-    }
 }

@@ -37,6 +37,18 @@ pub enum Format {
 }
 
 impl Format {
+    /// That of factors which hold one element in each lane of their vector.
+    pub fn of(element: Scalar) -> Option<Self> {
+        match element {
+            Scalar::F32 => Some(Self::F32),
+            Scalar::F16 => Some(Self::F16),
+            Scalar::BF16 => Some(Self::BF16),
+            Scalar::F8E4M3 | Scalar::F8E5M2 => Some(Self::F8),
+            Scalar::I8 => Some(Self::I8),
+            _ => None,
+        }
+    }
+
     pub fn bits(self) -> u32 {
         match self {
             Self::F32 => 32,

@@ -50,6 +50,11 @@ impl Facts {
         Self::with_geometry(symbol, geometry.unwrap_or_default())
     }
 
+    /// The same for a kernel that is not specialized yet, and will be launched like this.
+    pub fn of_entry(kernel: Op, entry: Entry) -> Self {
+        Self::with_geometry(kernel, entry.into())
+    }
+
     /// The values that an integer may have. For a vector, those of all its lanes.
     pub fn range(&self, value: Value) -> Range {
         let Some(fact) = self.known.get(&value) else {

@@ -38,7 +38,7 @@ pub(crate) fn main() -> ExitCode {
         utility::register_all_dialects(&registry);
         utility::register_all_passes();
         loom_dialects::register_dialects(&registry);
-        loom_frontend::RAISE.register();
+        loom_raise::register();
         loom_lowering::register_passes();
         if !has_colour() {
             words.insert(1, "--color=false".into());

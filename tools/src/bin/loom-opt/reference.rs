@@ -167,8 +167,6 @@ fn pass(pass: &Pass) -> String {
 /// Every Loom pass, in the order in which a kernel meets them. The tools do not use the plugin's list,
 /// since a library that holds them would then export the plugin's entry points.
 pub fn all_passes() -> impl Iterator<Item = &'static loom_dialects::Pass> {
-    let early = [&loom_frontend::RAISE]
-        .into_iter()
-        .chain(loom_passes::PASSES);
+    let early = [&loom_raise::RAISE].into_iter().chain(loom_passes::PASSES);
     early.chain(loom_lowering::PASSES.iter().copied())
 }
