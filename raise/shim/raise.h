@@ -12,7 +12,7 @@ void loomRaiseInsertDialects(MlirDialectRegistry registry);
 
 // Rewrites a function with MLIR's own patterns, so that each region has one block and fewer kinds
 // of op remain. It leaves what it cannot rewrite, for the caller to name.
-bool loomRaiseReduce(MlirOperation function);
+bool loomRaiseReduce(MlirOperation function, int64_t mostVectorElements);
 
 typedef struct {
   int64_t rows, columns;

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -81,9 +82,17 @@ LogicalResult lowerAffine(Operation *function) {
   return applyPartialConversion(function, target, std::move(patterns));
 }
 
+bool reducesMoreThan(Operation *function, int64_t elements) {
+  auto check = [&](vector::MultiDimReductionOp op) {
+    bool isLonger = op.getSourceVectorType().getNumElements() > elements;
+    return isLonger ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return function->walk(check).wasInterrupted();
+}
+
 } // namespace
 
-bool loomRaiseReduce(MlirOperation handle) {
+bool loomRaiseReduce(MlirOperation handle, int64_t mostVectorElements) {
   Operation *function = unwrap(handle);
   IRRewriter rewriter(function->getContext());
   if (failed(lowerAffine(function)) || failed(liftBranches(rewriter, function)))
@@ -101,6 +110,13 @@ bool loomRaiseReduce(MlirOperation handle) {
   vector::populateVectorOuterProductLoweringPatterns(patterns);
   arith::populateExpandScalingExtTruncPatterns(patterns);
   arith::populateExpandF8E8M0Patterns(patterns);
+  // The vectorizer spreads both factors of a product over all its loops. Where that is too much, it
+  // becomes a contraction.
+  if (reducesMoreThan(function, mostVectorElements)) {
+    vector::populateVectorTransferPermutationMapLoweringPatterns(patterns);
+    vector::populateSinkVectorOpsPatterns(patterns);
+    vector::populateVectorReductionToContractPatterns(patterns);
+  }
   GreedyRewriteConfig config;
   config.setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);
   // It fails only to say that more could be folded.

@@ -3,7 +3,8 @@
 
 use crate::{Raised, unsupported};
 use loom_dialects::{
-    Attr, Mapping, Op, Scalar, Text, Ty, Type, Value, ir::capture_diagnostics, words::Role,
+    Attr, Mapping, Op, Scalar, Text, Ty, Type, Value, ir::capture_diagnostics,
+    limits::VECTOR_ELEMENTS, words::Role,
 };
 use mlir_sys::*;
 use rustc_hash::FxHashSet;
@@ -52,7 +53,8 @@ impl Reduced {
         };
         let function = self.symbol(name).filter(has_body);
         if let Some(function) = function.filter(|it| self.done.insert(*it)) {
-            let reduce = || unsafe { shim::loomRaiseReduce(function.raw()) };
+            let reduce =
+                || unsafe { shim::loomRaiseReduce(function.raw(), VECTOR_ELEMENTS.most as i64) };
             let (is_reduced, causes) = capture_diagnostics(function.ctx(), reduce);
             if !is_reduced {
                 let cause = causes.into_iter().next();

@@ -235,6 +235,9 @@ impl Raiser<'_> {
         );
         let stored = stored.map(|it| self.fragments(it, tiling)).transpose()?;
         let mut loaded = Vec::new();
+        if stored.is_some() {
+            self.meet();
+        }
         for position in 0..tiling.count() {
             let (row, column) = (
                 position as i64 / tiling.counts[1],
@@ -262,7 +265,16 @@ impl Raiser<'_> {
             self.agree(access, vec![view], op.name().starts_with("gpu."));
             loaded.extend(access.results());
         }
+        if stored.is_some() {
+            self.meet();
+        }
         Ok(loaded)
+    }
+
+    /// A subgroup stores a matrix as one. So its lanes meet before, when all have read what may be
+    /// overwritten, and after, before any reads what another wrote.
+    fn meet(&self) {
+        self.barrier(&[Space::Workgroup, Space::Global], Scope::Subgroup);
     }
 
     /// Where the matrix `data` of a load or a store lies.
@@ -340,7 +352,6 @@ impl Raiser<'_> {
                 self.read(&place, window.cell.scalar, None)?
             }
             "store_matrix" => {
-                // One lane writes, once the others have read what it may overwrite.
                 let (_, place) = self.whole_place(op, op.operand(0))?;
                 let number = self.apply_with(
                     Kind::ScalarRemui,
@@ -348,11 +359,11 @@ impl Raiser<'_> {
                     FEWEST_LANES,
                 );
                 let is_first = self.compare_with(IntPredicate::Eq, number, 0);
-                self.barrier(&[Space::Workgroup, Space::Global], Scope::Subgroup);
+                self.meet();
                 self.only_if(Some(is_first), &[], |r| {
                     r.write(&place, operands[0], None).map(|()| Vec::new())
                 })?;
-                self.barrier(&[Space::Workgroup, Space::Global], Scope::Subgroup);
+                self.meet();
                 return Ok(());
             }
             "compute" => {

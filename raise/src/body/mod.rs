@@ -25,12 +25,14 @@ use crate::{
 };
 use loom_dialects::{
     Block, Builder, Field, Kind, Loc, Mapping, Op, Trait, Ty, Value, limits::SPECIALIZED_SIZE,
+    words::Space,
 };
 use loom_processors::Processor;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 pub use storage::config;
 use values::{Held, check_types, type_of};
+use windows::Memref;
 
 pub struct Setting<'a> {
     /// What the keys of the kernel's configuration start with.
@@ -279,7 +281,11 @@ impl<'a> Raiser<'a> {
                     .value(Field::Values, parts[0]);
                 parts[0] = promise.finish_as(&Ty::Buffer);
             }
-            self.assemble(old, &mut parts.into_iter())?;
+            // Promotion allocates such memory in the host's function, and the argument means nothing.
+            match Memref::of(old).ok().filter(Memref::is_local) {
+                Some(local) => self.attribution(old, local.space() == Space::Workgroup)?,
+                None => self.assemble(old, &mut parts.into_iter())?,
+            }
         }
         Ok(())
     }

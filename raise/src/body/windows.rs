@@ -110,6 +110,11 @@ impl Memref {
         }
     }
 
+    /// Whether no host can reach it.
+    pub fn is_local(&self) -> bool {
+        self.is_in("workgroup", 3) || self.is_in("private", 5)
+    }
+
     fn is_checked(&self) -> bool {
         self.is_in("fat_raw_buffer", 7)
     }
@@ -117,7 +122,7 @@ impl Memref {
     pub fn check_parameter(&self, value: Value) -> Raised {
         let is_packed = self.cell.scalar == Scalar::I1 && !self.cell.lanes.is_empty();
         match () {
-            _ if self.is_checked() || self.space() == Space::Workgroup => Err(refusal(
+            _ if self.is_checked() => Err(refusal(
                 value,
                 "is not in global memory, as a parameter must be",
             )),
