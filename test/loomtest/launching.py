@@ -45,8 +45,14 @@ def _parts(memref: str, descriptor: Any) -> list[Value]:
     )
     assert found, memref
     extents, rank = found[1].split("x")[:-1], found[1].count("x")
-    offset, sizes, strides = descriptor[2], descriptor[3 : 3 + rank], descriptor[3 + rank : 3 + 2 * rank]
-    last = offset + sum(max(size - 1, 0) * stride for size, stride in zip(sizes, strides, strict=True))
+    offset, sizes, strides = (
+        descriptor[2],
+        descriptor[3 : 3 + rank],
+        descriptor[3 + rank : 3 + 2 * rank],
+    )
+    last = offset + sum(
+        max(size - 1, 0) * stride for size, stride in zip(sizes, strides, strict=True)
+    )
     count = (last + 1) * -(-int(found[2] or 64) // 8)
     memory = np.frombuffer((ctypes.c_byte * count).from_address(descriptor[1]), np.int8)
     stated = [*extents, found[4], *(found[3].split(", ") if found[3] else [None] * rank)]
@@ -92,10 +98,12 @@ class Host:
             return f"func.call @launch{number}({', '.join([launch[3], launch[4], *values])}) : {signature} -> ()"
 
         host = LAUNCH.sub(call, plain)
+        host = host.rstrip().removesuffix("}") + "\n".join([*declarations, "}"])
         for pattern, replacement in HOST_OPS.items():
             host = re.sub(pattern, replacement, host)
-        host = host.rstrip().removesuffix("}") + "\n".join([*declarations, "}"])
-        host = re.sub(r"(?s)\n  loom_kernel\.def .*?\n  }(?=\n)|\n  loom_(?:config|target)[^\n]*", "", host)
+        host = re.sub(
+            r"(?s)\n  loom_kernel\.def .*?\n  }(?=\n)|\n  loom_(?:config|target)[^\n]*", "", host
+        )
         self.library = stock.Library(host, folder, "\n".join(stubs))
         for number, hook in enumerate(hooks):
             slot = ctypes.c_void_p.in_dll(self.library.library, f"hook{number}")

@@ -71,7 +71,9 @@ def hsaco(text: str, processor: str) -> bytes:
             f"gpu-module-to-binary{{toolkit={folder}}}",
         )
     [quoted] = re.findall(r'"(\\7FELF.*?)">', binary)
-    escaped = re.sub(r"\\(\\|..)", lambda it: it[1] if it[1] == "\\" else chr(int(it[1], 16)), quoted)
+    escaped = re.sub(
+        r"\\(\\|..)", lambda it: it[1] if it[1] == "\\" else chr(int(it[1], 16)), quoted
+    )
     return escaped.encode("latin-1")
 
 
@@ -87,8 +89,21 @@ class Library:
         execute(LLVM / "mlir-translate", "--mlir-to-llvmir", lowered, "-o", code)
         helpers = LLVM.parent / "lib"
         linking = [f"-L{helpers}", f"-Wl,-rpath,{helpers}", "-lm"]
-        linking += [f"-lmlir_{name}" for name in ["c_runner_utils", "runner_utils", "async_runtime"]]
-        execute(LLVM / "clang", "-shared", "-fPIC", "-O0", "-w", code, folder / "more.c", "-o", library, *linking)
+        linking += [
+            f"-lmlir_{name}" for name in ["c_runner_utils", "runner_utils", "async_runtime"]
+        ]
+        execute(
+            LLVM / "clang",
+            "-shared",
+            "-fPIC",
+            "-O0",
+            "-w",
+            code,
+            folder / "more.c",
+            "-o",
+            library,
+            *linking,
+        )
         self.library = ctypes.CDLL(str(library))
 
     def call(self, name: str, arrays: Sequence[Array]) -> None:

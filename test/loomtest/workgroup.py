@@ -17,7 +17,13 @@ def memref(array: Array) -> str:
     return f"memref<{''.join(f'{size}x' for size in array.shape)}{NAMES[array.dtype.name]}>"
 
 
-def module(body: str, threads: int | Sequence[int], arrays: Sequence[Array], symbols: str = "", attributes: str = "") -> str:
+def module(
+    body: str,
+    threads: int | Sequence[int],
+    arrays: Sequence[Array],
+    symbols: str = "",
+    attributes: str = "",
+) -> str:
     """In `body`, `%m0` is the first array and `$0` its type, and `%t` is the invocation's x.
 
     `%c7` is that number as an index, and `%w7` as an `i32`.
@@ -37,7 +43,14 @@ def module(body: str, threads: int | Sequence[int], arrays: Sequence[Array], sym
     return re.sub(r"\$(\d)", lambda number: memref(arrays[int(number[1])]), text)
 
 
-def launch(device: str, body: str, threads: int | Sequence[int], *arrays: Array, target: str | None = None, **more: str) -> str:
+def launch(
+    device: str,
+    body: str,
+    threads: int | Sequence[int],
+    *arrays: Array,
+    target: str | None = None,
+    **more: str,
+) -> str:
     """Runs one workgroup, and returns its Loom."""
     loom = stock.raised(module(body, threads, arrays, **more), target=target)
     run(device, Program.of(loom, "k"), 1, *arrays, target=target or "gfx1151")

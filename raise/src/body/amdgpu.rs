@@ -84,24 +84,7 @@ impl Raiser<'_> {
 
     fn dpp(&mut self, op: Op, old: Value, value: Value) -> Raised<Value> {
         use {IntPredicate::*, Kind::*};
-        let kinds = [
-            "quad_perm",
-            "row_shl",
-            "row_shr",
-            "row_ror",
-            "wave_shl",
-            "wave_shr",
-            "wave_ror",
-            "wave_rol",
-            "row_mirror",
-            "row_half_mirror",
-            "row_bcast_15",
-            "row_bcast_31",
-        ];
         let kind = stock::enum_case(op, "kind").unwrap_or_default();
-        let kind = stock::integer(op, "kind")
-            .and_then(|it| kinds.get(it as usize).copied())
-            .unwrap_or(&kind);
         if kind.starts_with("wave_") || kind.starts_with("row_bcast") {
             // Only processors with subgroups of 64 have these.
             self.spans(op, 64)?;
@@ -110,7 +93,7 @@ impl Raiser<'_> {
         let (lane, count) = (self.lane(), stock::integer(op, "permArgument").unwrap_or(0));
         let (column, row) = (with(ScalarAndi, lane, 15), with(ScalarAndi, lane, !15));
         let always = self.number(1, &Ty::I1);
-        let (source, exists) = match kind {
+        let (source, exists) = match kind.as_str() {
             "quad_perm" => {
                 let order = stock::integers(op, "permArgument")
                     .into_iter()
@@ -341,8 +324,7 @@ impl Raiser<'_> {
     fn matrix_instruction(&mut self, op: Op, name: &str, operands: &[Value]) -> Raised<Value> {
         let number = |name| stock::integer(op, name).unwrap_or(0);
         let is_set = |name| stock::flag(op, name) == Some(true);
-        let is_rotated =
-            stock::enum_case(op, "blgp").is_some_and(|it| it != "none" && number("blgp") != 0);
+        let is_rotated = stock::enum_case(op, "blgp").is_some_and(|it| it != "none");
         let modifiers = [
             "cbsz",
             "abid",

@@ -94,7 +94,7 @@ impl Raiser<'_> {
 
     pub(super) fn is_natural(&self, value: Value) -> bool {
         match term(value) {
-            Term::Literal(literal) => literal >= 0,
+            Term::Literal(literal) => literal >= 0 && element_of(value) == Scalar::Index,
             Term::Value(_) => self.naturals.borrow().contains(&value),
         }
     }

@@ -286,6 +286,11 @@ impl<'a> Raiser<'a> {
                 Some(local) => self.attribution(old, local.space() == Space::Workgroup)?,
                 None => self.assemble(old, &mut parts.into_iter())?,
             }
+            if let Some(Held::Window(window)) = self.held.get(&old) {
+                for extent in window.extents.iter().filter_map(|it| it.value()) {
+                    self.natural(extent);
+                }
+            }
         }
         Ok(())
     }

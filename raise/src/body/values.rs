@@ -5,7 +5,10 @@ use super::{
     windows::{Memref, Window},
 };
 use crate::{Raised, refusal, stock, unsupported};
-use loom_dialects::{Kind, Op, Ty, Value};
+use loom_dialects::{Kind, Op, Shaped, Ty, Value, limits};
+
+/// Of a matrix that may yet become fragments. A vector that stays whole has a lower limit.
+const MOST_ELEMENTS: i64 = 1 << 16;
 
 /// What is not one value in Loom.
 #[derive(Clone)]
@@ -27,7 +30,14 @@ pub fn type_of(value: Value) -> Raised<Ty> {
 /// Refuses an op with a result that nothing can stand for.
 pub fn check_types(op: Op) -> Raised {
     let mut results = op.results().filter(|it| !stock::is_memref(it.mlir_type()));
-    results.try_for_each(|result| type_of(result).map(drop))
+    results.try_for_each(|result| {
+        let ty = type_of(result)?;
+        let is_huge = |vector: &&Shaped| vector.count().is_none_or(|it| it > MOST_ELEMENTS);
+        match ty.as_vector().filter(is_huge).and_then(limits::oversized) {
+            Some(excess) => Err(unsupported(op, &format!(": {excess}"))),
+            None => Ok(()),
+        }
+    })
 }
 
 impl Raiser<'_> {

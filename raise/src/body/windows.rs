@@ -199,8 +199,11 @@ impl Raiser<'_> {
     /// The same memory from an element on, with no offset and no axes yet.
     pub(super) fn moved_to(&self, frame: &Frame, indices: &[Term]) -> Frame {
         let skipped = self.multiply(self.position(frame, indices), frame.cell.bytes());
-        let less =
-            |limit| term(self.apply(Kind::ScalarSubi, &[self.index(limit), self.index(skipped)]));
+        let less = |limit| {
+            let rest = self.apply(Kind::ScalarSubi, &[self.index(limit), self.index(skipped)]);
+            let is_before = self.compare_with(IntPredicate::Slt, self.index(skipped), 0);
+            term(self.select(is_before, self.index(0), rest))
+        };
         Frame {
             base: self.add(frame.base, skipped),
             limit: frame.limit.map(less),
@@ -287,10 +290,6 @@ impl Raiser<'_> {
             .map(|known| known.map_or_else(|| Term::Value(part()), Term::Literal));
         let rank = ty.extents.len();
         let extents = Terms::from_iter(numbers.by_ref().take(rank));
-        extents
-            .iter()
-            .filter_map(|it| it.value())
-            .for_each(|it| _ = self.natural(it));
         let mut frame = self.dense(buffer, extents, ty.cell.clone());
         frame.offset = numbers.next().expect("a memref has an offset");
         if !ty.layout.is_identity {
@@ -319,11 +318,6 @@ impl Raiser<'_> {
         for (own, stated) in own.zip(stated) {
             *own = stated.map_or(*own, Term::Literal);
         }
-        frame
-            .extents
-            .iter()
-            .filter_map(|it| it.value())
-            .for_each(|it| _ = self.natural(it));
         let is_subview = old
             .defining_op()
             .is_some_and(|op| op.name() == "memref.subview");

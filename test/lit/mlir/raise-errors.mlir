@@ -1,53 +1,176 @@
 // RUN: loom-opt --loom-raise --split-input-file --verify-diagnostics %s
 
 gpu.module @m {
-  // expected-error @+1 {{cannot raise `gpu.func` without `known_block_size`}}
+  // expected-error @+1 {{cannot raise `gpu.func`: `i4` has no counterpart in Loom}}
+  gpu.func @k(%x: i4) kernel {
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  // expected-error @+1 {{has no rank or no strides}}
+  gpu.func @k(%x: memref<*xf32>) kernel {
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  // expected-error @+1 {{has elements that Loom has no type for}}
+  gpu.func @k(%x: memref<4xcomplex<f32>>) kernel {
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  // expected-error @+1 {{packs bits, which a parameter cannot}}
+  gpu.func @k(%x: memref<4xvector<8xi1>>) kernel {
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  // expected-error @+1 {{has no static size}}
+  gpu.func @k(%x: memref<?xf32, #gpu.address_space<workgroup>>) kernel {
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  // expected-error @+1 {{its `loom.subgroup_size` is neither 32 nor 64}}
+  gpu.func @k() kernel attributes {loom.subgroup_size = 16} {
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  gpu.func @k(%x: i8, %m: memref<i8>) kernel {
+    // expected-error @+1 {{cannot raise `arith.trunci`: `i4` has no counterpart in Loom}}
+    %low = arith.trunci %x : i8 to i4
+    %wide = arith.uitofp %low : i4 to f32
+    vector.print %wide : f32
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  gpu.func @k(%x: f32) kernel {
+    // expected-error @+1 {{cannot raise `gpu.printf`}}
+    gpu.printf "%f", %x : f32
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  gpu.func @k(%x: f32, %m: memref<4xf32>) kernel {
+    // expected-error @+1 {{cannot raise `linalg.fill`; run `convert-linalg-to-loops` first}}
+    linalg.fill ins(%x : f32) outs(%m : memref<4xf32>)
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  gpu.func @k(%x: f32, %m: memref<4xf32>) kernel {
+    // expected-error @+1 {{cannot raise `scf.forall` that is mapped to processors}}
+    scf.forall (%i) in (4) {
+      memref.store %x, %m[%i] : memref<4xf32>
+    } {mapping = [#gpu.thread<x>]}
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  func.func private @elsewhere()
   gpu.func @k() kernel {
+    // expected-error @+1 {{the `gpu.module` has no body for `@elsewhere`}}
+    func.call @elsewhere() : () -> ()
     gpu.return
   }
 }
 
 // -----
 gpu.module @m {
-  gpu.func @k(%i: index) kernel attributes {known_block_size = array<i32: 1, 1, 1>} {
-    // expected-error @+1 {{cannot raise `affine.apply`; run `lower-affine` first}}
-    %j = affine.apply affine_map<(i) -> (2 * i)>(%i)
+  func.func @again() {
+    // expected-error @+1 {{cannot raise `func.call`: `@again` calls itself}}
+    func.call @again() : () -> ()
+    return
+  }
+  gpu.func @k() kernel {
+    func.call @again() : () -> ()
     gpu.return
   }
 }
 
 // -----
 gpu.module @m {
-  // expected-error @+1 {{cannot raise a value of type `i4` here}}
-  gpu.func @k(%x: i4) kernel attributes {known_block_size = array<i32: 1, 1, 1>} {
+  memref.global @counter : memref<f32> = dense<0.0>
+  gpu.func @k(%x: f32) kernel {
+    // expected-error @+1 {{unless the global is a constant, or uninitialized workgroup memory}}
+    %g = memref.get_global @counter : memref<f32>
+    memref.store %x, %g[] : memref<f32>
     gpu.return
   }
 }
 
 // -----
 gpu.module @m {
-  // expected-error @+1 {{it is no strided memref of scalars}}
-  gpu.func @k(%m: memref<4xvector<2xf32>>) kernel attributes {known_block_size = array<i32: 1, 1, 1>} {
+  gpu.func @k(%x: f32, %m: memref<f32>) kernel {
+    // expected-error @+1 {{across 128 lanes, since no subgroup has more than 64}}
+    %v, %valid = gpu.rotate %x, 1, 128 : f32
+    memref.store %v, %m[] : memref<f32>
     gpu.return
   }
 }
 
 // -----
 gpu.module @m {
-  gpu.func @k(%n: index) kernel attributes {known_block_size = array<i32: 1, 1, 1>} {
-    // expected-error @+1 {{cannot raise an allocation that has a dynamic size or a layout}}
-    %m = memref.alloca(%n) : memref<?xf32>
+  gpu.func @k(%h: vector<16xf16>, %s: vector<8xf32>, %x: f32, %m: memref<8xf32>, %i: index) kernel {
+    // expected-note @+1 {{this needs subgroups of 32}}
+    %d = amdgpu.wmma 16x16x16 %h * %h + %s : vector<16xf16>, vector<16xf16>, vector<8xf32>
+    vector.store %d, %m[%i] : memref<8xf32>, vector<8xf32>
+    // expected-error @+1 {{cannot raise `gpu.rotate`: it needs subgroups of 64}}
+    %v, %valid = gpu.rotate %x, 1, 64 : f32
+    memref.store %v, %m[%i] : memref<8xf32>
     gpu.return
   }
 }
 
 // -----
 gpu.module @m {
-  gpu.func @k(%m: memref<?xf32>, %i: index, %pad: f32) kernel attributes {known_block_size = array<i32: 1, 1, 1>} {
-    // expected-error @+1 {{unless it is in bounds, with no mask and no permutation}}
-    %v = vector.transfer_read %m[%i], %pad : memref<?xf32>, vector<4xf32>
+  gpu.func @k(%x: f64, %s: vector<4xf64>, %m: memref<4xf64>, %i: index) kernel {
+    // expected-error @+1 {{Loom has no instruction of this shape and these types}}
+    %d = amdgpu.mfma 16x16x4 %x * %x + %s blgp = none : f64, f64, vector<4xf64>
+    vector.store %d, %m[%i] : memref<4xf64>, vector<4xf64>
     gpu.return
   }
+}
+
+// -----
+gpu.module @m {
+  gpu.func @k(%x: f32, %s: vector<4xf32>, %m: memref<4xf32>, %i: index) kernel {
+    // expected-error @+1 {{cannot raise `amdgpu.mfma` with `blgp`}}
+    %d = amdgpu.mfma 16x16x4 %x * %x + %s blgp = bcast_first_32 : f32, f32, vector<4xf32>
+    vector.store %d, %m[%i] : memref<4xf32>, vector<4xf32>
+    gpu.return
+  }
+}
+
+// -----
+func.func @host(%n: index) {
+  // expected-warning @+1 {{this kernel is left as it is: run `gpu-kernel-outlining` first}}
+  gpu.launch blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n) threads(%g, %h, %i) in (%j = %n, %k = %n, %l = %n) {
+    gpu.terminator
+  }
+  return
 }
 
 // -----

@@ -108,7 +108,10 @@ def test_buffers_end_where_their_memrefs_do(device, random):
     added[inside] += x[inside]
     added[inside + 1] = x[inside + 1]
     swapped[inside] = np.where(words[inside] == 2, 9, words[inside])
-    part, fat = "memref<40xf32, strided<[1]>>", "memref<40xf32, strided<[1]>, #amdgpu.address_space<fat_raw_buffer>>"
+    part, fat = (
+        "memref<40xf32, strided<[1]>>",
+        "memref<40xf32, strided<[1]>, #amdgpu.address_space<fat_raw_buffer>>",
+    )
     body = f"""%at = affine.apply affine_map<(t) -> (2 * t - 6)>(%t)
       %next = affine.apply affine_map<(t) -> (2 * t - 2)>(%t)
       %i = arith.index_cast %at : index to i32

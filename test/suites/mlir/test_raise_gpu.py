@@ -213,7 +213,11 @@ def test_subgroup_matrices(device, random, target, threads, factor, total, shape
     c = (scale * normal(random, 2 * m, n)).astype(dtypes[total])
     wide = [(x.view(np.uint8) if factor == "ui8" else x).astype(float) for x in [a, b]]
     expected = c + 2 * wide[0].T @ wide[1][:, :n]
-    lhs, rhs, acc = matrix((m, k), factor, "A"), matrix((k, n), factor, "B"), matrix((m, n), total, "C")
+    lhs, rhs, acc = (
+        matrix((m, k), factor, "A"),
+        matrix((k, n), factor, "B"),
+        matrix((m, n), total, "C"),
+    )
     suffix, two = ("i", "2") if total == "i32" else ("f", "2.0")
     body = f"""%row = affine.apply affine_map<(t) -> (t floordiv {threads // 2} * {m})>(%t)
       %first = gpu.subgroup_mma_load_matrix %m2[%row, %c0] {{leadDimension = {n} : index}} : $2 -> {acc}
@@ -251,7 +255,12 @@ def test_each_element_of_a_matrix_is_local_to_one_lane(device, random, side):
 
 @pytest.mark.parametrize(
     "target,threads,tiles,has_fragments",
-    [(None, 64, 2, True), ("gfx1201", 64, 2, True), ("gfx942", 128, 2, True), (None, 32, 32, False)],
+    [
+        (None, 64, 2, True),
+        ("gfx1201", 64, 2, True),
+        ("gfx942", 128, 2, True),
+        (None, 32, 32, False),
+    ],
 )
 def test_a_contraction_uses_fragments_where_a_subgroup_agrees(
     device, random, target, threads, tiles, has_fragments

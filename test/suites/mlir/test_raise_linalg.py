@@ -73,7 +73,9 @@ def script(schedule):
         nonlocal number
         names = ", ".join([f"%op{number + 1}", *(f"%loop{number}_{at}" for at in range(results))])
         types = f"({', '.join([ANY] * (results + 1))})" if results else ANY
-        lines.append(f"{names} = transform.structured.{text.replace('%OP', f'%op{number}')} : ({ANY}) -> {types}")
+        lines.append(
+            f"{names} = transform.structured.{text.replace('%OP', f'%op{number}')} : ({ANY}) -> {types}"
+        )
         number += 1
 
     def share(unit, sizes):
@@ -134,7 +136,9 @@ def ins_and_outs(operands):
 
 
 def named(op, shapes, expected, after="", **more):
-    return Payload(f"linalg.{op} {ins_and_outs(range(len(shapes)))} {after}", shapes, expected, **more)
+    return Payload(
+        f"linalg.{op} {ins_and_outs(range(len(shapes)))} {after}", shapes, expected, **more
+    )
 
 
 def matmul(m, n, k, **more):
@@ -155,8 +159,15 @@ def softmax(rows, columns, **more):
     stages = [
         generic(["i, j", "i"], "pr", [0, 1], "%result = arith.maximumf %x0, %x1 : f32"),
         generic(["i", "i"], "p", [1, 2], "%result = arith.constant 0.0 : f32"),
-        generic(["i, j", "i", "i"], "pr", [0, 1, 2], subtract + "%result = arith.addf %term, %x2 : f32"),
-        generic(["i, j", "i", "i", "i, j"], "pp", [0, 1, 2, 3], subtract + "%result = arith.divf %term, %x2 : f32"),
+        generic(
+            ["i, j", "i", "i"], "pr", [0, 1, 2], subtract + "%result = arith.addf %term, %x2 : f32"
+        ),
+        generic(
+            ["i, j", "i", "i", "i, j"],
+            "pp",
+            [0, 1, 2, 3],
+            subtract + "%result = arith.divf %term, %x2 : f32",
+        ),
     ]
     shapes = [(rows, columns), (rows,), (rows,), (rows, columns)]
     return Payload("\n".join(stages), shapes, expected, **more)
@@ -164,12 +175,16 @@ def softmax(rows, columns, **more):
 
 def row_sums(rows, columns, **more):
     shapes = [(rows, columns), (rows,)]
-    return named("reduce { arith.addf }", shapes, lambda x, y: y + x.sum(axis=1), "dimensions = [1]", **more)
+    return named(
+        "reduce { arith.addf }", shapes, lambda x, y: y + x.sum(axis=1), "dimensions = [1]", **more
+    )
 
 
 def transpose(shape, order, **more):
     shapes = [shape, tuple(shape[axis] for axis in order)]
-    return named("transpose", shapes, lambda x, _: x.transpose(order), f"permutation = {order}", **more)
+    return named(
+        "transpose", shapes, lambda x, _: x.transpose(order), f"permutation = {order}", **more
+    )
 
 
 def with_strides(op, stride):
@@ -235,21 +250,32 @@ COLUMN_MAXIMA = Payload(
 BATCHED = named("batch_matmul", [(3, 8, 12), (3, 12, 16), (3, 8, 16)], lambda a, b, c: c + a @ b)
 MATVEC = named("matvec", [(24, 37), (37,), (24,)], lambda a, x, y: y + a @ x)
 
-CONTRACT = ("vector.transfer_permutation_patterns", "vector.sink_ops", "vector.reduction_to_contract")
+CONTRACT = (
+    "vector.transfer_permutation_patterns",
+    "vector.sink_ops",
+    "vector.reduction_to_contract",
+)
 TILED = Schedule([8, 16], [2, 4], [4, 4, 1])
 COUNTED = Schedule([2, 3], [2, 4], [4, 2, 1], has_counts=True)
 IMAGE = Schedule([0, 1, 4], [0, 0, 2, 4], [2, 2, 1])
 LINES = Schedule([1, 4], [0, 2, 4], [2, 2, 1], vectors=True)
 ROWS = Schedule([8], [2], [4, 1, 1])
-WARPS = Schedule([32, 32], [16, 16], [64, 2, 1], unit="warp", inner=[0, 0, 16], vectors=True, after=CONTRACT)
+WARPS = Schedule(
+    [32, 32], [16, 16], [64, 2, 1], unit="warp", inner=[0, 0, 16], vectors=True, after=CONTRACT
+)
 #: A case with no schedule goes through `convert-parallel-loops-to-gpu`.
 CASES = {
     "matmul": (matmul(24, 32, 20), TILED),
     "matmul-vectorized": (matmul(24, 32, 20), replace(TILED, inner=[0, 0, 4], vectors=True)),
-    "matmul-contract": (matmul(24, 32, 20), replace(TILED, inner=[0, 0, 4], vectors=True, after=CONTRACT)),
+    "matmul-contract": (
+        matmul(24, 32, 20),
+        replace(TILED, inner=[0, 0, 4], vectors=True, after=CONTRACT),
+    ),
     "matmul-outer-products": (
         matmul(24, 32, 20),
-        replace(TILED, inner=[0, 0, 4], vectors=True, after=(*CONTRACT, "vector.lower_contraction")),
+        replace(
+            TILED, inner=[0, 0, 4], vectors=True, after=(*CONTRACT, "vector.lower_contraction")
+        ),
     ),
     "matmul-promoted": (matmul(24, 32, 20), replace(TILED, steps=[0, 0, 4], promoted=[0, 1])),
     "matmul-promoted-vectorized": (
@@ -268,9 +294,15 @@ CASES = {
     ),
     "matmul-warps": (matmul(64, 32, 48, elements=("f16", "f16", "f32")), WARPS),
     "matmul-warps-bytes": (matmul(32, 64, 32, elements=("i8", "i8", "i32")), WARPS),
-    "matmul-warps-unfused": (matmul(32, 32, 32, elements=("f16", "f16", "f32")), replace(WARPS, after=())),
+    "matmul-warps-unfused": (
+        matmul(32, 32, 32, elements=("f16", "f16", "f32")),
+        replace(WARPS, after=()),
+    ),
     "matmul-loops": (matmul(13, 29, 11, is_dynamic=True), None),
-    "batch-matmul": (BATCHED, Schedule([1, 4], [0, 2, 4], [4, 2, 1], inner=[0, 0, 0, 4], vectors=True)),
+    "batch-matmul": (
+        BATCHED,
+        Schedule([1, 4], [0, 2, 4], [4, 2, 1], inner=[0, 0, 0, 4], vectors=True),
+    ),
     "matvec-masked": (MATVEC, replace(ROWS, inner=[0, 8], vectors=[2, 8])),
     "convolution": (CONVOLUTION, IMAGE),
     "convolution-vectorized": (LINE_CONVOLUTION, LINES),
@@ -296,7 +328,10 @@ CASES = {
         transpose((13, 29), [1, 0], is_dynamic=True),
         replace(COUNTED, inner=[4, 2], vectors=[4, 2]),
     ),
-    "bias-dynamic-masked": (replace(BIAS, is_dynamic=True), replace(COUNTED, inner=[2, 4], vectors=[2, 4])),
+    "bias-dynamic-masked": (
+        replace(BIAS, is_dynamic=True),
+        replace(COUNTED, inner=[2, 4], vectors=[2, 4]),
+    ),
 }
 THROUGH_LOOPS = [
     "convert-linalg-to-parallel-loops",

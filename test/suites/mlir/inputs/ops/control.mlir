@@ -137,3 +137,21 @@ func.func @memrefs_through_loops_and_branches(%x: memref<8x6xf32>, %y: memref<8x
   memref.store %v, %other[%c0, %c0] : memref<8x6xf32>
   return
 }
+
+func.func @an_extent_that_is_negative_where_it_is_not_one(%x: memref<8xf32>, %y: memref<8xf32>, %n: memref<8xindex>) {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  affine.for %i = 0 to 8 {
+    %given = affine.load %n[%i] : memref<8xindex>
+    %count = arith.subi %given, %c4 : index
+    %some = arith.cmpi sgt, %count, %c0 : index
+    scf.if %some {
+      %from = memref.subview %x[0] [%count] [1] : memref<8xf32> to memref<?xf32, strided<[1]>>
+      %to = memref.subview %y[0] [%count] [1] : memref<8xf32> to memref<?xf32, strided<[1]>>
+      memref.copy %from, %to : memref<?xf32, strided<[1]>> to memref<?xf32, strided<[1]>>
+    }
+    %rest = affine.apply affine_map<()[n] -> (n mod 3)>()[%count]
+    affine.store %rest, %n[%i] : memref<8xindex>
+  }
+  return
+}
