@@ -85,7 +85,8 @@ class Host:
             number, signature = len(hooks), f"({', '.join(types)})"
             stubs.append(
                 f"void (*hook{number})({listed});\n"
-                f"void _mlir_ciface_launch{number}({listed}) {{ hook{number}({', '.join(names)}); }}"
+                f"void _mlir_ciface_launch{number}({listed})"
+                f" {{ hook{number}({', '.join(names)}); }}"
             )
             declarations.append(
                 f"func.func private @launch{number}{signature} attributes {{llvm.emit_c_interface}}"
@@ -95,7 +96,8 @@ class Host:
             assert marks, launch[0]
             prototype = ctypes.CFUNCTYPE(None, *(kind[1] for kind in kinds))
             hooks.append(prototype(self._launcher(marks[1], types[6:])))
-            return f"func.call @launch{number}({', '.join([launch[3], launch[4], *values])}) : {signature} -> ()"
+            operands = ", ".join([launch[3], launch[4], *values])
+            return f"func.call @launch{number}({operands}) : {signature} -> ()"
 
         host = LAUNCH.sub(call, plain)
         host = host.rstrip().removesuffix("}") + "\n".join([*declarations, "}"])

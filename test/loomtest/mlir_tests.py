@@ -1,7 +1,7 @@
-"""Runs llvm-project's own integration tests with raised kernels, and checks them by their CHECK lines.
+"""Runs llvm-project's own integration tests with raised kernels.
 
-The GPU tests run as they are. A CPU test of the vector, arith or math dialect becomes one kernel, whose
-prints are stored and compared with those of MLIR's own code.
+A GPU test runs as it is, and its CHECK lines judge it. A CPU test becomes one kernel, whose prints
+are stored and compared with those of MLIR's own code.
 """
 
 import argparse
@@ -74,7 +74,7 @@ def gpu_verdict(file: Path, device: str) -> str:
 
 
 def logging(text: str) -> tuple[str, str]:
-    """The functions of a CPU test, each with a further parameter that its prints go to, and the entry."""
+    """A CPU test's functions, with a further parameter that their prints go to, and its entry."""
     log, entry = (
         f"memref<{LOGGED}xf64>",
         re.findall(r"-e (\w+)|entry_point\} = (?:-e )?(\w+)", text),
@@ -132,7 +132,8 @@ def cpu_verdicts(file: Path) -> list[str]:
             assert theirs[0] > 1
         except (ToolError, OSError, AttributeError, AssertionError):
             return []
-    kernel = f"""gpu.func @kernel(%log: {log}) kernel attributes {{known_block_size = array<i32: 1, 1, 1>}} {{
+    kernel = f"""gpu.func @kernel(%log: {log}) kernel
+        attributes {{known_block_size = array<i32: 1, 1, 1>}} {{
       func.call @{entry}(%log) : ({log}) -> ()
       gpu.return
     }}"""

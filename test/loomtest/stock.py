@@ -1,4 +1,4 @@
-"""Raises kernels of MLIR's own dialects, and runs functions as MLIR's own back end compiles them."""
+"""Raises kernels of MLIR's own dialects, and compiles the same with MLIR's own back ends."""
 
 import ctypes
 import re

@@ -34,7 +34,8 @@ def module(
     kinds = {"c": "index", "w": "i32"}
     constants = "".join(f"%{k}{n} = arith.constant {n} : {kinds[k]}\n" for k, n in used)
     text = f"""gpu.module @m {{ {symbols}
-      gpu.func @k({parameters}) kernel attributes {{{attributes} known_block_size = array<i32: {size}>}} {{
+      gpu.func @k({parameters}) kernel
+          attributes {{{attributes} known_block_size = array<i32: {size}>}} {{
         {constants} %t = gpu.thread_id x
         {body}
         gpu.return

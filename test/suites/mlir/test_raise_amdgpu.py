@@ -97,7 +97,7 @@ def test_a_sum_in_the_high_halves(device, random):
 
 
 def test_buffers_end_where_their_memrefs_do(device, random):
-    """The memrefs are the first 40 elements of longer arrays, and the accesses pass both their ends."""
+    """Each memref is the first 40 elements of an array, and the accesses pass both its ends."""
     x, sums, out = normal(random, 64), normal(random, 64), np.ones((32, 4), np.float32)
     words = random.integers(0, 4, 64, np.int32)
     at = 2 * np.arange(32) - 6
@@ -126,7 +126,8 @@ def test_buffers_end_where_their_memrefs_do(device, random):
       %e:2 = vector.to_elements %pair : vector<2xf32>
       amdgpu.raw_buffer_atomic_fadd %e#0 -> %sums[%i] : f32 -> {part}, i32
       amdgpu.raw_buffer_store {{indexOffset = 1 : i32}} %e#1 -> %sums[%i] : f32 -> {part}, i32
-      %old = amdgpu.raw_buffer_atomic_cmpswap %w9, %w2 -> %words[%i] : i32 -> memref<40xi32, strided<[1]>>, i32"""
+      %old = amdgpu.raw_buffer_atomic_cmpswap %w9, %w2 -> %words[%i]
+        : i32 -> memref<40xi32, strided<[1]>>, i32"""
     launch(device, body, 32, x, sums, words, out)
     assert_array_equal(out, expected)
     assert_array_equal(sums, added)

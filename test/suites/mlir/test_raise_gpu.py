@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-
 from loomtest import Program, run, stock
 from loomtest.workgroup import NAMES, SHARED, launch, normal, rows
 
@@ -220,10 +219,13 @@ def test_subgroup_matrices(device, random, target, threads, factor, total, shape
     )
     suffix, two = ("i", "2") if total == "i32" else ("f", "2.0")
     body = f"""%row = affine.apply affine_map<(t) -> (t floordiv {threads // 2} * {m})>(%t)
-      %first = gpu.subgroup_mma_load_matrix %m2[%row, %c0] {{leadDimension = {n} : index}} : $2 -> {acc}
+      %first = gpu.subgroup_mma_load_matrix %m2[%row, %c0]
+        {{leadDimension = {n} : index}} : $2 -> {acc}
       %sum = scf.for %k = %c0 to %c{2 * k} step %c{k} iter_args(%s = %first) -> {acc} {{
-        %a = gpu.subgroup_mma_load_matrix %m0[%k, %row] {{leadDimension = {2 * m} : index, transpose}} : $0 -> {lhs}
-        %b = gpu.subgroup_mma_load_matrix %m1[%k, %c0] {{leadDimension = {n + 8} : index}} : $1 -> {rhs}
+        %a = gpu.subgroup_mma_load_matrix %m0[%k, %row]
+          {{leadDimension = {2 * m} : index, transpose}} : $0 -> {lhs}
+        %b = gpu.subgroup_mma_load_matrix %m1[%k, %c0]
+          {{leadDimension = {n + 8} : index}} : $1 -> {rhs}
         %d = gpu.subgroup_mma_compute %a, %b, %s {{a_transpose}} : {lhs}, {rhs} -> {acc}
         scf.yield %d : {acc}
       }}
@@ -231,7 +233,8 @@ def test_subgroup_matrices(device, random, target, threads, factor, total, shape
       %twos = gpu.subgroup_mma_constant_matrix %two : {acc}
       %twice = gpu.subgroup_mma_elementwise mul{suffix} %sum, %twos : ({acc}, {acc}) -> {acc}
       %r = gpu.subgroup_mma_elementwise sub{suffix} %twice, %first : ({acc}, {acc}) -> {acc}
-      gpu.subgroup_mma_store_matrix %r, %m2[%row, %c0] {{leadDimension = {n} : index}} : {acc}, $2"""
+      gpu.subgroup_mma_store_matrix %r, %m2[%row, %c0]
+        {{leadDimension = {n} : index}} : {acc}, $2"""
     loom = launch(device, body, threads, a, b, c, target=target)
     assert_allclose(c, expected, atol=0.1 if total == "f16" else 1e-4)
     assert ("vector.mma" in loom) == has_fragments
@@ -241,14 +244,16 @@ def test_subgroup_matrices(device, random, target, threads, factor, total, shape
 def test_each_element_of_a_matrix_is_local_to_one_lane(device, random, side):
     x = normal(random, side, side)
     expected, acc = np.square(x).T, matrix((side, side), "f32", "C")
-    body = f"""%all = gpu.subgroup_mma_load_matrix %m0[%c0, %c0] {{leadDimension = {side} : index}} : $0 -> {acc}
+    body = f"""%all = gpu.subgroup_mma_load_matrix %m0[%c0, %c0]
+        {{leadDimension = {side} : index}} : $0 -> {acc}
       %r = scf.for %i = %c0 to %c{side * side // 32} step %c1 iter_args(%s = %all) -> {acc} {{
         %v = gpu.subgroup_mma_extract_thread_local %s[%i] : {acc} -> f32
         %square = arith.mulf %v, %v : f32
         %next = gpu.subgroup_mma_insert_thread_local %square, %s[%i] : f32, {acc} -> {acc}
         scf.yield %next : {acc}
       }}
-      gpu.subgroup_mma_store_matrix %r, %m0[%c0, %c0] {{leadDimension = {side} : index, transpose}} : {acc}, $0"""
+      gpu.subgroup_mma_store_matrix %r, %m0[%c0, %c0]
+        {{leadDimension = {side} : index, transpose}} : {acc}, $0"""
     assert ("vector.fragment.load" in launch(device, body, 32, x)) == (side == 16)
     assert_array_equal(x, expected)
 
@@ -265,7 +270,7 @@ def test_each_element_of_a_matrix_is_local_to_one_lane(device, random, side):
 def test_a_contraction_uses_fragments_where_a_subgroup_agrees(
     device, random, target, threads, tiles, has_fragments
 ):
-    """`max(A x B^T + bias, 0)` in f16, where a tile of A is shared by `threads / tiles` invocations."""
+    """`max(A x B^T + bias, 0)` in f16, where `threads / tiles` invocations share a tile of A."""
     a, b = normal(random, 16 * tiles, 16), normal(random, 32, 16, dtype=np.float16)
     bias, out = normal(random, 32), np.zeros((16 * tiles, 32), np.float16)
     inside = "in_bounds = [true, true]"
@@ -275,10 +280,11 @@ def test_a_contraction_uses_fragments_where_a_subgroup_agrees(
       %wide = vector.transfer_read %m0[%row, %c0], %f {{{inside}}} : $0, vector<16x16xf32>
       %a = arith.truncf %wide : vector<16x16xf32> to vector<16x16xf16>
       %b = vector.transfer_read %m1[%c0, %c0], %h {{{inside}}} : $1, vector<32x16xf16>
-      %bias = vector.transfer_read %m2[%c0], %f {{{inside}, permutation_map = affine_map<(n) -> (n, 0)>}}
-        : $2, vector<32x16xf32>
+      %bias = vector.transfer_read %m2[%c0], %f
+        {{{inside}, permutation_map = affine_map<(n) -> (n, 0)>}} : $2, vector<32x16xf32>
       %d = vector.contract {{
-        indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (n, m)>],
+        indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+          affine_map<(m, n, k) -> (n, m)>],
         iterator_types = ["parallel", "parallel", "reduction"]}} %a, %b, %bias
         : vector<16x16xf16>, vector<32x16xf16> into vector<32x16xf32>
       %zero = arith.constant dense<0.0> : vector<32x16xf32>

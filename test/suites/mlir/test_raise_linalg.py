@@ -17,7 +17,7 @@ ELEMENTS = {"f32": np.float32, "f16": np.float16, "i8": np.int8, "i32": np.int32
 
 @dataclass(frozen=True)
 class Payload:
-    """`{0}`, `{1}` and so on in `body` are the types of `%m0`, `%m1` and so on. The last is the result."""
+    """In `body`, `{0}` is the type of `%m0`, and so on. The last memref is the result."""
 
     body: str
     shapes: list[tuple[int, ...]]
@@ -73,9 +73,8 @@ def script(schedule):
         nonlocal number
         names = ", ".join([f"%op{number + 1}", *(f"%loop{number}_{at}" for at in range(results))])
         types = f"({', '.join([ANY] * (results + 1))})" if results else ANY
-        lines.append(
-            f"{names} = transform.structured.{text.replace('%OP', f'%op{number}')} : ({ANY}) -> {types}"
-        )
+        text = text.replace("%OP", f"%op{number}")
+        lines.append(f"{names} = transform.structured.{text} : ({ANY}) -> {types}")
         number += 1
 
     def share(unit, sizes):
@@ -104,8 +103,10 @@ def script(schedule):
         transform.foreach %all : {ANY} {{
         ^bb0(%op0: {ANY}):
           {chr(10).join(lines)}
-          %launch = transform.gpu.map_forall_to_blocks %loop0_0 generate_gpu_launch : ({ANY}) -> {ANY}
-          transform.gpu.map_nested_forall_to_threads %launch block_dims = {schedule.size} : ({ANY}) -> {ANY}
+          %launch = transform.gpu.map_forall_to_blocks %loop0_0 generate_gpu_launch
+            : ({ANY}) -> {ANY}
+          transform.gpu.map_nested_forall_to_threads %launch block_dims = {schedule.size}
+            : ({ANY}) -> {ANY}
         }}
         %function = transform.structured.match ops{{["func.func"]}} in %module : ({ANY}) -> {ANY}
         transform.apply_patterns to %function {{ {patterns} }} : {ANY}
