@@ -140,7 +140,7 @@ impl Product {
         let is_right = |factor: &Factor| {
             let format = matrix(factor.value).and_then(|it| Format::of(it.1));
             format == Some(instruction.format)
-                && (!factor.is_unsigned || instruction.unit.has_integer_modes())
+                && (!factor.is_unsigned || instruction.has_integer_modes)
         };
         // A widened factor has the type of the sum, or else the product would round or wrap in between.
         let sum = matrix(self.sum).map(|it| it.1);

@@ -1,12 +1,13 @@
-//! From a lowered module to an HSACO, with a second attempt at a kernel that spills.
+//! From a lowered module to an HSACO, with further attempts at a kernel that spills.
 //!
 //! LLVM's usual schedulers keep close to the written order, so a kernel that loads many fragments
 //! before it uses any can run out of registers. Another scheduler seeks the fewest registers, and
-//! hides less latency. That is a loss for most kernels, but a smaller one than a spill.
+//! hides less latency. That is a loss for most kernels, but a smaller one than a spill. Before that, a
+//! kernel on CDNA gets the accumulator registers, which double its registers and cost copies.
 
 use super::{
     code_object::{Description, describe_kernels},
-    function::set_scheduler,
+    function::{ACCUMULATOR_REGISTERS, SCHEDULER, change_setting},
     kin,
     pipeline::{llvm_target, pipeline},
 };
@@ -19,8 +20,12 @@ use crate::{
 use loom_dialects::{Diagnostics, Op};
 use loom_processors::amd::Gpu;
 
-/// No order saves a kernel that spills more, and the attempt would take long.
-const MOST_SPILLS: u64 = 1024;
+/// Each setting to change in turn, with the most spills at which that is tried. No order saves a kernel
+/// that spills more, and the attempt would take long.
+const REMEDIES: [(&str, Option<&str>, u64); 2] = [
+    (ACCUMULATOR_REGISTERS, None, u64::MAX),
+    (SCHEDULER, Some("iterative-minreg"), 1024),
+];
 
 pub struct Emission {
     optimizer: Optimizer,
@@ -44,31 +49,35 @@ impl Emission {
     }
 
     /// The relocatable object of `converted`, which is loaded. Each function of `converted` is left
-    /// with the scheduler that its code came from.
+    /// with the settings that its code came from.
     fn best_object(&mut self, converted: Op) -> Result<Emitted, Diagnostics> {
         let kernels = Description::of_each_kernel(converted)?;
-        let first = self.object(&kernels)?;
-        // Instrumented code is not for speed, and is slow enough to compile once.
-        let retried: Vec<_> = (kernels.iter().zip(&first.resources))
-            .filter(|((_, kernel), used)| {
-                kernel.sanitizer.is_none() && (1..=MOST_SPILLS).contains(&used.vector_spills)
-            })
-            .map(|((function, _), _)| (*function, set_scheduler(*function, "iterative-minreg")))
-            .collect();
-        if retried.is_empty() {
-            return Ok(first);
-        }
-
-        self.optimizer.load(converted, self.pipeline, &mut |_| {})?;
-        let second = self.object(&kernels)?;
+        let mut best = self.object(&kernels)?;
         let spills = |it: &Emitted| it.resources.iter().map(|it| it.vector_spills).sum::<u64>();
-        if spills(&second) < spills(&first) {
-            return Ok(second);
+        for (key, value, most_spills) in REMEDIES {
+            let mut retried = Vec::new();
+            for ((function, kernel), used) in kernels.iter().zip(&best.resources) {
+                let settings = function.named_attr("passthrough");
+                // Instrumented code is not for speed, and is slow enough to compile once.
+                let may_gain =
+                    kernel.sanitizer.is_none() && (1..=most_spills).contains(&used.vector_spills);
+                if may_gain && change_setting(*function, key, value) {
+                    retried.push((function, settings));
+                }
+            }
+            if retried.is_empty() {
+                continue;
+            }
+            self.optimizer.load(converted, self.pipeline, &mut |_| {})?;
+            let next = self.object(&kernels)?;
+            if spills(&next) < spills(&best) {
+                best = next;
+            } else {
+                (retried.into_iter())
+                    .for_each(|(function, old)| function.set_named_attr("passthrough", old));
+            }
         }
-        for (function, scheduler) in retried {
-            set_scheduler(function, &scheduler);
-        }
-        Ok(first)
+        Ok(best)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     },
     foreign,
 };
-use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Text, Type, Value};
+use loom_dialects::{Attr, Builder, Ctx, Op, Scalar, Type, Value};
 
 /// Inputs that no kernel of ours reads. Without the first there are no hidden arguments.
 const UNUSED_INPUTS: [&str; 12] = [
@@ -30,7 +30,10 @@ const UNUSED_INPUTS: [&str; 12] = [
     "cluster-id-z",
 ];
 
-const SCHEDULER: &str = "amdgpu-sched-strategy";
+pub(super) const SCHEDULER: &str = "amdgpu-sched-strategy";
+/// How many accumulator registers a function may use. Given any, LLVM keeps the sums of a loop in vector
+/// registers and copies each to an accumulator register and back on every trip.
+pub(super) const ACCUMULATOR_REGISTERS: &str = "amdgpu-agpr-alloc";
 
 /// `LLVM::Visibility::Protected`
 const PROTECTED: i64 = 2;
@@ -132,7 +135,10 @@ impl Kernel {
         // `shim/matrix_hazards.cpp` reads this.
         let slots = self.gpu.product_slots.to_string();
         let slots = (self.gpu.product_slots > 0).then_some(("loom-product-slots", &*slots));
-        let settings = (settings.into_iter().chain(slots))
+        let has_accumulators = (signature.layouts.unit).is_some_and(|it| it.mnemonic() == "mfma");
+        let accumulators = (has_accumulators && self.multiplies_matrices.get())
+            .then_some((ACCUMULATOR_REGISTERS, "0"));
+        let settings = (settings.into_iter().chain(slots).chain(accumulators))
             .map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));
         // Without `norecurse`, a call makes the kernel ask for a stack of unknown size.
         let keywords = ["nounwind", "norecurse", "convergent"].map(|keyword| ctx.string(keyword));
@@ -150,20 +156,18 @@ impl Kernel {
     }
 }
 
-/// Changes the scheduler of a finished function, and returns the one that it had.
-pub(super) fn set_scheduler(function: Op, scheduler: &str) -> Text {
-    let (ctx, mut old) = (function.ctx(), Text::default());
+/// Changes or removes a setting that a finished function has. Returns whether it had it.
+pub(super) fn change_setting(function: Op, key: &str, value: Option<&str>) -> bool {
+    let (ctx, mut had_it) = (function.ctx(), false);
     let entries = function.named_attr("passthrough").and_then(Attr::elements);
-    let entries = entries.into_iter().flatten().map(|entry| {
-        let words: Vec<_> = entry.elements().into_iter().flatten().collect();
-        match words[..] {
-            [key, value] if key.as_str() == Some(SCHEDULER) => {
-                old = value.text().unwrap_or_default();
-                ctx.array(&[key, ctx.string(scheduler)])
-            }
-            _ => entry,
+    let entries = entries.into_iter().flatten().filter_map(|entry| {
+        let own = entry.elements().and_then(|mut words| words.next());
+        if own.as_ref().and_then(Attr::as_str) != Some(key) {
+            return Some(entry);
         }
+        had_it = true;
+        Some(ctx.array(&[ctx.string(key), ctx.string(value?)]))
     });
     function.set_named_attr("passthrough", Some(ctx.array(&Vec::from_iter(entries))));
-    old
+    had_it
 }

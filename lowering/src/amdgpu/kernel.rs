@@ -1,6 +1,6 @@
 //! The AMDGPU machine: coordinates, memory spaces and synchronisation.
 
-use super::{cache_scopes, low, matrix, native};
+use super::{borrowed, cache_scopes, low, matrix, native};
 use crate::{
     Target,
     emit::{
@@ -8,7 +8,7 @@ use crate::{
         machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
     },
     foreign,
-    matrix::Product,
+    matrix::{MatrixInstruction, Product},
     native::Native,
     walk::WORKGROUP_ALIGNMENT,
 };
@@ -312,7 +312,19 @@ impl Machine for Kernel {
 
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value {
         self.multiplies_matrices.set(true);
-        matrix::multiply(e, product)
+        match Some(product.instruction.unit) == self.signature().layouts.unit {
+            true => matrix::multiply(e, product),
+            false => self.multiply_borrowed(e, product),
+        }
+    }
+
+    fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
+        let (layouts, lanes) = (&self.signature.layouts, self.signature.subgroup_size);
+        [
+            layouts.instructions(lanes),
+            borrowed::instructions(layouts, lanes),
+        ]
+        .concat()
     }
 
     fn native(&self, e: &Emitter, what: Native, operands: &[Value]) -> Option<Value> {

@@ -89,6 +89,33 @@ impl Kernel {
         })
     }
 
+    /// In each row of 16 lanes, lane `i` gets the word of lane `sources[i]`.
+    pub(super) fn permute_rows(&self, e: &Emitter, word: Value, sources: [i64; 16]) -> Value {
+        let [low, high] = [&sources[..8], &sources[8..]]
+            .map(|half| half.iter().rev().fold(0, |packed, it| packed << 4 | it));
+        if self.gpu.has_row_exchange {
+            let ty = word.mlir_type();
+            let operands = [
+                e.poison(ty),
+                word,
+                e.i32(low),
+                e.i32(high),
+                e.bool(false),
+                e.bool(true),
+            ];
+            return e.intrinsic("llvm.amdgcn.permlane16", &operands, ty);
+        }
+        let lane = self.coordinate(e, Coordinate::Lane);
+        let place = e.andi(lane, e.i32(15));
+        let half = e.select(e.cmpi(Ult, place, e.i32(8)), e.i32(low), e.i32(high));
+        let source = e.shrui(half, e.shli(e.andi(lane, e.i32(7)), e.i32(2)));
+        self.permute(
+            e,
+            word,
+            e.addi(e.subi(lane, place), e.andi(source, e.i32(15))),
+        )
+    }
+
     pub(super) fn permute(&self, e: &Emitter, word: Value, lane: Value) -> Value {
         let ty = word.mlir_type();
         let address = e.shli(lane, e.i32(2));

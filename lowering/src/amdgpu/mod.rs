@@ -1,6 +1,7 @@
 //! AMD GPUs.
 
 mod addresses;
+mod borrowed;
 mod cache_scopes;
 mod code_object;
 mod emission;
@@ -14,6 +15,7 @@ mod matrix;
 mod native;
 mod pipeline;
 mod prefetches;
+mod private_arrays;
 
 pub(crate) use code_object::DESCRIPTION;
 pub(crate) use function::declare_kernel;

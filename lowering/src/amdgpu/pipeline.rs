@@ -1,6 +1,6 @@
 //! Which of LLVM's passes run.
 
-use super::{addresses, cache_scopes, inputs, kin, prefetches};
+use super::{addresses, cache_scopes, inputs, kin, prefetches, private_arrays};
 use crate::{
     Target,
     foreign::{Llvm, LlvmTarget},
@@ -45,6 +45,7 @@ pub fn pipeline(target: &Target) -> Pipeline {
         phases: &[(None, OPTIMIZER)],
         own_passes: &[
             prefetches::pin,
+            private_arrays::widen,
             addresses::localize,
             inputs::renounce_unread,
         ],

@@ -91,6 +91,8 @@ pub struct MatrixInstruction {
     pub k: i64,
     pub format: Format,
     pub accumulator: Scalar,
+    /// Whether integer factors may be unsigned, and integer sums may saturate.
+    pub has_integer_modes: bool,
     layouts: [Layout; 3],
 }
 

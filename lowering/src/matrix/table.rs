@@ -81,6 +81,7 @@ impl Table {
                     k,
                     format,
                     accumulator,
+                    has_integer_modes: self.0.has_integer_modes(),
                     layouts: [lhs, rhs, self.accumulator_layout(side, accumulator, lanes)],
                 })
             })
@@ -141,6 +142,7 @@ fn warp_instruction(k: i64, format: Format, accumulator: Scalar) -> MatrixInstru
         k,
         format,
         accumulator,
+        has_integer_modes: MatrixUnit::Mma.has_integer_modes(),
         layouts: [
             layout(word, &[[0, 0], [8, 0], [0, half], [8, half]]),
             transposed(&layout(word, &[[0, 0], [0, half]])),

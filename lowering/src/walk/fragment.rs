@@ -326,7 +326,7 @@ impl Walk<'_> {
                 && [bits(lhs), bits(rhs)]
                     == [Operand::Lhs, Operand::Rhs].map(|role| count(role) * format.bits() as usize)
                 && lanes_of(&init.ty()) == Some(count(Operand::Accumulator))
-                && (!needs_modes || (is_integer && it.unit.has_integer_modes()))
+                && (!needs_modes || (is_integer && it.has_integer_modes))
         })?;
         let held = match format {
             Format::F32 => Scalar::F32,

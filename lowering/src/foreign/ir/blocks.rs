@@ -4,7 +4,7 @@ use super::{Function, Value};
 use crate::foreign::shim::*;
 use inkwell::{
     basic_block::BasicBlock,
-    llvm_sys::{LLVMOpcode, core::*, debuginfo::*},
+    llvm_sys::{LLVMOpcode, LLVMTypeKind, core::*, debuginfo::*},
     values::{AsValueRef, BasicValueEnum, InstructionOpcode as Opcode, InstructionValue},
 };
 use rustc_hash::FxHashSet;
@@ -99,6 +99,17 @@ impl<'a> Value<'a> {
                 && LLVMGetGEPSourceElementType(raw)
                     == LLVMInt8TypeInContext(LLVMGetTypeContext(LLVMTypeOf(raw)));
             is_in_bytes.then(|| [0, 1].map(|index| Self::built(LLVMGetOperand(raw, index))))
+        }
+    }
+
+    /// The length of the array of bytes that an `alloca` gives.
+    pub fn allocated_bytes(self) -> Option<u64> {
+        self.is(Opcode::Alloca).then_some(())?;
+        unsafe {
+            let ty = LLVMGetAllocatedType(self.raw());
+            let is_array = LLVMGetTypeKind(ty) == LLVMTypeKind::LLVMArrayTypeKind;
+            let byte = LLVMInt8TypeInContext(LLVMGetTypeContext(ty));
+            (is_array && LLVMGetElementType(ty) == byte).then(|| LLVMGetArrayLength2(ty))
         }
     }
 

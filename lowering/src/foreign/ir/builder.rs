@@ -177,6 +177,28 @@ impl<'a> Builder<'a> {
         )
     }
 
+    /// A private array.
+    pub fn array(&self, element: Type<'a>, count: u32, alignment: u32) -> Value<'a> {
+        let array = Value(
+            self.inner
+                .build_alloca(element.array_type(count), "")
+                .expect(PLACED)
+                .into(),
+        );
+        unsafe { LLVMSetAlignment(array.raw(), alignment) };
+        array
+    }
+
+    /// The address of an element of an array.
+    pub fn element_at(&self, array: Value<'a>, element: Type<'a>, index: Value<'a>) -> Value<'a> {
+        let (array, index) = (array.0.into_pointer_value(), index.0.into_int_value());
+        Value(
+            unsafe { self.inner.build_gep(element, array, &[index], "") }
+                .expect(PLACED)
+                .into(),
+        )
+    }
+
     /// Calls an intrinsic that has no result and no overloads.
     pub fn perform(&self, name: &str, arguments: &[Value<'a>]) {
         let arguments = Vec::from_iter(arguments.iter().map(|it| it.0.into()));
