@@ -3,6 +3,8 @@
 //
 // This is a shared object of its own, so that only a user of C or C++ loads Clang.
 
+#include "declarations.h"
+
 #include "clang/AST/ASTConsumer.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclFriend.h"
@@ -103,13 +105,15 @@ struct HipAttributes {
   // The parentheses that are open since `__attribute__`, or -1 outside of one.
   int depth = -1;
 
-  void operator()(const Token &token) {
+  void see(Token &token) {
     if (token.is(tok::kw___attribute))
       depth = 0;
     else if (depth >= 0 && token.is(tok::l_paren))
       ++depth;
     else if (depth >= 0 && token.is(tok::r_paren))
       depth = depth > 1 ? depth - 1 : -1;
+    if (depth < 0 && token.is(tok::identifier) && token.getIdentifierInfo()->isStr("__noinline__"))
+      token.setKind(tok::kw___noinline__);
     if (depth != 2 || !token.is(tok::identifier))
       return;
     StringRef name = llvm::StringSwitch<StringRef>(token.getIdentifierInfo()->getName().trim('_'))
@@ -120,7 +124,7 @@ struct HipAttributes {
                          .Case("amdgpu_flat_work_group_size", "loom_flat_workgroup_size")
                          .Default("");
     if (!name.empty())
-      const_cast<Token &>(token).setIdentifierInfo(preprocessor.getIdentifierInfo(name));
+      token.setIdentifierInfo(preprocessor.getIdentifierInfo(name));
   }
 };
 
@@ -736,17 +740,23 @@ private:
 
 //===--- The parse -----------------------------------------------------------------------------===//
 
-// The functions whose bodies are not to be read.
+// The functions whose bodies are not to be read, and the declarations that are left out.
 struct Unread {
   ArrayRef<const char *> keys;
   bool includesHostCode;
 };
 
+// Of a diagnostic.
+struct Origin {
+  unsigned id;
+  // Where it is, and then what asked for each template that it is in. Empty for a note.
+  SmallVector<SourceLocation> trail;
+};
+
 struct Output {
   Positions positions;
   Array diagnostics;
-  // For each diagnostic: where it is, and then what asked for each template that it is in.
-  std::vector<SmallVector<SourceLocation>> trails;
+  std::vector<Origin> origins;
   Object tables;
 };
 
@@ -771,7 +781,7 @@ struct Errors : DiagnosticConsumer {
     if (it.hasSourceManager())
       out["at"] = output.positions.of(it.getSourceManager(), language, it.getLocation());
     output.diagnostics.push_back(std::move(out));
-    auto &trail = output.trails.emplace_back();
+    auto &trail = output.origins.emplace_back(Origin{it.getID(), {}}).trail;
     if (isNote || !instance || !instance->hasSema())
       return;
     trail.push_back(it.getLocation());
@@ -784,8 +794,9 @@ struct Consumer : ASTConsumer {
   Output &output;
   Unread unread;
   std::vector<Decl *> decls;
+  loom::Splitter splitter;
 
-  Consumer(Output &output, Unread unread) : output(output), unread(unread) {}
+  Consumer(Output &output, Unread unread) : output(output), unread(unread), splitter(unread.keys) {}
 
   // Clang does not ask about a function that is `constexpr`, or whose type is deduced.
   bool shouldSkipFunctionBody(Decl *decl) override {
@@ -798,19 +809,26 @@ struct Consumer : ASTConsumer {
 
   // Gives each error the function without whose body it would not be there. One instance of a
   // template for the device does not speak for the others, so its error is that of its user.
+  // An error that no body can take away gets the declarations that it would go with.
   void findCulprits(ASTContext &context) {
     std::vector<const FunctionDecl *> functions;
     for (const Decl *decl : context.getTranslationUnitDecl()->decls())
       listDefinitions(decl, functions);
-    auto culprit = [&](ArrayRef<SourceLocation> trail) -> Json {
+    auto culprit = [&](ArrayRef<SourceLocation> trail) -> std::optional<std::string> {
       for (SourceLocation location : trail)
         for (const FunctionDecl *it : functions)
           if (encloses(it, location) && !(trail.size() > 1 && it->isTemplated() && isForDevice(it)))
             return bodyKey(it);
-      return nullptr;
+      return std::nullopt;
     };
-    for (auto [diagnostic, trail] : llvm::zip(output.diagnostics, output.trails))
-      (*diagnostic.getAsObject())["culprit"] = culprit(trail);
+    loom::Remedies remedies(context, splitter.all);
+    for (auto [diagnostic, origin] : llvm::zip(output.diagnostics, output.origins)) {
+      Object &out = *diagnostic.getAsObject();
+      if (auto key = culprit(origin.trail); key && !llvm::is_contained(unread.keys, *key))
+        out["culprit"] = *key;
+      else if (!origin.trail.empty() && origin.trail.back().isValid())
+        out["declarations"] = remedies.of(origin.trail.back(), origin.id);
+    }
   }
 
   // Instances of templates come through here too.
@@ -841,8 +859,15 @@ struct Action : ASTFrontendAction {
   Action(Output &output, Unread unread) : output(output), unread(unread) {}
 
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &instance, StringRef) override {
-    instance.getPreprocessor().setTokenWatcher(HipAttributes{instance.getPreprocessor()});
-    return std::make_unique<Consumer>(output, unread);
+    auto consumer = std::make_unique<Consumer>(output, unread);
+    Preprocessor &preprocessor = instance.getPreprocessor();
+    preprocessor.setTokenWatcher([attributes = HipAttributes{preprocessor},
+                                  &splitter = consumer->splitter](const Token &seen) mutable {
+      Token &token = const_cast<Token &>(seen);
+      attributes.see(token);
+      splitter.see(attributes.preprocessor.getSourceManager(), token);
+    });
+    return consumer;
   }
 };
 

@@ -41,6 +41,17 @@ pub struct Ast {
     /// The errors for which a body was not read, by the `op` of the `UnreadStmt` in its place.
     #[serde(skip)]
     pub unread: BTreeMap<String, Vec<Diagnostic>>,
+    /// The declarations that were left out, with the errors that they had.
+    #[serde(skip)]
+    pub left_out: BTreeMap<Declarations, Vec<Diagnostic>>,
+}
+
+/// Declarations at namespace scope that can be left out only together, since they share names.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct Declarations {
+    pub keys: Vec<String>,
+    pub names: Vec<String>,
+    pub has_kernel: bool,
 }
 
 /// The file, line, column and length of a token.
@@ -54,6 +65,8 @@ pub struct Raised {
     pub at: Position,
     /// The key of the function without whose body the error would not be there.
     pub culprit: Option<String>,
+    /// What it would go with, if it has no culprit.
+    pub declarations: Option<Declarations>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

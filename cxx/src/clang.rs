@@ -26,9 +26,9 @@ unsafe extern "C" {
     );
 }
 
-/// The functions whose bodies Clang passes over.
+/// The bodies and the declarations that Clang passes over.
 pub struct Unread<'a> {
-    /// Each is the `culprit` of an error in an earlier run.
+    /// Each is the `culprit` of an error in an earlier run, or one of its `declarations`.
     pub keys: Vec<&'a str>,
     /// Also each function that is not marked for the device.
     pub includes_host_code: bool,

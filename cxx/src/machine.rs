@@ -13,8 +13,9 @@ pub struct Machine {
     pub is_cpu: bool,
 }
 
-/// What the names start with of the macros that differ between AMD's processors.
-const PREFIXES: [&str; 6] = [
+/// What the names start with of the macros and the builtins that differ between AMD's processors.
+const PREFIXES: [&str; 7] = [
+    "__builtin_amdgcn_ds_bpermute",
     "__gfx",
     "__GFX",
     "__amdgcn_processor__",
@@ -31,6 +32,14 @@ pub fn asks_for_processor(text: &str) -> bool {
 impl Machine {
     pub(crate) fn is_amd(&self) -> bool {
         Gpu::find(self.processor.name).is_some()
+    }
+
+    /// The most lanes among which `ds_bpermute` moves words.
+    pub(crate) fn permuted_lanes(&self) -> u32 {
+        match Gpu::find(self.processor.name) {
+            Some(gpu) if !gpu.has_wide_permute => 32,
+            _ => 64,
+        }
     }
 
     /// A header with the macros that hipcc defines for the processor.

@@ -1,6 +1,11 @@
 //! What Clang is given of a unit, and what it says of it.
 
-use crate::{CxxStandard, Machine, Unit, ast::Ast, clang, source::normalize};
+use crate::{
+    CxxStandard, Machine, Unit,
+    ast::{Ast, Declarations, Raised},
+    clang,
+    source::normalize,
+};
 use loom_dialects::{Diagnostic, Diagnostics};
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -15,15 +20,19 @@ const INSTANCES: &str = "/.loom/roots";
 /// What its variables are called, before their numbers.
 pub const INSTANCE_PREFIX: &str = "__loom_root_";
 
-/// The headers that only host code has a use for. Each stands for `loomcxx/host.h`.
+/// The headers that only host code has a use for. In a HIP file, each stands for `loomcxx/host.h`.
 #[rustfmt::skip]
 const HOST_HEADERS: &[&str] = &[
-    "atomic", "cctype", "charconv", "chrono", "cinttypes", "condition_variable", "cstdarg", "ctime",
-    "deque", "exception", "filesystem", "fstream", "functional", "iomanip", "iostream", "iterator",
-    "list", "map", "memory", "mutex", "numeric", "ostream", "random", "set", "sstream", "stdexcept",
-    "string", "string_view", "thread", "unordered_map", "unordered_set", "vector",
-    "inttypes.h", "stdarg.h", "time.h", "sys/time.h",
-    "hip/hip_runtime_api.h", "hip/hip_cooperative_groups.h", "hipblas/hipblas.h", "rocblas/rocblas.h",
+    "any", "atomic", "bitset", "cctype", "cerrno", "charconv", "chrono", "cinttypes",
+    "condition_variable", "csignal", "cstdarg", "ctime", "deque", "exception", "filesystem", "format",
+    "fstream", "functional", "future", "iomanip", "iostream", "iterator", "list", "map", "memory",
+    "mutex", "numeric", "optional", "ostream", "queue", "random", "regex", "set", "shared_mutex", "span",
+    "sstream", "stack", "stdexcept", "string", "string_view", "thread", "tuple", "typeinfo",
+    "unordered_map", "unordered_set", "variant", "vector",
+    "ctype.h", "dlfcn.h", "errno.h", "fcntl.h", "inttypes.h", "pthread.h", "signal.h", "stdarg.h",
+    "sys/mman.h", "sys/stat.h", "sys/time.h", "sys/types.h", "time.h", "unistd.h",
+    "hip/hip_runtime_api.h", "hip/hip_cooperative_groups.h", "hipblas/hipblas.h", "rccl/rccl.h",
+    "rocblas/rocblas.h",
 ];
 
 const MOST_ERRORS: usize = 20;
@@ -72,7 +81,8 @@ pub fn files(unit: &Unit) -> Vec<File<'_>> {
         text: text.into(),
     });
     let builtins = BUILTIN_HEADERS.iter().map(|it| builtin(it.0, it.1));
-    let of_hosts = (HOST_HEADERS.iter()).map(|it| builtin(it, "#include <loomcxx/host.h>\n"));
+    let of_hosts = HOST_HEADERS.iter().filter(|_| unit.is_hip());
+    let of_hosts = of_hosts.map(|it| builtin(it, "#include <loomcxx/host.h>\n"));
     let instances = unit.instances().into_iter().enumerate();
     let pointer = |(index, root)| format!("constexpr auto {INSTANCE_PREFIX}{index} =\n&{root};\n");
     let instances = File {
@@ -83,7 +93,7 @@ pub fn files(unit: &Unit) -> Vec<File<'_>> {
     (own.chain(builtins).chain(of_hosts).chain([instances])).collect()
 }
 
-fn arguments(unit: &Unit) -> Vec<String> {
+fn arguments(unit: &Unit, machine: Machine) -> Vec<String> {
     let source = &unit.source;
     let language = match source.standard {
         CxxStandard::C23 => ["-xc", "-std=c23"],
@@ -95,6 +105,10 @@ fn arguments(unit: &Unit) -> Vec<String> {
         false => ("off", MOST_ERRORS),
     };
     arguments.push(format!("-ffp-contract={contraction}"));
+    arguments.push(format!(
+        "-D__LOOM_PERMUTED_LANES__={}",
+        machine.permuted_lanes()
+    ));
     arguments.extend(["-ferror-limit".into(), most_errors.to_string()]);
     arguments.extend((source.include_paths.iter()).map(|it| format!("-I{}", clang_path(it))));
     if unit.has_builtin_headers {
@@ -123,25 +137,24 @@ fn missing_builtin(message: &str) -> Option<&str> {
     name.starts_with("__builtin_amdgcn_").then_some(name)
 }
 
-/// Clang's errors with their notes, and the culprit of each.
-fn errors(ast: &Ast) -> Vec<(Diagnostic, Option<&str>)> {
+/// Clang's errors with their notes, and what it raised for each.
+fn errors(ast: &Ast) -> Vec<(Diagnostic, &Raised)> {
     let mut errors = Vec::<(Diagnostic, _)>::new();
     // Clang goes on with a builtin of a similar name, of which it then has more to say.
     let (mut misread_line, mut is_kept) = (None, true);
     for raised in &ast.diagnostics {
         let (span, line) = (ast.span(raised.at), raised.at.map(|it| (it.0, it.1)));
-        let culprit = raised.culprit.as_deref();
         if raised.is_note {
-            if let Some((error, culprit)) = errors.pop_if(|_| is_kept) {
-                errors.push((error.with_note(span, &raised.message), culprit));
+            if let Some((error, noted)) = errors.pop_if(|_| is_kept) {
+                errors.push((error.with_note(span, &raised.message), noted));
             }
         } else if let Some(name) = missing_builtin(&raised.message) {
             let message = format!("the builtin '{name}' is not supported by Loom");
-            errors.push((Diagnostic::error(span, message), culprit));
+            errors.push((Diagnostic::error(span, message), raised));
             (misread_line, is_kept) = (line, false);
         } else {
             is_kept = line.is_none() || line != misread_line;
-            errors.extend(is_kept.then(|| (Diagnostic::error(span, &raised.message), culprit)));
+            errors.extend(is_kept.then(|| (Diagnostic::error(span, &raised.message), raised)));
         }
     }
     errors
@@ -163,9 +176,14 @@ fn unmark_lambdas(text: &mut Cow<str>) {
     }
 }
 
-fn run_clang(unit: &Unit, files: &[File], unread: &clang::Unread) -> Result<Ast, Diagnostic> {
+fn run_clang(
+    unit: &Unit,
+    machine: Machine,
+    files: &[File],
+    unread: &clang::Unread,
+) -> Result<Ast, Diagnostic> {
     let texts = Vec::from_iter(files.iter().map(|it| (it.path.as_str(), &*it.text)));
-    let json = clang::run(&arguments(unit), &texts, unread);
+    let json = clang::run(&arguments(unit, machine), &texts, unread);
     let mut ast: Ast = serde_json::from_slice(&json).map_err(|error| {
         let message = format!("{}: cannot read Clang's syntax tree: {error}", unit.name());
         Diagnostic::error(None, message)
@@ -178,36 +196,68 @@ fn run_clang(unit: &Unit, files: &[File], unread: &clang::Unread) -> Result<Ast,
     Ok(ast)
 }
 
+/// An error that comes of a declaration having been left out, as the error that this one had.
+fn traced(error: Diagnostic, left_out: &BTreeMap<Declarations, Vec<Diagnostic>>) -> Diagnostic {
+    let Some(name) = error.message.split('\'').nth(1) else {
+        return error;
+    };
+    let mut causes = left_out.iter();
+    match causes.find(|it| it.0.names.iter().any(|it| it == name)) {
+        Some((_, causes)) => {
+            let note = format!("'{name}' is needed here");
+            causes[0].clone().with_note(error.span.map(|it| *it), note)
+        }
+        None => error,
+    }
+}
+
+/// The errors by what they would go with, if they have such a thing.
+fn grouped<K: Ord + Clone>(
+    errors: &[(Diagnostic, &Raised)],
+    key: impl Fn(&Raised) -> Option<&K>,
+) -> BTreeMap<K, Vec<Diagnostic>> {
+    let mut groups = BTreeMap::<K, Vec<_>>::new();
+    for (error, raised) in errors {
+        let group = key(raised).map(|it| groups.entry(it.clone()).or_default());
+        if let Some(group) = group.filter(|it| it.len() < MOST_ERRORS) {
+            group.push(error.clone());
+        }
+    }
+    groups
+}
+
 /// A HIP file holds host code, and code for other compilers. So it is parsed again without each
-/// body that has an error, which then counts only if a root reaches that function. The tree that is
-/// imported is always one of a parse without errors, and holds none of Clang's guesses.
+/// body and each declaration that has an error, which then counts only if a root needs that. The
+/// tree that is imported is always one of a parse without errors, and holds none of Clang's guesses.
 pub fn parse(unit: &Unit, machine: Machine) -> Result<Ast, Diagnostics> {
     let mut files = files(unit);
     files.iter_mut().for_each(|it| unmark_lambdas(&mut it.text));
     files.push(builtin("loomcxx/processor.h", machine.header()));
-    let mut faulty = BTreeMap::<String, Vec<Diagnostic>>::new();
+    let (mut faulty, mut left_out) = (BTreeMap::new(), BTreeMap::<Declarations, _>::new());
     loop {
+        let keys = faulty.keys().chain(left_out.keys().flat_map(|it| &it.keys));
         let unread = clang::Unread {
-            keys: faulty.keys().map(String::as_str).collect(),
+            keys: keys.map(String::as_str).collect(),
             includes_host_code: unit.is_cu(),
         };
-        let mut ast = run_clang(unit, &files, &unread)?;
-        let errors = errors(&ast);
+        let mut ast = run_clang(unit, machine, &files, &unread)?;
+        let errors = errors(&ast).into_iter();
+        let errors = Vec::from_iter(errors.map(|it| (traced(it.0, &left_out), it.1)));
         if errors.is_empty() {
-            ast.unread = faulty;
+            (ast.unread, ast.left_out) = (faulty, left_out);
             return Ok(ast);
         }
-        let mut found = BTreeMap::<String, Vec<Diagnostic>>::new();
-        for (error, culprit) in &errors {
-            if let Some(key) = culprit.filter(|it| unit.is_hip() && !faulty.contains_key(*it)) {
-                found.entry(key.into()).or_default().push(error.clone());
-            }
-        }
-        if found.is_empty() {
+        let bodies = grouped(&errors, |it| it.culprit.as_ref());
+        let mut declarations = grouped(&errors, |it| it.declarations.as_ref());
+        declarations.retain(|it, _| it.keys.iter().any(|key| !unread.keys.contains(&&**key)));
+        if !unit.is_hip() || bodies.is_empty() && declarations.is_empty() {
             let shown = errors.into_iter().take(MOST_ERRORS + 1);
             return Err(Diagnostics(shown.map(|it| it.0).collect()));
         }
-        found.values_mut().for_each(|it| it.truncate(MOST_ERRORS));
-        faulty.extend(found);
+        // The errors of a body may come of Clang's guess at a declaration.
+        match declarations.is_empty() {
+            true => faulty.extend(bodies),
+            false => left_out.extend(declarations),
+        }
     }
 }

@@ -78,7 +78,18 @@ fn absolute(path: impl AsRef<Path>) -> Result<String> {
 }
 
 fn read_text(path: impl AsRef<Path>) -> Result<String> {
-    Ok(String::from_utf8_lossy(&Input::read(path.as_ref())?.bytes).into())
+    text_of(&Input::read(path.as_ref())?)
+}
+
+/// Unlike Loom text, C may have comments in any 8-bit encoding.
+fn text_of(input: &Input) -> Result<String> {
+    if let Some(cause) = loom_frontend::lfs_pointer_refusal(&input.bytes) {
+        bail!("{}: the file is {cause}", input.name);
+    }
+    let text = loom_frontend::decode(&input.name, &input.bytes);
+    Ok(text
+        .unwrap_or_else(|_| String::from_utf8_lossy(&input.bytes))
+        .into())
 }
 
 impl CxxFlags {
@@ -132,7 +143,7 @@ impl CxxFlags {
     /// An input as C or C++, whatever its name, with the headers that it may include.
     pub fn unit(&self, input: Input, prefix_maps: &[(String, String)]) -> Result<Source> {
         let path = absolute(&input.name)?;
-        let mut source = CxxSource::new(&path, String::from_utf8_lossy(&input.bytes));
+        let mut source = CxxSource::new(&path, text_of(&input)?);
         source.standard = self.standard(&input.name, true).unwrap_or_default();
         source.include_paths = self.include.iter().map(absolute).collect::<Result<_>>()?;
         source.defines = self.define.iter().map(|it| definition(it)).collect();

@@ -17,9 +17,11 @@
 #define __host__
 #define __shared__ __attribute__((loom_workgroup))
 #define __constant__ const
+#define __managed__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(most, ...) __attribute__((loom_flat_workgroup_size(1, (most))))
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -51,6 +53,18 @@ typedef uint3 dim3;
 [[loom::op("kernel.workgroup.count")]] extern const dim3 gridDim;
 [[loom::op("kernel.subgroup.size")]] extern const int warpSize;
 [[loom::op("kernel.subgroup.lane.id")]] unsigned __lane_id();
+#define hipThreadIdx_x (threadIdx.x)
+#define hipThreadIdx_y (threadIdx.y)
+#define hipThreadIdx_z (threadIdx.z)
+#define hipBlockIdx_x (blockIdx.x)
+#define hipBlockIdx_y (blockIdx.y)
+#define hipBlockIdx_z (blockIdx.z)
+#define hipBlockDim_x (blockDim.x)
+#define hipBlockDim_y (blockDim.y)
+#define hipBlockDim_z (blockDim.z)
+#define hipGridDim_x (gridDim.x)
+#define hipGridDim_y (gridDim.y)
+#define hipGridDim_z (gridDim.z)
 
 static inline void __syncthreads() { __loom_synchronize(); }
 static inline void __syncwarp() { __loom_global_wave_barrier(), __builtin_amdgcn_wave_barrier(); }
@@ -112,7 +126,7 @@ static inline unsigned __ffsll(long long x) { return x ? __builtin_ctzll(x) + 1 
 static inline unsigned __umulhi(unsigned a, unsigned b) { return (uint64_t)a * b >> 32; }
 static inline int __mulhi(int a, int b) { return (int64_t)a * b >> 32; }
 static inline int __mul24(int a, int b) { return __builtin_amdgcn_sbfe(a, 0, 24) * __builtin_amdgcn_sbfe(b, 0, 24); }
-static inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
+static inline int __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 // Each of the four low nibbles of `picks` names one of the eight bytes.
 static inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
   picks = (picks & 0x77) | (picks & 0x7700) << 8;

@@ -35,13 +35,23 @@ LOOM_OP(hfloor, floorf) LOOM_OP(hceil, ceilf) LOOM_OP(htrunc, truncf) LOOM_OP(hr
 LOOM_FOR_HALVES T hexp10(T x) { return T(powf(10, x)); }
 LOOM_FOR_HALVES T hrcp(T x) { return __hdiv(T(1), x); }
 LOOM_FOR_HALVES [[loom::op("scalar.isinff")]] bool __hisinf(T);
+LOOM_FOR_HALVES [[loom::op("scalar.maximumf")]] T __hmax_nan(T, T);
+LOOM_FOR_HALVES [[loom::op("scalar.minimumf")]] T __hmin_nan(T, T);
+// These hold if an operand is a NaN.
+#define LOOM_UNORDERED(order) LOOM_FOR_HALVES [[loom::op("scalar.cmpf", "u" #order)]] bool __h##order##u(T, T);
+LOOM_UNORDERED(eq) LOOM_UNORDERED(ne) LOOM_UNORDERED(lt) LOOM_UNORDERED(le) LOOM_UNORDERED(gt) LOOM_UNORDERED(ge)
+#undef LOOM_UNORDERED
+LOOM_FOR_HALVES T __hadd_sat(T a, T b) { return T(__saturatef(__hadd(a, b))); }
+LOOM_FOR_HALVES T __hsub_sat(T a, T b) { return T(__saturatef(__hsub(a, b))); }
+LOOM_FOR_HALVES T __hmul_sat(T a, T b) { return T(__saturatef(__hmul(a, b))); }
+LOOM_FOR_HALVES T __hfma_sat(T a, T b, T c) { return T(__saturatef(__hfma(a, b, c))); }
 
 #define LOOM_UNARY(name, each) LOOM_FOR_HALVES LOOM_PAIR name(LOOM_PAIR a) { return {each(a.x), each(a.y)}; }
 LOOM_UNARY(h2exp, hexp) LOOM_UNARY(h2exp2, hexp2) LOOM_UNARY(h2exp10, hexp10) LOOM_UNARY(h2log, hlog)
 LOOM_UNARY(h2log2, hlog2) LOOM_UNARY(h2log10, hlog10) LOOM_UNARY(h2sin, hsin) LOOM_UNARY(h2cos, hcos)
 LOOM_UNARY(h2sqrt, hsqrt) LOOM_UNARY(h2rsqrt, hrsqrt) LOOM_UNARY(h2rcp, hrcp) LOOM_UNARY(h2floor, hfloor)
 LOOM_UNARY(h2ceil, hceil) LOOM_UNARY(h2trunc, htrunc) LOOM_UNARY(h2rint, hrint) LOOM_UNARY(__hneg2, __hneg)
-LOOM_UNARY(__habs2, __habs) LOOM_UNARY(__hisnan2, __hisnan)
+LOOM_UNARY(__habs2, __habs) LOOM_UNARY(__hisnan2, __hisnan) LOOM_UNARY(__hisinf2, __hisinf)
 #undef LOOM_UNARY
 
 #define LOOM_BINARY(name, each)                                                                    \
@@ -55,11 +65,17 @@ LOOM_UNARY(__habs2, __habs) LOOM_UNARY(__hisnan2, __hisnan)
 LOOM_BINARY(__hadd2, __hadd) LOOM_BINARY(__hsub2, __hsub) LOOM_BINARY(__hmul2, __hmul) LOOM_BINARY(__h2div, __hdiv)
 LOOM_BINARY(__hmax2, __hmax) LOOM_BINARY(__hmin2, __hmin)
 LOOM_COMPARISON(eq) LOOM_COMPARISON(ne) LOOM_COMPARISON(lt) LOOM_COMPARISON(le) LOOM_COMPARISON(gt) LOOM_COMPARISON(ge)
+LOOM_BINARY(__hequ2, __hequ) LOOM_BINARY(__hneu2, __hneu) LOOM_BINARY(__hltu2, __hltu) LOOM_BINARY(__hleu2, __hleu)
+LOOM_BINARY(__hgtu2, __hgtu) LOOM_BINARY(__hgeu2, __hgeu)
+LOOM_BINARY(__hadd2_sat, __hadd_sat) LOOM_BINARY(__hsub2_sat, __hsub_sat) LOOM_BINARY(__hmul2_sat, __hmul_sat)
 #undef LOOM_COMPARISON
 #undef LOOM_BINARY
 
 LOOM_FOR_HALVES LOOM_PAIR __hfma2(LOOM_PAIR a, LOOM_PAIR b, LOOM_PAIR c) {
   return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
+}
+LOOM_FOR_HALVES LOOM_PAIR __hfma2_sat(LOOM_PAIR a, LOOM_PAIR b, LOOM_PAIR c) {
+  return {__hfma_sat(a.x, b.x, c.x), __hfma_sat(a.y, b.y, c.y)};
 }
 LOOM_FOR_HALVES float __low2float(LOOM_PAIR it) { return it.x; }
 LOOM_FOR_HALVES float __high2float(LOOM_PAIR it) { return it.y; }

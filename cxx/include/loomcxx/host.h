@@ -33,7 +33,13 @@ LOOM_TEMPLATE(atomic) LOOM_TEMPLATE(function) LOOM_TEMPLATE(unique_lock) LOOM_TE
 #undef LOOM_CLASS
 } // namespace std
 
-namespace cooperative_groups {}
+namespace cooperative_groups {
+struct grid_group {
+  void sync() const;
+};
+__attribute__((unavailable("Loom has no cooperative launch, so one workgroup cannot wait for another")))
+grid_group this_grid();
+} // namespace cooperative_groups
 
 typedef struct __loom_blas *hipblasHandle_t, *rocblas_handle;
 enum hipblasStatus_t : int;

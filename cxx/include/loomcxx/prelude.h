@@ -143,10 +143,10 @@ template <class T> T __builtin_amdgcn_permlane64(T value) {
   unsigned lanes = __builtin_amdgcn_wavefrontsize();
   return loom::detail::shuffle_xor(value, lanes & 64 ? 32 : 0, lanes).value;
 }
-// An inactive lane is read as 0. Each lane of a wave64 reaches all the others, as on CDNA and gfx12.
+// An inactive lane is read as 0. On gfx10 and gfx11, a lane of a wave64 reaches only its own half.
 inline int __builtin_amdgcn_ds_bpermute(int address, int value) {
   using namespace loom::detail;
-  unsigned lanes = __builtin_amdgcn_wavefrontsize();
+  unsigned lanes = __LOOM_PERMUTED_LANES__ == 32 ? 32 : __builtin_amdgcn_wavefrontsize();
   auto read = shuffle<shuffle_mode::index>(value, address >> 2 & lanes - 1, lanes);
   return read.valid ? read.value : 0;
 }

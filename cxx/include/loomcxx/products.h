@@ -73,9 +73,10 @@ C integer_product(A a, B b, C sum) {
   constexpr auto left = packing(first + IsLeftSigned), right = packing(first + IsRightSigned);
   return product<16, Depth, int, Words, int, Sums, left, right, overflow(Clamps)>(a, b, sum);
 }
-template <bool IsLeftE5M2, bool IsRightE5M2, class A, class B, class C> C byte_float_product(A a, B b, C sum) {
+template <int Words, bool IsLeftE5M2, bool IsRightE5M2, class A, class B, class C>
+C byte_float_product(A a, B b, C sum) {
   constexpr int first = int(packing::f8e4m3);
-  return product<16, 16, int, 2, float, 8, packing(first + IsLeftE5M2), packing(first + IsRightE5M2)>(a, b, sum);
+  return product<16, 16, int, Words, float, 4 * Words, packing(first + IsLeftE5M2), packing(first + IsRightE5M2)>(a, b, sum);
 }
 // On gfx11, 16-bit sums lie in the low or the high halves of the registers. The other halves stay.
 template <class T, int Sums, bool IsHigh, class A, class B, class C> C half_product(A a, B b, C sum) {
@@ -90,8 +91,9 @@ C mfma(A a, B b, C sum, int cbsz, int abid, int blgp)
   if constexpr (__is_same(T, char))
     return product<Side, Depth, int, count / 4, int, sums, packing::i8>(a, b, sum);
   else if constexpr (__is_same(T, float) && count == 2) {
-    // xf32, as two products in full precision.
-    auto left = operand<lanes<float, 2>>(a), right = operand<lanes<float, 2>>(b);
+    // xf32 cuts the mantissas of its factors to 10 bits. Two products of `f32` then do the rest.
+    auto left = __builtin_bit_cast(lanes<float, 2>, operand<lanes<unsigned, 2>>(a) & 0xffffe000);
+    auto right = __builtin_bit_cast(lanes<float, 2>, operand<lanes<unsigned, 2>>(b) & 0xffffe000);
     sum = product<Side, Depth / 2, float, 1, float, sums>(left[0], right[0], sum);
     return product<Side, Depth / 2, float, 1, float, sums>(left[1], right[1], sum);
   } else
@@ -150,10 +152,22 @@ C mfma(A a, B b, C sum, int cbsz, int abid, int blgp)
   ::loom::detail::integer_product<16, 4, 1, 8, (a_signed), (b_signed), (clamp)>(a, b, sum)
 #define __builtin_amdgcn_wmma_i32_16x16x32_iu4_w32_gfx12(a_signed, a, b_signed, b, sum, clamp) \
   ::loom::detail::integer_product<32, 4, 2, 8, (a_signed), (b_signed), (clamp)>(a, b, sum)
-#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12 ::loom::detail::byte_float_product<false, false>
-#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_bf8_w32_gfx12 ::loom::detail::byte_float_product<false, true>
-#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_fp8_w32_gfx12 ::loom::detail::byte_float_product<true, false>
-#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_bf8_w32_gfx12 ::loom::detail::byte_float_product<true, true>
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12 ::loom::detail::byte_float_product<2, false, false>
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_bf8_w32_gfx12 ::loom::detail::byte_float_product<2, false, true>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_fp8_w32_gfx12 ::loom::detail::byte_float_product<2, true, false>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_bf8_w32_gfx12 ::loom::detail::byte_float_product<2, true, true>
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w64_gfx12 ::loom::detail::product<16, 16, _Float16, 4, float, 4>
+#define __builtin_amdgcn_wmma_f16_16x16x16_f16_w64_gfx12 ::loom::detail::product<16, 16, _Float16, 4, _Float16, 4>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w64_gfx12 ::loom::detail::product<16, 16, __bf16, 4, float, 4>
+#define __builtin_amdgcn_wmma_bf16_16x16x16_bf16_w64_gfx12 ::loom::detail::product<16, 16, __bf16, 4, __bf16, 4>
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w64_gfx12(a_signed, a, b_signed, b, sum, clamp) \
+  ::loom::detail::integer_product<16, 8, 1, 4, (a_signed), (b_signed), (clamp)>(a, b, sum)
+#define __builtin_amdgcn_wmma_i32_16x16x32_iu4_w64_gfx12(a_signed, a, b_signed, b, sum, clamp) \
+  ::loom::detail::integer_product<32, 4, 1, 4, (a_signed), (b_signed), (clamp)>(a, b, sum)
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w64_gfx12 ::loom::detail::byte_float_product<1, false, false>
+#define __builtin_amdgcn_wmma_f32_16x16x16_fp8_bf8_w64_gfx12 ::loom::detail::byte_float_product<1, false, true>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_fp8_w64_gfx12 ::loom::detail::byte_float_product<1, true, false>
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf8_bf8_w64_gfx12 ::loom::detail::byte_float_product<1, true, true>
 
 #define __builtin_amdgcn_mfma_f32_16x16x4f32 ::loom::detail::mfma<16, 4, float>
 #define __builtin_amdgcn_mfma_f32_32x32x2f32 ::loom::detail::mfma<32, 2, float>

@@ -1,7 +1,7 @@
 //! Unary and binary operators.
 
 use super::{
-    Imported, Importer, Place, Val,
+    Address, Imported, Importer, Place, Val,
     emit::{known, twin},
     types::{Number, Shape},
 };
@@ -147,6 +147,15 @@ impl Importer<'_> {
         }
         let operands = [a, b].map(|it| self.position(it)).concat();
         (self.start(Kind::BufferDistance, &operands)).finish_as(&Scalar::I64.into())
+    }
+
+    /// A pointer as an `i64`. Nothing turns one back, so no access can come of it.
+    pub(super) fn address_bits(&mut self, pointer: &Val) -> Value {
+        let null = Address {
+            buffer: self.zero_of(&Ty::Buffer),
+            offset: self.index(0),
+        };
+        self.distance(pointer, &Val::Address(null))
     }
 
     fn comparison(&mut self, node: &Node, predicates: [&str; 3]) -> Imported<Value> {

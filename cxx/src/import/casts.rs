@@ -167,8 +167,8 @@ impl Importer<'_> {
                 return self.pointer_to(&first);
             }
             "FunctionToPointerDecay" => return self.function_pointer(operand),
-            "PointerToIntegral" | "IntegralToPointer" => {
-                return Err(self.error("a pointer cannot be converted to or from an integer"));
+            "IntegralToPointer" => {
+                return Err(self.error("an integer cannot be converted to a pointer"));
             }
             _ => {}
         }
@@ -187,7 +187,13 @@ impl Importer<'_> {
                 Val::One(self.convert(value.one(), from, self.number_type(to)?))
             }
             "VectorSplat" => Val::One(self.splat(value.one(), self.number_type(to)?)),
-            "BitCast" if matches!(value, Val::Function(_)) => return Err(self.unknown_function()),
+            "BitCast" | "PointerToIntegral" if matches!(value, Val::Function(_)) => {
+                return Err(self.unknown_function());
+            }
+            "PointerToIntegral" => {
+                let bits = self.address_bits(&value);
+                Val::One(self.convert(bits, Number::signed(Scalar::I64), self.number_type(to)?))
+            }
             "BitCast" if is_pointer => Val::Address(self.address(&value)),
             "BitCast" | "LValueToRValueBitCast" => self.reinterpret(id, value, from)?,
             "DerivedToBase" | "UncheckedDerivedToBase" | "BaseToDerived" if is_pointer => {

@@ -301,9 +301,14 @@ impl Importer<'_> {
         match self.shape(ty)? {
             Shape::Number(number) => return load(self, number).map(Val::One),
             Shape::Function => return Err(self.unknown_function()),
-            Shape::Pointer(_) | Shape::Handle(_) | Shape::View(_) => {
-                return Err(self.not_storable(ty));
+            Shape::Pointer(_) => {
+                return Err(self.error(format!(
+                    "a value of type '{}' cannot be read from memory: a pointer must be a parameter, \
+                     or a variable whose address is not computed with",
+                    self.ast[ty].name
+                )));
             }
+            Shape::Handle(_) | Shape::View(_) => return Err(self.not_storable(ty)),
             _ => {}
         }
         let parts = self.parts(ty)?;
@@ -327,6 +332,9 @@ impl Importer<'_> {
     ) -> Imported {
         let (number, whole) = match (self.shape(ty)?, value) {
             (Shape::Number(number), Val::One(value)) => (number, *value),
+            (Shape::Pointer(_), _) if value.is_pointer() => {
+                (Number::signed(Scalar::I64), self.address_bits(value))
+            }
             (_, Val::List(values)) => {
                 let Some(vector) = self.as_vector(ty)? else {
                     let mut parts = self.parts(ty)?.into_iter().zip(values.iter());

@@ -3,7 +3,7 @@
 use super::{Imported, Importer};
 use crate::{
     Unit,
-    ast::{Constant, DeclId},
+    ast::{Constant, DeclId, Declarations},
     parse::INSTANCE_PREFIX,
     source::symbol_of,
 };
@@ -15,6 +15,8 @@ struct Roots {
     required: Vec<DeclId>,
     /// These are exported only if they can be imported.
     optional: Vec<DeclId>,
+    /// The unit or the tool names them, so that the other kernels are left out.
+    are_chosen: bool,
 }
 
 impl Importer<'_> {
@@ -73,6 +75,7 @@ impl Importer<'_> {
             self.ast[*id].has("kernel") && name.is_ok_and(|it| wanted.contains(&symbol_of(&it)))
         };
         let has_chosen = unit.is_hip() && all.iter().any(is_wanted);
+        roots.are_chosen = has_chosen || !unit.source.roots.is_empty();
         let named = roots.required.clone();
         for &id in all.iter().filter(|it| !named.contains(it)) {
             let decl = &self.ast[id];
@@ -117,10 +120,16 @@ impl Importer<'_> {
         errors
     }
 
+    /// The errors of some of the declarations that were left out.
+    fn left_out(&self, counts: impl Fn(&Declarations) -> bool) -> Diagnostics {
+        let counted = self.ast.left_out.iter().filter(|it| counts(it.0));
+        Diagnostics(counted.flat_map(|it| it.1.clone()).collect())
+    }
+
     /// Why a HIP file gives nothing. `refusals` are the errors of its optional functions.
     fn explain_emptiness(&self, refusals: Vec<Diagnostic>) -> Vec<Diagnostic> {
         let Some((name, at)) = self.ast.kernel_templates.first() else {
-            return refusals;
+            return [self.left_out(|_| true).0, refusals].concat();
         };
         let message = format!(
             "the unit's kernels are templates; name an instance, as in --root='{name}<...>'"
@@ -139,7 +148,17 @@ impl Importer<'_> {
     }
 
     pub(super) fn import_roots(&mut self, unit: &Unit) -> Result<(), Diagnostics> {
-        let Roots { required, optional } = self.roots(unit)?;
+        let asked = unit.source.roots.iter().chain(&unit.wanted);
+        let asked = Vec::from_iter(asked.map(|it| symbol_of(it)));
+        let is_asked = |name: &String| asked.iter().any(|it| it.rsplit('.').next() == Some(name));
+        (self.left_out(|it| it.names.iter().any(is_asked))).into_result()?;
+        let Roots {
+            required,
+            optional,
+            are_chosen,
+        } = self.roots(unit)?;
+        self.left_out(|it| it.has_kernel && !are_chosen)
+            .into_result()?;
         (required.iter().chain(&optional)).try_for_each(|it| self.export(*it, None))?;
         let (mut errors, mut refusals) = (Vec::new(), Vec::new());
         for &id in &self.ast.top_level {

@@ -67,3 +67,33 @@ __global__ ONE_WAVE void words(const unsigned *in, unsigned *out) {
                               unsigned(__builtin_amdgcn_sdot2(x, y, c, true))};
   for (unsigned it : results) out[threadIdx.x] = it, out += 32;
 }
+
+static __device__ __noinline__ half2 bias() { return __float2half2_rn(0.25f); }
+
+__global__ ONE_WAVE void edges(const half2 *in, half2 *out) {
+  __shared__ half2 mirror[32];
+  int id = hipBlockIdx_x * hipBlockDim_x + hipThreadIdx_x;
+  half2 a = in[id], b = mirror[id] = in[id + 32];
+  __syncthreads();
+  const half2 results[] = {
+      __hadd2_sat(a, b), __hsub2_sat(a, b), __hmul2_sat(a, b), __hfma2_sat(a, b, bias()), __hequ2(a, b), __hneu2(a, b),
+      __hltu2(a, b),     __hleu2(a, b),     __hgtu2(a, b),     __hgeu2(a, b),             __hisinf2(a),
+      make_half2(__hmax_nan(a.x, b.x), __hmin_nan(a.x, b.x)),  mirror[31 - id]};
+  for (half2 it : results) out[id] = it, out += 32;
+}
+
+// A table of pointers for a batched call of a library, and the tests that choose a wide load.
+struct Row {
+  const float *pointer, *optional;
+  uintptr_t number;
+  long misalignment;
+};
+
+__global__ ONE_WAVE void addresses(const float *data, Row *rows) {
+  __shared__ __align__(16) short tile[32];
+  alignas(16) float own[4];
+  int id = threadIdx.x;
+  const float *pointer = data + 40 - id;
+  rows[id] = {pointer, id % 2 ? pointer : nullptr, reinterpret_cast<uintptr_t>(pointer),
+              long(uintptr_t(tile + id) % 16 + 100 * (size_t(own + id % 4) % 16))};
+}
