@@ -1,6 +1,7 @@
 //! Assembly text that an assembler reads as LLVM meant it.
 //!
-//! LLVM quotes a symbol only for its characters, and so not one that reads as a number or a register.
+//! LLVM quotes a symbol only for its characters, and so not one that reads as a number, as a register
+//! or as having a modifier after `@`.
 //! In `.amdhsa_kernel` it quotes none.
 
 use crate::foreign::{Llvm, LlvmError, Output};
@@ -13,6 +14,7 @@ pub fn emit(llvm: &mut Llvm) -> Result<Vec<u8>, LlvmError> {
     let has_bare_registers = llvm.triple().starts_with("aarch64");
     let is_misread = |name: &str| {
         name.starts_with(|it: char| it.is_ascii_digit())
+            || name.contains('@')
             || has_bare_registers && is_aarch64_register(&name.to_ascii_lowercase())
     };
     // While a symbol starts with this, it is quoted wherever it stands.

@@ -6,12 +6,24 @@ use rustc_hash::FxHashSet;
 
 /// `symbol` is what `op` is called in the object.
 pub fn check_for_linker(op: Op, symbol: &str) -> Result<(), Diagnostic> {
-    let cause = match symbol {
-        _ if symbol.contains('@') => "to a linker, `@` starts the version of a symbol",
-        "_GLOBAL_OFFSET_TABLE_" => "the linker defines that symbol",
-        _ => return Ok(()),
-    };
-    Err(op.error(format!("{symbol:?} cannot be linked: {cause}")))
+    match symbol {
+        "_GLOBAL_OFFSET_TABLE_" => Err(unlinkable(op, symbol, "the linker defines that symbol")),
+        _ => Ok(()),
+    }
+}
+
+/// Only the user's own link can give a symbol a version, so a shared object of ours has none.
+pub fn check_unversioned(lowered: Op) -> Result<(), Diagnostic> {
+    let mut named = (lowered.body().ops()).filter_map(|op| Some((op, op.symbol_name()?)));
+    let cause = "to a linker, `@` starts the version of a symbol";
+    match named.find(|it| it.1.contains('@')) {
+        Some((op, name)) => Err(unlinkable(op, &name, cause)),
+        None => Ok(()),
+    }
+}
+
+fn unlinkable(op: Op, symbol: &str, cause: &str) -> Diagnostic {
+    op.error(format!("{symbol:?} cannot be linked: {cause}"))
 }
 
 /// Refuses an export whose name the lowering has also given to a part of a kernel. `derived` are the

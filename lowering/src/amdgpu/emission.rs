@@ -15,6 +15,7 @@ use crate::{
     generator::{Emitted, Generator, Observer, observe_end},
     guards::CodeGenerator,
     llvm_route::{Optimizer, Pipeline},
+    object_names,
 };
 use loom_dialects::{Diagnostics, Op};
 use loom_processors::amd::Gpu;
@@ -79,6 +80,9 @@ impl Generator for Emission {
         format: Format,
         observe: Observer,
     ) -> Result<Emitted, Diagnostics> {
+        if format == Format::Native {
+            object_names::check_unversioned(lowered)?;
+        }
         self.optimizer.run(lowered, self.pipeline, observe)?;
         let mut emitted = match format {
             Format::Native => self.best_object(lowered)?,

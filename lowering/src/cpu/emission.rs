@@ -6,6 +6,7 @@ use crate::{
     generator::{Emitted, Generator, Observer, observe_end},
     guards::CodeGenerator,
     llvm_route::Optimizer,
+    object_names,
 };
 use loom_dialects::{Attr, Diagnostics, Op};
 use loom_processors::cpu::Isa;
@@ -43,6 +44,9 @@ impl Generator for Emission {
             let declarations = lowered.named_attr(DECLARATIONS).and_then(Attr::text);
             let header = header::whole(&declarations.ok_or_else(|| lacks(DECLARATIONS))?);
             return Ok(header.into_bytes().into());
+        }
+        if format == Format::Library {
+            object_names::check_unversioned(lowered)?;
         }
         self.0
             .run(lowered, pipeline::for_module(lowered), observe)?;

@@ -59,7 +59,7 @@ impl Spelling<'_> {
     /// GNU's assembler takes these characters in a directive, and not in an operand. So a symbol that
     /// the object defines is reached under a second name.
     fn alias(&self, symbol: &str) -> Option<String> {
-        let is_needed = symbol.contains(['"', '\\', ';', ',']);
+        let is_needed = symbol.contains(['"', '\\', ';', ',', '@']);
         (is_needed && self.imports.iter().all(|it| it.name != symbol))
             .then(|| format!("loom.alias.{}", self.names.of_symbol(symbol)))
     }

@@ -13,7 +13,7 @@ NAMES = [
     *["1", "1st", "0x1", "1f", "$a", "-", "é", 'a"b', "a\\b", "a'b", "a;b", "a#b", "a,b", "a:b"],
     *["a%b", "a{b|c}", "*a", "a*/b", "a??/", "x0", "SP", "v0", "rax", "a0", "vcc", "true", "null"],
     *["int", "new", "class", "linux", "select", "exp", "NULL", "size_t", "__x", "__GNUC__"],
-    "_Z1fi",
+    *["_Z1fi", "a@b"],
 ]
 KERNEL_NAMES = [*NAMES, "k", "k_0", "k.0", "loom", "loom_make", "loom_grid_k"]
 COMPILERS = {
@@ -125,7 +125,7 @@ def symbols(code):
 def test_assembly_text_gives_the_symbols_of_the_object(tmp_path, target, flags):
     is_cpu = target.startswith("cpu")
     formats = ("host-asm", "host-object") if is_cpu else ("amdgpu-asm", "amdgpu-hsaco")
-    names = [it for it in NAMES if is_cpu or not set(it) & set('"\\')]
+    names = [it for it in NAMES if is_cpu or not set(it) & set('"\\@')]
     for make in (kernel, function) if is_cpu else (kernel,):
         text, code = build(tmp_path, make, names, target, *formats)
         again = tmp_path / "again.o"
@@ -138,6 +138,20 @@ def test_assembly_text_gives_the_symbols_of_the_object(tmp_path, target, flags):
             notes = [execute(LLVM / "llvm-readelf", "--notes", it) for it in (again, code)]
             ours, theirs = (re.findall(r"^ {4}\.(?:name|symbol):.*", it, re.M) for it in notes)
             assert ours == theirs and len(ours) == 2 * len(names)
+
+
+def test_a_version_is_left_to_the_users_link(tmp_path):
+    [code] = build(tmp_path, function, ["f@@V1"], "cpu", "host-object")
+    (main := tmp_path / "main.c").write_text(
+        "char *f(void *, int *); int main(void) { int n = 1; f(0, &n); return n; }"
+    )
+    execute("gcc", main, code, "-o", tmp_path / "main")
+    execute(tmp_path / "main")
+    [text, _] = build(tmp_path, kernel, ["k@V1"], "gfx1151", "amdgpu-asm", "llvmir-text")
+    flags = "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1151", "-filetype=obj"
+    execute(LLVM / "llvm-mc", *flags, text, "-o", code)
+    assert symbols(code) == {"k@V1", "k@V1.kd"}
+    execute(tool("loom-run"), tmp_path / "kernel.loom", "--workload=1", "--input=1xi32")
 
 
 @pytest.mark.parametrize(("target", "name"), [("gfx1151", "k.workgroup"), ("cpu", "k.fault0")])
