@@ -24,7 +24,13 @@ cmake_minimum_required(VERSION 3.20)
 project(Kernels NONE)
 find_package(Loom REQUIRED)
 loom_add_kernels(axpy TARGET gfx1151 SOURCES docs/examples/axpy.loom)
+set(source ${CMAKE_SOURCE_DIR}/docs/examples/cxx)
+add_custom_command(OUTPUT activate.loombc VERBATIM
+  COMMAND Loom::loom-import-cxx ${source}/activate.cpp --to=bc --output=activate.loombc)
+loom_add_kernels(activate TARGET gfx1151
+  SOURCES ${CMAKE_BINARY_DIR}/activate.loombc ${source}/activation.loom)
 """
+IMPORT_JOB = "loom-import-cxx docs/examples/cxx/scale.cu --root='scale<2>'"
 CXX_JOB = (
     "loom-compile docs/examples/cxx/{activate.cpp,activation.loom} --target=gfx1151 -o a.hsaco"
 )
@@ -66,6 +72,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         traced = f"LD_DEBUG=libs {CXX_JOB} 2> loader.log"
         copy_manual = shell(f"cp -r {prefix}/share/loom/docs .")
         blocks = [blocks[0], copy_manual, *blocks[1:], shell(every_tool), shell(traced)]
+        blocks += [shell(IMPORT_JOB), Block("this test", "text", "kernel.def @scale.2() {")]
         run_blocks(blocks, tmp_path, environment, launcher=launcher)
         assert foreign_libraries(tmp_path / "loader.log", prefix) <= SYSTEM
 
@@ -90,7 +97,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         Block("this test", "cmake", KERNELS_PROJECT),
         shell(f"cmake . -G Ninja -DCMAKE_PREFIX_PATH={archive} && cmake --build ."),
     )
-    for kernel in ("row_sum", "scale", "axpy"):
+    for kernel in ("row_sum", "scale", "axpy", "activate"):
         assert f"T {kernel}\n" in execute(LLVM / "llvm-nm", tmp_path / f"{kernel}.hsaco")
 
     exported = execute(LLVM / "llvm-nm", "-Dj", "--defined-only", archive / "lib/libloomc.so")
