@@ -39,6 +39,7 @@ mod source;
 mod specialization;
 mod target;
 mod trace;
+mod viewed;
 mod workspace;
 
 pub use artifact::{Artifact, Origin, StageTime};
@@ -70,6 +71,8 @@ pub use source::{Source, SourceRole};
 pub use specialization::{Format, Specialization};
 pub use target::{DeviceProfile, ProcessorMode, Target};
 pub use trace::{TraceFormat, TraceOptions};
+#[doc(hidden)]
+pub use viewed::FloatViews;
 
 /// Runs the manual's examples.
 #[cfg(doctest)]

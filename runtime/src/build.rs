@@ -76,7 +76,7 @@ impl Build {
         })
     }
 
-    fn tell(&self, diagnostics: &[Diagnostic]) {
+    pub fn tell(&self, diagnostics: &[Diagnostic]) {
         if let Some(warn) = self.warn {
             diagnostics.iter().for_each(warn);
         }

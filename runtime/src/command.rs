@@ -3,6 +3,7 @@
 use crate::{Buffer, Device, Launch, LoadedKernel, Parameters, Result};
 use loom_compiler::ParameterView;
 use loom_devices::Schedule;
+use loom_dialects::Diagnostic;
 use std::rc::Rc;
 
 /// A command program whose kernels are on a device.
@@ -19,8 +20,14 @@ impl LoadedProgram {
         &self.schedule
     }
 
-    /// A buffer for a fixed binding, with each of its parameters in place.
-    pub fn load_parameters(&self, binding: usize, files: &Parameters) -> Result<Buffer> {
+    /// A buffer for a fixed binding, with each of its parameters in place, and the warnings about them.
+    pub(crate) fn load_parameters(
+        &self,
+        symbol: &str,
+        binding: usize,
+        files: &Parameters,
+    ) -> Result<(Buffer, Vec<Diagnostic>)> {
+        let mut doubts = Vec::new();
         let buffer = (self.device).allocate(self.schedule.bindings[binding].minimum_bytes)?;
         let mut views = vec![Vec::new(); self.schedule.parameters.len()];
         self.views
@@ -29,9 +36,13 @@ impl LoadedProgram {
         let parameters = self.schedule.parameters.iter().zip(views);
         for (parameter, views) in parameters.filter(|it| it.0.binding == binding) {
             let place = buffer.slice(parameter.offset, Some(parameter.length))?;
-            files.read(&parameter.key, &views, &mut place.bytes_mut()?)?;
+            if let Some(held) = files.read(&parameter.key, &views, &mut place.bytes_mut()?)? {
+                let name = format!("`{}`", parameter.key);
+                let mut floats = views.iter().flat_map(|it| &it.floats);
+                doubts.extend(floats.find_map(|it| it.doubt(symbol, (&name, held))));
+            }
         }
-        Ok(buffer)
+        Ok((buffer, doubts))
     }
 
     /// The launches of one issue: see [`Schedule::dispatches`].

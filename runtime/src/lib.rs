@@ -23,7 +23,6 @@ mod record;
 mod sanitizer;
 mod session;
 mod twin;
-mod viewed;
 
 pub use build::Program;
 pub use call::{Call, Work};

@@ -1,14 +1,13 @@
 //! Compiles what is about to run, once.
 
 use crate::{
-    Device, Error, LoadedKernel, LoadedProgram, Number, Program, Result, SanitizerRuntimeOptions,
-    Scalar,
+    Buffer, Device, Error, LoadedKernel, LoadedProgram, Number, Parameters, Program, Result,
+    SanitizerRuntimeOptions, Scalar,
     build::{Build, COMPILER},
     device::{jit, target::choose_target},
     error::refuse,
-    viewed,
 };
-use loom_compiler::{Artifact, RootKind, ScalarType, Source, link};
+use loom_compiler::{Artifact, FloatViews, RootKind, ScalarType, Source};
 use loom_devices::{Schedule, cpu::Function, worker::as_actor};
 use loom_dialects::{Diagnostic, Op, Text};
 use loom_lowering::Target;
@@ -54,6 +53,7 @@ pub struct Session {
     kernels: Memo<String, LoadedKernel>,
     programs: Memo<(String, Vec<u64>), LoadedProgram>,
     functions: Memo<String, Function>,
+    float_views: Memo<(String, usize), Option<FloatViews>>,
 }
 
 impl Session {
@@ -68,6 +68,7 @@ impl Session {
             kernels: Memo::new(),
             programs: Memo::new(),
             functions: Memo::new(),
+            float_views: Memo::new(),
         })
     }
 
@@ -161,28 +162,43 @@ impl Session {
         })
     }
 
-    /// A warning for each buffer of floats that a root views only as other floats. Each comes with its
-    /// position among the launch arguments, and its name.
-    pub fn doubts(&self, symbol: &str, buffers: &[(usize, &str, Scalar)]) -> Vec<Diagnostic> {
-        let mut options = link::Options::default();
-        (options.pruning, options.allow_unresolved) = (link::Pruning::ThisTarget, true);
-        options.verify = false;
-        let link = || {
-            self.build
-                .module
-                .link(&self.build.request(symbol), &options)
-        };
-        // What does not link has its errors from the compile.
-        let Some(Ok(linked)) = (!buffers.is_empty()).then(|| as_actor(COMPILER, link)) else {
-            return Vec::new();
-        };
-        let (context, source) = (loom_dialects::new_context(), linked.source());
-        let module = loom_frontend::load_bytecode(&context, source.identifier(), source.contents());
-        let modules = Vec::from_iter(module.iter().map(Op::of_module));
-        let doubts = buffers.iter().filter_map(|&(position, name, given)| {
-            viewed::doubt(&modules, (symbol, position), (&format!("%{name}"), given))
+    /// A buffer for a fixed binding of a root, with each of its parameters in place. It warns of floats
+    /// that the kernels view only as other floats.
+    pub fn load_parameters(
+        &self,
+        (symbol, program): (&str, &LoadedProgram),
+        binding: usize,
+        files: &Parameters,
+    ) -> Result<Buffer> {
+        let (buffer, doubts) = program.load_parameters(symbol, binding, files)?;
+        self.warn(symbol, &doubts);
+        Ok(buffer)
+    }
+
+    /// Warns if a root views its launch argument at `position` only as other floats than it holds.
+    /// `held` has what to call the argument, and `launch` is the op of a check that passes it.
+    pub fn doubt(
+        &self,
+        (symbol, position): (&str, usize),
+        held: (&str, Scalar),
+        launch: Option<Op>,
+    ) -> Result<()> {
+        let views = self.float_views.get((symbol.into(), position), || {
+            Ok(as_actor(COMPILER, || {
+                self.build.module.float_views(symbol, position)
+            })?)
+        })?;
+        let doubt = (*views).as_ref().and_then(|it| it.doubt(symbol, held));
+        let doubt = doubt.map(|doubt| match launch {
+            Some(op) => doubt.with_note(op.loc().span(), "run from here"),
+            None => doubt,
         });
-        doubts.collect()
+        self.warn(symbol, doubt.as_slice());
+        Ok(())
+    }
+
+    fn warn(&self, symbol: &str, doubts: &[Diagnostic]) {
+        self.build.tell(&self.build.module.quoted(symbol, doubts));
     }
 
     /// The device must be `cpu`.

@@ -1,7 +1,7 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
 use crate::{
-    ConfigFlags, CxxFlags, Input, Message, SanitizerFlags, files::note_input, is_standard_stream,
+    ConfigFlags, CxxFlags, Input, SanitizerFlags, files::note_input, is_standard_stream,
     message::print_once, tell,
 };
 use anyhow::{Result, bail};
@@ -243,9 +243,6 @@ impl CheckFlags {
         let suite = Suite::load(files, libraries, self.run.target.as_deref())?;
         if !self.run.parameters.is_empty() && !suite.launches_a_program() {
             bail!("--parameters is for command programs, and no check launches one");
-        }
-        for (warning, text) in suite.doubts() {
-            Message::rendered(&warning, &text).print();
         }
         Ok(suite)
     }

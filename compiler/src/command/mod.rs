@@ -68,6 +68,8 @@ pub struct ParameterView {
     pub extents: Vec<u64>,
     /// The extents from the greatest stride to the least, unless the view has gaps or repeats.
     pub axes_in_memory: Option<Vec<u64>>,
+    /// What the kernels that are given it take it for.
+    pub floats: Option<crate::FloatViews>,
 }
 
 impl fmt::Display for ParameterView {

@@ -29,7 +29,8 @@ pub(super) struct Place {
 pub(super) struct Places {
     pub bindings: Vec<Binding>,
     pub parameters: Vec<Parameter>,
-    pub views: Vec<ParameterView>,
+    /// Each with its `command.parameter`.
+    pub views: Vec<(ParameterView, Op)>,
     pub allocations: Vec<Allocation>,
     by_value: FxHashMap<Value, Place>,
     by_key: FxHashMap<(usize, String), usize>,
@@ -183,12 +184,14 @@ impl Places {
         }
         place.offset = known.offset;
         let extents = sizes(op, &view.dims, "each extent")?;
-        self.views.push(ParameterView {
+        let view = ParameterView {
             parameter: index,
             element: view.element,
             axes_in_memory: axes_in_memory(&extents, &place.strides),
             extents,
-        });
+            floats: None,
+        };
+        self.views.push((view, op));
         Ok(place)
     }
 }

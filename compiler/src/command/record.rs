@@ -51,7 +51,8 @@ pub(crate) fn bind_values(root: Op, values: &[u64]) -> Result<(), Diagnostic> {
 
 pub(crate) struct Recorded {
     pub program: CommandProgram,
-    pub views: Vec<ParameterView>,
+    /// Each with its `command.parameter`.
+    pub views: Vec<(ParameterView, Op)>,
 }
 
 /// The program, and the warnings about it.

@@ -138,7 +138,11 @@ impl<'c> Workspace<'c> {
 
 impl Job {
     /// The public form of what a stage raised.
-    fn diagnostics(&self, stage: &str, raised: &[loom_dialects::Diagnostic]) -> Vec<Diagnostic> {
+    pub fn diagnostics(
+        &self,
+        stage: &str,
+        raised: &[loom_dialects::Diagnostic],
+    ) -> Vec<Diagnostic> {
         if raised.is_empty() {
             return Vec::new();
         }

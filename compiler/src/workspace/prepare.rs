@@ -3,6 +3,7 @@
 use super::{Job, Workspace, compile::specialize, progress::Progress, roots};
 use crate::{
     CommandProgram, Diagnostic, Error, ParameterView, Result, RootKind, command, command::Recorded,
+    viewed::Definitions,
 };
 use loom_dialects::{Diagnostics, Kind, Op};
 use loom_passes::{Input, InputRole, LinkOptions, Linked, Linker};
@@ -40,8 +41,13 @@ impl Workspace<'_> {
             (linker.link(self.context, &options)).map_err(|errors| job.failure("link", errors))
         };
 
-        let (Recorded { program, views }, diagnostics) =
-            schedule(job, &extract(&whole.roots[0], true)?, values)?;
+        let outline = extract(&whole.roots[0], true)?;
+        let (Recorded { program, views }, diagnostics) = schedule(job, &outline, values)?;
+        let definitions = Definitions::of([module]);
+        let views = views.into_iter().map(|(view, op)| ParameterView {
+            floats: definitions.views_of_parameter(op),
+            ..view
+        });
         let kernels = (program
             .entries
             .iter()
@@ -54,7 +60,7 @@ impl Workspace<'_> {
         .collect::<Result<_>>()?;
         Ok(Preparation {
             program,
-            views,
+            views: views.collect(),
             kernels,
             diagnostics,
         })

@@ -1,7 +1,9 @@
 //! The symbols that a request can name.
 
 use super::{Job, Workspace};
-use crate::{Error, Result, Root, RootKind, ScalarType, SourceRole};
+use crate::{
+    Error, FloatViews, Result, Root, RootKind, ScalarType, SourceRole, viewed::Definitions,
+};
 use loom_dialects::{Field, Kind, Op, Text, Value};
 use loom_passes::roots;
 use rustc_hash::FxHashMap;
@@ -10,6 +12,12 @@ impl Workspace<'_> {
     pub fn roots(&mut self, job: &Job) -> Result<Vec<Root>> {
         self.parse(job)?;
         Ok(self.list_roots(job))
+    }
+
+    pub fn float_views(&mut self, job: &Job, position: usize) -> Result<Option<FloatViews>> {
+        self.parse(job)?;
+        let definitions = Definitions::of(self.modules(job).map(|it| it.1));
+        Ok(definitions.views_of_argument(&job.request.symbols()[0], position))
     }
 
     /// The roots that a request for code names, or else the default ones.

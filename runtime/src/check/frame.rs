@@ -324,6 +324,7 @@ impl<'r> Frame<'r> {
         };
         let workload = self.scalars(&op.values(Field::Workload))?;
         let mut arguments = self.arguments(&op.values(Field::Arguments))?;
+        self.doubt_files(op, callee)?;
         if is_function(definition) {
             return self.call(definition, workload, arguments);
         }
@@ -364,6 +365,19 @@ impl<'r> Frame<'r> {
         Ok(Vec::new())
     }
 
+    /// Warns of each `.npy` of floats that `op` passes, and that is then viewed only as other floats.
+    fn doubt_files(&self, op: Op, callee: &str) -> Result<()> {
+        for (position, tensor) in op.values(Field::Arguments).into_iter().enumerate() {
+            if let Some(read) = (tensor.defining_op()).filter(|it| it.is(Kind::CheckFileReadNpy))
+                && let Some(held) = tensor.ty().element().filter(|it| it.is_float())
+            {
+                let name = format!("`{}`", read.word(Field::Path));
+                (self.session).doubt((callee, position), (&name, held), Some(op))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The position and the contents of each fixed binding of a command program, if there are files.
     fn load_weights(&mut self, symbol: &str, values: &[Number]) -> Result<Vec<(usize, Tensor)>> {
         let Some(files) = self.parameters else {
@@ -375,7 +389,12 @@ impl<'r> Frame<'r> {
         let load = |(position, _)| {
             let weights = match self.weights.entry((symbol.into(), bits.clone(), position)) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(program.load_parameters(position, files)?.into()),
+                Entry::Vacant(new) => {
+                    let buffer =
+                        self.session
+                            .load_parameters((symbol, &program), position, files)?;
+                    new.insert(buffer.into())
+                }
             };
             Ok((position, weights.clone()))
         };

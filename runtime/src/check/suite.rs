@@ -4,7 +4,6 @@ use super::{Options, kinds::is_command_program};
 use crate::{
     Error, Location, Program, Result,
     device::target::{DEFAULT_PROCESSOR, cxx_machine},
-    viewed,
 };
 use loom_compiler::Source;
 use loom_dialects::{Diagnostic, Dialect, Field, Kind, Op, Text, Trait, ir::Modules};
@@ -188,31 +187,6 @@ impl Suite {
             }
         }
         found
-    }
-
-    /// A warning, with its text, for each `.npy` of floats that is launched with and then viewed only as
-    /// other floats. It sees the kernels of the check's own file.
-    pub fn doubts(&self) -> Vec<(Diagnostic, String)> {
-        let mut doubts = Vec::new();
-        for file in &self.files {
-            file.module.walk(&mut |op| {
-                let Some(callee) = op.text(Field::Callee) else {
-                    return;
-                };
-                let arguments = op.values(Field::Arguments).into_iter().enumerate();
-                doubts.extend(arguments.filter_map(|(position, tensor)| {
-                    let read = tensor
-                        .defining_op()
-                        .filter(|it| it.is(Kind::CheckFileReadNpy))?;
-                    let name = format!("`{}`", read.word(Field::Path));
-                    let given = (name.as_str(), tensor.ty().element()?);
-                    let doubt = viewed::doubt(&[file.module], (&callee, position), given)?;
-                    let doubt = doubt.with_note(op.loc().span(), "run from here");
-                    Some((doubt.clone(), self.render(doubt)))
-                }));
-            });
-        }
-        doubts
     }
 
     /// A diagnostic with its source lines.

@@ -36,11 +36,13 @@ impl Dtype {
         Self(name.into())
     }
 
-    /// The floats that it holds, if any. The `bfloat16` of `ml_dtypes` is saved as two opaque bytes.
+    /// The floats that it holds, if any. `ml_dtypes` saves `bfloat16` as two opaque bytes, and
+    /// `float8_e5m2` as `f1`.
     pub fn float(&self) -> Option<Scalar> {
-        match self.0.ends_with("V2") {
-            true => Some(Scalar::BF16),
-            false => self.element().filter(|it| it.is_float()),
+        match self.0.get(1..)? {
+            "V2" => Some(Scalar::BF16),
+            "f1" => Some(Scalar::F8E5M2),
+            _ => self.element().filter(|it| it.is_float()),
         }
     }
 

@@ -8,6 +8,7 @@ gguf 0.19.0. A tensor that is named after a plain type holds 1 to 12, in 3 rows.
 import json
 import re
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -88,6 +89,13 @@ def test_each_quantized_type_has_its_size():
     assert numbers(result) == list(range(first, first + 16))
 
 
+def test_a_type_that_is_newer_than_the_gguf_package(tmp_path):
+    """Q2_0 has 64 elements in 18 bytes, as in ggml's `block_q2_0`."""
+    header = struct.pack("<4sIQQQ1sIQIQ", b"GGUF", 3, 1, 0, 1, b"q", 1, 64, 42, 0)
+    (file := tmp_path / "m.gguf").write_bytes(header.ljust(64, b"\0") + bytes(range(18)))
+    assert numbers(load(file, "q", "18xi8", out="18xi8", size=18)) == list(range(18))
+
+
 @pytest.mark.parametrize(
     ("key", "views"),
     [
@@ -113,6 +121,8 @@ def test_a_view_may_regroup_axes_or_take_bytes(key, views):
     [
         (SHARDED, "bf16", ["3x4xf16"], "BF16[3, 4]"),
         (SHARDED, "bf16", ["3x4xf16", "24xi8"], "BF16[3, 4]"),
+        (SHARDED, "bf16", ["3x4xf16", "3x4xbf16"], "BF16[3, 4]"),
+        (SHARDED, "f32", ["4x3xf32", "3x4xf32"], "F32[3, 4]"),
         (SHARDED, "f16", ["6xf32"], "F16[3, 4]"),
         (SHARDED, "f16", ["3x4xf32"], "F16[3, 4]"),
         (SHARDED, "i32", ["3x4xf32"], "I32[3, 4]"),
@@ -267,3 +277,47 @@ def test_floats_that_are_viewed_only_as_others_get_a_warning(tmp_path, dtype, ex
         warning = f"k.loom:5:3: warning: {name} holds {held}, but `@{root}` views it only as f16"
         assert result.returncode == 0, result.stderr
         assert result.stderr.count("warning:") == result.stderr.count(warning) == bool(held)
+
+
+def test_the_warning_sees_libraries_and_eight_bit_floats(tmp_path):
+    np.save(file := tmp_path / "x.npy", np.zeros(4, "f4"))
+    provider, rest = VIEWING.replace("EXTRA", "").split("kernel.def")
+    (library := tmp_path / "library.loom").write_text(provider)
+    (source := tmp_path / "k.loom").write_text(f"{provider.splitlines()[0]}\nkernel.def{rest}")
+    for flags in ([f"--library={library}"], [library]):
+        result = call("loom-test", source, *flags)
+        assert result.returncode == 0, result.stderr
+        assert result.stderr.count("library.loom:5:3: warning: `x.npy` holds f32") == 1
+    file.write_bytes(file.read_bytes().replace(b"<f4", b"<f1"))
+    result = call("loom-run", source, library, "--root=k", "--input=null", f"--input={file}")
+    assert "%data holds f8E5M2, but `@k` views it only as f16" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "view", "is_doubted"),
+    [
+        ("bf16", "24xi8", True),
+        ("bf16", "12xbf16", True),
+        ("f16", "24xi8", False),
+        ("u8", "12xi8", False),
+    ],
+)
+def test_weights_that_a_kernel_views_only_as_other_floats_get_a_warning(key, view, is_doubted):
+    kernel = VIEWING.replace("EXTRA", "").split("command.program.def")[0]
+    source = f"""{kernel}
+    command.program.def public @model() launch(%weights: buffer) {{
+      %p = command.parameter %weights, "{key}" : view<{view}>
+      %b = command.parameter.base %p : view<{view}> -> buffer
+      kernel.launch @k(%b, %b) : (buffer, buffer)
+      command.return
+    }}
+    check.case public @c {{
+      %weights = check.generate.fill value(0) : tensor<1xi8>
+      command.program.launch @model(%weights) : (tensor<1xi8>)
+      check.return
+    }}"""
+    for name, *flags in (("loom-run", "--root=model"), ("loom-test",)):
+        result = call(name, f"--parameters={SHARDED}", *flags, source=source)
+        warning = "<stdin>:5:3: warning: `bf16` holds bf16, but `@model` views it only as f16"
+        assert result.returncode == 0, result.stderr
+        assert result.stderr.count("warning:") == result.stderr.count(warning) == is_doubted

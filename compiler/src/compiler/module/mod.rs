@@ -6,7 +6,7 @@ pub use prepared::PreparedProgram;
 
 use super::Compiler;
 use crate::{
-    Artifact, Result, Root, Source, Specialization, TraceOptions,
+    Artifact, Diagnostic, FloatViews, Result, Root, Source, Specialization, TraceOptions,
     digest::Digest,
     link,
     trace::Tracer,
@@ -133,6 +133,20 @@ impl Module {
         self.run(&Specialization::default(), |workspace, job| {
             workspace.dependencies(job)
         })
+    }
+
+    /// How a root views its launch argument at `position`, if only as floats. Nothing is linked.
+    #[doc(hidden)]
+    pub fn float_views(&self, root: &str, position: usize) -> Result<Option<FloatViews>> {
+        self.run(&Specialization::new(root), move |workspace, job| {
+            workspace.float_views(job, position)
+        })
+    }
+
+    /// The public form of what a tool has to say of a root's arguments, with the lines of its places.
+    #[doc(hidden)]
+    pub fn quoted(&self, root: &str, raised: &[loom_dialects::Diagnostic]) -> Vec<Diagnostic> {
+        (self.job(&Specialization::new(root))).diagnostics("prepare", raised)
     }
 
     fn run<T: Send + 'static>(

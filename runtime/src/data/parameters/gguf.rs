@@ -27,7 +27,7 @@ const NUMBERS: [(u64, Scalar); 8] = [
 ];
 
 /// The same for each quantized type, with its name, and the elements and the bytes of a block.
-const BLOCKS: [(u64, &str, u64, u64); 25] = [
+const BLOCKS: [(u64, &str, u64, u64); 26] = [
     (2, "Q4_0", 32, 18),
     (3, "Q4_1", 32, 20),
     (6, "Q5_0", 32, 22),
@@ -53,6 +53,7 @@ const BLOCKS: [(u64, &str, u64, u64); 25] = [
     (39, "MXFP4", 32, 17),
     (40, "NVFP4", 64, 36),
     (41, "Q1_0", 128, 18),
+    (42, "Q2_0", 64, 18),
 ];
 
 pub(super) struct Contents {

@@ -4,7 +4,7 @@ mod gguf;
 mod safetensors;
 mod stored;
 
-use crate::{Error, Result, error::refuse, inputs};
+use crate::{Error, Result, Scalar, error::refuse, inputs};
 use loom_compiler::ParameterView;
 use serde::Deserialize;
 use std::{
@@ -119,7 +119,13 @@ impl Parameters {
     }
 
     /// Fills `bytes` with a tensor that has exactly that size, and that suits the program's views.
-    pub(crate) fn read(&self, key: &str, views: &[&ParameterView], bytes: &mut [u8]) -> Result<()> {
+    /// It gives the type of the tensor's elements, if they are floats.
+    pub(crate) fn read(
+        &self,
+        key: &str,
+        views: &[&ParameterView],
+        bytes: &mut [u8],
+    ) -> Result<Option<Scalar>> {
         let name = |number: &usize| self.files[*number].0.display();
         let (number, tensor) = match self.tensors.get(key).map_or(&[][..], Vec::as_slice) {
             [only] => only,
@@ -147,7 +153,8 @@ impl Parameters {
             refuse!("`{key}` is {tensor} in `{name}`, but the program takes it as a {view}");
         }
         let (path, file) = &self.files[*number];
-        (file.read_exact_at(bytes, tensor.start)).map_err(Error::reading(path))
+        (file.read_exact_at(bytes, tensor.start)).map_err(Error::reading(path))?;
+        Ok(tensor.float())
     }
 }
 

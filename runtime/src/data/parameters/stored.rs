@@ -45,15 +45,20 @@ fn is_regrouping(a: &[u64], b: &[u64]) -> bool {
 }
 
 impl Stored {
-    /// Whether a program with these views of it, all of its size, reads it as what it is. A program
-    /// may have further views of what one view reads rightly, but one of bytes is no evidence.
-    pub fn contradicted<'v>(&self, views: &[&'v ParameterView]) -> Option<&'v ParameterView> {
-        let mut telling = views.to_vec();
-        if views.iter().any(|it| it.element != Scalar::I8) {
-            telling.retain(|it| it.element != Scalar::I8);
+    /// The floats that it holds, if any.
+    pub fn float(&self) -> Option<Scalar> {
+        match self.elements {
+            Elements::Numbers(own) | Elements::Pairs(own) => Some(own).filter(|it| it.is_float()),
+            Elements::Halves | Elements::Packed | Elements::Foreign => None,
         }
-        let first = telling.first().copied();
-        first.filter(|_| !telling.iter().any(|it| self.suits(it)))
+    }
+
+    /// The first of a program's views, all of its size, that reads it as what it is not. Integers may
+    /// carry its bits, if a view that is not of bytes shows that the program knows its type.
+    pub fn contradicted<'v>(&self, views: &[&'v ParameterView]) -> Option<&'v ParameterView> {
+        let is_known = (views.iter()).any(|it| it.element != Scalar::I8 && self.suits(it));
+        let is_carrier = |view: &ParameterView| is_known && !view.element.is_float();
+        (views.iter().copied()).find(|it| !self.suits(it) && !is_carrier(it))
     }
 
     fn suits(&self, view: &ParameterView) -> bool {

@@ -156,10 +156,11 @@ fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Resu
     let repetition = twin.as_ref().map(|it| it.prepare(&call)).transpose()?;
     let outputs = flags.output.iter().map(|text| Output::parse(text, &inputs));
     let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
-    let floats = inputs.iter().enumerate();
-    let floats = floats.filter_map(|(at, it)| Some((at, it.name.as_str(), it.float()?)));
-    for doubt in session.doubts(&call.symbol, &Vec::from_iter(floats)) {
-        Message::quoting(&sources_of(program), &doubt).print();
+    for (position, input) in inputs.iter().enumerate() {
+        if let Some(held) = input.float() {
+            let name = format!("%{}", input.name);
+            session.doubt((&call.symbol, position), (&name, held), None)?;
+        }
     }
     let mut errors = Vec::new();
     let mut outcome = Ok(());
@@ -290,7 +291,7 @@ fn command_program(
     let mut inputs = inputs(flags, session, root, &given)?;
     for (index, binding) in bindings.iter().enumerate() {
         if binding.fixed && has_files {
-            let buffer = loaded.load_parameters(index, files)?;
+            let buffer = session.load_parameters((root, &loaded), index, files)?;
             inputs.insert(index, Input::of_bytes(&binding.name, buffer));
         }
     }
