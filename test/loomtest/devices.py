@@ -105,12 +105,15 @@ def run(
 ) -> None:
     """Compiles and launches on `cpu`, on `emulator`, or as the `peer`'s code on the emulator.
 
+    An AMD processor as the device is the emulator, with the kernel retargeted to that.
     On `ptx`, a kernel for an AMD target is retargeted, and `ptxas` must accept the code too.
     """
     if device == "cpu":
         launch_on_cpu(program, grid, values, target)
     elif device == "emulator":
         Kernel(compile_ours(program, target)).launch(grid, *values)
+    elif device.startswith("gfx"):
+        Kernel(compile_ours(program, device, "--retarget")).launch(grid, *values)
     elif device == "ptx":
         processor = target if target.startswith("sm_") else "sm_80"
         text = compile_ptx(program, processor, "--retarget")

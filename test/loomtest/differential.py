@@ -25,6 +25,7 @@ from .program import Program
 from .tools import DEFAULT_TARGET, ToolError, compile_ours, compile_peer
 
 DEVICES = ("emulator", "cpu")
+DEVICES_HELP = "what to compare with upstream's code: these, `ptx`, or a processor to retarget to"
 
 
 @dataclass
@@ -102,7 +103,7 @@ def check(
             run(device, program, experiment.grid, *values, target=target)
         except (ToolError, EmulatorError, ptx.Fault) as error:
             refusal = re.match(r"loom-compile exited with 1: \S+ error: (.*)", str(error))
-            if device == "ptx" and refusal and "target(" in "".join(program.texts()):
+            if device not in DEVICES and refusal and "target(" in "".join(program.texts()):
                 return Outcome(skipped=f"it cannot be retargeted: {refusal[1]}")
             outcome.failures[device] = str(error)[:600].strip()
         else:
@@ -129,7 +130,7 @@ def main() -> int:
     add("--root", help="that kernel")
     add("--config", action="append", default=[], metavar="KEY=VALUE", help="its configuration")
     add("--only", default="", metavar="REGEX", help="the corpus kernels to check")
-    add("--devices", default=",".join(DEVICES), help="what to compare with upstream's code")
+    add("--devices", default=",".join(DEVICES), help=DEVICES_HELP)
     add("--target", default=DEFAULT_TARGET)
     add("--seed", type=int, default=0)
     add("--jobs", type=int, default=1)

@@ -117,6 +117,8 @@ def read_crate(root: Path) -> Tree:
     def code_of(module: Route) -> str:
         folder = root.parent.joinpath(*module)
         file = folder / "mod.rs" if (folder / "mod.rs").exists() else folder.with_suffix(".rs")
+        moved = re.search(rf'#\[path = "(.*)"\]\s*mod {"::".join(module)};', root.read_text())
+        file = root.parent / moved[1] if moved else file
         return _NOT_CODE.sub(" ", (file if module else root).read_text())
 
     read((), code_of(()))

@@ -1,6 +1,6 @@
 //! The AMDGPU machine: coordinates, memory spaces and synchronisation.
 
-use super::{borrowed, cache_scopes, low, matrix, native};
+use super::{cache_scopes, low, matrix, native};
 use crate::{
     Target,
     emit::{
@@ -320,11 +320,7 @@ impl Machine for Kernel {
 
     fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
         let (layouts, lanes) = (&self.signature.layouts, self.signature.subgroup_size);
-        [
-            layouts.instructions(lanes),
-            borrowed::instructions(layouts, lanes),
-        ]
-        .concat()
+        [layouts.instructions(lanes), self.borrowed_instructions()].concat()
     }
 
     fn native(&self, e: &Emitter, what: Native, operands: &[Value]) -> Option<Value> {

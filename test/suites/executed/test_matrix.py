@@ -256,3 +256,39 @@ def test_integer_product(device, random, target, wave, depth, left, right):
     fields = {"target": target, "wave": wave, "depth": depth, "factor": factor, "factors": factors}
     multiply(device, packed_a, packed_b, c, result="i32", **fields)
     assert_array_equal(c, expected)
+
+
+#: A kernel for gfx11 with this subgroup size, on that processor.
+RETARGETED = [("gfx1201", 32), ("gfx1201", 64), ("gfx942", 64)]
+
+
+@pytest.mark.parametrize(("processor", "wave"), RETARGETED)
+@pytest.mark.parametrize("result", ["f32", "f16"])
+@pytest.mark.parametrize("can_tell", [False, True])
+def test_a_retargeted_product(random, processor, wave, result, can_tell):
+    a, b = (random.integers(-5, 6, (lines, K)).astype(np.float16) for lines in (M, N))
+    c = random.integers(-5, 6, (M, N)).astype(f"float{result[1:]}")
+    expected = c + a.astype(np.float64) @ b.T
+    fields = float_fields("gfx1151", wave, "f16")
+    if can_tell:
+        fields["factors"] = fields["factors"].replace("%lhs =", "%loaded =") + """
+          %own = vector.extract %loaded[3] : vector<16xf16> -> f16
+          %same = vector.insert %own into %loaded[5] : f16, vector<16xf16>
+          %lhs = vector.fragment<lhs> %same shape [%side, %depth] : vector<16xf16>"""
+        expected += (a[:, 3::16] - a[:, 5::16]).astype(np.float64) @ b.T[5::16]
+    sums = f"vector<{256 // wave * (2 if result == 'f16' else 1)}x{result}>"
+    multiply(processor, a, b, c, result=result, sum=sums, **fields)
+    assert_array_equal(c, expected)
+
+
+@pytest.mark.parametrize(
+    ("processor", "wave", "left", "right"),
+    [
+        ("gfx1201", 32, "u8", "i8"),
+        ("gfx1201", 32, "i4", "u4"),
+        ("gfx1201", 64, "i8", "u8"),
+        ("gfx942", 64, "i8", "i8"),
+    ],
+)
+def test_a_retargeted_integer_product(random, processor, wave, left, right):
+    test_integer_product(processor, random, "gfx1151", wave, 16, left, right)

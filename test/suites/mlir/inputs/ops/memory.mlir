@@ -137,3 +137,29 @@ func.func @atomics_and_hints(%x: memref<4xf32>, %k: memref<4xi32>, %old: memref<
   memref.store %1, %old[%c1] : memref<2xf32>
   return
 }
+
+func.func @rows_of_private_arrays(%x: memref<4x8xf32>, %at: memref<4x8xindex>, %out: memref<8xf32>) {
+  %c0 = arith.constant 0 : index
+  %all = vector.constant_mask [8] : vector<8xi1>
+  %zeros = arith.constant dense<0.0> : vector<8xf32>
+  %values = memref.alloca() : memref<4x8xf32>
+  %places = memref.alloca() : memref<4x8xi16>
+  %table = memref.alloca() : memref<8xf32>
+  memref.copy %x, %values : memref<4x8xf32> to memref<4x8xf32>
+  memref.copy %out, %table : memref<8xf32> to memref<8xf32>
+  affine.for %i = 0 to 4 {
+    %wide = affine.vector_load %at[%i, 0] : memref<4x8xindex>, vector<8xindex>
+    %short = arith.index_cast %wide : vector<8xindex> to vector<8xi16>
+    affine.vector_store %short, %places[3 - %i, 0] : memref<4x8xi16>, vector<8xi16>
+  }
+  %total = affine.for %i = 0 to 4 iter_args(%sum = %zeros) -> vector<8xf32> {
+    %row = affine.vector_load %values[%i, 0] : memref<4x8xf32>, vector<8xf32>
+    %offsets = affine.vector_load %places[%i, 0] : memref<4x8xi16>, vector<8xi16>
+    %found = vector.gather %table[%c0] [%offsets], %all, %zeros
+      : memref<8xf32>, vector<8xi16>, vector<8xi1>, vector<8xf32> into vector<8xf32>
+    %next = vector.fma %row, %found, %sum : vector<8xf32>
+    affine.yield %next : vector<8xf32>
+  }
+  affine.vector_store %total, %out[0] : memref<8xf32>, vector<8xf32>
+  return
+}
