@@ -12,6 +12,7 @@ use loom_dialects::{
     ir::StridedLayout,
     words::{IntPredicate, Space},
 };
+use std::rc::Rc;
 
 /// One element of a memref.
 #[derive(Clone)]
@@ -60,7 +61,7 @@ pub struct Frame {
 
 #[derive(Clone)]
 pub struct Window {
-    frame: Frame,
+    frame: Rc<Frame>,
     pub view: Value,
 }
 
@@ -245,6 +246,7 @@ impl Raiser<'_> {
         let view = self
             .build(Kind::BufferView, &[frame.buffer, start])
             .finish_as(&ty);
+        let frame = Rc::new(frame);
         Window { frame, view }
     }
 
@@ -365,7 +367,7 @@ impl Raiser<'_> {
             return Err(unsupported(op, ""));
         }
         let (source, result) = (self.window(op.operand(0))?, op.result(0));
-        let mut frame = source.frame.clone();
+        let mut frame = Frame::clone(&source);
         match name {
             "cast" | "memory_space_cast" => return self.define_window(result, source),
             "distinct_objects" => {
