@@ -1,5 +1,7 @@
 """Lays out a package as an installation prefix. docs/installing.md lists what is where."""
 
+import os
+import re
 import shutil
 from pathlib import Path
 
@@ -40,6 +42,18 @@ def _llvm_folder(binary: Path) -> Path:
     raise PackagingError(f"{binary} must link MLIR's shared library, as it does in the checkout")
 
 
+def stage_manual(folder: Path) -> None:
+    """With each source file that a page links to, at the same place as in the checkout."""
+    for name in ("README.md", "docs", "editors"):
+        _copy(ROOT / name, folder / name)
+    for page in [folder / "README.md", *folder.glob("docs/**/*.md")]:
+        prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+        for link in re.findall(r"\]\((?!\w+:)([^)#]+)", prose):
+            linked = Path(os.path.normpath(page.parent / link))
+            if not linked.exists():
+                _copy(ROOT / linked.relative_to(folder), linked)
+
+
 def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
     """The library holds the code of every tool that needs LLVM: see tools/bundle."""
     bundle = _built(built, "examples/libloom_bundle.so")
@@ -62,8 +76,7 @@ def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
     _copy(ROOT / "compiler/c/include", prefix / "include")
     _copy(ROOT / "compiler/c/cmake", prefix / "lib/cmake/loomc")
     _copy(ROOT / "cmake", prefix / "lib/cmake/Loom")
-    for name in ("README.md", "docs", "editors"):
-        _copy(ROOT / name, prefix / "share/loom" / name)
+    stage_manual(prefix / "share/loom")
     foreign = [*libraries.values(), *(llvm / name for name in ARCHIVES)]
     crates = workspace.linked_into("loom-tools", "loom-c")
     licenses.gather(prefix / "share/loom/licenses", foreign, crates)

@@ -100,6 +100,10 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
     for kernel in ("row_sum", "scale", "axpy", "activate"):
         assert f"T {kernel}\n" in execute(LLVM / "llvm-nm", tmp_path / f"{kernel}.hsaco")
 
+    manual = archive / "share/loom"
+    for page in map(Page, [manual / "README.md", *manual.glob("docs/**/*.md")]):
+        assert [file for file, _ in page.links if not file.exists()] == []
+
     exported = execute(LLVM / "llvm-nm", "-Dj", "--defined-only", archive / "lib/libloomc.so")
     assert {it for it in exported.split() if not it.startswith("loomc_")} == {"loom_run_tool"}
     # With the system's MLIR in sight again, the released `loom-opt` loads a plugin.
