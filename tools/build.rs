@@ -1,4 +1,4 @@
-//! Builds the C++ shim of `loom-opt`, links LLVM, and lists the files that `loom-setup-emulator` carries.
+//! Builds the C++ shims of `loom-opt` and `loom-lsp`, links LLVM, and lists the files that `loom-setup-emulator` carries.
 
 use loom_toolchain::linking;
 use std::{fs, io, path::Path};
@@ -6,6 +6,10 @@ use std::{fs, io, path::Path};
 const EMULATOR: &str = "../emulator";
 
 fn main() -> io::Result<()> {
+    // The bundle holds both tools, so no declaration may be in the bindings of both.
+    let out = loom_toolchain::out_dir();
+    loom_toolchain::bind_header("shim/names.h");
+    fs::rename(out.join("bindings.rs"), out.join("names.rs"))?;
     loom_toolchain::bind_header("shim/opt.h");
     loom_toolchain::compile_shim("shim", "loom_opt_shim");
     // libMLIR.so is not on the loader's path, and `cargo install` does not read .cargo/config.toml.

@@ -41,7 +41,8 @@ def edited(text: str, edits: list[dict[str, Any]]) -> str:
 
 
 class Client:
-    def __init__(self, *flags: str) -> None:
+    def __init__(self, *flags: str, language: str = "loom") -> None:
+        self.language = language
         pipe = subprocess.PIPE
         command = [str(tool("loom-lsp")), *flags]
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
@@ -90,7 +91,7 @@ class Client:
         """Returns the diagnostics."""
         self.count += 1
         self.texts[uri] = text
-        document = {"uri": uri, "languageId": "loom", "version": self.count, "text": text}
+        document = {"uri": uri, "languageId": self.language, "version": self.count, "text": text}
         self.notify("textDocument/didOpen", {"textDocument": document})
         return self.diagnostics(uri, self.count)
 

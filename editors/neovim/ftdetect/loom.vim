@@ -1,1 +1,2 @@
 autocmd BufRead,BufNewFile *.loom set filetype=loom
+autocmd BufRead,BufNewFile *.mlir setfiletype mlir

@@ -139,6 +139,13 @@ local function formatting(original)
   same(text(), original)
 end
 
+local function mlir()
+  vim.cmd("edit! sum.mlir")
+  same(await_errors(1)[1].lnum, 1)
+  vim.cmd("silent %s/%b/%a/")
+  await_errors(0)
+end
+
 local function session()
   local original = text()
   await("the server", function()
@@ -153,6 +160,7 @@ local function session()
   rename()
   completion()
   formatting(original)
+  mlir()
 end
 
 coroutine.wrap(function()

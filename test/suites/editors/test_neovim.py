@@ -9,6 +9,9 @@ from loomtest.tools import ROOT, tool
 
 def test_a_session(tmp_path):
     shutil.copy(ROOT / "docs/examples/axpy.loom", tmp_path)
+    (tmp_path / "sum.mlir").write_text(
+        "loom_func.def @sum(%a: f32) -> (f32) {\n  loom_func.return %b : f32\n}\n"
+    )
     shutil.copytree(ROOT / "editors/neovim", tmp_path / "data/nvim/site/pack/loom/start/loom")
     folders = ["config", "data", "state", "cache"]
     settings = {f"XDG_{it.upper()}_HOME": str(tmp_path / it) for it in folders}

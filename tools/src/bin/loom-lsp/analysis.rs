@@ -1,13 +1,14 @@
 //! What the compiler knows of a text, as plain data that outlives MLIR's context.
 
-use super::text::{Bytes, Text};
+use super::{
+    mlir,
+    text::{Bytes, FILE, Text},
+};
 use loom_dialects::{Dialect, Kind, Op, Value, new_context, verify};
 use loom_frontend::{Outline, read_outline};
 use loom_passes::Facts;
+use loom_tools::Syntax;
 use std::collections::HashMap;
-
-/// What the compiler is told that each document is called. No `loc(...)` is likely to say the same.
-pub const FILE: &str = "this file";
 
 pub struct Analysis {
     pub outline: Outline,
@@ -24,32 +25,78 @@ pub struct Known {
 }
 
 impl Analysis {
-    pub fn of(text: &Text) -> Self {
+    pub fn of(text: &Text, syntax: Syntax) -> Self {
+        match syntax {
+            Syntax::Loom => Self::of_loom(text),
+            Syntax::Mlir => Self::of_mlir(text),
+        }
+    }
+
+    fn of_loom(text: &Text) -> Self {
         let context = new_context();
         let reading = read_outline(&context, FILE, &text.source());
-        let definitions: HashMap<_, _> = reading.values.into_iter().collect();
-        let mut facts = HashMap::new();
         // The ops that could not be read are missing, and so are all that use their results. What
         // is left gives true facts if it verifies.
         let is_sound = |op: &Op| reading.errors.is_empty() || verify::source(&[*op]).is_empty();
         let symbols = Op::of_module(&reading.module).body().ops();
-        let symbols =
-            symbols.filter(|op| op.kind().is_some_and(|it| it.dialect() != Dialect::Check));
-        for symbol in symbols.filter(is_sound) {
-            let mut learner = Learner {
-                text,
-                definitions: &definitions,
-                facts: Facts::of_source(symbol),
-                known: &mut facts,
-            };
-            learner.regions(symbol, false);
-        }
         Self {
+            facts: learn(
+                text,
+                symbols.filter(has_facts).filter(is_sound),
+                reading.values,
+            ),
             outline: reading.outline,
             error_count: reading.errors.len(),
+        }
+    }
+
+    fn of_mlir(text: &Text) -> Self {
+        let context = mlir::new_context();
+        let reading = mlir::read(&context, text);
+        let error_count = reading.errors.len();
+        // MLIR's parser stops at its first error. Loom's matches names by the braces around them.
+        let Some(outline) = reading.outline else {
+            let outline = read_outline(&new_context(), FILE, &text.source()).outline;
+            let facts = HashMap::new();
+            return Self {
+                outline,
+                error_count,
+                facts,
+            };
+        };
+        let symbols = (reading.modules.iter()).flat_map(|it| Op::of_module(it).body().ops());
+        let facts = learn(text, symbols.filter(has_facts), reading.values);
+        Self {
+            outline,
+            error_count,
             facts,
         }
     }
+}
+
+fn has_facts(symbol: &Op) -> bool {
+    symbol
+        .kind()
+        .is_some_and(|it| it.dialect() != Dialect::Check)
+}
+
+/// `values` has the position of each named value's definition.
+fn learn(
+    text: &Text,
+    symbols: impl Iterator<Item = Op>,
+    values: Vec<(Value, usize)>,
+) -> HashMap<usize, Known> {
+    let (definitions, mut known) = (HashMap::from_iter(values), HashMap::new());
+    for symbol in symbols {
+        let mut learner = Learner {
+            text,
+            definitions: &definitions,
+            facts: Facts::of_source(symbol),
+            known: &mut known,
+        };
+        learner.regions(symbol, false);
+    }
+    known
 }
 
 /// Collects the facts of one symbol.

@@ -3,6 +3,7 @@
 use super::{document::Document, hover};
 use loom_dialects::{Kind, Scalar, ShapedKind, Trait};
 use loom_frontend::Sort;
+use loom_tools::Syntax;
 use serde_json::{Value, json};
 use std::collections::HashSet;
 
@@ -15,6 +16,9 @@ enum Icon {
     Reference = 18,
     Type = 25,
 }
+
+/// What the name of one of Loom's dialects starts with in MLIR's syntax.
+const MLIR_PREFIX: &str = "loom_";
 
 const SIGILS: [char; 4] = ['%', '@', '#', '^'];
 
@@ -53,7 +57,8 @@ pub fn at(document: &Document, offset: usize) -> Value {
 
 /// Adds an op's documentation, once the editor shows its item.
 pub fn resolve(mut item: Value) -> Value {
-    if let Some(kind) = item["label"].as_str().and_then(Kind::from_name) {
+    let label = item["label"].as_str().unwrap_or_default();
+    if let Some(kind) = Kind::from_name(label.strip_prefix(MLIR_PREFIX).unwrap_or(label)) {
         item["documentation"] = hover::markdown(hover::op(kind));
     }
     item
@@ -83,8 +88,16 @@ fn is_before_op(before: &str) -> bool {
     before.is_empty() || (before.strip_suffix('=')).is_some_and(|it| it.split(',').all(is_name))
 }
 
-/// The ops that define symbols at the top level, and the others in a region.
+/// The ops that define symbols at the top level, and the others in a region. In MLIR's syntax a
+/// region may be a module, so all are offered.
 fn ops(document: &Document, offset: usize) -> Vec<Value> {
+    if document.syntax == Syntax::Mlir {
+        let name = |kind: &Kind| format!("{MLIR_PREFIX}{}", kind.name());
+        let items = Kind::ALL
+            .iter()
+            .map(|it| item(&name(it), Icon::Function, it.def().summary));
+        return items.collect();
+    }
     let mut bodies = document.analysis().outline.bodies.iter();
     let is_nested = bodies.any(|body| (body.start..=body.end).contains(&offset));
     let kinds = Kind::ALL.iter().filter(|kind| {

@@ -1,13 +1,23 @@
 //! The errors of the parser and the verifier, in the protocol's form.
 
-use super::{analysis::FILE, document::Document, text::Bytes};
+use super::{
+    document::Document,
+    mlir,
+    text::{Bytes, FILE},
+};
 use loom_dialects::{Diagnostic, Severity, Span, new_context};
+use loom_tools::Syntax;
 use serde_json::{Value, json};
 
 pub fn of(document: &Document) -> Vec<Value> {
-    let (context, source) = (new_context(), document.text.source());
-    let loaded = loom_frontend::load_text(&context, FILE, source.as_bytes());
-    let errors = loaded.err().unwrap_or_default().0;
+    let errors = match document.syntax {
+        Syntax::Loom => {
+            let (context, source) = (new_context(), document.text.source());
+            let loaded = loom_frontend::load_text(&context, FILE, source.as_bytes());
+            loaded.err().unwrap_or_default().0
+        }
+        Syntax::Mlir => mlir::read(&mlir::new_context(), &document.text).errors,
+    };
     errors.iter().map(|it| convert(document, it)).collect()
 }
 

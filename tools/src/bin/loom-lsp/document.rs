@@ -5,29 +5,33 @@ use super::{
     text::{Bytes, Text},
 };
 use loom_frontend::{Definition, Name};
+use loom_tools::Syntax;
 use serde_json::{Value, json};
 use std::cell::OnceCell;
 
 pub struct Document {
     pub uri: String,
     pub version: Option<i64>,
+    pub syntax: Syntax,
     pub text: Text,
     /// Made for the first request that needs it, so that typing pays only for diagnostics.
     analysis: OnceCell<Analysis>,
 }
 
 impl Document {
-    pub fn new(uri: String, version: Option<i64>, text: Text) -> Self {
+    pub fn new(uri: String, version: Option<i64>, syntax: Syntax, text: Text) -> Self {
         Self {
             uri,
             version,
+            syntax,
             text,
             analysis: OnceCell::new(),
         }
     }
 
     pub fn analysis(&self) -> &Analysis {
-        self.analysis.get_or_init(|| Analysis::of(&self.text))
+        self.analysis
+            .get_or_init(|| Analysis::of(&self.text, self.syntax))
     }
 
     pub fn spelling(&self, name: &Name) -> &str {

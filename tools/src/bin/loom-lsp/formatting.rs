@@ -1,7 +1,8 @@
 //! Formatting: the canonical text of a valid document, and indentation for any other.
 
-use super::{analysis::FILE, document::Document};
+use super::{document::Document, text::FILE};
 use loom_dialects::{Op, new_context};
+use loom_tools::Syntax;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use std::time::{Duration, Instant};
@@ -22,7 +23,9 @@ fn formatted(text: &str) -> Option<String> {
 /// Edits of only the lines that change, so that the cursor and marks on the others stay.
 pub fn edits(document: &Document) -> Value {
     let text = document.text.as_str();
-    let Some(formatted) = formatted(text) else {
+    // MLIR's printer would lose the names and the comments.
+    let is_loom = document.syntax == Syntax::Loom;
+    let Some(formatted) = is_loom.then(|| formatted(text)).flatten() else {
         return Value::Null;
     };
     let [old, new] = [text, &formatted].map(|it| Vec::from_iter(it.split_inclusive('\n')));

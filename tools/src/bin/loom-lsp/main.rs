@@ -4,8 +4,10 @@ mod analysis;
 mod completion;
 mod diagnostics;
 mod document;
+mod foreign;
 mod formatting;
 mod hover;
+mod mlir;
 mod navigation;
 mod rename;
 mod server;
@@ -15,8 +17,8 @@ mod transport;
 use clap::Parser;
 use std::{io::IsTerminal, process::ExitCode};
 
-/// Loom's language server, which an editor starts: diagnostics, formatting, definitions, renaming,
-/// completion and hover.
+/// The language server for Loom and for MLIR in its dialects, which an editor starts: diagnostics,
+/// formatting, definitions, renaming, completion and hover.
 #[derive(Parser)]
 #[command(name = "loom-lsp", version)]
 #[command(after_help = "Examples:

@@ -57,6 +57,8 @@ pub fn symbols(document: &Document) -> Value {
     let symbols = document
         .definitions()
         .filter(|it| it.1.sort == Sort::Symbol);
+    let mut symbols = Vec::from_iter(symbols);
+    symbols.sort_by_key(|it| it.1.range.start);
     let symbol = |(definition, name): (&Definition, &Name)| {
         use Dialect::*;
         let is_data = matches!(
@@ -71,5 +73,5 @@ pub fn symbols(document: &Document) -> Value {
             "selectionRange": document.text.range(&name.range),
         })
     };
-    symbols.map(symbol).collect()
+    symbols.into_iter().map(symbol).collect()
 }

@@ -48,7 +48,10 @@ pub fn rename(document: &Document, offset: usize, new: &str) -> Result<Value> {
     }
     renamed += &text[done..];
     ensure!(
-        means_the_same(document.analysis(), &Analysis::of(&Text::new(renamed))),
+        means_the_same(
+            document.analysis(),
+            &Analysis::of(&Text::new(renamed), document.syntax)
+        ),
         "`{new}` is taken: the two would clash, or one would hide the other"
     );
     let edits = document

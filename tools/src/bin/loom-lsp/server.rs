@@ -9,7 +9,7 @@ use super::{
 };
 use anyhow::{Context, Result, bail};
 use loom_dialects::Diagnostic;
-use loom_tools::Message as Log;
+use loom_tools::{Message as Log, Syntax};
 use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -56,8 +56,10 @@ impl From<anyhow::Error> for Refusal {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Identifier {
     uri: String,
+    language_id: Option<String>,
     version: Option<i64>,
     text: Option<String>,
 }
@@ -212,7 +214,17 @@ impl Server {
             return Ok(());
         }
         let update: Update = serde_json::from_value(params)?;
-        let Identifier { uri, version, text } = update.text_document;
+        let Identifier {
+            uri,
+            language_id,
+            version,
+            text,
+        } = update.text_document;
+        let syntax = match (language_id.as_deref(), self.documents.get(&uri)) {
+            (None, Some(open)) => open.syntax,
+            (Some("mlir"), _) => Syntax::Mlir,
+            _ => Syntax::of_name(&uri).unwrap_or(Syntax::Loom),
+        };
         let text = match event {
             "didOpen" => Some(Text::new(text.context("it has no text")?)),
             "didChange" => {
@@ -232,7 +244,7 @@ impl Server {
         match text {
             Some(text) => self
                 .documents
-                .insert(uri.clone(), Document::new(uri, version, text)),
+                .insert(uri.clone(), Document::new(uri, version, syntax, text)),
             None => self.documents.remove(&uri),
         };
         Ok(())

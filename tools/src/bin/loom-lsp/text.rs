@@ -4,9 +4,12 @@
 //! also ends. The compiler counts characters, from 1, in lines that only a line feed ends, unless
 //! the text has none.
 
-use loom_dialects::Span;
+use loom_dialects::{Ctx, Loc, Span};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
+
+/// What the compiler is told that each document is called. No `loc(...)` is likely to say the same.
+pub const FILE: &str = "this file";
 
 pub type Bytes = std::ops::Range<usize>;
 
@@ -125,6 +128,33 @@ impl Text {
         };
         let start = offset(span.line, span.column);
         start..offset(span.end_line, span.end_column).max(start)
+    }
+
+    /// The compiler's line and column of a byte.
+    pub fn place(&self, offset: usize) -> (u32, u32) {
+        let line = (self.fed_lines.partition_point(|start| *start <= offset)).max(1);
+        let start = self.fed_lines[line - 1];
+        let spaces = if line == 1 { start } else { 0 };
+        let before = self.string.get(start..offset).unwrap_or_default();
+        (line as u32, (spaces + before.chars().count() + 1) as u32)
+    }
+
+    pub fn loc(&self, ctx: Ctx, bytes: &Bytes) -> Loc {
+        ctx.range_loc(FILE, self.place(bytes.start), self.place(bytes.end))
+    }
+
+    /// The word or the mark at a line and a column of bytes, as MLIR's parser counts them.
+    pub fn token_at(&self, line: u32, column: u32) -> Bytes {
+        let start = match line {
+            0 | 1 => 0,
+            _ => (self.fed_lines.get(line as usize - 1)).map_or(self.string.len(), |it| *it),
+        };
+        let start = (self.string).floor_char_boundary(start + column.saturating_sub(1) as usize);
+        let mut rest = self.string[start..].chars();
+        let first = rest.next().filter(|it| !it.is_whitespace());
+        let is_part = |it: &char| first.is_some() && (it.is_alphanumeric() || "_$.".contains(*it));
+        let token = first.into_iter().chain(rest.take_while(is_part));
+        start..start + token.map(char::len_utf8).sum::<usize>()
     }
 
     /// The text with a range replaced.
