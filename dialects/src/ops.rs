@@ -198,4 +198,6 @@ pub mod marks {
     pub const SPECIALIZED: &str = "loom.specialized";
     /// On a `gpu.func`: the symbol of the `kernel.def` that `loom-raise` made of it.
     pub const RAISED: &str = "loom.raised";
+    /// On such a function: the configuration value that is the size of its dynamic shared memory.
+    pub const SHARED_BYTES: &str = "loom.shared_bytes";
 }

@@ -34,6 +34,8 @@ pub struct KernelInfo {
     pub workgroup_size: Option<[u32; 3]>,
     pub subgroup_size: u32,
     pub workgroup_storage_bytes: u64,
+    /// On a CPU, the memory that a thread needs to run workgroups.
+    pub scratch_bytes: Option<u64>,
     /// If it is set, the last of `arguments` are not in the source.
     pub instrumentation: Option<Instrumentation>,
     /// What the code checks, if it is instrumented.

@@ -1,5 +1,6 @@
-//! Loom ops that stand inside the ops of other dialects, where Loom's passes do not work.
+//! Loom ops that stand inside the ops of other dialects, where few of Loom's passes work.
 
+use crate::host_parts::{is_closed, is_host_function};
 use loom_dialects::{Op, Severity, Trait, ops::marks::RAISED};
 
 /// The first such op in `host`. Those of a kernel that has been raised have their copies elsewhere.
@@ -22,10 +23,30 @@ pub fn guests(module: Op) -> impl Iterator<Item = (Op, Op)> {
     hosts.filter_map(|host| Some((host, first_guest(host)?)))
 }
 
+/// For a pass that works on none of them.
 pub(crate) fn warn_of_guests(module: Op) {
+    warn(module, guests(module));
+}
+
+/// For a pass that works on those of host functions too.
+pub(crate) fn warn_of_other_guests(module: Op) {
+    let mut others = Vec::new();
     for (host, guest) in guests(module) {
+        match is_host_function(host) {
+            true => host.walk(&mut |op| {
+                let guest = is_closed(op).then(|| first_guest(op)).flatten();
+                others.extend(guest.map(|guest| (op, guest)));
+            }),
+            false => others.push((host, guest)),
+        }
+    }
+    warn(module, others.into_iter());
+}
+
+fn warn(module: Op, guests: impl Iterator<Item = (Op, Op)>) {
+    for (host, guest) in guests {
         let message = format!(
-            "`{}` is left as it is: Loom's passes do not work inside `{}`",
+            "`{}` is left as it is: this pass does not work inside `{}`",
             guest.name(),
             host.name()
         );

@@ -18,6 +18,7 @@ mod equivalence;
 mod facts;
 mod grid_reads;
 mod guests;
+mod host_parts;
 mod link;
 mod mark;
 mod pipeline;
@@ -40,6 +41,7 @@ pub use decisions::{Candidate, Decision, Decisions, Explanation};
 pub use facts::{Entry, Facts, Fragment, Interval, Memory, Range, Uniformity};
 pub use grid_reads::GridReads;
 pub use guests::guests;
+pub use host_parts::{HostPart, outline_host_parts};
 pub use link::{
     Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,
 };

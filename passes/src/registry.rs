@@ -4,7 +4,8 @@ use crate::{
     Config, Decisions, Facts, Profile, Range, SanitizerChecks, SanitizerOptions, Uniformity, banks,
     check, config, contract, dce,
     facts::Detail,
-    guests::warn_of_guests,
+    guests::{warn_of_guests, warn_of_other_guests},
+    host_parts::rewrite_host_parts,
     mark, pipeline,
     rewrite::Steps,
     roots::{is_entry, is_visible, named as named_roots},
@@ -40,7 +41,7 @@ pub static PASSES: &[Pass] = &[
         summary: "Turns configuration declarations into definitions, checking their constraints",
         options: &[CONFIG],
         run: |module, options| {
-            warn_of_guests(module);
+            warn_of_other_guests(module);
             bind_config(module, options)
         },
     },
@@ -144,7 +145,7 @@ pub static PASSES: &[Pass] = &[
         summary: "Removes the symbols that the roots do not reach",
         options: &[ROOT],
         run: |module, options| {
-            warn_of_guests(module);
+            warn_of_other_guests(module);
             symbols::prune(module, &roots(module, options, is_visible)?, |_| true);
             Ok(())
         },
@@ -160,6 +161,7 @@ pub static PASSES: &[Pass] = &[
                 profile(module, options)?,
             );
             explained(module, options, |decisions| {
+                in_host_functions(module, options, (profile.as_ref(), Steps::ALL), decisions)?;
                 let mut driver = Driver::new(&module, profile.as_ref(), decisions);
                 driver.specialize(&roots)?;
                 let is_whole = driver.has_finished_all();
@@ -271,7 +273,6 @@ fn explained(
     options: &PassOptions,
     work: impl FnOnce(&mut Decisions) -> Outcome,
 ) -> Outcome {
-    warn_of_guests(module);
     let explains = options.flag(EXPLAIN.0)?;
     let mut decisions = match explains {
         true => Decisions::explaining(),
@@ -284,6 +285,23 @@ fn explained(
     outcome
 }
 
+/// Applies steps to the Loom ops in each `func.func`, unless the pass is confined to some roots.
+fn in_host_functions(
+    module: Op,
+    options: &PassOptions,
+    (profile, steps): (Option<&Profile>, Steps),
+    decisions: &mut Decisions,
+) -> Outcome {
+    if options.all(ROOT.0).next().is_some() {
+        warn_of_guests(module);
+        return Ok(());
+    }
+    warn_of_other_guests(module);
+    rewrite_host_parts(module, |part| {
+        Driver::new(&module, profile, decisions).apply(&[part], steps)
+    })
+}
+
 fn each_entry(
     module: Op,
     options: &PassOptions,
@@ -294,6 +312,7 @@ fn each_entry(
         .iter()
         .filter_map(|name| symbols.get(name))
         .filter(|it| is_entry(*it));
+    warn_of_guests(module);
     explained(module, options, |decisions| {
         entries.try_for_each(|entry| {
             structurize::balance_loops(entry)?;
@@ -310,6 +329,7 @@ fn walk(module: Op, options: &PassOptions, enable: fn(&mut Steps)) -> Outcome {
     enable(&mut steps);
     let (roots, profile) = (roots(module, options, is_entry)?, profile(module, options)?);
     explained(module, options, |decisions| {
+        in_host_functions(module, options, (profile.as_ref(), steps), decisions)?;
         Driver::new(&module, profile.as_ref(), decisions).apply(&roots, steps)
     })?;
     (profile.iter()).for_each(|it| contract::record(module, it, false));

@@ -8,13 +8,15 @@ use crate::{
     tiling::Plan,
     unsupported,
 };
-use loom_dialects::{Builder, Field, Kind, Op, Trait, Ty, Value, ops::marks};
+use loom_dialects::{Attr, Block, Builder, Field, Kind, Op, Trait, Ty, Value, ops::marks};
 use loom_lowering::Target;
 use loom_passes::{Entry, Facts, Range, Uniformity};
 use loom_processors::MatrixUnit;
 
 /// The attribute by which a `gpu.func` says which subgroup size it is written for.
 const SUBGROUP_SIZE: &str = "loom.subgroup_size";
+/// The one by which it names the function that computes its workgroup counts from a workload.
+const WORKGROUPS: &str = "loom.workgroups";
 /// The subgroup size that `gpu.subgroup_mma` ops are written for, unless a kernel says otherwise.
 const WARP: u32 = 32;
 const MOST_INVOCATIONS: i64 = 1024;
@@ -84,6 +86,10 @@ impl Source {
             kernel.set_attr(Field::Target, ctx.symbol(&record));
         }
         draft.kernel = None;
+        let shared = format!("{export}.shared_bytes");
+        if self.launch.shared_bytes.is_none() && neighbour(self.container(), &shared).is_some() {
+            (self.function).set_named_attr(marks::SHARED_BYTES, Some(ctx.symbol(&shared)));
+        }
         (self.function).set_named_attr(marks::RAISED, Some(ctx.string(&symbol)));
         Ok(())
     }
@@ -116,25 +122,49 @@ impl Source {
             kernel: Some(kernel),
             findings: Findings::default(),
         };
-        self.launch_region(kernel, name)?;
-        let setting = Setting {
+        let setting = || Setting {
             name,
             launch: self.launch,
             plan,
             processor: self.target.as_ref().map(|it| it.processor),
         };
-        draft.findings = Raiser::kernel(self.reduced, kernel, setting, functions)?;
+        let region = kernel.region(0).add_block(&[]);
+        let counts = match self.function.named_attr(WORKGROUPS) {
+            Some(named) => {
+                let function = self.counting_function(named, functions)?;
+                Raiser::launch_function(function, region, setting(), functions)?
+            }
+            None => self.plain_counts(region),
+        };
+        self.end_launch_region(kernel, name, counts)?;
+        draft.findings = Raiser::kernel(self.reduced, kernel, setting(), functions)?;
         Ok(draft)
     }
 
-    /// The counts are the workload unless they are known. A size that is not known is configured.
-    fn launch_region(&self, kernel: Op, name: &str) -> Raised {
-        let (grid, loc) = (self.launch.grid, self.function.loc());
-        let workload = vec![(Ty::INDEX, loc); if grid.is_some() { 0 } else { 3 }];
-        let block = kernel.region(0).add_block(&workload);
-        let b = Builder::at_end(block, loc);
-        let constants = grid.into_iter().flatten().map(|count| b.index(count));
-        let counts = Vec::from_iter(block.arguments().chain(constants));
+    fn counting_function(&self, named: Attr, functions: &mut stock::Reduced) -> Raised<Op> {
+        let function = functions.function(&named.symbol().unwrap_or_default())?;
+        let counts = |function: &Op| {
+            let end = function.region(0).entry().and_then(Block::last);
+            end.is_some_and(|it| it.operands().map(Value::ty).eq([Ty::INDEX; 3]))
+        };
+        let detail = format!(": its `{WORKGROUPS}` names no function that returns three indices");
+        (function.filter(counts)).ok_or_else(|| unsupported(self.function, &detail))
+    }
+
+    /// The counts are the workload unless they are known.
+    fn plain_counts(&self, region: Block) -> Vec<Value> {
+        let b = Builder::at_end(region, self.function.loc());
+        let parameter = |_| region.add_argument(b.ctx().ty(&Ty::INDEX), b.loc);
+        match self.launch.grid {
+            Some(grid) => grid.map(|count| b.index(count)).into(),
+            None => (0..3).map(parameter).collect(),
+        }
+    }
+
+    /// A size that is not known is configured.
+    fn end_launch_region(&self, kernel: Op, name: &str, counts: Vec<Value>) -> Raised {
+        let region = kernel.block(Field::Workload).expect("it has been added");
+        let b = Builder::at_end(region, self.function.loc());
         let sizes = |known: [Option<i64>; 3], what: &str| -> Raised<Vec<Value>> {
             let size = |(size, axis): (Option<i64>, &str)| match size {
                 Some(size) => Ok(b.index(size)),

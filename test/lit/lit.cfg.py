@@ -25,8 +25,18 @@ for name, value in os.environ.items():
     if name == "HOME" or name.startswith(prefixes):
         config.environment[name] = value
 
+finishing = (
+    "--async-to-async-runtime --convert-async-to-llvm --expand-strided-metadata --lower-affine"
+    " --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts"
+)
+libraries = ["runner_utils", "c_runner_utils", "async_runtime"]
+runtime = " ".join(f"--shared-libs={llvm.parent}/lib/libmlir_{it}.so" for it in libraries)
+
 config.substitutions += [
     ("%plugin", str(tools / "libloom_plugin.so")),
+    # What a module of host code needs before `mlir-runner` takes it, and that runner.
+    ("%finish-host", f"mlir-opt {finishing}"),
+    ("%run-host", f"mlir-runner -O0 --entry-point-result=void {runtime}"),
     ("%llvm_include", str(llvm.parent / "include")),
     ("%tools", str(tools)),
     ("%get-corpus", str(root / "scripts/get-corpus")),

@@ -15,6 +15,8 @@ mod shared;
 mod wave;
 
 pub use isa::{host_description, runs_here};
+pub(crate) use kernel::MAX_WORKGROUP_SIZE;
+pub use kernel::SCRATCH_ALIGNMENT;
 
 use crate::{
     Family, Format, KernelInfo, Target,
@@ -79,7 +81,7 @@ fn forgo_fast_math(module: Op) {
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
     let isa = isa_of(target);
     symbols::declare_markers(symbols.lowered);
-    let kernels = walk::lower_kernels(
+    let mut kernels = walk::lower_kernels(
         module,
         symbols,
         target.processor,
@@ -93,6 +95,9 @@ fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInf
     let host = host::lower(target, isa, module, symbols)?;
     object_names::check_distinct(symbols, &kernels, &[])?;
     let lowered = (symbols.lowered.block().parent_op()).expect("the block is a module's");
+    for info in &mut kernels {
+        info.scratch_bytes = kernel::scratch_bytes(lowered, &info.name);
+    }
     forgo_fast_math(lowered);
     emission::attach_interface(lowered, &kernels, &host);
     Ok(kernels)

@@ -50,6 +50,31 @@ pub fn function_type(ctx: Ctx, parameters: &[Type], result: Option<Type>) -> Typ
     }
 }
 
+pub fn variadic_function_type(parameters: &[Type], result: Type) -> Type {
+    let (count, parameters) = (parameters.len() as isize, parameters.as_ptr().cast());
+    ty(unsafe { mlirLLVMFunctionTypeGet(result.raw(), count, parameters, true) })
+}
+
+/// The attribute of a builtin function type with each of its types mapped. `None` for another attribute.
+pub fn map_function_type(signature: Attr, map: impl Fn(Type) -> Type) -> Option<Attr> {
+    unsafe {
+        let old =
+            mlirAttributeIsAType(signature.raw()).then(|| mlirTypeAttrGetValue(signature.raw()));
+        let old = old.filter(|it| mlirTypeIsAFunction(*it))?;
+        let (taken, given) = (
+            mlirFunctionTypeGetNumInputs(old),
+            mlirFunctionTypeGetNumResults(old),
+        );
+        let inputs =
+            Vec::from_iter((0..taken).map(|it| map(ty(mlirFunctionTypeGetInput(old, it)))));
+        let results =
+            Vec::from_iter((0..given).map(|it| map(ty(mlirFunctionTypeGetResult(old, it)))));
+        let (inputs, results) = (inputs.as_ptr().cast(), results.as_ptr().cast());
+        let new = mlirFunctionTypeGet(mlirTypeGetContext(old), taken, inputs, given, results);
+        Some(type_attr(ty(new)))
+    }
+}
+
 pub fn type_attr(of: Type) -> Attr {
     attr(unsafe { mlirTypeAttrGet(of.raw()) })
 }
@@ -63,6 +88,16 @@ pub fn dense(vector: Type, lanes: &[Attr]) -> Attr {
 /// A string of any bytes.
 pub fn byte_string(ctx: Ctx, bytes: &[u8]) -> Attr {
     attr(unsafe { mlirStringAttrGet(ctx.raw(), string_ref(bytes)) })
+}
+
+/// What [`byte_string`] was given.
+pub fn string_bytes(string: Attr) -> Option<Vec<u8>> {
+    unsafe {
+        let text =
+            mlirAttributeIsAString(string.raw()).then(|| mlirStringAttrGetValue(string.raw()));
+        let text = text.filter(|it| it.length > 0)?;
+        Some(std::slice::from_raw_parts(text.data.cast(), text.length).to_vec())
+    }
 }
 
 /// The number whose bit `i` says whether `order[i]` is set.

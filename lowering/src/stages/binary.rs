@@ -1,16 +1,19 @@
 //! `loom-to-binary`.
 
 use super::{
-    LOWERED_FOR, TARGET, convert::convert_kernels, gpu_functions, parse_target, required_target,
+    LOWERED_FOR, TARGET, convert::convert_kernels, device_ops, gpu_functions, parse_target,
+    required_target,
 };
 use crate::{
     Backend, Format, Target,
     foreign::{self, ObjectKind},
 };
 use loom_dialects::{Builder, Diagnostic, Diagnostics, Mapping, Op, PassOptions};
+use loom_passes::guests;
+use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
 pub fn to_binary(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
-    if module.body().ops().any(|op| op.kind().is_some()) {
+    if module.body().ops().any(|op| op.kind().is_some()) || guests(module).next().is_some() {
         convert_kernels(module, &required_target(module, options)?, options)?;
     }
     let asked = options
@@ -28,6 +31,11 @@ pub fn to_binary(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
             .error("the module has no kernel of Loom's to compile")
             .into());
     }
+    let output = options.get("output")?;
+    if let (Some(_), [_, (second, _), ..]) = (output, &containers[..]) {
+        let message = "the option `output` names one file, and this is a second module to compile";
+        return Err(second.error(message).into());
+    }
     for (container, name) in containers {
         let target = parse_target(container, &name)?;
         if let Some(asked) = asked.filter(|it| *it != target) {
@@ -36,6 +44,15 @@ pub fn to_binary(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
         }
         let format = format_of(container, &target, options.get("format")?)?;
         let bytes = generate(container, &target, format)?;
+        if let Some(path) = output {
+            write(Path::new(path), &bytes).map_err(|error| {
+                Diagnostic::error(None, format!("cannot write {path}: {error}"))
+            })?;
+            if !is_launched(module, container) {
+                container.discard();
+                continue;
+            }
+        }
         let kind = match format {
             Format::Native | Format::Library => ObjectKind::Binary,
             Format::Assembly | Format::Header => ObjectKind::Assembly,
@@ -45,6 +62,25 @@ pub fn to_binary(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
         foreign::replace_by_binary(container, machine, kind, &bytes);
     }
     Ok(())
+}
+
+fn is_launched(module: Op, container: Op) -> bool {
+    let callees = device_ops::host_ops(module).into_iter();
+    let mut callees = callees.filter_map(|op| foreign::nested_symbol(op.named_attr("kernel")?));
+    callees.any(|[outer, _]| container.is_named(&outer))
+}
+
+/// A file is replaced whole or not at all.
+fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if path.exists() && !path.is_file() {
+        return fs::write(path, bytes);
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let new = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(&path))?;
+    fs::write(&new, bytes)?;
+    new.persist(&path).map(drop).map_err(|it| it.error)
 }
 
 fn format_of(at: Op, target: &Target, name: Option<&str>) -> Result<Format, Diagnostic> {

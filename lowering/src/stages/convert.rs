@@ -1,10 +1,10 @@
 //! `loom-convert-kernels` and `loom-lower`.
 
-use super::{LOWERED_FOR, RETARGET, gpu_functions, launches};
+use super::{LOWERED_FOR, RETARGET, cpu_calls, gpu_functions, launches};
 use crate::{Target, amdgpu, backend};
 use loom_dialects::{Builder, Diagnostic, Diagnostics, Field, Op, PassOptions, Severity};
 use loom_passes::{
-    Profile, guests,
+    Profile, guests, outline_host_parts,
     roots::{self, RootKind},
     specialize_for_lowering,
 };
@@ -67,7 +67,7 @@ pub fn convert_kernels(
         retargets: options.flag(RETARGET.0)?,
         ..target.profile()
     };
-    let roots = roots_of(module, target, options)?;
+    let mut roots = roots_of(module, target, options)?;
     if let Some(stray) =
         (module.body().ops()).find(|op| op.kind().is_some_and(|it| !it.is_top_level()))
     {
@@ -77,6 +77,11 @@ pub fn convert_kernels(
         );
         return Err(stray.error(message).into());
     }
+    let parts = match target.cpu {
+        Some(_) => outline_host_parts(module)?,
+        None => Vec::new(),
+    };
+    roots.extend(parts.iter().map(|it| it.symbol.clone()));
     if let Some((host, stray)) = guests(module).next() {
         let message = format!(
             "`{}` cannot be lowered inside `{}`",
@@ -85,6 +90,7 @@ pub fn convert_kernels(
         );
         return Err(stray.error(message).into());
     }
+    launches::settle_shared_bytes(module);
     warn_of_losses(module, target, &roots);
     specialize_for_lowering(module, &profile, &roots)?;
 
@@ -94,7 +100,8 @@ pub fn convert_kernels(
         let lowered = Op::of_module(&owner);
         let kernels = backend::convert(target, module, lowered)?;
         let new = enclose(lowered, module, target);
-        launches::redirect(module, new, target, &kernels);
+        launches::redirect(module, new, target, &kernels)?;
+        (parts.iter()).try_for_each(|part| cpu_calls::call_part(module, part))?;
         container = Some(new);
     } else {
         let warning = module.error("the module has no kernel to lower");

@@ -5,7 +5,10 @@
 
 mod binary;
 mod convert;
+mod cpu_calls;
+mod device_ops;
 mod gpu_functions;
+mod host_code;
 mod launches;
 
 use crate::{Target, foreign};
@@ -46,6 +49,10 @@ pub static PASSES: &[&Pass] = &[
             (
                 "format",
                 "As for `loom-compile --format`; by default what a device loads",
+            ),
+            (
+                "output",
+                "A file that gets the bytes. The gpu.binary then stays only if it is launched",
             ),
             RETARGET,
         ],

@@ -148,6 +148,7 @@ fn lower_kernel(
         instrumentation,
         sanitizer: sanitizer_of(kernel),
         traps: machine.numbered_traps(),
+        scratch_bytes: None,
         resources: None,
     })
 }

@@ -114,7 +114,41 @@ impl<'a> Raiser<'a> {
     ) -> Raised<Findings> {
         let body = kernel.region(1).add_block(&[]);
         let b = Builder::at_end(body, function.loc());
-        let mut raiser = Raiser {
+        let mut raiser = Self::new(b, setting, functions);
+        raiser.parameters(function)?;
+        raiser.inline(only_block(function, 0)?)?;
+        b.op(Kind::KernelReturn).finish();
+        raiser.start.erase();
+        let mut findings = raiser.findings;
+        let asked = findings.agreements.iter().flat_map(|it| &it.values);
+        let mut erased = FxHashSet::default();
+        sweep(body, &asked.copied().collect(), &mut erased);
+        findings.agreements.retain(|it| !erased.contains(&it.op));
+        Ok(findings)
+    }
+
+    /// Raises a function on indices into a launch region, and returns its results.
+    pub fn launch_function(
+        function: Op,
+        region: Block,
+        setting: Setting<'a>,
+        functions: &'a mut Reduced,
+    ) -> Raised<Vec<Value>> {
+        let mut raiser = Self::new(Builder::at_end(region, function.loc()), setting, functions);
+        raiser.parameters(function)?;
+        let results = raiser.inline(only_block(function, 0)?)?;
+        raiser.start.erase();
+        let results = raiser.get_all(results);
+        sweep(
+            region,
+            &results.iter().copied().collect(),
+            &mut <_>::default(),
+        );
+        Ok(results)
+    }
+
+    fn new(b: Builder, setting: Setting<'a>, functions: &'a mut Reduced) -> Self {
+        Self {
             b,
             start: b.op(Kind::ScfScheduleFence).finish(),
             setting,
@@ -127,17 +161,7 @@ impl<'a> Raiser<'a> {
             naturals: RefCell::default(),
             raised_ops: 0,
             findings: Findings::default(),
-        };
-        raiser.parameters(function)?;
-        raiser.inline(only_block(function, 0)?)?;
-        b.op(Kind::KernelReturn).finish();
-        raiser.start.erase();
-        let mut findings = raiser.findings;
-        let asked = findings.agreements.iter().flat_map(|it| &it.values);
-        let mut erased = FxHashSet::default();
-        sweep(body, &asked.copied().collect(), &mut erased);
-        findings.agreements.retain(|it| !erased.contains(&it.op));
-        Ok(findings)
+        }
     }
 
     /// Raises the ops of a block to where the builder stands, and gives what its terminator passes on.

@@ -23,7 +23,7 @@ use loom_dialects::{Block, Builder, Op, Scalar, Value, words::IntPredicate::Eq};
 pub const SCRATCH_ALIGNMENT: u64 = 256;
 
 /// The most invocations of a workgroup whose size the launch decides.
-const MAX_WORKGROUP_SIZE: u32 = 1024;
+pub const MAX_WORKGROUP_SIZE: u32 = 1024;
 
 struct Grid {
     counts: [Value; 3],
@@ -146,6 +146,14 @@ fn emit_workgroup(
         wave,
     };
     wave::emit_workgroup(e, &invocation, &workgroup)
+}
+
+/// The size of the scratch memory of a kernel in a lowered module.
+pub fn scratch_bytes(lowered: Op, name: &str) -> Option<u64> {
+    let value = (lowered.find_symbol(&names::scratch(name))?).named_attr("value")?;
+    Some(u64::from_le_bytes(
+        foreign::string_bytes(value)?.try_into().ok()?,
+    ))
 }
 
 /// Defines the entry point and the size of its scratch memory, from the code of one invocation.

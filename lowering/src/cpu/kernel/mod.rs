@@ -3,6 +3,8 @@
 
 mod launch;
 
+pub use launch::{MAX_WORKGROUP_SIZE, SCRATCH_ALIGNMENT, scratch_bytes};
+
 use super::{
     matrix::Routine,
     wave::{Level, Marker, Markers, polls},

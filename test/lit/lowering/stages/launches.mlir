@@ -1,7 +1,7 @@
 // RUN: loom-opt %s --gpu-kernel-outlining --loom-raise -o %t.mlir
 // RUN: loom-opt %t.mlir --loom-convert-kernels=target=gfx1151 | FileCheck %s --implicit-check-not=gpu.module
 // RUN: loom-opt %t.mlir --loom-sanitize --loom-convert-kernels=target=gfx1151 2>&1 | FileCheck %s --check-prefix=CHECKED
-// RUN: loom-opt %t.mlir --loom-convert-kernels=target=cpu 2>&1 | FileCheck %s --check-prefix=HOST
+// RUN: loom-opt %t.mlir --loom-convert-kernels=target=cpu 2>&1 | FileCheck %s --check-prefix=HOST --implicit-check-not=launch_func
 // RUN: sed s/64xf32/16384xf32/g %s | loom-opt --gpu-kernel-outlining --loom-raise --loom-convert-kernels=target=sm_80 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=DYNAMIC
 
@@ -11,7 +11,7 @@
 // CHECK: gpu.launch_func @loom_kernels::@host_kernel {{.*}} args(%[[BITS]] : i32, %[[POINTER]] : !llvm.ptr<1>)
 // CHECK: gpu.module @loom_kernels
 // CHECKED: warning: this still launches the original kernel, and not Loom's: an instrumented kernel needs a sanitizer's memory
-// HOST: warning: this still launches the original kernel, and not Loom's: code for a CPU is called, and not launched
+// HOST: llvm.call @loom_kernel_host_kernel
 // DYNAMIC: warning: this still launches the original kernel, and not Loom's: it needs dynamic shared memory
 func.func @host(%out: memref<8xf32>, %value: f32) {
   %c1 = arith.constant 1 : index
