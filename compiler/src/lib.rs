@@ -28,6 +28,7 @@ mod compiler;
 mod config;
 mod digest;
 mod error;
+mod iree;
 mod kernel;
 mod launch;
 pub mod link;

@@ -159,6 +159,9 @@ pub enum Format {
     HostLibrary,
     /// `nvptx-ptx`: PTX text, which NVIDIA's driver loads and `ptxas` assembles.
     Ptx,
+    /// `iree-mlir`: MLIR text for IREE, which holds the code and has a function that launches each
+    /// kernel. For a CPU or an AMD GPU.
+    IreeMlir,
 }
 
 /// A format with its name, what a manifest calls it, and the extension of its files.
@@ -176,6 +179,7 @@ impl Format {
         (Self::HostHeader, "host-header", "c-header", "h"),
         (Self::HostLibrary, "host-library", "elf", "so"),
         (Self::Ptx, "nvptx-ptx", "assembly", "ptx"),
+        (Self::IreeMlir, "iree-mlir", "mlir", "mlir"),
     ];
 
     /// Whether the bytes are text.

@@ -186,9 +186,15 @@ impl Machine {
         })
     }
 
-    /// The back end's name for a format, if the target has it.
+    /// The back end's name for a format, or for the code that it holds, if the target has it.
     pub fn output(&self, format: Format) -> Result<loom_lowering::Format> {
-        let found = self.lowered.formats().find(|it| it.0 == format.name());
+        let code = match format {
+            // IREE links a CPU's code with its own, and only as bitcode does that find its libm.
+            Format::IreeMlir if self.target.is_cpu() => Format::LlvmBitcode,
+            Format::IreeMlir => Format::Hsaco,
+            other => other,
+        };
+        let found = self.lowered.formats().find(|it| it.0 == code.name());
         found.map(|it| it.1).ok_or_else(|| {
             Error::Unsupported(format!(
                 "the target {} has no format '{format}'",

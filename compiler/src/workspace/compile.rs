@@ -2,8 +2,8 @@
 
 use super::{Job, Workspace, progress::Progress, report::Evidence, roots};
 use crate::{
-    Argument, Artifact, Diagnostic, Error, Kernel, ReportMode, Result, RootKind, ScalarType,
-    artifact::Contents, launch, trace::Tracer,
+    Argument, Artifact, Diagnostic, Error, Format, Kernel, ReportMode, Result, RootKind,
+    ScalarType, artifact::Contents, iree::Glue, launch, trace::Tracer,
 };
 use loom_dialects::{Diagnostics, Op, Severity};
 use loom_lowering::{Backend, KernelInfo, Stage};
@@ -59,7 +59,11 @@ impl Workspace<'_> {
         let backend = (self.backend).get_or_insert_with(|| Backend::new(&machine.lowered));
         let failed = |errors| after(&diagnostics, job.failure("codegen", errors));
         let observe = &mut |stage: Stage| progress.passed(stage.name, stage.name, stage.print);
-        let compiled;
+        let glue = (format == Format::IreeMlir)
+            .then(|| Glue::prepare(module, &linked.roots, &machine.lowered))
+            .transpose()
+            .map_err(|error| failed(error.into()))?;
+        let mut compiled;
         (compiled, evidence.kernels) = match job.request.report_mode() {
             ReportMode::None => {
                 (backend.compile_observed(module, output, observe)).map(|it| (it, Vec::new()))
@@ -67,6 +71,10 @@ impl Workspace<'_> {
             mode => loom_evidence::compile(backend, module, (output, mode), observe),
         }
         .map_err(failed)?;
+        if let Some(glue) = glue {
+            let text = glue.around(&compiled).map_err(|it| failed(it.into()))?;
+            compiled.bytes = text.into_bytes();
+        }
         let listing = (job.request.listing)
             .then(|| backend.compile(module, loom_lowering::Format::Assembly))
             .transpose()

@@ -39,7 +39,7 @@ pub struct Flags {
     #[command(flatten)]
     pub sanitizer: loom_tools::SanitizerFlags,
     /// amdgpu-hsaco, amdgpu-asm, nvptx-ptx, host-object, host-library, host-header, host-asm,
-    /// llvmir-text, llvmir-bitcode or loom-command [default: the one that runs]
+    /// llvmir-text, llvmir-bitcode, iree-mlir or loom-command [default: the one that runs]
     #[arg(long, alias = "backend", value_parser = output_format)]
     pub format: Option<OutputFormat>,
     /// The kind of the roots
