@@ -34,6 +34,7 @@ UNSHOWN_MESSAGES = {
     "The target, such as `amdgpu:gfx1151`": "the help of an option",
     "`true` takes kernels that are pinned to another target": "the help of an option",
     "As for `loom-compile --format`; by default what a device loads": "the help of an option",
+    "A file that gets the bytes. The gpu.binary then stays only if it is launched": "an option",
     "The kernels, or on a CPU the functions, to compile": "the help of an option",
     "a check failed": "it is the cause of a trap, which tests know by its code",
     "the kernel is not specialized": "every route specializes first",
