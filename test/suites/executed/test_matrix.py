@@ -271,10 +271,13 @@ def test_a_retargeted_product(random, processor, wave, result, can_tell):
     expected = c + a.astype(np.float64) @ b.T
     fields = float_fields("gfx1151", wave, "f16")
     if can_tell:
-        fields["factors"] = fields["factors"].replace("%lhs =", "%loaded =") + """
+        fields["factors"] = (
+            fields["factors"].replace("%lhs =", "%loaded =")
+            + """
           %own = vector.extract %loaded[3] : vector<16xf16> -> f16
           %same = vector.insert %own into %loaded[5] : f16, vector<16xf16>
           %lhs = vector.fragment<lhs> %same shape [%side, %depth] : vector<16xf16>"""
+        )
         expected += (a[:, 3::16] - a[:, 5::16]).astype(np.float64) @ b.T[5::16]
     sums = f"vector<{256 // wave * (2 if result == 'f16' else 1)}x{result}>"
     multiply(processor, a, b, c, result=result, sum=sums, **fields)
