@@ -248,7 +248,9 @@ impl<'s> Runner<'s> {
             if has_failed || WriteMode::find(op) == Some(WriteMode::Always) {
                 self.at(op, || match sides {
                     Sides::One(frame) => self.write(op, frame, Path::new("")),
-                    Sides::Both(_, folder) => (self.write(op, actual, &folder.join("actual")))
+                    // Scripts for earlier releases read the target's tensor right under the root.
+                    Sides::Both(_, folder) => (self.write(op, actual, Path::new("")))
+                        .and_then(|()| self.write(op, actual, &folder.join("actual")))
                         .and_then(|()| self.write(op, expected, &folder.join("expected"))),
                 })?;
             }
