@@ -114,8 +114,9 @@ defvar Ordered = (ins Loom_Ordering:$ordering, Loom_Scope:$scope);
 defvar Exchange = (ins Loom_Ordering:$success_ordering, Loom_Ordering:$failure_ordering,
                        Loom_Scope:$scope);
 defvar Access = (ins Loom_View:$view, Loom_Terms:$indices);
-defvar Updating = !con((ins Loom_AtomicKind:$kind, Loom_Flags<["noftz"]>:$flags), Ordered,
-                       CacheHints);
+defvar Updating = !con((ins Loom_AtomicKind:$kind, Loom_Flags<["root_in_bounds", "noftz"]>:$flags),
+                       Ordered, CacheHints);
+defvar AtomicFlags = (ins Loom_Flags<["root_in_bounds"]>:$flags);
 defvar AccessFlags = (ins Loom_Flags<["volatile", "root_in_bounds"]>:$flags);
 // `{key = %value : T, ...}`: the values, and their keys in the same order.
 defvar NamedOperands = (ins Variadic<Loom_Any>:$named, OptionalAttr<Loom_Array>:$names);

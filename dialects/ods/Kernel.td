@@ -19,8 +19,8 @@ let description = [{
 }] in
 def Kernel_Def : Loom_SymbolOp<Kernel_Dialect, "def",
     "Defines a kernel: a launch region and a device body", [Loom_Root], !con(KernelHeader,
-    KernelLinkage, (ins Loom_Unit:$linkonce, OptionalAttr<Loom_Word>:$isa, Loom_AsmSchedule:$schedule)),
-    KernelRegions>,
+    KernelLinkage, (ins Loom_Unit:$linkonce, OptionalAttr<Loom_Word>:$isa, Loom_AsmSchedule:$schedule,
+    OptionalAttr<Loom_Dict>:$abi_layout)), KernelRegions>,
       Spelled<" $linkonce $retain ?(target($target))? ?(export($export))? ?(linkage($linkage))?"
               " $sym_name~params(workload) region(workload) launch~params(body) ?(where"
               " $predicates)? region(body)">;

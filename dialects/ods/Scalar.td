@@ -25,5 +25,19 @@ let description = [{
 }] in
 def Scalar_Bitcast : Loom_ConvertOp<Scalar_Dialect, "bitcast", "The same bits as another type",
     Loom_Number, Loom_Number>;
+let description = [{
+  A compile fails if specialization leaves the operand unknown.
+}] in
+def Scalar_Constexpr : Loom_Op<Scalar_Dialect, "constexpr",
+    "Its operand, which must become a constant", [NoMemoryEffect, SameOperandsAndResultType],
+    (ins Loom_Number:$source), (outs Loom_Number:$result)>,
+      Spelled<" $source : type(source result)">;
+let description = [{
+  Each result is the operand in its place.
+}] in
+def Scalar_Duplicate : Loom_Op<Scalar_Dialect, "duplicate",
+    "The same scalars under other ownership identities", [Pure, Loom_Renames],
+    (ins Variadic<Loom_Scalar>:$values), (outs Variadic<Loom_Scalar>:$results)>,
+      Spelled<" $values : types(values results)">;
 
 #endif

@@ -236,9 +236,9 @@ def Vector_AtomicRmwMask : Loom_Op<Vector_Dialect, "atomic.rmw.mask",
               " result)">;
 def Vector_AtomicCmpxchg : Loom_Op<Vector_Dialect, "atomic.cmpxchg",
     "Compares and exchanges for each lane", [Loom_Updates], !con((ins Loom_Vector:$expected),
-    Stored, Scattered, Exchange, CacheHints), (outs Loom_Vector:$result)>,
-      Spelled<" $expected, $value, $view[$indices][$offsets] !attrs : type(expected value),"
-              " type(view), type(offsets) -> type(result)">;
+    Stored, Scattered, Exchange, CacheHints, AtomicFlags), (outs Loom_Vector:$result)>,
+      Spelled<"?(<$flags>)? $expected, $value, $view[$indices][$offsets] !attrs :"
+              " type(expected value), type(view), type(offsets) -> type(result)">;
 
 defvar Fragment = (ins Optional<Loom_Index>:$blocks, Loom_Index:$rows, Loom_Index:$columns,
                        Loom_Role:$role);

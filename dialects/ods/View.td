@@ -5,8 +5,8 @@ include "Base.td"
 def View_Dialect : Loom_Dialect<"view", "Typed windows on buffers">;
 
 let description = [{
-  It is a `buffer.alloca` of the view's size, seen from its first byte. The view has no layout, and
-  is aligned for its elements at least. Numbers start undefined, and handles start null.
+  It is a `buffer.alloca` of the view's size, seen from its first byte. The view is dense, and is
+  aligned for its elements at least. Numbers start undefined, and handles start null.
 }] in
 def View_Alloca : Loom_Op<View_Dialect, "alloca", "Fresh storage for a view", [Loom_Allocates],
     (ins Optional<Loom_Any>:$pool, Loom_Space:$space, OptionalAttr<Loom_Integer>:$align),
@@ -23,11 +23,11 @@ def View_Prefetch : Loom_Op<View_Dialect, "prefetch", "Hints that an element wil
     "l1", "l2", "l3"]>:$locality))>,
       Spelled<" $view[$indices] !attrs : type(view)">;
 def View_AtomicLoad : Loom_Op<View_Dialect, "atomic.load", "Reads one element atomically",
-    [Loom_Updates], !con(Access, Ordered, CacheHints), (outs Loom_Number:$result)>,
-      Spelled<" $view[$indices] !attrs : type(view) -> type(result)">;
+    [Loom_Updates], !con(Access, Ordered, CacheHints, AtomicFlags), (outs Loom_Number:$result)>,
+      Spelled<"?(<$flags>)? $view[$indices] !attrs : type(view) -> type(result)">;
 def View_AtomicStore : Loom_Op<View_Dialect, "atomic.store", "Writes one element atomically",
-    [Loom_Updates], !con((ins Loom_Number:$value), Access, Ordered, CacheHints)>,
-      Spelled<" $value, $view[$indices] !attrs : type(value), type(view)">;
+    [Loom_Updates], !con((ins Loom_Number:$value), Access, Ordered, CacheHints, AtomicFlags)>,
+      Spelled<"?(<$flags>)? $value, $view[$indices] !attrs : type(value), type(view)">;
 def View_AtomicReduce : Loom_Op<View_Dialect, "atomic.reduce", "Updates one element atomically",
     [Loom_Updates], !con((ins Loom_Number:$value), Access, Updating)>,
       Spelled<"<$kind?(, $flags)?> $value, $view[$indices] !attrs : type(value), type(view)">;
@@ -38,10 +38,10 @@ def View_AtomicRmw : Loom_Op<View_Dialect, "atomic.rmw",
               " type(result)">;
 def View_AtomicCmpxchg : Loom_Op<View_Dialect, "atomic.cmpxchg",
     "Replaces an element that has the expected bits, and returns the old value", [Loom_Updates],
-    !con((ins Loom_Number:$expected, Loom_Number:$value), Access, Exchange, CacheHints),
-    (outs Loom_Number:$result)>,
-      Spelled<" $expected, $value, $view[$indices] !attrs : type(expected value), type(view) ->"
-              " type(result)">;
+    !con((ins Loom_Number:$expected, Loom_Number:$value), Access, Exchange, CacheHints,
+    AtomicFlags), (outs Loom_Number:$result)>,
+      Spelled<"?(<$flags>)? $expected, $value, $view[$indices] !attrs : type(expected value),"
+              " type(view) -> type(result)">;
 // A second result is the layout that the first one's type names.
 def View_Subview : Loom_Op<View_Dialect, "subview",
     "A window at an origin, with the strides of its source", [Pure], Access,

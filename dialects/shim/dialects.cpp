@@ -54,8 +54,10 @@ public:
     return success(definition().verify(wrap(op)));
   }
   LogicalResult verifyRegionInvariants(Operation *op) final {
-    return record.traits & LoomTraitIsolated ? OpTrait::impl::verifyIsIsolatedFromAbove(op)
-                                             : success();
+    if (!(record.traits & LoomTraitIsolated))
+      return success();
+    return success(succeeded(OpTrait::impl::verifyIsIsolatedFromAbove(op)) &&
+                   definition().verifyRegions(wrap(op)));
   }
 
   OperationName::ParseAssemblyFn getParseAssemblyFn() final {

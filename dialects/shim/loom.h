@@ -52,6 +52,8 @@ typedef struct {
   intptr_t opCount;
   uint64_t bytecodeVersion;
   bool (*verify)(MlirOperation op);
+  // For an isolated op, once the ops in its regions have passed.
+  bool (*verifyRegions)(MlirOperation op);
   // `symbol` is null if the module has no symbol of that name.
   bool (*verifyUse)(MlirOperation op, MlirStringRef attribute, MlirOperation symbol);
   // The constant value of the op's one result, or null.

@@ -25,6 +25,7 @@ pub mod evaluate;
 mod flags;
 pub mod ir;
 pub mod limits;
+pub mod low;
 mod mentions;
 mod notes;
 pub mod ops;

@@ -192,10 +192,12 @@ pub mod structural {
     }
 }
 
-/// The attributes that passes leave on the ops of other dialects.
+/// The attributes that passes leave on ops, apart from those of their records.
 pub mod marks {
     /// On a module: `loom-specialize` has run, for the target that it names.
     pub const SPECIALIZED: &str = "loom.specialized";
+    /// On a function with handles: a pass has changed it since its ownership was verified.
+    pub const REWRITTEN: &str = "loom.rewritten";
     /// On a `gpu.func`: the symbol of the `kernel.def` that `loom-raise` made of it.
     pub const RAISED: &str = "loom.raised";
     /// On such a function: the configuration value that is the size of its dynamic shared memory.

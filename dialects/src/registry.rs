@@ -49,6 +49,7 @@ pub unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
             ops: ops.leak().as_ptr(),
             bytecodeVersion: BYTECODE_VERSION,
             verify: Some(verify_op),
+            verifyRegions: Some(verify_regions),
             verifyUse: Some(verify_use),
             fold: Some(fold),
             parse: Some(parse_op),
@@ -135,6 +136,10 @@ fn report<E: Into<Diagnostics>>(op: Op, work: impl FnOnce() -> Result<(), E>) ->
 
 unsafe extern "C" fn verify_op(op: MlirOperation) -> bool {
     report(Op(op), || verify::op(Op(op)))
+}
+
+unsafe extern "C" fn verify_regions(op: MlirOperation) -> bool {
+    report(Op(op), || verify::regions(Op(op)))
 }
 
 unsafe extern "C" fn verify_use(

@@ -131,7 +131,7 @@ impl Spelling {
     pub fn of_low_kernel() -> &'static Self {
         static HEADER: OnceLock<Spelling> = OnceLock::new();
         let text = " $retain ?(schedule($schedule))? target<$isa>?(($target))? \
-            ?(export($export))? ?(linkage($linkage))?";
+            ?(abi_layout($abi_layout))? ?(export($export))? ?(linkage($linkage))?";
         HEADER.get_or_init(|| Self::read(Kind::KernelDef.def(), text))
     }
 

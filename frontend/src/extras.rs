@@ -23,6 +23,8 @@ pub enum Extra {
     Tie = b's',
     /// The bytes were written as `utf8("...")`.
     Utf8 = b'u',
+    /// A `low.kernel.def` states its `workgroup_count`, even if that is 1.
+    Count = b'n',
     /// The op was written in the second of its spellings.
     Variant = b'v',
 }

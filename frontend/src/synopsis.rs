@@ -8,7 +8,10 @@ use loom_dialects::{
 
 /// Each way to write the op, with what is optional in `⟦ ⟧`. Empty if Loom text cannot name it.
 pub fn synopsis(kind: Kind) -> Vec<String> {
-    if matches!(kind, Kind::CfgBind | Kind::LowInstruction | Kind::LowReturn) {
+    if matches!(
+        kind,
+        Kind::CfgBind | Kind::LowInstruction | Kind::LowReturn | Kind::LowBr | Kind::LowCondBr
+    ) {
         return Vec::new();
     }
     let results = Vec::from_iter(kind.def().results.iter().map(group)).join(", ");

@@ -81,6 +81,10 @@ impl Checker<'_> {
                     "`index.constexpr` needs a constant, and {name} may be {range}"
                 )))
             }
+            ScalarConstexpr => Some(op.error(format!(
+                "`scalar.constexpr` needs a constant, and {} is not known",
+                name_of(op.operand(0))
+            ))),
             EncodingIsa | EncodingMatches => Some(op.error(format!(
                 "`{}` must be decided at compile time, and {} is not known",
                 op.name(),

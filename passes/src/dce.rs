@@ -35,7 +35,7 @@ fn has_effect(op: Op) -> bool {
     match kind {
         Kind::ScfYield | Kind::ScfCondition | Kind::CommandYield | Kind::KernelLaunchYield => false,
         // A demand for a constant that folding has not met must reach the legality check.
-        Kind::IndexConstexpr => true,
+        Kind::IndexConstexpr | Kind::ScalarConstexpr => true,
         Kind::FuncCall | Kind::TemplateApply | Kind::TemplateCall => !op.is_set(Field::Purity),
         _ if kind.has(Trait::Terminator) || kind.has(Trait::Writes) => true,
         _ if kind.has(Trait::Reads) => op.flags().has(Flags::VOLATILE),

@@ -1,6 +1,7 @@
 //! Edits that several passes make, each of which keeps dependent types bound.
 
 use loom_dialects::{Block, Builder, Field, Kind, Mapping, Op, Region, Ty, Value, ops::structural};
+use loom_dialects::{ops::marks::REWRITTEN, verify};
 use smallvec::SmallVec;
 
 pub(crate) type Values = SmallVec<[Value; 4]>;
@@ -115,4 +116,11 @@ pub(crate) fn filler(builder: &Builder, ty: &Ty) -> Option<Value> {
         false => integer_literal(0, element),
     };
     Some(builder.constant(zero, ty))
+}
+
+/// Spares a function the verifier of ownership, which cannot follow restructured branches.
+pub(crate) fn mark_rewritten(symbol: Op) {
+    if verify::holds_handles(symbol) {
+        symbol.set_named_attr(REWRITTEN, Some(symbol.ctx().unit()));
+    }
 }

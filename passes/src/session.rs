@@ -1,6 +1,7 @@
 //! What the entries of one module share while they are specialized: the symbols, and the work that
 //! is left.
 
+use crate::edit;
 use crate::{
     Decisions, Facts, Profile,
     select::Family,
@@ -160,6 +161,7 @@ impl<'a> Session<'a> {
     pub fn structurize(&mut self, symbol: Op) -> Result<(), Diagnostic> {
         match self.structured.insert(symbol) {
             true => structurize::structurize(symbol)
+                .inspect(|()| edit::mark_rewritten(symbol))
                 .inspect_err(|_| _ = self.structured.remove(&symbol)),
             false => Ok(()),
         }

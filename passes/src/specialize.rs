@@ -212,6 +212,7 @@ impl<'a> Driver<'a> {
             }
             leftovers
         })?;
+        crate::edit::mark_rewritten(entry);
         job.target = Some(target);
         if let Some(known) = target.entry().filter(|_| {
             job.place == Place::Device && steps.is_final && self.session.profile.is_some()

@@ -22,7 +22,7 @@ from .benchmark.code import instructions
 from .devices import Kernel, Value, run
 from .experiment import Experiment, Unusable, design
 from .program import Program
-from .tools import DEFAULT_TARGET, ToolError, compile_ours, compile_peer
+from .tools import DEFAULT_TARGET, ToolError, compile_ours, compile_peer, run_peer, scratch_folder
 
 DEVICES = ("emulator", "cpu")
 DEVICES_HELP = "what to compare with upstream's code: these, `ptx`, or a processor to retarget to"
@@ -74,6 +74,21 @@ def _keep(folder: Path, experiment: Experiment, device: str, values: list[Value]
     (folder / "launch.txt").write_text(" ".join(words) + "\n")
 
 
+def as_instructions(program: Program, target: str) -> Program:
+    """The `low.kernel.def` that the peer makes of the program."""
+    with scratch_folder() as folder:
+        run_peer("compile", program, target, f"--low={folder / 'low.loom'}")
+        return Program.of((folder / "low.loom").read_text(), program.root)
+
+
+def _as_register(value: Value) -> Value:
+    """A scalar as the integer that has its bits."""
+    if isinstance(value, np.ndarray | int):
+        return value
+    number = np.float32(value) if isinstance(value, float) else value
+    return int(number.view(f"i{number.itemsize}"))
+
+
 def check(
     program: Program,
     devices: tuple[str, ...] = DEVICES,
@@ -81,8 +96,12 @@ def check(
     seed: int = 0,
     keep: Path | None = None,
     has_peer: bool = True,
+    is_low: bool = False,
 ) -> Outcome:
-    """Without a peer, our code on the emulator is the reference for the other devices."""
+    """Without a peer, our code on the emulator is the reference for the other devices.
+
+    With `is_low`, we compile the peer's machine instructions in the place of the source.
+    """
     try:
         hsaco = compile_peer(program, target) if has_peer else compile_ours(program, target)
         experiment = design(program, Kernel(hsaco), target, seed)
@@ -97,8 +116,14 @@ def check(
         outcome.notes.append("the reference has a race, and ran with interleaved waves")
         if not has_peer:
             outcome.failures["emulator"] = "the result depends on the order of waves"
+    if is_low and experiment.interleaved:
+        return Outcome(skipped="the peer's instructions have a race")
+    if is_low:
+        program = as_instructions(program, target)
     for device in devices if has_peer else (each for each in devices if each != "emulator"):
         values = experiment.inputs.fresh()
+        if is_low and device == "cpu":
+            values = [_as_register(value) for value in values]
         try:
             run(device, program, experiment.grid, *values, target=target)
         except (ToolError, EmulatorError, ptx.Fault) as error:
@@ -120,7 +145,8 @@ def _check_named(options: argparse.Namespace, entry: tuple[str, Program]) -> Out
     name, program = entry
     devices, keep = tuple(options.devices.split(",")), options.keep and options.keep / name
     has_peer = name not in corpus.rejected_by_peer()
-    return check(program, devices, options.target, options.seed, keep, has_peer)
+    is_low = options.low and has_peer
+    return check(program, devices, options.target, options.seed, keep, has_peer, is_low)
 
 
 def main() -> int:
@@ -132,6 +158,7 @@ def main() -> int:
     add("--only", default="", metavar="REGEX", help="the corpus kernels to check")
     add("--devices", default=",".join(DEVICES), help=DEVICES_HELP)
     add("--target", default=DEFAULT_TARGET)
+    add("--low", action="store_true", help="compiles the peer's machine instructions instead")
     add("--seed", type=int, default=0)
     add("--jobs", type=int, default=1)
     add("--keep", type=Path, metavar="FOLDER", help="saves the inputs and results of failures")

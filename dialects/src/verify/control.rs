@@ -3,7 +3,9 @@
 use super::{Checked, Checker};
 use crate::{Block, Dialect, Field, Kind, Op, Trait, Value};
 
-const BRANCHES: [Kind; 4] = [
+const BRANCHES: [Kind; 6] = [
+    Kind::LowBr,
+    Kind::LowCondBr,
     Kind::CfgBr,
     Kind::CfgCondBr,
     Kind::CfgSwitch,
@@ -230,7 +232,7 @@ impl Checker {
                 }
             }
             Kind::KernelLaunchConfig => self.launch_config(),
-            Kind::CfgBr | Kind::CfgCondBr | Kind::CfgSwitch => {
+            Kind::CfgBr | Kind::CfgCondBr | Kind::CfgSwitch | Kind::LowBr | Kind::LowCondBr => {
                 if self.kind == Kind::CfgSwitch {
                     self.counts("label", op.successors().len(), self.keys()? + 1)?;
                 }
@@ -240,7 +242,12 @@ impl Checker {
                         !block.is_entry(),
                         "the entry block cannot be a destination"
                     );
-                    self.supplies("block argument", &values, &arguments(Some(block)))
+                    match self.kind.dialect() {
+                        Dialect::Low => {
+                            self.counts("block argument", values.len(), block.argument_count())
+                        }
+                        _ => self.supplies("block argument", &values, &arguments(Some(block))),
+                    }
                 })
             }
             _ => Ok(()),

@@ -98,7 +98,7 @@ impl Checker {
         let applies = element.is_float() && (kind == "addf" || !flags.has(Flags::NOFTZ));
         ensure!(
             self,
-            flags == Flags::NONE || applies,
+            flags == Flags::NONE || flags == Flags::ROOT_IN_BOUNDS || applies,
             "`{flags}` does not apply to `{kind}`"
         );
         Ok(())

@@ -18,6 +18,7 @@ mod control;
 mod encodings;
 mod kernels;
 mod lanes;
+mod low;
 mod memory;
 mod ownership;
 mod pipelines;
@@ -28,7 +29,10 @@ mod types;
 mod uses;
 mod vectors;
 
-use crate::{Diagnostic, Dialect, Field, Kind, Op, Trait, ops::AttrShape};
+use crate::{
+    Diagnostic, Dialect, Field, Kind, Op, Trait,
+    ops::{AttrShape, marks},
+};
 use rustc_hash::FxHashMap;
 
 type Checked<T = ()> = Result<T, Diagnostic>;
@@ -91,6 +95,7 @@ impl Checker {
             Dialect::Metadata => self.metadata(),
             Dialect::Pipeline | Dialect::Channel => self.dataflow(),
             Dialect::Ref => self.handles(),
+            Dialect::Low => self.registers(),
             _ => self.scalar(),
         }
     }
@@ -99,6 +104,29 @@ impl Checker {
 /// Checks one op, before the ops in its regions.
 pub(crate) fn op(op: Op) -> Checked {
     Checker::new(op, false).map_or(Ok(()), Checker::check)
+}
+
+/// Checks one op, after the ops in its regions.
+pub(crate) fn regions(op: Op) -> Checked {
+    let is_new = op.named_attr(marks::REWRITTEN).is_none();
+    match is_new && holds_handles(op) {
+        true => ownership::check(op),
+        false => Ok(()),
+    }
+}
+
+/// Whether the op is a function or a provider with a `ref` or a `ptr` somewhere.
+pub fn holds_handles(symbol: Op) -> bool {
+    let mut found = false;
+    if symbol.is(Kind::FuncDef) || symbol.is(Kind::TemplateDef) {
+        symbol.walk(&mut |op| found = found || defines_handle(op));
+    }
+    found
+}
+
+fn defines_handle(op: Op) -> bool {
+    let is_handle = |value| types::outline(value).object().is_some();
+    op.kind().is_some() && op.own_values().into_iter().any(is_handle)
 }
 
 /// Whether the accessors are safe on an op that may not have been verified.
@@ -170,8 +198,7 @@ impl Source {
         if let Err(error) = checker.check() {
             return self.errors.push(error);
         }
-        let is_handle = |value| types::outline(value).object().is_some();
-        self.has_handles |= op.own_values().into_iter().any(is_handle);
+        self.has_handles |= defines_handle(op);
         let attributes = checker.kind.def().attributes.iter();
         let named = attributes.filter(|def| def.shape == AttrShape::Symbol && op.is_set(def.field));
         self.references

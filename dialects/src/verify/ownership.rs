@@ -1,8 +1,8 @@
 //! Handles on the objects of a host. On each path that returns, a `ref` is released or handed on
 //! exactly once, and is not used after that.
 //!
-//! Only source text is held to this. Passes that restructure branches keep what a program does with
-//! its owners, but not in a form that can be followed without running it.
+//! Passes that restructure branches keep what a program does with its owners, but not in a form that
+//! can be followed without running it. So they mark a function, which is then not checked again.
 
 use super::{
     Checked, Checker,

@@ -55,21 +55,6 @@ impl Checker {
         Some((symbol.kind()?, limit))
     }
 
-    /// It may hold only what `low.kernel.def` can spell.
-    fn place_in_low_kernel(self) -> Checked {
-        let kernel = self.op.parent().expect("the op is in a kernel");
-        let is_allowed = match self.op.parent_block() == Some(kernel.body()) {
-            true => matches!(self.kind, Kind::LowInstruction | Kind::KernelReturn),
-            false => matches!(self.kind, Kind::IndexConstant | Kind::KernelLaunchConfig),
-        };
-        ensure!(
-            self,
-            is_allowed && kernel.own_values().is_empty(),
-            "a kernel of machine instructions has constant sizes, no parameters and no other ops"
-        );
-        Ok(())
-    }
-
     pub(super) fn placement(self) -> Checked {
         let kind = self.kind;
         let parent = self.op.parent().and_then(Op::kind);
@@ -79,26 +64,11 @@ impl Checker {
                 parent.is_none(),
                 "must stand at the top level of a module"
             );
-            ensure!(
-                self,
-                kind != Kind::KernelDef
-                    || self.op.is_set(Field::Isa)
-                    || !self.op.is_set(Field::Schedule),
-                "only a kernel of machine instructions has a schedule"
-            );
+            return self.low_signature();
+        }
+        if self.place_among_instructions()? {
             return Ok(());
         }
-        let is_in_low_kernel =
-            (self.op.parent()).is_some_and(|it| it.is(Kind::KernelDef) && it.is_set(Field::Isa));
-        if is_in_low_kernel {
-            return self.place_in_low_kernel();
-        }
-        let is_instruction = matches!(kind, Kind::LowInstruction | Kind::LowReturn);
-        ensure!(
-            self,
-            is_instruction == (parent == Some(Kind::LowFuncDef)),
-            "an `asm` body holds instructions and nothing else"
-        );
         let dialect = kind.dialect();
         if kind.has(Trait::NoMemoryEffect)
             && dialect != Dialect::Kernel

@@ -46,7 +46,7 @@ impl Checker {
                 );
                 self.parameter_options()
             }
-            LowFuncDef => op.own_values().into_iter().try_for_each(|value| {
+            LowFuncDef | LowFuncDecl => op.own_values().into_iter().try_for_each(|value| {
                 let ty = value.ty();
                 let is_register = matches!(&ty, Ty::Opaque(name) if name.starts_with("reg<"));
                 ensure!(

@@ -257,8 +257,9 @@ impl Checker {
             self.kind.def().lanewise.is_some() && self.kind.dialect() == Dialect::Vector;
         for (group, &size) in groups.iter().zip(sizes) {
             // The arguments of an instruction are registers, where other terms are indices.
+            let is_argument = group.field == Field::Arguments;
             let constraint = match self.kind {
-                Kind::LowInstruction => Constraint::Opaque,
+                Kind::LowInstruction if is_argument => Constraint::Any,
                 _ => group.constraint,
             };
             for value in values.by_ref().take(size) {

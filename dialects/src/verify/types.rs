@@ -297,7 +297,7 @@ impl Checker {
             _ => (|it| !it.is_float(), "integers, indices and offsets"),
         };
         // A register has no type of its own: its predicates are proven of the caller's values.
-        let has_registers = self.op.is(Kind::LowFuncDef);
+        let has_registers = self.op.is_in(crate::Dialect::Low);
         for value in predicate.arguments.iter().filter_map(|it| it.value()) {
             // An inserted check tests each lane of a vector against literals.
             let lanes = outline(value).as_vector().map(|it| it.element);

@@ -38,7 +38,21 @@ impl Checker {
             (ConfigGet, _) => (&[&[ConfigDecl, ConfigDef]], "a configuration value"),
             (GlobalLoad, _) => (&[VARIABLE, RODATA], "a global"),
             (GlobalStore, _) => (&[VARIABLE], "a global that can be stored"),
-            (LowInvoke, _) => (&[&[LowFuncDef]], "a function of machine instructions"),
+            (LowInvoke, _) => (
+                &[&[LowFuncDef, LowFuncDecl]],
+                "a function of machine instructions",
+            ),
+            (LowInstruction, _) => (
+                &[&[
+                    LowFuncDef,
+                    LowFuncDecl,
+                    FuncDef,
+                    FuncDecl,
+                    GlobalRodataDef,
+                    GlobalRodataDecl,
+                ]],
+                "a function or read-only data",
+            ),
             (CheckBenchmark, _) => (&[&[CheckCase, CheckScenario]], "a case or a scenario"),
             _ => (
                 &[FUNCTION, KERNEL, PROGRAM],

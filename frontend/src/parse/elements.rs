@@ -21,7 +21,13 @@ use std::sync::LazyLock;
 
 /// The ops that Loom text can name, aliases included.
 static KINDS: LazyLock<FxHashMap<&str, Kind>> = LazyLock::new(|| {
-    let hidden = [Kind::CfgBind, Kind::LowInstruction, Kind::LowReturn];
+    let hidden = [
+        Kind::CfgBind,
+        Kind::LowInstruction,
+        Kind::LowReturn,
+        Kind::LowBr,
+        Kind::LowCondBr,
+    ];
     let kinds = Kind::ALL.iter().filter(|kind| !hidden.contains(kind));
     let names = |kind: Kind| kind.def().aliases.iter().copied().chain([kind.name()]);
     (kinds.flat_map(|&kind| names(kind).map(move |name| (name, kind)))).collect()
@@ -72,7 +78,7 @@ impl<'s> Parser<'s> {
                 || (KINDS.get(self.token.text)).is_some_and(|kind| kind.is_top_level()))
     }
 
-    fn op(&mut self, draft: &mut Draft<'s>) -> Parsed {
+    pub(super) fn op(&mut self, draft: &mut Draft<'s>) -> Parsed {
         let name = self.expect_class(Class::Word, "an op")?;
         if name.text == LOW_KERNEL && self.depth == 0 {
             return self.low_kernel(draft);

@@ -88,11 +88,6 @@ pub fn read<'c>(
     root.set_loc(loc.with_notes(&notes));
 
     parser.check_symbol_uses();
-    if !parser.errors.is_empty()
-        && let Some(refusal) = parser.xdna_refusal(text)
-    {
-        return (module, vec![refusal], parser.trail);
-    }
     let mut errors = parser.errors;
     errors.extend(verify::source(&whole));
     errors.sort_by_key(|error| error.span.as_ref().map(|span| (span.line, span.column)));
@@ -216,18 +211,5 @@ impl<'s> Parser<'s> {
                 self.errors.push(error);
             }
         }
-    }
-
-    /// One message in the place of the many that the machine code of AMD's NPU would get.
-    fn xdna_refusal(&self, text: &'s str) -> Option<Diagnostic> {
-        let mut lexer = Lexer::new(text);
-        let tokens = std::iter::repeat_with(|| lexer.next());
-        let mut tokens = tokens.take_while(|it| it.class != Class::End);
-        let sign = tokens.find(|it| it.text.starts_with("amd.xdna."))?;
-        let message = format!(
-            "`{}` is machine code of the XDNA NPU, which this compiler cannot read",
-            sign.text
-        );
-        Some(self.error_at(sign, message))
     }
 }

@@ -73,12 +73,12 @@ impl Parser<'_> {
         self.expect(">").map(|()| object)
     }
 
-    /// `<class>` or `<class xN>`
+    /// `<class>` or `<class xN>`. The NPU's registers may add the type of their value, after a colon.
     fn register(&mut self) -> Parsed<Ty> {
         self.expect("<")?;
         let class = self.expect_class(Class::Word, "a register class")?.text;
         let mut count = 1;
-        if !self.at(">") {
+        if !self.at(">") && !self.at(":") {
             let digits = self.token.text.strip_prefix('x');
             match digits.and_then(|it| it.parse::<u16>().ok()) {
                 Some(written @ 1..) => count = written,
@@ -86,10 +86,17 @@ impl Parser<'_> {
             }
             self.bump();
         }
+        let mut held = String::new();
+        if self.eat(":") {
+            held = format!(" : {}", self.expect_class(Class::Word, "a type")?.text);
+            if self.at("<") {
+                held += &self.angled_text()?;
+            }
+        }
         self.expect(">")?;
         Ok(Ty::Opaque(match count {
-            1 => format!("reg<{class}>"),
-            _ => format!("reg<{class} x{count}>"),
+            1 => format!("reg<{class}{held}>"),
+            _ => format!("reg<{class} x{count}{held}>"),
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use super::Printer;
 use crate::extras::Extra;
-use loom_dialects::{Attr, AttrValue, Field, Kind, Notes, Op, Ty, spelling::Spelling};
+use loom_dialects::{Attr, Field, Kind, Notes, Op, Ty, low, spelling::Spelling};
 
 impl Printer {
     pub(super) fn low_kernel(&mut self, kernel: Op, notes: &Notes) {
@@ -16,14 +16,46 @@ impl Printer {
         };
         self.out += &format!(" workgroup_size({})", extents(Field::WorkgroupSize));
         let count = extents(Field::Workgroups);
-        if count != "1, 1, 1" {
+        if count != "1, 1, 1" || Extra::Count.is_in(notes) {
             self.out += &format!(" workgroup_count({count})");
         }
-        self.out += &format!(" @{}() ", kernel.word(Field::SymName));
+        self.out += &format!(" @{}", kernel.word(Field::SymName));
+        let scalars = Vec::from_iter(kernel.body().arguments().filter_map(|it| {
+            let mut known = low::SCALAR_REGISTERS.into_iter();
+            let register = known.find(|held| it.ty().scalar() == Some(held.0))?.1;
+            (!kernel.is_set(Field::AbiLayout)).then_some((it, register))
+        }));
+        self.names.pick_params(scalars.iter().map(|it| it.0));
+        self.enclosed(('(', ')'), scalars, |p, (parameter, register)| {
+            p.definition(parameter);
+            p.out += &format!(": {register}");
+        });
+        self.out.push(' ');
         if !Extra::Variant.is_in(notes) {
             self.out += "asm ";
         }
         self.region(kernel.region(1));
+    }
+
+    pub(super) fn branch(&mut self, op: Op) {
+        self.out += &format!("{} ", op.name());
+        if let Some(condition) = op.optional(Field::Condition) {
+            self.value(condition);
+            self.out += ", ";
+        }
+        self.joined(op.successors(), Self::successor);
+        let arguments = op.successors().flat_map(|it| it.arguments());
+        let passed = Vec::from_iter(op.values(Field::Values).into_iter().zip(arguments));
+        if !passed.is_empty() {
+            self.enclosed(('(', ')'), passed, |p, (value, argument)| {
+                p.value(value);
+                p.out += ": ";
+                p.type_of(argument);
+            });
+        }
+        if let Some(types) = restated_types(op) {
+            self.out += &format!(" : {types}");
+        }
     }
 
     fn assembly_return(&mut self, op: Op) {
@@ -66,17 +98,17 @@ impl Printer {
                 self.joined(arguments, Self::term);
             }
         }
-        if let Some(constant) = op.text(Field::Constant) {
-            self.out += ", ";
-            self.attribute(&AttrValue::String(constant.into()));
+        if let Some(last) = op.attr(Field::Constant).or(op.attr(Field::Symbol)) {
+            let is_alone = op.terms(Field::Arguments).is_empty();
+            self.out += if is_alone { " " } else { ", " };
+            self.attribute(&last.decode());
         }
         if let Some(fields) = op.attr(Field::Options) {
             self.out.push(' ');
             self.attribute(&fields.decode());
         }
 
-        if let Some(types) = op.attr(Field::OperandTypes).and_then(Attr::elements) {
-            let types = types.filter_map(Attr::text).collect::<Vec<_>>().join(", ");
+        if let Some(types) = restated_types(op) {
             self.out += &match is_called || types.is_empty() {
                 true => format!(" : ({types}) -> "),
                 false => format!(" : {types} -> "),
@@ -94,4 +126,9 @@ impl Printer {
         }
         self.joined(op.results(), Self::type_of);
     }
+}
+
+fn restated_types(op: Op) -> Option<String> {
+    let types = op.attr(Field::OperandTypes)?.elements()?;
+    Some(Vec::from_iter(types.filter_map(Attr::text)).join(", "))
 }

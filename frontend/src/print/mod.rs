@@ -116,6 +116,7 @@ impl Printer {
         }
         match kind {
             Kind::LowInstruction | Kind::LowReturn => self.instruction(op),
+            Kind::LowBr | Kind::LowCondBr => self.branch(op),
             Kind::KernelReturn if op.parent().is_some_and(|it| it.is_set(Field::Isa)) => {
                 self.instruction(op)
             }

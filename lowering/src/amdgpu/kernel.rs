@@ -331,6 +331,10 @@ impl Machine for Kernel {
         e.intrinsic("llvm.amdgcn.perm", &operands, e.ty(Scalar::I32))
     }
 
+    fn division_step(&self, e: &Emitter, name: &str, operands: &[Value]) -> Option<Vec<Value>> {
+        low::division_step(e, name, operands)
+    }
+
     fn control_instruction(&self, e: &Emitter, name: &str, instruction: Op) -> Option<Vec<Value>> {
         low::control(self.gpu, e, name, instruction)
     }

@@ -232,6 +232,12 @@ pub trait Machine {
         e.bitcast(e.map_lanes(&[bytes(selectors)], pick), high.mlir_type())
     }
 
+    /// The results of a step of AMD's exact division, such as `v_div_scale_f32`. Its operands and
+    /// results are `f32` and `i1`. `None` if the machine has no such instruction.
+    fn division_step(&self, _e: &Emitter, _name: &str, _operands: &[Value]) -> Option<Vec<Value>> {
+        None
+    }
+
     /// The integer results of a `low.instruction` that has fields and no operands, such as a wait.
     /// `None` if the machine has no such instruction.
     fn control_instruction(

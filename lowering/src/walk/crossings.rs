@@ -148,7 +148,7 @@ impl Search<'_> {
                         stores.extend(inside);
                     }
                 }
-                Some(Kind::FuncCall) => self.call(op, stores),
+                Some(Kind::FuncCall | Kind::LowInvoke) => self.call(op, stores),
                 _ if is_barrier(op) => barrier(op, stores),
                 _ => self.accesses(op, stores),
             }

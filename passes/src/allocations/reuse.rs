@@ -76,7 +76,7 @@ fn keeps_its_bytes(the_loop: Op, allocation: Op, lifetime: &Lifetime) -> bool {
         if !lifetime.is_accessed_by(op) {
             return;
         }
-        is_plain &= !op.is(Kind::FuncCall);
+        is_plain &= !op.is(Kind::FuncCall) && !op.is(Kind::LowInvoke);
         let data = [Field::Value, Field::Passthrough].map(|it| op.optional(it));
         pending.extend(op.operands().filter(|it| !data.contains(&Some(*it))));
         for control in successors(op.parent(), |it| it.parent()).take_while(|it| *it != the_loop) {

@@ -65,7 +65,7 @@ impl Facts {
                     self.define(result, self.same_memory(operand, |_| ()));
                 }
             }
-            Kind::VectorDuplicateAll | Kind::ViewDuplicateAll => {
+            Kind::ScalarDuplicate | Kind::VectorDuplicateAll | Kind::ViewDuplicateAll => {
                 for (result, operand) in op.results().zip(op.operands()) {
                     self.define(result, self.copy_of(operand));
                 }
@@ -337,7 +337,7 @@ impl Facts {
                 .with_uniformity(uniformity)
         };
         Some(match kind {
-            IndexConstexpr => self.copy_of(op.operand(0)),
+            IndexConstexpr | ScalarConstexpr => self.copy_of(op.operand(0)),
             ScfSelect => self.select(op),
             VectorConstanti => {
                 let lanes = op.ints(Field::Elements).into_iter().map(Fact::exactly);

@@ -22,6 +22,7 @@ fn class(op: Op) -> Option<Kind> {
         Kind::KernelDef => Kind::KernelDecl,
         Kind::CommandProgramDef => Kind::CommandProgramDecl,
         Kind::ConfigDef => Kind::ConfigDecl,
+        Kind::LowFuncDef => Kind::LowFuncDecl,
         Kind::PipelineDef => Kind::PipelineDecl,
         kind if kind.has(Trait::TargetRecord) => Kind::TargetDecl,
         Kind::GlobalRodataDef => Kind::GlobalRodataDecl,

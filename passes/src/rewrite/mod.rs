@@ -115,9 +115,10 @@ pub(crate) fn rebuild(session: &mut Session, task: Task) -> Result<Leftovers> {
     let Task { source, entry, .. } = task;
     let mut leftovers = Leftovers::default();
     let mut mapping = Mapping::default();
+    let keeps_body = task.is_launch_only || source.is_set(Field::Isa);
     for (from, to) in source.regions().zip(entry.regions()) {
         match from.entry() {
-            Some(old) if !task.is_launch_only || old != source.body() => {
+            Some(old) if !keeps_body || old != source.body() => {
                 edit::copy_arguments(old, to, &mut mapping);
             }
             _ => to.take_body(from),
@@ -268,10 +269,21 @@ impl Rewriter<'_, '_> {
             }
             Some(ViewAlloca) if self.steps.fold => self.view_allocation(op),
             Some(
-                BufferRestrictBegin | BufferRestrictEnd | VectorDuplicateAll | ViewDuplicateAll,
+                BufferRestrictBegin | BufferRestrictEnd | ScalarDuplicate | VectorDuplicateAll
+                | ViewDuplicateAll,
             ) if self.steps.fold => {
                 let operands = self.get_all(op.declared_operands().collect());
                 self.map_all(op.results(), &operands);
+            }
+            Some(ScalarConstexpr) if self.steps.fold => {
+                let source = self.get(op.operand(0));
+                match source
+                    .defining_op()
+                    .is_some_and(|it| it.has(Trait::ConstantLike))
+                {
+                    true => self.map_all(op.results(), &[source]),
+                    false => self.plain(op),
+                }
             }
             Some(KernelLaunch) => {
                 let name = op.word(Field::Callee);

@@ -45,7 +45,11 @@ struct Flow {
 }
 
 pub(crate) fn structurize(symbol: Op) -> Result<()> {
-    let Some(entry) = symbol.block(Field::Body) else {
+    // Machine instructions keep their jumps, which move the whole wave.
+    let Some(entry) = symbol
+        .block(Field::Body)
+        .filter(|_| !symbol.is_set(Field::Isa))
+    else {
         return Ok(());
     };
     balance_loops(symbol)?;

@@ -110,7 +110,7 @@ fn uniform(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
 
 /// Some operands are halves of their registers.
 fn mixed(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
-    if let Some(parts) = name.strip_prefix("fma_mix_f32_") {
+    if let Some(parts) = (name.strip_prefix("fma_mix_f32_")).or(name.strip_prefix("mad_mix_f32_")) {
         let single = |(part, bits): (&str, &Value)| match part {
             "f32" => read(e, *bits, F32),
             "f16lo" => conversion(e, "f32_f16", *bits),

@@ -1,7 +1,7 @@
 //! The forms of an instruction. Upstream has one for each place where a constant may stand, such as
 //! `v_add_u32_src0_inline %x, 4`, which means `v_add_u32 4, %x`.
 
-use super::{Register, Registers};
+use super::registers::Register;
 use crate::emit::Emitter;
 use loom_dialects::{AttrValue, Field, Op, Term};
 
@@ -18,11 +18,67 @@ const ENDINGS: &[(&str, &[usize])] = &[
     ("_src2_inline", &[2]),
     ("_src2_lit", &[2]),
     ("_offset_width_inline", &[1, 2]),
+    ("_src12_inline", &[1, 2]),
     ("_lhs_tied", &[]),
     ("_rhs_tied", &[]),
     ("_copy", &[]),
     ("_vcc", &[]),
 ];
+
+/// The fields of an instruction. Whoever gives one a meaning takes it, and none may be left.
+#[derive(Clone, Default)]
+pub struct Fields(Vec<(String, i64)>);
+
+impl Fields {
+    /// `None` if one is no integer or named constant.
+    pub fn of(line: Op) -> Option<Self> {
+        let options = line.attr(Field::Options);
+        let entries = options.as_ref().and_then(|it| it.entries());
+        let fields = entries.into_iter().flatten().map(|(key, value)| {
+            let bits = match value.decode() {
+                AttrValue::String(name) => named_constant(&name)?,
+                value => value.int()?,
+            };
+            Some((key.to_owned(), bits))
+        });
+        fields.collect::<Option<_>>().map(Self)
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<i64> {
+        let place = self.0.iter().position(|it| it.0 == key)?;
+        Some(self.0.remove(place).1)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// The instruction that a form stands for.
+pub struct Form {
+    pub name: String,
+    /// In the order of AMD's manual, with the constants among them.
+    pub operands: Vec<Register>,
+    pub fields: Fields,
+}
+
+/// The bytes that a word of a mnemonic such as `b64` or `sbyte` moves, and whether they are signed.
+pub fn width(word: &str) -> Option<(u32, bool)> {
+    let bytes = match word {
+        "byte" | "ubyte" | "sbyte" => 1,
+        "short" | "ushort" | "sshort" => 2,
+        "dword" => 4,
+        _ => match word.strip_prefix("dwordx") {
+            Some(count) => count.parse::<u32>().ok()?.checked_mul(4)?,
+            None => {
+                let bits: u32 = word.strip_prefix(['b', 'u', 'i', 'f'])?.parse().ok()?;
+                bits.is_multiple_of(8).then_some(bits / 8)?
+            }
+        },
+    };
+    let is_signed = word.starts_with('i') || matches!(word, "sbyte" | "sshort");
+    matches!(bytes, 1 | 2 | 4 | 8 | 12 | 16 | 32 | 64).then_some((bytes, is_signed))
+}
 
 /// The mnemonic that an `asm` body would have, also for a line in the generic form.
 pub fn name_of(line: Op) -> String {
@@ -74,13 +130,8 @@ fn named_constant(name: &str) -> Option<i64> {
     Some(number.to_bits().into())
 }
 
-/// The instruction that a form stands for, and its operands in the order of AMD's manual.
-pub fn plain_form<'a>(
-    e: &Emitter,
-    line: Op,
-    name: &'a str,
-    registers: &Registers,
-) -> Option<(&'a str, Vec<Register>)> {
+/// `read` has the operands that are registers.
+pub fn plain_form(e: &Emitter, line: Op, name: &str, read: &[Register]) -> Option<Form> {
     let constant = |bits: i64| {
         let fits = (i32::MIN.into()..=u32::MAX.into()).contains(&bits);
         fits.then(|| Register::of(e, e.i32(bits)))
@@ -91,10 +142,10 @@ pub fn plain_form<'a>(
         places.push(0);
     }
 
-    let (mut operands, mut unplaced, mut placed) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut operands, mut unplaced, mut read) = (Vec::new(), Vec::new(), read.iter());
     for term in terms {
         match term {
-            Term::Value(register) => operands.push(registers[&register]),
+            Term::Value(_) => operands.extend(read.next()),
             Term::Literal(bits) if places.is_empty() => operands.push(constant(bits)?),
             Term::Literal(bits) => unplaced.push(bits),
         }
@@ -102,31 +153,42 @@ pub fn plain_form<'a>(
     if let Some(name) = line.text(Field::Constant) {
         unplaced.push(named_constant(&name)?);
     }
-    let options = line.attr(Field::Options);
-    let fields = options.as_ref().and_then(|it| it.entries());
-    for (key, value) in fields.into_iter().flatten() {
-        let bits = match value.decode() {
-            AttrValue::String(name) => named_constant(&name)?,
-            value => value.int()?,
-        };
-        match key {
-            "imm32" | "imm16" => unplaced.push(bits),
-            "lhs" | "false_value" => placed.push((0, bits)),
-            "rhs" | "true_value" | "offset" | "shift" | "lane" => placed.push((1, bits)),
-            "width" => placed.push((2, bits)),
-            _ => return None,
-        }
+    let mut fields = Fields::of(line)?;
+    if let Some(name) = name.strip_suffix("_offset_0_width_inline_low16") {
+        let width = fields
+            .take("width")
+            .or_else(|| unplaced.pop())
+            .unwrap_or(16);
+        operands.extend([constant(0)?, constant(width)?]);
+        return Some(Form {
+            name: name.into(),
+            operands,
+            fields,
+        });
     }
-    if placed.len() + unplaced.len() != places.len() {
-        return None;
+    if !places.is_empty() {
+        unplaced.extend(
+            ["imm32", "imm16"]
+                .into_iter()
+                .filter_map(|it| fields.take(it)),
+        );
     }
     let mut unplaced = unplaced.into_iter();
     for place in places {
-        let own = placed.iter().find(|it| it.0 == place).map(|it| it.1);
+        let keys: &[&str] = match place {
+            0 => &["lhs", "false_value"],
+            1 => &["rhs", "true_value", "offset", "shift", "lane"],
+            _ => &["width"],
+        };
+        let own = keys.iter().find_map(|it| fields.take(it));
         let bits = own
             .or_else(|| unplaced.next())
             .filter(|_| place <= operands.len())?;
         operands.insert(place, constant(bits)?);
     }
-    Some((name, operands))
+    (unplaced.next().is_none()).then(|| Form {
+        name: name.into(),
+        operands,
+        fields,
+    })
 }

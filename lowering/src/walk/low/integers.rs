@@ -32,11 +32,6 @@ fn arithmetic(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
     let scaled = |a, by, b| e.addi(e.shli(a, e.i32(by)), b);
     Some(match (name, operands) {
         ("mov_b32", &[a]) => a,
-        ("readfirstlane_b32", &[a]) => e.machine().broadcast_first(e, a),
-        ("readlane_b32", &[a, lane]) => {
-            let last = e.i32(i64::from(e.machine().signature().subgroup_size) - 1);
-            e.machine().broadcast(e, a, e.andi(lane, last))
-        }
         ("add_u32" | "add_nc_u32", &[a, b]) => e.addi(a, b),
         ("sub_u32" | "sub_nc_u32", &[a, b]) => e.subi(a, b),
         ("add3_u32", &[a, b, c]) => e.addi(e.addi(a, b), c),
@@ -96,6 +91,7 @@ fn bits(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
             e.shrui(a, count(start)),
             e.not(e.shli(e.i32(-1), count(width))),
         ),
+        ("lshlrev_b32_src0_16_low16", &[a]) => e.shli(a, e.i32(16)),
         ("bfe_i32", &[a, start, width]) => field(a, start, count(width), true),
         ("bfe_u32", &[a, place]) => field(a, place, packed_width(place), false),
         ("bfe_i32", &[a, place]) => field(a, place, packed_width(place), true),
@@ -124,9 +120,6 @@ fn wide(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {
     let count = |word| e.extui(e.andi(word, e.i32(63)), I64);
     let typed = Vec::from_iter(operands.iter().map(|it| (*it, e.element(*it))));
     Some(match (name, &typed[..]) {
-        ("and_b64", &[(a, I64), (b, I64)]) => e.andi(a, b),
-        ("or_b64", &[(a, I64), (b, I64)]) => e.ori(a, b),
-        ("xor_b64", &[(a, I64), (b, I64)]) => e.xori(a, b),
         ("lshlrev_b64", &[(by, I32), (a, I64)]) | ("lshl_b64", &[(a, I64), (by, I32)]) => {
             e.shli(a, count(by))
         }

@@ -1,8 +1,9 @@
 //! The instructions that write or read a mask of lanes, or the scalar unit's condition.
 
 use super::{
-    Register::{self, Flag, Words},
-    floats, words,
+    floats,
+    registers::Register::{self, Condition, Flag},
+    wave::Wave,
 };
 use crate::emit::Emitter;
 use loom_dialects::{
@@ -10,36 +11,112 @@ use loom_dialects::{
     words::{FloatPredicate, IntPredicate, Word},
 };
 
-/// `name` lacks its `v_` or `s_`.
-pub fn instruction(e: &Emitter, name: &str, operands: &[Register]) -> Option<Vec<Register>> {
-    if let (Some(name), &[a, b]) = (name.strip_prefix("cmp_"), operands) {
-        return Some(vec![Flag(compare(
-            e,
-            name,
-            [a.integer(e)?, b.integer(e)?],
-        )?)]);
+/// Whether any lane has the flag.
+fn any(e: &Emitter, flag: Value) -> Register {
+    Condition(e.cmpi(IntPredicate::Ne, e.machine().ballot(e, flag), e.i64(0)))
+}
+
+impl Wave<'_, '_> {
+    pub fn on_masks(
+        &mut self,
+        e: &Emitter,
+        name: &str,
+        operands: &[Register],
+    ) -> Option<Vec<Register>> {
+        if name.starts_with("s_") && name.contains("exec") {
+            return self.on_active_lanes(e, name, operands);
+        }
+        let (unit, name) = name
+            .split_once('_')
+            .filter(|it| matches!(it.0, "s" | "v"))?;
+        let (name, tests) = name
+            .strip_suffix("_scc")
+            .map_or((name, false), |it| (it, true));
+        let logic = match name {
+            "and_b64" => Some(Emitter::andi as fn(_, _, _) -> _),
+            "or_b64" => Some(Emitter::ori as _),
+            "xor_b64" => Some(Emitter::xori as _),
+            _ => None,
+        };
+        if let (Some(logic), &[a, b]) = (logic, operands) {
+            let (result, is_set) = match (a, b) {
+                (Flag(a), Flag(b)) => {
+                    let flag = logic(e, a, b);
+                    (Flag(flag), tests.then(|| any(e, flag)))
+                }
+                _ => {
+                    let wide =
+                        |it: Register| it.integer(e).filter(|it| e.element(*it) == Scalar::I64);
+                    let bits = logic(e, wide(a)?, wide(b)?);
+                    let is_set = || Condition(e.cmpi(IntPredicate::Ne, bits, e.i64(0)));
+                    (Register::of(e, bits), tests.then(is_set))
+                }
+            };
+            return Some([result].into_iter().chain(is_set).collect());
+        }
+
+        // The vector unit has a bit for each lane, which is 0 for an inactive one.
+        let mut bit = |register| match (unit, register) {
+            ("s", Condition(condition)) => Some(condition),
+            ("v", mask) => self.flag(e, mask),
+            _ => None,
+        };
+        let (word, flag) = match (name, operands) {
+            _ if tests => return None,
+            ("cndmask_b32", &[no, yes, choice]) | ("cselect_b32", &[yes, no, choice]) => {
+                let chosen = e.select(bit(choice)?, yes.word(e)?, no.word(e)?);
+                return Some(vec![Register::of(e, chosen)]);
+            }
+            ("add_co_u32", &[a, b]) => with_carry(e, Emitter::addi, [a, b], e.bool(false))?,
+            ("sub_co_u32", &[a, b]) => with_carry(e, Emitter::subi, [a, b], e.bool(false))?,
+            ("add_co_ci_u32" | "addc_u32" | "addc_co_u32", &[a, b, carry]) => {
+                with_carry(e, Emitter::addi, [a, b], bit(carry)?)?
+            }
+            ("sub_co_ci_u32" | "subb_u32" | "subb_co_u32", &[a, b, borrow]) => {
+                with_carry(e, Emitter::subi, [a, b], bit(borrow)?)?
+            }
+            (_, &[a, b]) => {
+                let test = name.strip_prefix("cmp_")?;
+                (None, compare(e, test, [a.integer(e)?, b.integer(e)?])?)
+            }
+            _ => return None,
+        };
+        let flag = match unit {
+            "v" => Flag(self.masked(e, flag, e.bool(false))),
+            _ => Condition(flag),
+        };
+        Some(word.into_iter().chain([flag]).collect())
     }
-    let result = match (name, operands) {
-        ("cndmask_b32", &[Words(no), Words(yes), Flag(flag)])
-        | ("cselect_b32", &[Words(yes), Words(no), Flag(flag)])
-            if words(e, no) == 1 && words(e, yes) == 1 =>
-        {
-            Register::of(e, e.select(flag, e.extract(yes, 0), e.extract(no, 0)))
-        }
-        ("and_b64", &[Flag(a), Flag(b)]) => Flag(e.andi(a, b)),
-        ("or_b64", &[Flag(a), Flag(b)]) => Flag(e.ori(a, b)),
-        ("xor_b64", &[Flag(a), Flag(b)]) => Flag(e.xori(a, b)),
-        ("add_co_u32", &[a, b]) => return with_carry(e, Emitter::addi, [a, b], e.bool(false)),
-        ("sub_co_u32", &[a, b]) => return with_carry(e, Emitter::subi, [a, b], e.bool(false)),
-        ("add_co_ci_u32" | "addc_u32", &[a, b, Flag(carry)]) => {
-            return with_carry(e, Emitter::addi, [a, b], carry);
-        }
-        ("sub_co_ci_u32" | "subb_u32", &[a, b, Flag(borrow)]) => {
-            return with_carry(e, Emitter::subi, [a, b], borrow);
-        }
-        _ => return None,
-    };
-    Some(vec![result])
+
+    fn on_active_lanes(
+        &mut self,
+        e: &Emitter,
+        name: &str,
+        operands: &[Register],
+    ) -> Option<Vec<Register>> {
+        let flags = operands.iter().map(|it| self.flag(e, *it));
+        let (flags, old) = (flags.collect::<Option<Vec<_>>>()?, self.exec(e));
+        let (new, results) = match (name, &flags[..]) {
+            ("s_mov_b64_exec_read", []) => return Some(vec![Flag(old)]),
+            ("s_mov_b64_exec", &[new]) => (new, vec![]),
+            ("s_mov_b64_exec_full", []) => (e.bool(true), vec![]),
+            ("s_and_saveexec_b64", &[kept]) => {
+                let new = e.andi(old, kept);
+                (new, vec![Flag(old), any(e, new)])
+            }
+            ("s_andn2_b64_exec", &[all, dropped]) => {
+                let new = e.andi(all, e.not(dropped));
+                (new, vec![any(e, new)])
+            }
+            ("s_xor_b64_exec", &[other]) => {
+                let new = e.xori(old, other);
+                (new, vec![any(e, new)])
+            }
+            _ => return None,
+        };
+        self.set_exec(e, new);
+        Some(results)
+    }
 }
 
 fn with_carry<'a>(
@@ -47,19 +124,12 @@ fn with_carry<'a>(
     step: fn(&Emitter<'a>, Value, Value) -> Value,
     operands: [Register; 2],
     carry: Value,
-) -> Option<Vec<Register>> {
-    let word = |register: Register| {
-        register
-            .integer(e)
-            .filter(|it| e.element(*it) == Scalar::I32)
-    };
+) -> Option<(Option<Register>, Value)> {
     let [a, b, carry] =
-        [word(operands[0])?, word(operands[1])?, carry].map(|it| e.extui(it, Scalar::I64));
+        [operands[0].word(e)?, operands[1].word(e)?, carry].map(|it| e.extui(it, Scalar::I64));
     let exact = step(e, step(e, a, b), carry);
-    Some(vec![
-        Register::of(e, e.trunci(exact, Scalar::I32)),
-        Flag(e.cmpi(IntPredicate::Ugt, exact, e.i64(u32::MAX.into()))),
-    ])
+    let carries = e.cmpi(IntPredicate::Ugt, exact, e.i64(u32::MAX.into()));
+    Some((Some(Register::of(e, e.trunci(exact, Scalar::I32))), carries))
 }
 
 /// `name` is such as `lt_u32`. The generic form has Loom's predicates, and an `asm` body AMD's.

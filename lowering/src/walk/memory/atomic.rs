@@ -16,7 +16,7 @@ use loom_dialects::{
 };
 
 /// The case of MLIR's `LLVM::AtomicBinOp`.
-fn llvm_case(kind: AtomicKind) -> i64 {
+pub fn llvm_case(kind: AtomicKind) -> i64 {
     use AtomicKind::*;
     match kind {
         Xchgi | Xchgf => 0,

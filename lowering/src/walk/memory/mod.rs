@@ -10,6 +10,7 @@ mod overlay;
 mod storage;
 mod views;
 
+pub use atomic::llvm_case;
 pub use overlay::overlay;
 pub(super) use views::static_strides;
 
