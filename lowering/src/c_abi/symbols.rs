@@ -118,3 +118,10 @@ pub fn align_up(e: &Emitter, pointer: Value, alignment: u64) -> Value {
         e.andi(e.subi(e.i64(0), address), e.i64(alignment as i64 - 1)),
     )
 }
+
+pub fn is_fault(op: Op) -> bool {
+    op.named_attr("callee")
+        .and_then(|it| it.symbol())
+        .as_deref()
+        == Some(FAULT)
+}

@@ -5,15 +5,25 @@
 //! holds none, since the caller has one. Each cell of a view of pointers holds one too, until it is
 //! overwritten or the block that allocated it ends.
 
-use super::{Linear, Lowered, Outcome, Walk, memory::View, unsupported};
+use super::{
+    Linear, Lowered, Outcome, Walk,
+    ledger::{CELL_BYTES, Ledger, read, write},
+    unsupported,
+};
 use crate::{
     c_abi::{self, objects},
-    emit::{AccessOptions, Emitter},
+    emit::Emitter,
 };
 use loom_dialects::{Block, Field, Kind, Op, Trait, Value};
 use rustc_hash::FxHashMap;
 
-const CELL_BYTES: i64 = 8;
+pub fn is_handle(value: &Value) -> bool {
+    value.ty().managed().is_some()
+}
+
+pub fn is_owner(value: &Value) -> bool {
+    is_handle(value) && !is_borrowed(value)
+}
 
 fn is_borrowed(value: &Value) -> bool {
     value.ty().managed().is_some_and(|it| !it.is_owner)
@@ -68,6 +78,31 @@ impl Lifetimes {
 }
 
 impl Walk<'_> {
+    fn ledger(&self) -> &Ledger {
+        self.ledger
+            .as_ref()
+            .expect("a function with a handle has one")
+    }
+
+    /// Notes that `handle` has come with a reference.
+    pub(super) fn gain(&mut self, e: &Emitter, handle: Value) {
+        let object = self.number(e, handle);
+        self.ledger().enter(e, object);
+    }
+
+    /// Notes that the reference of `handle` goes elsewhere, and returns its object.
+    pub(super) fn part_with(&mut self, e: &Emitter, handle: Value) -> Value {
+        let object = self.number(e, handle);
+        self.ledger().strike(e, object);
+        object
+    }
+
+    fn retained(&mut self, e: &Emitter, object: Value) -> Value {
+        objects::retain(e, object);
+        self.ledger().enter(e, object);
+        object
+    }
+
     /// The pointers that a loop or a terminator passes on become new values, with references of
     /// their own.
     pub(super) fn retain_passed(&mut self, e: &Emitter, op: Op) {
@@ -76,7 +111,8 @@ impl Walk<'_> {
             false => op.values(Field::Inits),
         };
         for pointer in passed.into_iter().filter(is_borrowed) {
-            objects::retain(e, self.number(e, pointer));
+            let object = self.number(e, pointer);
+            self.retained(e, object);
         }
     }
 
@@ -89,11 +125,12 @@ impl Walk<'_> {
     ) -> Outcome {
         if op.is(Kind::ScfSelect) || op.is(Kind::ScfLookup) {
             for chosen in op.results().filter(is_borrowed) {
-                objects::retain(e, self.number(e, chosen));
+                let object = self.number(e, chosen);
+                self.retained(e, object);
             }
         }
         for pointer in lifetimes.ending.get(&op).into_iter().flatten() {
-            objects::release(e, self.number(e, *pointer));
+            objects::release(e, self.part_with(e, *pointer));
         }
         match op.parent_block().filter(|_| op.has(Trait::Terminator)) {
             Some(block) => self.empty_cells(e, block, op),
@@ -107,8 +144,7 @@ impl Walk<'_> {
                 let why = "a view of pointers cannot leave the region that allocates one";
                 return Err(unsupported(allocation, why));
             }
-            let view = self.view(allocation.result(0));
-            self.each_cell(e, &view, |e, cell| objects::release(e, read(e, cell)));
+            self.ledger().close_view(e, allocation);
         }
         Ok(())
     }
@@ -116,18 +152,6 @@ impl Walk<'_> {
     fn bytes_of_cells(&mut self, e: &Emitter, extents: &[Linear]) -> Linear {
         let product = |all, extent| self.integers.product(e, &all, extent);
         extents.iter().fold(CELL_BYTES.into(), product)
-    }
-
-    fn each_cell(&mut self, e: &Emitter, view: &View, visit: impl Fn(&Emitter, Value)) {
-        let bytes = self.bytes_of_cells(e, &view.extents);
-        let (start, bytes) = (
-            self.start_of(e, &view.buffer),
-            self.integers.wide(e, &bytes),
-        );
-        let (_, body) = e.open_for([e.i64(0), bytes, e.i64(CELL_BYTES)], &[]);
-        let inside = e.at_end(body);
-        visit(&inside, inside.offset(start, body.argument(0)));
-        inside.yield_values(&[]);
     }
 
     /// The address of the cell that `op` accesses.
@@ -150,16 +174,23 @@ impl Walk<'_> {
             Kind::RefNull => c_abi::null(e),
             Kind::RefCompareNull => c_abi::is_null(e, operand(0)),
             Kind::RefCompareEq => c_abi::is_same(e, operand(0), operand(1)),
-            Kind::RefBorrow | Kind::RefDuplicate => retained(e, operand(0)),
+            Kind::RefBorrow | Kind::RefDuplicate => {
+                let object = operand(0);
+                self.retained(e, object)
+            }
             Kind::RefRelease if is_borrowed(&op.operand(0)) => return Ok(()),
             Kind::RefRelease => {
-                objects::release(e, operand(0));
+                objects::release(e, self.part_with(e, op.operand(0)));
                 return Ok(());
             }
             Kind::ViewAlloca => return self.allocate_cells(e, op),
-            Kind::ViewLoad => retained(e, read(e, self.cell(e, op)?)),
+            Kind::ViewLoad => {
+                let object = read(e, self.cell(e, op)?);
+                self.retained(e, object)
+            }
             Kind::ViewStore => {
-                let (new, cell) = (retained(e, operand(0)), self.cell(e, op)?);
+                let (new, cell) = (operand(0), self.cell(e, op)?);
+                objects::retain(e, new);
                 let old = read(e, cell);
                 write(e, new, cell);
                 objects::release(e, old);
@@ -179,21 +210,16 @@ impl Walk<'_> {
         let alignment = op.int(Field::Align).unwrap_or(1).max(CELL_BYTES);
         let storage = self.host_storage(e, &bytes, alignment as u64);
         let view = self.view_of_type(e, storage, op.result(0), op)?;
-        self.each_cell(e, &view, |e, cell| write(e, c_abi::null(e), cell));
+        let (start, bytes) = (
+            self.start_of(e, &view.buffer),
+            self.integers.wide(e, &bytes),
+        );
+        let ledger = self
+            .ledger
+            .as_mut()
+            .expect("a function with such a view has one");
+        ledger.open_view(e, op, start, bytes);
         self.bind(op.result(0), Lowered::View(view.into()));
         Ok(())
     }
-}
-
-fn retained(e: &Emitter, object: Value) -> Value {
-    objects::retain(e, object);
-    object
-}
-
-fn read(e: &Emitter, cell: Value) -> Value {
-    e.load(cell, e.pointer_ty(0), &AccessOptions::aligned(8))
-}
-
-fn write(e: &Emitter, object: Value, cell: Value) {
-    e.store(object, cell, &AccessOptions::aligned(8));
 }

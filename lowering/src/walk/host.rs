@@ -2,8 +2,13 @@
 //! storage that outlives them, keep any value in a global, and may recurse.
 
 use super::{
-    KernelState, Lowered, Outcome, Prototypes, Walk, carrier::Carrier, handles::is_on_cells,
-    index::Interval, memory::Buffer, unsupported,
+    KernelState, Lowered, Outcome, Prototypes, Walk,
+    carrier::Carrier,
+    handles::{is_handle, is_on_cells, is_owner},
+    index::Interval,
+    ledger::Ledger,
+    memory::Buffer,
+    unsupported,
 };
 use crate::{
     c_abi,
@@ -32,9 +37,27 @@ pub fn lower_host_function(
         &body.arguments().collect::<Vec<_>>(),
         prototype.arguments(&e),
     )?;
+    let mut handles = 0;
+    source.walk(&mut |op| {
+        let has_object = |value: &Value| value.ty().object().is_some();
+        handles += op.own_values().into_iter().filter(has_object).count() as u64;
+    });
+    walk.ledger = (handles > 0).then(|| Ledger::open(&e, handles));
+    for owner in body.arguments().filter(is_owner) {
+        walk.gain(&e, owner);
+    }
     let end = walk.block(&e, body)?;
     let results: Vec<_> = end.operands().take(prototype.results.len()).collect();
     prototype.leave(&e, &walk.send(&e, end, &results)?);
+    if let Some(ledger) = &walk.ledger {
+        let mut faults = Vec::new();
+        for op in entry.ops() {
+            op.walk(&mut |it| faults.extend(c_abi::symbols::is_fault(it).then_some(it)));
+        }
+        for fault in faults {
+            ledger.release_all(&function.emitter(Builder::before(fault)));
+        }
+    }
     Ok(())
 }
 
@@ -101,8 +124,15 @@ impl Walk<'_> {
 
     fn host_call(&mut self, e: &Emitter, op: Op, prototypes: &Prototypes) -> Outcome {
         let arguments = self.send(e, op, &op.values(Field::Arguments))?;
+        for owner in op.values(Field::Arguments).into_iter().filter(is_owner) {
+            self.part_with(e, owner);
+        }
         let results = prototypes[&op.word(Field::Callee)].call(e, &arguments);
-        self.receive(e, op, &op.results().collect::<Vec<_>>(), results)
+        self.receive(e, op, &op.results().collect::<Vec<_>>(), results)?;
+        op.results()
+            .filter(is_handle)
+            .for_each(|it| self.gain(e, it));
+        Ok(())
     }
 
     pub(super) fn host_storage(

@@ -17,6 +17,7 @@ mod host;
 mod index;
 mod kernel;
 mod layouts;
+mod ledger;
 mod low;
 mod memory;
 mod repack;
@@ -79,6 +80,8 @@ struct Walk<'a> {
     converged: bool,
     caller: calls::Caller,
     sanitizer: Option<Box<sanitize::Sanitizer>>,
+    /// For a host function that has handles.
+    ledger: Option<ledger::Ledger>,
 }
 
 /// The lanes of a vector type, or `None` for any other type.
@@ -121,6 +124,7 @@ impl<'a> Walk<'a> {
             converged,
             caller: calls::Caller::default(),
             sanitizer: None,
+            ledger: None,
         }
     }
 
@@ -198,6 +202,7 @@ impl<'a> Walk<'a> {
             | ScalarAssume
             | VectorFragment
             | VectorRefine
+            | ScalarDuplicate
             | VectorDuplicate
             | BufferDuplicate
             | ViewDuplicate

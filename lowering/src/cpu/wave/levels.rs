@@ -2,9 +2,10 @@
 //! lane. A value is shared if the invocations that reach its definition together agree on it.
 
 use super::{
-    marker::{Effect, Level, Marker, Markers, is_fault},
+    marker::{Effect, Level, Marker, Markers},
     splits::Splits,
 };
+use crate::c_abi::symbols::is_fault;
 use crate::check_part::Part;
 use loom_dialects::{Block, Op, Value};
 use rustc_hash::FxHashMap;

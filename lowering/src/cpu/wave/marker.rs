@@ -1,6 +1,6 @@
 //! The ops that stand for collectives in the code of one invocation, and what other ops do to memory.
 
-use crate::{c_abi::symbols::FAULT, emit::Emitter};
+use crate::emit::Emitter;
 use loom_dialects::{Lanewise, Op, Text, Type, Value};
 
 /// How many invocations share a value, or run an op as one. A larger level is shared by fewer.
@@ -130,13 +130,6 @@ impl Effect {
 
 pub fn intrinsic_name(op: Op) -> Option<Text> {
     op.named_attr("intrin")?.text()
-}
-
-pub fn is_fault(op: Op) -> bool {
-    op.named_attr("callee")
-        .and_then(|it| it.symbol())
-        .as_deref()
-        == Some(FAULT)
 }
 
 /// Whether `op` holds a loop that may wait for the store of another invocation.
