@@ -42,7 +42,8 @@ CASES = {
     "scalar arguments and loads": f"""
         %high = slice %wide[1] : {SGPRS} -> {SGPR}
         %loaded = s_load_dword_offset_only %in {{offset = 8}}
-        %sum = s_add_u32 %high, %loaded
+        %known = low.assume %high [range(%high, 0, 65535)] : {SGPR}
+        %sum = s_add_u32 %known, %loaded
         %r = v_mov_b32_copy %sum""",
     **{
         f"load {width}": f"%r = global_load_{width}_saddr %at, %in {{offset = 3}}"
@@ -85,7 +86,7 @@ CASES = {
         %sum, %carry = v_add_co_u32 %vlow, %at
         %upper, %over = v_add_co_ci_u32 %vhigh, %zero, %carry
         %address = concat(%sum, %upper) : ({VGPR}, {VGPR}) -> {VGPRS}
-        flat_store_dword %address, %y {{offset = 256}}
+        flat_store_b32 %address, %y {{offset = 256}}
         %r = flat_load_dword %address {{offset = 260}}""",
     "a descriptor that ends early": f"""
         %size = s_mov_b32 72
@@ -200,9 +201,10 @@ def test_a_loop_with_two_entries(device):
 
 
 def test_a_function_writes_the_buffers_that_it_is_given(device, random):
-    source = f"""
-    low.func.def target<amdgpu.gfx11.generic.core> @spread(
-        %at: {VGPR}, %global: {SGPRS}, %shared: {VGPR}) -> ({VGPR}) asm {{
+    signature = f"""target<amdgpu.gfx11.generic.core>
+        @spread(%at: {VGPR}, %global: {SGPRS}, %shared: {VGPR}) -> ({VGPR})"""
+    library = f"""
+    low.func.def public {signature} asm {{
       %x = global_load_b32_saddr %at, %global
       %place = v_add_u32 %shared, %at
       ds_write_b32 %place, %x
@@ -210,7 +212,9 @@ def test_a_function_writes_the_buffers_that_it_is_given(device, random):
       low.br ^end(%x: {VGPR})
     ^end(%same: {VGPR}):
       return %same
-    }}
+    }}"""
+    source = f"""
+    low.func.decl {signature}
 
     kernel.def @k() {{
       %one = index.constant 1 : index
@@ -235,7 +239,8 @@ def test_a_function_writes_the_buffers_that_it_is_given(device, random):
       kernel.barrier<workgroup> scope(workgroup) ordering(acq_rel)
       %a = view.load %first[%other] : view<64xi32> -> i32
       %b = view.load %second[%other] : view<64xi32> -> i32
-      %ab = scalar.addi %a, %b : i32
+      %c, %d = scalar.duplicate %a, %b : i32, i32
+      %ab = scalar.addi %c, %d : i32
       %rest = scalar.addi %x, %after : i32
       %sum = scalar.addi %ab, %rest : i32
       view.store %sum, %sums[%lane] : i32, view<64xi32>
@@ -243,7 +248,7 @@ def test_a_function_writes_the_buffers_that_it_is_given(device, random):
     }}"""
     data, out = random.integers(0, 1000, 64, np.int32), np.zeros(64, np.int32)
     expected = 2 * data[::-1] + data + 4 * np.arange(64)
-    run(device, Program.of(source, "k"), 1, data, out)
+    run(device, Program((source, library), "k"), 1, data, out)
     np.testing.assert_array_equal(out, expected)
 
 
