@@ -143,6 +143,11 @@ bool loomRaiseBytes(MlirAttribute attribute, MlirStringCallback write, void *dat
     put(resource.getData());
     return !resource.getData().empty();
   }
+  if (auto number = dyn_cast<FloatAttr>(unwrap(attribute))) {
+    auto one = DenseElementsAttr::get(RankedTensorType::get({}, number.getType()), number.getValue());
+    put(one.getRawData());
+    return true;
+  }
   auto dense = dyn_cast<DenseIntOrFPElementsAttr>(unwrap(attribute));
   if (!dense)
     return false;

@@ -27,6 +27,7 @@ pub struct Source {
     pub reduced: Op,
     pub launch: Launch,
     pub target: Option<Target>,
+    pub largest_arguments: Vec<Option<i64>>,
 }
 
 /// A kernel that is dropped unless it is taken.
@@ -44,6 +45,15 @@ impl Drop for Draft {
 impl Source {
     fn container(&self) -> Op {
         self.function.parent().expect("a function is in a module")
+    }
+
+    /// The subgroup size that its `gpu.subgroup_mma` ops are written for, unless it asks for the size.
+    fn warp(&self) -> Option<u32> {
+        let mut asks = false;
+        self.container()
+            .walk(&mut |op| asks |= op.name() == "gpu.subgroup_size");
+        let stated = stock::integer(self.function, SUBGROUP_SIZE).map(|it| it as u32);
+        stated.or((!asks).then_some(WARP))
     }
 
     /// A kernel is first raised with every matrix whole in each invocation, which is always right. That
@@ -67,7 +77,12 @@ impl Source {
         let lanes = needs.subgroup_size.map(|it| it.0);
         let is_written_for = |size: u32| size == lanes.unwrap_or(WARP);
         let lanes = lanes.or(target.map(|it| it.subgroup_size)).unwrap_or(WARP);
-        let plan = Plan::of(&draft.findings.matrix_ops, unit, lanes);
+        let plan = Plan::of(
+            &draft.findings.matrix_ops,
+            unit,
+            lanes,
+            self.warp().unwrap_or(lanes),
+        );
         if !plan.is_empty() {
             let tiled = self.draft(functions, &export, &plan)?;
             if self.is_collective(&tiled, lanes, is_written_for(lanes)) {
@@ -76,6 +91,9 @@ impl Source {
             }
         }
 
+        if let Some((_, refusal)) = draft.findings.oversized.first() {
+            return Err(refusal.clone());
+        }
         let kernel = draft.kernel.expect("a draft has its kernel");
         let ctx = kernel.ctx();
         kernel.set_attr(Field::SymName, ctx.string(&symbol));
@@ -126,6 +144,10 @@ impl Source {
             name,
             launch: self.launch,
             plan,
+            warp: self.warp(),
+            has_partial_subgroups: plan.is_empty()
+                && (self.target.zip(self.warp())).is_some_and(|it| it.0.subgroup_size > it.1),
+            largest_arguments: &self.largest_arguments,
             processor: self.target.as_ref().map(|it| it.processor),
         };
         let region = kernel.region(0).add_block(&[]);

@@ -1,12 +1,13 @@
 //! What host code launches a kernel with, as far as that is constant.
 
-use crate::stock;
+use crate::{Raised, stock, unsupported};
 use loom_dialects::{Attr, Builder, Mapping, Op, Value};
 
 /// Where the groups of a `gpu.launch_func`'s operands start.
 const BLOCK: usize = 4;
 const CLUSTER: usize = 7;
 const SHARED_BYTES: usize = 10;
+const ARGUMENTS: usize = 11;
 /// How many definitions and calls a constant is followed through.
 const STEPS: usize = 16;
 
@@ -19,15 +20,66 @@ pub struct Launch {
     pub shared_bytes: Option<i64>,
 }
 
+/// Those of `launches` that name a function.
+pub fn of(function: Op, launches: &[Op]) -> Vec<Op> {
+    let own = [function.parent(), Some(function)]
+        .map(|op| op.and_then(Op::symbol_name).unwrap_or_default());
+    let is_own = |launch: &Op| stock::launched(*launch).as_ref() == Some(&own);
+    launches.iter().copied().filter(is_own).collect()
+}
+
+/// For each argument, the largest integer that the launches pass, if all pass constants.
+pub fn largest_arguments(launches: &[Op]) -> Vec<Option<i64>> {
+    let constants = |op: &Op| {
+        Vec::from_iter(
+            stock::segments(*op)[ARGUMENTS]
+                .iter()
+                .map(|it| constant(*it, STEPS)),
+        )
+    };
+    let larger = |a: Vec<_>, b: Vec<_>| {
+        a.into_iter()
+            .zip(b)
+            .map(|(a, b): (Option<i64>, Option<i64>)| Some(a?.max(b?)))
+            .collect()
+    };
+    launches
+        .iter()
+        .map(constants)
+        .reduce(larger)
+        .unwrap_or_default()
+}
+
+/// Each parameter in workgroup or private memory becomes an allocation, so no two may share one.
+pub fn check_local_memory(launch: Op) -> Raised {
+    let source = |memref: &Value| {
+        let viewed = memref.defining_op()?.operands().next();
+        viewed.filter(|it| stock::is_memref(it.mlir_type()))
+    };
+    let mut roots = Vec::new();
+    for argument in stock::segments(launch).swap_remove(ARGUMENTS) {
+        let space = argument
+            .mlir_type()
+            .builtin_shape()
+            .and_then(|it| it.layout?.space);
+        let root = std::iter::successors(Some(argument), source).last();
+        if stock::local_space(space).is_some() && roots.contains(&root) {
+            return Err(unsupported(
+                launch,
+                " with two views of one local allocation; make the views in the kernel",
+            ));
+        }
+        roots.push(root);
+    }
+    Ok(())
+}
+
 /// A kernel is compiled for one launch. If its launches differ, each further kind gets a copy of the
 /// function, which those launches then name.
 pub fn variants(function: Op, launches: &[Op]) -> Vec<(Op, Launch)> {
-    let container = function.parent().expect("a function is in a module");
     let name = function.symbol_name().unwrap_or_default();
-    let own = [container.symbol_name().unwrap_or_default(), name.clone()];
-    let is_own = |launch: &&Op| stock::launched(**launch).as_ref() == Some(&own);
     let mut variants: Vec<(Op, Launch)> = Vec::new();
-    for &op in launches.iter().filter(is_own) {
+    for &op in launches {
         let launch = Launch::of(function, Some(op));
         let known = variants.iter().find(|it| it.1 == launch).map(|it| it.0);
         let variant = known.unwrap_or_else(|| {

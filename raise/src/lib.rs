@@ -85,12 +85,16 @@ fn raise_module(module: Op, options: &PassOptions) -> Result<(), Diagnostics> {
                 let copy = copy.get_or_insert_with(|| stock::Reduced::of(container));
                 let reduced = copy.function(&op.symbol_name().unwrap_or_default())?;
                 let reduced = reduced.ok_or_else(|| unsupported(op, " without a body"))?;
-                for (function, launch) in launches::variants(op, &launches) {
+                let own = launches::of(op, &launches);
+                own.iter()
+                    .try_for_each(|it| launches::check_local_memory(*it))?;
+                for (function, launch) in launches::variants(op, &own) {
                     let source = kernel::Source {
                         function,
                         reduced,
                         launch,
                         target,
+                        largest_arguments: launches::largest_arguments(&own),
                     };
                     source.raise(copy)?;
                 }

@@ -3,8 +3,10 @@
 
 use crate::{Raised, unsupported};
 use loom_dialects::{
-    Attr, Mapping, Op, Scalar, Text, Ty, Type, Value, ir::capture_diagnostics,
-    limits::VECTOR_ELEMENTS, words::Role,
+    Attr, Mapping, Op, Scalar, Text, Ty, Type, Value,
+    ir::capture_diagnostics,
+    limits::VECTOR_ELEMENTS,
+    words::{Role, Space},
 };
 use mlir_sys::*;
 use rustc_hash::FxHashSet;
@@ -18,6 +20,8 @@ mod shim {
 
 /// What stands for an operand in a list of literals.
 pub const DYNAMIC: i64 = i64::MIN;
+/// `arith::AtomicRMWKind::assign`
+const ASSIGN: i64 = 3;
 
 /// # Safety
 /// The handle is valid.
@@ -53,6 +57,16 @@ impl Reduced {
         };
         let function = self.symbol(name).filter(has_body);
         if let Some(function) = function.filter(|it| self.done.insert(*it)) {
+            let mut assigning = None;
+            function.walk(&mut |op| {
+                let assigns =
+                    op.name() == "affine.parallel" && integers(op, "reductions").contains(&ASSIGN);
+                assigning = assigning.or(assigns.then_some(op));
+            });
+            // MLIR's lowering aborts on it.
+            assigning.map_or(Ok(()), |op| {
+                Err(unsupported(op, " that reduces with `assign`"))
+            })?;
             let reduce =
                 || unsafe { shim::loomRaiseReduce(function.raw(), VECTOR_ELEMENTS.most as i64) };
             let (is_reduced, causes) = capture_diagnostics(function.ctx(), reduce);
@@ -184,7 +198,7 @@ impl Matrix {
     }
 }
 
-/// The elements of a dense attribute, as they lie in memory.
+/// A float, or the elements of a dense attribute, as they lie in memory.
 pub fn bytes(attribute: Attr) -> Option<Vec<u8>> {
     unsafe extern "C" fn append(piece: MlirStringRef, bytes: *mut c_void) {
         if piece.length > 0 {
@@ -223,4 +237,21 @@ pub fn loom_type(ty: Type) -> Option<Ty> {
         &extents[..]
     };
     Some(Ty::vector(extents, scalar(shape.element)?))
+}
+
+/// Whether a memref's memory space has this name or this number.
+pub fn is_space(space: Option<Attr>, name: &str, number: i64) -> bool {
+    space.is_some_and(|it| it.int() == Some(number) || case_of(it).eq_ignore_ascii_case(name))
+}
+
+/// A memory space that no host can reach.
+pub fn local_space(space: Option<Attr>) -> Option<Space> {
+    let known = [
+        (Space::Workgroup, "workgroup", 3),
+        (Space::Private, "private", 5),
+    ];
+    known
+        .into_iter()
+        .find(|it| is_space(space, it.1, it.2))
+        .map(|it| it.0)
 }

@@ -212,6 +212,9 @@ impl Chain {
         let (value, role, is_transposed) = member;
         let alike = |it: Value| (it, role, is_transposed);
         self.ops.insert(op);
+        op.parent()
+            .is_none_or(|it| it.name() != "vector.mask")
+            .then_some(())?;
         if let Some(Product { factors, sum }) = Product::of(op) {
             let factors = factors.into_iter().zip([Role::Lhs, Role::Rhs]);
             let factors = factors.map(|(it, role)| (it.operand, role, it.is_transposed));
@@ -276,7 +279,7 @@ impl Chain {
                 product.fits(instruction)
                     && tiling(lhs.operand, Role::Lhs, lhs.is_transposed).is_some()
             }
-            // It counts on each element being held once.
+            // It counts on each element being held once, by one of so many lanes.
             None if is_thread_local(*op) => op.operands().all(|value| {
                 let own = Matrix::of(value.mlir_type()).map(|it| tiling(value, it.role, false));
                 own.is_none_or(|own| {
@@ -298,8 +301,8 @@ fn is_thread_local(op: Op) -> bool {
 }
 
 impl Plan {
-    /// `seeds` are the ops that load or multiply matrices.
-    pub fn of(seeds: &[Op], unit: Option<MatrixUnit>, lanes: u32) -> Self {
+    /// `seeds` are the ops that load or multiply matrices. They are written for subgroups of `warp`.
+    pub fn of(seeds: &[Op], unit: Option<MatrixUnit>, lanes: u32, warp: u32) -> Self {
         let mut instructions = instructions_of(unit, lanes);
         instructions.sort_by_key(|it| (it.m, -it.k));
         let mut plan = Self::default();
@@ -308,7 +311,7 @@ impl Plan {
             let Some(chain) = chain.flatten() else {
                 continue;
             };
-            let tilings = instructions.iter().find_map(|it| chain.tilings(it, lanes));
+            let tilings = instructions.iter().find_map(|it| chain.tilings(it, warp));
             plan.0.extend(tilings.into_iter().flatten());
         }
         plan

@@ -201,7 +201,9 @@ impl<'a> Launch<'a> {
         let (mut arguments, mut types) = (Vec::new(), Vec::new());
         for &given in &self.groups[ARGUMENTS] {
             let parts = parts_of(code, given);
-            let is_address = |position| position == 0 && parts[0] != given;
+            let is_memref =
+                (given.mlir_type().builtin_shape()).is_some_and(|it| it.layout.is_some());
+            let is_address = |position| position == 0 && is_memref;
             types.extend(parts.iter().enumerate().map(|(position, it)| {
                 match is_address(position) {
                     true => "buffer".to_owned(),
@@ -255,9 +257,31 @@ impl<'a> Launch<'a> {
 }
 
 /// The parameters that `loom-raise` gives for an argument. Those of a memref are its address, and then
-/// each extent, offset and stride that is dynamic.
+/// each extent, offset and stride that is dynamic. Those of a vector are its elements.
 fn parts_of(code: &HostCode, argument: Value) -> Vec<Value> {
     let shape = argument.mlir_type().builtin_shape();
+    if let Some(vector) = shape.as_ref().filter(|it| it.layout.is_none()) {
+        let mut positions = vec![Vec::new()];
+        for extent in vector.extents.iter().flatten() {
+            let longer = |outer: &Vec<i64>| {
+                Vec::from_iter((0..*extent).map(|it| [&outer[..], &[it]].concat()))
+            };
+            positions = positions.iter().flat_map(longer).collect();
+        }
+        let extract = |position: &Vec<i64>| {
+            let position = [("static_position", code.ctx().i64s(position))];
+            code.at
+                .foreign(
+                    "vector.extract",
+                    &[argument],
+                    &position,
+                    &[vector.element],
+                    0,
+                )
+                .result(0)
+        };
+        return positions.iter().map(extract).collect();
+    }
     let Some((extents, layout)) = shape.and_then(|it| Some((it.extents, it.layout?))) else {
         return vec![argument];
     };

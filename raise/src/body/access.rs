@@ -103,6 +103,35 @@ impl Raiser<'_> {
         }
         if let Some(limit) = window.limit {
             self.check_bounds(&mut place, window, limit);
+        } else if let ([length], [_, .., Term::Literal(row)], None) =
+            (shape, &window.extents[..], offsets)
+            && length > row
+            && window.strides.last() == Some(&Term::Literal(1))
+        {
+            // MLIR's own lowering lets a vector run on into the next rows.
+            let mut row = self.moved_to(window, indices);
+            (row.extents, row.strides) = (
+                Terms::from_iter([Term::Literal(*length)]),
+                Terms::from_iter([Term::Literal(1)]),
+            );
+            (place.view, place.indices) = (
+                self.open(row, true).view,
+                Terms::from_iter([Term::Literal(0)]),
+            );
+        }
+        // A literal subscript must be in bounds, even where the access is masked or never runs.
+        let extents = place
+            .view
+            .ty()
+            .shaped()
+            .map(|it| it.dims.clone())
+            .unwrap_or_default();
+        let covered = shape.iter().rev().copied().chain(std::iter::repeat(1));
+        for ((index, extent), covered) in place.indices.iter_mut().zip(extents).rev().zip(covered) {
+            let last = extent.constant().map_or(i64::MAX, |it| it - covered);
+            if index.constant().is_some_and(|it| !(0..=last).contains(&it)) {
+                *index = Term::Value(self.index(*index));
+            }
         }
         Ok(place)
     }

@@ -36,7 +36,7 @@ impl Raiser<'_> {
             _ if name.starts_with("raw_buffer_") => {
                 return self.raw_buffer(op, &name["raw_buffer_".len()..]);
             }
-            "dpp" => self.dpp(op, operands[0], operands[1])?,
+            "dpp" => self.dpp(op, self.numbers(op)?[0], operands[1])?,
             "swizzle_bitmode" => {
                 let masks = [
                     (Kind::ScalarAndi, "and_mask", 32),

@@ -2,12 +2,12 @@
 
 use super::{
     Raiser,
-    emit::{element_of, with_element},
+    emit::{element_of, list, shape_of, with_element},
     values::type_of,
 };
 use crate::{Raised, stock, unsupported};
 use loom_dialects::{
-    AttrValue, Field, Flags, Kind, Literal, Op, Scalar, Ty, Value,
+    Attr, AttrValue, Field, Flags, Kind, Literal, Op, Scalar, Ty, Value,
     words::{FloatPredicate, IntPredicate},
 };
 
@@ -111,6 +111,23 @@ impl Raiser<'_> {
                     let sum = self.apply(Kind::ScalarAddi, &[operands[0], most]);
                     self.apply(Kind::ScalarDivui, &[sum, operands[1]])
                 }
+                // Loom would saturate where MLIR has a NaN.
+                Some(kind) if element == Scalar::F8E4M3 => {
+                    let widen = |it: &Value| {
+                        if element_of(*it) == element {
+                            self.resize(*it, Scalar::F32, true)
+                        } else {
+                            *it
+                        }
+                    };
+                    let wide = self.lanewise(
+                        kind,
+                        &Vec::from_iter(operands.iter().map(widen)),
+                        &with_element(ty, Scalar::F32),
+                        |new| new.flags(flags(op, kind)),
+                    );
+                    self.narrow(op, wide, element)
+                }
                 Some(kind) => self.lanewise(kind, operands, ty, |new| new.flags(flags(op, kind))),
                 None => return self.expand(op, operands),
             },
@@ -139,24 +156,55 @@ impl Raiser<'_> {
         })
     }
 
+    /// A constant from its bytes, for a NaN, whose literal has no payload, and for a resource.
+    fn exact_constant(&self, value: Attr, ty: &Ty) -> Option<Value> {
+        let element = ty.element()?;
+        let bits = Some(element)
+            .filter(|it| !it.is_float())
+            .or(Scalar::integer(element.bits()))?;
+        let (bytes, size) = (stock::bytes(value)?, element.bytes() as usize);
+        let (shape, unused) = (shape_of(ty), 64 - 8 * size);
+        (bytes.len() as i64 == shape.iter().product::<i64>() * size as i64).then_some(())?;
+        let number = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |all, it| all << 8 | i64::from(*it))
+                << unused
+                >> unused
+        };
+        let numbers = Vec::from_iter(bytes.chunks(size).map(number));
+        if numbers.iter().all(|it| *it == numbers[0]) {
+            let one = self.bitcast(self.number(numbers[0], &bits.into()), &element.into());
+            return Some(self.spread(one, &shape));
+        }
+        let all = self
+            .b
+            .op(Kind::VectorConstanti)
+            .set(Field::Elements, list(numbers));
+        Some(self.bitcast(all.finish_as(&with_element(ty, bits)), ty))
+    }
+
     fn constant(&self, op: Op, ty: &Ty) -> Raised<Value> {
         let value = op.named_attr("value");
         let literals =
             value.and_then(|it| it.literal().map(|one| vec![one]).or(it.dense_literals()));
-        Ok(
-            match &literals.ok_or_else(|| unsupported(op, " of this kind"))?[..] {
-                [Literal::Int(number)] => self.number(*number, ty),
-                [literal] => self.b.constant(*literal, ty),
-                literals => {
-                    let kind = match literals {
-                        [Literal::Float(_), ..] => Kind::VectorConstantf,
-                        _ => Kind::VectorConstanti,
-                    };
-                    let elements =
-                        AttrValue::Array(literals.iter().map(|it| (*it).into()).collect());
-                    self.b.op(kind).set(Field::Elements, elements).finish_as(ty)
-                }
-            },
-        )
+        let has_nan = |all: &Vec<Literal>| all.iter().any(|it| it.float().is_some_and(f64::is_nan));
+        let Some(literals) = literals.filter(|it| !has_nan(it)) else {
+            let exact = value.and_then(|it| self.exact_constant(it, ty));
+            return exact.ok_or_else(|| unsupported(op, " of this kind"));
+        };
+        Ok(match &literals[..] {
+            [Literal::Int(number)] => self.number(*number, ty),
+            [literal] => self.b.constant(*literal, ty),
+            literals => {
+                let kind = match literals {
+                    [Literal::Float(_), ..] => Kind::VectorConstantf,
+                    _ => Kind::VectorConstanti,
+                };
+                let elements = AttrValue::Array(literals.iter().map(|it| (*it).into()).collect());
+                self.b.op(kind).set(Field::Elements, elements).finish_as(ty)
+            }
+        })
     }
 }

@@ -85,7 +85,7 @@ impl Raiser<'_> {
 
     /// Loom's collectives take no index, so one travels as an `i64`.
     fn collective(&mut self, op: Op, name: &str) -> Raised<Vec<Value>> {
-        let mut operands = self.get_all(op.operands());
+        let mut operands = self.numbers(op)?;
         let is_index = operands
             .first()
             .is_some_and(|it| it.ty().element() == Some(Scalar::Index));
@@ -124,7 +124,7 @@ impl Raiser<'_> {
                 let row = shape.iter().copied().reduce(|a, b| a * b);
                 let payload =
                     [&[self.reshape(operands[0], row.as_slice())], &operands[1..]].concat();
-                let kind = match operands.get(1).map(|lane| term(*lane).constant()) {
+                let kind = match operands.get(1).map(|lane| self.expected(*lane)) {
                     None => Kind::KernelSubgroupBroadcastFirst,
                     Some(lane) => {
                         self.spans(op, lane.map_or(0, |it| it + 1))?;
@@ -173,7 +173,7 @@ impl Raiser<'_> {
             .replace("idx", "index");
         let mode = ShuffleMode::named(&mode).ok_or_else(|| unsupported(op, " of this kind"))?;
         let known = term(width).constant();
-        self.spans(op, known.unwrap_or(0))?;
+        self.spans(op, self.expected(width).unwrap_or(0))?;
         let is_whole = op.operand(2).defining_op().is_some_and(|cast| {
             cast.operands().any(|it| {
                 it.defining_op()
@@ -182,6 +182,12 @@ impl Raiser<'_> {
         });
         if is_whole || known.is_some_and(|it| (it as u64).is_power_of_two()) {
             return Ok(self.shuffle(mode, [value, distance, width]));
+        }
+        if known.is_none() {
+            let size = self.resize(self.query(KernelSubgroupSize), Scalar::I32, true);
+            let fits = self.build(KernelAssert, &[self.compare(Ule, width, size)]);
+            fits.set(Field::Message, "a shuffle is wider than its subgroup")
+                .finish();
         }
         let (lane, low) = (self.lane(), self.apply_with(ScalarSubi, width, 1));
         let is_power = self.compare_with(Eq, self.apply(ScalarAndi, &[width, low]), 0);

@@ -476,6 +476,9 @@ impl Raiser<'_> {
         let Some(condition) = condition else {
             return work(self);
         };
+        if condition.constant() == Some(Literal::Bool(false)) {
+            return Ok(otherwise.to_vec());
+        }
         let op = self.build(Kind::ScfIf, &[condition]);
         let op = op.results(otherwise.iter().map(|it| it.ty())).finish();
         self.fill((op, 0), &[], Kind::ScfYield, |raiser, _| work(raiser))?;

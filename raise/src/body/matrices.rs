@@ -18,11 +18,8 @@ use crate::{
 };
 use loom_dialects::{
     AttrValue, EncodingRole, Field, Flags, Kind, Op, OpBuilder, Scalar, Term, Terms, Ty, Value,
-    words::{Combiner, IntPredicate, Role, Scope, Space},
+    words::{Combiner, IntPredicate, Ordering, Role, Scope, Space},
 };
-
-/// No subgroup is narrower.
-const FEWEST_LANES: i64 = 32;
 
 /// A packed or unsigned format of a factor, as in `u8`, with the number of its elements in a lane.
 pub type Schema = (&'static str, i64);
@@ -274,7 +271,18 @@ impl Raiser<'_> {
     /// A subgroup stores a matrix as one. So its lanes meet before, when all have read what may be
     /// overwritten, and after, before any reads what another wrote.
     fn meet(&self) {
-        self.barrier(&[Space::Workgroup, Space::Global], Scope::Subgroup);
+        match self.setting.has_partial_subgroups {
+            // It makes the active lanes meet.
+            true => {
+                _ = self
+                    .b
+                    .op(Kind::BufferFence)
+                    .set(Field::Scope, Scope::Subgroup)
+                    .set(Field::Ordering, Ordering::AcqRel)
+                    .finish()
+            }
+            false => self.barrier(&[Space::Workgroup, Space::Global], Scope::Subgroup),
+        }
     }
 
     /// Where the matrix `data` of a load or a store lies.
@@ -353,12 +361,7 @@ impl Raiser<'_> {
             }
             "store_matrix" => {
                 let (_, place) = self.whole_place(op, op.operand(0))?;
-                let number = self.apply_with(
-                    Kind::ScalarRemui,
-                    self.query(Kind::KernelSubgroupLaneId),
-                    FEWEST_LANES,
-                );
-                let is_first = self.compare_with(IntPredicate::Eq, number, 0);
+                let is_first = self.compare_with(IntPredicate::Eq, self.place_in_warp(), 0);
                 self.meet();
                 self.only_if(Some(is_first), &[], |r| {
                     r.write(&place, operands[0], None).map(|()| Vec::new())
@@ -382,10 +385,10 @@ impl Raiser<'_> {
                 } else {
                     Combiner::Addi
                 };
-                self.contraction(kind, mapped, None)
+                self.contraction(op, kind, mapped, None)?
             }
             "extract_thread_local" => {
-                let lane = self.query(Kind::KernelSubgroupLaneId);
+                let lane = self.place_in_warp();
                 self.extract(
                     self.flattened(operands[0]),
                     &[self.owned_by(lane, self.local_index(op, 1)?)],
@@ -396,14 +399,15 @@ impl Raiser<'_> {
                     operands[0],
                     self.resize(self.index(self.local_index(op, 2)?), Scalar::I32, true),
                 ];
-                let lanes = [
-                    self.index(0),
-                    self.query(Kind::KernelSubgroupSize),
-                    self.index(1),
-                ];
+                let lanes = [self.index(0), self.warp_size(), self.index(1)];
+                let first = self.apply(
+                    Kind::ScalarSubi,
+                    &[self.query(Kind::KernelSubgroupLaneId), self.place_in_warp()],
+                );
                 let row = self.repeat(lanes, &[self.flattened(operands[1])], |r, lane, row| {
-                    let [value, index] =
-                        own.map(|it| r.read_lane(it, r.resize(lane, Scalar::I32, true))[0]);
+                    let source =
+                        r.resize(r.apply(Kind::ScalarAddi, &[first, lane]), Scalar::I32, true);
+                    let [value, index] = own.map(|it| r.read_lane(it, source)[0]);
                     let index = term(r.resize(index, Scalar::Index, true));
                     Ok(vec![r.insert(value, row[0], &[r.owned_by(lane, index)])])
                 })?;
@@ -436,11 +440,23 @@ impl Raiser<'_> {
         )
     }
 
+    /// How many lanes share a whole matrix.
+    fn warp_size(&self) -> Value {
+        (self.setting.warp).map_or_else(
+            || self.query(Kind::KernelSubgroupSize),
+            |it| self.index(i64::from(it)),
+        )
+    }
+
+    fn place_in_warp(&self) -> Value {
+        self.apply(
+            Kind::ScalarRemui,
+            &[self.query(Kind::KernelSubgroupLaneId), self.warp_size()],
+        )
+    }
+
     /// The elements of a whole matrix are dealt to the lanes in turn.
     fn owned_by(&self, lane: Value, index: Term) -> Term {
-        self.add(
-            self.multiply(index, term(self.query(Kind::KernelSubgroupSize))),
-            term(lane),
-        )
+        self.add(self.multiply(index, term(self.warp_size())), term(lane))
     }
 }

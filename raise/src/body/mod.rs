@@ -9,6 +9,7 @@ mod control;
 mod emit;
 mod expansions;
 mod matrices;
+mod oversized;
 mod reductions;
 mod storage;
 mod transfers;
@@ -24,8 +25,8 @@ use crate::{
     unsupported,
 };
 use loom_dialects::{
-    Block, Builder, Field, Kind, Loc, Mapping, Op, Trait, Ty, Value, limits::SPECIALIZED_SIZE,
-    words::Space,
+    Block, Builder, Diagnostic, Field, Kind, Loc, Mapping, Op, Trait, Ty, Value,
+    limits::SPECIALIZED_SIZE, words::Space,
 };
 use loom_processors::Processor;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -41,6 +42,12 @@ pub struct Setting<'a> {
     pub plan: &'a Plan,
     /// That of the target, if one was given.
     pub processor: Option<&'static Processor>,
+    /// The subgroup size that `gpu.subgroup_mma` ops are written for. `None` if the kernel asks for it.
+    pub warp: Option<u32>,
+    /// Whether the target's subgroups are wider than that.
+    pub has_partial_subgroups: bool,
+    /// For each parameter, the largest integer that its launches pass, if all pass constants.
+    pub largest_arguments: &'a [Option<i64>],
 }
 
 /// What a kernel needs of its target.
@@ -83,6 +90,8 @@ pub struct Findings {
     pub agreements: Vec<Agreement>,
     /// Whether a fragment lies in memory whose bounds must be checked.
     pub has_checked_tiles: bool,
+    /// The new ops that give a vector past the limit, each with its refusal.
+    pub oversized: Vec<(Op, Diagnostic)>,
 }
 
 pub struct Raiser<'a> {
@@ -100,6 +109,8 @@ pub struct Raiser<'a> {
     indices: RefCell<FxHashMap<i64, Value>>,
     /// The new indices that cannot be negative.
     naturals: RefCell<FxHashSet<Value>>,
+    /// The largest value that the launches give a new parameter.
+    largest: FxHashMap<Value, i64>,
     raised_ops: u64,
     findings: Findings,
 }
@@ -124,6 +135,7 @@ impl<'a> Raiser<'a> {
         let mut erased = FxHashSet::default();
         sweep(body, &asked.copied().collect(), &mut erased);
         findings.agreements.retain(|it| !erased.contains(&it.op));
+        findings.oversized.retain(|it| !erased.contains(&it.0));
         Ok(findings)
     }
 
@@ -159,6 +171,7 @@ impl<'a> Raiser<'a> {
             globals: FxHashMap::default(),
             indices: RefCell::default(),
             naturals: RefCell::default(),
+            largest: FxHashMap::default(),
             raised_ops: 0,
             findings: Findings::default(),
         }
@@ -173,6 +186,7 @@ impl<'a> Raiser<'a> {
             self.b.loc = callers.map_or(op.loc(), |it| op.loc().inlined_at(it));
             if Some(op) != end {
                 self.op(op)?;
+                self.note_oversized(op);
             }
         }
         self.b.loc = outer;
@@ -221,6 +235,33 @@ impl<'a> Raiser<'a> {
             ("builtin", "unrealized_conversion_cast") => self.cast(op),
             _ => Err(unsupported(op, "")),
         }
+    }
+
+    fn note_oversized(&mut self, old: Op) {
+        for new in self.get_all(old.results()) {
+            if let (Some(op), Some(excess)) = (new.defining_op(), oversized::excess(&new.ty())) {
+                self.findings
+                    .oversized
+                    .push((op, unsupported(old, &format!(": {excess}"))));
+            }
+        }
+    }
+
+    /// The largest value that an integer has in the launches that are known.
+    fn expected(&self, value: Value) -> Option<i64> {
+        let is_cast = |op: &Op| {
+            matches!(
+                op.kind(),
+                Some(Kind::IndexCast | Kind::ScalarExtsi | Kind::ScalarExtui | Kind::ScalarTrunci)
+            )
+        };
+        let mut sources = std::iter::successors(Some(value), |it| {
+            Some(it.defining_op().filter(is_cast)?.operand(0))
+        });
+        sources.find_map(|it| {
+            it.constant()
+                .map_or(self.largest.get(&it).copied(), |it| it.int())
+        })
     }
 
     fn memory(&mut self, op: Op, name: &str) -> Raised {
@@ -298,6 +339,21 @@ impl<'a> Raiser<'a> {
             let body = self.b.block();
             let add = |ty: &Ty| body.add_argument(old.ctx().ty(ty), old.loc());
             let mut parts = Vec::from_iter(self.parameter_types(old)?.iter().map(add));
+            let largest = self
+                .setting
+                .largest_arguments
+                .get(position)
+                .copied()
+                .flatten();
+            self.largest.extend(largest.map(|it| (parts[0], it)));
+            if let Some(ty) = type_of(old).ok().filter(|it| it.as_vector().is_some()) {
+                parts = vec![
+                    self.b
+                        .op(Kind::VectorFromElements)
+                        .values(Field::Values, parts)
+                        .finish_as(&ty),
+                ];
+            }
             if is_distinct.get(position) == Some(&true) && parts[0].ty() == Ty::Buffer {
                 let promise = self
                     .b

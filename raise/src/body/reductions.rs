@@ -4,13 +4,18 @@ use super::{
     Raiser,
     arithmetic::flags,
     emit::{element_of, list, shape_of},
+    oversized::excess,
     values::type_of,
+    windows::Cell,
 };
 use crate::{Raised, stock, unsupported};
 use loom_dialects::{
-    Field, Kind, Literal, Op, Scalar, Term, Ty, Value,
-    words::{Combiner, Word},
+    Field, Flags, Kind, Literal, Op, Scalar, Term, Ty, Value,
+    words::{Combiner, Space, Word},
 };
+
+/// A contraction with more becomes a loop, since LLVM's time grows faster than the code.
+const MOST_UNROLLED_PRODUCTS: i64 = 1024;
 
 /// Loom's name for a kind of reduction of the `gpu` or the `vector` dialect.
 pub fn combiner(op: Op, attribute: &str, element: Scalar) -> Raised<Combiner> {
@@ -72,39 +77,52 @@ impl Raiser<'_> {
             source = self.select(mask, source, self.identity(kind, &source.ty()));
         }
         // The flags may promise that there is no NaN and no infinity, which an identity can be.
-        let flags = mask.map_or(flags(op, Kind::VectorReduce), |_| {
-            loom_dialects::Flags::NONE
-        });
+        let flags = mask.map_or(flags(op, Kind::VectorReduce), |_| Flags::NONE);
         let init = operands.next().unwrap_or_else(|| match kind {
             Combiner::Minnumf | Combiner::Maxnumf | Combiner::Minimumf | Combiner::Maximumf => {
                 self.extract(source, &[Term::Literal(0)])
             }
             _ => self.identity(kind, &element.into()),
         });
-        let (axes, rank) = (
-            stock::integers(op, "reduction_dims"),
-            shape_of(&source.ty()).len(),
-        );
-        let reduced = match op.name() == "vector.reduction" || axes.len() == rank {
-            true => self.build(Kind::VectorReduce, &[source, self.reshape(init, &[])]),
-            false if axes.is_empty() => {
-                let combined = self.resize(self.combine(kind, init, source), own, true);
-                return self.define(op, [combined]);
-            }
-            false => {
-                let mut axes = axes;
-                axes.sort_unstable();
-                self.build(Kind::VectorReduceAxes, &[source, init])
-                    .set(Field::Axes, list(axes))
-            }
+        let mut axes = stock::integers(op, "reduction_dims");
+        axes.extend((op.name() == "vector.reduction").then_some(0));
+        axes.sort_unstable();
+        let is_whole = axes.len() == shape_of(&source.ty()).len();
+        let init = if is_whole {
+            self.reshape(init, &[])
+        } else {
+            init
         };
-        let is_scalar = result.scalar().is_some() || shape_of(&init.ty()).len() == rank;
-        let ty = if is_scalar { element.into() } else { init.ty() };
-        let reduced = reduced.set(Field::Kind, kind).flags(flags).finish_as(&ty);
+        let reduced = self.reduce_axes((kind, flags), source, init, &axes);
         self.define(
             op,
             [self.reshape(self.resize(reduced, own, true), &shape_of(&result))],
         )
+    }
+
+    fn reduce_axes(
+        &self,
+        (kind, flags): (Combiner, Flags),
+        source: Value,
+        init: Value,
+        axes: &[i64],
+    ) -> Value {
+        let shape = shape_of(&source.ty());
+        let first = axes.iter().map(|it| *it as usize).find(|it| shape[*it] > 1);
+        if let Some(axis) = first.filter(|_| excess(&source.ty()).is_some()) {
+            let layers = (0..shape[axis]).map(|position| self.layer(source, axis, position));
+            return layers.fold(init, |sum, layer| {
+                self.reduce_axes((kind, flags), layer, sum, axes)
+            });
+        }
+        let op = match axes.len() {
+            0 => return self.combine(kind, init, source),
+            count if count == shape.len() => self.build(Kind::VectorReduce, &[source, init]),
+            _ => self
+                .build(Kind::VectorReduceAxes, &[source, init])
+                .set(Field::Axes, list(axes.to_vec())),
+        };
+        op.set(Field::Kind, kind).flags(flags).finish_as(&init.ty())
     }
 
     fn combine(&self, kind: Combiner, a: Value, b: Value) -> Value {
@@ -123,17 +141,18 @@ impl Raiser<'_> {
         });
         let mapped =
             <[Mapped; 3]>::try_from(Vec::from_iter(mapped)).map_err(|_| unsupported(op, ""))?;
-        let sum = self.contraction(combiner(op, "kind", element)?, mapped, mask);
+        let sum = self.contraction(op, combiner(op, "kind", element)?, mapped, mask)?;
         self.define(op, [sum])
     }
 
     /// One step for each point of the dimensions that the sum lacks, in order. A mask has all dimensions.
     pub(super) fn contraction(
-        &self,
+        &mut self,
+        op: Op,
         kind: Combiner,
         [lhs, rhs, sum]: [Mapped; 3],
         mask: Option<Value>,
-    ) -> Value {
+    ) -> Raised<Value> {
         let rank = lhs
             .dimensions
             .iter()
@@ -154,31 +173,99 @@ impl Raiser<'_> {
             let sorted = self.transpose(value, &Vec::from_iter(order.iter().filter_map(axis)));
             self.reshape(sorted, &Vec::from_iter(shape))
         };
-        let dimensions = Vec::from_iter(0..rank);
-        let mask = mask.map(|value| arrange(Mapped { value, dimensions }));
         let (factors, shape) = ([lhs, rhs].map(arrange), shape_of(&sum.value.ty()));
-        let steps: i64 = reduced.iter().map(|it| extents[*it]).product();
-        (0..steps).fold(sum.value, |sum, step| {
-            let at_step = |whole: Value| {
-                let (own, mut rest) = (shape_of(&whole.ty()), step);
-                let mut position = vec![Term::Literal(0); reduced.len()];
-                for (axis, dimension) in reduced.iter().enumerate().rev() {
-                    position[axis] = Term::Literal(rest % extents[*dimension] % own[axis]);
-                    rest /= extents[*dimension];
+        let counts = Vec::from_iter(reduced.iter().map(|it| extents[*it]));
+        let steps: i64 = counts.iter().product();
+        let is_long = steps > 1 && steps * shape.iter().product::<i64>() > MOST_UNROLLED_PRODUCTS;
+        if is_long
+            && mask.is_none()
+            && factors
+                .iter()
+                .all(|it| shape_of(&it.ty()).starts_with(&counts))
+        {
+            return self.contract_in_loop(op, kind, factors, (sum.value, counts.len()));
+        }
+        Ok((0..steps).fold(sum.value, |sum, step| {
+            let mut point = vec![0; counts.len()];
+            (point.iter_mut().zip(&counts).rev()).fold(step, |rest, (own, count)| {
+                *own = rest % count;
+                rest / count
+            });
+            let at_point = |whole: Value| {
+                let position = point
+                    .iter()
+                    .zip(shape_of(&whole.ty()))
+                    .map(|(own, extent)| Term::Literal(own % extent));
+                self.spread(self.extract(whole, &Vec::from_iter(position)), &shape)
+            };
+            let next = self.accumulate(kind, factors.map(at_point), sum);
+            mask.map_or(next, |mask| {
+                let value = (reduced.iter().zip(&point))
+                    .fold(mask, |rest, (axis, own)| self.layer(rest, *axis, *own));
+                let sorted = self.transpose(value, &order);
+                self.select(self.reshape(sorted, &shape), next, sum)
+            })
+        }))
+    }
+
+    fn accumulate(&self, kind: Combiner, [a, b]: [Value; 2], sum: Value) -> Value {
+        let times = if kind.is_float() {
+            Kind::ScalarMulf
+        } else {
+            Kind::ScalarMuli
+        };
+        match kind {
+            Combiner::Addf => self.apply(Kind::ScalarFmaf, &[a, b, sum]),
+            _ => self.combine(kind, sum, self.apply(times, &[a, b])),
+        }
+    }
+
+    /// The factors go to private memory, with one row for each step over their first `reduced` axes.
+    fn contract_in_loop(
+        &mut self,
+        op: Op,
+        kind: Combiner,
+        factors: [Value; 2],
+        (sum, reduced): (Value, usize),
+    ) -> Raised<Value> {
+        let (mut stored, mut steps) = (Vec::new(), 1);
+        for factor in factors {
+            let (shape, cell) = (shape_of(&factor.ty()), Cell::of(element_of(factor)));
+            steps = shape[..reduced].iter().product();
+            let table = [steps, shape[reduced..].iter().product()];
+            let extents = table.map(Term::Literal);
+            let buffer = self.allocate(
+                self.multiply(self.product(&extents), cell.bytes()),
+                Space::Private,
+                16,
+            );
+            let window = self.open(
+                self.dense(buffer, extents.into_iter().collect(), cell),
+                true,
+            );
+            let all = self.place(op, &window, &[Term::Literal(0); 2], &table, None)?;
+            self.write(&all, self.reshape(factor, &table), None)?;
+            stored.push((window, table[1], shape[reduced..].to_vec()));
+        }
+        let sums = self.repeat(
+            [0, steps, 1].map(|it| self.index(it)),
+            &[sum],
+            |r, step, sums| {
+                let mut rows = Vec::new();
+                for (window, length, shape) in &stored {
+                    let place = r.place(
+                        op,
+                        window,
+                        &[Term::Value(step), Term::Literal(0)],
+                        &[*length],
+                        None,
+                    )?;
+                    let row = r.read(&place, window.cell.scalar, None)?;
+                    rows.push(r.spread(r.reshape(row, shape), &shape_of(&sum.ty())));
                 }
-                self.spread(self.extract(whole, &position), &shape)
-            };
-            let [a, b] = factors.map(at_step);
-            let times = if kind.is_float() {
-                Kind::ScalarMulf
-            } else {
-                Kind::ScalarMuli
-            };
-            let next = match kind {
-                Combiner::Addf => self.apply(Kind::ScalarFmaf, &[a, b, sum]),
-                _ => self.combine(kind, sum, self.apply(times, &[a, b])),
-            };
-            mask.map_or(next, |mask| self.select(at_step(mask), next, sum))
-        })
+                Ok(vec![r.accumulate(kind, [rows[0], rows[1]], sums[0])])
+            },
+        )?;
+        Ok(sums[0])
     }
 }

@@ -4,7 +4,8 @@ use super::{Raiser, emit::term, windows::Memref};
 use crate::{Raised, refusal, stock, unsupported};
 use loom_dialects::{
     Attr, AttrValue, Builder, Field, Kind, Op, Predicate, Term, Terms, Ty, Value,
-    limits::SOURCE_SIZE, words::Space,
+    limits::SOURCE_SIZE,
+    words::{IntPredicate, Space},
 };
 
 /// What an allocation that states no alignment gets.
@@ -50,9 +51,30 @@ impl Raiser<'_> {
         let extents = self.extents(&ty, op.operands());
         let buffer = match name {
             "get_global" => self.global(op, &ty, &extents)?,
-            _ => self.allocate(self.size(result, &ty, &extents)?, ty.space(), alignment(op)),
+            _ => {
+                let bounds = Terms::from_iter(extents.iter().map(|it| self.bound(*it)));
+                self.allocate(self.size(result, &ty, &bounds)?, ty.space(), alignment(op))
+            }
         };
         self.define_frame(result, self.dense(buffer, extents, ty.cell))
+    }
+
+    /// An allocation needs a maximum. For an extent that is a parameter, the launches may give one.
+    fn bound(&self, extent: Term) -> Term {
+        let Some((value, most)) = extent.value().and_then(|it| Some((it, self.expected(it)?)))
+        else {
+            return extent;
+        };
+        let fits = self.build(
+            Kind::KernelAssert,
+            &[self.compare_with(IntPredicate::Sle, value, most)],
+        );
+        fits.set(
+            Field::Message,
+            "an allocation is larger than in any launch that raising saw",
+        )
+        .finish();
+        Term::Literal(most.max(0))
     }
 
     /// A workgroup or a private attribution of a `gpu.func`.

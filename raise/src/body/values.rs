@@ -9,6 +9,8 @@ use loom_dialects::{Kind, Op, Shaped, Ty, Value, limits};
 
 /// Of a matrix that may yet become fragments. A vector that stays whole has a lower limit.
 const MOST_ELEMENTS: i64 = 1 << 16;
+/// The arguments of a kernel have 4 KiB in all.
+const MOST_PARAMETER_ELEMENTS: i64 = 512;
 
 /// What is not one value in Loom.
 #[derive(Clone)]
@@ -49,6 +51,18 @@ impl Raiser<'_> {
         old.into_iter().map(|it| self.get(it)).collect()
     }
 
+    /// The operands of an op that takes only scalars and vectors.
+    pub(super) fn numbers(&self, op: Op) -> Raised<Vec<Value>> {
+        let number = |old: Value| {
+            let new = self.get(old);
+            let is_number = new.ty().scalar().is_some() || new.ty().as_vector().is_some();
+            is_number
+                .then_some(new)
+                .ok_or_else(|| unsupported(op, &format!(" of `{}`", old.mlir_type())))
+        };
+        op.operands().map(number).collect()
+    }
+
     pub(super) fn define(&mut self, old: Op, new: impl IntoIterator<Item = Value>) -> Raised {
         for (from, to) in old.results().zip(new) {
             self.values.insert(from, to);
@@ -79,7 +93,16 @@ impl Raiser<'_> {
         if stock::is_memref(old.mlir_type()) {
             Memref::of(old)?.check_parameter(old)?;
         }
-        self.part_types([old])
+        // A vector is passed element by element.
+        match type_of(old).ok().as_ref().and_then(Ty::as_vector) {
+            Some(vector) => match vector.count() {
+                Some(count @ ..=MOST_PARAMETER_ELEMENTS) => {
+                    Ok(vec![vector.element.into(); count as usize])
+                }
+                _ => Err(refusal(old, "is too long for a parameter")),
+            },
+            None => self.part_types([old]),
+        }
     }
 
     /// The types of the values that together stand for each of `old`, in one list.

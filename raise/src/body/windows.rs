@@ -97,27 +97,17 @@ impl Memref {
         })
     }
 
-    fn is_in(&self, name: &str, number: i64) -> bool {
-        (self.layout.space).is_some_and(|it| {
-            it.int() == Some(number) || stock::case_of(it).eq_ignore_ascii_case(name)
-        })
-    }
-
     /// Where an allocation of this type goes.
     pub fn space(&self) -> Space {
-        match self.is_in("workgroup", 3) {
-            true => Space::Workgroup,
-            false => Space::Private,
-        }
+        stock::local_space(self.layout.space).unwrap_or(Space::Private)
     }
 
-    /// Whether no host can reach it.
     pub fn is_local(&self) -> bool {
-        self.is_in("workgroup", 3) || self.is_in("private", 5)
+        stock::local_space(self.layout.space).is_some()
     }
 
     fn is_checked(&self) -> bool {
-        self.is_in("fat_raw_buffer", 7)
+        stock::is_space(self.layout.space, "fat_raw_buffer", 7)
     }
 
     pub fn check_parameter(&self, value: Value) -> Raised {
@@ -221,6 +211,12 @@ impl Raiser<'_> {
                 .strides
                 .iter()
                 .map(|it| self.multiply(*it, Term::Literal(cell.span())));
+            // A literal stride may not be negative, and a value may.
+            let outer = outer.map(|it| {
+                it.constant()
+                    .filter(|it| *it < 0)
+                    .map_or(it, |_| Term::Value(self.index(it)))
+            });
             let strides = Terms::from_iter(outer.chain(self.dense_strides(&literals(&padded))));
             let layout = self
                 .b
@@ -373,6 +369,16 @@ impl Raiser<'_> {
             "distinct_objects" => {
                 self.forward(&Vec::from_iter(op.operands()), op.results());
                 return Ok(());
+            }
+            "extract_aligned_pointer_as_index" => {
+                let null = self.b.op(Kind::BufferNull).finish_as(&Ty::Buffer);
+                let [base, zero] =
+                    [frame.base, Term::Literal(0)].map(|it| self.bytes(it, Term::Literal(1)));
+                let address = self.build(Kind::BufferDistance, &[frame.buffer, base, null, zero]);
+                return self.define(
+                    op,
+                    [self.convert_index(address.finish_as(&Scalar::I64.into()), &Ty::INDEX)],
+                );
             }
             "rank" => return self.define(op, [self.index(frame.extents.len() as i64)]),
             "dim" => return self.define(op, [self.extent(&frame, self.get(op.operand(1)))]),

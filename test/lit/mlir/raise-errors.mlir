@@ -165,6 +165,50 @@ gpu.module @m {
 }
 
 // -----
+gpu.module @m {
+  gpu.func @k(%m: memref<4xi32>, %x: i32, %i: index) kernel {
+    // expected-error @+1 {{cannot raise `gpu.subgroup_broadcast` of `memref<4xi32>`}}
+    %same = gpu.subgroup_broadcast %m, first_active_lane : memref<4xi32>
+    memref.store %x, %same[%i] : memref<4xi32>
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  gpu.func @k(%x: i32) kernel {
+    // expected-error @+1 {{cannot raise `affine.parallel` that reduces with `assign`}}
+    %r = affine.parallel (%i) = (0) to (1) reduce ("assign") -> i32 { affine.yield %x : i32 }
+    gpu.return
+  }
+}
+
+// -----
+gpu.module @m {
+  gpu.func @k(%m: memref<4096xf32>, %i: index, %j: index) kernel {
+    // expected-error @+1 {{cannot raise `vector.load`: a vector has 3000 elements}}
+    %v = vector.load %m[%i] : memref<4096xf32>, vector<3000xf32>
+    vector.store %v, %m[%j] : memref<4096xf32>, vector<3000xf32>
+    gpu.return
+  }
+}
+
+// -----
+module attributes {gpu.container_module} {
+  gpu.module @m {
+    gpu.func @k(%a: memref<4xf32, 3>, %b: memref<1x4xf32, 3>) kernel { gpu.return }
+  }
+  func.func @host(%n: index) {
+    %a = memref.alloc() : memref<4xf32, 3>
+    %b = memref.expand_shape %a [[0, 1]] output_shape [1, 4] : memref<4xf32, 3> into memref<1x4xf32, 3>
+    // expected-error @+1 {{with two views of one local allocation}}
+    gpu.launch_func @m::@k blocks in (%n, %n, %n) threads in (%n, %n, %n)
+      args(%a : memref<4xf32, 3>, %b : memref<1x4xf32, 3>)
+    return
+  }
+}
+
+// -----
 func.func @host(%n: index) {
   // expected-warning @+1 {{this kernel is left as it is: run `gpu-kernel-outlining` first}}
   gpu.launch blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n) threads(%g, %h, %i) in (%j = %n, %k = %n, %l = %n) {

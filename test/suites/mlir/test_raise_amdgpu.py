@@ -123,6 +123,8 @@ def test_buffers_end_where_their_memrefs_do(device, random):
       %later = vector.load %fat[%next] : {fat}, vector<2xf32>
       vector.store %pair, %m3[%t, %c0] : $3, vector<2xf32>
       vector.store %later, %m3[%t, %c2] : $3, vector<2xf32>
+      %none = amdgpu.raw_buffer_load %x[%w40] : {part}, i32 -> f32
+      amdgpu.raw_buffer_store %none -> %sums[%w41] : f32 -> {part}, i32
       %e:2 = vector.to_elements %pair : vector<2xf32>
       amdgpu.raw_buffer_atomic_fadd %e#0 -> %sums[%i] : f32 -> {part}, i32
       amdgpu.raw_buffer_store {{indexOffset = 1 : i32}} %e#1 -> %sums[%i] : f32 -> {part}, i32

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from loomtest import Program, run, stock
+from loomtest.launching import Host
 from loomtest.workgroup import NAMES, SHARED, launch, normal, rows
 
 
@@ -240,8 +241,8 @@ def test_subgroup_matrices(device, random, target, threads, factor, total, shape
     assert ("vector.mma" in loom) == has_fragments
 
 
-@pytest.mark.parametrize("side", [16, 8])
-def test_each_element_of_a_matrix_is_local_to_one_lane(device, random, side):
+@pytest.mark.parametrize("side,target", [(16, None), (8, None), (8, "gfx942")])
+def test_each_element_of_a_matrix_is_local_to_one_lane(device, random, side, target):
     x = normal(random, side, side)
     expected, acc = np.square(x).T, matrix((side, side), "f32", "C")
     body = f"""%all = gpu.subgroup_mma_load_matrix %m0[%c0, %c0]
@@ -254,7 +255,7 @@ def test_each_element_of_a_matrix_is_local_to_one_lane(device, random, side):
       }}
       gpu.subgroup_mma_store_matrix %r, %m0[%c0, %c0]
         {{leadDimension = {side} : index, transpose}} : {acc}, $0"""
-    assert ("vector.fragment.load" in launch(device, body, 32, x)) == (side == 16)
+    assert ("vector.fragment.load" in launch(device, body, 32, x, target=target)) == (side == 16)
     assert_array_equal(x, expected)
 
 
@@ -296,3 +297,84 @@ def test_a_contraction_uses_fragments_where_a_subgroup_agrees(
     product = a.astype(np.float16).astype(float) @ b.T.astype(float)
     assert_allclose(out, np.maximum(product + bias, 0), atol=0.01)
     assert ("vector.mma" in loom) == has_fragments
+
+
+def test_one_warp_of_a_wider_subgroup_stores_a_matrix(device, random):
+    x, out, acc = normal(random, 8, 8), np.zeros((8, 8), np.float32), matrix((8, 8), "f32", "C")
+    body = f"""%is_second = arith.cmpi uge, %t, %c32 : index
+      scf.if %is_second {{
+        %all = gpu.subgroup_mma_load_matrix %m0[%c0, %c0] {{leadDimension = 8 : index}}
+          : $0 -> {acc}
+        gpu.subgroup_mma_store_matrix %all, %m1[%c0, %c0] {{leadDimension = 8 : index, transpose}}
+          : {acc}, $1
+      }}"""
+    launch(device, body, 64, x, out, target="gfx942")
+    assert_array_equal(out, x.T)
+
+
+def test_a_masked_write_keeps_its_matrices_whole(device, random):
+    a, out = normal(random, 16, 16, dtype=np.float16), np.zeros((16, 16), np.float32)
+    body = """%h = ub.poison : f16
+      %zero = arith.constant dense<0.0> : vector<16x16xf32>
+      %a = vector.transfer_read %m0[%c0, %c0], %h : $0, vector<16x16xf16>
+      %b = vector.transfer_read %m0[%c0, %c0], %h : $0, vector<16x16xf16>
+      %d = vector.contract {
+        indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>,
+          affine_map<(m, n, k) -> (m, n)>],
+        iterator_types = ["parallel", "parallel", "reduction"]} %a, %b, %zero
+        : vector<16x16xf16>, vector<16x16xf16> into vector<16x16xf32>
+      %mask = vector.constant_mask [3, 2] : vector<16x16xi1>
+      vector.mask %mask {
+        vector.transfer_write %d, %m1[%c0, %c0] : vector<16x16xf32>, $1
+      } : vector<16x16xi1>"""
+    launch(device, body, 32, a, out)
+    assert_allclose(out, np.pad((a.astype(float) @ a)[:3, :2], [(0, 13), (0, 14)]), atol=1e-5)
+
+
+def test_constants_that_outlining_passes_as_arguments(device, random, tmp_path):
+    text = """func.func @main(%x: memref<64xf32>) {
+      %c1 = arith.constant 1 : index
+      %c64 = arith.constant 64 : index
+      %distance = arith.constant 32 : i32
+      %width = arith.constant 64 : i32
+      gpu.launch blocks(%a, %b, %c) in (%d = %c1, %e = %c1, %f = %c1)
+          threads(%t, %u, %w) in (%g = %c64, %h = %c1, %i = %c1) {
+        %own = memref.alloca(%c64) : memref<?xf32>
+        %v = memref.load %x[%t] : memref<64xf32>
+        memref.store %v, %own[%t] : memref<?xf32>
+        %again = memref.load %own[%t] : memref<?xf32>
+        %r, %valid = gpu.shuffle xor %again, %distance, %width : f32
+        memref.store %r, %x[%t] : memref<64xf32>
+        gpu.terminator
+      }
+      return
+    }"""
+    x = normal(random, 64)
+    expected = np.roll(x, 32)
+    Host(stock.optimize(text, "gpu-kernel-outlining"), tmp_path).call("main", device, [x])
+    assert_array_equal(x, expected)
+
+
+def test_a_vector_parameter_and_a_resource(device):
+    text = """gpu.module @m {
+      gpu.func @k(%v: vector<2x2xi32>, %x: memref<2x2xi32>) kernel
+          attributes {known_block_size = array<i32: 1, 1, 1>} {
+        %stored = arith.constant dense_resource<numbers> : vector<2x2xi32>
+        %sum = arith.addi %v, %stored : vector<2x2xi32>
+        affine.vector_store %sum, %x[0, 0] : memref<2x2xi32>, vector<2x2xi32>
+        gpu.return
+      }
+    }
+    {-# dialect_resources: {builtin: {numbers: "0x040000000100000002000000FDFFFFFF04000000"}} #-}"""
+    x = np.zeros((2, 2), np.int32)
+    run(device, Program.of(stock.raised(text), "k"), 1, 10, 20, 30, 40, x)
+    assert_array_equal(x, [[11, 22], [27, 44]])
+
+
+def test_an_eight_bit_float_overflows_to_a_nan(device):
+    x, out = np.array([3, -20, 22, 100], np.float32), np.zeros((1, 4), np.float32)
+    body = rows("""%n = arith.truncf %v : f32 to f8E4M3FN
+      %square = arith.mulf %n, %n : f8E4M3FN
+      %r = arith.extf %square : f8E4M3FN to f32""")
+    launch(device, body, 4, x, out)
+    assert_array_equal(out[0], [9, 384, np.nan, np.nan])

@@ -284,6 +284,10 @@ CASES = {
         replace(TILED, steps=[0, 0, 4], promoted=[0, 1], vectors=True, hoists=True),
     ),
     "matmul-masked": (matmul(24, 32, 19), replace(TILED, inner=[0, 0, 4], vectors=[2, 4, 4])),
+    "matmul-masked-past-the-limit": (
+        matmul(13, 29, 37, is_dynamic=True),
+        Schedule([1, 2], [2, 1], [1, 2, 1], has_counts=True, inner=[8, 9, 32], vectors=[8, 9, 32]),
+    ),
     "matmul-dynamic": (matmul(13, 29, 11, is_dynamic=True), COUNTED),
     "matmul-dynamic-masked": (
         matmul(13, 29, 11, is_dynamic=True),

@@ -17,7 +17,16 @@ TEXT = "\n".join(
 )
 #: The parameters of each public function.
 FUNCTIONS = dict(re.findall(r"^func\.func @(\w+)\((.*)\) \{$", TEXT, re.M))
-TYPES = {"f32": "f4", "i1": "?", "i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8", "index": "i8"}
+TYPES = {
+    "f16": "i2",
+    "f32": "f4",
+    "i1": "?",
+    "i8": "i1",
+    "i16": "i2",
+    "i32": "i4",
+    "i64": "i8",
+    "index": "i8",
+}
 ROUNDS = 3
 
 

@@ -138,3 +138,18 @@ func.func @scaled_conversions(%x: memref<2x8xf32>, %out: memref<2x8xf32>) {
   affine.vector_store %power, %out[1, 0] : memref<2x8xf32>, vector<8xf32>
   return
 }
+
+func.func @the_bits_of_nans(%n: memref<1xindex>, %words: memref<3xi32>, %halves: memref<4xf16>) {
+  %quiet = arith.constant dense<[0xFFC12345, 0x7F800001]> : vector<2xf32>
+  %signalling = arith.constant 0x7F800002 : f32
+  %shorts = arith.constant dense<[-1, 32001, 5, -600]> : vector<4xi16>
+  %i = affine.load %n[0] : memref<1xindex>
+  %both = vector.insert %signalling, %quiet[0] : f32 into vector<2xf32>
+  %odd = arith.index_cast %i : index to i1
+  %chosen = arith.select %odd, %quiet, %both : vector<2xf32>
+  %bits = arith.bitcast %chosen : vector<2xf32> to vector<2xi32>
+  affine.vector_store %bits, %words[1] : memref<3xi32>, vector<2xi32>
+  %same = arith.bitcast %shorts : vector<4xi16> to vector<4xf16>
+  affine.vector_store %same, %halves[0] : memref<4xf16>, vector<4xf16>
+  return
+}

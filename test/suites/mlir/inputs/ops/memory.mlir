@@ -163,3 +163,27 @@ func.func @rows_of_private_arrays(%x: memref<4x8xf32>, %at: memref<4x8xindex>, %
   affine.vector_store %total, %out[0] : memref<8xf32>, vector<8xf32>
   return
 }
+
+func.func @backward_and_across_rows(%x: memref<4x4xf32>, %n: memref<1xindex>, %out: memref<2x8xf32>, %same: memref<2xi1>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %rows = vector.load %x[%c1, %c1] : memref<4x4xf32>, vector<8xf32>
+  vector.store %rows, %out[%c0, %c0] : memref<2x8xf32>, vector<8xf32>
+  %back = memref.reinterpret_cast %x to offset: [15], sizes: [16], strides: [-1]
+    : memref<4x4xf32> to memref<16xf32, strided<[-1], offset: 15>>
+  %i = affine.load %n[0] : memref<1xindex>
+  affine.for %k = 0 to 8 {
+    %at = arith.addi %i, %k : index
+    %v = memref.load %back[%at] : memref<16xf32, strided<[-1], offset: 15>>
+    affine.store %v, %out[1, %k] : memref<2x8xf32>
+  }
+  %own = memref.alloca() : memref<4x4xf32>
+  %other = memref.alloca() : memref<4x4xf32>
+  %odd = arith.index_cast %i : index to i1
+  %either = arith.select %odd, %own, %other : memref<4x4xf32>
+  %p = memref.extract_aligned_pointer_as_index %own : memref<4x4xf32> -> index
+  %q = memref.extract_aligned_pointer_as_index %either : memref<4x4xf32> -> index
+  %is = arith.cmpi eq, %p, %q : index
+  affine.store %is, %same[0] : memref<2xi1>
+  return
+}
