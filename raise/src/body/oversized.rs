@@ -5,7 +5,7 @@ use super::{
     Raiser,
     emit::{element_of, shape_of, shaped},
 };
-use loom_dialects::{Kind, Ty, Value, limits};
+use loom_dialects::{Field, Kind, Ty, Value, limits};
 
 /// How many ops deep a vector is taken apart.
 const DEPTH: usize = 64;
@@ -48,6 +48,10 @@ impl Raiser<'_> {
                     own.map_or(source, |own| self.layer(source, own, position)),
                     &shape,
                 )
+            }
+            Some((op, Kind::VectorTranspose)) => {
+                let order = Vec::from_iter(op.ints(Field::Order).into_iter().map(|it| it as usize));
+                self.transpose(self.layer(op.operand(0), order[axis], position), &order)
             }
             Some((op, kind))
                 if op.result_count() == 1

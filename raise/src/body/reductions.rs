@@ -167,44 +167,44 @@ impl Raiser<'_> {
         let reduced = Vec::from_iter((0..rank).filter(|it| !sum.dimensions.contains(it)));
         let order = [&reduced[..], &sum.dimensions].concat();
         // The reduced dimensions come first, and a dimension that the factor lacks has one element.
-        let arrange = |Mapped { value, dimensions }: Mapped| {
+        let arrange = |value: Value, dimensions: &[usize]| {
+            let own = shape_of(&value.ty());
             let axis = |dimension: &usize| dimensions.iter().position(|it| it == dimension);
-            let shape = order.iter().map(|it| axis(it).map_or(1, |_| extents[*it]));
+            let shape = order.iter().map(|it| axis(it).map_or(1, |axis| own[axis]));
             let sorted = self.transpose(value, &Vec::from_iter(order.iter().filter_map(axis)));
             self.reshape(sorted, &Vec::from_iter(shape))
         };
-        let (factors, shape) = ([lhs, rhs].map(arrange), shape_of(&sum.value.ty()));
-        let counts = Vec::from_iter(reduced.iter().map(|it| extents[*it]));
-        let steps: i64 = counts.iter().product();
+        let (factors, shape) = ([lhs, rhs], shape_of(&sum.value.ty()));
+        let steps: i64 = reduced.iter().map(|it| extents[*it]).product();
         let is_long = steps > 1 && steps * shape.iter().product::<i64>() > MOST_UNROLLED_PRODUCTS;
-        if is_long
-            && mask.is_none()
-            && factors
-                .iter()
-                .all(|it| shape_of(&it.ty()).starts_with(&counts))
-        {
-            return self.contract_in_loop(op, kind, factors, (sum.value, counts.len()));
+        let is_table = |it: &Mapped| {
+            excess(&it.value.ty()).is_none()
+                && reduced.iter().all(|axis| it.dimensions.contains(axis))
+        };
+        if is_long && mask.is_none() && factors.iter().all(is_table) {
+            let tables = factors.map(|it| arrange(it.value, &it.dimensions));
+            return self.contract_in_loop(op, kind, tables, (sum.value, reduced.len()));
         }
+        let dimensions = Vec::from_iter(0..rank);
+        let mask = mask.map(|value| Mapped { value, dimensions });
         Ok((0..steps).fold(sum.value, |sum, step| {
-            let mut point = vec![0; counts.len()];
-            (point.iter_mut().zip(&counts).rev()).fold(step, |rest, (own, count)| {
-                *own = rest % count;
-                rest / count
-            });
-            let at_point = |whole: Value| {
-                let position = point
-                    .iter()
-                    .zip(shape_of(&whole.ty()))
-                    .map(|(own, extent)| Term::Literal(own % extent));
-                self.spread(self.extract(whole, &Vec::from_iter(position)), &shape)
+            let at_step = |Mapped { value, dimensions }: &Mapped| {
+                let (mut value, mut rest) = (*value, step);
+                for dimension in reduced.iter().rev() {
+                    if let Some(axis) = dimensions.iter().position(|it| it == dimension) {
+                        value = self.layer(value, axis, rest % extents[*dimension]);
+                    }
+                    rest /= extents[*dimension];
+                }
+                let arranged = arrange(value, dimensions);
+                self.spread(
+                    self.reshape(arranged, &shape_of(&arranged.ty())[reduced.len()..]),
+                    &shape,
+                )
             };
-            let next = self.accumulate(kind, factors.map(at_point), sum);
-            mask.map_or(next, |mask| {
-                let value = (reduced.iter().zip(&point))
-                    .fold(mask, |rest, (axis, own)| self.layer(rest, *axis, *own));
-                let sorted = self.transpose(value, &order);
-                self.select(self.reshape(sorted, &shape), next, sum)
-            })
+            let next = self.accumulate(kind, factors.each_ref().map(at_step), sum);
+            mask.as_ref()
+                .map_or(next, |mask| self.select(at_step(mask), next, sum))
         }))
     }
 
