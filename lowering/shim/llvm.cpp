@@ -41,15 +41,17 @@ struct FilteredPasses : legacy::PassManager {
     const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
     StringRef name = info ? info->getPassArgument() : "?";
     met.insert(name);
+    StringRef previous = std::exchange(last, name);
     if (changes.skipped.contains(name))
       return delete pass;
     if (!changes.shielded.contains(name))
       return legacy::PassManager::add(pass);
-    for (Pass *next : loom::shield(pass, name))
+    for (Pass *next : loom::shield(pass, name, previous))
       legacy::PassManager::add(next);
   }
   const PassChanges &changes;
   StringSet<> met;
+  StringRef last;
 };
 
 // Building a code generator takes as long as running it on a small kernel, so it is kept.

@@ -15,8 +15,9 @@ struct KeepAccessOrder : llvm::PassInfoMixin<KeepAccessOrder> {
   llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
 };
 
-// A faulty pass of the code generator, with ours around it (shields.cpp)
-llvm::SmallVector<llvm::Pass *> shield(llvm::Pass *pass, llvm::StringRef name);
+// A faulty pass of the code generator, with ours around it or in its place (shields.cpp)
+llvm::SmallVector<llvm::Pass *> shield(llvm::Pass *pass, llvm::StringRef name,
+                                       llvm::StringRef previous);
 
 } // namespace loom
 #endif

@@ -120,7 +120,11 @@ MachineInstrBuilder loom::addMarker(MachineBasicBlock &block, MachineBasicBlock:
   return BuildMI(block, place, DebugLoc(), ops.get(TargetOpcode::KILL)).setMIFlag(shieldFlag);
 }
 
-SmallVector<Pass *> loom::shield(Pass *pass, StringRef name) {
+SmallVector<Pass *> loom::shield(Pass *pass, StringRef name, StringRef previous) {
+  if (name == "greedy" && previous == "si-pre-allocate-wwm-regs") {
+    delete pass;
+    return allocateLaneHolders();
+  }
   if (name == "structurizecfg")
     return {new IrEditPass(tieOpsToArms), pass, new IrEditPass(untieOps)};
   SmallVector<Pass *> passes{pass};

@@ -42,5 +42,8 @@ void extendPrologues(llvm::MachineFunction &function);  // prologues.cpp
 void padMixedProducts(llvm::MachineFunction &function); // matrix_hazards.cpp
 void padAfterProducts(llvm::MachineFunction &function);
 
+// Stands in for the allocator of the registers that hold spilled scalars (lane_holders.cpp)
+llvm::SmallVector<llvm::Pass *> allocateLaneHolders();
+
 } // namespace loom
 #endif

@@ -60,7 +60,7 @@ enum Remedy {
     Rewrite(fn(Function)),
     /// Leaves out a pass of the code generator, by the name that `llc` gives it.
     SkipPass(&'static str),
-    /// Hides a pattern from such a pass, by passes of ours that run around it.
+    /// Hides a pattern from such a pass, by passes of ours that run around it or in its place.
     ShieldFromPass(&'static str),
     /// Switches off what the target does to a kind of node before it selects instructions.
     SkipCombines(Node),
@@ -466,6 +466,12 @@ static GUARDS: &[Guard] = &[
         issues: &[222368, 223508],
         generators: AMDGPU,
         remedy: Remedy::ShieldFromPass("si-lower-sgpr-spills"),
+    },
+    Guard {
+        name: "spill-of-spilled-scalars",
+        issues: &[176538, 177270, 186348],
+        generators: AMDGPU,
+        remedy: Remedy::ShieldFromPass("greedy"),
     },
     Guard {
         name: "scalar-load-after-acquire",
