@@ -34,6 +34,7 @@ const STACK_BYTES: usize = 64 << 20;
 pub struct Cpu {
     format: &'static str,
     loader: Loader,
+    allocate: fn(usize) -> Result<Buffer>,
     /// One for each thread that a launch may use.
     scratch: Rc<RefCell<Vec<Scratch>>>,
 }
@@ -51,8 +52,15 @@ impl Cpu {
         Self {
             format,
             loader,
+            allocate: Buffer::private,
             scratch: Rc::new(RefCell::new(scratch.collect())),
         }
+    }
+
+    /// Another process can map its buffers.
+    pub fn with_shared_buffers(mut self) -> Self {
+        self.allocate = Buffer::shared;
+        self
     }
 }
 
@@ -78,7 +86,7 @@ impl Device for Cpu {
     }
 
     fn allocate(&self, length: usize) -> Result<Buffer> {
-        Buffer::private(length)
+        (self.allocate)(length)
     }
 
     fn load(&self, code: &[u8], kernel: &Interface) -> Result<Box<dyn Entry>> {

@@ -78,10 +78,14 @@ def _check_descriptor(kernel: Kernel) -> None:
         raise Unsupported("workgroup information and arguments in registers are not modelled")
 
 
-class _Dispatch:
+class Dispatch:
+    """A launch that is ready to run its workgroups."""
+
     def __init__(
         self, code: CodeObject, kernel: Kernel, launch: Launch, arguments: Sequence[Argument]
     ) -> None:
+        _check_shape(kernel, launch)
+        _check_descriptor(kernel)
         self.target, self.kernel, self.launch = code.target, kernel, launch
         self.memory = Memory()
         self.allocations: dict[int, int] = {}
@@ -202,13 +206,17 @@ class _Dispatch:
             wave.s[TTMP + 7 : TTMP + 10] = group[1] | group[2] << 16, index << 25, group[0]
         return wave
 
-    def _advance(self, wave: Wave, group: Triple) -> Status:
+    def _execute(self, wave: Wave, index: int) -> Status:
+        while (status := build.advance(self.machine, wave)) == Status.UNTRANSLATED:
+            self.program.translate(wave.pc - self.base)
+        return status
+
+    def _advance(self, wave: Wave, index: int, group: Triple) -> Status:
         """Runs a wave to its next barrier, to its end or to the end of its turn."""
         self.machine.budget = granted = (
             min(TURN, self.budget) if self.launch.interleaved else self.budget
         )
-        while (status := build.advance(self.machine, wave)) == Status.UNTRANSLATED:
-            self.program.translate(wave.pc - self.base)
+        status = self._execute(wave, index)
         self.budget -= granted - self.machine.budget
         if status == Status.STRAY:
             raise self.memory.stray_access(self.machine, wave)
@@ -233,7 +241,7 @@ class _Dispatch:
             for index in sorted(waves.keys() - waiting, reverse=self.launch.backwards):
                 wave = waves[index]
                 try:
-                    status = self._advance(wave, group)
+                    status = self._advance(wave, index, group)
                 except EmulatorError as error:
                     place = self.program.describe(wave.pc - self.base)
                     error.args = (f"{place}, workgroup {group}, wave {index}: {error}",)
@@ -248,10 +256,7 @@ def run(
     code: CodeObject, name: str | None, launch: Launch, arguments: Sequence[Argument]
 ) -> Statistics:
     """Runs a kernel to its end and returns what it executed."""
-    kernel = code.kernel(name)
-    _check_shape(kernel, launch)
-    _check_descriptor(kernel)
-    dispatch = _Dispatch(code, kernel, launch, arguments)
+    dispatch = Dispatch(code, code.kernel(name), launch, arguments)
     step = -1 if launch.backwards else 1
     for z, y, x in itertools.product(*(range(count)[::step] for count in launch.grid[::-1])):
         dispatch.run_workgroup((x, y, z))

@@ -81,6 +81,7 @@ class Status(IntEnum):
     PARTIAL_WAVE = auto()
     NOT_REPEATED = auto()
     STRIDED_BUFFER = auto()
+    TRACE_FULL = auto()
 
 
 class Space(IntEnum):
@@ -123,12 +124,17 @@ FIRST_REGION, REGION_BITS, REGION_START = 0x400, 36, (1 << 35) - 256
 NO_SOURCE, NOT_WRITTEN = -1, -2
 #: Five rows for each half of a dual-issue instruction.
 ROW_COUNT = 10
+#: The machine stops once a trace has this many words. One instruction adds fewer than the slack.
+TRACE_WORDS, TRACE_SLACK = 1 << 18, 1 << 10
+#: The tags of a trace's records.
+TRACED_ACCESS, TRACED_WAVE = 2 << 30, 3 << 30
 
 
 def constants_header() -> str:
     """The definitions above, in C."""
     names = "SHARED_APERTURE PRIVATE_APERTURE FIRST_REGION REGION_BITS REGION_START NOT_WRITTEN"
-    lines = [f"#define {name} ({globals()[name]}LL)" for name in [*names.split(), "ROW_COUNT"]]
+    names += " ROW_COUNT TRACE_WORDS TRACED_ACCESS"
+    lines = [f"#define {name} ({globals()[name]}LL)" for name in names.split()]
     for enum in (Op, Status, Space, Indexed, Format):
         cases = (f"{enum.__name__.upper()}_{case.name} = {case.value}" for case in enum)
         lines.append(f"enum {enum.__name__} {{ {', '.join(cases)} }};")
@@ -173,4 +179,7 @@ class Machine(ctypes.Structure):
         ("regions", ctypes.POINTER(Region)),
         ("region_count", ctypes.c_uint64),
         *((f"fault_{name}", ctypes.c_int64) for name in ("region", "offset", "size", "is_store")),
+        ("trace", ctypes.c_void_p),
+        ("patterns", ctypes.c_void_p),
+        ("trace_length", ctypes.c_uint64),
     ]

@@ -14,6 +14,8 @@ mod matrices;
 mod trace;
 mod views;
 
+pub use artifact::{Listing, listing};
+
 use foreign::numbered_copy;
 use lanes::Evaluator;
 use loom_dialects::{Diagnostics, Kind, Loc, Op};

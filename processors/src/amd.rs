@@ -1,6 +1,9 @@
 //! AMD GPUs.
 
-use crate::{MatrixUnit, Processor};
+use crate::{
+    MatrixUnit, Processor,
+    timing::{self, Timing},
+};
 
 #[derive(Clone, Copy)]
 pub struct Gpu {
@@ -31,6 +34,8 @@ pub struct Gpu {
     pub occupancy: Occupancy,
     /// What is known of the banks of its workgroup memory.
     pub banks: Option<Banks>,
+    /// `None` if the timing model lacks it.
+    pub timing: Option<&'static Timing>,
     /// Why no code is compiled for it. Then only `occupancy` and `banks` are known, which serve the
     /// reports of other compilers.
     pub refusal: Option<&'static str>,
@@ -148,6 +153,7 @@ const CDNA2: Gpu = Gpu {
         has_accumulators: true,
     },
     banks: None,
+    timing: None,
     refusal: None,
 };
 
@@ -326,6 +332,11 @@ impl Gpu {
         self
     }
 
+    const fn with_timing(mut self, timing: &'static Timing) -> Self {
+        self.timing = Some(timing);
+        self
+    }
+
     const fn akin_to(
         mut self,
         name: &'static str,
@@ -389,7 +400,10 @@ pub fn for_architecture(name: &str) -> Option<&'static Processor> {
 
 static GPUS: &[Gpu] = &[
     CDNA2,
-    CDNA3.named("gfx942").with_banks(Banks::Calibrated),
+    CDNA3
+        .named("gfx942")
+        .with_banks(Banks::Calibrated)
+        .with_timing(&timing::GFX942),
     CDNA4,
     RDNA2.named("gfx1030"),
     RDNA2.named("gfx1031"),
@@ -401,6 +415,7 @@ static GPUS: &[Gpu] = &[
     RDNA3
         .named("gfx1100")
         .with_more_registers()
+        .with_timing(&timing::GFX1100)
         .with_banks(Banks::Calibrated),
     RDNA3.named("gfx1101").with_more_registers(),
     RDNA3.named("gfx1102"),
@@ -409,11 +424,12 @@ static GPUS: &[Gpu] = &[
     RDNA3
         .named("gfx1151")
         .with_more_registers()
+        .with_timing(&timing::GFX1151)
         .with_banks(Banks::Calibrated),
     RDNA3.named("gfx1152"),
     RDNA3.named("gfx1153"),
     RDNA4.named("gfx1200"),
-    RDNA4.named("gfx1201"),
+    RDNA4.named("gfx1201").with_timing(&timing::GFX1201),
     GFX1250.with_banks(Banks::Unvalidated),
     GFX1251,
     CDNA3,

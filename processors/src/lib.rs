@@ -6,6 +6,7 @@
 pub mod amd;
 pub mod cpu;
 pub mod nvidia;
+pub mod timing;
 
 /// All that decides what a kernel means on a processor. Its family's row has the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

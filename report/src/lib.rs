@@ -11,7 +11,7 @@
 
 mod document;
 pub mod evidence;
-mod isa;
+pub mod isa;
 mod json;
 mod library;
 pub mod model;
@@ -22,6 +22,6 @@ mod write;
 pub use document::{Report, ReportError};
 pub use library::{
     CompileReport, Delta, EntryChange, EntryReport, Expansion, Guidance, Suggestion, WaitReason,
-    WaitReasonChange, footprint,
+    WaitReasonChange, add_time_estimates, footprint,
 };
-pub use view::{Comparison, View};
+pub use view::{Comparison, View, duration};

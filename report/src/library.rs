@@ -202,6 +202,16 @@ fn figures(entry: &Entry) -> EntryReport {
     }
 }
 
+/// Adds those of the timing model's estimates that are of a kernel of the report.
+pub fn add_time_estimates(report: &mut CompileReport, estimates: impl Iterator<Item = Value>) {
+    let entries = items(report.document["entries"]["rows"].as_array());
+    let is_own = |row: &Value| entries.iter().any(|it| it["function"] == row["entry"]);
+    let rows = Vec::from_iter(estimates.filter(is_own));
+    if !rows.is_empty() {
+        report.document["time_estimates"] = serde_json::json!({"count": rows.len(), "rows": rows});
+    }
+}
+
 /// About how much memory a report holds.
 pub fn footprint(report: &CompileReport) -> usize {
     fn values(value: &Value) -> usize {

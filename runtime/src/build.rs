@@ -4,8 +4,8 @@ use crate::{
     DeviceKind, Number, Result, SanitizerRuntimeOptions, device::target::code_target, error::refuse,
 };
 use loom_compiler::{
-    Artifact, Compiler, CompilerOptions, Diagnostic, Format, Module, ParameterView, RootKind,
-    SanitizerOptions, SanitizerReporting, Source, Specialization,
+    Artifact, Compiler, CompilerOptions, Diagnostic, Format, Module, ParameterView, ReportMode,
+    RootKind, SanitizerOptions, SanitizerReporting, Source, Specialization,
 };
 use loom_devices::worker::as_actor;
 use loom_lowering::Target;
@@ -26,6 +26,8 @@ pub struct Program {
     pub retarget: bool,
     pub sanitizer: SanitizerOptions,
     pub sanitizer_runtime: SanitizerRuntimeOptions,
+    /// For the timing model: each kernel is also compiled for the GPU, with this report.
+    pub modeled: Option<ReportMode>,
     /// Hears the warnings of each compile.
     pub warn: Option<fn(&Diagnostic)>,
 }
@@ -50,6 +52,7 @@ pub(crate) struct Build {
     config: BTreeMap<String, String>,
     retarget: bool,
     format: Format,
+    pub report: ReportMode,
     warn: Option<fn(&Diagnostic)>,
 }
 
@@ -60,6 +63,7 @@ impl Build {
             config: program.config.clone(),
             retarget: program.retarget,
             format,
+            report: ReportMode::None,
             warn: program.warn,
         })
     }
@@ -87,6 +91,7 @@ impl Build {
             .with_configuration(&self.config)
             .with_retargeting(self.retarget)
             .with_format(self.format)
+            .with_report(self.report)
     }
 
     /// A kernel or a function.

@@ -76,3 +76,9 @@ impl From<loom_replay::Error> for Error {
         Self::Input(error.to_string())
     }
 }
+
+impl From<loom_timing::Error> for Error {
+    fn from(error: loom_timing::Error) -> Self {
+        Self::Device(error.to_string())
+    }
+}

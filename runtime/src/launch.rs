@@ -14,6 +14,8 @@ pub struct LoadedKernel {
     artifact: Artifact,
     kernel: Rc<Kernel>,
     feedback: Option<Rc<Feedback>>,
+    /// Its code for the GPU that the timing model is of.
+    pub(crate) modeled: Option<Artifact>,
 }
 
 /// A kernel with its grid and its arguments, all validated.
@@ -67,6 +69,7 @@ impl LoadedKernel {
         Ok(Self {
             kernel: Rc::new(stored.load(device, &root.name)?),
             feedback: None,
+            modeled: None,
             artifact,
         })
     }

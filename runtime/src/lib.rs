@@ -5,6 +5,7 @@
 //!   [`Launch`]es, which are validated once and can be issued many times.
 //! - A [`Twin`] repeats a [`Call`] on a second device, and compares the results.
 //! - [`check`] and [`benchmark`] run the `check` ops of source files.
+//! - [`model`] estimates the time of launches on an AMD GPU that is not there.
 //! - Kernels are not memory-safe, so a tool runs all that in a [`Worker`] process.
 //!
 //! This crate serves the tools, and its interface may change in any release.
@@ -19,6 +20,7 @@ mod device;
 mod error;
 pub mod inputs;
 mod launch;
+pub mod model;
 mod record;
 mod sanitizer;
 mod session;

@@ -1,8 +1,8 @@
 //! Compiles what is about to run, once.
 
 use crate::{
-    Buffer, Device, Error, LoadedKernel, LoadedProgram, Number, Parameters, Program, Result,
-    SanitizerRuntimeOptions, Scalar,
+    Buffer, Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Number, Parameters, Program,
+    Result, SanitizerRuntimeOptions, Scalar,
     build::{Build, COMPILER},
     device::{jit, target::choose_target},
     error::refuse,
@@ -49,6 +49,8 @@ pub struct Session {
     device: Rc<dyn Device>,
     pub(crate) target: Target,
     build: Build,
+    /// See [`Program::modeled`].
+    modeled: Option<Build>,
     sanitizer_runtime: SanitizerRuntimeOptions,
     kernels: Memo<String, LoadedKernel>,
     programs: Memo<(String, Vec<u64>), LoadedProgram>,
@@ -60,9 +62,17 @@ impl Session {
     pub fn new(device: Rc<dyn Device>, program: Program) -> Result<Self> {
         let target = choose_target(&*device, program.target.as_deref())?;
         let compiler = program.compiler(device.kind(), &target)?;
+        let modeled = program.modeled.map(|report| {
+            loom_timing::Kernel::timing_of(target.processor.name)?;
+            let compiler = program.compiler(DeviceKind::Emulator, &target)?;
+            let mut build = Build::new(&compiler, &program, compiler.target().format())?;
+            build.report = report;
+            Ok::<_, Error>(build)
+        });
         Ok(Self {
             device,
             target,
+            modeled: modeled.transpose()?,
             build: Build::new(&compiler, &program, compiler.target().format())?,
             sanitizer_runtime: program.sanitizer_runtime,
             kernels: Memo::new(),
@@ -133,7 +143,11 @@ impl Session {
     }
 
     pub fn kernel(&self, symbol: &str) -> Result<Rc<LoadedKernel>> {
-        (self.kernels).get(symbol.into(), || self.load(self.build.compile(symbol)?))
+        self.kernels.get(symbol.into(), || {
+            let mut kernel = self.load(self.build.compile(symbol)?)?;
+            kernel.modeled = (self.modeled.as_ref().map(|it| it.compile(symbol))).transpose()?;
+            Ok(kernel)
+        })
     }
 
     /// A kernel that only `amended` has, which takes the place of the source with its identifier.
@@ -152,7 +166,18 @@ impl Session {
         let bits: Vec<_> = values.iter().map(|it| it.bits()).collect();
         self.programs.get((symbol.into(), bits), || {
             let (schedule, artifacts, views) = self.build.command_program(symbol, values)?;
-            let kernels = artifacts.into_iter().map(|it| self.load(it).map(Rc::new));
+            let modeled = self
+                .modeled
+                .as_ref()
+                .map(|it| it.command_program(symbol, values));
+            let mut modeled = modeled.transpose()?.into_iter().flat_map(|it| it.1);
+            let kernels = artifacts.into_iter().map(|artifact| {
+                let mut kernel = self.load(artifact)?;
+                kernel.modeled = modeled
+                    .next()
+                    .filter(|it| it.symbol() == kernel.artifact().symbol());
+                Ok(Rc::new(kernel))
+            });
             Ok(LoadedProgram {
                 device: self.device.clone(),
                 schedule: Schedule::read(&schedule)?,

@@ -28,6 +28,7 @@ mod stderr;
 mod stream;
 mod syntax;
 mod terminal;
+mod time;
 mod trace_folder;
 
 pub use command_line::usage_error;
@@ -46,6 +47,7 @@ pub use sanitizer::SanitizerFlags;
 pub use stderr::{tell, write_stderr};
 pub use syntax::Syntax;
 pub use terminal::{Colour, has_colour, is_speaking_json};
+pub use time::{duration, estimated};
 pub use trace_folder::write_trace_folder;
 
 // Cargo has no linker flags for unit tests alone: see `build.rs`.

@@ -5,7 +5,7 @@ use crate::{
     message::print_once, tell,
 };
 use anyhow::{Result, bail};
-use loom_compiler::{Source, SourceRole};
+use loom_compiler::{ReportMode, Source, SourceRole};
 use loom_runtime::{
     DeviceChoice, DeviceKind, Parameters, Program, SanitizerRuntimeOptions,
     check::{Comparison, Options, Selection, Suite},
@@ -34,7 +34,8 @@ pub struct RunFlags {
     /// folder. They fill the bindings that hold parameters (repeatable)
     #[arg(long, value_name = "PATH")]
     parameters: Vec<PathBuf>,
-    /// cpu, emulator (the real machine code, interpreted), hip (an AMD GPU) or cuda (an NVIDIA GPU)
+    /// cpu, emulator (the real machine code, interpreted), hip (an AMD GPU) or cuda (an NVIDIA GPU).
+    /// loom-benchmark and loom-tune also take model, which estimates the time on an AMD GPU
     #[arg(long, default_value = "cpu")]
     pub device: DeviceChoice,
     /// The GPU to compile for or to imitate [default: the GPU's own, or amdgpu:gfx1151]
@@ -169,6 +170,7 @@ impl RunFlags {
             retarget: self.retarget,
             sanitizer: self.sanitizer.options(),
             sanitizer_runtime: self.sanitizer_runtime(),
+            modeled: None,
             warn: Some(print_once),
         })
     }
@@ -261,7 +263,18 @@ impl CheckFlags {
     }
 
     pub fn options(&self) -> Result<Options> {
+        self.run.device.require_real()?;
+        self.options_for_timing(ReportMode::None)
+    }
+
+    /// The device may be `model`, for which kernels are compiled with `report`.
+    pub fn options_for_timing(&self, report: ReportMode) -> Result<Options> {
+        let is_model = self.run.device.is_model;
+        if is_model && self.run.sanitizer.options().is_enabled() {
+            bail!("--device=model takes no sanitizer");
+        }
         Ok(Options {
+            modeled: is_model.then_some(report),
             device: self.run.device.kind,
             architecture: self.run.device.architecture,
             parameters: self.run.parameters()?,

@@ -136,6 +136,10 @@ enum Status advance(Machine *m, Wave *w) {
     const i64 *at = m->program[word];
     if (!at) return STATUS_UNTRANSLATED;
     if (!m->budget) return STATUS_OUT_OF_TIME;
+    if (m->trace) {
+      if (m->trace_length >= TRACE_WORDS) return STATUS_TRACE_FULL;
+      m->trace[m->trace_length++] = word;
+    }
     --m->budget, ++m->visits[word];
 
     // An instruction is its size and its number of steps; a step is its op, row and argument count.

@@ -31,6 +31,11 @@ typedef struct {
   u64 region_count;
   // The access that failed: `fault_region` is an index into `regions`, or a `Space`.
   i64 fault_region, fault_offset, fault_size, fault_is_store;
+  // Null unless the launch is traced: see trace.py. `patterns` has a hash of the lanes' addresses,
+  // less the first lane's, for the last access of the instruction at each word.
+  u32 *trace;
+  u64 *patterns;
+  u64 trace_length;
 } Machine;
 
 // One value for each lane.
@@ -66,6 +71,9 @@ typedef void Routine(Wave *w, const i64 *k, Row *rows, u64 lanes);
 enum Status locate(Machine *m, Wave *w, const i64 *arguments, u64 *row, u64 lanes);
 enum Status locate_in_buffer(Machine *m, Wave *w, const i64 *arguments, u64 *row, u64 lanes, Row sink);
 enum Status load_scalar(Machine *m, Wave *w, const i64 *arguments, u64 address);
+
+// trace.c
+void trace_access(Machine *m, const Wave *w, i64 space, i64 size, bool is_store, const u64 *row, u64 lanes);
 
 // matrix.c
 enum Status multiply(Wave *w, const i64 *arguments);

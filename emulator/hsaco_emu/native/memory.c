@@ -34,6 +34,7 @@ INLINE bool resolve(Machine *m, Place place, i64 size, bool is_store, u64 *host)
 
 enum Status locate(Machine *m, Wave *w, const i64 *arguments, u64 *row, u64 lanes) {
   i64 space = arguments[0], size = arguments[1], is_store = arguments[2];
+  if (m->trace) trace_access(m, w, space, size, is_store, row, lanes);
   EACH_LANE(i, lanes)
     if (!resolve(m, find(m, w, space, i, row[i]), size, is_store, &row[i])) return STATUS_STRAY;
   return STATUS_RUNNING;
@@ -44,6 +45,12 @@ enum Status locate_in_buffer(Machine *m, Wave *w, const i64 *arguments, u64 *row
   i64 resource = arguments[0], size = arguments[1], is_store = arguments[2];
   if (SGPR(resource + 1) >> 16) return STATUS_STRIDED_BUFFER;
   u64 base = SGPR(resource) | (u64)SGPR(resource + 1) << 32;
+  if (m->trace) {
+    Row addresses;
+    u64 inside = 0;
+    EACH_LANE(i, lanes) addresses[i] = base + row[i], inside |= (u64)(row[i] + size <= SGPR(resource + 2)) << i;
+    trace_access(m, w, SPACE_GLOBAL, size, is_store, addresses, inside);
+  }
   EACH_LANE(i, lanes) {
     if (row[i] + size > SGPR(resource + 2))
       sink[i] = 0, row[i] = (u64)&sink[i];
@@ -56,6 +63,7 @@ enum Status locate_in_buffer(Machine *m, Wave *w, const i64 *arguments, u64 *row
 enum Status load_scalar(Machine *m, Wave *w, const i64 *arguments, u64 address) {
   i64 first = arguments[0], size = arguments[1], is_signed = arguments[2];
   Place place = global_place(m, address & -(size < 4 ? size : 4));
+  if (m->trace) trace_access(m, w, SPACE_GLOBAL, size, false, &address, 1);
   u64 host;
   if (!resolve(m, place, 1, false, &host)) return STATUS_STRAY;
   // The compiler widens a scalar load past the end of an object and ignores the excess.

@@ -1,6 +1,7 @@
 //! What the disassembly of an AMDGPU kernel shows.
 
 mod class;
+mod cost;
 mod flow;
 mod mix;
 mod moves;
@@ -13,10 +14,11 @@ mod waits;
 mod tests;
 
 pub use class::{Class, Family, packet_name};
+pub use cost::{Cost, Unit};
 pub use flow::Flow;
 pub use mix::{Count, Mix};
 pub use moves::{Move, moves};
-pub use operands::{File, Part, Registers};
+pub use operands::{File, Part, REGISTERS, Registers, integer};
 pub use pressure::{Peak, peaks};
 pub use trips::executions;
 pub use waits::{Wait, waits};
@@ -33,7 +35,7 @@ pub struct Decoded<'a> {
 }
 
 impl<'a> Decoded<'a> {
-    fn of(raw: &'a Instruction) -> Self {
+    pub fn of(raw: &'a Instruction) -> Self {
         let parts: SmallVec<[Part; 1]> = match raw.text.starts_with("v_dual_") {
             true => raw.text.split(" :: ").map(Part::parse).collect(),
             false => [Part::parse(&raw.text)].into(),

@@ -139,7 +139,8 @@ impl<'a> Part<'a> {
         part
     }
 
-    fn result_count(&self) -> usize {
+    /// How many of the first operands are written.
+    pub fn result_count(&self) -> usize {
         let name = self.mnemonic;
         if let Some(rest) = name.strip_prefix("v_") {
             let carries = [

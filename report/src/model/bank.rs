@@ -153,6 +153,25 @@ impl Model {
         })
     }
 
+    /// The model of a plain access of 1 to 16 bytes, on a processor that may have none of its own.
+    pub fn plain(wave_size: u32, bytes: i64, is_write: bool) -> Self {
+        let packet_bytes = (bytes as u64).next_power_of_two() as i64;
+        let lanes = (128 / packet_bytes).min(32) as usize;
+        Self {
+            key: String::new(),
+            revision: "",
+            evidence: UNVALIDATED,
+            policy: match (is_write, bytes < WORD_BYTES) {
+                (false, _) => Policy::CoalesceReads,
+                (true, true) => Policy::CombineDisjointWrites,
+                (true, false) => Policy::CountEach,
+            },
+            wave_size,
+            packet_bytes: bytes,
+            phases: phases(wave_size, lanes, packet_bytes == 16 && !is_write),
+        }
+    }
+
     /// The rounds of each phase, for the byte addresses of one wave.
     pub fn rounds(&self, addresses: &[i64], active: Active) -> Vec<u64> {
         let phase_rounds = |lanes: &Vec<usize>| {

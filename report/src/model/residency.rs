@@ -170,6 +170,21 @@ fn constraints(limits: &Limits, usage: &Usage, domain: Domain) -> Vec<Constraint
     all
 }
 
+/// The SIMDs that share workgroup memory, and how many whole workgroups they hold at once.
+pub fn whole_workgroups(limits: &Limits, usage: &Usage) -> Option<(Domain, u64)> {
+    let domain = (limits.occupancy.domain).unwrap_or(if usage.cu_mode { CU } else { WGP });
+    let waves = usage.workitems?.div_ceil(usage.wave_size.into()).max(1);
+    let constraints = Residency::of(limits, usage).constraints;
+    let registers = (constraints.iter()).filter(|it| it.kind == Kind::Pooled && it.name != LDS);
+    let mut count = registers.map(|it| it.tier).min()?? * domain.simds / waves;
+    if waves > 1 {
+        count = count.min(domain.barriers);
+    }
+    let bytes = usage.local_bytes.next_multiple_of(domain.memory.granule);
+    let by_memory = domain.memory.units.checked_div(bytes).unwrap_or(count);
+    Some((domain, count.min(by_memory)))
+}
+
 impl Residency {
     pub fn of(limits: &Limits, usage: &Usage) -> Self {
         let ceilings = Ceilings {

@@ -7,6 +7,7 @@ use super::{
     resources::ConstraintRow,
     source::SourceLow,
     table::{RowTable, Table},
+    time::TimeEstimate,
 };
 use serde_json::Value;
 
@@ -58,6 +59,7 @@ records! {
         schedule_band_summary_rows: RowTable<Band>,
         #[serde(skip_deserializing)]
         spill_rows: RowTable<Spill>,
+        time_estimates: Table<TimeEstimate>,
         wait_action_rows: RowTable<WaitAction>,
         #[serde(skip_deserializing)]
         wait_counter_rows: RowTable<WaitGroup>,

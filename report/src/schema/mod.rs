@@ -16,6 +16,7 @@ mod record;
 mod resources;
 mod source;
 mod table;
+mod time;
 
 pub use banks::*;
 pub use code::*;
@@ -30,3 +31,4 @@ pub(crate) use record::{get, key, new, records};
 pub use resources::*;
 pub use source::*;
 pub use table::*;
+pub use time::*;

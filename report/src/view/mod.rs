@@ -16,6 +16,7 @@ mod source_text;
 mod suggest;
 
 pub use diff::Comparison;
+pub use page::duration;
 pub(crate) use suggest::findings;
 
 use crate::{

@@ -91,3 +91,10 @@ pub fn words(words: &[&Option<String>]) -> String {
 pub fn access(function: &Option<String>, packets: &PacketIdentity) -> String {
     words(&[function, &packets.source_op, &packets.source_root])
 }
+
+/// With its unit, as `1.25 ms`.
+pub fn duration(nanoseconds: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
+    let (size, unit) = (units.into_iter().find(|it| nanoseconds >= it.0)).unwrap_or((1.0, "ns"));
+    format!("{:.2} {unit}", nanoseconds / size)
+}

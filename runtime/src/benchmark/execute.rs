@@ -4,12 +4,13 @@ use super::{
     CompiledEntry, DataCache, Evidence, Measure, Measurement, Plan, Policy, compile::compile,
 };
 use crate::{
-    Argument, Error, Launch, Next, Result, Worker,
+    Argument, DeviceKind, Error, Launch, Next, Result, Worker,
     check::{
         Cause, Failure, Options, Outcome, Skip, Suite, Test, TestKind,
         runner::{Attempt, Devices, Extent, Runner},
     },
     error::refuse,
+    model::{self, LaunchEstimate, Model},
 };
 use loom_devices::Grid;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,7 @@ const HEARTBEAT: Duration = Duration::from_millis(200);
 pub enum Task {
     /// This needs no device.
     Compile,
+    /// With the `model` device it estimates, and only the policy of checking counts.
     Time(Policy),
 }
 
@@ -50,6 +52,8 @@ pub struct ItemResult {
     pub correct: Option<bool>,
     /// All its windows together. An item that failed has none.
     pub measurement: Option<Measurement>,
+    /// What the `model` device gives in its place, for each launch that has workgroups.
+    pub estimates: Option<Vec<LaunchEstimate>>,
     pub launches: Vec<LaunchRecord>,
     pub data_cache: Option<DataCache>,
 }
@@ -99,6 +103,8 @@ struct Bench<'a> {
     plan: &'a Plan<'a>,
     options: &'a Options,
     evidence: Evidence,
+    /// What was compiled, until its reports can have their estimates.
+    unestimated: Vec<(usize, CompiledEntry)>,
     send: &'a mut dyn FnMut(Message),
 }
 
@@ -111,12 +117,17 @@ impl Bench<'_> {
         let Task::Time(policy) = task else {
             for item in jobs.iter().flat_map(|job| BTreeSet::from_iter(job.clone())) {
                 let result = self.compile(item, None);
+                self.release(item, &[]);
                 self.emit(Event::Finished(item, result.into()));
             }
             return Ok(());
         };
         let devices = Devices::open(self.options)?;
-        self.emit(Event::Opened(devices.target.description()));
+        let model = self.options.modeled.map(|_| Model::start()).transpose()?;
+        self.emit(Event::Opened(match model {
+            Some(_) => "estimates from the emulator's traces; nothing is measured".into(),
+            None => devices.target.description(),
+        }));
         for job in jobs {
             let mut items = BTreeMap::new();
             for item in BTreeSet::from_iter(job.clone()) {
@@ -127,13 +138,16 @@ impl Bench<'_> {
             }
             for item in job {
                 let (runner, result) = items.get_mut(item).expect("it was just checked");
-                if result.skip.is_none() && result.failure.is_none() {
-                    self.window(*item, runner, policy, result);
+                match &model {
+                    _ if result.skip.is_some() || result.failure.is_some() => {}
+                    Some(model) => self.estimate(*item, runner, model, result),
+                    None => self.window(*item, runner, policy, result),
                 }
             }
             let faulted = |it: &ItemResult| it.failure.iter().any(|it| it.cause == Cause::Fault);
             let faulted = items.values().any(|(_, result)| faulted(result));
             for (item, (_, result)) in items {
+                self.release(item, result.estimates.as_deref().unwrap_or_default());
                 self.emit(Event::Finished(item, result.into()));
             }
             // HIP refuses all further work after a fault.
@@ -148,19 +162,48 @@ impl Bench<'_> {
         let sample = self.plan.sample(item);
         let program = (self.suite).program(sample.0.file_index, self.options, processor);
         let mut result = ItemResult::default();
-        for entry in compile(
-            self.suite,
-            sample,
-            (self.options.device, self.evidence),
-            &program,
-        ) {
+        let kind = (self.options.modeled).map_or(self.options.device, |_| DeviceKind::Emulator);
+        for entry in compile(self.suite, sample, (kind, self.evidence), &program) {
             if result.failure.is_none() && entry.failure.is_some() {
                 result.failure = entry.failure.clone();
                 result.failed_entry = Some(entry.entry.clone());
             }
-            self.emit(Event::Compiled(item, entry.into()));
+            match self.options.modeled {
+                Some(_) => self.unestimated.push((item, entry)),
+                None => self.emit(Event::Compiled(item, entry.into())),
+            }
         }
         result
+    }
+
+    /// Tells what was compiled for an item, with the estimates in the reports of their kernels.
+    fn release(&mut self, item: usize, estimates: &[LaunchEstimate]) {
+        let entries: Vec<_> = self.unestimated.extract_if(.., |it| it.0 == item).collect();
+        for (_, mut entry) in entries {
+            for report in &mut entry.reports {
+                let rows = estimates.iter().flat_map(serde_json::to_value);
+                loom_report::add_time_estimates(report, rows);
+            }
+            self.emit(Event::Compiled(item, entry.into()));
+        }
+    }
+
+    fn estimate(&mut self, item: usize, runner: &Runner, model: &Model, result: &mut ItemResult) {
+        if result.estimates.is_some() {
+            return;
+        }
+        let (test, number) = self.plan.sample(item);
+        let estimates = runner
+            .launches(test, number, Extent::Prepare)
+            .and_then(|launches| {
+                result.launches = launches.iter().map(LaunchRecord::from).collect();
+                let heartbeat = || (self.send)(Message::Heartbeat);
+                runner.at(test.op, || model::estimate(model, &launches, heartbeat))
+            });
+        match estimates {
+            Ok(estimates) => result.estimates = Some(estimates),
+            Err(failure) => result.failure = Some(*failure),
+        }
     }
 
     /// All that comes before timing.
@@ -173,6 +216,8 @@ impl Bench<'_> {
             Err(failure) => result.failure = Some(*failure),
         }
         let wanted = test.kind == TestKind::Case || policy.scenario_correctness;
+        // The CPU has nothing to tell of a sample that expects nothing, and may take long.
+        let wanted = wanted && (self.options.modeled.is_none() || test.expectation_count > 0);
         if wanted && result.skip.is_none() && result.failure.is_none() {
             let (outcome, _) = runner.run(test, number, Extent::Whole);
             result.correct = (outcome.expectation_count > 0).then_some(outcome.passed());
@@ -183,7 +228,8 @@ impl Bench<'_> {
     }
 
     fn window(&mut self, item: usize, runner: &Runner, policy: &Policy, result: &mut ItemResult) {
-        match self.measure(self.plan.sample(item), runner, policy, result) {
+        let heartbeat = || (self.send)(Message::Heartbeat);
+        match measure(self.plan.sample(item), runner, policy, result, heartbeat) {
             Ok(window) => {
                 match &mut result.measurement {
                     Some(all) => all.times.extend(&window.times),
@@ -194,61 +240,57 @@ impl Bench<'_> {
             Err(failure) => (result.failure, result.measurement) = (Some(*failure), None),
         }
     }
+}
 
-    /// Each window has freshly made inputs.
-    fn measure(
-        &mut self,
-        (test, number): (&Test, u64),
-        runner: &Runner,
-        policy: &Policy,
-        result: &mut ItemResult,
-    ) -> Attempt<Measurement> {
-        let execute = |extent| {
-            let (outcome, launches) = runner.run(test, number, extent);
-            let failure = outcome.failures.into_iter().next();
-            failure.map_or(Ok(launches), |failure| Err(Box::new(failure)))
-        };
-        let first = execute(Extent::Prepare)?;
-        result.launches = first.iter().map(LaunchRecord::from).collect();
-        let (dispatches, measure) = (first.len(), policy.measure_of(test.kind));
-        let mut ring = Vec::new();
-        if measure == Measure::DispatchComplete {
-            if first.is_empty() {
-                return runner.at(test.op, || {
-                    refuse!("it launches nothing: time it end to end")
-                });
-            }
-            let cache = DataCache::of(&first, policy, self.options.device);
-            result.data_cache = Some(cache);
-            let others = (1..cache.ring_count).map(|_| execute(Extent::Prepare));
-            for set in [Ok(first)].into_iter().chain(others) {
-                let set = set?;
-                runner.at(test.op, || make_resident(&set))?;
-                ring.push(set);
-                (self.send)(Message::Heartbeat);
-            }
-        } else {
-            drop(first);
+/// Each window has freshly made inputs.
+pub(crate) fn measure(
+    (test, number): (&Test, u64),
+    runner: &Runner,
+    policy: &Policy,
+    result: &mut ItemResult,
+    mut heartbeat: impl FnMut(),
+) -> Attempt<Measurement> {
+    let execute = |extent| runner.launches(test, number, extent);
+    let first = execute(Extent::Prepare)?;
+    result.launches = first.iter().map(LaunchRecord::from).collect();
+    let (dispatches, measure) = (first.len(), policy.measure_of(test.kind));
+    let mut ring = Vec::new();
+    if measure == Measure::DispatchComplete {
+        if first.is_empty() {
+            return runner.at(test.op, || {
+                refuse!("it launches nothing: time it end to end")
+            });
         }
-        let (mut sets, mut last_heartbeat) = (ring.iter().cycle(), Instant::now());
-        policy.time(measure, dispatches, || {
-            if last_heartbeat.elapsed() > HEARTBEAT {
-                (self.send)(Message::Heartbeat);
-                last_heartbeat = Instant::now();
-            }
-            if measure == Measure::CaseEndToEnd {
-                let start = Instant::now();
-                (0..policy.batch_size).try_for_each(|_| execute(Extent::Verify).map(drop))?;
-                return Ok(start.elapsed());
-            }
-            runner.at(test.op, || {
-                let mut launches = sets.by_ref().take(policy.batch_size).flatten();
-                loom_devices::time(runner.session.device(), || {
-                    launches.try_for_each(Launch::issue)
-                })
+        let cache = DataCache::of(&first, policy, runner.session.device().kind());
+        result.data_cache = Some(cache);
+        let others = (1..cache.ring_count).map(|_| execute(Extent::Prepare));
+        for set in [Ok(first)].into_iter().chain(others) {
+            let set = set?;
+            runner.at(test.op, || make_resident(&set))?;
+            ring.push(set);
+            heartbeat();
+        }
+    } else {
+        drop(first);
+    }
+    let (mut sets, mut last_heartbeat) = (ring.iter().cycle(), Instant::now());
+    policy.time(measure, dispatches, || {
+        if last_heartbeat.elapsed() > HEARTBEAT {
+            heartbeat();
+            last_heartbeat = Instant::now();
+        }
+        if measure == Measure::CaseEndToEnd {
+            let start = Instant::now();
+            (0..policy.batch_size).try_for_each(|_| execute(Extent::Verify).map(drop))?;
+            return Ok(start.elapsed());
+        }
+        runner.at(test.op, || {
+            let mut launches = sets.by_ref().take(policy.batch_size).flatten();
+            loom_devices::time(runner.session.device(), || {
+                launches.try_for_each(Launch::issue)
             })
         })
-    }
+    })
 }
 
 /// Keeps copies to a GPU, and page faults, out of the first turn of the ring.
@@ -298,6 +340,7 @@ pub fn run<E: From<Error>>(
                             plan,
                             options,
                             evidence,
+                            unestimated: Vec::new(),
                             send,
                         };
                         if let Err(error) = bench.work(&plan.jobs[position..], task) {

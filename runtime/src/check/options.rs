@@ -25,6 +25,8 @@ pub struct Options {
     pub device: DeviceKind,
     /// What the GPU of that device must be.
     pub architecture: Option<Architecture>,
+    /// The device is `model`. See [`crate::Program::modeled`].
+    pub modeled: Option<loom_compiler::ReportMode>,
     pub comparison: Option<Comparison>,
     pub recording: Option<Recording>,
     /// See [`crate::Program::target`]. By default a file's target records may choose it.

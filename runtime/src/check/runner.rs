@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Device, DeviceChoice, DeviceKind, Error, Launch, Number, Result, Scalar, Session, Twin,
     data::random::Entropy,
-    device::target::choose_target,
+    device::{open_shared_cpu, target::choose_target},
     error::refuse,
     inputs,
     npy::{self, Dtype},
@@ -37,8 +37,14 @@ pub(crate) struct Devices {
 
 impl Devices {
     pub fn open(options: &Options) -> Result<Self> {
-        let (kind, architecture) = (options.device, options.architecture);
-        let target = open_device(DeviceChoice { kind, architecture }, options.threads)?;
+        let choice = DeviceChoice {
+            architecture: options.architecture,
+            ..options.device.into()
+        };
+        let target = match options.modeled {
+            Some(_) => open_shared_cpu(options.threads),
+            None => open_device(choice, options.threads)?,
+        };
         choose_target(&*target, options.target.as_deref())?;
         let host = open_device(DeviceKind::Cpu, options.threads)?;
         let twin = options
@@ -104,6 +110,7 @@ impl<'s> Runner<'s> {
             .map(|it| Recorder::new(&it.folder, &it.targets, &program, session.target))
             .transpose()?;
         program.target = Some(session.target.to_string());
+        program.modeled = None;
         let oracle = Rc::new(Session::new(devices.host.clone(), program)?);
         let host = if options.device == DeviceKind::Cpu {
             &session
@@ -187,6 +194,13 @@ impl<'s> Runner<'s> {
             }
         }
         (outcome, frame.launches)
+    }
+
+    /// [`Runner::run`], which ends at the first failure.
+    pub fn launches(&self, test: &Test, number: u64, extent: Extent) -> Attempt<Vec<Launch>> {
+        let (outcome, launches) = self.run(test, number, extent);
+        let failure = outcome.failures.into_iter().next();
+        failure.map_or(Ok(launches), |failure| Err(Box::new(failure)))
     }
 
     fn frame<'r>(&'r self, session: &'r Session, host: &'r Session) -> Frame<'r> {

@@ -15,12 +15,17 @@ pub enum Architecture {
 pub struct DeviceChoice {
     pub kind: DeviceKind,
     pub architecture: Option<Architecture>,
+    /// It is `model`: kernels run on the CPU, and their time on a GPU is estimated.
+    pub is_model: bool,
 }
 
 impl From<DeviceKind> for DeviceChoice {
     fn from(kind: DeviceKind) -> Self {
-        let architecture = None;
-        Self { kind, architecture }
+        Self {
+            kind,
+            architecture: None,
+            is_model: false,
+        }
     }
 }
 
@@ -31,7 +36,7 @@ impl FromStr for DeviceChoice {
     fn from_str(text: &str) -> Result<Self> {
         let (name, place) = text.split_once(':').unwrap_or((text, ""));
         let (kind, architecture) = match name {
-            "task" => (DeviceKind::Cpu, None),
+            "task" | "model" => (DeviceKind::Cpu, None),
             "rdna" => (DeviceKind::Hip, Some(Architecture::Rdna)),
             "cdna" => (DeviceKind::Hip, Some(Architecture::Cdna)),
             "vulkan" | "xdna" => refuse!(
@@ -45,7 +50,21 @@ impl FromStr for DeviceChoice {
                  CUDA_VISIBLE_DEVICES makes another GPU the first"
             );
         }
-        Ok(Self { kind, architecture })
+        Ok(Self {
+            kind,
+            architecture,
+            is_model: name == "model",
+        })
+    }
+}
+
+impl DeviceChoice {
+    /// Fails for `model`, in a tool that takes no time.
+    pub fn require_real(self) -> Result<()> {
+        match self.is_model {
+            true => refuse!("`model` only estimates times, for loom-benchmark and loom-tune"),
+            false => Ok(()),
+        }
     }
 }
 

@@ -121,7 +121,7 @@ impl Drop for Server {
     }
 }
 
-pub(super) struct Emulator(Rc<RefCell<Server>>);
+pub(crate) struct Emulator(Rc<RefCell<Server>>);
 
 impl Emulator {
     /// Returns at once: Python starts while the first kernel compiles.
@@ -140,6 +140,27 @@ impl Emulator {
         };
         Ok(Self(Rc::new(RefCell::new(server))))
     }
+
+    /// The number by which requests name a code object.
+    pub fn load_code(&self, code: &[u8]) -> Result<u64> {
+        let image = self.allocate(code.len())?;
+        image.write(code)?;
+        self.ask(&json!({"load": locate(&image)?}))
+    }
+
+    pub fn ask(&self, request: &Value) -> Result<u64> {
+        self.0.borrow_mut().ask(request, &[])
+    }
+}
+
+/// Arguments as a request has them. Each comes with its size in bytes.
+pub(crate) fn spell<'a>(arguments: impl Iterator<Item = (usize, &'a Argument)>) -> Result<Value> {
+    let spell = |(size, argument): (usize, &Argument)| match argument {
+        Argument::Scalar(it) => Ok(json!(it.bits().to_le_bytes()[..size.min(8)])),
+        Argument::Buffer(buffer) => locate(buffer),
+        Argument::Null => Ok(Value::Null),
+    };
+    arguments.map(spell).collect()
 }
 
 /// How the server finds a buffer.
@@ -178,12 +199,9 @@ impl Device for Emulator {
     }
 
     fn load(&self, code: &[u8], kernel: &Interface) -> Result<Box<dyn Entry>> {
-        let image = self.allocate(code.len())?;
-        image.write(code)?;
-        let code = (self.0.borrow_mut()).ask(&json!({"load": locate(&image)?}), &[])?;
         Ok(Box::new(Loaded {
             server: self.0.clone(),
-            code,
+            code: self.load_code(code)?,
             kernel: kernel.clone(),
         }))
     }
@@ -197,19 +215,13 @@ struct Loaded {
 
 impl Entry for Loaded {
     fn launch(&self, counts: [u32; 3], size: [u32; 3], arguments: &[Argument]) -> Result<()> {
-        let arguments = (self.kernel.arguments.iter().zip(arguments))
-            .map(|(slot, argument)| match argument {
-                Argument::Scalar(it) => Ok(json!(it.bits().to_le_bytes()[..slot.size as usize])),
-                Argument::Buffer(buffer) => locate(buffer),
-                Argument::Null => Ok(Value::Null),
-            })
-            .collect::<Result<Vec<_>>>()?;
+        let sizes = self.kernel.arguments.iter().map(|it| it.size as usize);
         let request = json!({
             "launch": self.code,
             "kernel": self.kernel.name,
             "grid": counts,
             "workgroup": size,
-            "arguments": arguments,
+            "arguments": spell(sizes.zip(arguments))?,
         });
         (self.server.borrow_mut().ask(&request, &self.kernel.traps)).map(drop)
     }

@@ -1,7 +1,7 @@
 //! The devices of the tools.
 
 mod choice;
-mod emulator;
+pub(crate) mod emulator;
 pub(crate) mod jit;
 pub(crate) mod target;
 
@@ -21,7 +21,11 @@ pub fn open_device(
     choice: impl Into<DeviceChoice>,
     threads: Option<NonZeroUsize>,
 ) -> Result<Rc<dyn Device>> {
-    let DeviceChoice { kind, architecture } = choice.into();
+    let choice = choice.into();
+    choice.require_real()?;
+    let DeviceChoice {
+        kind, architecture, ..
+    } = choice;
     Ok(match kind {
         // Objects spare each compile the linker.
         DeviceKind::Cpu => Rc::new(Cpu::loading("host-object", jit::load, threads)),
@@ -34,6 +38,11 @@ pub fn open_device(
             Rc::new(gpu)
         }
     })
+}
+
+/// The `cpu` device, with buffers that the emulator can read.
+pub(crate) fn open_shared_cpu(threads: Option<NonZeroUsize>) -> Rc<dyn Device> {
+    Rc::new(Cpu::loading("host-object", jit::load, threads).with_shared_buffers())
 }
 
 /// The one beside this executable, or else on the path.

@@ -14,6 +14,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 #[command(name = "loom-benchmark", version)]
 #[command(after_help = "Examples:
   loom-benchmark axpy.loom --benchmark=@axpy_64k
+  loom-benchmark axpy.loom --device=model --target=gfx1151
   loom-benchmark axpy.loom --compile-only --device=emulator --output=results.json")]
 pub struct Flags {
     #[command(flatten)]
@@ -67,7 +68,7 @@ pub struct Flags {
     lacking: Unsupported,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Order {
     #[value(name = "ABABA")]
     Ababa,
@@ -90,7 +91,7 @@ enum What {
     DispatchComplete,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, PartialEq)]
 #[command(next_help_heading = "Timing")]
 struct TimingFlags {
     /// Whole samples, or only their launches; auto is the first for a case, the second otherwise
@@ -199,6 +200,20 @@ impl Flags {
         })
     }
 
+    fn leaves_timing_alone(&self) -> bool {
+        let usual = Self::parse_from([""]);
+        let timing = TimingFlags {
+            measure: match self.timing.measure {
+                What::DispatchComplete => What::Auto,
+                other => other,
+            },
+            scenario_correctness: false,
+            ..self.timing.clone()
+        };
+        timing == usual.timing
+            && (self.interleave, self.repetitions) == (usual.interleave, usual.repetitions)
+    }
+
     pub fn policy(&self) -> Result<Policy> {
         self.lacking.refuse()?;
         let timing = &self.timing;
@@ -206,6 +221,10 @@ impl Flags {
         ensure!(
             !compares || timing.measure != What::CaseEndToEnd,
             "--compare times only dispatches"
+        );
+        ensure!(
+            !self.check.run.device.is_model || self.leaves_timing_alone(),
+            "--device=model measures nothing, so it takes no flag that says how to measure"
         );
         Ok(Policy {
             measure: match timing.measure {

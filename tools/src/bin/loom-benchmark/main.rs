@@ -8,6 +8,7 @@ mod table;
 
 use anyhow::{Result, bail};
 use flags::{Flags, Order};
+use loom_compiler::ReportMode;
 use loom_runtime::{
     benchmark::{self, Interleave, Task},
     check::{Options, Suite},
@@ -22,7 +23,10 @@ pub(crate) fn main() -> ExitCode {
     loom_tools::run(|flags: Flags| {
         // The output also records a failure to read, so it is opened once all inputs are known.
         flags.check.run.note_inputs();
-        let (options, suite) = (flags.check.options(), flags.check.suite());
+        let (options, suite) = (
+            flags.check.options_for_timing(ReportMode::Details),
+            flags.check.suite(),
+        );
         if let (Ok(suite), Some(path)) = (&suite, &flags.output) {
             spare_fixtures(suite, path)?;
         }

@@ -126,14 +126,15 @@ impl Output {
                 .filter(|it| it["state"] == state)
                 .count()
         };
-        json!({
+        merge([json!({
             "benchmark_count": distinct("candidate_id"),
             "work_item_count": distinct("work_item_index"),
             "measured_count": in_state("ok"),
+            "estimated_count": Some(in_state("estimated")).filter(|it| *it > 0),
             "skipped_count": in_state("skipped"),
             "failed_count": in_state("failed"),
             "failure_count": self.of_kind("failure").len(),
-        })
+        })])
     }
 
     fn snapshot(&self) -> Value {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use loom_runtime::{
     benchmark::{Event, ItemResult, LaunchRecord, Measure, Measurement, Plan, Policy},
     check::{Options, TestKind},
+    model::{LaunchEstimate, Span},
 };
 use loom_tools::{
     Message,
@@ -23,6 +24,8 @@ pub struct Rows<'a> {
     windows: Vec<(usize, f64)>,
     /// For each work item that has been timed.
     measurements: Vec<Option<Measurement>>,
+    /// Or that has been estimated.
+    estimates: Vec<Option<Span>>,
 }
 
 impl<'a> Rows<'a> {
@@ -41,6 +44,7 @@ impl<'a> Rows<'a> {
             output,
             windows: Vec::new(),
             measurements: vec![None; plan.items.len()],
+            estimates: vec![None; plan.items.len()],
         }
     }
 
@@ -95,7 +99,8 @@ impl<'a> Rows<'a> {
         }
         match event {
             Event::Opened(description) => {
-                let kind = self.options.device.to_string();
+                let kind = (self.options.modeled)
+                    .map_or(self.options.device.to_string(), |_| "model".into());
                 if self.output.has("device") {
                     return Ok(());
                 }
@@ -141,6 +146,7 @@ impl<'a> Rows<'a> {
                 table::result(self.plan, item, &result);
                 table::progress(self.plan, item + 1);
                 let fields = json!({"benchmark_result": self.result(item, &result)});
+                self.estimates[item] = result.estimates.as_deref().map(LaunchEstimate::total);
                 self.measurements[item] = result.measurement;
                 self.row("benchmark", item, fields)
             }
@@ -155,6 +161,9 @@ impl<'a> Rows<'a> {
             } => "failed",
             ItemResult { skip: Some(_), .. } => "skipped",
             ItemResult {
+                estimates: Some(_), ..
+            } => "estimated",
+            ItemResult {
                 measurement: None, ..
             } => "compiled",
             _ => "ok",
@@ -167,9 +176,10 @@ impl<'a> Rows<'a> {
             "failure": result.failure.as_ref().map(|it| merge([entry, check_json::failure(it)])),
             "skip_reason": result.skip,
             "sample": check_json::point(test, point),
-            "policy": merge([json!(self.policy), measure]),
+            "policy": self.options.modeled.is_none().then(|| merge([json!(self.policy), measure])),
             "correctness": {"state": table::correctness(result)},
             "measurement": result.measurement.as_ref().map(measurement),
+            "estimate": result.estimates.as_deref().map(estimate),
             "launches": result.launches.iter().map(launch).collect::<Vec<_>>(),
             "data_cache": result.data_cache,
         });
@@ -186,7 +196,23 @@ impl<'a> Rows<'a> {
         ((most / least - 1.0) * 1e6) as u64
     }
 
+    fn estimated_comparisons(&mut self, baseline: Span) -> Result<()> {
+        for (item, time) in self.estimates.clone().into_iter().enumerate().skip(1) {
+            let Some(time) = time else { continue };
+            let ratio = time.estimated_ns / baseline.estimated_ns;
+            let is_tie = !time.is_surely_below(&baseline) && !baseline.is_surely_below(&time);
+            table::estimated_comparison(self.plan, item, ratio, is_tie);
+            let fields =
+                json!({"baseline_candidate_id": "c0", "estimated_ratio": ratio, "tie": is_tie});
+            self.row("comparison", item, fields)?;
+        }
+        Ok(())
+    }
+
     pub fn comparisons(&mut self) -> Result<()> {
+        if let (true, [Some(baseline), ..]) = (self.compares, self.estimates.as_slice()) {
+            return self.estimated_comparisons(*baseline);
+        }
         let timings = self
             .measurements
             .iter()
@@ -211,6 +237,13 @@ impl<'a> Rows<'a> {
         }
         Ok(())
     }
+}
+
+fn estimate(launches: &[LaunchEstimate]) -> Value {
+    merge([
+        json!(LaunchEstimate::total(launches)),
+        json!({"launches": launches}),
+    ])
 }
 
 fn measurement(measurement: &Measurement) -> Value {

@@ -1,0 +1,1 @@
+"""Holds the timing model and the tuner to times that others have measured and published."""
