@@ -48,7 +48,8 @@ impl Specialization {
     }
 
     /// Binds the `config.decl` named `key` to a value, spelled as in a source. It replaces an
-    /// earlier binding of the key. A key that nothing declares is ignored.
+    /// earlier binding of the key. A key that nothing declares is ignored, but for those that start with
+    /// `loom.compiler.`: they make the compiler's own choices, which `docs/loom-tune.md` lists.
     pub fn with_config(mut self, key: impl AsRef<str>, value: impl ToString) -> Self {
         self.set_config(key, value);
         self

@@ -99,7 +99,7 @@ impl Target {
         self.lowered.processor.workgroup_bytes
     }
 
-    fn of(lowered: loom_lowering::Target) -> Self {
+    pub(crate) fn of(lowered: loom_lowering::Target) -> Self {
         let spelling = lowered.to_string().into();
         Self { lowered, spelling }
     }

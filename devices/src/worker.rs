@@ -73,6 +73,11 @@ impl<M: Serialize + DeserializeOwned> Worker<M> {
         start().map_err(Error::io("cannot start a worker process"))
     }
 
+    /// Whether it has sent something or has ended, or does so within this time.
+    pub fn has_news(&self, within: Duration) -> bool {
+        self.received.contains(&b'\n') || process::is_readable(&self.pipe, within)
+    }
+
     /// Waits for a message or for the end. At the deadline it kills the worker.
     pub fn next(&mut self, deadline: Option<Instant>) -> Next<M> {
         let mut chunk = [0; 1 << 16];

@@ -50,6 +50,10 @@ pub struct Target {
     pub cu_mode: bool,
     /// The host promises that no atomic below the system's scope updates fine-grained memory.
     pub is_coarse_grained: bool,
+    /// LLVM's scheduler, in place of the one that suits the kernel.
+    pub scheduler: Option<&'static str>,
+    /// The waves on a SIMD that LLVM aims for, in place of as many as it can get.
+    pub occupancy: Option<u64>,
 }
 
 type Lower = fn(&Target, Op, &Symbols) -> Result<Vec<KernelInfo>, Diagnostics>;

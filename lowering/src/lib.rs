@@ -19,6 +19,7 @@ mod assembly;
 mod backend;
 mod c_abi;
 mod check_part;
+mod choices;
 pub mod cpu;
 mod emit;
 mod encoding;
@@ -39,6 +40,7 @@ mod walk;
 
 pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled};
+pub use choices::{CHOICE_PREFIX, Choice, ChoiceError};
 pub use family::{Family, Target};
 pub use foreign::initialize_llvm;
 pub use generator::{Format, Stage};

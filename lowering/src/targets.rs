@@ -29,7 +29,7 @@ pub enum TargetError {
     #[error("unknown CPU `{0}`; the CPUs are {all}", all = listed(isa::all().map(|it| it.processor.name)))]
     UnknownIsa(String),
     #[error(
-        "unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode`, `wgpmode` and `coarsegrained`"
+        "unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode`, `wgpmode`, `coarsegrained`, `occupancyN` and the schedulers {all}", all = listed(SCHEDULERS.into_iter())
     )]
     UnknownMode(String),
     #[error("{processor} has no `{mode}`")]
@@ -38,6 +38,14 @@ pub enum TargetError {
         mode: String,
     },
 }
+
+/// The schedulers that a target may name, as LLVM calls them.
+pub(crate) const SCHEDULERS: [&str; 4] = [
+    "max-occupancy",
+    "max-memory-clause",
+    "max-ilp",
+    "iterative-minreg",
+];
 
 fn listed(names: impl Iterator<Item = &'static str>) -> String {
     Vec::from_iter(names).join(", ")
@@ -118,6 +126,8 @@ impl Target {
             subgroup_size: processor.subgroup_sizes[0],
             cu_mode: !processor.has_wgp_mode,
             is_coarse_grained: false,
+            scheduler: None,
+            occupancy: None,
         }
     }
 
@@ -125,19 +135,34 @@ impl Target {
         modes.iter().copied().try_fold(self, Self::with_mode)
     }
 
-    fn with_mode(mut self, mode: &str) -> Result<Self, TargetError> {
+    /// The most waves that a SIMD holds, on a processor whose code generator can aim for a number.
+    pub(crate) fn most_waves(&self) -> Option<u64> {
+        (*self.family == amdgpu::FAMILY).then(|| amd::Gpu::of(self.processor).occupancy.max_waves)
+    }
+
+    pub(crate) fn with_mode(mut self, mode: &str) -> Result<Self, TargetError> {
+        let waves = mode
+            .strip_prefix("occupancy")
+            .and_then(|it| it.parse().ok());
         match mode {
             "wave32" => self.subgroup_size = 32,
             "wave64" => self.subgroup_size = 64,
             "cumode" => self.cu_mode = true,
             "wgpmode" => self.cu_mode = false,
             "coarsegrained" => self.is_coarse_grained = true,
+            _ if SCHEDULERS.contains(&mode) => {
+                self.scheduler = SCHEDULERS.into_iter().find(|it| *it == mode)
+            }
+            _ if waves.is_some() => self.occupancy = waves,
             _ => return Err(TargetError::UnknownMode(mode.into())),
         }
         let processor = self.processor;
         if !processor.subgroup_sizes.contains(&self.subgroup_size)
             || !(self.cu_mode || processor.has_wgp_mode)
-            || (self.is_coarse_grained && *self.family != amdgpu::FAMILY)
+            || ((self.is_coarse_grained || self.scheduler.is_some())
+                && *self.family != amdgpu::FAMILY)
+            || self.occupancy == Some(0)
+            || self.occupancy > self.most_waves()
         {
             let (processor, mode) = (processor.name, mode.into());
             return Err(TargetError::UnsupportedMode { processor, mode });
@@ -202,6 +227,12 @@ impl fmt::Display for Target {
         }
         if self.is_coarse_grained {
             f.write_str(":coarsegrained")?;
+        }
+        if let Some(scheduler) = self.scheduler {
+            write!(f, ":{scheduler}")?;
+        }
+        if let Some(waves) = self.occupancy {
+            write!(f, ":occupancy{waves}")?;
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use crate::{
     DeviceKind, Number, Result, SanitizerRuntimeOptions, device::target::code_target, error::refuse,
 };
 use loom_compiler::{
-    Artifact, Compiler, CompilerOptions, Diagnostic, Format, Module, ParameterView, ReportMode,
-    RootKind, SanitizerOptions, SanitizerReporting, Source, Specialization,
+    Artifact, Compiler, CompilerOptions, Diagnostic, DiskCache, Format, Module, ParameterView,
+    ReportMode, RootKind, SanitizerOptions, SanitizerReporting, Source, Specialization,
 };
 use loom_devices::worker::as_actor;
 use loom_lowering::Target;
@@ -26,6 +26,8 @@ pub struct Program {
     pub retarget: bool,
     pub sanitizer: SanitizerOptions,
     pub sanitizer_runtime: SanitizerRuntimeOptions,
+    /// Where artifacts outlive the process.
+    pub cache: Option<DiskCache>,
     /// For the timing model: each kernel is also compiled for the GPU, with this report.
     pub modeled: Option<ReportMode>,
     /// Hears the warnings of each compile.
@@ -36,7 +38,7 @@ impl Program {
     /// The compiler of code that runs on `kind` with the meaning that it has on `gpu`.
     pub(crate) fn compiler(&self, kind: DeviceKind, gpu: &Target) -> Result<Compiler> {
         let mut options = CompilerOptions::for_target(&code_target(kind, gpu)?);
-        options.sanitizer = self.sanitizer;
+        (options.sanitizer, options.disk_cache) = (self.sanitizer, self.cache.clone());
         // A trap would take the reports with it.
         let would_trap = self.sanitizer.reporting == SanitizerReporting::Default;
         if would_trap && self.sanitizer.is_enabled() && kind.is_lost_by_a_fault() {

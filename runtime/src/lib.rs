@@ -6,6 +6,7 @@
 //! - A [`Twin`] repeats a [`Call`] on a second device, and compares the results.
 //! - [`check`] and [`benchmark`] run the `check` ops of source files.
 //! - [`model`] estimates the time of launches on an AMD GPU that is not there.
+//! - [`tune`] finds the fastest configuration that passes its checks.
 //! - Kernels are not memory-safe, so a tool runs all that in a [`Worker`] process.
 //!
 //! This crate serves the tools, and its interface may change in any release.
@@ -24,6 +25,7 @@ pub mod model;
 mod record;
 mod sanitizer;
 mod session;
+pub mod tune;
 mod twin;
 
 pub use build::Program;

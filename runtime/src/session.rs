@@ -61,6 +61,8 @@ pub struct Session {
 impl Session {
     pub fn new(device: Rc<dyn Device>, program: Program) -> Result<Self> {
         let target = choose_target(&*device, program.target.as_deref())?;
+        let target =
+            (target.with_choices(&program.config)).map_err(|it| Error::Input(it.to_string()))?;
         let compiler = program.compiler(device.kind(), &target)?;
         let modeled = program.modeled.map(|report| {
             loom_timing::Kernel::timing_of(target.processor.name)?;

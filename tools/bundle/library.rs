@@ -25,6 +25,8 @@ mod setup_emulator;
 mod test;
 #[path = "../src/bin/loom-translate.rs"]
 mod translate;
+#[path = "../src/bin/loom-tune/main.rs"]
+mod tune;
 
 // Its functions are exported from here too.
 use loomc as _;
@@ -55,6 +57,7 @@ unsafe extern "C" fn loom_run_tool(name: *const c_char) {
         b"loom-setup-emulator" => setup_emulator::main(),
         b"loom-test" => test::main(),
         b"loom-translate" => translate::main(),
+        b"loom-tune" => tune::main(),
         _ => return,
     };
     let status = (0..=u8::MAX).find(|it| ExitCode::from(*it) == code);

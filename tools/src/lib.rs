@@ -42,7 +42,7 @@ pub use message::{Message, print_diagnostics};
 pub use prefix::prefix_map;
 pub use progress::show_progress;
 pub use run::{run, run_on_words};
-pub use running::{CheckFlags, CompareFlags, RunFlags, refuse_flag, spare_fixtures};
+pub use running::{CheckFlags, CompareFlags, RunFlags, refuse_flag, seconds, spare_fixtures};
 pub use sanitizer::SanitizerFlags;
 pub use stderr::{tell, write_stderr};
 pub use syntax::Syntax;

@@ -83,7 +83,7 @@ pub fn refuse_flag(flag: &str, given: &[String], idle: &[&str], feature: &str) -
     }
 }
 
-fn seconds(text: &str) -> Result<Duration> {
+pub fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
@@ -170,6 +170,7 @@ impl RunFlags {
             retarget: self.retarget,
             sanitizer: self.sanitizer.options(),
             sanitizer_runtime: self.sanitizer_runtime(),
+            cache: None,
             modeled: None,
             warn: Some(print_once),
         })
@@ -274,6 +275,7 @@ impl CheckFlags {
             bail!("--device=model takes no sanitizer");
         }
         Ok(Options {
+            cache: None,
             modeled: is_model.then_some(report),
             device: self.run.device.kind,
             architecture: self.run.device.architecture,

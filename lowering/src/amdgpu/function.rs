@@ -129,17 +129,23 @@ impl Kernel {
             ("amdgpu-flat-work-group-size", &sizes),
             // Outside IEEE mode, `v_min` and `v_max` skip every NaN, which is what Loom asks.
             ("amdgpu-ieee", "false"),
-            (SCHEDULER, strategy),
+            (SCHEDULER, self.target.scheduler.unwrap_or(strategy)),
             ("uniform-work-group-size", "true"),
         ];
         // `shim/matrix_hazards.cpp` reads this.
         let slots = self.gpu.product_slots.to_string();
         let slots = (self.gpu.product_slots > 0).then_some(("loom-product-slots", &*slots));
+        let waves = self.target.occupancy.map(|it| format!("{it},{it}"));
+        let waves = waves.as_deref().map(|it| ("amdgpu-waves-per-eu", it));
         let has_accumulators = (signature.layouts.unit).is_some_and(|it| it.mnemonic() == "mfma");
         let accumulators = (has_accumulators && self.multiplies_matrices.get())
             .then_some((ACCUMULATOR_REGISTERS, "0"));
-        let settings = (settings.into_iter().chain(slots).chain(accumulators))
-            .map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));
+        let settings = (settings
+            .into_iter()
+            .chain(slots)
+            .chain(accumulators)
+            .chain(waves))
+        .map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));
         // Without `norecurse`, a call makes the kernel ask for a stack of unknown size.
         let keywords = ["nounwind", "norecurse", "convergent"].map(|keyword| ctx.string(keyword));
         let unused = unused

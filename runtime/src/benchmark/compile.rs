@@ -11,7 +11,13 @@ use loom_compiler::{Artifact, CompileReport, ManifestMode, ReportMode, Specializ
 use loom_devices::worker;
 use loom_dialects::{Field, Op, Value};
 use serde::{Deserialize, Serialize};
-use std::time::Instant;
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::Instant,
+};
+
+/// It gives the same hashes in every process.
+type FixedHasher = BuildHasherDefault<DefaultHasher>;
 
 /// What is kept of each kernel, beside its size and the time that it took to compile.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,6 +44,8 @@ pub struct CompiledEntry {
     /// Absent after a failure.
     pub target: Option<String>,
     pub artifact_bytes: Option<usize>,
+    /// A hash of its code.
+    pub digest: u64,
     pub duration_ns: u64,
     pub failure: Option<Failure>,
     /// One for each kernel, if they are asked for.
@@ -57,7 +65,7 @@ fn constant(test: &Test, point: &Point, value: Value) -> Result<u64> {
 }
 
 /// The artifacts stay in the shared compiler's cache, where a session finds them.
-pub(super) fn compile(
+pub(crate) fn compile(
     suite: &Suite,
     (test, number): (&Test, u64),
     (kind, evidence): (DeviceKind, Evidence),
@@ -109,6 +117,9 @@ pub(super) fn compile(
             entry: site.word(Field::Callee).into(),
             target: compiled.and_then(|all| Some(all.first()?.target().to_string())),
             artifact_bytes: compiled.map(|all| all.iter().map(|it| it.bytes().len()).sum()),
+            digest: FixedHasher::default().hash_one(Vec::from_iter(
+                compiled.into_iter().flatten().map(Artifact::bytes),
+            )),
             duration_ns,
             reports,
             code: code.collect(),

@@ -8,6 +8,9 @@ mod execute;
 mod measure;
 mod plan;
 
+pub(crate) use compile::compile;
+pub(crate) use execute::measure as time_window;
+
 pub use compile::{CompiledEntry, Evidence, KeptCode};
 pub use execute::{Event, ItemResult, LaunchRecord, Task, run};
 pub use measure::{DataCache, Measure, Measurement, Policy, Timing};

@@ -25,6 +25,8 @@ pub struct Options {
     pub device: DeviceKind,
     /// What the GPU of that device must be.
     pub architecture: Option<Architecture>,
+    /// See [`crate::Program::cache`].
+    pub cache: Option<loom_compiler::DiskCache>,
     /// The device is `model`. See [`crate::Program::modeled`].
     pub modeled: Option<loom_compiler::ReportMode>,
     pub comparison: Option<Comparison>,

@@ -136,6 +136,7 @@ impl Suite {
             retarget: options.retarget,
             sanitizer: options.sanitizer,
             sanitizer_runtime: options.sanitizer_runtime.clone(),
+            cache: options.cache.clone(),
             modeled: options.modeled,
             warn: options.warn,
         }

@@ -6,7 +6,8 @@ pub use prepared::PreparedProgram;
 
 use super::Compiler;
 use crate::{
-    Artifact, Diagnostic, FloatViews, Result, Root, Source, Specialization, TraceOptions,
+    Artifact, Diagnostic, Error, FloatViews, ProcessorMode, Result, Root, Source, Specialization,
+    Target, TraceOptions,
     digest::Digest,
     link,
     trace::Tracer,
@@ -74,9 +75,10 @@ impl Module {
     ) -> Result<Artifact> {
         let input = self.sources[0].identifier();
         let (tracer, rows) = Tracer::new(options, input, &request.symbols().join(","));
-        let job = self.job(request);
+        let module = self.with_choices(request)?;
+        let job = module.job(request);
         let mut written = Ok(());
-        let artifact = self.compiler.0.pool.run(
+        let artifact = module.compiler.0.pool.run(
             move |workspace| workspace.compile(&job, Some(tracer)),
             || written = rows.write_to(writer),
         );
@@ -99,7 +101,11 @@ impl Module {
         let preparation = self.run(request, move |workspace, job| {
             workspace.prepare(job, &values)
         })?;
-        Ok(PreparedProgram::new(self, request, preparation))
+        Ok(PreparedProgram::new(
+            &self.with_choices(request)?,
+            request,
+            preparation,
+        ))
     }
 
     /// Parses and verifies the sources, and lists what they define that can be compiled.
@@ -154,8 +160,23 @@ impl Module {
         request: &Specialization,
         work: impl FnOnce(&mut Workspace, &Job) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let job = self.job(request);
-        (self.compiler.0.pool).run(move |workspace| work(workspace, &job), || ())
+        let module = self.with_choices(request)?;
+        let job = module.job(request);
+        (module.compiler.0.pool).run(move |workspace| work(workspace, &job), || ())
+    }
+
+    /// The module, for a compiler whose target has the choices that the request's configuration makes.
+    fn with_choices(&self, request: &Specialization) -> Result<Self> {
+        let own = self.compiler.0.machine.lowered;
+        let chosen = (own.with_choices(request.configuration()))
+            .map_err(|it| Error::Invalid(it.to_string()))?;
+        let mut module = self.clone();
+        if chosen != own {
+            let mut options = self.compiler.options().clone();
+            (options.target, options.processor_mode) = (Target::of(chosen), ProcessorMode::Default);
+            module.compiler = Compiler::shared(options)?;
+        }
+        Ok(module)
     }
 
     fn job(&self, request: &Specialization) -> Job {

@@ -1,0 +1,272 @@
+//! Finds the fastest configuration that passes its checks.
+//!
+//! First it tries every combination of the [`Sweep`]s. Then, for the best of those, it tries each of the
+//! compiler's own choices alone, and at last those that surely gain, together.
+
+mod journal;
+mod survey;
+mod sweep;
+mod trial;
+mod variant;
+mod workers;
+
+pub use sweep::{Settings, Sweep};
+pub use trial::Subject;
+pub use variant::{Time, Variant, Verdict};
+
+use crate::{DeviceKind, Error, Result, check::hint, device::target::parse_target, error::refuse};
+use journal::Journal;
+use loom_compiler::DiskCache;
+use loom_lowering::{CHOICE_PREFIX, Choice, Target};
+use std::{
+    num::NonZeroUsize,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+use survey::Survey;
+use variant::best;
+
+/// A real device keeps the rest of the budget for timing.
+const CHECKING_SHARE: f64 = 0.6;
+/// A choice with more values is tried at so many, evenly spaced.
+const MOST_VALUES: usize = 4;
+
+pub struct Search {
+    pub sweeps: Vec<Sweep>,
+    pub tries_choices: bool,
+    pub budget: Option<Duration>,
+    /// The variants that are judged at once.
+    pub jobs: NonZeroUsize,
+    /// Where artifacts and verdicts are kept, for a later search to go on from.
+    pub state: Option<PathBuf>,
+}
+
+pub enum Progress {
+    /// So many variants have a verdict, of so many that are planned.
+    Judged(usize, usize),
+    /// The same for the turns of a comparison.
+    Timed(usize, usize),
+}
+
+pub struct Ranking {
+    pub target: String,
+    /// Those that have a time come first: the chosen one, and then the others from the fastest on.
+    pub variants: Vec<Variant>,
+    /// The variants whose verdict is an earlier search's.
+    pub resumed: usize,
+    /// Those that the budget left no time for.
+    pub untried: usize,
+}
+
+struct Tuner<'a> {
+    subject: &'a Subject<'a>,
+    search: &'a Search,
+    start: Instant,
+    journal: Journal,
+    ranking: Ranking,
+    progress: &'a mut dyn FnMut(Progress),
+}
+
+impl Tuner<'_> {
+    fn deadline(&self, share: f64) -> Option<Instant> {
+        self.start.checked_add(self.search.budget?.mul_f64(share))
+    }
+
+    fn find(&self, settings: &Settings) -> Option<&Variant> {
+        self.ranking
+            .variants
+            .iter()
+            .find(|it| it.settings == *settings)
+    }
+
+    /// Gives verdicts and times to new variants. `base` is what they are compared with.
+    fn try_all(&mut self, variants: &[Settings], base: Option<&Settings>) -> Result<()> {
+        let is_real = self.subject.options.modeled.is_none();
+        let known = base.and_then(|it| match &self.find(it)?.verdict {
+            Verdict::Passed { code, .. } => Some(code.clone()),
+            _ => None,
+        });
+        let share = if is_real && base.is_none() {
+            CHECKING_SHARE
+        } else {
+            1.0
+        };
+        let (limits, end) = (
+            (self.search.jobs.get(), self.deadline(share)),
+            self.deadline(1.0),
+        );
+        let (ranking, mut new) = (&mut self.ranking, Vec::new());
+        let (first, planned) = (
+            ranking.variants.len(),
+            ranking.variants.len() + variants.len(),
+        );
+        for settings in variants.iter().cloned() {
+            match self.journal.find(&settings) {
+                Some(verdict) => ranking.variants.push(Variant { settings, verdict }),
+                None => new.push(settings),
+            }
+        }
+        ranking.resumed += variants.len() - new.len();
+        (self.progress)(Progress::Judged(ranking.variants.len(), planned));
+        workers::judge(self.subject, (new, known.as_deref()), limits, |variant| {
+            self.journal.add(ranking.variants.push_mut(variant))?;
+            (self.progress)(Progress::Judged(ranking.variants.len(), planned));
+            Ok(())
+        })?;
+        ranking.untried += planned - ranking.variants.len();
+        let has_passed = |it: &Variant| matches!(it.verdict, Verdict::Passed { .. });
+        if !is_real || !ranking.variants[first..].iter().any(has_passed) {
+            return Ok(());
+        }
+        let all = ranking.variants.iter_mut().enumerate();
+        let compared = all.filter(|(index, it)| {
+            (*index >= first || Some(&it.settings) == base) && has_passed(it)
+        });
+        workers::measure(
+            self.subject,
+            compared.map(|it| it.1).collect(),
+            end,
+            |turn, turns| {
+                (self.progress)(Progress::Timed(turn, turns));
+            },
+        )
+    }
+
+    /// The best of `rivals`, if it is surely faster than `base`.
+    fn winner(&self, base: &Settings, rivals: &[Settings]) -> Option<Settings> {
+        let rival = best(rivals.iter().filter_map(|it| self.find(it)))?;
+        let gains = rival.time()?.is_surely_below(self.find(base)?.time()?);
+        gains.then(|| rival.settings.clone())
+    }
+
+    /// For each choice that is still open, `base` with each of its other values.
+    fn alternatives(&self, target: Target, base: &Settings) -> Result<Vec<Vec<Settings>>> {
+        let own = target
+            .with_choices(base)
+            .map_err(|it| Error::Input(it.to_string()))?;
+        let is_open = |key: &String| {
+            !base.contains_key(key) && !self.subject.options.config.contains_key(key)
+        };
+        let is_checked = self
+            .subject
+            .checked
+            .iter()
+            .any(|it| it.expectation_count > 0);
+        let open = own.choices().into_iter().filter(|it| is_open(&it.key));
+        let alternatives = open.map(|Choice { key, values }| {
+            let step = values.len().div_ceil(MOST_VALUES).max(1);
+            let all = values.into_iter().rev().step_by(step).map(|(value, _)| {
+                Settings::from_iter(base.clone().into_iter().chain([(key.clone(), value)]))
+            });
+            // Another wave size may give other results, so only a check can allow it.
+            let is_safe = |other: Target| is_checked || other.subgroup_size == own.subgroup_size;
+            all.filter(|it| {
+                target
+                    .with_choices(it)
+                    .is_ok_and(|it| it != own && is_safe(it))
+            })
+            .collect()
+        });
+        Ok(alternatives.collect())
+    }
+
+    fn with_best_choices(&mut self, target: Target, base: Settings) -> Result<Settings> {
+        let alternatives = self.alternatives(target, &base)?;
+        self.try_all(&alternatives.concat(), Some(&base))?;
+        let winners = Vec::from_iter(alternatives.iter().filter_map(|it| self.winner(&base, it)));
+        let Some(best) = self.winner(&base, &winners) else {
+            return Ok(base);
+        };
+        let together = [Settings::from_iter(winners.into_iter().flatten())];
+        if together[0] != best {
+            self.try_all(&together, Some(&best))?;
+        }
+        Ok(self.winner(&best, &together).unwrap_or(best))
+    }
+}
+
+fn check_sweeps(
+    subject: &Subject,
+    sweeps: &[Sweep],
+    survey: &Survey,
+    target: Target,
+) -> Result<()> {
+    for (position, Sweep { key, values }) in sweeps.iter().enumerate() {
+        if subject.options.config.contains_key(key) {
+            refuse!("`{key}` is both bound and swept");
+        } else if sweeps[..position].iter().any(|it| it.key == *key) {
+            refuse!("`{key}` is swept twice");
+        } else if !key.starts_with(CHOICE_PREFIX) && !survey.keys.contains(key) {
+            let hint = hint(key, &survey.keys);
+            refuse!("the sources declare no config value `@{key}`{hint}");
+        }
+        for value in values {
+            let settings = Settings::from([(key.clone(), value.clone())]);
+            target
+                .with_choices(&settings)
+                .map_err(|it| Error::Input(it.to_string()))?;
+        }
+    }
+    Ok(())
+}
+
+/// `subject` has at least one sample to time. It fails only if no variant can be tried.
+///
+/// It forks: see [`Worker::start`](crate::Worker::start).
+pub fn run(
+    mut subject: Subject,
+    search: &Search,
+    mut progress: impl FnMut(Progress),
+) -> Result<Ranking> {
+    let (start, variants) = (Instant::now(), sweep::variants(&search.sweeps)?);
+    if subject.options.device == DeviceKind::Emulator {
+        refuse!("the emulator's time says nothing of a GPU's: `model` estimates that");
+    }
+    let survey = Survey::of(&subject)?;
+    let target = parse_target(&survey.target)?;
+    check_sweeps(&subject, &search.sweeps, &survey, target)?;
+    let temporary;
+    let state = match &search.state {
+        Some(folder) => folder,
+        None => {
+            temporary = tempfile::tempdir().map_err(Error::io("cannot make a temporary folder"))?;
+            temporary.path()
+        }
+    };
+    // Each variant would give the same warnings.
+    (subject.options.warn, subject.options.cache) =
+        (None, Some(DiskCache::at(state.join("cache"))));
+    let mut tuner = Tuner {
+        subject: &subject,
+        search,
+        start,
+        journal: Journal::open(state, survey.identity)?,
+        ranking: Ranking {
+            target: survey.target,
+            variants: Vec::new(),
+            resumed: 0,
+            untried: 0,
+        },
+        progress: &mut progress,
+    };
+    tuner.try_all(&variants, None)?;
+    let mut chosen = best(tuner.ranking.variants.iter()).map(|it| it.settings.clone());
+    let runs_gpu_code =
+        subject.options.modeled.is_some() || subject.options.device != DeviceKind::Cpu;
+    if search.tries_choices && runs_gpu_code && tuner.ranking.untried == 0 {
+        chosen = chosen
+            .map(|it| tuner.with_best_choices(target, it))
+            .transpose()?;
+    }
+    let mut ranking = tuner.ranking;
+    let rank = |it: &Variant| match it.time() {
+        Some(_) if Some(&it.settings) == chosen.as_ref() => 0.0,
+        time => time.map_or(f64::INFINITY, Time::nanoseconds),
+    };
+    (ranking.variants).sort_by(|a, b| {
+        rank(a)
+            .total_cmp(&rank(b))
+            .then(a.settings.cmp(&b.settings))
+    });
+    Ok(ranking)
+}

@@ -1,0 +1,155 @@
+//! `loom-tune`: finds the fastest configuration that passes its checks.
+
+mod output;
+
+use anyhow::{Result, bail, ensure};
+use clap::Parser;
+use loom_compiler::ReportMode;
+use loom_runtime::{
+    check::{Suite, Test},
+    tune::{self, Progress, Search, Subject, Sweep},
+};
+use loom_tools::{
+    CheckFlags, Failure, Message, is_standard_stream, seconds, show_progress, spare_fixtures, tell,
+    write_output,
+};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, thread, time::Duration};
+
+/// Tries config values and the compiler's own choices, and ranks the variants that pass their cases.
+///
+/// The `model` device ranks them by estimates, with no GPU. Any other times them in turns. A table goes
+/// to standard error.
+#[derive(Parser)]
+#[command(name = "loom-tune", version)]
+#[command(mut_arg("device", |it| it.default_value("model")))]
+#[command(mut_arg("timeout", |it| it.help("Drops a variant that takes this long; 0 never does")))]
+#[command(mut_arg("case", |it| it.help("A case that a variant must pass (repeatable) [default: all]")))]
+#[command(mut_arg("file_output_root", |it| it.hide(true)))]
+#[command(after_help = "Examples:
+  loom-tune axpy.loom --benchmark=@axpy_64k --sweep=loom.compiler.wave_size=32,64 --only-sweep --write=best.json
+  loom-compile axpy.loom --target=gfx1151 --config-file=best.json -o axpy.hsaco")]
+struct Flags {
+    #[command(flatten)]
+    check: CheckFlags,
+    /// The values of a config key, as in tile=16,32 or depth=1..4 (repeatable)
+    #[arg(long, value_name = "KEY=VALUES")]
+    sweep: Vec<Sweep>,
+    /// Times this benchmark, in place of the cases (repeatable)
+    #[arg(long, value_name = "@NAME")]
+    benchmark: Vec<String>,
+    /// Leaves the wave size, the CU mode, the scheduler and the occupancy as they are
+    #[arg(long)]
+    only_sweep: bool,
+    /// Where the chosen values go, as a file for --config-file
+    #[arg(long, value_name = "FILE")]
+    write: Option<String>,
+    /// Where every variant's result goes, as JSON; - is standard output
+    #[arg(long, value_name = "FILE")]
+    output: Option<String>,
+    /// Ends the search after this long, with the best so far
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    budget: Option<Duration>,
+    /// Keeps code and results in this folder, and goes on from what it holds
+    #[arg(long, value_name = "FOLDER")]
+    state: Option<PathBuf>,
+    /// The variants that are compiled and checked at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Flags {
+    fn subject<'s>(&self, suite: &'s Suite) -> Result<Subject<'s>> {
+        let options = self.check.options_for_timing(ReportMode::None)?;
+        ensure!(
+            options.output_root.is_none(),
+            "--file-output-root is not supported: a search writes no case's files"
+        );
+        let mut selection = self.check.selection();
+        let mut checked = suite.plan(&selection)?;
+        let mut timed = checked.clone();
+        if !self.benchmark.is_empty() {
+            selection.names.clear();
+            let plan = suite.plan_benchmarks(&self.benchmark, &selection)?;
+            timed = plan.benchmarks.into_iter().map(|it| it.test).collect();
+            let is_new = |it: &&Test| {
+                !checked
+                    .iter()
+                    .any(|other| (other.file, &other.name) == (it.file, &it.name))
+            };
+            checked.extend(Vec::from_iter(timed.iter().filter(is_new).cloned()));
+        }
+        let issues = Vec::from_iter(checked.iter().chain(&timed).flat_map(|it| &it.issues));
+        if let Some(issue) = issues.first() {
+            Message::from(*issue).print();
+            bail!(Failure::Reported);
+        }
+        ensure!(
+            timed.iter().any(|it| !it.points.is_empty()),
+            "there is no sample to time"
+        );
+        if checked.iter().all(|it| it.expectation_count == 0) {
+            tell(
+                "warning: no case expects anything, so a variant with wrong results may be chosen",
+            );
+        }
+        Ok(Subject {
+            suite,
+            options,
+            checked,
+            timed,
+        })
+    }
+
+    fn search(&self) -> Search {
+        let cores = thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        Search {
+            sweeps: self.sweep.clone(),
+            tries_choices: !self.only_sweep,
+            budget: self.budget,
+            jobs: self.jobs.unwrap_or(cores),
+            state: self.state.clone(),
+        }
+    }
+}
+
+fn run(flags: Flags) -> Result<()> {
+    let suite = flags.check.suite()?;
+    let subject = flags.subject(&suite)?;
+    for path in flags.write.iter().chain(&flags.output) {
+        spare_fixtures(&suite, path)?;
+        let folder = std::path::Path::new(path).with_file_name(".");
+        ensure!(
+            is_standard_stream(path) || folder.is_dir(),
+            "cannot write `{path}`: its folder does not exist"
+        );
+    }
+    ensure!(
+        flags.write.is_none() || flags.write != flags.output,
+        "--write and --output name the same file"
+    );
+    let ranking = tune::run(subject, &flags.search(), |progress| {
+        show_progress(match progress {
+            Progress::Judged(done, all) => format!("{done} of {all} variants tried"),
+            Progress::Timed(done, all) => format!("timing, turn {} of {all}", done + 1),
+        });
+    })?;
+    show_progress("");
+    output::table(&ranking, flags.state.is_some());
+    if let Some(path) = &flags.output {
+        write_output(path, format!("{}\n", output::document(&ranking)))?;
+    }
+    let Some(chosen) = ranking.variants.first().filter(|it| it.time().is_some()) else {
+        bail!(match ranking.untried {
+            0 => "no variant passed",
+            _ => "no variant passed within the budget",
+        });
+    };
+    match &flags.write {
+        Some(path) => write_output(path, format!("{:#}\n", output::config(&chosen.settings))),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn main() -> ExitCode {
+    loom_tools::run(run)
+}
