@@ -79,12 +79,10 @@ impl Evaluator {
             }
         });
         let vector_lanes = data.ty().as_vector().and_then(|it| it.count()).unwrap_or(1) as usize;
+        let memory = self.facts.memory(view);
         Some(Access {
-            root: self
-                .facts
-                .memory(view)
-                .root
-                .map(|root| roots.describe(root, &self.facts)),
+            root: memory.root.map(|root| roots.describe(root, &self.facts)),
+            is_apart: memory.noalias || !memory.may_alias(memory),
             direction: match (op.is_set(Field::Scope), stored) {
                 (true, _) => Direction::Atomic,
                 (_, Some(_)) => Direction::Store,

@@ -127,6 +127,8 @@ pub struct Access {
     pub root: Option<Root>,
     pub direction: Direction,
     pub is_fragment: bool,
+    /// Its buffer is known to overlap no other of which that is known, or is never written.
+    pub is_apart: bool,
     pub element_bytes: i64,
     pub vector_lanes: usize,
     pub address: Proof<Address>,

@@ -99,16 +99,17 @@ struct Tally {
     first_fetches: f64,
 }
 
-/// Plays the probed workgroups round by round. Later rounds stand for those that were not probed.
+/// Plays the probed workgroups round by round. Their second half stands for those that were not probed.
 fn tally(usages: &[Usage], cold: &[Level], counts: (u64, usize), timing: &Timing) -> Vec<Tally> {
     let (workgroups, round) = counts;
     let probed = usages[0].parts.len();
-    let later = probed.saturating_sub(round).max(1);
+    let half = probed.div_ceil(round) / 2;
+    let later = probed - half * round;
     let later_weight = 1.0 + (workgroups - probed as u64) as f64 / later as f64;
     let mut tallies = vec![Tally::default(); usages.len()];
     let (mut last_rounds, mut sizes) = (FxHashMap::default(), Vec::<f64>::new());
     for (number, start) in (0..probed).step_by(round).enumerate() {
-        let weight = if number == 0 { 1.0 } else { later_weight };
+        let weight = if number < half { 1.0 } else { later_weight };
         let mut users = FxHashMap::<(usize, u64), f64>::default();
         for (stream, usage) in usages.iter().enumerate().filter(|it| it.1.bytes > 0.0) {
             for part in &usage.parts[start..probed.min(start + round)] {

@@ -9,6 +9,7 @@ use crate::{
 };
 use loom_processors::timing::Timing;
 use loom_report::model::residency::{self, Limits};
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 
 /// A workgroup that runs more instructions has no estimate.
@@ -75,6 +76,16 @@ fn spread(launch: &Launch) -> Vec<[u32; 3]> {
         }
     }
     chosen
+}
+
+/// Whether each round after the first meets about as many new parts, so that they can stand for all.
+fn is_steady(parts: &[u64], round: usize) -> bool {
+    let mut seen = FxHashSet::default();
+    let new = parts
+        .chunks(round)
+        .map(|parts| parts.iter().filter(|it| seen.insert(**it)).count());
+    let later = &Vec::from_iter(new)[1..];
+    later.iter().max().unwrap_or(&0) - later.iter().min().unwrap_or(&0) <= round / 8
 }
 
 struct Sampler<'a, T> {
@@ -166,8 +177,13 @@ impl<'k> Sampled<'k> {
         let mut sampler = Sampler { of, tracer };
         let samples = sampler.samples(&code::ops(kernel, timing))?;
         let round = (placement.resident * timing.processors.0 as usize).min(MOST_PROBES / 2);
-        let wanted = (PROBED_ROUNDS * round).clamp(FEWEST_PROBES, MOST_PROBES) / round * round;
-        let parts = sampler.parts(&samples[0], placement.all.min(wanted as u64) as usize)?;
+        let whole_rounds =
+            |count: usize| placement.all.min((count / round * round) as u64) as usize;
+        let few = whole_rounds((PROBED_ROUNDS * round).clamp(FEWEST_PROBES, MOST_PROBES));
+        let mut parts = sampler.parts(&samples[0], few)?;
+        if few < whole_rounds(MOST_PROBES) && !parts.iter().all(|it| is_steady(it, round)) {
+            parts = sampler.parts(&samples[0], whole_rounds(MOST_PROBES))?;
+        }
         let mut usages = Vec::from_iter(parts.into_iter().map(|parts| Usage { bytes: 0.0, parts }));
         for line in samples.iter().flat_map(|it| &it.lines) {
             usages[line.stream.0].bytes += LINE_BYTES as f64 / samples.len() as f64;

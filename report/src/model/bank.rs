@@ -9,6 +9,8 @@ pub const WORD_BYTES: i64 = 4;
 const CALIBRATED: &str = "silicon-calibrated-vendor-model";
 const DOCUMENTED: &str = "public-vendor-documentation";
 pub const UNVALIDATED: &str = "vendor-software-model-unvalidated";
+/// Why a processor has no model at all.
+pub const NO_MODEL: &str = "target-model-unavailable";
 
 /// Which requests for one word are served together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +93,7 @@ impl Model {
     pub fn of(processor: &str, wave_size: u32, packet: &str) -> Proof<Self> {
         let known =
             Gpu::find(processor).and_then(|gpu| Some((gpu.banks?, gpu.processor.subgroup_sizes)));
-        let (banks, wave_sizes) = known.ok_or("target-model-unavailable")?;
+        let (banks, wave_sizes) = known.ok_or(NO_MODEL)?;
         let (name, evidence) = match banks {
             Banks::Calibrated => (processor, CALIBRATED),
             Banks::Documented => ("cdna3", DOCUMENTED),

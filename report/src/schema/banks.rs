@@ -120,6 +120,10 @@ records! {
         element_bytes: i64,
         current: Pitch,
         best: Pitch,
+        /// A better one than any that keeps residency, and the waves per SIMD without it and with it.
+        costly: Pitch,
+        current_tier: u64,
+        costly_tier: u64,
         stand_in_packet_count: u64,
     }
 

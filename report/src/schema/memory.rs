@@ -2,6 +2,9 @@
 
 use super::{record::records, table::Location};
 
+/// The `general_path` of a [`MissingFact`] whose `assume` lists buffers that may overlap.
+pub const ORDERED_LOAD: &str = "ordered_load";
+
 records! {
     pub struct PacketIdentity {
         source_op: String,

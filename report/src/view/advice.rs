@@ -1,7 +1,7 @@
 //! The findings for AMD GPUs.
 
 use super::{
-    bank_advice::bank_conflicts,
+    bank_advice::{bank_conflicts, unknown_banks},
     entry::ResidencyView,
     finding::{Cited, Confidence, Finding, MOST_CITED, cite, cited},
     page::{place, say},
@@ -10,7 +10,9 @@ use super::{
 use crate::{
     json::{grouped, text},
     model::residency::Limits,
-    schema::{AccessGroup, Document, Entry, MissingFact, Row, WaitGroup, get, is, items},
+    schema::{
+        AccessGroup, Document, Entry, MissingFact, ORDERED_LOAD, Row, WaitGroup, get, is, items,
+    },
 };
 
 pub fn amdgpu_findings(document: &Document, limits: &Limits) -> Vec<Finding> {
@@ -31,6 +33,7 @@ pub fn amdgpu_findings(document: &Document, limits: &Limits) -> Vec<Finding> {
     }
     findings.extend(fragment_expansions(document));
     findings.extend(bank_conflicts(document));
+    findings.extend(unknown_banks(document));
     findings.extend(missing_facts(document));
     findings
 }
@@ -227,7 +230,10 @@ fn fragment_expansion(
         first.source_root,
     );
     let mut finding = Finding::new("amdgpu.fragment_packet_expansion", entry.name(), action);
-    finding.confidence = Confidence::Experimental;
+    // The layout of a result leaves a lane few neighbours in any view.
+    if !is(&first.operation, "load") {
+        finding.confidence = Confidence::Experimental;
+    }
     for group in variants.iter().take(MOST_CITED) {
         cite!(
             finding,
@@ -244,7 +250,32 @@ fn missing_facts(document: &Document) -> impl Iterator<Item = Finding> {
     let wants = grouped(rows, |&Cited { item, .. }| {
         (&item.function, &item.general_path, &item.assume)
     });
-    wants.into_iter().map(|rows| missing_fact(&rows))
+    wants
+        .into_iter()
+        .map(|rows| match is(&rows[0].general_path, ORDERED_LOAD) {
+            true => missing_noalias(&rows),
+            false => missing_fact(&rows),
+        })
+}
+
+fn missing_noalias(rows: &[Cited<Row<MissingFact>>]) -> Finding {
+    let first = &rows[0];
+    let loads = rows
+        .iter()
+        .filter_map(|it| it.packet_count)
+        .fold(0, u64::saturating_add);
+    let place = place(&first.location);
+    let action = say!(
+        "{} of {}{place} follows a store that may overlap it, so it can neither be issued earlier nor reuse an earlier load. Loads that are held so: {loads}. If the buffers never overlap, state `buffer.assume.noalias {}` and use its results. A false assumption makes the kernel undefined. Recheck and measure.",
+        first.source_op,
+        first.source_root,
+        first.assume,
+    );
+    let mut finding = Finding::new("amdgpu.missing_noalias", text(&first.function), action);
+    for row in rows.iter().take(MOST_CITED) {
+        cite!(finding, row.location.line, row.packet_count, row.assume);
+    }
+    finding
 }
 
 fn missing_fact(rows: &[Cited<Row<MissingFact>>]) -> Finding {

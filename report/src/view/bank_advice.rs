@@ -5,8 +5,11 @@ use super::{
     page::{place, say},
 };
 use crate::{
-    json::text,
-    model::{bank::UNVALIDATED, residency::LDS},
+    json::{grouped, text},
+    model::{
+        bank::{NO_MODEL, UNVALIDATED},
+        residency::LDS,
+    },
     schema::{BankGroup, Document, Rounds, Row, get, is},
 };
 
@@ -23,6 +26,22 @@ fn conflicted_rounds(group: &BankGroup) -> Option<&Rounds> {
         false => &group.stand_in.as_ref()?.rounds,
     };
     (rounds.extra_round_count? > 0).then_some(rounds)
+}
+
+/// One for each kernel whose workgroup memory is not judged, since its processor has no model.
+pub fn unknown_banks(document: &Document) -> impl Iterator<Item = Finding> {
+    let unjudged = cited!(document.source_low.memory.bank_service_groups)
+        .filter(|group| get!(group.unknown_evidence.reason).is_some_and(|it| it == NO_MODEL));
+    grouped(unjudged, |&Cited { item, .. }| &item.function).into_iter().map(|groups| {
+        let action = say!(
+            "The kernel uses workgroup memory, and there is no model of the banks of {}, so this report cannot tell whether its accesses conflict. A report for a processor that has a model names the conflicts and the pitch that hold there. Benchmark padded pitches.",
+            document.target_key,
+        );
+        let first = &groups[0];
+        let mut finding = Finding::new("amdgpu.lds_no_bank_model", text(&first.function), action);
+        cite!(finding, first.source_root, first.unknown_evidence.reason);
+        finding
+    })
 }
 
 /// The worst comes first.
@@ -122,13 +141,27 @@ fn add_pitch(finding: &mut Finding, document: &Document, group: &Group) {
             search.best.buffer_bytes,
             search.best.extra_round_count
         );
-    } else {
+    } else if search.as_ref().is_none_or(|it| it.costly.is_none()) {
         finding.action += " Try a pitch, padding or lane mapping that keeps the width, in every writer and reader.";
     }
     if let Some(search) = search {
-        if is(&search.reason, "better-pitches-lose-residency") {
-            finding.action +=
-                " A better pitch exists, but the buffer would outgrow this residency.";
+        if search.costly.is_some() {
+            finding.action += &say!(
+                " A pitch of {} bytes ({} elements), with a size of {} bytes, takes the extra rounds from {} to {}. Its price is residency: {} waves per SIMD in place of {}.",
+                search.costly.pitch_bytes,
+                search.costly.pitch_elements,
+                search.costly.buffer_bytes,
+                search.current.extra_round_count,
+                search.costly.extra_round_count,
+                search.costly_tier,
+                search.current_tier,
+            );
+            cite!(
+                finding,
+                search.costly.pitch_bytes,
+                search.costly.extra_round_count,
+                search.costly_tier
+            );
         }
         cite!(finding, search.reason);
     }

@@ -3,7 +3,8 @@
 
 use super::{
     entry::{EntryView, Figures, rows_of},
-    page::{access, place, say},
+    main_cost::{estimate_of, main_cost},
+    page::{access, duration, place, say},
     show::bank_groups,
     suggest::findings,
 };
@@ -11,7 +12,9 @@ use crate::{
     Report,
     json::text,
     model::bank::{BANKS, WORD_BYTES},
-    schema::{BankGroup, Conflict, Entry, LaneRequest, Row, get, items},
+    schema::{
+        BankGroup, Conflict, Cycles, Entry, LaneRequest, Row, TimeEstimate, get, items, real,
+    },
 };
 use std::collections::{BTreeSet, HashMap};
 
@@ -49,6 +52,95 @@ fn figures(figures: &Figures) -> String {
         .filter_map(|(figure, name)| Some(format!("<div><b>{}</b>{name}</div>", figure?)))
         .collect();
     format!("<div class=figures>{cards}</div>")
+}
+
+/// A bar whose parts are the uses of some cycles. `total` would fill it.
+fn cycles_bar(cycles: &Cycles, total: f64) -> String {
+    let parts = cycles
+        .parts()
+        .into_iter()
+        .enumerate()
+        .filter(|it| it.1.1 > 0.0);
+    let parts = parts.map(|(number, (name, cycles))| {
+        let percent = 100.0 * cycles / total;
+        format!(
+            "<i class=use{number} style=\"width:{percent:.1}%\" title=\"{percent:.1}% {name}\"></i>"
+        )
+    });
+    format!("<b class=cycles>{}</b>", String::from_iter(parts))
+}
+
+fn estimate(estimate: &TimeEstimate) -> String {
+    let time = |nanoseconds| duration(real(nanoseconds));
+    let cards = [
+        (time(&estimate.estimated_ns), "estimated"),
+        (
+            format!("{} to {}", time(&estimate.low_ns), time(&estimate.high_ns)),
+            "its uncertainty",
+        ),
+        (text(&estimate.bound), "bound"),
+        (
+            format!("{:.0}%", 100.0 * real(&estimate.roofline_share)),
+            "of the roofline",
+        ),
+    ];
+    let cards = cards.map(|(figure, name)| format!("<div>{}{name}</div>", element("b", &figure)));
+    let grid = Vec::from_iter(
+        items(estimate.workgroup_count.as_ref())
+            .iter()
+            .map(u64::to_string),
+    );
+    let caveat = if estimate.validated == Some(true) {
+        ""
+    } else {
+        " It is not validated for that GPU."
+    };
+    let basis = format!(
+        "For {} workgroups on the {}. This comes from a model, and nothing was measured.{caveat}",
+        grid.join(" x "),
+        text(&estimate.product),
+    );
+    let mut html = format!(
+        "<h3>Estimated time</h3>{}<div class=figures>{}</div>",
+        element("p", &basis),
+        cards.concat()
+    );
+    if let Some(cycles) = &estimate.cycles {
+        let uses = cycles
+            .parts()
+            .into_iter()
+            .enumerate()
+            .map(|(number, (name, part))| {
+                format!(
+                    " <i class=\"key use{number}\"></i> {:.0}% {name}",
+                    100.0 * part / cycles.total()
+                )
+            });
+        html += &format!(
+            "<p>{}{}</p>",
+            cycles_bar(cycles, cycles.total()),
+            String::from_iter(uses)
+        );
+    }
+    html
+}
+
+/// What stands beside a source line: its share of the estimated cycles, and their uses.
+fn line_cycles(estimate: &TimeEstimate, file: &Option<String>, line: u64) -> String {
+    let total = estimate.cycles.as_ref().map_or(0.0, Cycles::total);
+    let mut lines = items(estimate.lines.as_ref()).iter();
+    let own = lines.find(|it| it.file == *file && it.line == Some(line));
+    match own
+        .and_then(|it| it.cycles.as_ref())
+        .filter(|it| it.total() >= 0.005 * total)
+    {
+        Some(cycles) => format!(
+            "<span>{:.0}%</span>{}",
+            100.0 * cycles.total() / total,
+            cycles_bar(cycles, total)
+        ),
+        None => "<span></span><b class=cycles></b>".into(),
+    }
 }
 
 fn residency(entry: &Entry, figures: &Figures) -> String {
@@ -227,7 +319,7 @@ impl Report {
                 element("code", &text(&row.text))
             );
         }
-        let mut source = String::new();
+        let (mut source, estimate) = (String::new(), estimate_of(document, entry));
         for (index, line) in lines.iter().enumerate() {
             let number = line.line.unwrap_or(0);
             let follows = lines[..index].last().is_some_and(|previous| {
@@ -242,7 +334,10 @@ impl Report {
                 String::new()
             };
             source += &format!(
-                "<div data-line={index}><span>{number}</span><span>{emitted}</span>{}</div>",
+                "<div data-line={index}><span>{number}</span><span>{emitted}</span>{}{}</div>",
+                estimate
+                    .map(|it| line_cycles(it, &line.file, number))
+                    .unwrap_or_default(),
                 element("code", &text(&line.text))
             );
         }
@@ -267,6 +362,9 @@ impl Report {
         for entry in document.entries() {
             let (name, view) = (entry.name(), EntryView::of(document, entry).figures);
             body += &(element("h2", name) + &figures(&view));
+            body.extend(estimate_of(document, entry).map(estimate));
+            let cost = main_cost(document, entry);
+            body.extend(cost.map(|it| element("p", &format!("Main cost: {}", it.text))));
             for finding in findings.iter().filter(|it| it.entry == name) {
                 let confidence = if finding.is_experimental() {
                     " (experimental)"

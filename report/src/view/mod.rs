@@ -9,6 +9,7 @@ mod entry;
 mod finding;
 mod html;
 mod identity;
+mod main_cost;
 mod page;
 mod show;
 mod show_text;

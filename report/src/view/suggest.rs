@@ -3,6 +3,7 @@
 use super::{
     advice::amdgpu_findings,
     finding::{Cited, Finding, cite, cited},
+    main_cost::{MainCost, main_cost},
     page::{Page, place, say},
 };
 use crate::{
@@ -117,6 +118,8 @@ pub struct Queue<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     target_unavailable_reason: Option<&'static str>,
     report_mode: &'a Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    main_costs: Vec<MainCost>,
     hidden_experimental_count: usize,
     finding_count: usize,
     findings: Vec<Finding>,
@@ -144,6 +147,11 @@ impl<'a> Queue<'a> {
             reason,
             target_unavailable_reason: target_reason,
             report_mode: &document.mode,
+            main_costs: document
+                .entries()
+                .iter()
+                .filter_map(|it| main_cost(document, it))
+                .collect(),
             hidden_experimental_count: hidden.len(),
             finding_count: shown.len(),
             findings: shown,
@@ -167,7 +175,7 @@ pub fn write(queue: &Queue) -> String {
     if is(queue.report_mode, "summary") {
         page.line(
             1,
-            "note: bank conflicts and missing facts need a details report",
+            "note: the main cost, bank conflicts and missing facts need a details report",
         );
     }
     if let hidden @ 1.. = queue.hidden_experimental_count {
@@ -175,6 +183,9 @@ pub fn write(queue: &Queue) -> String {
             1,
             format!("note: --include-experimental shows {hidden} more"),
         );
+    }
+    for cost in &queue.main_costs {
+        page.line(1, format!("main cost of {}: {}", cost.entry, cost.text));
     }
     if queue.findings.is_empty() {
         page.line(1, "findings: none");

@@ -353,6 +353,10 @@ impl Analysis<'_> {
                 assume: assume
             })
         };
-        lines.into_iter().map(row).collect()
+        lines
+            .into_iter()
+            .map(row)
+            .chain(self.ordered_loads(packets))
+            .collect()
     }
 }

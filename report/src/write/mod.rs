@@ -1,5 +1,6 @@
 //! Writes the document.
 
+mod aliases;
 mod banks;
 mod code;
 mod decisions;
@@ -44,6 +45,7 @@ struct Analysis<'a> {
     program: Program<'a>,
     executions: Vec<Option<u64>>,
     limits: Option<Limits>,
+    usage: Usage,
     residency: Option<Residency>,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Analysis<'a> {
         };
         let limits = Limits::of(&compilation.target_key);
         Some(Self {
+            usage,
             compilation,
             kernel,
             code,

@@ -6,6 +6,7 @@ use crate::{
     model::{
         bank::{BANKS, WORD_BYTES},
         lanes::Proof,
+        residency::{Residency, Usage},
     },
     schema::{Pitch, PitchSearch, new},
 };
@@ -74,29 +75,28 @@ impl Analysis<'_> {
             .as_ref()
             .and_then(|it| it.local_headroom())
             .ok_or("residency-unavailable")?;
-        let room = headroom.min(
-            self.limits
-                .map_or(0, |it| it.workgroup_bytes)
-                .saturating_sub(self.code.local_bytes),
-        );
+        let room =
+            (self.limits.map_or(0, |it| it.workgroup_bytes)).saturating_sub(self.code.local_bytes);
         let added = |candidate: i64| (rows * (candidate - pitch) as u64).next_multiple_of(16);
         let before = current.iter().map(|it| it.2 * it.3).sum::<u64>();
-        let (mut best, mut is_cramped) = ((pitch, before), false);
+        // The best that keeps residency, and the best of all.
+        let (mut best, mut costly) = ((pitch, before), (pitch, before));
         for candidate in (pitch + step..pitch + PERIOD).step_by(step as usize) {
-            match extra_at(candidate) {
-                Some(extra) if extra < best.1 && added(candidate) <= room => {
-                    best = (candidate, extra)
-                }
-                Some(extra) if extra < best.1 => is_cramped = true,
-                _ => {}
-            }
-            if best.1 == 0 || is_cramped {
+            if costly.1 == 0 || added(candidate) > room {
                 break;
             }
+            if let Some(extra) = extra_at(candidate).filter(|it| *it < costly.1) {
+                costly = (candidate, extra);
+                best = if added(candidate) <= headroom {
+                    costly
+                } else {
+                    best
+                };
+            }
         }
-        if best.0 == pitch {
-            return Err(if is_cramped {
-                "better-pitches-lose-residency"
+        if costly.0 == pitch {
+            return Err(if added(pitch + step) > room {
+                "no-larger-pitch-fits"
             } else {
                 "no-pitch-is-better"
             });
@@ -108,14 +108,29 @@ impl Analysis<'_> {
                 extra_round_count: extra
             })
         };
+        let grown = |it: (i64, u64)| {
+            new!(Pitch {
+                buffer_bytes: rows * it.0 as u64,
+                ..describe(it)
+            })
+        };
+        let (is_found, has_price) = (best.0 != pitch, costly != best);
+        let tier_with = |bytes| {
+            let usage = Usage {
+                local_bytes: self.code.local_bytes + bytes,
+                ..self.usage
+            };
+            Residency::of(&self.limits.filter(|_| has_price)?, &usage).tier
+        };
         Ok(new!(PitchSearch {
-            outcome: "found",
+            outcome: if is_found { "found" } else { "unavailable" },
+            reason: (!is_found).then_some("better-pitches-lose-residency"),
             element_bytes: element_bytes,
             current: describe((pitch, before)),
-            best: new!(Pitch {
-                buffer_bytes: rows * best.0 as u64,
-                ..describe(best)
-            }),
+            best: is_found.then(|| grown(best)),
+            costly: has_price.then(|| grown(costly)),
+            current_tier: tier_with(0),
+            costly_tier: tier_with(added(costly.0)),
             stand_in_packet_count: members.iter().filter(|it| it.1.stand_in.is_some()).count(),
         }))
     }

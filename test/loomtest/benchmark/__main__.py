@@ -1,7 +1,8 @@
 """Compares our generated code and compile time with upstream's, on the kernels of the corpus,
 and with HIP's and Triton's, on six classic kernels.
 
-Instructions are counted in the code object and on the emulator; nothing runs on a GPU.
+Instructions are counted in the code object and on the emulator, and times are the timing model's
+estimates; nothing runs on a GPU.
 The output is Markdown. docs/performance.md explains each figure.
 """
 
@@ -13,8 +14,10 @@ from pathlib import Path
 from .. import corpus
 from ..classic import PROBLEMS
 from ..tools import DEFAULT_TARGET
-from . import real, rivals
+from . import dominant, real, rivals
 from .code import PROCESSORS
+
+MODELED = ("gfx1100", "gfx1151", "gfx1201", "gfx942")
 
 
 def main() -> int:
@@ -22,7 +25,7 @@ def main() -> int:
     add = parser.add_argument
     add("--only", default="", metavar="REGEX", help="the kernels to measure")
     add("--kernels", type=Path, default=corpus.MANIFEST, metavar="FILE", help="another list")
-    add("--suite", choices=("all", "corpus", "classic"), default="all")
+    add("--suite", choices=("all", "corpus", "time", "classic"), default="all")
     add("--triton", type=Path, metavar="PYTHON", help="a Python that has Triton installed")
     add("--target", default=DEFAULT_TARGET, choices=PROCESSORS)
     add("--repeat", type=int, default=5, help="timed compiles of each kernel; 0 for none")
@@ -36,13 +39,23 @@ def main() -> int:
     options = parser.parse_args()
     if options.static:
         options.repeat, options.execute = 0, False
-    has_corpus = options.suite != "classic" and corpus.kernels(options.only, options.kernels)
+    has_corpus = options.suite in ("all", "corpus") and corpus.kernels(
+        options.only, options.kernels
+    )
     # The classic kernels are written for the matrix instructions and the waves of gfx11.
-    has_classic = options.suite != "corpus" and options.target.startswith("gfx11")
+    has_classic = options.suite in ("all", "classic") and options.target.startswith("gfx11")
     has_classic = has_classic and any(re.search(options.only, name) for name in PROBLEMS)
-    if not (has_corpus or has_classic):
+    is_usual = options.execute and options.kernels == corpus.MANIFEST and options.target in MODELED
+    has_time = options.suite == "time" or (options.suite == "all" and is_usual)
+    has_time = has_time and dominant.selected(options.only)
+    if has_time and options.target not in MODELED:
+        parser.error(f"the timing model has {', '.join(MODELED)}")
+    if not (has_corpus or has_time or has_classic):
         parser.error("no kernel is selected")
     succeeded = real.measure(options) if has_corpus else True
+    if has_time:
+        print()
+        dominant.measure(options)
     if has_classic:
         print()
         rivals.measure(options)

@@ -52,12 +52,13 @@ def modeled_waves(name: str, wave_size: int, workgroup: int, registers: int, lds
     by_registers = (
         processor.registers // halves // granule // math.ceil(max(registers, 1) / granule)
     )
-    groups = processor.most_waves * 4 // waves
+    # A workgroup is resident whole or not at all.
+    groups = min(processor.most_waves, by_registers) * 4 // waves
     if waves > 1:
         groups = min(groups, processor.barriers)
     if lds:
         groups = min(groups, processor.lds_bytes // (lds + -lds % processor.lds_granule))
-    return min(processor.most_waves, by_registers, math.ceil(groups * waves / 4))
+    return math.ceil(groups * waves / 4)
 
 
 def disassemble(hsaco: bytes) -> str:

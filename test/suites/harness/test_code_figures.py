@@ -1,6 +1,7 @@
 """The benchmark reads a code object as upstream's own report describes it."""
 
 import json
+import math
 
 import pytest
 
@@ -17,6 +18,11 @@ def test_figures_match_upstreams_report(name, tmp_path):
     report, code = json.loads((tmp_path / "report").read_text()), inspect(hsaco)
     assert code.instructions == report["emission"]["instruction_count"]
     assert code.bytes == report["emission"]["code_byte_count"]
-    assert code.waves == report["target_resources"]["resident_subgroups_per_simd"]
+    # Upstream counts the waves that registers allow, even if they make no whole workgroup.
+    resources = report["target_resources"]
+    group = report["workload"]["workgroup_size"]["flat"] // resources["subgroup_size"]
+    assert code.waves == math.ceil(
+        resources["resident_subgroups_per_simd"] * 4 // group * group / 4
+    )
     # All have full waits, but add_f32 has no loop.
     assert (code.loop_waits > 0) == (name != "add_f32")

@@ -34,11 +34,13 @@ def test_two_address_instructions_get_an_experimental_pitch():
     assert "132 bytes (33 elements)" in finding["action"]
 
 
-def test_no_pitch_is_named_that_would_cost_residency():
+def test_a_pitch_that_costs_residency_is_named_with_its_price():
     source = TRANSPOSE.read_text().replace("2048", "32768")
     finding = findings(compile_reported(Program.of(source, "transpose"))[1], "amdgpu.lds_bank")[0]
     assert "better-pitches-lose-residency" in finding["evidence"].values()
     assert "Change the row pitch" not in finding["action"]
+    assert "A pitch of 68 bytes (34 elements)" in finding["action"]
+    assert "Its price is residency" in finding["action"]
 
 
 def spilling():

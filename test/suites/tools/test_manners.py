@@ -34,11 +34,13 @@ JOBS = {
     ],
     "loom-test": ["--list"],
     "loom-translate": ["--import-loom"],
+    "loom-tune": ["--only-sweep", "--sample=0", "--write=-"],
 }
 # Two tools read no file. test_lsp.py holds the language server to the points that need one.
 READERS = [name for name in TOOLS if name in JOBS]
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 BAD = "func.def @f(%a: i32) {\n  %b = scalar.addi %a, %c : i32\n  func.return\n}\n"
+ESTIMATES = "The times are estimates for amdgpu:gfx1151.\n"
 HANGS = """
 kernel.def @spin() {
   %one = index.constant 1 : index
@@ -244,6 +246,7 @@ def test_a_tool_that_waits_shows_progress_and_erases_it(folder, name):
     [
         (["loom-test"], "[1/1] 0/1 @endless"),
         (["loom-benchmark"], "[1/1] @timed"),
+        (["loom-tune"], "0 of 1 variants tried"),
         (["loom-run", "--input=1xf32=1"], "compiling and running on cpu"),
     ],
 )
@@ -279,4 +282,5 @@ def test_a_closed_pipe_ends_it_quietly(folder, name):
         result = run(folder, name, *words, stdout=writer)
         os.close(writer)
         assert result.returncode in (1, 2), words
-        assert result.stderr in ("", "@axpy_64k\n"), words
+        # The table of loom-tune comes before its file.
+        assert result.stderr in ("", "@axpy_64k\n") or result.stderr.endswith(ESTIMATES), words
