@@ -16,7 +16,7 @@ const CALCULATOR: Source = Published("ROCm/amd_matrix_instruction_calculator");
 const TRACES: Source = Published("tinygrad's sqtt_enc.py, from thread traces of a 7900 XTX");
 const MESA: Source = Published("Mesa, aco_statistics.cpp");
 const LATENCIES: Source = Published("Chips and Cheese, Latency Testing is Hard");
-const HALO: Source = Published("Chips and Cheese, Strix Halo's Memory Subsystem");
+const HALO: Source = Published("Chips and Cheese, on Strix Halo");
 const H3: Source = Published("zacharydenton/h3-hrx, docs/attention-int8-45.md");
 const HRXDB: Source = Published("zacharydenton/hrxdb, results/README.md");
 const HRX_RS: Source = Published("zacharydenton/hrx-rs, scripts/CACHE-RESIDENCY.md");
@@ -156,7 +156,7 @@ pub(crate) const GFX1100: Timing = Timing {
     l2_bytes: Figure(6.0 * MIB, Assumed),
     l2_latency: Figure(220.0, Assumed),
     l2_bytes_per_cycle: Figure(64.0, Assumed),
-    last_cache_bytes: Figure(96.0 * MIB, SHEET),
+    last_cache_bytes: Figure(96.0 * MIB, Assumed),
     last_cache_latency: Figure(375.0, LATENCIES),
     last_cache_gb_s: Figure(2400.0, Assumed),
     dram_latency: Figure(785.0, TRACES),

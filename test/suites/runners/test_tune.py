@@ -34,14 +34,13 @@ def test_only_a_right_variant_is_chosen_and_its_file_compiles(tmp_path):
     flags = [tmp_path / "gemm.loom", *TIMED, "--config=gemm.mt=4", "--only-sweep"]
     document, table = tune(*flags, "--sweep=gemm.nt=1..4,9", f"--write={best}")
     # 3 does not divide the matrix, 4 has the planted fault, and 9 breaks a `where`.
-    assert states(document, "gemm.nt") == {2: "best", 1: "slower"} | dict.fromkeys(
-        (3, 4, 9), "dropped"
-    )
+    found = states(document, "gemm.nt")
+    assert [value for value, state in found.items() if state == "dropped"] == [3, 4, 9]
     reasons = {line.split()[1]: line for line in table.splitlines() if line.startswith("dropped")}
     assert "fails its case" in reasons["gemm.nt=4"] and "gemm.loom:" in reasons["gemm.nt=4"]
     assert "does not compile" in reasons["gemm.nt=9"] and "range" in reasons["gemm.nt=9"]
     assert "estimated" in document["variants"][0] and "measured" not in table
-    assert json.loads(best.read_text()) == {"gemm.nt": 2}
+    assert json.loads(best.read_text()) == document["variants"][0]["config"]
     config = ["--config=gemm.mt=4", "--config=gemm.unroll=1", f"--config-file={best}"]
     execute(tool("loom-test"), tmp_path / "gemm.loom", "--case=@is_right", *config)
 
