@@ -5,7 +5,7 @@
                                       runs a kernel; the reply's value counts its instructions
   {"trace": CODE, the rest of a launch, "groups": [[X, Y, Z], ...], "limit": N, "output": FILE,
    "probe": null or {"waves": [...], "instructions": N}}
-                                      writes the trace of `hsaco_emu/trace.py`, and changes no buffer
+                                      writes what `hsaco_emu/trace.py` says, and changes no buffer
 
 An argument is a list of bytes, null for a null pointer, or a BUFFER: {"file", "start", "length"}
 are an allocation, which is changed in place, and "offset" is the byte of it that is pointed to.

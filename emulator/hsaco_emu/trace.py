@@ -1,7 +1,7 @@
 """Runs chosen workgroups of a launch, and writes down what each wave did, for the timing model.
 
-A trace is little-endian words of 32 bits. Two words, the low one first, make a wide value. It starts
-with the number of arguments and the wide address of each, which is 0 for a value. Records follow:
+A trace is little-endian words of 32 bits. Two words, the low one first, make a wide value. It
+starts with the number of arguments and the wide address of each, or 0 for a value. Records follow:
 
 - `TRACED_WAVE | group << 8 | wave`: what follows is of this wave, of this one of the chosen groups.
 - Below `TRACED_ACCESS`: an instruction, as its address in the code object divided by 4.

@@ -46,9 +46,6 @@ pub(crate) fn estimate(
     launches: &[Launch],
     mut heartbeat: impl FnMut(),
 ) -> Result<Vec<LaunchEstimate>> {
-    if launches.is_empty() {
-        refuse!("it launches nothing, so there is no time to estimate");
-    }
     let (mut history, mut loaded, mut estimates) = (History::default(), HashMap::new(), Vec::new());
     for (position, launch) in launches.iter().enumerate() {
         let Some(counts) = launch.plain.counts()? else {
@@ -79,6 +76,9 @@ pub(crate) fn estimate(
         if position + 1 < launches.len() {
             launch.issue()?;
         }
+    }
+    if estimates.is_empty() {
+        refuse!("it launches no workgroup, so there is no time to estimate");
     }
     Ok(estimates)
 }

@@ -32,7 +32,7 @@ def main() -> int:
     rows, is_sound = [], True
     with scratch_folder() as folder:
         (folder / "gemm.loom").write_text(with_fault())
-        command = [folder / "gemm.loom", *SWEEPS, "--case=@is_right", "--benchmark=@large"]
+        command = [str(folder / "gemm.loom"), *SWEEPS, "--case=@is_right", "--benchmark=@large"]
         command += ["--jobs=2", f"--state={folder / 'state'}", "--output=-"]
         searches = {"The sweep": ["--only-sweep"], "Then the compiler's choices": [], "Again": []}
         for title, flags in searches.items():

@@ -4,6 +4,7 @@ tuner's choice with a published sweep. The output is Markdown. It fails if a goa
 import argparse
 import itertools
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
@@ -85,7 +86,7 @@ def main() -> int:
         parser.error(f"{options.sgemm} must be a checkout of {wanted}; or choose parts with --only")
     if options.fit:
         return int(not fit.run(options.sgemm))
-    checks = {
+    checks: dict[str, Callable[[], bool]] = {
         "sgemm": lambda: _series(options.sgemm, errors),
         "singles": lambda: _singles(errors),
         "pairs": _pairs,

@@ -1,5 +1,5 @@
-"""Loom kernels whose authors have published times, all of upstream's code on a Radeon 8060S. The fit
-sees none of them. docs/timing.md has the sources."""
+"""Loom kernels whose authors have published times, all of upstream's code on a Radeon 8060S. The
+fit sees none of them. docs/timing.md has the sources."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -11,8 +11,8 @@ from . import hrxdb
 ROWS = 250_000
 MOST_LOSS = 0.03
 KEYS = ("db.scan.threads", "db.scan.rows", "db.scan.width")
-#: `scan_median_ms` by those keys, from `results/10m-384-sweep.json` of zacharydenton/hrxdb at commit
-#: bad246544ea109905a7f2deca5e4ece6769522df.
+#: `scan_median_ms` by those keys, from `results/10m-384-sweep.json` of zacharydenton/hrxdb at
+#: commit bad246544ea109905a7f2deca5e4ece6769522df.
 VALUES = (128, 256), (1, 2, 4, 8), (2, 4)
 TIMES = [35.777, 36.546, 40.592, 32.874, 33.437, 41.275, 33.343, 32.62]
 TIMES += [35.787, 35.692, 39.881, 35.053, 41.343, 34.704, 42.088, 41.245]

@@ -1,4 +1,4 @@
-"""`loom-tune`, and the compiler's choices that it writes. No test depends on how long anything takes."""
+"""`loom-tune`, and the compiler's choices that it writes. No test depends on a real time."""
 
 import json
 import subprocess
