@@ -76,10 +76,9 @@ def test_w42_layouts_and_w51_geometry():
     assert {variant["status"] for variant in source["variants"]} == {"added", "removed"}
 
 
-def test_a_fragment_of_scalar_loads_is_an_experimental_finding():
+def test_a_fragment_of_scalar_loads_is_a_finding():
     report = report_of(matrix_kernel(32))
-    assert not findings(report, "amdgpu.fragment")
-    [finding] = findings(report, "amdgpu.fragment", "--include-experimental")
+    [finding] = findings(report, "amdgpu.fragment")
     assert "16 one-element instructions" in finding["action"]
 
 
