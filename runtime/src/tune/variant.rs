@@ -133,3 +133,19 @@ pub(super) fn best<'v>(variants: impl Iterator<Item = &'v Variant>) -> Option<&'
     });
     first.map(|it| it.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn measured_times_tie_if_their_turns_overlap_or_are_near() {
+        let time = |turns: &[f64]| Time::measured(turns.to_vec());
+        let fast = time(&[100.0, 101.0, 99.0]);
+        assert!(fast.is_surely_below(&time(&[110.0, 105.0, 120.0])));
+        assert!(!fast.is_surely_below(&time(&[110.0, 100.5, 120.0])));
+        assert!(!fast.is_surely_below(&time(&[101.5, 101.6, 101.7])));
+        // One turn says nothing of the spread.
+        assert!(!time(&[100.0]).is_surely_below(&time(&[200.0])));
+    }
+}

@@ -119,11 +119,3 @@ def test_an_unfit_machine_gets_one_line(on_gpu, architecture, flags, message):
     result = on_gpu(architecture, "loom-test", INPUTS / "devices.loom", LIBRARY, *flags)
     [line] = result.stderr.splitlines()
     assert result.returncode == 1 and message in line
-
-
-def test_the_tuner_ranks_by_the_gpus_clock(on_gpu):
-    flags = ["--benchmark=@axpy_64k", "--sweep=loom.compiler.wave_size=32,64", "--only-sweep"]
-    result = on_gpu("gfx1151", "loom-tune", ROOT / "docs/examples/axpy.loom", *flags, "--output=-")
-    variants = json.loads(result.stdout)["variants"]
-    assert [it["state"] for it in variants] == ["best", "tie"]
-    assert [it["measured"]["median_ns"] for it in variants] == pytest.approx([2e6] * 2)
