@@ -61,6 +61,12 @@ def modeled_waves(name: str, wave_size: int, workgroup: int, registers: int, lds
     return math.ceil(groups * waves / 4)
 
 
+def in_whole_workgroups(waves: int, wave_size: int, workgroup: int) -> int:
+    """A report counts the waves that registers allow, even those that make no whole workgroup."""
+    group = math.ceil(workgroup / wave_size)
+    return math.ceil(waves * 4 // group * group / 4)
+
+
 def disassemble(hsaco: bytes) -> str:
     with scratch_folder() as folder:
         (folder / "code").write_bytes(hsaco)

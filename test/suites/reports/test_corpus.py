@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from loomtest import compile_ours, corpus
-from loomtest.benchmark.code import instructions, modeled_waves
+from loomtest.benchmark.code import in_whole_workgroups, instructions, modeled_waves
 from loomtest.reports import compile_reported
 from loomtest.tools import LLVM, execute
 
@@ -45,7 +45,8 @@ def test_artifact_facts_agree_with_llvm(name, tmp_path: Path):
         assert mix["global_store_count"] == count("global_store")
         assert mix["local_memory_count"] == count("ds_")
         assert mix["unknown_count"] == 0
-        assert resources["resident_subgroups_per_simd"] == waves
+        shape = (metadata[key] for key in needs[:2])
+        assert in_whole_workgroups(resources["resident_subgroups_per_simd"], *shape) == waves
         live = resources["vector"]["scheduled_pressure"]["peak_live_units"]
         assert 0 < live <= metadata["vgpr_count"]
     assert any("location" in row for row in report["source_low"]["memory_rows"])
