@@ -9,6 +9,8 @@ pub const WORD_BYTES: i64 = 4;
 const CALIBRATED: &str = "silicon-calibrated-vendor-model";
 const DOCUMENTED: &str = "public-vendor-documentation";
 pub const UNVALIDATED: &str = "vendor-software-model-unvalidated";
+/// Why a processor has no model at all.
+pub const NO_MODEL: &str = "target-model-unavailable";
 
 /// Which requests for one word are served together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +93,7 @@ impl Model {
     pub fn of(processor: &str, wave_size: u32, packet: &str) -> Proof<Self> {
         let known =
             Gpu::find(processor).and_then(|gpu| Some((gpu.banks?, gpu.processor.subgroup_sizes)));
-        let (banks, wave_sizes) = known.ok_or("target-model-unavailable")?;
+        let (banks, wave_sizes) = known.ok_or(NO_MODEL)?;
         let (name, evidence) = match banks {
             Banks::Calibrated => (processor, CALIBRATED),
             Banks::Documented => ("cdna3", DOCUMENTED),
@@ -151,6 +153,25 @@ impl Model {
                 is_wide_read,
             ),
         })
+    }
+
+    /// The model of a plain access of 1 to 16 bytes, on a processor that may have none of its own.
+    pub fn plain(wave_size: u32, bytes: i64, is_write: bool) -> Self {
+        let packet_bytes = (bytes as u64).next_power_of_two() as i64;
+        let lanes = (128 / packet_bytes).min(32) as usize;
+        Self {
+            key: String::new(),
+            revision: "",
+            evidence: UNVALIDATED,
+            policy: match (is_write, bytes < WORD_BYTES) {
+                (false, _) => Policy::CoalesceReads,
+                (true, true) => Policy::CombineDisjointWrites,
+                (true, false) => Policy::CountEach,
+            },
+            wave_size,
+            packet_bytes: bytes,
+            phases: phases(wave_size, lanes, packet_bytes == 16 && !is_write),
+        }
     }
 
     /// The rounds of each phase, for the byte addresses of one wave.

@@ -9,6 +9,7 @@ mod entry;
 mod finding;
 mod html;
 mod identity;
+mod main_cost;
 mod page;
 mod show;
 mod show_text;
@@ -16,6 +17,7 @@ mod source_text;
 mod suggest;
 
 pub use diff::Comparison;
+pub use page::duration;
 pub(crate) use suggest::findings;
 
 use crate::{

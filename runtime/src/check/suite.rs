@@ -136,6 +136,8 @@ impl Suite {
             retarget: options.retarget,
             sanitizer: options.sanitizer,
             sanitizer_runtime: options.sanitizer_runtime.clone(),
+            cache: options.cache.clone(),
+            modeled: options.modeled,
             warn: options.warn,
         }
     }
