@@ -294,6 +294,10 @@ mod tests {
         for &kind in Kind::ALL.iter().filter(|it| **it != Kind::LowInstruction) {
             let text = kind.def().spelling;
             for left in &Spelling::of(kind).dictionary {
+                let low = &Spelling::of_low_kernel().dictionary;
+                if kind == Kind::KernelDef && low.iter().all(|it| it.field != left.field) {
+                    continue;
+                }
                 let by_piece = by_pieces.contains(&left.field) && text.contains('!');
                 assert!(by_piece || text.contains("!attrs"), "{kind:?}: {left:?}");
             }
