@@ -119,6 +119,8 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         installed,
         documented("python3 -m venv"),
         shell("loom-test docs/examples/axpy.loom --device=emulator"),
+        *Page(ROOT / "docs/matrix-kernels.md").blocks,
+        *Page(ROOT / "docs/small-model.md").blocks,
         # The package finds its tools where the environment is not active, too.
         shell("deactivate; python3() { environment/bin/python $1; }"),
         *Page(ROOT / "docs/python.md").blocks,
