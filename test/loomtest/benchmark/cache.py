@@ -1,6 +1,6 @@
 """Times the cache and `compile_all` on the kernels of the corpus, beside upstream's compiler.
 
-It needs `cargo build --release --examples`. docs/embedding.md explains each figure.
+It needs `cargo build --release --examples`. docs/performance.md explains each figure.
 """
 
 import argparse
