@@ -27,6 +27,9 @@ void loomPrepareForLowering(MlirDialectRegistry registry);
 // Converts arith, math, vector, scf and cf ops to the llvm dialect.
 bool loomConvertToLlvm(MlirOperation module);
 
+// Puts every memref that the op or one inside it mentions in the default memory space.
+void loomDropMemorySpaces(MlirOperation op);
+
 //===--- gpu.binary (binary.cpp) ---------------------------------------------------------------===//
 
 enum LoomObjectKind { LoomObjectBinary, LoomObjectAssembly, LoomObjectOffload };

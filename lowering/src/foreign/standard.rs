@@ -206,6 +206,11 @@ pub fn base_memref_type(memref: Type) -> Type {
     })
 }
 
+/// Puts every memref that the op or one inside it mentions in the default memory space.
+pub fn drop_memory_spaces(op: Op) {
+    unsafe { loomDropMemorySpaces(op.raw()) }
+}
+
 /// The two names of `@outer::@inner`.
 pub fn nested_symbol(reference: Attr) -> Option<[Text; 2]> {
     let raw = reference.raw();

@@ -1,6 +1,7 @@
 //! The ops by which host code manages a GPU, for kernels that run on the host itself.
 //!
 //! Each does its work at once, in the host's memory. A token then says nothing, and becomes an `i1`.
+//! Neither does a memory space, and the host's lowering takes none but the default.
 
 use super::host_code::{Emitted, HostCode};
 use crate::{cpu::SCRATCH_ALIGNMENT, foreign};
@@ -38,7 +39,12 @@ pub fn run_on_host(module: Op) -> Emitted {
             op.replace_with(&[op.operand(0)]);
         }
     }
-    host_ops(module).into_iter().for_each(retype_tokens);
+    for op in host_ops(module) {
+        retype_tokens(op);
+        if op.parent() == Some(module) {
+            foreign::drop_memory_spaces(op);
+        }
+    }
     Ok(())
 }
 
