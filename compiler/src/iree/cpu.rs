@@ -10,6 +10,46 @@ const DISPATCH: &str = "!llvm.struct<(i32, i32, i16, i16, i32, i32, i16, i8, i8,
 const WORKGROUP: &str = "!llvm.struct<(i32, i32, i16, i16, i32, ptr, i32)>";
 const ENTRY: &str = "(!llvm.ptr, !llvm.ptr, i64, i64, !llvm.ptr) -> !llvm.ptr";
 
+/// IREE's threads flush subnormal numbers to zero, and a kernel must not. The first text turns that off,
+/// and the second restores the mode. All operands and results pass through memory, so the clobber keeps
+/// the arithmetic between the two.
+fn exact_floats(architecture: &str) -> [String; 2] {
+    const ASM: &str = "llvm.inline_asm has_side_effects";
+    // The mode is in a word of memory on one, and in a register on the other.
+    let (read, write, flushing): (_, fn(&str) -> String, u64) = match architecture {
+        "x86_64" => (
+            format!(
+                r#"%cell = llvm.alloca %one x i64 : (i64) -> !llvm.ptr
+      llvm.store %zero, %cell : i64, !llvm.ptr
+      {ASM} "stmxcsr ($0)", "r,~{{memory}}" %cell : (!llvm.ptr) -> ()
+      %mode = llvm.load %cell : !llvm.ptr -> i64"#
+            ),
+            |mode| {
+                format!(
+                    r#"llvm.store {mode}, %cell : i64, !llvm.ptr
+      {ASM} "ldmxcsr ($0)", "r,~{{memory}}" %cell : (!llvm.ptr) -> ()"#
+                )
+            },
+            1 << 15 | 1 << 6,
+        ),
+        "arm_64" => (
+            format!(r#"%mode = {ASM} "mrs $0, fpcr", "=r" : () -> i64"#),
+            |mode| format!(r#"{ASM} "msr fpcr, $0", "r,~{{memory}}" {mode} : (i64) -> ()"#),
+            1 << 24 | 1 << 19,
+        ),
+        // RISC-V has no such mode.
+        _ => return Default::default(),
+    };
+    let (kept, enter) = (!flushing as i64, write("%exact"));
+    let enter = format!(
+        "{read}
+      %kept = llvm.mlir.constant({kept} : i64) : i64
+      %exact = llvm.and %mode, %kept : i64
+      {enter}"
+    );
+    [enter, write("%mode")]
+}
+
 /// It names no variant of its own, so that IREE links it with the rest of the program.
 pub fn executable(name: &str, triple: &str, object: &str, kernels: &[Interface]) -> String {
     let architecture = match triple.split('-').next().unwrap_or_default() {
@@ -22,7 +62,7 @@ pub fn executable(name: &str, triple: &str, object: &str, kernels: &[Interface])
         kernel.export(ordinal, &format!("workgroup_local_memory = {bytes}"))
     });
     let exports = String::from_iter(exports);
-    let functions = String::from_iter(kernels.iter().map(function));
+    let functions = String::from_iter(kernels.iter().map(|it| function(it, architecture)));
     format!(
         r#"hal.executable.source private {name} <objects = #hal.executable.objects<{{
     #hal.executable.target<"llvm-cpu", "embedded-elf-{architecture}"> = [{object}]}}>> {{
@@ -57,7 +97,8 @@ fn copies(kernel: &Interface) -> String {
     text
 }
 
-fn function(kernel: &Interface) -> String {
+fn function(kernel: &Interface, architecture: &str) -> String {
+    let [enter, leave] = exact_floats(architecture);
     let entry = cpu_symbols::kernel(&kernel.info.name);
     let (entry, name) = (kernel.op.ctx().symbol(&entry), kernel.export_symbol());
     let (words, copies) = (kernel.info.argument_bytes / 8, copies(kernel));
@@ -67,6 +108,7 @@ fn function(kernel: &Interface) -> String {
     llvm.func {name}(%environment: !llvm.ptr, %dispatch_state: !llvm.ptr, %workgroup_state: !llvm.ptr) -> i32 {{
       %zero = llvm.mlir.constant(0 : i64) : i64
       %one = llvm.mlir.constant(1 : i64) : i64
+      {enter}
       %dispatch = llvm.load %dispatch_state : !llvm.ptr -> {DISPATCH}
       %workgroup = llvm.load %workgroup_state : !llvm.ptr -> {WORKGROUP}
 
@@ -107,6 +149,7 @@ fn function(kernel: &Interface) -> String {
       %scratch = llvm.getelementptr %memory[%padding] : (!llvm.ptr, i64) -> !llvm.ptr, i8
 
       %failure = llvm.call {entry}(%arguments, %grid, %first, %end, %scratch) : {ENTRY}
+      {leave}
       %none = llvm.mlir.zero : !llvm.ptr
       %has_failed = llvm.icmp "ne" %failure, %none : !llvm.ptr
       %status = llvm.zext %has_failed : i1 to i32

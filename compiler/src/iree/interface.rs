@@ -16,8 +16,7 @@ pub struct Interface<'a> {
     pub workgroup_size: [u32; 3],
     /// In the order of the source. The bindings and the constants have that order too.
     pub parameters: Vec<Parameter<'a>>,
-    /// What the names of its exports start with.
-    export_prefix: &'static str,
+    pub is_cpu: bool,
 }
 
 pub struct Parameter<'a> {
@@ -65,8 +64,7 @@ impl<'a> Interface<'a> {
             entry,
             workgroup_size,
             parameters: parameters.collect(),
-            // On a CPU the export is a function beside those of IREE and of its libm.
-            export_prefix: if is_cpu { "loom_dispatch_" } else { "" },
+            is_cpu,
         };
         for (count, most, what) in [
             (interface.tensors().count(), MOST_BINDINGS, "buffers"),
@@ -82,10 +80,13 @@ impl<'a> Interface<'a> {
                 )));
             }
         }
-        match is_cpu {
-            true => Ok(interface),
-            false => interface.check_words().map(|()| interface),
+        if !is_cpu {
+            interface.check_words()?;
         }
+        if !interface.tensors().any(|it| it.is_written) {
+            return Err(refuse("it drops a dispatch that writes no buffer"));
+        }
+        Ok(interface)
     }
 
     /// IREE gives HIP one argument for each constant, so two of them make no wide one.
@@ -121,8 +122,9 @@ impl<'a> Interface<'a> {
         self.op.ctx().symbol(&name).to_string()
     }
 
+    /// On a CPU the export is a function beside those of IREE and of its libm.
     pub fn export_symbol(&self) -> String {
-        self.symbol(self.export_prefix)
+        self.symbol(if self.is_cpu { "loom_dispatch_" } else { "" })
     }
 
     /// Its workload is the counts of workgroups.

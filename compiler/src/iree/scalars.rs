@@ -197,6 +197,15 @@ impl Body {
         use Lanewise::*;
         let (lanewise, a, b) = (operation.lanewise?, &operands[0], operands.get(1));
         let bits = operation.result.bits();
+        if let Divsi | Remsi | Ceildivsi | Floordivsi | Divui | Remui | Ceildivui | Divremui =
+            lanewise
+        {
+            self.require_quotient(
+                a,
+                b?,
+                matches!(lanewise, Divsi | Remsi | Ceildivsi | Floordivsi),
+            );
+        }
         Some(vec![match lanewise {
             Addi | Subi | Muli | Andi | Ori | Xori | Shli | Shrsi | Shrui | Minsi | Maxsi
             | Minui | Maxui | Divsi | Remsi | Divui | Remui | Ceildivsi | Ceildivui
@@ -217,6 +226,21 @@ impl Body {
             IndexCast => self.resize(a, bits, a.bits > 1 && operation.result != Scalar::Offset),
             _ => return None,
         }])
+    }
+
+    /// The virtual machine divides with the host's instruction, whose fault would end the process.
+    fn require_quotient(&mut self, a: &Number, b: &Number, is_signed: bool) {
+        let mut differs = |number: &Number, value: i64| {
+            let value = self.constant(value, number.bits);
+            self.compare("ne", number, &value)
+        };
+        let is_set = differs(b, 0);
+        let tests = is_signed.then(|| [differs(a, -1 << (a.bits - 1)), differs(b, -1)]);
+        self.require(&is_set, "its launch region divides by zero");
+        if let Some([dividend, divisor]) = tests {
+            let fits = self.binary("ori", &dividend, &divisor);
+            self.require(&fits, "a division of its launch region overflows");
+        }
     }
 
     fn branch(&mut self, op: Op, condition: &Number) -> Result<Vec<Number>, Diagnostic> {

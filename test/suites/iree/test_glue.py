@@ -15,6 +15,26 @@ AXPY = ROOT / "docs/examples/axpy.loom"
 PROGRAM = (ROOT / "docs/examples/iree/program.mlir").read_text()
 KERNELS = Path(__file__).parent / "inputs/kernels.loom"
 WIDE = "--iree-input-demote-f64-to-f32=false"
+#: Passes one tensor three times, and then two that IREE takes for one.
+ALIASED = """
+!t = tensor<?xf16>
+util.func public @aliased(%x: !t, %n: index) -> (!t, !t, !t, !t) {
+  %y = arith.addf %x, %x : !t
+  %same:2 = util.call @rotate(%y, %y, %y) : (!t, !t, !t) -> (!t, !t)
+  %one = tensor.empty(%n) : !t
+  %other = tensor.empty(%n) : !t
+  %new:2 = util.call @rotate(%x, %one, %other) : (!t, !t, !t) -> (!t, !t)
+  util.return %same#0, %same#1, %new#0, %new#1 : !t, !t, !t, !t
+}
+"""
+IN_PLACE = """
+!t = tensor<?xf32>
+util.func public @main(%x: !t, %n: index, %a: f32) -> !t {
+  %y = arith.addf %x, %x : !t
+  %sum = util.call @axpy(%n, %n, %a, %x, %y) : (index, index, f32, !t, !t) -> !t
+  util.return %sum : !t
+}
+"""
 #: The workload, and the scalars in their order. 15872 is the `f16` 1.5.
 USUAL = {"layers": 3, "is_wide": 1, "byte": -5, "wide": -(1 << 40) - 3, "half": 15872, "step": 10}
 
@@ -26,7 +46,7 @@ def glue(source, target, *flags):
 @pytest.fixture(scope="module")
 def kernels(tmp_path_factory):
     """Two files of glue in one program."""
-    text = glue(KERNELS, "cpu") + glue(AXPY, "cpu") + PROGRAM
+    text = glue(KERNELS, "cpu") + glue(AXPY, "cpu") + PROGRAM + ALIASED
     return compile_program(text, tmp_path_factory.mktemp("iree"), *CPU, WIDE)
 
 
@@ -77,12 +97,62 @@ def test_a_failed_assertion_fails_the_call(kernels):
         call(kernels, "insist", ["0", cell], 1, "local-sync")
 
 
-def test_narrowed_tensors_fail_the_call(tmp_path):
-    module = compile_program(glue(KERNELS, "cpu", "--root=mixed"), tmp_path, *CPU)
-    words = np.zeros(192, np.int32)
-    arguments = ["1", "1", "0", words, "0", words, "0", "2", np.zeros(2, np.float32)]
-    with pytest.raises(ToolError, match=f"its tensors of f64 need {WIDE}"):
-        call(module, "mixed", arguments, 2, "local-sync")
+def test_each_argument_is_a_tensor_of_its_own(kernels):
+    first, second, one, other = call(kernels, "aliased", [np.array([1, 2], np.float16), "2"], 4)
+    assert (list(first), list(second), one[1], other[0]) == ([2, 2], [4, 4], 1, 2)
+
+
+def test_a_tensor_that_nothing_else_needs_is_not_copied(tmp_path):
+    text = glue(AXPY, "cpu") + IN_PLACE
+    lowered = compile_program(text, tmp_path, *CPU, "--compile-to=stream").read_text()
+    main = lowered[lowered.index("@main(") :]
+    assert "stream.cmd.dispatch" in main and "stream.cmd.copy" not in main
+
+
+@pytest.mark.parametrize("driver", ["local-task", "local-sync"])
+def test_subnormal_numbers_are_kept(kernels, driver):
+    x, y = np.array([[1e-40, 2e-38], [0, 0]], np.float32)
+    [result] = call(kernels, "axpy", ["2", "2", "0.25", x, y], 1, driver)
+    assert result.all()
+    assert_array_equal(result, x / 4)
+
+
+@pytest.mark.parametrize(
+    ("workload", "message"),
+    [
+        ((7, 0, 1), "its launch region divides by zero"),
+        ((-(1 << 31), -1, 1), "a division of its launch region overflows"),
+        ((1, 1, 65536), "the workgroup count in y is outside 0 to 65535"),
+        ((1 << 17, 1, 1 << 15), "the number of workgroups is outside 0 to 2147483647"),
+    ],
+)
+def test_a_grid_that_iree_cannot_run_fails_the_call(kernels, workload, message):
+    cell = np.zeros(1, np.int32)
+    assert call(kernels, "divided", ["-7", "-2", "5", cell], 1) == [15]
+    with pytest.raises(ToolError, match=f"'@divided': {message}"):
+        call(kernels, "divided", [*map(str, workload), cell], 1, "local-sync")
+
+
+@pytest.mark.parametrize(
+    ("change", "given"),
+    [
+        ("demote-f64-to-f32", "f32"),
+        ("demote-f32-to-f16", "f16"),
+        ("promote-f16-to-f32", "f32"),
+        ("promote-bf16-to-f32", "f32"),
+    ],
+)
+def test_tensors_whose_type_iree_changes_fail_the_call(change, given, tmp_path):
+    ty = change.split("-")[1]
+    copying = f"""%start = index.constant 0 : offset
+  %cells = buffer.view %out[%start] : buffer -> view<2x{ty}>
+  %first = view.load %cells[0] : view<2x{ty}> -> {ty}
+  view.store %first, %cells[1] : {ty}, view<2x{ty}>"""
+    (tmp_path / "k.loom").write_text(kernel_with(more=copying))
+    text = glue(tmp_path / "k.loom", "cpu")
+    module = compile_program(text, tmp_path, *CPU, f"--iree-input-{change}")
+    with pytest.raises(ToolError, match=f"its tensors of {ty} need --iree-input-{change}=false"):
+        call(module, "k", [f"4x{given}=0"], 1, "local-sync")
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("aarch64", "aarch64"), ("riscv64-v", "riscv64")])
@@ -153,15 +223,19 @@ REFUSALS = {
     "1:.*passes 16 buffers, and this has 17": (kernel_with(many(17, "buffer")), "gfx1151"),
     "1:.*passes 64 words of scalars, and this has 66": (kernel_with(many(33, "i64")), "cpu"),
     "3:.*cannot compute this `index.ctpopi`": (
-        kernel_with(workload="%n: index", region=COUNTING),
+        kernel_with("%n: index, %out: buffer", "%n: index", COUNTING, more=STORE),
         "cpu",
     ),
-    "1:.*cannot pass a workload of the type `buffer`": (kernel_with(workload="%b: buffer"), "cpu"),
+    "1:.*cannot pass a workload of the type `buffer`": (
+        kernel_with("%n: index, %out: buffer", "%b: buffer", more=STORE),
+        "cpu",
+    ),
     "1:.*no memory for a sanitizer": (
         kernel_with("%n: index, %out: buffer", more=STORE),
         "cpu",
         "--sanitizer=access",
     ),
+    "1:.*drops a dispatch that writes no buffer": (kernel_with(), "cpu"),
     "1:.*dispatches kernels, and this is a function": (FUNCTION, "cpu"),
 }
 
