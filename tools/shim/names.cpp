@@ -5,12 +5,30 @@
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/CrashRecoveryContext.h"
+#include "llvm/Support/PrettyStackTrace.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 
+static bool crashes(function_ref<void()> work) {
+  llvm::CrashRecoveryContext::Enable();
+  const void *trace = llvm::SavePrettyStackState();
+  bool hasFinished = llvm::CrashRecoveryContext().RunSafely(work);
+  llvm::RestorePrettyStackState(trace);
+  llvm::CrashRecoveryContext::Disable();
+  return !hasFinished;
+}
+
+bool loomVerifyGuarded(MlirOperation op, bool *hasCrashed) {
+  bool isValid = false;
+  *hasCrashed = crashes([&] { isValid = mlirOperationVerify(op); });
+  return isValid;
+}
+
 MlirModule loomReadNames(MlirContext context, MlirStringRef text, MlirStringRef file,
-                         void (*report)(const LoomName *name, void *data), void *data) {
+                         void (*report)(const LoomName *name, void *data), void *data,
+                         bool *hasCrashed) {
   llvm::SourceMgr sources;
   auto buffer = llvm::MemoryBuffer::getMemBufferCopy(unwrap(text), unwrap(file));
   StringRef copy = buffer->getBuffer();
@@ -18,7 +36,10 @@ MlirModule loomReadNames(MlirContext context, MlirStringRef text, MlirStringRef 
   Block block;
   AsmParserState state;
   ParserConfig config(unwrap(context), /*verifyAfterParse=*/false);
-  if (failed(parseAsmSourceFile(sources, &block, config, &state)))
+  bool isRead = false;
+  *hasCrashed =
+      crashes([&] { isRead = succeeded(parseAsmSourceFile(sources, &block, config, &state)); });
+  if (!isRead)
     return {nullptr};
 
   auto isInText = [&](SMRange range) {

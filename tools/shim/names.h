@@ -28,9 +28,15 @@ typedef struct {
   MlirValue value;
 } LoomName;
 
+// Some of MLIR's parsers and verifiers crash on an op that is half written. The functions below
+// survive that, and set `hasCrashed`. The context is then good only for being destroyed.
+
+bool loomVerifyGuarded(MlirOperation op, bool *hasCrashed);
+
 // Parses without verifying, and reports each name if that succeeds. Otherwise the module is null.
 MlirModule loomReadNames(MlirContext context, MlirStringRef text, MlirStringRef file,
-                         void (*report)(const LoomName *name, void *data), void *data);
+                         void (*report)(const LoomName *name, void *data), void *data,
+                         bool *hasCrashed);
 
 #ifdef __cplusplus
 }

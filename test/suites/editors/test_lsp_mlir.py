@@ -1,5 +1,6 @@
 """The language server on documents in MLIR's syntax."""
 
+import re
 from random import Random
 
 import pytest
@@ -96,8 +97,9 @@ def test_errors_of_the_verifier_ignore_where_an_op_came_from(client):
         ("(|%value) :", "%value: f32"),
     ],
 )
-def test_definitions(client, use, definition):
-    client.open(TEXT)
+@pytest.mark.parametrize("rest", ["", "func.func @half("])
+def test_definitions(client, use, definition, rest):
+    assert len(client.open(TEXT + rest)) == bool(rest)
     [place] = client.ask("definition", use)
     assert onward(TEXT, place).startswith(definition)
 
@@ -132,6 +134,81 @@ def test_a_file_that_does_not_parse_still_has_names(client):
     assert "%items" in [it["label"] for it in client.ask("completion", "  %it|\n")]
 
 
+REGIONS = """\
+func.func private @declared(%x: f32)
+module @outer {
+  func.func @sum(%x: memref<?xf32>, %n.0: index,
+                 %zero: f32) -> f32 attributes {note = "%n.0 { // \\" }"} {
+    %c1 = arith.constant 1 : index // not %x
+    %both:2 = scf.for %i = %c1 to %n.0 step %c1
+        iter_args(%a = %zero, %b = %zero) -> (f32, f32) {
+      %item = memref.load %x[%i] : memref<?xf32>
+      scf.yield %item, %a : f32, f32
+    }
+    scf.for %i = %c1 to %n.0 step %c1 {
+      %item = func.call @sum(%x, %i, %both#1) : (memref<?xf32>, index, f32) -> f32
+      memref.store %item, %x[%i] : memref<?xf32>
+    }
+    %is = arith.cmpi eq, %c1, %n.0 : index
+    cf.cond_br %is, ^yes(%both#0 : f32),
+        ^no
+  ^yes(%a: f32):
+    return %a : f32
+  ^no:
+    return %zero : f32
+  }
+}
+"""
+
+
+def test_a_module_that_does_not_parse_has_the_same_references(client):
+    names = [it.start() for it in re.finditer(r"[%@^]\w", REGIONS) if it.start() > 40]
+
+    def references(text):
+        client.open(text)
+        return [client.ask("references", it, context={"includeDeclaration": True}) for it in names]
+
+    assert client.open(REGIONS) == []
+    exact = references(REGIONS)
+    assert sum(map(bool, exact)) == len(names) - 2
+    assert references(REGIONS + "func.func @half(") == exact
+    assert [it["name"] for it in client.ask("documentSymbol")][:3] == [
+        "@declared",
+        "@outer",
+        "@sum",
+    ]
+    assert client.ask("hover", "scf.|for") is None
+
+
+def test_only_a_module_that_parses_is_renamed_in(client):
+    text = f"{TEXT}// -----\n{REGIONS}func.func @half("
+    assert len(client.open(text)) == 1
+    with pytest.raises(Refused, match="this module does not parse"):
+        client.ask("rename", "|%c1 =", newName="one")
+    edits = client.ask("rename", "|%last =", newName="count")["changes"][URI]
+    assert edited(text, edits) == text.replace("%last", "%count")
+    assert "2 to 128" in hover(client, "|%last]xf32> ->")
+
+
+def test_parts_do_not_share_named_types(client):
+    part = 'llvm.func @f(!llvm.struct<"pair", (i32, i32)>)\n'
+    assert client.open(f"{part}// -----\n{part.replace('i32', 'f32')}") == []
+
+
+def test_other_dialects_are_read_in_the_generic_form(client):
+    text = '%made = "theirs.make"() : () -> !theirs.thing\n'
+    assert client.open(text) == []
+    assert "!theirs.thing" in hover(client, "|%made")
+    assert len(client.open('"loom_scalar.none"() : () -> ()')) == 1
+
+
+def test_a_crash_of_mlir_is_a_diagnostic(client):
+    for _ in range(2):
+        [error] = client.open("llvm.mlir.ifunc @f : !llvm.func<f32 (i64)>, !llvm.ptr @missing")
+        assert error["message"] == "MLIR's verifier crashes on this module"
+    assert client.open(TEXT) == []
+
+
 def test_each_part_of_a_split_file_is_a_module(client):
     text = f"{TEXT}// -----\n{TEXT.replace('@sum', '@other')}"
     assert client.open(text) == []
@@ -154,5 +231,9 @@ def test_damage_and_depth_do_not_end_the_server(client):
         for method in "hover", "definition", "completion":
             client.ask(method, random.randrange(len(text)))
     assert client.open("module {" * 1000 + "}" * 1000) == []
-    [error] = client.open("#a = " + "[" * 100_000)
-    assert "nest too deep" in error["message"]
+    for deep in "[", '["]", ', "(() -> ", "affine_map<(d) -> (" + "-" * 2000:
+        [error] = client.open("#a = " + deep * (100_000 // len(deep)))
+        assert "nest too deep" in error["message"]
+    assert (
+        client.open("// (\n" * 2000 + f"#a = affine_set<(d) : ({'d <= 1, ' * 2000}d >= 0)>") == []
+    )

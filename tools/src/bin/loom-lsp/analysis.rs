@@ -13,6 +13,8 @@ use std::collections::HashMap;
 pub struct Analysis {
     pub outline: Outline,
     pub error_count: usize,
+    /// The parts of an MLIR text that do not parse.
+    pub unread: Vec<Bytes>,
     /// By the position of the value's definition in the outline.
     pub facts: HashMap<usize, Known>,
 }
@@ -47,28 +49,19 @@ impl Analysis {
             ),
             outline: reading.outline,
             error_count: reading.errors.len(),
+            unread: Vec::new(),
         }
     }
 
     fn of_mlir(text: &Text) -> Self {
-        let context = mlir::new_context();
-        let reading = mlir::read(&context, text);
-        let error_count = reading.errors.len();
-        // MLIR's parser stops at its first error. Loom's matches names by the braces around them.
-        let Some(outline) = reading.outline else {
-            let outline = read_outline(&new_context(), FILE, &text.source()).outline;
-            let facts = HashMap::new();
-            return Self {
-                outline,
-                error_count,
-                facts,
-            };
-        };
-        let symbols = (reading.modules.iter()).flat_map(|it| Op::of_module(it).body().ops());
-        let facts = learn(text, symbols.filter(has_facts), reading.values);
+        let mut facts = HashMap::new();
+        let reading = mlir::read(text, |module, values| {
+            facts.extend(learn(text, module.body().ops().filter(has_facts), values));
+        });
         Self {
-            outline,
-            error_count,
+            outline: reading.outline,
+            error_count: reading.errors.len(),
+            unread: reading.unread,
             facts,
         }
     }

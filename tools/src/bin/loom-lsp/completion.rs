@@ -1,6 +1,6 @@
 //! What may come at the cursor: ops, names in scope, types, or the words of the op at hand.
 
-use super::{document::Document, hover};
+use super::{document::Document, hover, sketch::MLIR_PREFIX};
 use loom_dialects::{Kind, Scalar, ShapedKind, Trait};
 use loom_frontend::Sort;
 use loom_tools::Syntax;
@@ -16,9 +16,6 @@ enum Icon {
     Reference = 18,
     Type = 25,
 }
-
-/// What the name of one of Loom's dialects starts with in MLIR's syntax.
-const MLIR_PREFIX: &str = "loom_";
 
 const SIGILS: [char; 4] = ['%', '@', '#', '^'];
 

@@ -16,7 +16,7 @@ pub fn of(document: &Document) -> Vec<Value> {
             let loaded = loom_frontend::load_text(&context, FILE, source.as_bytes());
             loaded.err().unwrap_or_default().0
         }
-        Syntax::Mlir => mlir::read(&mlir::new_context(), &document.text).errors,
+        Syntax::Mlir => mlir::read(&document.text, |_, _| {}).errors,
     };
     errors.iter().map(|it| convert(document, it)).collect()
 }

@@ -29,12 +29,26 @@ pub struct Found {
     pub uses: Vec<Bytes>,
 }
 
+/// MLIR's own code has crashed. The context is good only for being dropped.
+pub struct Crash;
+
+/// A failure goes to the context's handlers.
+pub fn verifies(op: Op) -> Result<bool, Crash> {
+    let mut has_crashed = false;
+    let is_valid = unsafe { shim::loomVerifyGuarded(op.raw(), &raw mut has_crashed) };
+    if has_crashed {
+        Err(Crash)
+    } else {
+        Ok(is_valid)
+    }
+}
+
 /// Parses without verifying. A failure goes to the context's handlers.
 pub fn read_names<'c>(
     context: &'c Context,
     text: &str,
     file: &str,
-) -> Option<(Module<'c>, Vec<Found>)> {
+) -> Result<Option<(Module<'c>, Vec<Found>)>, Crash> {
     unsafe extern "C" fn report(name: *const shim::LoomName, found: *mut c_void) {
         let (name, found) = unsafe { (&*name, &mut *found.cast::<Vec<Found>>()) };
         let bytes = |it: shim::LoomBytes| it.start..it.end;
@@ -51,7 +65,7 @@ pub fn read_names<'c>(
             uses: uses.collect(),
         });
     }
-    let mut found = Vec::new();
+    let (mut found, mut has_crashed) = (Vec::new(), false);
     let [text, file] = [text, file].map(|it| StringRef::new(it).to_raw());
     let module = unsafe {
         let data = (&raw mut found).cast();
@@ -61,7 +75,12 @@ pub fn read_names<'c>(
             file,
             Some(report),
             data,
+            &raw mut has_crashed,
         ))
     };
-    Some((module?, found))
+    if has_crashed {
+        Err(Crash)
+    } else {
+        Ok(module.map(|it| (it, found)))
+    }
 }

@@ -11,7 +11,9 @@ mod mlir;
 mod navigation;
 mod rename;
 mod server;
+mod sketch;
 mod text;
+mod tokens;
 mod transport;
 
 use clap::Parser;

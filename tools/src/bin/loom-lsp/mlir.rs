@@ -1,12 +1,13 @@
 //! Reads a document in MLIR's syntax, with Loom's dialects and all of MLIR's.
 
 use super::{
-    foreign::{self, Found, Named},
+    foreign::{self, Crash, Found, Named},
+    sketch,
     text::{Bytes, FILE, Text},
+    tokens::{self, Token},
 };
 use loom_dialects::{
-    Context, Ctx, Diagnostic, Module, Op, Value, ir::capture_diagnostics,
-    limits::SPECIALIZED_NESTING,
+    Context, Ctx, Diagnostic, Op, Value, ir::capture_diagnostics, limits::SPECIALIZED_NESTING,
 };
 use loom_frontend::{Definition, Name, Outline, Sort};
 use melior::dialect::DialectRegistry;
@@ -17,63 +18,72 @@ const SEPARATOR: &str = "// -----";
 
 /// All that could be made of a text.
 #[derive(Default)]
-pub struct Reading<'c> {
-    /// `None` if a part of the text does not parse.
-    pub outline: Option<Outline>,
+pub struct Reading {
+    pub outline: Outline,
     pub errors: Vec<Diagnostic>,
-    /// The parts that verify.
-    pub modules: Vec<Module<'c>>,
-    /// Their named values, each with its position in [`Outline::definitions`].
-    pub values: Vec<(Value, usize)>,
+    /// The parts that do not parse, whose names are only a sketch.
+    pub unread: Vec<Bytes>,
 }
 
-pub fn new_context() -> Context {
+/// Named values, each with its position in [`Outline::definitions`].
+pub type Values = Vec<(Value, usize)>;
+
+/// `visit` is given the module of each part that verifies.
+pub fn read(text: &Text, mut visit: impl FnMut(Op, Values)) -> Reading {
     let registry = DialectRegistry::new();
     melior::utility::register_all_dialects(&registry);
     loom_dialects::register_dialects(&registry);
-    Context::new_with_registry(&registry, false)
-}
-
-pub fn read<'c>(context: &'c Context, text: &Text) -> Reading<'c> {
-    let source = text.source();
-    let (mut reading, mut outline, mut is_whole) = (Reading::default(), Outline::default(), true);
+    let (source, mut reading) = (text.source(), Reading::default());
     for part in parts(&source) {
-        if let Some(offset) = too_deep(&source[part.clone()]).map(|it| part.start + it) {
-            let message = SPECIALIZED_NESTING.exceeded("brackets nest too deep");
-            let place = text.loc(Ctx::of(context), &(offset..offset + 1));
-            reading.errors.push(place.error(message));
-            is_whole = false;
-            continue;
-        }
+        // A context remembers the bodies of named types, which each part may define anew.
+        let context = Context::new_with_registry(&registry, false);
+        context.set_allow_unregistered_dialects(true);
+        let tokens = tokens::of(&source, &part);
+        let start = tokens.first().map_or(part.clone(), Token::bytes);
+        let error =
+            |bytes: &Bytes, message: String| text.loc(Ctx::of(&context), bytes).error(message);
+        let crashed = |who: &str| error(&start, format!("MLIR's {who} crashes on this module"));
+
         // Empty lines keep the part at its place in the file.
         let lines = source[..part.start].matches('\n').count();
         let padded = "\n".repeat(lines) + &source[part.clone()];
-        let (parsed, errors) = capture_diagnostics(Ctx::of(context), || {
-            foreign::read_names(context, &padded, FILE)
-        });
-        (reading.errors).extend(errors.into_iter().map(|it| at_tokens(text, it)));
-        let Some((module, found)) = parsed else {
-            is_whole = false;
+        // MLIR's parser recurses with no limit.
+        let parsed = match tokens::deeper_than(&tokens, SPECIALIZED_NESTING.most as usize) {
+            Some(bytes) => Err(error(
+                &bytes,
+                SPECIALIZED_NESTING.exceeded("brackets nest too deep"),
+            )),
+            None => {
+                let (parsed, errors) = capture_diagnostics(Ctx::of(&context), || {
+                    foreign::read_names(&context, &padded, FILE)
+                });
+                (reading.errors).extend(errors.into_iter().map(|it| at_tokens(text, it)));
+                parsed.map_err(|Crash| crashed("parser"))
+            }
+        };
+        let Ok(Some((module, found))) = parsed else {
+            reading.errors.extend(parsed.err());
+            sketch::add_names(&source, &part, &tokens, &mut reading.outline);
+            reading.unread.push(part);
             continue;
         };
         let mut names = Names {
             text,
             shift: part.start - lines,
             part,
-            outline: &mut outline,
+            outline: &mut reading.outline,
             statements: HashMap::new(),
             values: Vec::new(),
         };
         names.add_all(&found);
-        match Op::of_module(&module).verify() {
-            Ok(()) => {
-                reading.values.append(&mut names.values);
-                reading.modules.push(module);
-            }
-            Err(errors) => reading.errors.extend(errors.0),
+        let module = Op::of_module(&module);
+        match capture_diagnostics(module.ctx(), || foreign::verifies(module)) {
+            (Ok(true), _) => visit(module, names.values),
+            (Ok(false), errors) => reading.errors.extend(errors),
+            (Err(Crash), _) => reading.errors.push(crashed("verifier")),
         }
     }
-    reading.outline = is_whole.then(|| in_order(outline));
+    reading.outline = in_order(reading.outline);
     reading
 }
 
@@ -88,19 +98,6 @@ fn parts(source: &str) -> Vec<Bytes> {
     }
     parts.push(start..end);
     parts
-}
-
-/// MLIR's parser recurses with no limit, and would take the server down with it.
-fn too_deep(source: &str) -> Option<usize> {
-    let mut depth = 0u64;
-    source.bytes().position(|byte| {
-        match byte {
-            b'{' | b'[' | b'(' | b'<' => depth += 1,
-            b'}' | b']' | b')' | b'>' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth > SPECIALIZED_NESTING.most
-    })
 }
 
 /// The parser gives points, in columns of bytes.
@@ -124,7 +121,7 @@ struct Names<'a> {
     shift: usize,
     outline: &'a mut Outline,
     statements: HashMap<Op, Bytes>,
-    values: Vec<(Value, usize)>,
+    values: Values,
 }
 
 impl Names<'_> {

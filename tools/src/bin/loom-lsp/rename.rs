@@ -9,6 +9,11 @@ fn renamable(document: &Document, offset: usize) -> Result<&Name> {
     let name = document.analysis().outline.name_at(offset);
     let name = name.filter(|it| !matches!(it.sort, Sort::Op(_)));
     let name = name.context("only a %value, @symbol, ^label or #alias can be renamed")?;
+    let mut unread = document.analysis().unread.iter();
+    ensure!(
+        !unread.any(|it| it.contains(&name.range.start)),
+        "this module does not parse, so not all uses of a name are known"
+    );
     let spelling = document.spelling(name);
     ensure!(
         name.definition.is_some(),
@@ -64,5 +69,6 @@ pub fn rename(document: &Document, offset: usize, new: &str) -> Result<Value> {
 fn means_the_same(before: &Analysis, after: &Analysis) -> bool {
     let mut pairs = before.outline.names.iter().zip(&after.outline.names);
     after.error_count <= before.error_count
+        && after.unread.len() <= before.unread.len()
         && pairs.all(|(old, new)| old.definition.is_none() || old.definition == new.definition)
 }
