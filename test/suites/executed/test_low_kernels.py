@@ -138,6 +138,88 @@ CASES = {
         low.br ^test(%next: {SGPR}, %b: {VGPR}, %a: {VGPR})
       ^done:
         %r = v_sub_nc_u32 %a, %b""",
+    **{
+        f"inactive lanes keep the operand of {line.split()[0]}": f"""
+        %size = s_mov_b32 256
+        %flags = s_mov_b32 822173696
+        %none = s_mov_b32 0
+        %rsrc = concat(%in, %size, %flags) : ({SGPRS}, {SGPR}, {SGPR}) -> reg<amdgpu.sgpr x4>
+        %old = v_mov_b32_copy %n
+        %less = v_cmp_lt_i32 %x, %y
+        %saved, %any = s_and_saveexec_b64 %less
+        %f = v_cvt_f32_u32 %t
+        low.br ^masked
+      ^masked:
+        %r = {line}
+        low.br ^all
+      ^all:
+        s_mov_b64_exec %saved"""
+        for line in (
+            "v_fmac_f32 %old, %f, %f",
+            "v_fmac_f16 %old, %t, %t",
+            "v_pk_fmac_f16 %old, %f, %f",
+            "v_add_u32_rhs_tied %x, %old",
+            "v_sub_nc_u32_lhs_tied %old, %x",
+            "v_mov_b32_dpp16_masked %old, %x {bank_mask = 5, dpp_ctrl = 257}",
+            "global_load_d16_hi_b16_saddr %old, %at, %in {offset = 130}",
+            "buffer_atomic_add_u32_rtn %old, %rsrc, %at, %none",
+        )
+    },
+    "a swap through a descriptor gives back its pair": f"""
+        %size = s_mov_b32 72
+        %flags = s_mov_b32 822173696
+        %none = s_mov_b32 0
+        %rsrc = concat(%in, %size, %flags) : ({SGPRS}, {SGPR}, {SGPR}) -> reg<amdgpu.sgpr x4>
+        %less = v_cmp_lt_i32 %x, %y
+        %expected = v_cndmask_b32 %x, %t, %less
+        %pair = concat(%y, %expected) : ({VGPR}, {VGPR}) -> {VGPRS}
+        %both = buffer_atomic_cmpswap_b32_rtn %pair, %rsrc, %at, %none
+        %old = slice %both[0] : {VGPRS} -> {VGPR}
+        %kept = slice %both[1] : {VGPRS} -> {VGPR}
+        %r = v_add_u32 %old, %kept""",
+    "an assumption in a loop that lanes leave in turn": f"""
+        %all = s_mov_b64_exec_read
+        %zero = s_mov_b32 0
+        low.br ^trip(%zero: {SGPR})
+      ^trip(%i: {SGPR}):
+        %next = s_add_u32_rhs_inline %i, 1
+        %count = v_mov_b32_copy %next
+        %r = low.assume %count [range(%count, 0, 99)] : {VGPR}
+        %more = v_cmp_lt_u32 %count, %t
+        %saved, %any = s_and_saveexec_b64 %more
+        low.cond_br %any, ^again, ^done : reg<amdgpu.scc>
+      ^again:
+        low.br ^trip(%next: {SGPR})
+      ^done:
+        s_mov_b64_exec %all""",
+    "a slice has its inactive lanes": f"""
+        %pair = global_load_b64_saddr %at, %in
+        %less = v_cmp_lt_i32 %x, %y
+        %saved, %any = s_and_saveexec_b64 %less
+        low.br ^masked
+      ^masked:
+        %r = slice %pair[1] : {VGPRS} -> {VGPR}
+        low.br ^all
+      ^all:
+        s_mov_b64_exec %saved""",
+    "a scalar load drops the low bits of its address": """
+        %six = s_mov_b32 6
+        %first = s_load_dword %in, %six
+        %second = s_load_dword_offset_only %in {offset = 9}
+        %sum = s_add_u32 %first, %second
+        %r = v_mov_b32_copy %sum""",
+    "private memory in another order than the text's": f"""
+        low.br ^first
+      ^second:
+        %large = storage {{byte_alignment = 256, byte_length = 256}} : low.storage<private>
+        %start = storage_address %large : low.storage<private> -> {VGPR}
+        scratch_store_b32_vaddr %start, %x {{offset = 252}}
+        %r = scratch_load_b32_vaddr %start {{offset = 252}}
+        low.br ^done
+      ^first:
+        %small = storage {{byte_alignment = 4, byte_length = 4}} : low.storage<private>
+        low.br ^second
+      ^done:""",
 }
 
 KERNEL = """

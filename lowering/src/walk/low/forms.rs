@@ -93,6 +93,18 @@ pub fn name_of(line: Op) -> String {
     }
 }
 
+/// The operand whose vector register the result overwrites, so that inactive lanes keep it.
+pub fn tied_operand(name: &str) -> Option<usize> {
+    let updates_buffer = name.starts_with("buffer_atomic_") && name.contains("_rtn");
+    let loads_half = name.contains("d16_hi") && (name.contains("load") || name.contains("read"));
+    let overwrites_first = ["_fmac_", "_lhs_tied", "_masked"].map(|it| name.contains(it));
+    match name {
+        _ if name.starts_with("s_") => None,
+        _ if name.ends_with("_rhs_tied") => Some(1),
+        _ => (updates_buffer || loads_half || overwrites_first.contains(&true)).then_some(0),
+    }
+}
+
 /// The instruction without its endings, and the places of its constants.
 fn split(mut name: &str) -> (&str, Vec<usize>) {
     let mut places = Vec::new();
@@ -150,8 +162,11 @@ pub fn plain_form(e: &Emitter, line: Op, name: &str, read: &[Register]) -> Optio
             Term::Literal(bits) => unplaced.push(bits),
         }
     }
-    if let Some(name) = line.text(Field::Constant) {
-        unplaced.push(named_constant(&name)?);
+    if let Some(constant) = line.text(Field::Constant) {
+        // Its bits are those of an `f32`.
+        let is_other_float = name.ends_with("_f16") || name.ends_with("_f64");
+        (name.contains("_f32") || !is_other_float).then_some(())?;
+        unplaced.push(named_constant(&constant)?);
     }
     let mut fields = Fields::of(line)?;
     if let Some(name) = name.strip_suffix("_offset_0_width_inline_low16") {

@@ -13,7 +13,7 @@ use crate::emit::{
 use loom_dialects::{AttrValue, Field, Kind, Op, Scalar, Ty, Value};
 
 /// The most private memory that the `storage` of one lane may take.
-const SCRATCH_BYTES: i64 = 1 << 17;
+const SCRATCH_BYTES: u64 = 1 << 17;
 
 /// An `i32` or an `i64`. A buffer is its address.
 pub fn argument(e: &Emitter, index: usize) -> Value {
@@ -90,24 +90,21 @@ impl Wave<'_, '_> {
             let offset = self.walk.kernel.reserve(line, bytes as u64, alignment);
             return Some(Register::Storage(offset as i64));
         }
-        if self.scratch.is_none() {
-            let mut total = 0;
-            self.function.walk(&mut |op| {
-                let storage = op
-                    .is(Kind::LowInstruction)
-                    .then(|| storage_of(op))
-                    .flatten();
-                if let Some((bytes, alignment, false)) = storage {
-                    total = (total as u64).next_multiple_of(alignment) as i64 + bytes;
+        // Each has its place in the order of the text, which is not the order of the jumps.
+        let (mut start, mut total) = (0, 0u64);
+        self.function.walk(&mut |op| {
+            let storage = op.is(Kind::LowInstruction).then(|| storage_of(op));
+            if let Some((bytes, alignment, false)) = storage.flatten() {
+                total = total.next_multiple_of(alignment);
+                if op == line {
+                    start = total as i64;
                 }
-            });
-            (total <= SCRATCH_BYTES).then_some(())?;
-            let start = e.machine().private_memory(&e.prologue(), total as u64, 16);
-            self.scratch = Some((start, 0));
-        }
-        let (_, end) = self.scratch.as_mut()?;
-        let start = (*end as u64).next_multiple_of(alignment) as i64;
-        *end = start + bytes;
+                total += bytes as u64;
+            }
+        });
+        (total <= SCRATCH_BYTES).then_some(())?;
+        let allocate = || e.machine().private_memory(&e.prologue(), total, 16);
+        self.scratch.get_or_insert_with(allocate);
         Some(Register::Storage(start))
     }
 

@@ -14,6 +14,17 @@ const ROW: i64 = 16;
 impl Wave<'_, '_> {
     /// Applies a form's DPP to its first operand.
     pub fn exchange_first(&mut self, e: &Emitter, form: &mut Form) -> Option<()> {
+        // This form first has the value that lanes outside its banks keep.
+        let mut banks = None;
+        if matches!(
+            &form.name[..],
+            "v_mov_b32_dpp16_masked" | "v_mov_b32_dpp_masked"
+        ) {
+            let mask = (form.fields.take("bank_mask")).filter(|it| (0..16).contains(it))?;
+            banks = Some((mask, form.operands.first()?.word(e)?));
+            form.operands.remove(0);
+            form.name = "v_mov_b32_dpp".into();
+        }
         let Some(name) = ["_dpp16", "_dpp"]
             .into_iter()
             .find_map(|it| form.name.strip_suffix(it))
@@ -47,6 +58,10 @@ impl Wave<'_, '_> {
         let source = e.ori(e.andi(lane, e.i32(-ROW)), e.andi(place, e.i32(ROW - 1)));
         let fetched = self.fetch(e, word, source);
         let moved = e.select(e.cmpi(Ult, place, e.i32(ROW)), fetched, e.i32(0));
+        let moved = banks.map_or(moved, |(mask, kept)| {
+            let bit = e.shrui(e.i32(mask), e.shrui(own, e.i32(2)));
+            e.select(e.trunci(bit, Scalar::I1), moved, kept)
+        });
         form.operands[0] = Register::of(e, moved);
         Some(())
     }

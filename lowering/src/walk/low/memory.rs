@@ -190,6 +190,14 @@ impl Wave<'_, '_> {
         (is_placed && fields.is_empty()).then_some(())?;
 
         let (pointer, room) = self.locate(e, shape.unit, &address, offset)?;
+        // The scalar unit ignores the bits of an address that would misalign it.
+        let pointer = match shape.unit {
+            Unit::Scalar => {
+                let mask = e.i64(-i64::from(shape.bytes.min(4)));
+                e.intrinsic("llvm.ptrmask", &[pointer, mask], pointer.mlir_type())
+            }
+            _ => pointer,
+        };
         let is_load = matches!(shape.action, Action::Load { .. });
         self.has_accessed_memory = true;
         if shape.unit != Unit::Scratch {
@@ -278,7 +286,7 @@ impl Wave<'_, '_> {
             .map(|it| e.extract(*it, 0));
         let start = match unit {
             Unit::Workgroup => Some(self.walk.workgroup_memory(e)),
-            Unit::Scratch => Some(self.scratch?.0),
+            Unit::Scratch => Some(self.scratch?),
             _ => None,
         };
         if let Some(start) = start {

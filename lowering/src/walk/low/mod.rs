@@ -150,7 +150,13 @@ impl Wave<'_, '_> {
         if name.contains('_') {
             self.keep_order(e);
         }
-        let results = self.instruction(e, line, &name).filter(|results| {
+        let mut operands = line.values(Field::Arguments).into_iter();
+        if name.starts_with("s_") && operands.any(|it| self.is_vector(e, it)) {
+            return Err((e.loc()).error(format!("`{name}` cannot read a vector register")));
+        }
+        let results = self.instruction(e, line, &name);
+        let results = results.and_then(|it| self.overwriting(e, line, &name, it));
+        let results = results.filter(|results| {
             let fits = |(new, written): (&Register, Value)| new.fits(e, declared_words(written));
             results.len() == line.result_count() && results.iter().zip(line.results()).all(fits)
         });
@@ -162,6 +168,31 @@ impl Wave<'_, '_> {
             self.define(e, result, register);
         }
         Ok(())
+    }
+
+    /// What an instruction does not write of a tied operand stays in its first result.
+    fn overwriting(
+        &mut self,
+        e: &Emitter,
+        line: Op,
+        name: &str,
+        mut results: Vec<Register>,
+    ) -> Option<Vec<Register>> {
+        if let Some(place) = forms::tied_operand(name) {
+            let old = self.read(e, *line.values(Field::Arguments).get(place)?);
+            let (old, mut new) = (old.words(e)?, results.first()?.words(e)?);
+            let written = words(e, new);
+            let rest = words(e, old).checked_sub(written)?;
+            if rest > 0 {
+                name.contains("cmpswap").then_some(())?;
+                new = e.concat(&[new, e.slice(old, written, rest)]);
+            }
+            if name == "v_fmac_f16" {
+                new = e.ori(new, e.andi(old, e.int_like(old, -0x1_0000)));
+            }
+            results[0] = Register::Words(self.masked(e, new, old));
+        }
+        Some(results)
     }
 
     /// Operands that are one register stay one value. A fourth operand and a second result are masks.

@@ -6,10 +6,12 @@
 use super::{
     super::Walk,
     forms,
-    registers::{Register, is_declared, words},
+    registers::{Register, declared_words, is_declared, words},
 };
 use crate::emit::{AccessOptions, Emitter, machine::Coordinate};
-use loom_dialects::{Block, Diagnostic, Kind, Op, Scalar, Type, Value, words::IntPredicate::Ne};
+use loom_dialects::{
+    Block, Diagnostic, Field, Kind, Op, Scalar, Term, Type, Value, words::IntPredicate::Ne,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Holds a number, or an `i1` as a word.
@@ -59,15 +61,15 @@ pub struct Wave<'w, 'a> {
     exec: Option<Variable>,
     pub pending: Pending,
     pub has_accessed_memory: bool,
-    /// The private memory of a kernel's `storage`, and how much of it is taken.
-    pub scratch: Option<(Value, i64)>,
+    /// The private memory of a kernel's `storage`.
+    pub scratch: Option<Value>,
     pub coordinates: FxHashMap<Coordinate, Value>,
     /// What the entry block defines, and what the current block has defined or read.
     lasting: FxHashMap<Value, Register>,
     local: FxHashMap<Value, Register>,
     /// With a register of the kind that each holds.
     variables: FxHashMap<Value, (Variable, Register)>,
-    /// The values that a block other than their own reads.
+    /// The values that a block other than their own reads, whole or in part.
     crossing: FxHashSet<Value>,
 }
 
@@ -76,7 +78,8 @@ impl<'w, 'a> Wave<'w, 'a> {
         let (mut crossing, mut changes_mask) = (FxHashSet::default(), false);
         for block in function.body().region().blocks() {
             for op in block.ops() {
-                crossing.extend(op.operands().filter(|it| home(*it) != Some(block)));
+                let distant = op.operands().filter(|it| home(*it) != Some(block));
+                crossing.extend(distant.map(whole_register));
                 changes_mask |= op.is(Kind::LowInstruction) && forms::name_of(op).contains("exec");
             }
         }
@@ -154,6 +157,17 @@ impl<'w, 'a> Wave<'w, 'a> {
         if let Some(register) = self.local.get(&value).or(self.lasting.get(&value)) {
             return *register;
         }
+        if let Some((source, start)) = part_of(value) {
+            let register = match (self.read(e, source), start.zip(declared_words(value))) {
+                (whole, None) => whole,
+                (whole, Some((start, count))) => {
+                    let whole = whole.words(e).expect("its own block has sliced it");
+                    Register::Words(e.slice(whole, start, count))
+                }
+            };
+            self.local.insert(value, register);
+            return register;
+        }
         let (variable, kind) = self.variables[&value];
         let register = match kind {
             Register::Flag(_) => Register::Flag(variable.get(e)),
@@ -171,7 +185,8 @@ impl<'w, 'a> Wave<'w, 'a> {
             return;
         }
         if self.crossing.contains(&value) {
-            self.assign(e, value, register, is_per_lane(value));
+            let is_tied = mnemonic_of(value).is_some_and(|it| forms::tied_operand(&it).is_some());
+            self.assign(e, value, register, is_per_lane(value) && !is_tied);
         }
         self.local.insert(value, register);
     }
@@ -195,6 +210,14 @@ impl<'w, 'a> Wave<'w, 'a> {
         );
     }
 
+    /// Whether a value is known to be a vector register. A mask is a scalar one.
+    pub fn is_vector(&mut self, e: &Emitter, value: Value) -> bool {
+        match declared_words(value) {
+            Some(_) => is_declared(value, "amdgpu.vgpr"),
+            None => is_per_lane(value) && matches!(self.read(e, value), Register::Words(_)),
+        }
+    }
+
     /// Whether [`Wave::assign`] has given the value a variable.
     pub fn is_assigned(&self, value: Value) -> bool {
         self.variables.contains_key(&value)
@@ -205,17 +228,45 @@ fn home(value: Value) -> Option<Block> {
     value.defining_op().map_or(value.block(), Op::parent_block)
 }
 
+fn mnemonic_of(result: Value) -> Option<String> {
+    let line = result.defining_op();
+    line.filter(|it| it.is(Kind::LowInstruction))
+        .map(forms::name_of)
+}
+
+/// What an `assume` or a `slice` names again, and the first word of the slice. Neither writes a lane.
+fn part_of(value: Value) -> Option<(Value, Option<usize>)> {
+    let line = value.defining_op()?;
+    if line.is(Kind::LowAssume) {
+        return Some((line.values(Field::Values)[value.position()], None));
+    }
+    match (
+        mnemonic_of(value)?.as_str(),
+        &line.terms(Field::Arguments)[..],
+    ) {
+        ("slice", &[Term::Value(source), Term::Literal(start)]) => {
+            Some((source, Some(usize::try_from(start).ok()?)))
+        }
+        _ => None,
+    }
+}
+
+fn whole_register(mut value: Value) -> Value {
+    // Code that nothing reaches may go round in a circle.
+    let mut seen = FxHashSet::default();
+    while let Some((source, _)) = part_of(value).filter(|_| seen.insert(value)) {
+        value = source;
+    }
+    value
+}
+
 /// Whether the result of an instruction is a vector register, which only active lanes write.
 fn is_per_lane(result: Value) -> bool {
-    let Some(line) = result
-        .defining_op()
-        .filter(|it| it.is(Kind::LowInstruction))
-    else {
-        return false;
-    };
-    let name = forms::name_of(line);
-    match name.as_str() {
+    mnemonic_of(result).is_some_and(|name| match name.as_str() {
         "copy" | "move" | "slice" | "concat" => is_declared(result, "amdgpu.vgpr"),
+        _ if name.starts_with("live_in") || name.starts_with("resource") => {
+            name.contains("workitem")
+        }
         _ => !name.starts_with("s_") && !name.starts_with("v_read"),
-    }
+    })
 }
