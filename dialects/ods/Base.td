@@ -117,7 +117,8 @@ defvar Access = (ins Loom_View:$view, Loom_Terms:$indices);
 defvar Updating = !con((ins Loom_AtomicKind:$kind, Loom_Flags<["root_in_bounds", "noftz"]>:$flags),
                        Ordered, CacheHints);
 defvar AtomicFlags = (ins Loom_Flags<["root_in_bounds"]>:$flags);
-defvar AccessFlags = (ins Loom_Flags<["volatile", "root_in_bounds"]>:$flags);
+defvar AccessFlags = (ins Loom_Flags<["volatile", "root_in_bounds", "type_disjoint"]>:$flags);
+defvar AliasFlags = (ins Loom_Flags<["type_disjoint"]>:$flags);
 // `{key = %value : T, ...}`: the values, and their keys in the same order.
 defvar NamedOperands = (ins Variadic<Loom_Any>:$named, OptionalAttr<Loom_Array>:$names);
 

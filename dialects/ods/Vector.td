@@ -183,36 +183,40 @@ def Vector_Store : Loom_Op<Vector_Dialect, "store", "Writes a block over the las
     [Loom_Writes], !con(Stored, Access, AccessFlags, CacheHints)>,
       Spelled<"?(<$flags>)? $value, $view[$indices] !attrs : type(value), type(view)">;
 def Vector_LoadMask : Loom_Op<Vector_Dialect, "load.mask", "Reads the active lanes of a block",
-    [Loom_Reads], !con(Access, MaskedOrElse, CacheHints), (outs Loom_Vector:$result)>,
-      Spelled<" $view[$indices], $mask, $passthrough !attrs : type(view), type(mask),"
+    [Loom_Reads], !con(Access, MaskedOrElse, CacheHints, AliasFlags), (outs Loom_Vector:$result)>,
+      Spelled<"?(<$flags>)? $view[$indices], $mask, $passthrough !attrs : type(view), type(mask),"
               " type(passthrough result)">;
 def Vector_StoreMask : Loom_Op<Vector_Dialect, "store.mask", "Writes the active lanes of a block",
-    [Loom_Writes], !con(Stored, Access, Masked, CacheHints)>,
-      Spelled<" $value, $view[$indices], $mask !attrs : type(value), type(view), type(mask)">;
+    [Loom_Writes], !con(Stored, Access, Masked, CacheHints, AliasFlags)>,
+      Spelled<"?(<$flags>)? $value, $view[$indices], $mask !attrs : type(value), type(view),"
+              " type(mask)">;
 def Vector_LoadExpand : Loom_Op<Vector_Dialect, "load.expand",
     "Reads consecutive elements into the active lanes", [Loom_Reads], !con(Access, MaskedOrElse,
-    CacheHints), (outs Loom_Vector:$result)>,
-      Spelled<" $view[$indices], $mask, $passthrough !attrs : type(view), type(mask),"
+    CacheHints, AliasFlags), (outs Loom_Vector:$result)>,
+      Spelled<"?(<$flags>)? $view[$indices], $mask, $passthrough !attrs : type(view), type(mask),"
               " type(passthrough result)">;
 def Vector_StoreCompress : Loom_Op<Vector_Dialect, "store.compress",
     "Writes the active lanes consecutively", [Loom_Writes], !con(Stored, Access, Masked,
-    CacheHints)>,
-      Spelled<" $value, $view[$indices], $mask !attrs : type(value), type(view), type(mask)">;
+    CacheHints, AliasFlags)>,
+      Spelled<"?(<$flags>)? $value, $view[$indices], $mask !attrs : type(value), type(view),"
+              " type(mask)">;
 def Vector_Gather : Loom_Op<Vector_Dialect, "gather", "Reads each lane at its own offset",
-    [Loom_Reads], !con(Scattered, CacheHints), (outs Loom_Vector:$result)>,
-      Spelled<" $view[$indices][$offsets] !attrs : type(view), type(offsets) -> type(result)">;
+    [Loom_Reads], !con(Scattered, CacheHints, AliasFlags), (outs Loom_Vector:$result)>,
+      Spelled<"?(<$flags>)? $view[$indices][$offsets] !attrs : type(view), type(offsets) ->"
+              " type(result)">;
 def Vector_Scatter : Loom_Op<Vector_Dialect, "scatter", "Writes each lane at its own offset",
-    [Loom_Writes], !con(Stored, Scattered, CacheHints)>,
-      Spelled<" $value, $view[$indices][$offsets] !attrs : type(value), type(view),"
+    [Loom_Writes], !con(Stored, Scattered, CacheHints, AliasFlags)>,
+      Spelled<"?(<$flags>)? $value, $view[$indices][$offsets] !attrs : type(value), type(view),"
               " type(offsets)">;
 def Vector_GatherMask : Loom_Op<Vector_Dialect, "gather.mask", "Gathers the active lanes",
-    [Loom_Reads], !con(Scattered, MaskedOrElse, CacheHints), (outs Loom_Vector:$result)>,
-      Spelled<" $view[$indices][$offsets], $mask, $passthrough !attrs : type(view),"
+    [Loom_Reads], !con(Scattered, MaskedOrElse, CacheHints, AliasFlags),
+    (outs Loom_Vector:$result)>,
+      Spelled<"?(<$flags>)? $view[$indices][$offsets], $mask, $passthrough !attrs : type(view),"
               " type(offsets), type(mask), type(passthrough result)">;
 def Vector_ScatterMask : Loom_Op<Vector_Dialect, "scatter.mask", "Scatters the active lanes",
-    [Loom_Writes], !con(Stored, Scattered, Masked, CacheHints)>,
-      Spelled<" $value, $view[$indices][$offsets], $mask !attrs : type(value), type(view),"
-              " type(offsets), type(mask)">;
+    [Loom_Writes], !con(Stored, Scattered, Masked, CacheHints, AliasFlags)>,
+      Spelled<"?(<$flags>)? $value, $view[$indices][$offsets], $mask !attrs : type(value),"
+              " type(view), type(offsets), type(mask)">;
 def Vector_AtomicReduce : Loom_Op<Vector_Dialect, "atomic.reduce",
     "Updates an element atomically for each lane", [Loom_Updates], !con(Stored, Scattered,
     Updating)>,
@@ -251,13 +255,15 @@ def Vector_Fragment : Loom_Op<Vector_Dialect, "fragment",
               " ?(where $predicates)? : type(source result)">;
 def Vector_FragmentLoad : Loom_Op<Vector_Dialect, "fragment.load",
     "Reads a matrix tile across the subgroup", [Loom_Reads, Loom_Convergent], !con(Access,
-    Fragment, NamedOperands, CacheHints), (outs Loom_Vector:$result)>,
-      Spelled<"<$role> $view[$indices] shape [?(blocks($blocks),)? $rows, $columns] ?(using"
+    Fragment, NamedOperands, CacheHints, AliasFlags), (outs Loom_Vector:$result)>,
+      Spelled<"<$role?(, $flags)?>"
+              " $view[$indices] shape [?(blocks($blocks),)? $rows, $columns] ?(using"
               " !named)? !attrs : type(view) -> type(result)">;
 def Vector_FragmentStore : Loom_Op<Vector_Dialect, "fragment.store",
     "Writes a matrix tile across the subgroup", [Loom_Writes, Loom_Convergent], !con(Stored,
-    Access, Fragment, CacheHints)>,
-      Spelled<"<$role> $value, $view[$indices] shape [?(blocks($blocks),)? $rows, $columns]"
+    Access, Fragment, CacheHints, AliasFlags)>,
+      Spelled<"<$role?(, $flags)?>"
+              " $value, $view[$indices] shape [?(blocks($blocks),)? $rows, $columns]"
               " !attrs : type(value), type(view)">;
 def Vector_FragmentRepack : Loom_Op<Vector_Dialect, "fragment.repack",
     "Moves a matrix into the distribution of another role", [Loom_Convergent],

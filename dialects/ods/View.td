@@ -5,8 +5,9 @@ include "Base.td"
 def View_Dialect : Loom_Dialect<"view", "Typed windows on buffers">;
 
 let description = [{
-  It is a `buffer.alloca` of the view's size, seen from its first byte. The view is dense, and is
-  aligned for its elements at least. Numbers start undefined, and handles start null.
+  It is a `buffer.alloca` that reaches the view's last element, seen from its first byte. The view
+  may name a layout, but no schema, and is aligned for its elements at least. Numbers start undefined,
+  and handles start null.
 }] in
 def View_Alloca : Loom_Op<View_Dialect, "alloca", "Fresh storage for a view", [Loom_Allocates],
     (ins Optional<Loom_Any>:$pool, Loom_Space:$space, OptionalAttr<Loom_Integer>:$align),

@@ -4,10 +4,10 @@ use std::{fmt, ops::BitOr};
 
 /// A set of flags. `fast` is read as the seven that it stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Flags(u16);
+pub struct Flags(u32);
 
 /// In canonical order, which is also the order of the bits.
-const NAMES: [&str; 16] = [
+const NAMES: [&str; 17] = [
     "reassoc",
     "nnan",
     "ninf",
@@ -24,6 +24,7 @@ const NAMES: [&str; 16] = [
     "root_in_bounds",
     "saturate",
     "noftz",
+    "type_disjoint",
 ];
 
 impl Flags {

@@ -5,7 +5,9 @@ use super::{
     types::{fixed, fixed_count},
 };
 use crate::{
-    Dialect, Field, Kind, Scalar, Shaped, Term, Trait, Ty,
+    Attachment, Dialect,
+    EncodingRole::Layout,
+    Field, Kind, Scalar, Shaped, Term, Trait, Ty,
     words::{AtomicKind, CachePolicy, Ordering, Space, Word},
 };
 
@@ -77,10 +79,15 @@ impl Checker {
     fn view_allocation(self) -> Checked {
         let op = self.op;
         let view = self.shape_of(op.result(0));
+        let is_layout = match view.encoding() {
+            Some(Attachment::Static(spec)) => self.spec(&spec.decode(), &[])? == Layout,
+            Some(Attachment::Value(layout)) => layout.ty() == Ty::Encoding(Some(Layout)),
+            None => true,
+        };
         ensure!(
             self,
-            view.encoding().is_none(),
-            "the view is dense, and so names no layout or encoding"
+            is_layout,
+            "the view may name a layout, and no other encoding"
         );
         let literals = Vec::from_iter(view.dims.iter().copied().filter(|it| it.value().is_none()));
         let bytes = fixed_count(&literals).map(|it| it.saturating_mul(view.element.bytes().into()));

@@ -33,13 +33,12 @@ fn holds_pointers(value: &Value) -> bool {
     (value.ty().as_view()).is_some_and(|it| it.pointers().is_some())
 }
 
-/// Whether the op allocates, reads or writes a view of pointers. Specialization leaves no other
-/// `view.alloca`.
+/// Whether the op allocates, reads or writes a view of pointers.
 pub fn is_on_cells(op: Op) -> bool {
     match op.kind() {
         Some(Kind::ViewLoad) => op.result(0).mlir_type().scalar().is_none(),
         Some(Kind::ViewStore) => op.operand(0).mlir_type().scalar().is_none(),
-        kind => kind == Some(Kind::ViewAlloca),
+        kind => kind == Some(Kind::ViewAlloca) && holds_pointers(&op.result(0)),
     }
 }
 

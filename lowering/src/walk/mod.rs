@@ -245,6 +245,8 @@ impl<'a> Walk<'a> {
             ViewAlloca | ViewLoad | ViewStore if handles::is_on_cells(op) => {
                 return Err(unsupported(op, "a kernel has no handles"));
             }
+            // Specialization has rewritten every other one.
+            ViewAlloca => return Err(unsupported(op, "its layout is chosen at run time")),
             _ if op.optional(Field::View).is_some() => return self.access(e, op),
             _ => return self.op_by_dialect(e, op, kind),
         }

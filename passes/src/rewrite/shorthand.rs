@@ -1,7 +1,7 @@
 //! Writes `view.alloca` as the ops that it is short for, so that later steps know one allocation.
 
 use super::Rewriter;
-use loom_dialects::{Field, Kind, Op, Term, Ty};
+use loom_dialects::{Attachment, AttrValue, Field, Kind, Op, Shaped, Term, Trait, Ty, Value};
 
 impl Rewriter<'_, '_> {
     pub(super) fn view_allocation(&mut self, op: Op) {
@@ -12,14 +12,9 @@ impl Rewriter<'_, '_> {
             return self.plain(op);
         }
         let element_bytes = i64::from(view.element.bytes());
-        let mut count = self.integer(1, &Ty::INDEX, op);
-        for dim in &view.dims {
-            let extent = match *dim {
-                Term::Literal(extent) => self.integer(extent, &Ty::INDEX, op),
-                Term::Value(extent) => extent,
-            };
-            count = self.binary(Kind::IndexMul, count, extent, op);
-        }
+        let Some(count) = self.elements_reached(view, op) else {
+            return self.plain(op);
+        };
         let stride = self.integer(element_bytes, &Ty::OFFSET, op);
         let scale = self.unnamed_builder(op).op(Kind::IndexScale);
         let scale = scale.value(Field::Lhs, count).value(Field::Rhs, stride);
@@ -42,5 +37,56 @@ impl Rewriter<'_, '_> {
         super::make_types_static(window);
         let results = self.settle(window);
         self.map_all(op.results(), &results);
+    }
+
+    /// How many elements lie between the first and the last of a view, with both. `None` if its
+    /// strides are not known.
+    fn elements_reached(&mut self, view: &Shaped, op: Op) -> Option<Value> {
+        let strides = match view.encoding() {
+            Some(layout) => self.strides_of(layout)?,
+            None => Vec::new(),
+        };
+        let mut number = |term| match term {
+            Term::Literal(literal) => self.integer(literal, &Ty::INDEX, op),
+            Term::Value(value) => value,
+        };
+        let one = number(Term::Literal(1));
+        let extents = Vec::from_iter(view.dims.iter().map(|it| number(*it)));
+        let strides = Vec::from_iter(strides.into_iter().map(number));
+        let mut apply = |kind, lhs, rhs| self.binary(kind, lhs, rhs, op);
+        if strides.is_empty() {
+            let product = |count, extent| apply(Kind::IndexMul, count, extent);
+            return Some(extents.into_iter().fold(one, product));
+        }
+        let reach = |count, (extent, stride)| {
+            let extent = apply(Kind::IndexMax, extent, one);
+            let last = apply(Kind::IndexSub, extent, one);
+            let distance = apply(Kind::IndexMul, last, stride);
+            apply(Kind::IndexAdd, count, distance)
+        };
+        Some(extents.into_iter().zip(strides).fold(one, reach))
+    }
+
+    /// A dense layout has none.
+    fn strides_of(&self, layout: Attachment) -> Option<Vec<Term>> {
+        let spec = match layout {
+            Attachment::Static(spec) => spec,
+            Attachment::Value(value) => match (self.facts.encoding(value), value.defining_op()) {
+                (Some(spec), _) => spec,
+                (_, Some(op)) if op.is(Kind::EncodingLayoutStrided) => {
+                    return Some(op.terms(Field::Strides).to_vec());
+                }
+                (_, Some(op)) if op.has(Trait::Renames) => {
+                    return self.strides_of(Attachment::Value(op.operand(value.position())));
+                }
+                _ => return None,
+            },
+        };
+        match spec.decode().get("strides") {
+            Some(AttrValue::Array(strides)) => {
+                (strides.iter().map(|it| it.int().map(Term::Literal))).collect()
+            }
+            _ => Some(Vec::new()),
+        }
     }
 }
