@@ -82,6 +82,7 @@ impl Supply {
     }
 }
 
+#[derive(Clone)]
 pub struct Reuse {
     /// For each stream.
     pub supplies: Vec<Supply>,

@@ -16,6 +16,8 @@ use std::cmp::Reverse;
 const LONGEST_WORKGROUP: u64 = 60_000_000;
 /// More workgroups are traced until their steps add up to the first, or to the second if they differ.
 const SAMPLED_STEPS: [u64; 2] = [300_000, 3_000_000];
+/// A straggler has more than so many times the steps of every sample.
+const STRAGGLING: u64 = 2;
 const MOST_SAMPLES: usize = 16;
 /// A probe ends this long after a wave has met its last buffer, or after `LONGEST_PROBE`.
 const PROBE_MARGIN: usize = 48;
@@ -45,6 +47,8 @@ pub struct Sampled<'k> {
     /// The longest first.
     pub(crate) samples: Vec<Workgroup>,
     pub(crate) reuse: Reuse,
+    /// The first or the last workgroup as a launch of its own, if it is far longer than the samples.
+    pub(crate) straggler: Option<Box<Self>>,
 }
 
 fn place(kernel: &Kernel, launch: &Launch, timing: &Timing) -> Option<Placement> {
@@ -94,6 +98,32 @@ struct Sampler<'a, T> {
 }
 
 impl<T: Tracer> Sampler<'_, T> {
+    fn whole(&mut self, group: [u32; 3], ops: &[Op]) -> Result<Workgroup, T::Error> {
+        let trace = self.tracer.trace(&Request {
+            groups: vec![group],
+            probe: None,
+            limit: LONGEST_WORKGROUP,
+        })?;
+        Ok(Workgroup::read(&trace, self.of, ops)?)
+    }
+
+    /// Work that is done once, such as a tail or a final sum, is mostly given to an end of the grid.
+    /// Beside samples that are long themselves, it is not looked for.
+    fn straggler(
+        &mut self,
+        samples: &[Workgroup],
+        ops: &[Op],
+    ) -> Result<Option<Workgroup>, T::Error> {
+        let (longest, sampled) = (samples[0].steps, &spread(self.of.0)[..samples.len()]);
+        let ends = [[0; 3], self.of.0.grid.map(|it| it - 1)].into_iter();
+        let ends = ends.filter(|it| longest < SAMPLED_STEPS[0] && !sampled.contains(it));
+        let ends: Result<Vec<_>, _> = ends.map(|it| self.whole(it, ops)).collect();
+        let long = ends?
+            .into_iter()
+            .filter(|it| it.steps > STRAGGLING * longest);
+        Ok(long.max_by_key(|it| it.steps))
+    }
+
     fn samples(&mut self, ops: &[Op]) -> Result<Vec<Workgroup>, T::Error> {
         let mut samples = Vec::<Workgroup>::new();
         for group in spread(self.of.0) {
@@ -102,12 +132,7 @@ impl<T: Tracer> Sampler<'_, T> {
             if samples.len() >= 2 && steps().sum::<u64>() >= SAMPLED_STEPS[usize::from(differ)] {
                 break;
             }
-            let trace = self.tracer.trace(&Request {
-                groups: vec![group],
-                probe: None,
-                limit: LONGEST_WORKGROUP,
-            })?;
-            samples.push(Workgroup::read(&trace, self.of, ops)?);
+            samples.push(self.whole(group, ops)?);
         }
         samples.sort_by_key(|it| Reverse(it.steps));
         Ok(samples)
@@ -175,7 +200,9 @@ impl<'k> Sampled<'k> {
         let placement = place(kernel, launch, timing).ok_or(Error::TooLarge)?;
         let of = (launch, kernel.usage.wave_size);
         let mut sampler = Sampler { of, tracer };
-        let samples = sampler.samples(&code::ops(kernel, timing))?;
+        let ops = code::ops(kernel, timing);
+        let samples = sampler.samples(&ops)?;
+        let straggler = sampler.straggler(&samples, &ops)?;
         let round = (placement.resident * timing.processors.0 as usize).min(MOST_PROBES / 2);
         let whole_rounds =
             |count: usize| placement.all.min((count / round * round) as u64) as usize;
@@ -188,11 +215,24 @@ impl<'k> Sampled<'k> {
         for line in samples.iter().flat_map(|it| &it.lines) {
             usages[line.stream.0].bytes += LINE_BYTES as f64 / samples.len() as f64;
         }
+        let reuse = Reuse::of((launch, round), usages, timing, history);
+        let alone = |workgroup| Self {
+            kernel,
+            placement: Placement {
+                own: 1,
+                all: 1,
+                ..placement
+            },
+            samples: vec![workgroup],
+            reuse: reuse.clone(),
+            straggler: None,
+        };
         Ok(Self {
             kernel,
             placement,
             samples,
-            reuse: Reuse::of((launch, round), usages, timing, history),
+            straggler: straggler.map(alone).map(Box::new),
+            reuse,
         })
     }
 }

@@ -13,6 +13,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// Its name in the folder of a search's state.
+pub const JOURNAL: &str = "journal.jsonl";
+
 #[derive(Serialize, Deserialize)]
 struct Row {
     /// See [`super::survey::Survey::identity`].
@@ -30,7 +33,7 @@ pub(super) struct Journal {
 impl Journal {
     /// A line that is cut short, or that is of another search, counts for nothing.
     pub fn open(folder: &Path, identity: String) -> Result<Self> {
-        let path = folder.join("journal.jsonl");
+        let path = folder.join(JOURNAL);
         inputs::spare(&path, &[])?;
         let mut bytes = Vec::new();
         let mut open = || {

@@ -1,7 +1,8 @@
 //! Finds the fastest configuration that passes its checks.
 //!
 //! First it tries every combination of the [`Sweep`]s. Then, for the best of those, it tries each of the
-//! compiler's own choices alone, and at last those that surely gain, together.
+//! compiler's own choices alone, and at last those that surely gain, together. The model's variants are
+//! checked on the CPU, so the emulator checks the machine code of each that is about to be chosen.
 
 mod journal;
 mod survey;
@@ -10,15 +11,22 @@ mod trial;
 mod variant;
 mod workers;
 
+pub use journal::JOURNAL;
 pub use sweep::{Settings, Sweep};
 pub use trial::Subject;
 pub use variant::{Time, Variant, Verdict};
 
-use crate::{DeviceKind, Error, Result, check::hint, device::target::parse_target, error::refuse};
+use crate::{
+    DeviceKind, Error, Result,
+    check::{Cause, hint},
+    device::target::parse_target,
+    error::refuse,
+};
 use journal::Journal;
 use loom_compiler::DiskCache;
 use loom_lowering::{CHOICE_PREFIX, Choice, Target};
 use std::{
+    collections::BTreeSet,
     num::NonZeroUsize,
     path::PathBuf,
     time::{Duration, Instant},
@@ -28,6 +36,8 @@ use variant::best;
 
 /// A real device keeps the rest of the budget for timing.
 const CHECKING_SHARE: f64 = 0.6;
+/// What the emulator has for a variant, however little is left of the budget.
+const LEAST_EMULATION: Duration = Duration::from_secs(10);
 /// A choice with more values is tried at so many, evenly spaced.
 const MOST_VALUES: usize = 4;
 
@@ -46,6 +56,8 @@ pub enum Progress {
     Judged(usize, usize),
     /// The same for the turns of a comparison.
     Timed(usize, usize),
+    /// The emulator checks the best so far.
+    Emulating,
 }
 
 pub struct Ranking {
@@ -56,6 +68,8 @@ pub struct Ranking {
     pub resumed: usize,
     /// Those that the budget left no time for.
     pub untried: usize,
+    /// The emulator did not finish checking the chosen variant in time.
+    pub is_unconfirmed: bool,
 }
 
 struct Tuner<'a> {
@@ -64,6 +78,8 @@ struct Tuner<'a> {
     start: Instant,
     journal: Journal,
     ranking: Ranking,
+    /// The variants that have a verdict, or that there was no time for.
+    planned: BTreeSet<Settings>,
     progress: &'a mut dyn FnMut(Progress),
 }
 
@@ -81,6 +97,11 @@ impl Tuner<'_> {
 
     /// Gives verdicts and times to new variants. `base` is what they are compared with.
     fn try_all(&mut self, variants: &[Settings], base: Option<&Settings>) -> Result<()> {
+        let variants = Vec::from_iter(
+            variants
+                .iter()
+                .filter(|it| self.planned.insert((*it).clone())),
+        );
         let is_real = self.subject.options.modeled.is_none();
         let known = base.and_then(|it| match &self.find(it)?.verdict {
             Verdict::Passed { code, .. } => Some(code.clone()),
@@ -100,8 +121,10 @@ impl Tuner<'_> {
             ranking.variants.len(),
             ranking.variants.len() + variants.len(),
         );
-        for settings in variants.iter().cloned() {
-            match self.journal.find(&settings) {
+        // That a choice changes nothing is no verdict on a variant of a sweep, which needs a time.
+        let is_enough = |it: &Verdict| base.is_some() || !matches!(it, Verdict::SameCode);
+        for settings in variants.iter().map(|it| (*it).clone()) {
+            match self.journal.find(&settings).filter(is_enough) {
                 Some(verdict) => ranking.variants.push(Variant { settings, verdict }),
                 None => new.push(settings),
             }
@@ -130,6 +153,60 @@ impl Tuner<'_> {
                 (self.progress)(Progress::Timed(turn, turns));
             },
         )
+    }
+
+    /// Runs the cases of a modeled variant on the emulator, and drops it if it fails them.
+    fn survives_emulation(&mut self, settings: &Settings) -> Result<bool> {
+        let Some(subject) = self.subject.emulated() else {
+            return Ok(true);
+        };
+        (self.progress)(Progress::Emulating);
+        let end = self
+            .deadline(1.0)
+            .map(|it| it.max(Instant::now() + LEAST_EMULATION));
+        let mut found = None;
+        workers::judge(&subject, (vec![settings.clone()], None), (1, end), |it| {
+            found = Some(it);
+            Ok(())
+        })?;
+        let is_late = |it: &Variant| matches!(&it.verdict, Verdict::Dropped(failure) if matches!(failure.cause, Cause::Timeout));
+        let found = found.filter(|it| !is_late(it));
+        let Some(mut failed) = found
+            .clone()
+            .filter(|it| matches!(it.verdict, Verdict::Dropped(_)))
+        else {
+            self.ranking.is_unconfirmed = found.is_none();
+            return Ok(true);
+        };
+        if let Verdict::Dropped(failure) = &mut failed.verdict {
+            failure
+                .message
+                .push_str(", as machine code on the emulator");
+        }
+        self.journal.add(&failed)?;
+        self.ranking.variants.retain(|it| it.settings != *settings);
+        self.ranking.variants.push(failed);
+        Ok(false)
+    }
+
+    /// The best of the variants so far, with the choices that gain.
+    fn choose(&mut self, target: Target) -> Result<Option<Settings>> {
+        let base = loop {
+            match best(self.ranking.variants.iter()).map(|it| it.settings.clone()) {
+                None => return Ok(None),
+                Some(base) if self.survives_emulation(&base)? => break base,
+                Some(_) => {}
+            }
+        };
+        if !self.search.tries_choices || !self.subject.runs_gpu_code() || self.ranking.untried > 0 {
+            return Ok(Some(base));
+        }
+        loop {
+            let chosen = self.with_best_choices(target, base.clone())?;
+            if chosen == base || self.survives_emulation(&chosen)? {
+                return Ok(Some(chosen));
+            }
+        }
     }
 
     /// The best of `rivals`, if it is surely faster than `base`.
@@ -206,6 +283,12 @@ fn check_sweeps(
                 .with_choices(&settings)
                 .map_err(|it| Error::Input(it.to_string()))?;
         }
+        let is_of_gpus = key
+            .strip_prefix(CHOICE_PREFIX)
+            .is_some_and(|it| it != "wave_size");
+        if is_of_gpus && !subject.runs_gpu_code() {
+            refuse!("`{key}` changes nothing that `cpu` runs");
+        }
     }
     Ok(())
 }
@@ -246,18 +329,13 @@ pub fn run(
             variants: Vec::new(),
             resumed: 0,
             untried: 0,
+            is_unconfirmed: false,
         },
+        planned: BTreeSet::new(),
         progress: &mut progress,
     };
     tuner.try_all(&variants, None)?;
-    let mut chosen = best(tuner.ranking.variants.iter()).map(|it| it.settings.clone());
-    let runs_gpu_code =
-        subject.options.modeled.is_some() || subject.options.device != DeviceKind::Cpu;
-    if search.tries_choices && runs_gpu_code && tuner.ranking.untried == 0 {
-        chosen = chosen
-            .map(|it| tuner.with_best_choices(target, it))
-            .transpose()?;
-    }
+    let chosen = tuner.choose(target)?;
     let mut ranking = tuner.ranking;
     let rank = |it: &Variant| match it.time() {
         Some(_) if Some(&it.settings) == chosen.as_ref() => 0.0,

@@ -40,15 +40,13 @@ fn survey(subject: &Subject) -> Result<Survey> {
         suite
             .fixtures()
             .into_iter()
+            .chain(options.parameters.paths().cloned())
             .chain(env::current_exe())
             .map(stamp),
     );
     let tests = [&subject.checked, &subject.timed].map(|it| Vec::from_iter(it.iter().map(spell)));
     let device = (options.device, options.modeled, devices.target.processor());
-    let setting = format!(
-        "{files:?} {tests:?} {device:?} {} {:?}",
-        options.seed, options.parameters
-    );
+    let setting = format!("{files:?} {tests:?} {device:?} {}", options.seed);
     let request = Specialization::default()
         .with_configuration(&options.config)
         .with_retargeting(options.retarget)

@@ -54,7 +54,27 @@ pub(super) struct Trial<'a> {
 impl Subject<'_> {
     /// The op that stands for all, in a failure that has no other.
     pub(super) fn op(&self) -> Op {
-        self.timed[0].op
+        self.timed.first().unwrap_or_else(|| &self.checked[0]).op
+    }
+
+    pub(super) fn runs_gpu_code(&self) -> bool {
+        self.options.modeled.is_some() || self.options.device != DeviceKind::Cpu
+    }
+
+    /// For the model, the cases that expect something, on the emulator and with nothing to time.
+    pub(super) fn emulated(&self) -> Option<Self> {
+        let expecting = self.checked.iter().filter(|it| it.expectation_count > 0);
+        let checked = Vec::from_iter(expecting.cloned());
+        (self.options.modeled.is_some() && !checked.is_empty()).then(|| Self {
+            suite: self.suite,
+            options: Options {
+                device: DeviceKind::Emulator,
+                modeled: None,
+                ..self.options.clone()
+            },
+            checked,
+            timed: Vec::new(),
+        })
     }
 }
 

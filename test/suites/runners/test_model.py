@@ -89,6 +89,16 @@ def test_the_longest_of_unequal_workgroups_decides():
     assert cycles(launch) / (8 * 200) == approx(L0_LATENCY + 20, abs=20)
 
 
+@pytest.mark.parametrize("slow", [0, 1999])
+def test_a_long_workgroup_at_an_end_of_the_grid_is_not_missed(slow):
+    [item] = results(ROOT / "test/programs/uneven.loom", f"--config=slow={slow}")["work_items"]
+    [launch] = item["estimate"]["launches"]
+    # A multiply-add has its result after 5 cycles, and a branch that is taken costs 10.
+    assert 5 < cycles(launch) / 20_000 < 20
+    # The three SIMDs that have no wave do not hide what the one waits for.
+    assert launch["cycles"]["dependence"] > 0.5 * sum(launch["cycles"].values())
+
+
 def test_a_bank_conflict_takes_a_round_for_each_word():
     shape = {"groups": 16 * PROCESSORS, "trips": 256}
     [free], [clash] = (

@@ -9,6 +9,7 @@ from loomtest.benchmark.tune import GEMM, with_fault
 from loomtest.tools import ROOT, execute, tool
 
 AXPY = ROOT / "docs/examples/axpy.loom"
+UNEVEN = ROOT / "test/programs/uneven.loom"
 TIMED = ["--case=@is_right", "--benchmark=@small", "--config=gemm.unroll=1"]
 TILE = ["--config=gemm.mt=2", "--config=gemm.nt=2"]
 CHOICE = "loom.compiler."
@@ -48,6 +49,52 @@ def test_only_a_right_variant_is_chosen_and_its_file_compiles(tmp_path):
     flags[1] = "--case=@square"
     document, table = tune(*flags, "--sweep=gemm.nt=2,4")
     assert states(document, "gemm.nt")[4] == "best" and "no case expects anything" in table
+
+
+def test_a_variant_that_is_wrong_only_as_machine_code_is_not_chosen(tmp_path):
+    execute(tool("loom-test"), UNEVEN, "--case=@rounds", "--config=slow=0")
+    flags = [UNEVEN, "--case=@rounds", "--only-sweep", f"--state={tmp_path}"]
+    for _ in ("anew", "resumed"):
+        document, table = tune(*flags, "--sweep=slow=0,8,31,200")
+        assert states(document, "slow") == {31: "best", 200: "slower", 0: "dropped", 8: "dropped"}
+        assert table.count("as machine code") == 2 and not document["emulation_timed_out"]
+    result = run(*flags, "--sweep=slow=1", f"--write={tmp_path / 'best.json'}")
+    assert result.returncode == 1 and not (tmp_path / "best.json").exists()
+
+
+def test_a_choice_that_changed_nothing_has_a_time_when_it_is_swept(tmp_path):
+    flags = [UNEVEN, "--case=@rounds", "--config=slow=31", f"--state={tmp_path}"]
+    variants = tune(*flags)[0]["variants"]
+    [(key, value)] = next(it["config"] for it in variants if it["state"] == "same").items()
+    document, _ = tune(*flags, "--only-sweep", f"--sweep={key}={value}")
+    assert states(document, key) == {value: "best"}
+
+
+def test_a_search_resumes_with_the_same_weights_only(tmp_path):
+    weights = tmp_path / "weights.safetensors"
+    folder, tensor = ROOT / "docs/examples/command", "tensor<1009xf32>"
+    (tmp_path / "main.loom").write_text(f"""{(folder / "program.loom").read_text()}
+        check.case public @c {{
+          %x = check.generate.fill value(1.5) : {tensor}
+          %y = check.generate.fill value(0.0) : {tensor}
+          command.program.launch @double_once[](%x, %y) : []({tensor}, {tensor})
+          check.return
+        }}""")
+    flags = [tmp_path / "main.loom", "--only-sweep"]
+    flags += [f"--library={folder / it}" for it in ("kernel.loom", "double.loom")]
+    flags += [f"--parameters={weights}", f"--state={tmp_path}"]
+    for count in (8, 9):
+        byte = {"dtype": "U8", "shape": [1]}
+        header = {f"w{it}": byte | {"data_offsets": [it, it + 1]} for it in range(count)}
+        text = json.dumps(header).encode()
+        weights.write_bytes(len(text).to_bytes(8, "little") + text + bytes(count))
+        assert [tune(*flags)[0]["resumed_count"] for _ in range(2)] == [0, 1]
+
+
+def test_two_outputs_cannot_be_one_file(tmp_path):
+    for other in (f"--output={tmp_path}/./journal.jsonl", f"--state={tmp_path}"):
+        result = run(GEMM, *TIMED, f"--write={tmp_path}/journal.jsonl", other)
+        assert result.returncode == 1 and "name the same file" in result.stderr
 
 
 def test_it_resumes_only_the_same_search(tmp_path):
@@ -129,6 +176,8 @@ def test_a_choice_gives_the_code_of_its_mode(choice, mode):
         ([f"--config={CHOICE}occupancy=17"], "cannot be 17 for gfx1151, which has 1, 2"),
         (["--target=gfx1030"], "the timing model lacks gfx1030"),
         (["--device=emulator"], "says nothing of a GPU's"),
+        ([f"--sweep={CHOICE}cu_mode=true", "--device=cpu"], "changes nothing that `cpu` runs"),
+        ([f"--write={ROOT}"], "it is a folder"),
         (["--write=/absent/best.json"], "its folder does not exist"),
     ],
 )

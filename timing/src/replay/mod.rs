@@ -327,9 +327,11 @@ impl<'a> Processor<'a> {
         let mut all = Cycles::default();
         self.spent.iter().for_each(|it| all += *it);
         // The lost cycles fill what the others leave, but for those after a SIMD's last instruction.
-        let per_simd = scale / SIMDS as f64;
-        let idle = self.end * SIMDS as f64 - all.total();
-        let room = (cycles - all.executing * per_simd - idle.max(0.0) / SIMDS as f64).max(0.0);
+        // A SIMD that never has a wave says nothing of where the time goes.
+        let used = self.simds.iter().filter(|it| it.active > 0.0).count() as f64;
+        let per_simd = scale / used;
+        let idle = self.end * used - all.total();
+        let room = (cycles - all.executing * per_simd - idle.max(0.0) / used).max(0.0);
         let spent = self.spent.iter().map(|it| Cycles {
             executing: it.executing * per_simd,
             ..it.times(room / all.lost())
@@ -337,7 +339,7 @@ impl<'a> Processor<'a> {
         Replayed {
             cycles,
             ops: spent.collect(),
-            issues: self.issues.iter().map(|it| it * per_simd).collect(),
+            issues: Vec::from_iter(self.issues.iter().map(|it| it * (scale / SIMDS as f64))),
             lds,
             caches,
             dram,
@@ -345,7 +347,17 @@ impl<'a> Processor<'a> {
     }
 }
 
+/// A launch takes at least as long as its straggler does alone.
 pub fn replay(launch: &Sampled, ops: &[Op], timing: &Timing) -> Replayed {
+    let mut all = play(launch, ops, timing);
+    let alone = launch.straggler.as_ref().map(|it| play(it, ops, timing));
+    if let Some(alone) = alone.filter(|it| it.cycles > all.cycles) {
+        (all.cycles, all.ops) = (alone.cycles, alone.ops);
+    }
+    all
+}
+
+fn play(launch: &Sampled, ops: &[Op], timing: &Timing) -> Replayed {
     let mut processor = Processor::new(launch, ops, timing);
     for slot in 0..processor.slots.len().min(processor.played as usize) {
         processor.start_workgroup(slot, 0.0);

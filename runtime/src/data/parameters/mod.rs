@@ -38,6 +38,10 @@ struct Index {
 }
 
 impl Parameters {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().map(|it| &it.0)
+    }
+
     /// Adds a safetensors file, a GGUF file with its other parts, an index of shards, or a folder.
     pub fn add(&mut self, path: &Path) -> Result<()> {
         match path.is_dir() {

@@ -13,7 +13,13 @@ use loom_tools::{
     CheckFlags, Failure, Message, is_standard_stream, seconds, show_progress, spare_fixtures, tell,
     write_output,
 };
-use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, thread, time::Duration};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    thread,
+    time::Duration,
+};
 
 /// Tries config values and the compiler's own choices, and ranks the variants that pass their cases.
 ///
@@ -100,6 +106,33 @@ impl Flags {
         })
     }
 
+    /// Finds before the search what would lose its results.
+    fn check_outputs(&self, suite: &Suite) -> Result<()> {
+        let journal = self.state.as_ref().map(|it| it.join(tune::JOURNAL));
+        let mut taken =
+            Vec::from_iter(journal.as_deref().and_then(place).map(|it| (it, "--state")));
+        for (flag, path) in [("--write", &self.write), ("--output", &self.output)] {
+            let Some(path) = path else { continue };
+            spare_fixtures(suite, path)?;
+            let file = match is_standard_stream(path) {
+                true => Some(path.into()),
+                false => place(Path::new(path)),
+            };
+            let Some(file) = file else {
+                bail!("cannot write `{path}`: its folder does not exist");
+            };
+            ensure!(
+                is_standard_stream(path) || !(file.is_dir() || path.ends_with('/')),
+                "cannot write `{path}`: it is a folder"
+            );
+            if let Some((_, other)) = taken.iter().find(|it| it.0 == file) {
+                bail!("{other} and {flag} name the same file");
+            }
+            taken.push((file, flag));
+        }
+        Ok(())
+    }
+
     fn search(&self) -> Search {
         let cores = thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         Search {
@@ -112,25 +145,26 @@ impl Flags {
     }
 }
 
+/// One spelling of a file that need not exist, in a folder that does.
+fn place(path: &Path) -> Option<PathBuf> {
+    let folder = || {
+        path.with_file_name(".")
+            .canonicalize()
+            .ok()
+            .filter(|it| it.is_dir())
+    };
+    (path.canonicalize().ok()).or_else(|| Some(folder()?.join(path.file_name()?)))
+}
+
 fn run(flags: Flags) -> Result<()> {
     let suite = flags.check.suite()?;
     let subject = flags.subject(&suite)?;
-    for path in flags.write.iter().chain(&flags.output) {
-        spare_fixtures(&suite, path)?;
-        let folder = std::path::Path::new(path).with_file_name(".");
-        ensure!(
-            is_standard_stream(path) || folder.is_dir(),
-            "cannot write `{path}`: its folder does not exist"
-        );
-    }
-    ensure!(
-        flags.write.is_none() || flags.write != flags.output,
-        "--write and --output name the same file"
-    );
+    flags.check_outputs(&suite)?;
     let ranking = tune::run(subject, &flags.search(), |progress| {
         show_progress(match progress {
             Progress::Judged(done, all) => format!("{done} of {all} variants tried"),
             Progress::Timed(done, all) => format!("timing, turn {} of {all}", done + 1),
+            Progress::Emulating => "checking the best variant on the emulator".into(),
         });
     })?;
     show_progress("");

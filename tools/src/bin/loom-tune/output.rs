@@ -59,6 +59,7 @@ pub fn document(ranking: &Ranking) -> Value {
         "target": ranking.target,
         "resumed_count": ranking.resumed,
         "untried_count": ranking.untried,
+        "emulation_timed_out": ranking.is_unconfirmed,
         "variants": Vec::from_iter(variants),
     })
 }
@@ -145,6 +146,11 @@ pub fn table(ranking: &Ranking, keeps_state: bool) {
             "Taken from an earlier search: {}.",
             ranking.resumed
         ));
+    }
+    if ranking.is_unconfirmed {
+        tell(
+            "warning: the emulator ran out of time, so the best variant's machine code is not checked; give a smaller --case",
+        );
     }
     if ranking.untried > 0 {
         let advice = match keeps_state {
