@@ -73,7 +73,8 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         copy_manual = shell(f"cp -r {prefix}/share/loom/docs .")
         blocks = [blocks[0], copy_manual, *blocks[1:], shell(every_tool), shell(traced)]
         blocks += [shell(IMPORT_JOB), Block("this test", "text", "kernel.def @scale.2() {")]
-        run_blocks(blocks, tmp_path, environment, launcher=launcher)
+        examples = [it.read_text() for it in ROOT.glob("docs/examples/**/*.loom")]
+        run_blocks(blocks, tmp_path, environment, examples, launcher)
         assert foreign_libraries(tmp_path / "loader.log", prefix) <= SYSTEM
 
     archive = tmp_path / "loom-0.1.0-x86_64-linux"
