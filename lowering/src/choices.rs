@@ -1,6 +1,6 @@
 //! The compiler's own choices, which a configuration may make in its place.
 
-use crate::{Target, targets::SCHEDULERS};
+use crate::{Target, arrangement::Arrangement, targets::SCHEDULERS};
 use std::collections::BTreeMap;
 
 /// What the keys of choices start with.
@@ -27,7 +27,7 @@ pub enum ChoiceError {
 }
 
 impl Target {
-    pub fn choices(&self) -> [Choice; 4] {
+    pub fn choices(&self) -> [Choice; 7] {
         let choice = |name: &str, values: Vec<(String, String)>| Choice {
             key: format!("{CHOICE_PREFIX}{name}"),
             values,
@@ -39,6 +39,8 @@ impl Target {
             .into_iter()
             .filter(|_| self.most_waves().is_some());
         let waves = 1..=self.most_waves().unwrap_or(0);
+        let [pitch, band, buffers] = Arrangement::choices()
+            .map(|(name, values)| choice(name, if self.is_gpu() { values } else { Vec::new() }));
         [
             choice(
                 "wave_size",
@@ -60,6 +62,9 @@ impl Target {
                     .map(|it| (it.to_string(), format!("occupancy{it}")))
                     .collect(),
             ),
+            pitch,
+            band,
+            buffers,
         ]
     }
 

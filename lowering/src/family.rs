@@ -1,6 +1,6 @@
 //! What a target family provides, and the choice of one of its processors.
 
-use crate::{Format, KernelInfo, generator::Generator, walk::Symbols};
+use crate::{Format, KernelInfo, arrangement::Arrangement, generator::Generator, walk::Symbols};
 use loom_dialects::{Attr, Diagnostics, Op};
 use loom_processors::{Processor, cpu::Isa};
 use std::{
@@ -54,6 +54,8 @@ pub struct Target {
     pub scheduler: Option<&'static str>,
     /// The waves on a SIMD that LLVM aims for, in place of as many as it can get.
     pub occupancy: Option<u64>,
+    /// For code that a GPU runs. A CPU that imitates one has all as it is written.
+    pub arrangement: Arrangement,
 }
 
 type Lower = fn(&Target, Op, &Symbols) -> Result<Vec<KernelInfo>, Diagnostics>;

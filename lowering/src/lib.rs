@@ -15,6 +15,7 @@
 
 mod abi;
 mod amdgpu;
+mod arrangement;
 mod assembly;
 mod backend;
 mod c_abi;

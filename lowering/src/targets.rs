@@ -2,6 +2,7 @@
 
 use crate::{
     amdgpu,
+    arrangement::Arrangement,
     cpu::{self, isa},
     family::{Family, Target},
     nvptx,
@@ -29,7 +30,7 @@ pub enum TargetError {
     #[error("unknown CPU `{0}`; the CPUs are {all}", all = listed(isa::all().map(|it| it.processor.name)))]
     UnknownIsa(String),
     #[error(
-        "unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode`, `wgpmode`, `coarsegrained`, `occupancyN` and the schedulers {all}", all = listed(SCHEDULERS.into_iter())
+        "unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode`, `wgpmode`, `coarsegrained`, `occupancyN`, `pitch-written`, `pitch-padded`, `pitch-swizzled`, `bandN` for a power of two up to 32, `buffers1`, `buffers2` and the schedulers {all}", all = listed(SCHEDULERS.into_iter())
     )]
     UnknownMode(String),
     #[error("{processor} has no `{mode}`")]
@@ -128,6 +129,7 @@ impl Target {
             is_coarse_grained: false,
             scheduler: None,
             occupancy: None,
+            arrangement: Arrangement::default(),
         }
     }
 
@@ -138,6 +140,11 @@ impl Target {
     /// The most waves that a SIMD holds, on a processor whose code generator can aim for a number.
     pub(crate) fn most_waves(&self) -> Option<u64> {
         (*self.family == amdgpu::FAMILY).then(|| amd::Gpu::of(self.processor).occupancy.max_waves)
+    }
+
+    /// Whether it is a GPU, or imitates one.
+    pub(crate) fn is_gpu(&self) -> bool {
+        *self.family != cpu::FAMILY
     }
 
     pub(crate) fn with_mode(mut self, mode: &str) -> Result<Self, TargetError> {
@@ -154,13 +161,17 @@ impl Target {
                 self.scheduler = SCHEDULERS.into_iter().find(|it| *it == mode)
             }
             _ if waves.is_some() => self.occupancy = waves,
-            _ => return Err(TargetError::UnknownMode(mode.into())),
+            _ => {
+                let arranged = self.arrangement.with_mode(mode);
+                self.arrangement = arranged.ok_or(TargetError::UnknownMode(mode.into()))?;
+            }
         }
         let processor = self.processor;
         if !processor.subgroup_sizes.contains(&self.subgroup_size)
             || !(self.cu_mode || processor.has_wgp_mode)
             || ((self.is_coarse_grained || self.scheduler.is_some())
                 && *self.family != amdgpu::FAMILY)
+            || (self.arrangement != Arrangement::default() && !self.is_gpu())
             || self.occupancy == Some(0)
             || self.occupancy > self.most_waves()
         {
@@ -234,6 +245,6 @@ impl fmt::Display for Target {
         if let Some(waves) = self.occupancy {
             write!(f, ":occupancy{waves}")?;
         }
-        Ok(())
+        (self.arrangement.modes()).try_for_each(|mode| write!(f, ":{mode}"))
     }
 }

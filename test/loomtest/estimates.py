@@ -1,16 +1,31 @@
 """Asks the timing model about a launch of any compiler's code."""
 
 import json
+import re
 import struct
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hsaco_emu import CodeObject, Triple
 
 from .program import Program
-from .tools import DEFAULT_TARGET, ToolError, compile_ours, compile_peer, scratch_folder, tool
+from .tools import (
+    DEFAULT_TARGET,
+    ToolError,
+    compile_ours,
+    compile_peer,
+    execute,
+    scratch_folder,
+    tool,
+)
+
+#: What the keys of the compiler's choices start with.
+CHOICE = "loom.compiler."
 
 
 @dataclass(frozen=True)
@@ -92,3 +107,41 @@ class Launch:
             hsaco = compile_peer(self.program, target) if peer else hsaco
             shape = {"launch_file": str(file), "workload": self.workload}
             return estimate(hsaco, shape, self.arguments)
+
+    def _case(self, folder: Path) -> str:
+        """A check case that only launches it. Its integers are all of the type `index`."""
+        lines, types = [], []
+        for number, argument in enumerate((*self.workload, *self.arguments)):
+            if not isinstance(argument, Buffer):
+                types.append("f32" if isinstance(argument, float) else "index")
+                made = f"check.literal value({argument})"
+            elif argument.words:
+                np.save(folder / f"{number}.npy", np.array(argument.words, np.int32))
+                types.append(f"tensor<{len(argument.words)}xi32>")
+                made = f'check.file.read.npy path("{number}.npy")'
+            else:
+                types.append(f"tensor<{argument.length}xi8>")
+                made = "check.generate.fill value(0)"
+            lines.append(f"%v{number} = {made} : {types[-1]}")
+
+        def listed(words: list[str]) -> str:
+            workload = ", ".join(words[: len(self.workload)])
+            return f"{workload and f'[{workload}]'}({', '.join(words[len(self.workload) :])})"
+
+        values = listed([f"%v{number}" for number in range(len(types))])
+        lines.append(f"kernel.launch @{self.program.root}{values} : {listed(types)}")
+        return "\n".join(["check.case public @tuned {", *lines, "check.return", "}", ""])
+
+    def tuned(self, target: str = DEFAULT_TARGET) -> tuple[str, ...]:
+        """The compiler's choices that `loom-tune` makes for it, as `pitch=padded`."""
+        with scratch_folder() as folder:
+            texts = self.program.texts()
+            definition = re.compile(rf"^kernel\.def .*@{self.program.root}\(", re.MULTILINE)
+            [home] = filter(definition.search, texts)
+            sources = (it + self._case(folder) if it is home else it for it in texts)
+            inputs = replace(self.program, sources=tuple(sources)).command_line(folder)
+            inputs.remove(f"--root={self.program.root}")
+            flags = "--case=@tuned", f"--target={target}", "--output=-"
+            best = json.loads(execute(tool("loom-tune"), *inputs, *flags))["variants"][0]
+        pairs = best["config"].items()
+        return tuple(f"{key.removeprefix(CHOICE)}={str(it).lower()}" for key, it in pairs)

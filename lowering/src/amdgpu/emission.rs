@@ -3,9 +3,11 @@
 //! LLVM's usual schedulers keep close to the written order, so a kernel that loads many fragments
 //! before it uses any can run out of registers. Another scheduler seeks the fewest registers, and
 //! hides less latency. That is a loss for most kernels, but a smaller one than a spill. Before that, a
-//! kernel on CDNA gets the accumulator registers, which double its registers and cost copies.
+//! kernel on CDNA gets the accumulator registers, which double its registers and cost copies, and any
+//! kernel gives up its batches of loads.
 
 use super::{
+    batches,
     code_object::{Description, describe_kernels},
     function::{ACCUMULATOR_REGISTERS, SCHEDULER, change_setting},
     kin,
@@ -23,8 +25,9 @@ use loom_processors::amd::Gpu;
 
 /// Each setting to change in turn, with the most spills at which that is tried. No order saves a kernel
 /// that spills more, and the attempt would take long.
-const REMEDIES: [(&str, Option<&str>, u64); 2] = [
+const REMEDIES: [(&str, Option<&str>, u64); 3] = [
     (ACCUMULATOR_REGISTERS, None, u64::MAX),
+    (batches::SETTING, None, 1024),
     (SCHEDULER, Some("iterative-minreg"), 1024),
 ];
 

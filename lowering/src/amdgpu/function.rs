@@ -2,6 +2,7 @@
 //! with a slow interprocedural pass.
 
 use super::{
+    batches,
     kernel::{AXES, Kernel},
     kin,
 };
@@ -131,6 +132,7 @@ impl Kernel {
             ("amdgpu-ieee", "false"),
             (SCHEDULER, self.target.scheduler.unwrap_or(strategy)),
             ("uniform-work-group-size", "true"),
+            (batches::SETTING, "true"),
         ];
         // `shim/matrix_hazards.cpp` reads this.
         let slots = self.gpu.product_slots.to_string();

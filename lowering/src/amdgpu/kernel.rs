@@ -289,6 +289,11 @@ impl Machine for Kernel {
         self.exchange(e, word, mask)
     }
 
+    fn cheap_exchanges(&self) -> u32 {
+        let rows = if self.gpu.has_row_exchange { 31 } else { 3 };
+        rows | u32::from(self.gpu.has_half_exchange) << 5
+    }
+
     fn broadcast(&self, e: &Emitter, word: Value, lane: Value) -> Value {
         e.intrinsic("llvm.amdgcn.readlane", &[word, lane], word.mlir_type())
     }

@@ -19,21 +19,6 @@ const ROW_MIRROR: i64 = 0x140;
 const ROW_HALF_MIRROR: i64 = 0x141;
 const ROW_XMASK: i64 = 0x160;
 
-/// The word of the same lane in the other half of a wave64.
-fn swap_halves(e: &Emitter, word: Value) -> Value {
-    let swapped = e.intrinsic("llvm.amdgcn.permlane64", &[word], word.mlir_type());
-    // LLVM 22 sinks the instruction into a branch that holds its only use, where other lanes no
-    // longer compute its operand. A use that emits nothing keeps it here.
-    let ctx = e.ctx();
-    let attrs = [
-        ("asm_string", ctx.string("")),
-        ("constraints", ctx.string("v")),
-        ("has_side_effects", ctx.unit()),
-    ];
-    e.op("llvm.inline_asm", &[swapped], &attrs, &[]);
-    swapped
-}
-
 fn dpp(e: &Emitter, word: Value, control: i64) -> Value {
     let (ty, all) = (word.mlir_type(), e.i32(0xf));
     let operands = [e.poison(ty), word, e.i32(control), all, all, e.bool(true)];
@@ -84,7 +69,7 @@ impl Kernel {
                 &[word, e.i32(mask << 10 | 0x1f)],
                 ty,
             ),
-            32 if processor.has_half_exchange => swap_halves(e, word),
+            32 if processor.has_half_exchange => e.intrinsic("llvm.amdgcn.permlane64", &[word], ty),
             _ => return None,
         })
     }

@@ -1,6 +1,7 @@
 //! AMD GPUs.
 
 mod addresses;
+mod batches;
 mod borrowed;
 mod cache_scopes;
 mod code_object;
@@ -32,6 +33,7 @@ use loom_processors::amd::{self, Gpu};
 
 /// LLVM's address spaces.
 const GLOBAL: u32 = 1;
+const WORKGROUP: u32 = 3;
 const CONSTANT: u32 = 4;
 
 /// LLVM counts resources in symbols. Those of the module start with this, and those of a function
@@ -65,7 +67,7 @@ pub static FAMILY: Family = Family {
     address_spaces: &[
         ("generic", 0),
         ("global", GLOBAL),
-        ("workgroup", 3),
+        ("workgroup", WORKGROUP),
         ("constant", CONSTANT),
         ("private", 5),
     ],
@@ -83,13 +85,9 @@ pub static FAMILY: Family = Family {
 };
 
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
-    let kernels = walk::lower_kernels(
-        module,
-        symbols,
-        target.processor,
-        IndexSizes::Same,
-        &|signature| Box::new(Kernel::new(*target, signature)),
-    )?;
+    let kernels = walk::lower_kernels(module, symbols, target, IndexSizes::Same, &|signature| {
+        Box::new(Kernel::new(*target, signature))
+    })?;
     for kernel in &kernels {
         let op = symbols.source[kernel.symbol.as_str()];
         object_names::check_for_linker(op, &kernel.name)?;

@@ -1,6 +1,6 @@
 //! Which of LLVM's passes run.
 
-use super::{addresses, cache_scopes, inputs, kin, prefetches, private_arrays};
+use super::{addresses, batches, cache_scopes, inputs, kin, prefetches, private_arrays};
 use crate::{
     Target,
     foreign::{Llvm, LlvmTarget},
@@ -18,8 +18,9 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
     // These take addresses apart, or move their parts away from the access.
     "loop-reduce", "canon-freeze", "separate-const-offset-from-gep", "slsr", "nary-reassociate",
     "early-cse", "licm", "consthoist",
-    // These move loads and matrix chains down to their uses, which costs overlap and causes spills.
-    "sink", "machine-sink", "postra-machine-sink",
+    // These move loads and matrix chains down to their uses, which costs overlap and causes spills. So
+    // does `machine-sink`, which a guard skips.
+    "sink", "postra-machine-sink",
     // This lets the scheduler give up waves, which the source has been tiled to keep.
     "amdgpu-perf-hint",
     // These look for what our code never holds.
@@ -44,6 +45,7 @@ pub fn pipeline(target: &Target) -> Pipeline {
         },
         phases: &[(None, OPTIMIZER)],
         own_passes: &[
+            batches::form,
             prefetches::pin,
             private_arrays::widen,
             addresses::localize,

@@ -186,6 +186,12 @@ pub trait Machine {
         None
     }
 
+    /// The bits of a lane's number across which [`Machine::shuffle_xor`] needs no memory, and costs
+    /// about what an addition does.
+    fn cheap_exchanges(&self) -> u32 {
+        0
+    }
+
     /// [`Machine::shuffle`], where all lanes ask for the same one.
     fn broadcast(&self, e: &Emitter, word: Value, lane: Value) -> Value {
         self.shuffle(e, word, lane)

@@ -286,6 +286,12 @@ static GUARDS: &[Guard] = &[
         remedy: Remedy::Rewrite(lane_moves::keep_from_folding),
     },
     Guard {
+        name: "sunk-exchange-of-halves",
+        issues: &[],
+        generators: AMDGPU,
+        remedy: Remedy::SkipPass("machine-sink"),
+    },
+    Guard {
         name: "narrow-atomic-of-zero",
         issues: &[],
         generators: AMDGPU,

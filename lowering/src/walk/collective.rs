@@ -139,6 +139,9 @@ impl Walk<'_> {
         if op.is(Kind::KernelBarrierArrive) {
             return self.bind(op.result(0), Lowered::Nothing);
         }
+        if self.kernel.stages.is_dropped(op) {
+            return;
+        }
         // HIP's `__syncthreads` is such a pair. A barrier on global memory orders all memory.
         let covers = |earlier: Op| {
             earlier.is(Kind::KernelBarrier)

@@ -5,7 +5,10 @@ use super::{
     index::{Interval, Linear},
 };
 use crate::emit::{Emitter, machine::Coordinate};
-use loom_dialects::{Kind, Op, words::Axis};
+use loom_dialects::{
+    Kind, Op, Value,
+    words::{Axis, IntPredicate::Ult},
+};
 
 impl Walk<'_> {
     pub(super) fn coordinate(&mut self, e: &Emitter, coordinate: Coordinate) -> Linear {
@@ -31,7 +34,7 @@ impl Walk<'_> {
             (range.low as i64).into()
         } else {
             let depth = std::mem::take(&mut self.integers.depth);
-            let value = e.machine().coordinate(&e.prologue(), coordinate);
+            let value = self.asked_coordinate(&e.prologue(), coordinate);
             let form = self
                 .integers
                 .atom(value, Interval::U32.meet(range), uniform);
@@ -40,6 +43,30 @@ impl Walk<'_> {
         };
         self.coordinates.insert(coordinate, form.clone());
         form
+    }
+
+    /// What the machine says, but that workgroups change places if they are visited in bands. A host
+    /// may launch fewer of them than the launch region asks for, so the counts are the machine's too.
+    pub(super) fn asked_coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value {
+        let ask = |coordinate| e.machine().coordinate(e, coordinate);
+        let is_flat = (self.kernel.entry.workgroup_count[..2].iter()).any(|it| it.high <= 1);
+        let (Coordinate::Workgroup(axis @ ..2), band @ 2.., false) =
+            (coordinate, self.kernel.band, is_flat)
+        else {
+            return ask(coordinate);
+        };
+        let [x, y] = [0, 1].map(|it| ask(Coordinate::Workgroup(it)));
+        let [columns, rows] = [0, 1].map(|it| ask(Coordinate::WorkgroupCount(it)));
+        // The workgroups of a band are counted in 32 bits.
+        let is_short = e.cmpi(Ult, columns, e.i32((u32::MAX / band).into()));
+        let band = e.select(is_short, e.i32(band.into()), e.i32(1));
+        let row = e.andi(y, e.subi(band, e.i32(1)));
+        let (first, number) = (e.subi(y, row), e.addi(e.muli(row, columns), x));
+        let height = e.minui(band, e.subi(rows, first));
+        match axis {
+            0 => e.divui(number, height),
+            _ => e.addi(first, e.remui(number, height)),
+        }
     }
 
     pub(super) fn subgroup_count(&mut self, e: &Emitter) -> Linear {

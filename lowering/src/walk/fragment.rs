@@ -261,9 +261,11 @@ impl Walk<'_> {
             layout, element, ..
         } = self.accessed_tile(op, &view)?;
         let count = layout.elements.len();
-        let positions = self.tile_positions(e, &view, &layout, &self.subscripts(op));
+        let positions =
+            |walk: &mut Self| walk.tile_positions(e, &view, &layout, &walk.subscripts(op));
         match stored {
             Some(value) => {
+                let positions = positions(self);
                 let vector = e.bitcast(self.number(e, value), e.vector_ty(count, element));
                 let vector = convert(
                     e,
@@ -274,7 +276,12 @@ impl Walk<'_> {
                 self.store_elements(e, op, &view, (vector, &positions));
             }
             None => {
-                let vector = self.load_elements(e, op, &view, &positions);
+                let is_factor = Operand::from(Role::of(op)) != Operand::Accumulator;
+                let shared = is_factor.then(|| self.load_together(e, op, &view, &layout));
+                let vector = shared.flatten().unwrap_or_else(|| {
+                    let positions = positions(self);
+                    self.load_elements(e, op, &view, &positions)
+                });
                 let vector =
                     with_padding(e, &layout, convert(e, op, vector, [view.element, element])?);
                 self.define(

@@ -6,11 +6,11 @@ use super::{
     from_low_bits,
     index::Interval,
     layouts,
-    memory::{Buffer, overlay},
+    memory::{Buffer, Stages, overlay},
     sanitize,
 };
 use crate::{
-    KernelInfo,
+    KernelInfo, Target,
     abi::{self, IndexSizes},
     emit::{
         Emitter, Function,
@@ -26,7 +26,7 @@ use rustc_hash::FxHashSet;
 pub fn lower_kernels(
     module: Op,
     symbols: &Symbols,
-    processor: &'static Processor,
+    target: &Target,
     sizes: IndexSizes,
     machine_for: &dyn Fn(Signature) -> Box<dyn Machine>,
 ) -> Result<Vec<KernelInfo>, Diagnostics> {
@@ -36,7 +36,7 @@ pub fn lower_kernels(
             .text(Field::Export)
             .unwrap_or(kernel.word(Field::SymName));
         let outcome = check_name(kernel, &name, names.insert(name.clone()))
-            .and_then(|()| lower_kernel(kernel, &name, symbols, sizes, (processor, machine_for)));
+            .and_then(|()| lower_kernel(kernel, &name, symbols, sizes, (target, machine_for)));
         match outcome {
             Ok(info) => kernels.push(info),
             Err(error) => errors.push(error),
@@ -58,10 +58,7 @@ fn check_name(kernel: Op, name: &str, is_new: bool) -> Outcome {
     }
 }
 
-type Machines<'a> = (
-    &'static Processor,
-    &'a dyn Fn(Signature) -> Box<dyn Machine>,
-);
+type Machines<'a> = (&'a Target, &'a dyn Fn(Signature) -> Box<dyn Machine>);
 
 fn lower_kernel(
     kernel: Op,
@@ -70,7 +67,7 @@ fn lower_kernel(
     sizes: IndexSizes,
     machines: Machines,
 ) -> Outcome<KernelInfo> {
-    let (processor, machine_for) = machines;
+    let ((target, machine_for), processor) = (machines, machines.0.processor);
     let entry = Entry::of(kernel).ok_or_else(|| kernel.error("the kernel is not specialized"))?;
     if entry.cluster_size != [1; 3] {
         return Err(kernel.error("clusters of more than one workgroup are not supported"));
@@ -89,7 +86,14 @@ fn lower_kernel(
     let mut state = KernelState::new(symbols, &*machine, processor, entry);
     state.tags_pointers = carries_storage(kernel, &|name| symbols.function(name));
     state.crossings = Crossings::of(kernel, &facts, symbols);
-    for placed in overlay(kernel, &facts) {
+    if target.cpu.is_none() {
+        state.band = target.arrangement.band;
+        // A sanitizer judges the kernel as it is written.
+        if sanitizer_of(kernel).is_none() {
+            state.stages = Stages::of(kernel, &facts, target.arrangement, &state.crossings);
+        }
+    }
+    for placed in overlay(kernel, &facts, &state.stages) {
         state.plan(placed.op, placed.offset, placed.bytes);
     }
 

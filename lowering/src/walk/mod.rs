@@ -3,7 +3,9 @@
 //! Specialization has left one block of structured ops. Each Loom value becomes a [`Lowered`], and
 //! each op is lowered, expanded, or refused with a diagnostic before LLVM can see it.
 
+mod agreement;
 mod assertions;
+mod balance;
 mod calls;
 mod carrier;
 mod collective;
@@ -22,6 +24,7 @@ mod low;
 mod memory;
 mod repack;
 mod sanitize;
+mod sharing;
 mod state;
 mod symbols;
 mod workgroup;
@@ -42,7 +45,7 @@ use loom_dialects::{
 };
 use loom_passes::Facts;
 use memory::{Buffer, View};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The alignment of the start of workgroup memory.
 pub const WORKGROUP_ALIGNMENT: u64 = 256;
@@ -78,6 +81,10 @@ struct Walk<'a> {
     workgroup_memory: Option<Value>,
     /// Every lane of the subgroup is known to execute the op that is being lowered.
     converged: bool,
+    /// Values that facts call varying, and on which the lanes of a subgroup agree all the same.
+    agreed: FxHashSet<Value>,
+    /// For each loop, the loads of factors that the halves of a wave share.
+    halved: FxHashMap<Op, FxHashSet<Op>>,
     caller: calls::Caller,
     sanitizer: Option<Box<sanitize::Sanitizer>>,
     /// For a host function that has handles.
@@ -122,6 +129,8 @@ impl<'a> Walk<'a> {
             coordinates: FxHashMap::default(),
             workgroup_memory: None,
             converged,
+            agreed: FxHashSet::default(),
+            halved: FxHashMap::default(),
             caller: calls::Caller::default(),
             sanitizer: None,
             ledger: None,
@@ -169,6 +178,7 @@ impl<'a> Walk<'a> {
             if lifetimes.is_some() {
                 self.retain_passed(e, op);
             }
+            self.change_halves(e, op);
             match self.sanitizer {
                 _ if is_last => {}
                 Some(_) => self.sanitized(e, op)?,

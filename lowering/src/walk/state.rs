@@ -1,6 +1,6 @@
 //! What the functions of one kernel share while it is lowered.
 
-use super::{calls::Callee, crossings::Crossings, symbols::Symbols};
+use super::{calls::Callee, crossings::Crossings, memory::Stages, symbols::Symbols};
 use crate::{c_abi::Prototype, emit::machine::Machine, matrix::MatrixInstruction};
 use loom_dialects::{Op, Text};
 use loom_passes::Entry;
@@ -31,6 +31,9 @@ pub struct KernelState<'a> {
     /// Whether a loop carries an allocation, so that pointers travel with a [`Buffer::tag`].
     pub tags_pointers: bool,
     pub(super) crossings: Crossings,
+    pub(super) stages: Stages,
+    /// See [`Arrangement::band`](crate::arrangement::Arrangement::band).
+    pub(super) band: u32,
     last_tag: Cell<i64>,
     pub callees: RefCell<Vec<Callee>>,
     /// The functions whose bodies are being lowered.
@@ -58,6 +61,8 @@ impl<'a> KernelState<'a> {
             private_bytes: Cell::new(0),
             tags_pointers: false,
             crossings: Crossings::default(),
+            stages: Stages::default(),
+            band: 1,
             last_tag: Cell::new(0),
             callees: RefCell::default(),
             active: RefCell::default(),

@@ -49,12 +49,17 @@ pub(crate) fn apply(
     }
 }
 
+/// The ops to which a steady loop may grow by unrolling that its author has not asked for.
+const MOST_UNROLLED: usize = 4096;
+
 struct Pipeline {
     op: Op,
     split: Split,
     /// The records in the queue.
     lead: usize,
     step: i64,
+    /// The iterations in each trip of the steady loop, if those are more than the author asks for.
+    copies: Option<i64>,
     /// Whether a bound is so far out that the distance between two positions may overflow.
     may_overflow: bool,
 }
@@ -144,12 +149,26 @@ fn plan(
     let reach = step.checked_mul(lead as i64).filter(|_| split.reads > 0);
     Ok(reach.map(|reach| Pipeline {
         op,
+        copies: copies_for_turn(op, facts, lead + usize::from(!split.is_staging))
+            .filter(|_| lead > 1),
         split,
         lead,
         step,
         may_overflow: lower.high.checked_add(reach).is_none()
             || upper.high.checked_sub(lower.low).is_none(),
     }))
+}
+
+/// A record that moves up the queue is copied to other registers, and a copy waits for its load. None
+/// moves if a trip has as many iterations as there are `records` at once.
+fn copies_for_turn(op: Op, facts: &Facts, records: usize) -> Option<i64> {
+    let asked = op.optional(Field::UnrollFactor);
+    let asked = asked.map_or(Some(1), |it| facts.range_at(it, op).constant())?;
+    let copies = records.next_multiple_of(asked.max(1) as usize);
+    let mut size = 0;
+    op.walk(&mut |_| size += 1);
+    let is_wanted = copies as i64 > asked.max(1) && !op.is_set(Field::Unroll);
+    (is_wanted && size * copies <= MOST_UNROLLED).then_some(copies as i64)
 }
 
 fn binary(builder: &Builder, kind: Kind, lhs: Value, rhs: Value) -> Value {
@@ -261,6 +280,7 @@ impl Pipeline {
             .chain((0..self.lead).flat_map(|_| self.queued()))
             .map(Value::ty)
             .collect();
+        let copies = self.copies.map(|it| builder.index(it));
         let start = builder
             .with_loc(op.loc())
             .op(Kind::ScfFor)
@@ -268,7 +288,10 @@ impl Pipeline {
             .values(Field::Inits, inits);
         let steady = (start.value(Field::Lower, lower).value(Field::Upper, upper))
             .value(Field::Step, op.operand(2))
-            .values(Field::UnrollFactor, op.optional(Field::UnrollFactor))
+            .values(
+                Field::UnrollFactor,
+                copies.or(op.optional(Field::UnrollFactor)),
+            )
             .results(types.clone())
             .finish();
         let locations = op

@@ -14,10 +14,9 @@ from pathlib import Path
 from .. import corpus
 from ..classic import PROBLEMS
 from ..tools import DEFAULT_TARGET
-from . import dominant, real, rivals
+from . import dominant, families, real, rivals
 from .code import PROCESSORS
-
-MODELED = ("gfx1100", "gfx1151", "gfx1201", "gfx942")
+from .dominant import MODELED
 
 
 def main() -> int:
@@ -25,7 +24,8 @@ def main() -> int:
     add = parser.add_argument
     add("--only", default="", metavar="REGEX", help="the kernels to measure")
     add("--kernels", type=Path, default=corpus.MANIFEST, metavar="FILE", help="another list")
-    add("--suite", choices=("all", "corpus", "time", "classic"), default="all")
+    add("--suite", choices=("all", "corpus", "time", "gemms", "classic"), default="all")
+    add("--tuned", action="store_true", help="adds estimates with the choices of loom-tune")
     add("--triton", type=Path, metavar="PYTHON", help="a Python that has Triton installed")
     add("--target", default=DEFAULT_TARGET, choices=PROCESSORS)
     add("--repeat", type=int, default=5, help="timed compiles of each kernel; 0 for none")
@@ -50,12 +50,16 @@ def main() -> int:
     has_time = has_time and dominant.selected(options.only)
     if has_time and options.target not in MODELED:
         parser.error(f"the timing model has {', '.join(MODELED)}")
-    if not (has_corpus or has_time or has_classic):
+    has_gemms = options.suite in ("all", "gemms") and families.selected(options.only)
+    if not (has_corpus or has_time or has_gemms or has_classic):
         parser.error("no kernel is selected")
     succeeded = real.measure(options) if has_corpus else True
     if has_time:
         print()
         dominant.measure(options)
+    if has_gemms:
+        print()
+        families.measure(options)
     if has_classic:
         print()
         rivals.measure(options)

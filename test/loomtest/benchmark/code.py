@@ -83,7 +83,7 @@ def instructions(hsaco: bytes) -> list[Instruction]:
     return code
 
 
-def _in_loops(code: list[Instruction]) -> list[Instruction]:
+def in_loops(code: list[Instruction]) -> list[Instruction]:
     """The instructions of the basic blocks that can reach themselves."""
     jumps = {
         each.address: each.address + 4 + 4 * ((int(each.text.split()[1]) ^ 0x8000) - 0x8000)
@@ -154,7 +154,7 @@ class Code:
 
 def inspect(hsaco: bytes, dynamic_lds: int = 0) -> Code:
     object, code = CodeObject(hsaco), instructions(hsaco)
-    kernel, loops = object.kernel(None), _in_loops(code)
+    kernel, loops = object.kernel(None), in_loops(code)
     metadata, lds = kernel.metadata, kernel.lds_size + dynamic_lds
     memory: dict[str, Counter[int]] = {
         kind: Counter() for kind in ("global", "scalar_memory", "lds")

@@ -9,11 +9,12 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from .. import launches
-from ..estimates import Estimate, Launch
+from ..estimates import CHOICE, Estimate, Launch
 from ..launches import HIDDEN, Q5K, Q6K, VOCABULARY, WIDE, kernel
 from ..tools import ToolError, compile_peer
 from .tables import print_table
 
+MODELED = ("gfx1100", "gfx1151", "gfx1201", "gfx942")
 SIZES = ("full", "small")
 
 
@@ -82,13 +83,15 @@ class Row(NamedTuple):
     size: str
     ours: Estimate
     peer: Estimate
+    #: Those of the compiler that the tuner has made.
+    choices: tuple[str, ...] = ()
 
 
 def selected(pattern: str) -> list[Dominant]:
     return [each for each in KERNELS if re.search(pattern, each.name)]
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: Row, is_tuned: bool) -> list[str]:
     sides = (row.ours, row.peer)
     ratio, *ends = row.ours.ratios(row.peer)
     shape = "x".join(map(str, row.kernel.sizes[SIZES.index(row.size)]))
@@ -98,6 +101,7 @@ def _cells(row: Row) -> list[str]:
         "/".join(f"{it.details['roofline_share']:.0%}" for it in sides),
         "/".join(it.details["bound"] for it in sides),
         "/".join(f"{it.details['waves_per_simd']:g}" for it in sides),
+        *([" ".join(row.choices)] if is_tuned else []),
     ]
 
 
@@ -107,24 +111,11 @@ def _summary(title: str, rows: list[Row]) -> list[str]:
     return [title, str(len(rows)), *(f"{it:.2f}" for it in (*means, min(ratios), max(ratios)))]
 
 
-def measure(options: Namespace) -> None:
-    """It leaves out the kernels that upstream refuses for the target."""
-    rows = []
-    for each in selected(options.only):
-        for size, values in zip(SIZES, each.sizes, strict=True):
-            if not values:
-                continue
-            launch = each.launch(*values)
-            try:
-                compile_peer(launch.program, options.target)
-            except ToolError:
-                continue
-            ours = launch.estimate(*options.flag, target=options.target)
-            rows.append(Row(each, size, ours, launch.estimate(peer=True, target=options.target)))
-    print("Estimates of the timing model, and no measurements. A pair is ours/upstream's.\n")
+def _print(rows: list[Row], options: Namespace, is_tuned: bool) -> None:
     if not options.summary:
         header = ["kernel", "size", "estimated us", "ratio", "at both ends", "roofline", "bound"]
-        print_table([*header, "waves"], list(map(_cells, rows)))
+        header += ["waves", *["choices"] * is_tuned]
+        print_table(header, [_cells(row, is_tuned) for row in rows])
     sorts = {"All": (False, True), "Matrix": (True,), "Other": (False,)}
     groups = {
         f"{title} kernels, {size} size": [
@@ -137,3 +128,29 @@ def measure(options: Namespace) -> None:
         ["Estimated time", "kernels", "geomean", "fast end", "slow end", "least", "most"],
         [_summary(title, members) for title, members in groups.items() if members],
     )
+
+
+def measure(options: Namespace) -> None:
+    """It leaves out the kernels that upstream refuses for the target."""
+    rows, tuned, target = [], [], options.target
+    for each in selected(options.only):
+        for size, values in zip(SIZES, each.sizes, strict=True):
+            if not values:
+                continue
+            launch = each.launch(*values)
+            try:
+                compile_peer(launch.program, target)
+            except ToolError:
+                continue
+            peer = launch.estimate(peer=True, target=target)
+            rows.append(Row(each, size, launch.estimate(*options.flag, target=target), peer))
+            if options.tuned and each.is_matrix:
+                choices = launch.tuned(target)
+                flags = (f"--config={CHOICE}{it}" for it in choices)
+                ours = launch.estimate(*options.flag, *flags, target=target)
+                tuned.append(Row(each, size, ours, peer, choices))
+    print("Estimates of the timing model, and no measurements. A pair is ours/upstream's.\n")
+    _print(rows, options, is_tuned=False)
+    if tuned:
+        print("With the choices that `loom-tune` makes for each launch.\n")
+        _print(tuned, options, is_tuned=True)

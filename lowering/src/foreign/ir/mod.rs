@@ -5,6 +5,9 @@
 
 mod blocks;
 mod builder;
+mod motion;
+
+pub use motion::{is_plain_access, is_pure, is_speculatable};
 
 use super::shim::*;
 use inkwell::{

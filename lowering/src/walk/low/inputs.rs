@@ -114,7 +114,7 @@ impl Wave<'_, '_> {
             let form = self.walk.coordinate(e, coordinate);
             return self.walk.integers.low_word(&e.prologue(), &form);
         }
-        let ask = || e.machine().coordinate(&e.prologue(), coordinate);
+        let ask = || self.walk.asked_coordinate(&e.prologue(), coordinate);
         *self.coordinates.entry(coordinate).or_insert_with(ask)
     }
 

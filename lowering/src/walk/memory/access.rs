@@ -33,6 +33,19 @@ fn contiguous_runs(positions: &[Linear]) -> Vec<Range<usize>> {
     })
 }
 
+/// The runs that are contiguous where they really lie.
+fn pieces(view: &View, positions: &[Linear]) -> Vec<Range<usize>> {
+    let pieces = contiguous_runs(positions).into_iter().flat_map(|run| {
+        let offset = || view.offset_of(&positions[run.start]);
+        let bytes = view.buffer.stage.and_then(|it| it.piece_bytes(&offset()));
+        let length = bytes.map_or(run.len(), |it| {
+            (it / u64::from(view.element.bytes())).max(1) as usize
+        });
+        (run.clone().step_by(length)).map(move |start| start..run.end.min(start + length))
+    });
+    pieces.collect()
+}
+
 /// An `i1` takes a byte of memory.
 fn stored_element(view: &View) -> Scalar {
     if view.element == Scalar::I1 {
@@ -88,7 +101,7 @@ impl Walk<'_> {
                 &with_hints(options, op),
             )
         };
-        let parts: Vec<_> = contiguous_runs(positions).iter().map(&mut load).collect();
+        let parts: Vec<_> = pieces(view, positions).iter().map(&mut load).collect();
         let loaded = if parts.iter().all(|part| e.lanes(*part).is_some()) {
             e.concat(&parts)
         } else {
@@ -119,7 +132,7 @@ impl Walk<'_> {
         } else {
             vector
         };
-        for run in contiguous_runs(positions) {
+        for run in pieces(view, positions) {
             let part = match run.len() {
                 1 => e.extract(vector, run.start),
                 lanes => e.slice(vector, run.start, lanes),

@@ -27,6 +27,27 @@ impl View {
         let first = axes.next()?;
         Some(axes.fold(first, Interval::plus)).filter(|span| span.within(Interval::I64))
     }
+
+    /// In bytes from the base of the buffer.
+    pub(super) fn offset_of(&self, position: &Linear) -> Linear {
+        (self.buffer.offset).plus(&position.times(self.element.bytes().into()))
+    }
+
+    /// What an access to the element at `position` may take for granted.
+    pub fn alignment_at(&self, position: &Linear) -> u64 {
+        let (buffer, divisor) = (&self.buffer, self.offset_of(position).divisor());
+        let proven = 1 << gcd(buffer.alignment, divisor).trailing_zeros();
+        // Real programs read words from blocks of 34 or 210 bytes. A vector load does not mind, but
+        // a scalar one would drop the low bits of the address.
+        let kept = gcd(self.alignment, gcd(buffer.grain, divisor));
+        let promised = match buffer.space {
+            AddressSpace::Workgroup | AddressSpace::Private => {
+                kept.max(gcd(self.alignment, self.element.bytes().into()))
+            }
+            _ => kept,
+        };
+        promised.max(proven).min(MOST_ALIGNMENT)
+    }
 }
 
 /// A form less this constant lies in the unsigned 32-bit range.
@@ -72,24 +93,12 @@ impl Walk<'_> {
             None => position.clone(),
         };
         let buffer = &view.buffer;
-        let offset = buffer
-            .offset
-            .plus(&position.times(view.element.bytes().into()));
-        let proven = 1 << gcd(buffer.alignment, offset.divisor()).trailing_zeros();
-        // Real programs read words from blocks of 34 or 210 bytes. A vector load does not mind, but
-        // a scalar one would drop the low bits of the address.
-        let kept = gcd(view.alignment, gcd(buffer.grain, offset.divisor()));
-        let promised = match buffer.space {
-            AddressSpace::Workgroup | AddressSpace::Private => {
-                kept.max(gcd(view.alignment, view.element.bytes().into()))
-            }
-            _ => kept,
-        };
         let options = AccessOptions {
             invariant: buffer.invariant,
             scopes: buffer.scopes,
-            ..AccessOptions::aligned(promised.max(proven).min(MOST_ALIGNMENT))
+            ..AccessOptions::aligned(view.alignment_at(&position))
         };
+        let offset = self.arranged_offset(e, buffer, view.offset_of(&position));
         (self.address(e, buffer, &offset), options)
     }
 

@@ -3,15 +3,19 @@
 
 mod access;
 mod address;
+mod arranged;
 mod atomic;
 mod bytes;
 mod fresh;
+mod halves;
 mod overlay;
+mod stages;
 mod storage;
 mod views;
 
 pub use atomic::llvm_case;
 pub use overlay::overlay;
+pub use stages::Stages;
 pub(super) use views::static_strides;
 
 use super::{Lowered, Walk, index::Linear};
@@ -44,6 +48,8 @@ pub struct Buffer {
     pub scopes: Option<(Attr, Attr)>,
     /// A sanitizer's number for the allocation that it lies in.
     pub allocation: Option<u32>,
+    /// The allocation that it lies in, if its bytes are not where the source has them.
+    pub stage: Option<arranged::Stage>,
 }
 
 impl Buffer {
@@ -61,6 +67,7 @@ impl Buffer {
             invariant: false,
             scopes: None,
             allocation: None,
+            stage: None,
         }
     }
 

@@ -4,7 +4,7 @@
 //! Two allocations can share when all accesses to one come before all accesses to the other, outside
 //! any common loop, and every path between them has a workgroup barrier.
 
-use super::{fresh::Slots, space_of};
+use super::{Stages, fresh::Slots, space_of};
 use crate::emit::machine::AddressSpace;
 use loom_dialects::{
     Attr, Block, Field, Kind, Op, Region, Trait, Ty, Value,
@@ -28,6 +28,7 @@ type Busy = FxHashSet<usize>;
 
 struct Survey<'a> {
     facts: &'a Facts,
+    stages: &'a Stages,
     allocations: Vec<Allocation>,
     numbers: FxHashMap<Value, usize>,
     /// Pairs with no barrier between their accesses.
@@ -43,9 +44,10 @@ pub struct Placed {
 }
 
 /// Places each workgroup allocation of `kernel` whose size has a bound, in their order.
-pub fn overlay(kernel: Op, facts: &Facts) -> Vec<Placed> {
+pub fn overlay(kernel: Op, facts: &Facts, stages: &Stages) -> Vec<Placed> {
     let mut survey = Survey {
         facts,
+        stages,
         allocations: Vec::new(),
         numbers: FxHashMap::default(),
         racing: FxHashSet::default(),
@@ -96,7 +98,12 @@ impl Survey<'_> {
             self.numbers.insert(op.result(0), self.allocations.len());
             self.allocations.push(Allocation {
                 op,
-                bytes: Slots::new(bytes.into(), alignment, Lifetime::of(op).holders.len()).bytes(),
+                bytes: Slots::new(
+                    self.stages.bytes(op, bytes.into()),
+                    alignment,
+                    Lifetime::of(op).holders.len(),
+                )
+                .bytes(),
                 span: None,
             });
         }
@@ -116,6 +123,7 @@ impl Survey<'_> {
         for op in block.ops() {
             self.position += 1;
             match op.kind() {
+                _ if self.stages.is_dropped(op) => {}
                 Some(Kind::KernelBarrier)
                     if (Space::of(op), Scope::of(op)) == (Space::Workgroup, Scope::Workgroup) =>
                 {

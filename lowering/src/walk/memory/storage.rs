@@ -154,7 +154,11 @@ impl Walk<'_> {
             op.error("the size of this allocation has no proven bound below 4 GiB; assume a `range` for it")
         })?;
         let holders = self.holders_of(op);
-        let slots = Slots::new(bytes, alignment, holders.len());
+        let slots = Slots::new(
+            self.kernel.stages.bytes(op, bytes),
+            alignment,
+            holders.len(),
+        );
         let bytes = slots.bytes();
         let buffer = match Space::of(op) {
             Space::Workgroup => self.workgroup_buffer(e, op, bytes, alignment),
@@ -177,6 +181,7 @@ impl Walk<'_> {
         };
         Ok(Buffer {
             length: Some(length),
+            stage: self.open_stage(e, op, &buffer),
             ..self.free_slot(e, buffer, slots, &holders)
         })
     }
