@@ -9,7 +9,7 @@
 //! that it replaces. Barriers keep that order: any other would empty the queue, or copy from it.
 
 use super::{GLOBAL, WORKGROUP};
-use crate::foreign::ir::{Function, Value, is_plain_access, is_pure, is_speculatable};
+use crate::foreign::ir::{Function, Value, is_plain_access, is_pure, is_speculatable, operands};
 use inkwell::{
     basic_block::BasicBlock,
     values::{InstructionOpcode::*, InstructionValue},
@@ -35,10 +35,6 @@ struct Guard<'a> {
     join: BasicBlock<'a>,
     /// Which way of the branch leads inside.
     enters_if: bool,
-}
-
-fn operands(instruction: Instruction) -> impl Iterator<Item = Value> {
-    (0..instruction.get_num_operands()).filter_map(move |it| Value::operand_of(instruction, it))
 }
 
 /// Whether it only takes its operand apart or gives it another type.

@@ -2,7 +2,7 @@
 //! with a slow interprocedural pass.
 
 use super::{
-    batches,
+    batches, factors,
     kernel::{AXES, Kernel},
     kin,
 };
@@ -142,9 +142,11 @@ impl Kernel {
         let has_accumulators = (signature.layouts.unit).is_some_and(|it| it.mnemonic() == "mfma");
         let accumulators = (has_accumulators && self.multiplies_matrices.get())
             .then_some((ACCUMULATOR_REGISTERS, "0"));
+        let lead = accumulators.map(|_| (factors::SETTING, "true"));
         let settings = (settings
             .into_iter()
             .chain(slots)
+            .chain(lead)
             .chain(accumulators)
             .chain(waves))
         .map(|(key, value)| ctx.array(&[ctx.string(key), ctx.string(value)]));

@@ -6,6 +6,7 @@ mod borrowed;
 mod cache_scopes;
 mod code_object;
 mod emission;
+mod factors;
 mod function;
 mod inputs;
 mod kernel;

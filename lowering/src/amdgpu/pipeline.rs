@@ -1,6 +1,6 @@
 //! Which of LLVM's passes run.
 
-use super::{addresses, batches, cache_scopes, inputs, kin, prefetches, private_arrays};
+use super::{addresses, batches, cache_scopes, factors, inputs, kin, prefetches, private_arrays};
 use crate::{
     Target,
     foreign::{Llvm, LlvmTarget},
@@ -47,6 +47,7 @@ pub fn pipeline(target: &Target) -> Pipeline {
         own_passes: &[
             batches::form,
             prefetches::pin,
+            factors::lead,
             private_arrays::widen,
             addresses::localize,
             inputs::renounce_unread,

@@ -16,6 +16,8 @@ GEMMS = {
     f"gemm_{processor}_{height}x{width}": Gemm(processor, wave, (height, width))
     for processor, wave in WAVES.items()
     for height, width in TILES
+    # The sums must leave a lane some of its 256 registers.
+    if height * width // wave < 256
 }
 
 

@@ -7,7 +7,7 @@ mod blocks;
 mod builder;
 mod motion;
 
-pub use motion::{is_plain_access, is_pure, is_speculatable};
+pub use motion::{is_plain_access, is_pure, is_speculatable, operands};
 
 use super::shim::*;
 use inkwell::{

@@ -9,6 +9,11 @@ use inkwell::{
 };
 use rustc_hash::FxHashMap;
 
+/// Those that are data, as a block or a callee's metadata is not.
+pub fn operands(instruction: InstructionValue) -> impl Iterator<Item = Value> {
+    (0..instruction.get_num_operands()).filter_map(move |it| Value::operand_of(instruction, it))
+}
+
 /// Of a load or a store: it is neither volatile nor atomic.
 pub fn is_plain_access(access: InstructionValue) -> bool {
     let raw = access.as_value_ref();
