@@ -8,14 +8,31 @@ use crate::foreign::ir::{Function, Value, intrinsic_of, is_plain_access, is_pure
 use inkwell::values::{InstructionOpcode::*, InstructionValue};
 use rustc_hash::FxHashSet;
 
-/// A function without this setting is left alone. On RDNA the scheduler's own order is as good.
+/// Of a function whose products are MFMAs.
 pub const SETTING: &str = "loom-leads-factors";
 
-/// The products by which a load leads. They take about as long as it does.
-const LEAD: usize = 3;
+#[derive(Clone, Copy)]
+struct Pace {
+    /// The products by which a load leads. They take about as long as it does.
+    lead: usize,
+    /// What may pass the scheduling barriers, in LLVM's bits.
+    passing: i64,
+}
 
-/// Arithmetic and accesses to global memory may pass such a scheduling barrier.
-const PASSING: i64 = 0x476;
+/// Scalar and transcendental instructions, and accesses to global memory.
+const UNRELATED: i64 = 0x474;
+const VECTOR_INSTRUCTIONS: i64 = 2;
+
+const OF_MFMA: Pace = Pace {
+    lead: 3,
+    passing: UNRELATED | VECTOR_INSTRUCTIONS,
+};
+/// For factors that the halves of a wave join. Joining one early would take twice its registers. For
+/// other WMMAs the scheduler's own order is as good.
+const OF_JOINED: Pace = Pace {
+    lead: 1,
+    passing: UNRELATED,
+};
 
 type Instruction<'a> = InstructionValue<'a>;
 
@@ -44,7 +61,12 @@ fn take<'a>(root: Instruction<'a>, left: &mut FxHashSet<Instruction<'a>>) -> Vec
 }
 
 /// `stretch` only loads from workgroup memory and computes, and `end` follows it.
-fn order<'a>(function: Function<'a>, stretch: &[Instruction<'a>], end: Instruction<'a>) {
+fn order<'a>(
+    function: Function<'a>,
+    stretch: &[Instruction<'a>],
+    end: Instruction<'a>,
+    Pace { lead, passing }: Pace,
+) {
     let products = Vec::from_iter(stretch.iter().copied().filter(|it| is_product(*it)));
     let mut left = FxHashSet::from_iter(stretch.iter().copied());
     let loads = |product: &Instruction<'a>| {
@@ -55,7 +77,7 @@ fn order<'a>(function: Function<'a>, stretch: &[Instruction<'a>], end: Instructi
         )
     };
     let loads = Vec::from_iter(products.iter().map(loads));
-    if loads.iter().skip(LEAD + 1).all(Vec::is_empty) {
+    if loads.iter().skip(lead + 1).all(Vec::is_empty) {
         return;
     }
     let mut left = FxHashSet::from_iter(stretch.iter().copied());
@@ -63,11 +85,11 @@ fn order<'a>(function: Function<'a>, stretch: &[Instruction<'a>], end: Instructi
         |root| (take(root, &mut left).into_iter()).for_each(|it| function.move_before(it, end));
     let fence = || {
         let b = function.at(end);
-        b.perform("llvm.amdgcn.sched.barrier", &[b.int(32, PASSING)]);
+        b.perform("llvm.amdgcn.sched.barrier", &[b.int(32, passing)]);
     };
     for (number, product) in products.iter().enumerate() {
-        let first = if number == 0 { 0 } else { number + LEAD };
-        let due = Vec::from_iter(loads.iter().take(number + LEAD + 1).skip(first).flatten());
+        let first = if number == 0 { 0 } else { number + lead };
+        let due = Vec::from_iter(loads.iter().take(number + lead + 1).skip(first).flatten());
         if !due.is_empty() {
             if number > 0 {
                 fence();
@@ -81,15 +103,19 @@ fn order<'a>(function: Function<'a>, stretch: &[Instruction<'a>], end: Instructi
 }
 
 pub fn lead(function: Function) {
-    if !function.has_setting(SETTING) {
-        return;
-    }
+    let is_mfma = function.has_setting(SETTING);
     for block in function.blocks() {
         let instructions = Vec::from_iter(block.get_instructions());
         for part in instructions.split_inclusive(|it| !is_pure(*it) && !is_stage_load(*it)) {
             let (end, stretch) = part.split_last().expect("a part has its end");
-            if stretch.iter().any(|it| is_product(*it)) {
-                order(function, stretch, *end);
+            let joins = |it: &Instruction| intrinsic_of(*it) == Some("llvm.amdgcn.permlane64");
+            if stretch.iter().any(|it| is_product(*it)) && (is_mfma || stretch.iter().any(joins)) {
+                order(
+                    function,
+                    stretch,
+                    *end,
+                    if is_mfma { OF_MFMA } else { OF_JOINED },
+                );
             }
         }
     }

@@ -125,7 +125,7 @@ def test_a_choice_of_the_compilers_is_kept_only_if_it_gains():
     assert document["variants"][0]["config"] == {CHOICE + "cu_mode": True}
     tried = {key.removeprefix(CHOICE) for it in document["variants"] for key in it["config"]}
     # Nothing checks this kernel's results, and so its wave size stays.
-    assert tried == {"cu_mode", "scheduler", "occupancy"}
+    assert tried == {"cu_mode", "scheduler", "occupancy", "pitch", "band", "buffers"}
     assert "same" in {it["state"] for it in document["variants"]}
 
 
