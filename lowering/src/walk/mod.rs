@@ -233,7 +233,12 @@ impl<'a> Walk<'a> {
             }
             ScfIf => return self.conditional(e, op),
             ScfSwitch => return self.switch(e, op),
-            ScfFor => return self.counted_loop(e, op),
+            ScfFor => {
+                self.counted_loop(e, op)?;
+                if self.kernel.stages.is_closed(op) {
+                    workgroup::meet(e);
+                }
+            }
             ScfWhile => return self.while_loop(e, op),
             ScfSelect | ScfLookup => return self.choice(e, op),
             ScfScheduleFence => e.machine().schedule_fence(e),

@@ -30,7 +30,7 @@ struct Totals {
     lanes: Option<usize>,
 }
 
-fn meet(e: &Emitter) {
+pub(super) fn meet(e: &Emitter) {
     e.machine().barrier(
         e,
         Scope::Workgroup,

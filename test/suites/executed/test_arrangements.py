@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from loomtest import Kernel, Program, compile_ours, run
-from loomtest.benchmark.code import inspect, instructions
+from loomtest.benchmark.code import inspect
 
 BARRIER = "kernel.barrier<workgroup> scope(workgroup) ordering(acq_rel)"
 #: Each trip stages a row of the input, and adds up what the opposite invocation has staged.
@@ -85,7 +85,7 @@ VARIANTS = {
               {BARRIER}
               %last = view.load %flat[%other] : view<128xi32> -> i32"""
         },
-        False,
+        True,
         True,
     ),
     "read after the loop": (
@@ -140,10 +140,6 @@ VARIANTS = {
 }
 
 
-def barriers(hsaco):
-    return sum(each.mnemonic == "s_barrier" for each in instructions(hsaco))
-
-
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_stage_moves_only_where_that_is_right(random, name):
     parts, loses_barrier, has_other_pitch = VARIANTS[name]
@@ -154,13 +150,15 @@ def test_a_stage_moves_only_where_that_is_right(random, name):
     for pitch in ("padded", "swizzled"):
         code[pitch] = compile_ours(program, f"gfx1151:buffers2:pitch-{pitch}")
         assert (code[pitch] != code["buffers2"]) == has_other_pitch
-    assert (barriers(code["buffers2"]) < barriers(code["buffers1"])) == loses_barrier
     assert inspect(code["buffers2"]).lds == 512 << loses_barrier
-    for hsaco in code.values():
+    barriers = {}
+    for mode, hsaco in code.items():
         for backwards in (False, True):
             result = np.zeros(128, np.int32)
-            Kernel(hsaco).launch(1, values, result, backwards=backwards)
+            statistics = Kernel(hsaco).launch(1, values, result, backwards=backwards)
             assert_array_equal(result, expected)
+        barriers[mode] = statistics.by_kind["barrier"]
+    assert (barriers["buffers2"] < barriers["buffers1"]) == loses_barrier
 
 
 ORDER = """

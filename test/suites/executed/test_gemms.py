@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from loomtest import Kernel, compile_ours, compile_peer
-from loomtest.benchmark.code import inspect, instructions
+from loomtest.benchmark.code import in_loops, inspect, instructions
 from loomtest.benchmark.families import GEMMS, loop_of
 from loomtest.gemms import Gemm
 
@@ -58,7 +58,11 @@ def test_all_arrangements_together(random, processor, wave, pitch, is_strided):
     gemm = Gemm(processor, wave, (32, 32), (192, 128, 160), padding=0, is_strided=is_strided)
     hsaco = checked(gemm, random, pitch=pitch, buffers=2, band=2)
     plain = compile_ours(gemm.program(), processor)
-    assert 2 * count(hsaco, "s_barrier") == count(plain, "s_barrier")
+    ours, written = (
+        sum("s_barrier" in it.mnemonic for it in in_loops(instructions(code)))
+        for code in (hsaco, plain)
+    )
+    assert 0 < 2 * ours == written
     rows = 64 + (32 if is_strided else 64)
     assert inspect(hsaco).lds == 2 * (inspect(plain).lds + 16 * rows * (pitch == "padded"))
 

@@ -1,7 +1,8 @@
 //! Finds the barriers that a second half of a workgroup allocation makes needless.
 //!
 //! A staging loop writes a tile, meets, reads the tile and meets again. The second barrier only keeps
-//! the next stores from the last loads. If the next stores go to another half, it can go.
+//! the next stores from the last loads. If the next stores go to another half, it can go. One
+//! barrier after the loop then stands for it, towards whatever uses the memory next.
 //!
 //! Turning to the other half forgets what the allocation held. That is right if the stores that follow,
 //! a *renewal*, write every byte that any store has written so far. So all stores up to the last renewal
@@ -22,6 +23,8 @@ pub struct Halves {
     /// The allocations, by the first op of each of their renewals.
     pub renewals: FxHashMap<Op, Vec<Op>>,
     pub dropped: FxHashSet<Op>,
+    /// The loops that have lost a barrier, and so are followed by one.
+    pub closed: FxHashSet<Op>,
 }
 
 fn is_loop(op: Op) -> bool {
@@ -271,6 +274,8 @@ enum Access {
 enum Event {
     Access(Access),
     Meeting(Op),
+    /// A loop has ended. It has these barriers, and is followed by another if any is dropped.
+    End(Vec<Op>),
     /// Any one of the ways is taken.
     Choice(Vec<Vec<Event>>),
     /// It happens once or more.
@@ -296,6 +301,11 @@ fn events(block: Block, facts: &Facts, renewing: &Renewing) -> Vec<Event> {
                 true => Event::Repetition(vec![Event::Choice(ways)]),
                 false => Event::Choice(ways),
             });
+            if op.is(Kind::ScfFor) {
+                all.push(Event::End(
+                    op.body().ops().filter(|it| is_meeting(*it)).collect(),
+                ));
+            }
         } else if is_ordering(op) {
             all.push(Event::Access(Access::Unknown));
         } else {
@@ -338,7 +348,8 @@ fn trace(
             Event::Meeting(op) if dropped.contains(op) => {
                 *open = open.iter().map(|it| (it.0, true)).collect()
             }
-            Event::Meeting(_) => open.clear(),
+            Event::End(own) if !own.iter().any(|it| dropped.contains(it)) => {}
+            Event::Meeting(_) | Event::End(_) => open.clear(),
             Event::Choice(ways) => {
                 let before = std::mem::take(open);
                 for way in ways {
@@ -429,6 +440,8 @@ impl Halves {
                 None => _ = halves.dropped.remove(&op),
             }
         });
+        let parents = halves.dropped.iter().filter_map(|it| it.parent());
+        halves.closed = parents.filter(|it| it.is(Kind::ScfFor)).collect();
         for (op, roots) in renewing {
             let firsts = roots
                 .into_iter()

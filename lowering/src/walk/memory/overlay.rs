@@ -185,7 +185,11 @@ impl Survey<'_> {
             self.block(block, busy);
             at_exits.extend(busy.iter());
         }
-        *busy = at_exits;
+        *busy = if self.stages.is_closed(op) {
+            Busy::default()
+        } else {
+            at_exits
+        };
         // What one trip leaves, the next may read.
         let spans = self
             .allocations

@@ -101,6 +101,11 @@ impl Stages {
         self.halves.dropped.contains(&op)
     }
 
+    /// Whether `op` is a loop that needs a barrier after it, for one that it has lost.
+    pub fn is_closed(&self, op: Op) -> bool {
+        self.halves.closed.contains(&op)
+    }
+
     /// The allocations that `op` starts to write anew.
     pub fn renewed_by(&self, op: Op) -> &[Op] {
         self.halves.renewals.get(&op).map_or(&[], Vec::as_slice)
