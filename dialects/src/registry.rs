@@ -86,11 +86,13 @@ fn record(kind: Kind) -> LoomOpRecord {
         kind,
         Kind::KernelDef | Kind::TemplateDef | Kind::CommandProgramDef
     );
+    // MLIR hoists and merges constants whatever their operands, which bind a vector's extents.
+    let is_constant = kind.has(Trait::ConstantLike) && kind != Kind::VectorConstant;
     let bits = [
         (LoomTraitTerminator, kind.has(Trait::Terminator)),
         (LoomTraitNoTerminator, kind.has(Trait::NoTerminator)),
         (LoomTraitIsolated, kind.has(Trait::IsolatedFromAbove)),
-        (LoomTraitConstant, kind.has(Trait::ConstantLike)),
+        (LoomTraitConstant, is_constant),
         (LoomTraitSymbol, kind.has(Trait::Symbol)),
         (LoomTraitDeclaration, kind.has(Trait::Declaration)),
         (LoomTraitRoot, kind.has(Trait::Root)),
@@ -170,7 +172,10 @@ unsafe extern "C" fn fold(
     let operands: Vec<_> = (unsafe { slice(operands, count as usize) }.iter())
         .map(|raw| unsafe { Attr::from_raw(*raw) }?.literal())
         .collect();
-    let folded = catch_unwind(|| evaluate::fold(Op(op), &operands));
+    let folded = catch_unwind(|| {
+        let is_scalar = |_: &_| Op(op).result(0).mlir_type().scalar().is_some();
+        evaluate::fold(Op(op), &operands).filter(is_scalar)
+    });
     match folded {
         Ok(Some(literal)) => Op(op).ctx().attr(&literal.into()).0,
         _ => MlirAttribute { ptr: ptr::null() },
@@ -178,11 +183,10 @@ unsafe extern "C" fn fold(
 }
 
 unsafe extern "C" fn constant_kind(ty: MlirType) -> isize {
-    let ty = Type(ty);
-    // A constant that MLIR makes has nothing to bind a dynamic extent to.
-    let kind = (ty.slot_count() == 0)
-        .then(|| Kind::constant_of(&ty.to_loom(|| unreachable!("the type has no slot"))));
-    kind.flatten().map_or(-1, |kind| kind as isize)
+    let kind = Type(ty)
+        .scalar()
+        .and_then(|it| Kind::constant_of(&it.into()));
+    kind.map_or(-1, |kind| kind as isize)
 }
 
 impl Pass {
