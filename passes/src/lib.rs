@@ -44,6 +44,7 @@ pub use guests::guests;
 pub use host_parts::{HostPart, outline_host_parts};
 pub use link::{
     Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,
+    declaration_of,
 };
 use loom_decisions::{Decided, Projection, Stage};
 pub use profile::Profile;

@@ -2,7 +2,7 @@
 
 local M = {}
 
--- One server has all buffers, so that a declaration leads to its definition in another.
+-- One server has all buffers, so that it sees the unsaved text of each.
 local function server(program)
   local running = vim.g.loom_lsp_client and vim.lsp.get_client_by_id(vim.g.loom_lsp_client)
   if not running or running.is_stopped() then

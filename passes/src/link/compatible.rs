@@ -16,8 +16,8 @@ const MODIFIERS: [Field; 9] = [
 ];
 
 /// The kind of declaration that may stand for a symbol.
-fn class(op: Op) -> Option<Kind> {
-    Some(match op.kind()? {
+pub fn declaration_of(kind: Kind) -> Kind {
+    match kind {
         Kind::FuncDef => Kind::FuncDecl,
         Kind::KernelDef => Kind::KernelDecl,
         Kind::CommandProgramDef => Kind::CommandProgramDecl,
@@ -27,7 +27,7 @@ fn class(op: Op) -> Option<Kind> {
         kind if kind.has(Trait::TargetRecord) => Kind::TargetDecl,
         Kind::GlobalRodataDef => Kind::GlobalRodataDecl,
         kind => kind,
-    })
+    }
 }
 
 fn mismatch(ours: Op, theirs: Op, what: String) -> Diagnostic {
@@ -45,7 +45,7 @@ fn counterpart(from: Op, to: Op) -> impl Fn(Value) -> Value {
 /// Checks that two symbols are of one kind, with the same parameter and result types.
 pub(super) fn check_signature(ours: Op, theirs: Op) -> Result<(), Diagnostic> {
     let fail = |what| Err(mismatch(ours, theirs, what));
-    if class(ours) != class(theirs) {
+    if ours.kind().map(declaration_of) != theirs.kind().map(declaration_of) {
         return fail(format!(
             "it is a `{}` here and a `{}` there",
             ours.name(),

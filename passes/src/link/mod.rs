@@ -7,6 +7,7 @@ mod index;
 mod metadata;
 mod reach;
 
+pub use compatible::declaration_of;
 pub use dependencies::Dependency;
 pub use index::{Linker, Symbol};
 

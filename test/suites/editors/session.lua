@@ -146,6 +146,23 @@ local function mlir()
   await_errors(0)
 end
 
+-- program.loom declares a kernel that kernel.loom defines, which is not open.
+local function across_files()
+  vim.cmd("edit! program.loom")
+  go("@double_all")
+  local program = api.nvim_get_current_buf()
+  vim.lsp.buf.definition()
+  await("the other file", function()
+    return api.nvim_buf_get_name(0):find("kernel.loom$")
+  end)
+  contains(api.nvim_get_current_line(), "kernel.def @double_all")
+  vim.lsp.buf.rename("each")
+  await("the rename", function()
+    return text():find("@each", 1, true)
+  end)
+  contains(table.concat(api.nvim_buf_get_lines(program, 0, -1, true)), "kernel.launch @each")
+end
+
 local function session()
   local original = text()
   await("the server", function()
@@ -161,6 +178,7 @@ local function session()
   completion()
   formatting(original)
   mlir()
+  across_files()
 end
 
 coroutine.wrap(function()

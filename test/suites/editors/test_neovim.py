@@ -9,6 +9,7 @@ from loomtest.tools import ROOT, tool
 
 def test_a_session(tmp_path):
     shutil.copy(ROOT / "docs/examples/axpy.loom", tmp_path)
+    shutil.copytree(ROOT / "docs/examples/command", tmp_path, dirs_exist_ok=True)
     (tmp_path / "sum.mlir").write_text(
         "loom_func.def @sum(%a: f32) -> (f32) {\n  loom_func.return %b : f32\n}\n"
     )

@@ -1,4 +1,4 @@
-//! A file that the editor has open.
+//! A file that the editor has open, or one that lies beside it.
 
 use super::{
     analysis::Analysis,
@@ -46,9 +46,18 @@ impl Document {
 
     /// The names that mean the same as the one at `offset`, in order. None if that is undefined.
     pub fn uses(&self, offset: usize) -> impl Iterator<Item = &Name> {
-        let outline = &self.analysis().outline;
-        let definition = outline.name_at(offset).and_then(|it| it.definition);
-        (outline.names.iter()).filter(move |it| definition.is_some() && it.definition == definition)
+        let definition = self.definition_at(offset);
+        definition.into_iter().flat_map(|it| self.uses_of(it))
+    }
+
+    /// The position in the outline of what the name at `offset` means.
+    pub fn definition_at(&self, offset: usize) -> Option<usize> {
+        self.analysis().outline.name_at(offset)?.definition
+    }
+
+    pub fn uses_of(&self, definition: usize) -> impl Iterator<Item = &Name> {
+        let names = self.analysis().outline.names.iter();
+        names.filter(move |it| it.definition == Some(definition))
     }
 
     /// The protocol's `Location`.

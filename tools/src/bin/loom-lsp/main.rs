@@ -7,6 +7,7 @@ mod document;
 mod foreign;
 mod formatting;
 mod hover;
+mod linkage;
 mod mlir;
 mod navigation;
 mod rename;
@@ -15,6 +16,7 @@ mod sketch;
 mod text;
 mod tokens;
 mod transport;
+mod workspace;
 
 use clap::Parser;
 use std::{io::IsTerminal, process::ExitCode};

@@ -1,49 +1,78 @@
 //! Definitions, references and the list of a document's symbols.
 
-use super::document::Document;
+use super::{document::Document, linkage::Entity, workspace::Workspace};
 use loom_dialects::{Dialect, Kind, Trait};
 use loom_frontend::{Definition, Name, Sort};
 use serde_json::{Value, json};
 
-fn is_declaration(definition: &Definition) -> bool {
-    definition.kind.is_some_and(|it| it.has(Trait::Declaration))
-}
-
-/// Where the name is defined. A declaration leads on to the definitions in the `open` documents.
-pub fn definition<'a>(
+/// Gives `answer` what the name at `offset` means in each file, in its own first.
+fn across_files<T>(
+    workspace: &Workspace,
     document: &Document,
     offset: usize,
-    open: impl Iterator<Item = &'a Document>,
-) -> Option<Value> {
-    let outline = &document.analysis().outline;
-    let definition = &outline.definitions[outline.name_at(offset)?.definition?];
-    let name = outline.name_of(definition);
-    let mut places = Vec::new();
-    if name.sort == Sort::Symbol && is_declaration(definition) {
-        let spelling = document.spelling(name);
-        for other in open.filter(|it| it.text.as_str().contains(spelling)) {
-            let found = other.definitions().filter(|(definition, name)| {
-                other.spelling(name) == spelling && !is_declaration(definition)
-            });
-            places.extend(found.map(|(_, name)| other.location(&name.range)));
-        }
+    answer: impl FnOnce(&[Entity]) -> T,
+) -> Option<T> {
+    let own = Entity::at(document, offset)?;
+    if !own.is_linked() {
+        return Some(answer(&[own]));
     }
-    if places.is_empty() {
-        places.push(document.location(&name.range));
-    }
-    Some(places.into())
+    let found = workspace.search(document, &[own.spelling()]);
+    Some(answer(&own.peers(found.documents())))
 }
 
-pub fn references(document: &Document, offset: usize, with_definition: bool) -> Value {
-    let outline = &document.analysis().outline;
-    let is_definition = |name: &Name| {
-        (name.definition)
-            .is_some_and(|it| outline.name_of(&outline.definitions[it]).range == name.range)
+fn is_declaration(entity: Entity) -> bool {
+    (entity.definition().kind).is_some_and(|it| it.has(Trait::Declaration))
+}
+
+/// The names that define an entity in its file. Those of a family of templates are its providers.
+fn definers(entity: Entity<'_>) -> Vec<&Name> {
+    if !is_declaration(entity) {
+        return vec![entity.name()];
+    }
+    let provides = |(definition, name): &(&Definition, &Name)| {
+        let head = definition.statement.start..name.range.start;
+        entity.definition().kind == Some(Kind::TemplateDecl)
+            && name.sort == Sort::Symbol
+            && entity.uses().any(|it| head.contains(&it.range.start))
     };
-    let names = document
-        .uses(offset)
-        .filter(|it| with_definition || !is_definition(it));
-    names.map(|name| document.location(&name.range)).collect()
+    let providers = entity.document.definitions().filter(provides);
+    providers.map(|it| it.1).collect()
+}
+
+/// Where the name is defined. A declaration leads on to its definitions, if there are any.
+pub fn definition(workspace: &Workspace, document: &Document, offset: usize) -> Option<Value> {
+    let own = Entity::at(document, offset)?;
+    let here = || json!([document.location(&own.name().range)]);
+    if !is_declaration(own) {
+        return Some(here());
+    }
+    across_files(workspace, document, offset, |entities| {
+        let places = Vec::from_iter(entities.iter().flat_map(|&entity| {
+            (definers(entity).into_iter()).map(move |it| entity.document.location(&it.range))
+        }));
+        if places.is_empty() {
+            here()
+        } else {
+            places.into()
+        }
+    })
+}
+
+pub fn references(
+    workspace: &Workspace,
+    document: &Document,
+    offset: usize,
+    with_definition: bool,
+) -> Value {
+    let places = |entities: &[Entity]| {
+        Vec::from_iter(entities.iter().flat_map(|&entity| {
+            let is_wanted = move |it: &&Name| with_definition || it.range != entity.name().range;
+            (entity.uses().filter(is_wanted)).map(move |it| entity.document.location(&it.range))
+        }))
+    };
+    across_files(workspace, document, offset, places)
+        .unwrap_or_default()
+        .into()
 }
 
 pub fn highlights(document: &Document, offset: usize) -> Value {

@@ -1,9 +1,15 @@
-//! Renaming a value, a symbol, a label or an alias within its document.
+//! Renaming a value, a label or an alias within its document, and a symbol in every file that has it.
 
-use super::{analysis::Analysis, document::Document, text::Text};
-use anyhow::{Context, Result, ensure};
+use super::{
+    analysis::Analysis,
+    document::Document,
+    linkage::Entity,
+    text::Text,
+    workspace::{Found, Workspace},
+};
+use anyhow::{Context, Result, bail, ensure};
 use loom_frontend::{Name, Sort};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 fn renamable(document: &Document, offset: usize) -> Result<&Name> {
     let name = document.analysis().outline.name_at(offset);
@@ -32,7 +38,12 @@ pub fn prepare(document: &Document, offset: usize) -> Result<Value> {
 }
 
 /// `new` may have the sigil or not. It is refused if any name would then mean something else.
-pub fn rename(document: &Document, offset: usize, new: &str) -> Result<Value> {
+pub fn rename(
+    workspace: &Workspace,
+    document: &Document,
+    offset: usize,
+    new: &str,
+) -> Result<Value> {
     let name = renamable(document, offset)?;
     let sigil = &document.spelling(name)[..1];
     let new = [sigil, new.strip_prefix(sigil).unwrap_or(new)].concat();
@@ -46,23 +57,92 @@ pub fn rename(document: &Document, offset: usize, new: &str) -> Result<Value> {
         "`{new}` is not a name, which is made of ASCII letters, digits, {list}"
     );
 
+    let own = Entity::at(document, offset).expect("a name that can be renamed is defined");
+    let found = match own.is_linked() {
+        true => workspace.search(document, &[own.spelling(), &new]),
+        false => Found::default(),
+    };
+    if let Some(failure) = found.failures.first() {
+        bail!("{failure}, so not all uses of the symbol are known");
+    }
+    let entities = own.peers(found.documents());
+    let (mut changes, mut renamed) = (Map::new(), Vec::new());
+    for entity in &entities {
+        let file = entity.document;
+        if !changes.contains_key(&file.uri) {
+            let in_file = entities.iter().filter(|it| it.document.uri == file.uri);
+            let mut names = Vec::from_iter(in_file.flat_map(|it| it.uses()));
+            names.sort_by_key(|it| it.range.start);
+            let place = match file.uri == document.uri {
+                true => String::new(),
+                false => format!(" in {}", file.uri),
+            };
+            renamed.push(rewritten(file, &names, &new, &place)?);
+            let edits = names.iter().map(|name| file.edit(&name.range, &new));
+            changes.insert(file.uri.clone(), edits.collect());
+        }
+    }
+
+    let untouched = found
+        .documents()
+        .filter(|it| !changes.contains_key(&it.uri));
+    let files = Vec::from_iter(renamed.iter().chain(untouched));
+    if let Some(rival) = rival(&entities, &files) {
+        bail!(
+            "`{new}` is taken in {}: a link would confuse the two",
+            rival.uri
+        );
+    }
+    Ok(json!({"changes": changes}))
+}
+
+/// A file with another definition that the renamed `entities` would meet, now that the files are
+/// as in `after`. A declaration may gain its first definition, as that is one way to mend a link.
+fn rival<'a>(entities: &[Entity], after: &[&'a Document]) -> Option<&'a Document> {
+    if entities.iter().all(|it| it.is_placeholder()) {
+        return None;
+    }
+    // A declaration meets all that the definitions meet, and also what would take their place.
+    let old = entities
+        .iter()
+        .find(|it| it.is_placeholder())
+        .unwrap_or(&entities[0]);
+    let document = after.iter().find(|it| it.uri == old.document.uri)?;
+    let peers = Entity {
+        document,
+        position: old.position,
+    }
+    .peers(after.iter().copied());
+    let mut others = peers
+        .into_iter()
+        .filter(|it| entities.iter().all(|old| old != it));
+    Some(others.find(|it| !it.is_placeholder())?.document)
+}
+
+/// The document with `new` for each of `names`, which are in order. `place` names it in a refusal.
+fn rewritten(document: &Document, names: &[&Name], new: &str, place: &str) -> Result<Document> {
     let (text, mut renamed, mut done) = (document.text.as_str(), String::new(), 0);
-    for name in document.uses(offset) {
-        renamed.extend([&text[done..name.range.start], &new]);
+    let unread = &document.analysis().unread;
+    for name in names {
+        ensure!(
+            !unread.iter().any(|it| it.contains(&name.range.start)),
+            "a module{place} does not parse, so not all uses of a name are known"
+        );
+        renamed.extend([&text[done..name.range.start], new]);
         done = name.range.end;
     }
     renamed += &text[done..];
-    ensure!(
-        means_the_same(
-            document.analysis(),
-            &Analysis::of(&Text::new(renamed), document.syntax)
-        ),
-        "`{new}` is taken: the two would clash, or one would hide the other"
+    let renamed = Document::new(
+        document.uri.clone(),
+        None,
+        document.syntax,
+        Text::new(renamed),
     );
-    let edits = document
-        .uses(offset)
-        .map(|name| document.edit(&name.range, &new));
-    Ok(json!({"changes": {&document.uri: Vec::from_iter(edits)}}))
+    ensure!(
+        means_the_same(document.analysis(), renamed.analysis()),
+        "`{new}` is taken{place}: the two would clash, or one would hide the other"
+    );
+    Ok(renamed)
 }
 
 /// A name that was undefined may gain a definition, as that is one way to mend it.

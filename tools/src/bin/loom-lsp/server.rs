@@ -6,6 +6,7 @@ use super::{
     formatting, hover, navigation, rename,
     text::{Position, Range, Text},
     transport::{Received, send},
+    workspace::Workspace,
 };
 use anyhow::{Context, Result, bail};
 use loom_dialects::Diagnostic;
@@ -14,7 +15,7 @@ use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::mpsc::Receiver,
 };
@@ -35,7 +36,7 @@ struct Server {
     stage: Stage,
     shows_progress: bool,
     requests_sent: i32,
-    documents: BTreeMap<String, Document>,
+    workspace: Workspace,
     /// The documents whose diagnostics are out of date, closed ones among them.
     stale: BTreeSet<String>,
 }
@@ -134,6 +135,7 @@ fn capabilities() -> Value {
         "hoverProvider": true,
         "referencesProvider": true,
         "renameProvider": {"prepareProvider": true},
+        "workspace": {"workspaceFolders": {"supported": true, "changeNotifications": true}},
     })
 }
 
@@ -152,6 +154,7 @@ impl Server {
             (Stage::New, "initialize") => {
                 self.stage = Stage::Running;
                 self.shows_progress = params["capabilities"]["window"]["workDoneProgress"] == true;
+                self.workspace.start(&params);
                 let identity = json!({"name": "loom-lsp", "version": env!("CARGO_PKG_VERSION")});
                 return Ok(json!({"capabilities": capabilities(), "serverInfo": identity}));
             }
@@ -174,7 +177,8 @@ impl Server {
         let document = || -> Result<&Document, Refusal> {
             let uri = <&str>::deserialize(&params["textDocument"]["uri"])?;
             Ok(self
-                .documents
+                .workspace
+                .open
                 .get(uri)
                 .with_context(|| format!("{uri} is not open"))?)
         };
@@ -187,7 +191,7 @@ impl Server {
             match method.strip_prefix("textDocument/").unwrap_or_default() {
                 "completion" => completion::at(document()?, offset()?),
                 "definition" => {
-                    navigation::definition(document()?, offset()?, self.documents.values()).into()
+                    navigation::definition(&self.workspace, document()?, offset()?).into()
                 }
                 "documentHighlight" => navigation::highlights(document()?, offset()?),
                 "documentSymbol" => navigation::symbols(document()?),
@@ -196,9 +200,10 @@ impl Server {
                 "prepareRename" => rename::prepare(document()?, offset()?)?,
                 "references" => {
                     let with_definition = params["context"]["includeDeclaration"] == true;
-                    navigation::references(document()?, offset()?, with_definition)
+                    navigation::references(&self.workspace, document()?, offset()?, with_definition)
                 }
                 "rename" => rename::rename(
+                    &self.workspace,
                     document()?,
                     offset()?,
                     <&str>::deserialize(&params["newName"])?,
@@ -209,6 +214,9 @@ impl Server {
     }
 
     fn notice(&mut self, method: &str, params: Value) -> Result<()> {
+        if method == "workspace/didChangeWorkspaceFolders" {
+            self.workspace.change_folders(&params["event"]);
+        }
         let event = method.strip_prefix("textDocument/").unwrap_or_default();
         if self.stage != Stage::Running || !["didOpen", "didChange", "didClose"].contains(&event) {
             return Ok(());
@@ -220,7 +228,7 @@ impl Server {
             version,
             text,
         } = update.text_document;
-        let syntax = match (language_id.as_deref(), self.documents.get(&uri)) {
+        let syntax = match (language_id.as_deref(), self.workspace.open.get(&uri)) {
             (None, Some(open)) => open.syntax,
             (Some("mlir"), _) => Syntax::Mlir,
             _ => Syntax::of_name(&uri).unwrap_or(Syntax::Loom),
@@ -229,7 +237,8 @@ impl Server {
             "didOpen" => Some(Text::new(text.context("it has no text")?)),
             "didChange" => {
                 let old = self
-                    .documents
+                    .workspace
+                    .open
                     .remove(&uri)
                     .context("the document is not open")?;
                 let apply = |text: Text, change: Change| match change.range {
@@ -243,16 +252,17 @@ impl Server {
         self.stale.insert(uri.clone());
         match text {
             Some(text) => self
-                .documents
+                .workspace
+                .open
                 .insert(uri.clone(), Document::new(uri, version, syntax, text)),
-            None => self.documents.remove(&uri),
+            None => self.workspace.open.remove(&uri),
         };
         Ok(())
     }
 
     fn publish(&mut self, uri: &str) -> Result<()> {
         let mut params = json!({"uri": uri, "diagnostics": []});
-        if let Some(document) = self.documents.get(uri) {
+        if let Some(document) = self.workspace.open.get(uri) {
             let is_long = self.shows_progress && document.text.as_str().len() > LONG_WORK_BYTES;
             self.requests_sent = self.requests_sent.wrapping_add(is_long.into());
             let token = self.requests_sent;
