@@ -270,6 +270,33 @@ def Vector_FragmentRepack : Loom_Op<Vector_Dialect, "fragment.repack",
     !con((ins Loom_Vector:$source), Fragment), (outs Loom_Vector:$result)>,
       Spelled<"<$role> $source shape [?(blocks($blocks),)? $rows, $columns] : type(source) ->"
               " type(result)">;
+let description = [{
+  It is the extent of the vector that holds such a fragment on the target, and a constant once the
+  target is known. Packed elements count one by one. Upstream lacks it.
+}] in
+def Vector_FragmentSize : Loom_Op<Vector_Dialect, "fragment.size",
+    "How many elements of a matrix each lane holds", [Pure],
+    (ins Loom_Index:$rows, Loom_Index:$columns, Loom_Role:$role,
+         Loom_Enum<"MatrixElement", ["f32", "f16", "bf16", "f8E4M3", "f8E5M2", "i32", "i8", "i4"]>:$element),
+    (outs Loom_Index:$result)>,
+      Spelled<"<$role, $element> shape [$rows, $columns] : type(result)">;
+let description = [{
+  Both results are fragments of that role and shape. Padding has the coordinates of the element
+  before it. Upstream lacks it.
+}] in
+def Vector_FragmentCoordinates : Loom_Op<Vector_Dialect, "fragment.coordinates",
+    "The row and the column of each element that this lane holds of a matrix", [Pure],
+    (ins Loom_Index:$rows, Loom_Index:$columns, Loom_Role:$role),
+    (outs Loom_IntegralVector:$row, Loom_IntegralVector:$column)>,
+      Spelled<"<$role> shape [$rows, $columns] : type(row column)">;
+let description = [{
+  With `axes [1]` each element becomes the total of its row, with `[0]` that of its column, and with
+  both that of the matrix. The order of the steps is the target's. Upstream lacks it.
+}] in
+def Vector_FragmentReduce : Loom_Op<Vector_Dialect, "fragment.reduce",
+    "Combines a matrix along its rows or columns, across the subgroup", [Loom_Convergent],
+    (ins Loom_Vector:$source, Loom_Combiner:$kind, Loom_Integers:$axes), (outs Loom_Vector:$result)>,
+      Spelled<"<$kind> $source axes $axes : type(source result)">;
 def Vector_Mma : Loom_Op<Vector_Dialect, "mma",
     "Multiplies two matrices and adds a third, across the subgroup", [Loom_Convergent],
     (ins Loom_Vector:$lhs, Loom_Vector:$rhs, Loom_Vector:$init, Loom_Flags<["saturate"]>:$flags),

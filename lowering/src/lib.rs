@@ -25,6 +25,7 @@ mod emit;
 mod encoding;
 mod family;
 mod foreign;
+mod fragment_sizes;
 mod generator;
 mod guards;
 mod llvm_route;

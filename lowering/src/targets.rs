@@ -4,9 +4,9 @@ use crate::{
     amdgpu,
     cpu::{self, isa},
     family::{Family, Target},
-    nvptx,
+    fragment_sizes, nvptx,
 };
-use loom_passes::Profile;
+use loom_passes::{FragmentSizes, Profile};
 use loom_processors::{Processor, amd};
 use std::{fmt, sync::LazyLock};
 
@@ -204,6 +204,7 @@ impl Target {
             max_workgroup_size: 1024,
             max_workgroup_count: [i32::MAX as u32, 65535, 65535],
             max_grid_size: [u32::MAX; 3],
+            fragment_sizes: FragmentSizes(fragment_sizes::answer),
         }
     }
 }

@@ -98,7 +98,10 @@ impl Checker<'_> {
                     .then(|| unresolved(callee).with_note(op.loc().span(), "it is needed here"))
             }
             VectorFragmentLoad | VectorFragmentStore => self.shape(op).or_else(|| self.access(op)),
-            VectorFragment | VectorFragmentRepack => self.shape(op),
+            VectorFragment
+            | VectorFragmentRepack
+            | VectorFragmentSize
+            | VectorFragmentCoordinates => self.shape(op),
             KernelBarrier | KernelBarrierArrive => {
                 self.convergence(op, Scope::of(op) == Scope::Subgroup)
             }

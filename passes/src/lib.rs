@@ -47,7 +47,7 @@ pub use link::{
     declaration_of,
 };
 use loom_decisions::{Decided, Projection, Stage};
-pub use profile::Profile;
+pub use profile::{FragmentQuery, FragmentSizes, Profile};
 pub use registry::{PASSES, register_passes};
 pub use roots::RootKind;
 pub use sanitize::{

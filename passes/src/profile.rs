@@ -1,5 +1,37 @@
 //! What the passes know about the target.
 
+use loom_dialects::words::{MatrixElement, Role};
+use std::hash::{Hash, Hasher};
+
+/// What `vector.fragment.size` asks of a processor.
+#[derive(Clone, Copy, Debug)]
+pub struct FragmentQuery<'a> {
+    pub processor: &'a str,
+    /// The processor of a retargeted entry's own record.
+    pub written_for: Option<&'a str>,
+    pub subgroup_size: u32,
+    pub role: Role,
+    pub element: MatrixElement,
+    pub shape: [i64; 2],
+}
+
+/// Gives the size, or says why there is none. A query names its processor, so all profiles have the
+/// same function, and it takes no part in comparing them.
+#[derive(Clone, Copy, Debug)]
+pub struct FragmentSizes(pub fn(FragmentQuery) -> Result<i64, String>);
+
+impl PartialEq for FragmentSizes {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for FragmentSizes {}
+
+impl Hash for FragmentSizes {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
 /// The target that entries are specialized for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Profile {
@@ -26,6 +58,7 @@ pub struct Profile {
     pub max_workgroup_count: [u32; 3],
     /// The most invocations along each axis.
     pub max_grid_size: [u32; 3],
+    pub fragment_sizes: FragmentSizes,
 }
 
 impl Profile {

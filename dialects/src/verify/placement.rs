@@ -34,7 +34,9 @@ impl Kind {
         let is_query = self.has(Trait::Pure)
             && self.dialect() == Dialect::Kernel
             && self != Self::KernelSubgroupSize;
-        is_query || self.has(Trait::Convergent) && self != Self::BufferAllocaInit
+        is_query
+            || self == Self::VectorFragmentCoordinates
+            || self.has(Trait::Convergent) && self != Self::BufferAllocaInit
     }
 }
 
@@ -73,6 +75,7 @@ impl Checker {
         if kind.has(Trait::NoMemoryEffect)
             && dialect != Dialect::Kernel
             && dialect != Dialect::Check
+            && !kind.needs_invocation()
         {
             return Ok(());
         }
@@ -119,7 +122,7 @@ impl Checker {
         let is_exempt = kind.dialect() == Dialect::Sanitizer
             || matches!(kind, Kind::CfgBind | Kind::ScfScheduleFence)
             // They touch no memory, and the language counts them as pure.
-            || matches!(kind, Kind::VectorMma | Kind::VectorFragmentRepack)
+            || matches!(kind, Kind::VectorMma | Kind::VectorFragmentRepack | Kind::VectorFragmentReduce)
             || matches!(kind, Kind::RefCompareEq | Kind::RefCompareNull)
             || kind.has(Trait::Launches) && limit == Limit::CommandProgram;
         let effect = if kind.has(Trait::Convergent) {

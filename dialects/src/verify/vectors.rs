@@ -82,6 +82,11 @@ impl Checker {
                 self.alike(op.value(Field::Source), result)?;
                 self.auxiliary_operands()
             }
+            VectorFragmentCoordinates => {
+                self.counts_with(self.element_of(result))?;
+                self.alike(result, op.result(1))
+            }
+            VectorFragmentReduce => self.matrix_reduction(),
             VectorMma => self.alike(op.value(Field::Init), result),
             _ => Ok(()),
         }
@@ -322,6 +327,17 @@ impl Checker {
         self.combines(source.element)?;
         self.has_type(init, &with_extents(&source, kept))?;
         self.alike(init, self.op.result(0))
+    }
+
+    fn matrix_reduction(self) -> Checked {
+        let source = self.op.value(Field::Source);
+        ensure!(
+            self,
+            matches!(self.op.ints(Field::Axes)[..], [0 | 1] | [0, 1] | [1, 0]),
+            "its axes must be [1] for each row, [0] for each column, or both"
+        );
+        self.combines(self.element_of(source))?;
+        self.alike(source, self.op.result(0))
     }
 
     fn dot(self) -> Checked {

@@ -175,7 +175,7 @@ impl Walk<'_> {
     }
 
     /// The row and the column that this lane adds to each element's.
-    fn lane_position(&mut self, e: &Emitter, layout: &Layout) -> [Linear; 2] {
+    pub(super) fn lane_position(&mut self, e: &Emitter, layout: &Layout) -> [Linear; 2] {
         let lane = self.coordinate(e, Coordinate::Lane);
         let bits = &layout.lane_bits;
         let mut position = [Linear::from(0), Linear::from(0)];

@@ -115,7 +115,12 @@ impl Walk<'_> {
             GlobalLoad | GlobalStore => return self.host_global(e, op),
             KernelAssert => return None,
             _ if kind.dialect() == Dialect::Ref || is_on_cells(op) => self.handle_op(e, op, kind),
-            VectorMma | VectorFragmentLoad | VectorFragmentStore | VectorFragmentRepack
+            VectorMma
+            | VectorFragmentLoad
+            | VectorFragmentStore
+            | VectorFragmentRepack
+            | VectorFragmentCoordinates
+            | VectorFragmentReduce
             | LowInvoke => only_in_kernels(),
             _ if kind.dialect() == Dialect::Kernel => only_in_kernels(),
             _ => return None,

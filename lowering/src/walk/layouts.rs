@@ -7,7 +7,7 @@ use super::{
 };
 use crate::matrix::{Layouts, MatrixInstruction, Operand, Position, instructions_of};
 use loom_dialects::{Field, Kind, Op, Value, words::Role};
-use loom_passes::{Facts, Uniformity, is_inserted_check};
+use loom_passes::{Facts, Fragment, Uniformity, is_inserted_check};
 use loom_processors::{MatrixUnit, Processor};
 
 /// The unit that most programs are written for, whether or not they say so.
@@ -51,9 +51,17 @@ fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Opt
     while let Some(&body) = bodies.get(next) {
         let own = (body != kernel).then(|| Facts::of(body));
         body.walk(&mut |op| match op.kind() {
-            Some(VectorFragment | VectorFragmentLoad | VectorFragmentRepack) => {
+            Some(
+                VectorFragment
+                | VectorFragmentLoad
+                | VectorFragmentRepack
+                | VectorFragmentCoordinates,
+            ) => {
                 let fragment = own.as_ref().unwrap_or(facts).fragment(op.result(0));
                 fragments.extend(fragment.map(|it| (op, it)));
+            }
+            Some(VectorFragmentStore) => {
+                fragments.extend(stored_fragment(op).map(|it| (op, it)));
             }
             Some(FuncCall) => {
                 let callee = symbols.function(&op.word(Field::Callee));
@@ -64,13 +72,15 @@ fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Opt
         next += 1;
     }
     let holds = |instruction: &MatrixInstruction, (op, fragment): &(Op, _)| {
-        let (role, value) = (role_of(fragment), op.result(0));
+        let role = role_of(fragment);
+        let value = op.optional(Field::Value).unwrap_or_else(|| op.result(0));
         let (element, count) = (element_of(value), lanes_of(&value.ty()).unwrap_or(1));
         let held = instruction.layout(role).elements.len();
         let format = instruction.format;
         instruction.shape(role) == [fragment.rows, fragment.columns]
             && match role {
                 Operand::Accumulator => held == count,
+                _ if op.is(VectorFragmentCoordinates) => held == count,
                 _ => {
                     held * format.bits() as usize == count * element.bits() as usize
                         && format_of(*op, fragment, element).map_or(true, |it| it.0 == format)
@@ -88,6 +98,19 @@ fn fitting_unit(kernel: Op, facts: &Facts, symbols: &Symbols, lanes: u32) -> Opt
     units.extend(others.filter_map(|it| it.matrix));
     units.dedup();
     units.into_iter().min_by_key(misfits)
+}
+
+/// What a store takes its vector for, which may be a plain one.
+fn stored_fragment(store: Op) -> Option<Fragment> {
+    let extent = |field| store.value(field).constant()?.int();
+    Some(Fragment {
+        role: Role::of(store),
+        blocks: 1,
+        rows: extent(Field::Rows)?,
+        columns: extent(Field::Columns)?,
+        schema: None,
+        origin: store,
+    })
 }
 
 /// Whether `op` would compute the same under any other layouts.
@@ -123,7 +146,9 @@ fn hides_layouts(op: Op, facts: &Facts) -> bool {
     match op.kind() {
         _ if is_inserted_check(op) => true,
         Some(FuncCall | LowInvoke) => false,
-        Some(VectorMma | VectorFragmentRepack) => true,
+        Some(
+            VectorMma | VectorFragmentRepack | VectorFragmentCoordinates | VectorFragmentReduce,
+        ) => true,
         Some(VectorFragmentLoad | VectorFragmentStore) => {
             let stored = op.optional(Field::Value);
             let role = Operand::from(Role::of(op));
@@ -147,7 +172,9 @@ fn hides_layouts(op: Op, facts: &Facts) -> bool {
                 })
         }
         Some(ScfYield) if op.parent().is_some_and(|it| it.is(ScfIf) || it.is(ScfFor)) => true,
-        _ if op.lanewise().is_some() => op.results().all(|it| follows(it, &operands)),
+        _ if op.lanewise().is_some() || op.is(VectorSelect) => {
+            op.results().all(|it| follows(it, &operands))
+        }
         _ => gives_none() && operands.iter().all(|it| matrix(*it).is_none()),
     }
 }

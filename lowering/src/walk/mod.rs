@@ -19,6 +19,7 @@ mod kernel;
 mod layouts;
 mod ledger;
 mod low;
+mod matrix_axes;
 mod memory;
 mod repack;
 mod sanitize;
@@ -238,6 +239,11 @@ impl<'a> Walk<'a> {
             }
             VectorFragmentLoad | VectorFragmentStore => return self.fragment_access(e, op),
             VectorFragmentRepack => return self.repack(e, op),
+            VectorFragmentCoordinates => return self.fragment_coordinates(e, op),
+            VectorFragmentReduce => return self.fragment_reduction(e, op),
+            VectorFragmentSize => {
+                return Err(unsupported(op, "specialization could not decide it"));
+            }
             VectorMma => return self.mma(e, op),
             VectorTransform | VectorDecode | VectorEncode => {
                 return self.computed(e, op, encoding::lower);

@@ -71,6 +71,19 @@ impl Facts {
                 }
             }
             Kind::BufferPack => self.infer_pack(op),
+            Kind::VectorFragmentCoordinates => {
+                for (result, extent) in op.results().zip([Field::Rows, Field::Columns]) {
+                    let last = self.range(op.value(extent)).high.max(1) - 1;
+                    let most = element_of(result).map_or(Range::FULL, Range::of_type);
+                    let range = if last <= most.high {
+                        Range::new(0, last)
+                    } else {
+                        most
+                    };
+                    let fact = Fact::within(range).with_uniformity(Uniformity::Varying);
+                    self.define(result, fact.with_detail(self.fragment_of(op)));
+                }
+            }
             Kind::ScfLookup => {
                 let (rows, width) = (op.values(Field::Values), op.result_count());
                 for (column, result) in op.results().enumerate() {
@@ -357,7 +370,12 @@ impl Facts {
             }
             VectorRefine | VectorDuplicate => lanes_of(0..1)?,
             VectorInsert => lanes_of(0..2)?.with_detail(self.detail(op.operand(1))),
-            VectorSelect => lanes_of(1..3)?,
+            VectorSelect => match lanes_of(1..3)? {
+                plain if plain.detail == Detail::None => {
+                    plain.with_detail(self.detail(op.operand(0)))
+                }
+                fact => fact,
+            },
             VectorBitcast => plain.with_detail(self.detail(op.operand(0))),
             VectorIota => {
                 let (base, step) = (op.operand(0), op.operand(1));
@@ -378,7 +396,10 @@ impl Facts {
             VectorFragment => lanes_of(0..1)?.with_detail(self.fragment_of(op)),
             VectorFragmentLoad | VectorFragmentRepack => plain.with_detail(self.fragment_of(op)),
             VectorMma => plain.with_detail(self.product_of(op)),
-            KernelSubgroupReduce | KernelSubgroupShuffle => {
+            VectorFragmentSize => {
+                Fact::within(Range::new(1, i32::MAX.into())).with_uniformity(uniformity)
+            }
+            KernelSubgroupReduce | KernelSubgroupShuffle | VectorFragmentReduce => {
                 plain.with_detail(self.detail(op.operand(0)))
             }
             KernelWorkgroupVoteCount => Fact::within(Range::new(0, i32::MAX.into())),

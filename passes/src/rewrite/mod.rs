@@ -267,6 +267,7 @@ impl Rewriter<'_, '_> {
             Some(TargetSubgroupSize) if self.steps.fold || self.steps.select => {
                 self.subgroup_size(op)
             }
+            Some(VectorFragmentSize) if self.steps.fold => self.fragment_size(op)?,
             Some(ViewAlloca) if self.steps.fold => self.view_allocation(op),
             Some(
                 BufferRestrictBegin | BufferRestrictEnd | ScalarDuplicate | VectorDuplicateAll

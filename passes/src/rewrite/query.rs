@@ -1,8 +1,11 @@
 //! What the program asks of its configuration, its target, its globals and its encodings.
 
-use super::Rewriter;
-use crate::facts::Proof;
-use loom_dialects::{AttrValue, Field, Kind, Literal, Op, Predicate, Term, Ty, Value};
+use super::{Result, Rewriter};
+use crate::{facts::Proof, profile::FragmentQuery, target::machine};
+use loom_dialects::{
+    AttrValue, Field, Kind, Literal, Op, Predicate, Term, Ty, Value,
+    words::{MatrixElement, Role},
+};
 
 impl Rewriter<'_, '_> {
     /// The answer to `encoding.isa` or `encoding.matches`, if it is known.
@@ -93,6 +96,36 @@ impl Rewriter<'_, '_> {
         });
         let value = self.known(value);
         self.mapping.insert(op.result(0), value);
+    }
+
+    /// The query stays for as long as the target or the shape is not known.
+    pub(super) fn fragment_size(&mut self, op: Op) -> Result<()> {
+        match self.answer_for_fragment(op) {
+            Some(Ok(size)) => {
+                let value = self.constant(Literal::Int(size), &Ty::INDEX, op.loc());
+                self.mapping.insert(op.result(0), value);
+            }
+            // A later walk may still remove the branch that asks.
+            Some(Err(why)) if !self.defer() && self.steps.is_final => {
+                return Err(self.loc(op).error(format!("`{}`: {why}", op.name())));
+            }
+            _ => self.plain(op),
+        }
+        Ok(())
+    }
+
+    fn answer_for_fragment(&self, op: Op) -> Option<std::result::Result<i64, String>> {
+        let profile = self.session.profile?;
+        let extent = |field| self.facts.constant(self.get(op.value(field)));
+        let pinned = self.target.record.and_then(machine);
+        Some((profile.fragment_sizes.0)(FragmentQuery {
+            processor: &profile.processor,
+            written_for: pinned.as_deref().filter(|it| !profile.satisfies(it)),
+            subgroup_size: self.target.geometry.subgroup_size.constant()? as u32,
+            role: Role::of(op),
+            element: MatrixElement::of(op),
+            shape: [extent(Field::Rows)?, extent(Field::Columns)?],
+        }))
     }
 
     /// Gives values the facts of some predicates over them, through `assume` ops where that says

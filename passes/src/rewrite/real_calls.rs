@@ -29,7 +29,9 @@ pub(super) fn obstacle(
     let mut passes_fragment = arguments.iter().any(|it| facts.fragment(*it).is_some());
     let mut may_repeat = !runs_once;
     symbols.walk_reached(callee, &mut |op| match op.kind() {
-        Some(VectorFragment | VectorFragmentLoad | VectorFragmentRepack) => {
+        Some(
+            VectorFragment | VectorFragmentLoad | VectorFragmentRepack | VectorFragmentCoordinates,
+        ) => {
             passes_fragment |= is_returned(op.result(0));
         }
         Some(ScfFor | ScfWhile) => may_repeat |= allocates_workgroup_memory(op, symbols),

@@ -9,7 +9,7 @@ mod random;
 mod soundness;
 
 use loom_dialects::{Context, Module, Op};
-use loom_passes::{Input, InputRole, Profile};
+use loom_passes::{FragmentSizes, Input, InputRole, Profile};
 
 fn profile() -> Profile {
     Profile {
@@ -25,6 +25,7 @@ fn profile() -> Profile {
         max_workgroup_size: 1024,
         max_workgroup_count: [i32::MAX as u32, 65535, 65535],
         max_grid_size: [u32::MAX; 3],
+        fragment_sizes: FragmentSizes(|_| Err("these tests have no matrices".into())),
     }
 }
 
