@@ -7,7 +7,7 @@ use crate::{Error, Result, lock, workspace::Workspace};
 use std::{
     any::Any,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Condvar, Mutex, PoisonError, mpsc},
+    sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc},
     thread::{self, JoinHandle},
 };
 
@@ -28,6 +28,8 @@ struct State {
     /// A stack, so that a loop of compiles keeps to one warm workspace.
     idle: Vec<Worker>,
     leased: usize,
+    /// The process whose threads those are.
+    process: u32,
 }
 
 impl Pool {
@@ -67,13 +69,23 @@ impl Pool {
 
     /// Ends the idle workers.
     pub fn trim(&self) {
-        let idle = std::mem::take(&mut lock(&self.state).idle);
+        let idle = std::mem::take(&mut self.state().idle);
         drop(idle);
+    }
+
+    /// A forked process has none of the threads, and starts its own.
+    fn state(&self) -> MutexGuard<'_, State> {
+        let (mut state, process) = (lock(&self.state), std::process::id());
+        if state.process != process {
+            std::mem::forget(std::mem::take(&mut *state));
+            state.process = process;
+        }
+        state
     }
 
     fn lease(&self) -> Lease<'_> {
         let mut state = (self.returned)
-            .wait_while(lock(&self.state), |state| state.leased == self.limit)
+            .wait_while(self.state(), |state| state.leased == self.limit)
             .unwrap_or_else(PoisonError::into_inner);
         state.leased += 1;
         let worker = state.idle.pop();

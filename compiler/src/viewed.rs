@@ -1,5 +1,5 @@
 //! The element types as which a kernel or a command program views a buffer. A buffer has no type, so
-//! nothing else notices that it was given the wrong floats.
+//! nothing else notices that it was given the wrong floats. And the alignment that they promise of it.
 
 use loom_core::Scalar;
 use loom_dialects::{Diagnostic, Field, Kind, Op, Severity, Span, Text, Trait, Ty, Value};
@@ -57,11 +57,36 @@ impl Definitions {
 
     /// Those of a root's launch argument.
     pub fn views_of_argument(&self, root: &str, position: usize) -> Option<FloatViews> {
+        float_views(views_from(self, self.argument(root, position)?)?)
+    }
+
+    /// The greatest alignment that is promised of a root's launch argument, or of a part of it.
+    pub fn alignment_of_argument(&self, root: &str, position: usize) -> u64 {
+        let mut pending = self.argument(root, position).unwrap_or_default();
+        let (mut alignment, mut seen) = (1, FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            if !is_storage(&value) || !seen.insert(value) {
+                continue;
+            }
+            let own = value.ty().as_view().and_then(|it| it.align);
+            alignment = alignment.max(own.unwrap_or(1));
+            for (user, position) in value.uses() {
+                if user.is(Kind::BufferAssumeAlignment) {
+                    alignment =
+                        alignment.max(user.int(Field::MinimumAlignment).unwrap_or(1) as u64);
+                }
+                pending.extend(successors(self, user, position).unwrap_or_default());
+            }
+        }
+        alignment
+    }
+
+    fn argument(&self, root: &str, position: usize) -> Option<Vec<Value>> {
         let parameters = self.by_name.get(root)?.iter().map(|it| {
             let values = it.int(Field::WorkloadCount).unwrap_or(0) as usize;
             it.block(Field::Body)?.arguments().nth(values + position)
         });
-        float_views(views_from(self, parameters.collect::<Option<_>>()?)?)
+        parameters.collect()
     }
 
     /// Those that kernels take of a `command.parameter`. Its own type reads nothing.

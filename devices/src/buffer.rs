@@ -55,15 +55,32 @@ impl Buffer {
         gpu: Option<Memory>,
     ) -> Result<Self> {
         let pages = map(length).map_err(Error::io(format!("cannot allocate {length} bytes")))?;
-        let allocation = Allocation {
+        Ok(Self::of(pages, gpu, Current::Host))
+    }
+
+    /// The buffer of host memory that exists already.
+    pub fn of_pages(pages: Pages) -> Self {
+        Self::of(pages, None, Current::Host)
+    }
+
+    /// The host has no copy of it: `addresses` are [borrowed](Pages::borrowed), and the GPU's.
+    pub(crate) fn borrowed_on_gpu(addresses: Pages, driver: Rc<dyn Driver>) -> Self {
+        let memory = Memory {
+            driver,
+            address: addresses.data().start as u64,
+            is_borrowed: true,
+        };
+        Self::of(addresses, Some(memory), Current::Gpu)
+    }
+
+    fn of(pages: Pages, gpu: Option<Memory>, current: Current) -> Self {
+        let range = 0..pages.data().len();
+        let allocation = Rc::new(Allocation {
             pages: RefCell::new(pages),
             gpu,
-            current: Cell::new(Current::Host),
-        };
-        Ok(Self {
-            allocation: Rc::new(allocation),
-            range: 0..length,
-        })
+            current: Cell::new(current),
+        });
+        Self { allocation, range }
     }
 
     pub fn len(&self) -> usize {
@@ -92,7 +109,7 @@ impl Buffer {
     pub fn whole(&self) -> Self {
         Self {
             allocation: self.allocation.clone(),
-            range: 0..self.pages().bytes().len(),
+            range: 0..self.pages().data().len(),
         }
     }
 
@@ -132,6 +149,9 @@ impl Buffer {
     fn fetch(&self) -> Result<()> {
         let allocation = &self.allocation;
         if let (Some(gpu), Current::Gpu) = (&allocation.gpu, allocation.current.get()) {
+            if self.pages().is_borrowed() {
+                refuse!("the host has no copy of this buffer");
+            }
             gpu.driver
                 .download(gpu.address, allocation.pages.borrow_mut().bytes_mut())?;
             allocation.current.set(Current::Both);
@@ -190,7 +210,7 @@ impl Buffer {
     /// Replaces the contents with as many bytes. Of a GPU's buffer the host keeps no copy.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         assert_eq!(bytes.len(), self.len());
-        if self.len() == self.pages().bytes().len() && self.allocation.gpu.is_some() {
+        if self.len() == self.pages().data().len() && self.allocation.gpu.is_some() {
             // Nothing of the host's copy will count.
             self.allocation.current.set(Current::Gpu);
         }

@@ -16,7 +16,7 @@ pub struct Schedule {
     pub parameters: Vec<Parameter>,
     /// The symbols of its kernels.
     pub entries: Vec<String>,
-    transient_bytes: usize,
+    pub transient_bytes: usize,
     waves: Vec<Vec<Stored>>,
 }
 
@@ -112,6 +112,17 @@ impl Schedule {
     /// The dispatches of one issue, with a transient buffer of their own. They are in an order that
     /// the program allows; the members of a concurrent region follow one another.
     pub fn dispatches(&self, device: &dyn Device, bindings: &[Buffer]) -> Result<Vec<Dispatch>> {
+        self.dispatches_in(&self.allocate_transient(device)?, bindings)
+    }
+
+    pub fn allocate_transient(&self, device: &dyn Device) -> Result<Buffer> {
+        let transient = device.allocate(self.transient_bytes)?;
+        transient.bytes_mut()?.fill(UNWRITTEN);
+        Ok(transient)
+    }
+
+    /// [`Schedule::dispatches`] with a transient buffer that may have served earlier issues.
+    pub fn dispatches_in(&self, transient: &Buffer, bindings: &[Buffer]) -> Result<Vec<Dispatch>> {
         let (symbol, wanted) = (&self.symbol, &self.bindings);
         if bindings.len() != wanted.len() {
             refuse!(
@@ -126,12 +137,10 @@ impl Schedule {
                 refuse!("`@{symbol}` uses {needed} bytes of %{name}, which has {found}");
             }
         }
-        let transient = device.allocate(self.transient_bytes)?;
-        transient.bytes_mut()?.fill(UNWRITTEN);
         let resolve = |range: &Range| {
             let whole = match range.storage {
                 Storage::Binding(index) => bindings.get(index),
-                Storage::Transient => Some(&transient),
+                Storage::Transient => Some(transient),
             };
             (whole.ok_or_else(|| damaged("a range has no binding"))?)
                 .slice(range.offset, range.length)

@@ -1,6 +1,6 @@
 //! Where kernels run.
 
-use crate::{Buffer, DeviceKind, Error, Interface, Number, Result};
+use crate::{Buffer, DeviceKind, Error, Interface, Number, Pages, Result};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
@@ -28,6 +28,18 @@ pub trait Device {
 
     /// Zeroed memory, aligned to 256 bytes.
     fn allocate(&self, length: usize) -> Result<Buffer>;
+
+    /// The buffer of memory that this process has on a GPU, at these [borrowed](Pages::borrowed)
+    /// addresses. Other devices have none.
+    fn borrow_memory(&self, _addresses: Pages) -> Option<Buffer> {
+        None
+    }
+
+    /// Makes a GPU the calling thread's current one, and has later work go to a stream of its
+    /// driver. 0 is the default stream.
+    fn use_stream(&self, _stream: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes a kernel of the code ready to launch.
     fn load(&self, code: &[u8], kernel: &Interface) -> Result<Box<dyn Entry>>;

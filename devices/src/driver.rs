@@ -4,9 +4,11 @@ use crate::Result;
 use serde::{Deserialize, Serialize};
 use std::{rc::Rc, time::Duration};
 
-/// A vendor's library with one GPU selected. All work goes to the default stream, which keeps order.
+/// A vendor's library with one GPU selected. All work goes to one stream, which keeps order.
 pub(crate) trait Driver {
     fn identify(&self) -> Result<Identity>;
+    /// See [`crate::Device::use_stream`].
+    fn use_stream(&self, stream: usize) -> Result<()>;
     /// `length` is not 0.
     fn allocate(&self, length: usize) -> Result<u64>;
     fn free(&self, address: u64);
@@ -21,6 +23,20 @@ pub(crate) trait Driver {
     fn start_clock(&self) -> Result<()>;
     /// Waits for all launches.
     fn stop_clock(&self) -> Result<Duration>;
+}
+
+/// Makes a copy, which is on the default stream, in order with the launches on `stream`.
+pub(crate) fn in_order(
+    driver: &impl Driver,
+    stream: usize,
+    copy: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    if stream == 0 {
+        return copy();
+    }
+    driver.synchronize()?;
+    copy()?;
+    driver.synchronize()
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,10 +64,13 @@ pub(crate) struct Start {
 pub(crate) struct Memory {
     pub driver: Rc<dyn Driver>,
     pub address: u64,
+    pub is_borrowed: bool,
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.driver.free(self.address);
+        if !self.is_borrowed {
+            self.driver.free(self.address);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! An AMD GPU through the HIP runtime, or an NVIDIA GPU through the CUDA driver.
 
 use crate::{
-    Argument, Buffer, Device, DeviceKind, Entry, Interface, Limits, Result,
+    Argument, Buffer, Device, DeviceKind, Entry, Interface, Limits, Pages, Result,
     device::pack,
     driver::{Driver, Identity, Memory, Start},
     ffi::open_driver,
@@ -86,8 +86,17 @@ impl Device for Gpu {
         let memory = Memory {
             address: self.driver.allocate(size.unwrap_or(length))?,
             driver: self.driver.clone(),
+            is_borrowed: false,
         };
         Buffer::on_gpu(length, memory)
+    }
+
+    fn borrow_memory(&self, addresses: Pages) -> Option<Buffer> {
+        Some(Buffer::borrowed_on_gpu(addresses, self.driver.clone()))
+    }
+
+    fn use_stream(&self, stream: usize) -> Result<()> {
+        self.driver.use_stream(stream)
     }
 
     fn load(&self, code: &[u8], kernel: &Interface) -> Result<Box<dyn Entry>> {

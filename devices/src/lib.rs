@@ -33,7 +33,7 @@ pub use device::{Argument, Device, Entry, Limits, time};
 pub use error::{Error, Result};
 pub use ffi::{
     loader::Symbols,
-    pages::{MEMORY_BYTES, Pages},
+    pages::{ALIGNMENT, MEMORY_BYTES, Pages},
     process::tie_to_this_thread,
 };
 pub use gpu::Gpu;

@@ -193,6 +193,11 @@ impl Driver for Remote {
         self.ask(Request::Identify)
     }
 
+    fn use_stream(&self, _: usize) -> Result<()> {
+        let message = "a driver in another process has none of this one's streams";
+        Err(Error::Unsupported(message.into()))
+    }
+
     fn allocate(&self, length: usize) -> Result<u64> {
         self.ask(Request::Allocate(length))
     }

@@ -36,7 +36,7 @@ pub enum Part {
 }
 
 /// The syntax that is written by hand.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Piece {
     /// `{ ... }` of machine instructions.
     Assembly,

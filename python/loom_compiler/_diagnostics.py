@@ -1,8 +1,11 @@
 """What the compiler and the devices say."""
 
 import json
+import sys
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import FrameType
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,15 @@ class CompilerWarning(UserWarning):
 
 def placeless(message: str) -> Diagnostic:
     return Diagnostic(severity="error", message=message, text=message)
+
+
+def warn(text: str) -> None:
+    """Issues a warning at the line that called into this package."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(text, CompilerWarning, stacklevel=level)
 
 
 def parse(line: str) -> Diagnostic:

@@ -47,9 +47,14 @@ impl LoadedProgram {
 
     /// The launches of one issue: see [`Schedule::dispatches`].
     pub fn launches(&self, bindings: &[Buffer]) -> Result<Vec<Launch>> {
+        self.launches_in(&self.schedule.allocate_transient(&*self.device)?, bindings)
+    }
+
+    /// See [`Schedule::dispatches_in`].
+    pub fn launches_in(&self, transient: &Buffer, bindings: &[Buffer]) -> Result<Vec<Launch>> {
         (self
             .schedule
-            .dispatches(&*self.device, bindings)?
+            .dispatches_in(transient, bindings)?
             .into_iter())
         .map(|it| self.kernels[it.entry].dispatch(it.grid, it.size, it.arguments))
         .collect()

@@ -148,6 +148,16 @@ impl LoadedKernel {
 }
 
 impl Launch {
+    /// That of its kernel.
+    pub fn symbol(&self) -> &str {
+        &self.kernel.interface().symbol
+    }
+
+    /// The workgroups that would run now, unless there are none.
+    pub fn counts(&self) -> Result<Option<[u32; 3]>> {
+        Ok(self.plain.counts()?)
+    }
+
     /// Starts the kernel after all earlier launches of its device. An empty grid runs nothing.
     pub fn issue(&self) -> Result<()> {
         let Some(counts) = self.plain.counts()? else {

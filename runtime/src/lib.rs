@@ -9,7 +9,7 @@
 //! - [`tune`] finds the fastest configuration that passes its checks.
 //! - Kernels are not memory-safe, so a tool runs all that in a [`Worker`] process.
 //!
-//! This crate serves the tools, and its interface may change in any release.
+//! This crate serves the tools and the Python extension, and its interface may change in any release.
 
 pub mod benchmark;
 mod build;
@@ -33,7 +33,7 @@ pub use call::{Call, Work};
 pub use command::LoadedProgram;
 pub use data::{Parameters, Tensor, npy};
 pub use device::{
-    Architecture, DeviceChoice, emulator_home, open_device, processor_to_imitate,
+    Architecture, DeviceChoice, emulator_home, open_device, open_in_process, processor_to_imitate,
     target::cxx_machine,
 };
 pub use error::{Error, Result};

@@ -4,7 +4,10 @@ use crate::{
     Buffer, Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Number, Parameters, Program,
     Result, SanitizerRuntimeOptions, Scalar,
     build::{Build, COMPILER},
-    device::{jit, target::choose_target},
+    device::{
+        jit,
+        target::{choose_target, with_choices},
+    },
     error::refuse,
 };
 use loom_compiler::{Artifact, FloatViews, RootKind, ScalarType, Source};
@@ -61,8 +64,7 @@ pub struct Session {
 impl Session {
     pub fn new(device: Rc<dyn Device>, program: Program) -> Result<Self> {
         let target = choose_target(&*device, program.target.as_deref())?;
-        let target =
-            (target.with_choices(&program.config)).map_err(|it| Error::Input(it.to_string()))?;
+        let target = with_choices(target, &program.config)?;
         let compiler = program.compiler(device.kind(), &target)?;
         let modeled = program.modeled.map(|report| {
             loom_timing::Kernel::timing_of(target.processor.name)?;
@@ -224,8 +226,18 @@ impl Session {
         Ok(())
     }
 
+    /// The alignment that a root promises of each of its `count` launch arguments.
+    pub fn alignments(&self, symbol: &str, count: usize) -> Result<Vec<u64>> {
+        Ok(self.build.module.alignments(symbol, count)?)
+    }
+
+    /// What there is to say of a root, with the lines of its places.
+    pub fn quoted(&self, symbol: &str, raised: &[Diagnostic]) -> Vec<loom_compiler::Diagnostic> {
+        self.build.module.quoted(symbol, raised)
+    }
+
     fn warn(&self, symbol: &str, doubts: &[Diagnostic]) {
-        self.build.tell(&self.build.module.quoted(symbol, doubts));
+        self.build.tell(&self.quoted(symbol, doubts));
     }
 
     /// The device must be `cpu`.

@@ -1,4 +1,4 @@
-//! The `libloomc.so` of a release: the C library and every tool, around one copy of LLVM.
+//! The `libloomc.so` of a release: the C library, the Python extension and every tool, around one copy of LLVM.
 #![allow(unsafe_code)]
 
 #[path = "../src/bin/loom-benchmark/main.rs"]
@@ -28,7 +28,8 @@ mod translate;
 #[path = "../src/bin/loom-tune/main.rs"]
 mod tune;
 
-// Its functions are exported from here too.
+// Their functions are exported from here too.
+use loom_python as _;
 use loomc as _;
 use std::{
     ffi::{CStr, c_char},

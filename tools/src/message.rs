@@ -91,6 +91,14 @@ impl Message {
         Self::error(None, cause, &format!("{tool}: error: {cause}"))
     }
 
+    /// `warning: CAUSE`
+    pub fn warning(cause: &str) -> Self {
+        Self {
+            severity: "warning".into(),
+            ..Self::error(None, cause, &format!("warning: {cause}"))
+        }
+    }
+
     /// A diagnostic, with its lines from `sources`.
     pub fn quoting(sources: &Sources, diagnostic: &Diagnostic) -> Self {
         Self::rendered(diagnostic, &sources.render_one(diagnostic))

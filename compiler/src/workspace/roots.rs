@@ -20,6 +20,13 @@ impl Workspace<'_> {
         Ok(definitions.views_of_argument(&job.request.symbols()[0], position))
     }
 
+    pub fn alignments(&mut self, job: &Job, count: usize) -> Result<Vec<u64>> {
+        self.parse(job)?;
+        let definitions = Definitions::of(self.modules(job).map(|it| it.1));
+        let of = |position| definitions.alignment_of_argument(&job.request.symbols()[0], position);
+        Ok((0..count).map(of).collect())
+    }
+
     /// The roots that a request for code names, or else the default ones.
     pub(super) fn code_roots(&self, job: &Job) -> Result<Vec<String>> {
         if !job.request.symbols().is_empty() {

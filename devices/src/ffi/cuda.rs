@@ -6,11 +6,11 @@ use super::{
 };
 use crate::{
     Error, Result,
-    driver::{Driver, Identity, Start},
+    driver::{Driver, Identity, Start, in_order},
 };
 use loom_processors::nvidia;
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
     ptr,
     time::Duration,
@@ -109,8 +109,10 @@ struct Function {
 pub(super) struct Cuda {
     calls: Calls,
     device: c_int,
+    context: Handle,
     functions: RefCell<Vec<Option<Function>>>,
     stopwatch: Stopwatch,
+    stream: Cell<usize>,
 }
 
 impl Cuda {
@@ -138,11 +140,12 @@ impl Cuda {
         let cuda = Self {
             calls: driver,
             device,
+            context,
             functions: RefCell::default(),
             stopwatch: Stopwatch::default(),
+            stream: Cell::new(0),
         };
-        let status = unsafe { (cuda.calls.set_context)(context) };
-        cuda.calls.check("cuCtxSetCurrent", status)?;
+        cuda.use_stream(0)?;
         Ok(cuda)
     }
 
@@ -187,23 +190,23 @@ impl Cuda {
     }
 }
 
-impl Events for Calls {
+impl Events for Cuda {
     fn create(&self) -> Result<Handle> {
         let mut event = ptr::null_mut();
-        let status = unsafe { (self.create_event)(&mut event, 0) };
-        self.check("cuEventCreate", status)?;
+        let status = unsafe { (self.calls.create_event)(&mut event, 0) };
+        self.calls.check("cuEventCreate", status)?;
         Ok(event)
     }
 
     fn record(&self, event: Handle) -> Result<()> {
-        let status = unsafe { (self.record_event)(event, ptr::null_mut()) };
-        self.check("cuEventRecord", status)
+        let status = unsafe { (self.calls.record_event)(event, self.stream.get() as Handle) };
+        self.calls.check("cuEventRecord", status)
     }
 
     fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32> {
         let mut milliseconds = 0.0;
-        let status = unsafe { (self.elapsed)(&mut milliseconds, start, end) };
-        self.check("cuEventElapsedTime", status)?;
+        let status = unsafe { (self.calls.elapsed)(&mut milliseconds, start, end) };
+        self.calls.check("cuEventElapsedTime", status)?;
         Ok(milliseconds)
     }
 }
@@ -229,6 +232,12 @@ impl Driver for Cuda {
         })
     }
 
+    fn use_stream(&self, stream: usize) -> Result<()> {
+        self.stream.set(stream);
+        let status = unsafe { (self.calls.set_context)(self.context) };
+        self.calls.check("cuCtxSetCurrent", status)
+    }
+
     fn allocate(&self, length: usize) -> Result<u64> {
         let mut address = 0;
         let status = unsafe { (self.calls.allocate)(&mut address, length) };
@@ -241,14 +250,19 @@ impl Driver for Cuda {
     }
 
     fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        let status = unsafe { (self.calls.upload)(address, bytes.as_ptr().cast(), bytes.len()) };
-        self.calls.check("cuMemcpyHtoD", status)
+        in_order(self, self.stream.get(), || {
+            let status =
+                unsafe { (self.calls.upload)(address, bytes.as_ptr().cast(), bytes.len()) };
+            self.calls.check("cuMemcpyHtoD", status)
+        })
     }
 
     fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
         let target = bytes.as_mut_ptr().cast();
-        let status = unsafe { (self.calls.download)(target, address, bytes.len()) };
-        self.calls.check("cuMemcpyDtoH", status)
+        in_order(self, self.stream.get(), || {
+            let status = unsafe { (self.calls.download)(target, address, bytes.len()) };
+            self.calls.check("cuMemcpyDtoH", status)
+        })
     }
 
     fn load(&self, code: &[u8], name: &str, dynamic_storage: u32) -> Result<usize> {
@@ -281,7 +295,7 @@ impl Driver for Cuda {
         let parameter = |offset: &u32| start.segment[*offset as usize..].as_ptr() as Handle;
         let mut parameters = Vec::from_iter(start.offsets.iter().map(parameter));
         let ([x, y, z], [width, height, depth]) = (start.counts, start.size);
-        let (stream, extra) = (ptr::null_mut(), ptr::null_mut());
+        let (stream, extra) = (self.stream.get() as Handle, ptr::null_mut());
         let status = unsafe {
             (self.calls.launch)(
                 loaded.function,
@@ -308,11 +322,11 @@ impl Driver for Cuda {
     }
 
     fn start_clock(&self) -> Result<()> {
-        self.stopwatch.start(&self.calls)
+        self.stopwatch.start(self)
     }
 
     fn stop_clock(&self) -> Result<Duration> {
-        self.stopwatch.stop(&self.calls, || self.synchronize())
+        self.stopwatch.stop(self, || self.synchronize())
     }
 }
 

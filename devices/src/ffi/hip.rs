@@ -6,11 +6,11 @@ use super::{
 };
 use crate::{
     Error, Result,
-    driver::{Driver, Identity, Start},
+    driver::{Driver, Identity, Start, in_order},
 };
 use loom_processors::amd;
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     env,
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
     mem, ptr,
@@ -107,6 +107,7 @@ pub(super) struct Hip {
     calls: Calls,
     functions: RefCell<Vec<Option<Function>>>,
     stopwatch: Stopwatch,
+    stream: Cell<usize>,
 }
 
 impl Hip {
@@ -132,27 +133,28 @@ impl Hip {
             calls: hip,
             functions: RefCell::default(),
             stopwatch: Stopwatch::default(),
+            stream: Cell::new(0),
         })
     }
 }
 
-impl Events for Calls {
+impl Events for Hip {
     fn create(&self) -> Result<Handle> {
         let mut event = ptr::null_mut();
-        let status = unsafe { (self.create_event)(&mut event) };
-        self.check("hipEventCreate", status)?;
+        let status = unsafe { (self.calls.create_event)(&mut event) };
+        self.calls.check("hipEventCreate", status)?;
         Ok(event)
     }
 
     fn record(&self, event: Handle) -> Result<()> {
-        let status = unsafe { (self.record_event)(event, ptr::null_mut()) };
-        self.check("hipEventRecord", status)
+        let status = unsafe { (self.calls.record_event)(event, self.stream.get() as Handle) };
+        self.calls.check("hipEventRecord", status)
     }
 
     fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32> {
         let mut milliseconds = 0.0;
-        let status = unsafe { (self.elapsed)(&mut milliseconds, start, end) };
-        self.check("hipEventElapsedTime", status)?;
+        let status = unsafe { (self.calls.elapsed)(&mut milliseconds, start, end) };
+        self.calls.check("hipEventElapsedTime", status)?;
         Ok(milliseconds)
     }
 }
@@ -174,6 +176,12 @@ impl Driver for Hip {
         })
     }
 
+    fn use_stream(&self, stream: usize) -> Result<()> {
+        self.stream.set(stream);
+        let status = unsafe { (self.calls.set_device)(0) };
+        self.calls.check("hipSetDevice", status)
+    }
+
     fn allocate(&self, length: usize) -> Result<u64> {
         let mut address = ptr::null_mut();
         let status = unsafe { (self.calls.malloc)(&mut address, length) };
@@ -187,14 +195,20 @@ impl Driver for Hip {
 
     fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
         let (target, source) = (address as Handle, bytes.as_ptr().cast());
-        let status = unsafe { (self.calls.memcpy)(target, source, bytes.len(), HOST_TO_DEVICE) };
-        self.calls.check("hipMemcpy", status)
+        in_order(self, self.stream.get(), || {
+            let status =
+                unsafe { (self.calls.memcpy)(target, source, bytes.len(), HOST_TO_DEVICE) };
+            self.calls.check("hipMemcpy", status)
+        })
     }
 
     fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
         let (target, source) = (bytes.as_mut_ptr().cast(), address as Handle);
-        let status = unsafe { (self.calls.memcpy)(target, source, bytes.len(), DEVICE_TO_HOST) };
-        self.calls.check("hipMemcpy", status)
+        in_order(self, self.stream.get(), || {
+            let status =
+                unsafe { (self.calls.memcpy)(target, source, bytes.len(), DEVICE_TO_HOST) };
+            self.calls.check("hipMemcpy", status)
+        })
     }
 
     /// A code object says how much workgroup memory it has.
@@ -236,7 +250,8 @@ impl Driver for Hip {
             LAUNCH_END as Handle,
         ];
         let ([x, y, z], [width, height, depth]) = (start.counts, start.size);
-        let (dynamic_storage, stream, parameters) = (0, ptr::null_mut(), ptr::null_mut());
+        let (dynamic_storage, stream, parameters) =
+            (0, self.stream.get() as Handle, ptr::null_mut());
         let status = unsafe {
             (self.calls.launch)(
                 loaded.function,
@@ -263,11 +278,11 @@ impl Driver for Hip {
     }
 
     fn start_clock(&self) -> Result<()> {
-        self.stopwatch.start(&self.calls)
+        self.stopwatch.start(self)
     }
 
     fn stop_clock(&self) -> Result<Duration> {
-        self.stopwatch.stop(&self.calls, || self.synchronize())
+        self.stopwatch.stop(self, || self.synchronize())
     }
 }
 

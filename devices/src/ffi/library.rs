@@ -22,12 +22,22 @@ impl Library {
         Ok(Self(handle))
     }
 
-    /// The library that `variable` names, or else the first of `names` that loads. The error says why
-    /// there is none, and calls it `what`.
+    fn already_loaded(name: &str) -> Option<Self> {
+        let name = CString::new(name).ok()?;
+        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD) };
+        (!handle.is_null()).then_some(Self(handle))
+    }
+
+    /// The library that `variable` names, or else one of `names` that the process has, as PyTorch
+    /// brings its own, or else the first that loads. The error says why there is none, and calls it
+    /// `what`.
     pub fn find(variable: &str, names: &[String], what: &str) -> Result<Self, String> {
         if let Ok(name) = env::var(variable) {
             let refusal = |cause| format!("{variable} is `{name}`, which does not load: {cause}");
             return Self::open(&name).map_err(refusal);
+        }
+        if let Some(library) = names.iter().find_map(|it| Self::already_loaded(it)) {
+            return Ok(library);
         }
         let mut broken = None;
         for name in names {

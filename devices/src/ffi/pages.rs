@@ -14,7 +14,7 @@ use std::{
 };
 
 /// What GPU allocators give, and so what kernels may assume of a buffer argument.
-const ALIGNMENT: usize = 256;
+pub const ALIGNMENT: usize = 256;
 /// Fills the margins. Read as a float of any width it is huge, so that it spoils a result.
 const CANARY: u8 = 0xFB;
 const HUGE_PAGE: usize = 2 << 20;
@@ -59,6 +59,7 @@ pub struct Pages {
     mapped: Range<usize>,
     data: Range<usize>,
     file: Option<File>,
+    is_borrowed: bool,
 }
 
 impl Pages {
@@ -69,6 +70,24 @@ impl Pages {
     /// Memory that a forked process shares, and that any other can map through [`Pages::file`].
     pub fn shared(length: usize) -> io::Result<Self> {
         Self::map(length, Some(memory_file()?))
+    }
+
+    /// Memory that is someone else's, with neither guards nor margins.
+    ///
+    /// # Safety
+    /// The range outlives this. If it is not in the host's memory, only its addresses are used.
+    pub unsafe fn borrowed(data: Range<usize>) -> Self {
+        Self {
+            reserved: data.clone(),
+            mapped: data.clone(),
+            data,
+            file: None,
+            is_borrowed: true,
+        }
+    }
+
+    pub(crate) fn is_borrowed(&self) -> bool {
+        self.is_borrowed
     }
 
     fn map(length: usize, file: Option<File>) -> io::Result<Self> {
@@ -91,6 +110,7 @@ impl Pages {
             mapped: start..end,
             data: end - aligned..end - aligned + length,
             file,
+            is_borrowed: false,
         };
         let access = libc::PROT_READ | libc::PROT_WRITE;
         if let Some(file) = &pages.file {
@@ -152,7 +172,8 @@ impl Pages {
 
     /// The address of the first byte of a margin that has been changed.
     pub fn damage(&self) -> Option<usize> {
-        self.margins().into_iter().find_map(|margin| {
+        let mut margins = self.margins().into_iter().filter(|it| !it.is_empty());
+        margins.find_map(|margin| {
             let bytes = unsafe { slice::from_raw_parts(margin.start as *const u8, margin.len()) };
             if bytes == &CANARIES[..bytes.len()] {
                 return None;
@@ -164,6 +185,9 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
+        if self.is_borrowed {
+            return;
+        }
         LIVE.fetch_sub(1, Relaxed);
         unsafe { libc::munmap(self.reserved.start as *mut c_void, self.reserved.len()) };
     }

@@ -23,6 +23,26 @@ pub fn open_device(
 ) -> Result<Rc<dyn Device>> {
     let choice = choice.into();
     choice.require_real()?;
+    open(choice, threads, |kind| Gpu::open_through(kind, &server()))
+}
+
+/// The same, but a GPU's driver is loaded into this process, and so knows its memory and its streams.
+/// For `model` it is a CPU whose buffers the model can read.
+pub fn open_in_process(
+    choice: DeviceChoice,
+    threads: Option<NonZeroUsize>,
+) -> Result<Rc<dyn Device>> {
+    match choice.is_model {
+        true => Ok(open_shared_cpu(threads)),
+        false => open(choice, threads, Gpu::open),
+    }
+}
+
+fn open(
+    choice: DeviceChoice,
+    threads: Option<NonZeroUsize>,
+    open_gpu: fn(DeviceKind) -> loom_devices::Result<Gpu>,
+) -> Result<Rc<dyn Device>> {
     let DeviceChoice {
         kind, architecture, ..
     } = choice;
@@ -31,7 +51,7 @@ pub fn open_device(
         DeviceKind::Cpu => Rc::new(Cpu::loading("host-object", jit::load, threads)),
         DeviceKind::Emulator => Rc::new(emulator::Emulator::start()?),
         DeviceKind::Hip | DeviceKind::Cuda => {
-            let gpu = Gpu::open_through(kind, &server())?;
+            let gpu = open_gpu(kind)?;
             // The compiler must know the processor.
             target::choose_target(&gpu, None)?;
             architecture.map_or(Ok(()), |it| it.require(&gpu))?;

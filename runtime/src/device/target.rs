@@ -2,12 +2,18 @@
 
 use crate::{Device, DeviceKind, Error, Result, error::refuse};
 use loom_lowering::Target;
+use std::collections::BTreeMap;
 
 /// What the `cpu` and `emulator` devices imitate unless they are told otherwise.
 pub(crate) const DEFAULT_PROCESSOR: &str = "gfx1151";
 
 pub(crate) fn parse_target(text: &str) -> Result<Target> {
     Target::parse(text).map_err(|error| Error::Input(error.to_string()))
+}
+
+/// The target with the compiler's choices that a configuration makes.
+pub(crate) fn with_choices(target: Target, config: &BTreeMap<String, String>) -> Result<Target> {
+    (target.with_choices(config)).map_err(|error| Error::Input(error.to_string()))
 }
 
 /// What C and C++ are read for, given a target or none.

@@ -41,7 +41,7 @@ impl LaunchEstimate {
 /// Estimates the launches, which are on the device of the model and have not been issued. It issues
 /// all but the last on the CPU, since each must find the values that the earlier ones leave. A launch
 /// of no workgroups has no estimate.
-pub(crate) fn estimate(
+pub fn estimate(
     model: &Model,
     launches: &[Launch],
     mut heartbeat: impl FnMut(),

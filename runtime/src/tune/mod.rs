@@ -4,27 +4,31 @@
 //! compiler's own choices alone, and at last those that surely gain, together. The model's variants are
 //! checked on the CPU, so the emulator checks the machine code of each that is about to be chosen.
 
+mod delegate;
 mod journal;
+mod scratch;
 mod survey;
 mod sweep;
 mod trial;
 mod variant;
 mod workers;
 
+pub use delegate::{Delegate, judge_job};
 pub use journal::JOURNAL;
 pub use sweep::{Settings, Sweep};
 pub use trial::Subject;
 pub use variant::{Time, Variant, Verdict};
 
 use crate::{
-    DeviceKind, Error, Result,
+    DeviceKind, Result,
     check::{Cause, hint},
-    device::target::parse_target,
+    device::target::{parse_target, with_choices},
     error::refuse,
 };
 use journal::Journal;
 use loom_compiler::DiskCache;
 use loom_lowering::{CHOICE_PREFIX, Choice, Target};
+use scratch::Scratch;
 use std::{
     collections::BTreeSet,
     num::NonZeroUsize,
@@ -77,6 +81,7 @@ struct Tuner<'a> {
     search: &'a Search,
     start: Instant,
     journal: Journal,
+    delegate: Option<Delegate>,
     ranking: Ranking,
     /// The variants that have a verdict, or that there was no time for.
     planned: BTreeSet<Settings>,
@@ -112,10 +117,7 @@ impl Tuner<'_> {
         } else {
             1.0
         };
-        let (limits, end) = (
-            (self.search.jobs.get(), self.deadline(share)),
-            self.deadline(1.0),
-        );
+        let (deadline, end) = (self.deadline(share), self.deadline(1.0));
         let (ranking, mut new) = (&mut self.ranking, Vec::new());
         let (first, planned) = (
             ranking.variants.len(),
@@ -131,11 +133,16 @@ impl Tuner<'_> {
         }
         ranking.resumed += variants.len() - new.len();
         (self.progress)(Progress::Judged(ranking.variants.len(), planned));
-        workers::judge(self.subject, (new, known.as_deref()), limits, |variant| {
+        let ended = |variant| {
             self.journal.add(ranking.variants.push_mut(variant))?;
             (self.progress)(Progress::Judged(ranking.variants.len(), planned));
             Ok(())
-        })?;
+        };
+        let (new, jobs) = ((new, known.as_deref()), self.search.jobs.get());
+        match &mut self.delegate {
+            Some(delegate) => delegate.judge(new, deadline, ended)?,
+            None => workers::judge(self.subject, new, (jobs, deadline), ended)?,
+        }
         ranking.untried += planned - ranking.variants.len();
         let has_passed = |it: &Variant| matches!(it.verdict, Verdict::Passed { .. });
         if !is_real || !ranking.variants[first..].iter().any(has_passed) {
@@ -164,25 +171,20 @@ impl Tuner<'_> {
         let end = self
             .deadline(1.0)
             .map(|it| it.max(Instant::now() + LEAST_EMULATION));
-        let mut found = None;
-        workers::judge(&subject, (vec![settings.clone()], None), (1, end), |it| {
-            found = Some(it);
-            Ok(())
-        })?;
-        let is_late = |it: &Variant| matches!(&it.verdict, Verdict::Dropped(failure) if matches!(failure.cause, Cause::Timeout));
-        let found = found.filter(|it| !is_late(it));
-        let Some(mut failed) = found
-            .clone()
-            .filter(|it| matches!(it.verdict, Verdict::Dropped(_)))
-        else {
-            self.ranking.is_unconfirmed = found.is_none();
-            return Ok(true);
+        let found = workers::judge_one(&subject, (settings.clone(), None), end)?;
+        let failed = match found.map(|it| it.verdict) {
+            Some(Verdict::Dropped(mut failure)) if failure.cause != Cause::Timeout => {
+                failure.message += ", as machine code on the emulator";
+                Variant {
+                    settings: settings.clone(),
+                    verdict: Verdict::Dropped(failure),
+                }
+            }
+            verdict => {
+                self.ranking.is_unconfirmed = matches!(verdict, None | Some(Verdict::Dropped(_)));
+                return Ok(true);
+            }
         };
-        if let Verdict::Dropped(failure) = &mut failed.verdict {
-            failure
-                .message
-                .push_str(", as machine code on the emulator");
-        }
         self.journal.add(&failed)?;
         self.ranking.variants.retain(|it| it.settings != *settings);
         self.ranking.variants.push(failed);
@@ -218,9 +220,7 @@ impl Tuner<'_> {
 
     /// For each choice that is still open, `base` with each of its other values.
     fn alternatives(&self, target: Target, base: &Settings) -> Result<Vec<Vec<Settings>>> {
-        let own = target
-            .with_choices(base)
-            .map_err(|it| Error::Input(it.to_string()))?;
+        let own = with_choices(target, base)?;
         let is_open = |key: &String| {
             !base.contains_key(key) && !self.subject.options.config.contains_key(key)
         };
@@ -279,9 +279,7 @@ fn check_sweeps(
         }
         for value in values {
             let settings = Settings::from([(key.clone(), value.clone())]);
-            target
-                .with_choices(&settings)
-                .map_err(|it| Error::Input(it.to_string()))?;
+            with_choices(target, &settings)?;
         }
         let is_of_gpus = key
             .strip_prefix(CHOICE_PREFIX)
@@ -293,12 +291,14 @@ fn check_sweeps(
     Ok(())
 }
 
-/// `subject` has at least one sample to time. It fails only if no variant can be tried.
+/// `subject` has at least one sample to time. It fails only if no variant can be tried. A `delegate`
+/// judges the variants in the place of [`Search::jobs`] workers, but times none.
 ///
 /// It forks: see [`Worker::start`](crate::Worker::start).
 pub fn run(
     mut subject: Subject,
     search: &Search,
+    delegate: Option<Delegate>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Ranking> {
     let (start, variants) = (Instant::now(), sweep::variants(&search.sweeps)?);
@@ -312,7 +312,7 @@ pub fn run(
     let state = match &search.state {
         Some(folder) => folder,
         None => {
-            temporary = tempfile::tempdir().map_err(Error::io("cannot make a temporary folder"))?;
+            temporary = Scratch::new()?;
             temporary.path()
         }
     };
@@ -324,6 +324,7 @@ pub fn run(
         search,
         start,
         journal: Journal::open(state, survey.identity)?,
+        delegate,
         ranking: Ranking {
             target: survey.target,
             variants: Vec::new(),

@@ -78,6 +78,20 @@ pub(super) fn judge(
     Ok(())
 }
 
+/// `None` if the variant has not ended by the deadline.
+pub(super) fn judge_one(
+    subject: &Subject,
+    (settings, known): (Settings, Option<&[u64]>),
+    deadline: Option<Instant>,
+) -> Result<Option<Variant>> {
+    let mut found = None;
+    judge(subject, (vec![settings], known), (1, deadline), |it| {
+        found = Some(it);
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 #[derive(Serialize, Deserialize)]
 enum Turn {
     Took(f64),

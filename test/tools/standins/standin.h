@@ -32,6 +32,21 @@ static void note(const char *call) {
   fclose(log);
 }
 
+// Besides the default stream there is one that never waits for it, nor it for that one. Work on one
+// of the two needs the other to be idle, since a client's copies and launches depend on each other.
+static int is_busy[2];
+
+static void *new_stream(void) { return is_busy; }
+
+static void queue_on(void *stream) {
+  REQUIRE(!stream || stream == new_stream());
+  REQUIRE(!is_busy[!stream]);
+  is_busy[!!stream] = 1;
+  if (stream) note("on-stream");
+}
+
+static void finish_streams(void) { is_busy[0] = is_busy[1] = 0; }
+
 // The device's clock, in milliseconds. A launch takes 2, and nothing else takes any.
 static float device_time;
 enum { LaunchTime = 2 };

@@ -149,6 +149,14 @@ impl Module {
         })
     }
 
+    /// The alignment that a root promises of each of its `count` launch arguments.
+    #[doc(hidden)]
+    pub fn alignments(&self, root: &str, count: usize) -> Result<Vec<u64>> {
+        self.run(&Specialization::new(root), move |workspace, job| {
+            workspace.alignments(job, count)
+        })
+    }
+
     /// The public form of what a tool has to say of a root's arguments, with the lines of its places.
     #[doc(hidden)]
     pub fn quoted(&self, root: &str, raised: &[loom_dialects::Diagnostic]) -> Vec<Diagnostic> {

@@ -1,4 +1,4 @@
-//! The named weights of a model, in any number of files.
+//! The named weights of a model, in any number of files, or in memory.
 
 mod gguf;
 mod safetensors;
@@ -9,6 +9,7 @@ use loom_compiler::ParameterView;
 use serde::Deserialize;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    fmt,
     fs::{self, File},
     io::{Read, Seek},
     os::unix::fs::FileExt,
@@ -26,8 +27,25 @@ const MOST_INDEX_BYTES: u64 = 64 << 20;
 #[derive(Clone, Debug, Default)]
 pub struct Parameters {
     files: Vec<(PathBuf, Arc<File>)>,
-    /// Each file that has a key, and the tensor there.
-    tensors: HashMap<String, Vec<(usize, Stored)>>,
+    /// Each place that has a key, and the tensor there.
+    tensors: HashMap<String, Vec<(Home, Stored)>>,
+}
+
+/// Where the bytes of a tensor are.
+#[derive(Clone)]
+enum Home {
+    /// One of the files.
+    File(usize),
+    Memory(Arc<dyn AsRef<[u8]> + Send + Sync>),
+}
+
+impl fmt::Debug for Home {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::File(number) => write!(f, "File({number})"),
+            Self::Memory(_) => f.write_str("Memory"),
+        }
+    }
 }
 
 /// A `model.safetensors.index.json`.
@@ -50,8 +68,26 @@ impl Parameters {
         }
     }
 
+    /// Adds a tensor whose elements have a type that safetensors calls `type_name`, such as `BF16`.
+    pub fn add_tensor(
+        &mut self,
+        key: String,
+        (type_name, shape): (&str, Vec<u64>),
+        bytes: impl AsRef<[u8]> + Send + Sync + 'static,
+    ) {
+        let tensor = Stored {
+            type_name: type_name.into(),
+            elements: safetensors::elements(type_name),
+            shape,
+            start: 0,
+            length: Some(bytes.as_ref().len() as u64),
+        };
+        let places = self.tensors.entry(key).or_default();
+        places.push((Home::Memory(Arc::new(bytes)), tensor));
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty()
+        self.files.is_empty() && self.tensors.is_empty()
     }
 
     /// A shard comes with the index that names it.
@@ -93,7 +129,7 @@ impl Parameters {
             let home = index.and_then(|it| it.weight_map.get(&key));
             if home.is_none_or(|it| path.ends_with(it.file_name().unwrap_or_default())) {
                 let places = self.tensors.entry(key).or_default();
-                places.push((self.files.len(), tensor));
+                places.push((Home::File(self.files.len()), tensor));
             }
         }
         self.files.push((path.to_owned(), file.into()));
@@ -130,34 +166,45 @@ impl Parameters {
         views: &[&ParameterView],
         bytes: &mut [u8],
     ) -> Result<Option<Scalar>> {
-        let name = |number: &usize| self.files[*number].0.display();
-        let (number, tensor) = match self.tensors.get(key).map_or(&[][..], Vec::as_slice) {
+        let name = |home: &Home| match home {
+            Home::File(number) => format!("`{}`", self.files[*number].0.display()),
+            Home::Memory(_) => "memory".into(),
+        };
+        let (home, tensor) = match self.tensors.get(key).map_or(&[][..], Vec::as_slice) {
             [only] => only,
             [] => {
                 let hint =
                     loom_frontend::did_you_mean("", key, self.tensors.keys().map(|it| &**it));
-                refuse!("no parameter file has `{key}`{hint}")
+                match self.files.is_empty() {
+                    true => refuse!("no tensor is given for the parameter `{key}`{hint}"),
+                    false => refuse!("no parameter file has `{key}`{hint}"),
+                }
             }
             [(first, _), (second, _), ..] => {
                 let (first, second) = (name(first), name(second));
-                refuse!("the parameter `{key}` is in both `{first}` and `{second}`")
+                refuse!("the parameter `{key}` is in both {first} and {second}")
             }
         };
-        let (name, needed) = (name(number), bytes.len());
+        let (name, needed) = (name(home), bytes.len());
         let Some(found) = tensor.length else {
-            refuse!("`{key}` is {tensor} in `{name}`, and that type is unknown here");
+            refuse!("`{key}` is {tensor} in {name}, and that type is unknown here");
         };
         if found != needed as u64 {
             let view = views.first().expect("a parameter comes from a view");
             refuse!(
-                "`{key}` has {found} bytes in `{name}`, as {tensor}, but the program needs {needed} for a {view}"
+                "`{key}` has {found} bytes in {name}, as {tensor}, but the program needs {needed} for a {view}"
             );
         }
         if let Some(view) = tensor.contradicted(views) {
-            refuse!("`{key}` is {tensor} in `{name}`, but the program takes it as a {view}");
+            refuse!("`{key}` is {tensor} in {name}, but the program takes it as a {view}");
         }
-        let (path, file) = &self.files[*number];
-        (file.read_exact_at(bytes, tensor.start)).map_err(Error::reading(path))?;
+        match home {
+            Home::File(number) => {
+                let (path, file) = &self.files[*number];
+                (file.read_exact_at(bytes, tensor.start)).map_err(Error::reading(path))?;
+            }
+            Home::Memory(held) => bytes.copy_from_slice((**held).as_ref()),
+        }
         Ok(tensor.float())
     }
 }

@@ -15,7 +15,7 @@ struct Record {
     data_offsets: (u64, u64),
 }
 
-fn elements(dtype: &str) -> Elements {
+pub(super) fn elements(dtype: &str) -> Elements {
     Elements::Numbers(match dtype {
         "U8" => return Elements::Packed,
         "U16" => return Elements::Halves,

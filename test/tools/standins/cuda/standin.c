@@ -21,7 +21,7 @@
 enum { Success = 0, InvalidValue = 1, NoDevice = 100, InvalidPtx = 218, NotFound = 500 };
 enum { IllegalAddress = 700, KernelFaulted = 4, Capacity = 4096, Device = 7 };
 enum { Major = 75, Minor = 76, ErrorLog = 5, ErrorLogSize = 6, MaxDynamicShared = 8 };
-enum { MaxBlockX = 2, MaxGridZ = 7, MaxSharedOptIn = 97 };
+enum { MaxBlockX = 2, MaxGridZ = 7, MaxSharedOptIn = 97, NonBlocking = 1 };
 
 // Allocation N, from 1, has the addresses from N << SLOT_BITS. run_launch.py knows this too.
 #define SLOT_BITS 48
@@ -150,6 +150,7 @@ int cuMemFree_v2(uint64_t address) {
 
 int cuMemcpyHtoD_v2(uint64_t target, const void *source, size_t size) {
   ENTER();
+  queue_on(NULL);
   FILE *file = open_memory(target, size);
   REQUIRE(fwrite(source, 1, size, file) == size);
   fclose(file);
@@ -158,6 +159,7 @@ int cuMemcpyHtoD_v2(uint64_t target, const void *source, size_t size) {
 
 int cuMemcpyDtoH_v2(void *target, uint64_t source, size_t size) {
   ENTER();
+  queue_on(NULL);
   FILE *file = open_memory(source, size);
   REQUIRE(fread(target, 1, size, file) == size);
   fclose(file);
@@ -229,7 +231,8 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
                    unsigned height, unsigned depth, unsigned dynamic_shared, void *stream,
                    void **parameters, void **extra) {
   ENTER();
-  REQUIRE(is_loaded(function) && function->kernel[0] && !stream && !extra);
+  REQUIRE(is_loaded(function) && function->kernel[0] && !extra);
+  queue_on(stream);
   REQUIRE(x && y && z && width && height && depth && width * height * depth <= 1024);
   if (x > INT32_MAX || y > 65535 || z > 65535 || depth > 64) return InvalidValue;
   if (dynamic_shared > function->dynamic_limit) return InvalidValue;
@@ -247,8 +250,16 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
   return Success;
 }
 
+int cuStreamCreate(void **stream, unsigned flags) {
+  ENTER();
+  REQUIRE(stream && flags == NonBlocking);
+  *stream = new_stream();
+  return Success;
+}
+
 int cuCtxSynchronize(void) {
   ENTER();
+  finish_streams();
   return Success;
 }
 
@@ -267,7 +278,8 @@ int cuEventDestroy_v2(float *event) {
 
 int cuEventRecord(float *event, void *stream) {
   ENTER();
-  REQUIRE(event && !stream);
+  REQUIRE(event);
+  queue_on(stream);
   *event = device_time;
   return Success;
 }

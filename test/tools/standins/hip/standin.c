@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 enum { Success = 0, NoDevice = 100, NotFound = 500, IllegalAddress = 700 };
-enum { HostToDevice = 1, DeviceToHost = 2 };
+enum { HostToDevice = 1, DeviceToHost = 2, NonBlocking = 1 };
 enum { BufferPointer = 1, BufferSize = 2, End = 3 };
 enum { KernelFaulted = 4, Capacity = 4096, PropertiesSize = 1472, ArchitectureAt = 1160 };
 enum { SharedBytesAt = 296, MaxThreadsAt = 324, MaxGridAt = 336 };
@@ -117,6 +117,7 @@ int hipFree(void *address) {
 int hipMemcpy(void *target, const void *source, size_t size, int kind) {
   ENTER();
   REQUIRE(kind == HostToDevice || kind == DeviceToHost);
+  queue_on(NULL);
   FILE *file = open_memory(kind == HostToDevice ? target : source, size);
   size_t copied = kind == HostToDevice ? fwrite(source, 1, size, file) : fread(target, 1, size, file);
   REQUIRE(copied == size);
@@ -159,7 +160,8 @@ int hipModuleLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, 
   ENTER();
   REQUIRE(is_loaded(function) && function->kernel[0]);
   REQUIRE(x && y && z && width && height && depth && width * height * depth <= 1024);
-  REQUIRE((uint64_t)x * width <= UINT32_MAX && !dynamic_lds && !stream && !parameters && extra);
+  REQUIRE((uint64_t)x * width <= UINT32_MAX && !dynamic_lds && !parameters && extra);
+  queue_on(stream);
   REQUIRE(extra[0] == (void *)BufferPointer && extra[2] == (void *)BufferSize);
   REQUIRE(extra[4] == (void *)End);
   save("code", 0, function->image, function->size);
@@ -178,8 +180,16 @@ int hipModuleLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, 
   return Success;
 }
 
+int hipStreamCreateWithFlags(void **stream, unsigned flags) {
+  ENTER();
+  REQUIRE(stream && flags == NonBlocking);
+  *stream = new_stream();
+  return Success;
+}
+
 int hipDeviceSynchronize(void) {
   ENTER();
+  finish_streams();
   return Success;
 }
 
@@ -198,7 +208,8 @@ int hipEventDestroy(float *event) {
 
 int hipEventRecord(float *event, void *stream) {
   ENTER();
-  REQUIRE(event && !stream);
+  REQUIRE(event);
+  queue_on(stream);
   *event = device_time;
   return Success;
 }

@@ -7,13 +7,14 @@ use clap::Parser;
 use loom_compiler::ReportMode;
 use loom_runtime::{
     check::{Suite, Test},
-    tune::{self, Progress, Search, Subject, Sweep},
+    tune::{self, Delegate, Progress, Search, Subject, Sweep},
 };
 use loom_tools::{
-    CheckFlags, Failure, Message, is_standard_stream, seconds, show_progress, spare_fixtures, tell,
-    write_output,
+    CheckFlags, Failure, Message, is_standard_stream, seconds, show_progress, spare_fixtures,
+    write_output, write_stdout,
 };
 use std::{
+    io,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
@@ -61,6 +62,12 @@ struct Flags {
     /// The variants that are compiled and checked at once [default: one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// For the Python package: hands out jobs on standard output, and reads their verdicts
+    #[arg(long, hide = true)]
+    delegate: bool,
+    /// For the Python package: prints the verdict on one such job
+    #[arg(long, hide = true, conflicts_with = "delegate")]
+    judge: Option<String>,
 }
 
 impl Flags {
@@ -94,9 +101,8 @@ impl Flags {
             "there is no sample to time"
         );
         if checked.iter().all(|it| it.expectation_count == 0) {
-            tell(
-                "warning: no case expects anything, so a variant with wrong results may be chosen",
-            );
+            let cause = "no case expects anything, so a variant with wrong results may be chosen";
+            Message::warning(cause).print();
         }
         Ok(Subject {
             suite,
@@ -159,8 +165,15 @@ fn place(path: &Path) -> Option<PathBuf> {
 fn run(flags: Flags) -> Result<()> {
     let suite = flags.check.suite()?;
     let subject = flags.subject(&suite)?;
+    if let Some(job) = &flags.judge {
+        return write_stdout(tune::judge_job(subject, job)? + "\n");
+    }
     flags.check_outputs(&suite)?;
-    let ranking = tune::run(subject, &flags.search(), |progress| {
+    let delegate = flags.delegate.then(|| Delegate {
+        requests: Box::new(io::stdout()),
+        replies: Box::new(io::stdin().lock()),
+    });
+    let ranking = tune::run(subject, &flags.search(), delegate, |progress| {
         show_progress(match progress {
             Progress::Judged(done, all) => format!("{done} of {all} variants tried"),
             Progress::Timed(done, all) => format!("timing, turn {} of {all}", done + 1),

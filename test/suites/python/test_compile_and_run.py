@@ -1,6 +1,6 @@
-"""The package `loom_compiler`, from the checkout."""
+"""The methods of `Module` that run a tool."""
 
-import os
+import json
 import pickle
 
 import numpy as np
@@ -15,11 +15,6 @@ from loomtest.tools import execute
 EXAMPLES = ROOT / "docs/examples"
 AXPY = Module(EXAMPLES / "axpy.loom")
 SCALE = (EXAMPLES / "embedding/scale.loom").read_text()
-
-
-@pytest.fixture(autouse=True)
-def tools_on_the_path(monkeypatch):
-    monkeypatch.setenv("PATH", str(tool("loom-run").parent), prepend=os.pathsep)
 
 
 def whole_numbers(random, *shape):
@@ -140,3 +135,26 @@ def test_a_sanitizer_raises_its_report():
     with pytest.raises(Error, match="lies outside the allocation of %x"):
         axpy(2.0, x, y, sanitizer="access")
     assert "sanitizer" in AXPY.compile(target="gfx1151", sanitizer="all").manifest["functions"][0]
+
+
+def test_a_command_set_comes_with_the_files_that_the_tool_writes(tmp_path):
+    source = EXAMPLES / "python/layers.loom"
+    artifact = Module(source).compile(format="loom-command", target="gfx1151", workload=[3])
+    flags = ["--format=loom-command", "--target=gfx1151", "--workload=3"]
+    flags += [f"--emit-kernels={tmp_path}", f"--emit-command-artifacts={tmp_path}"]
+    assert artifact.code.decode() == execute(tool("loom-compile"), source, *flags)
+    assert artifact.files == {it.name: it.read_bytes() for it in tmp_path.iterdir()}
+    [program], [entry] = artifact.manifest["programs"], artifact.manifest["entries"]
+    assert len(json.loads(artifact.files[program["artifact"]])["waves"]) == 4
+    assert "multiply" in CodeObject(artifact.files[entry["artifact"]]).kernels
+
+
+def test_checks_give_their_report_or_raise_their_failures():
+    assert AXPY.check("axpy_is_exact")["sample_count"] == 3
+    wrong = (EXAMPLES / "axpy.loom").read_text().replace("step(2.5)", "step(2.25)")
+    with pytest.raises(Error) as raised:
+        Module(wrong).check()
+    first = raised.value.diagnostics[0]
+    assert "check.expect.close" in wrong.splitlines()[first.line - 1]
+    with pytest.raises(Error, match="axpy_is_right"):
+        AXPY.check("axpy_is_right")

@@ -1,0 +1,197 @@
+//! What `Module.load` returns. The protocol `loom_compiler.Loaded` documents it.
+
+use crate::{
+    failure::{Misuse, detached},
+    foreign::{Queue, Turns},
+    runner::{Request, Runner},
+    signature::{self, Formal, Values},
+};
+use anyhow::{Result, ensure};
+use loom_runtime::{DeviceChoice, DeviceKind, Scalar};
+use pyo3::{intern, prelude::*, types::PyTuple};
+use serde_json::{Value, json};
+use std::{mem, process, sync::Arc};
+
+/// What a root shares with its forms that have their values.
+struct Shared {
+    /// It is taken only when this is dropped.
+    runner: Option<Turns<Runner>>,
+    host: Py<PyAny>,
+    symbol: String,
+    value_types: Vec<Scalar>,
+    is_kernel: bool,
+    device: DeviceChoice,
+    /// The only process that may use the device. Any may use `cpu`, which a fork copies whole.
+    process: Option<u32>,
+}
+
+impl Shared {
+    fn is_inherited(&self) -> bool {
+        self.process.is_some_and(|it| it != process::id())
+    }
+
+    fn work<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut Runner) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        detached(self.host.bind(py), || {
+            ensure!(
+                !self.is_inherited(),
+                "`@{}` was loaded before this process was forked: load it again",
+                self.symbol
+            );
+            (self.runner.as_ref().expect("it is not dropped")).with(work)
+        })
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.is_inherited() {
+            // The device is the parent's to close.
+            mem::forget(self.runner.take());
+        }
+    }
+}
+
+#[pyclass(frozen, mapping, module = "loom_compiler")]
+pub struct Loaded {
+    shared: Arc<Shared>,
+    /// What stood in brackets.
+    values: Values,
+    /// Those of a command program depend on its values.
+    formals: Option<Arc<[Formal]>>,
+}
+
+impl Loaded {
+    pub fn open(host: &Bound<PyAny>, request: Request) -> PyResult<Self> {
+        let device = request.device;
+        let emulates = device.is_model || device.kind == DeviceKind::Emulator;
+        let owned = host.clone().unbind();
+        detached(host, || {
+            let runner = match emulates {
+                false => Turns::new(|| Runner::open(request, None))?,
+                true => Turns::on_a_lasting_thread(|it| Runner::open(request, Some(it)))?,
+            };
+            let (symbol, value_types, is_kernel, formals) = runner.with(|it| {
+                let has_formals = it.is_kernel || it.value_types.is_empty();
+                let formals = has_formals.then(|| it.formals(&[]));
+                (
+                    it.symbol.clone(),
+                    it.value_types.clone(),
+                    it.is_kernel,
+                    formals,
+                )
+            });
+            let shared = Shared {
+                runner: Some(runner),
+                host: owned,
+                symbol,
+                value_types,
+                is_kernel,
+                device,
+                process: (emulates || device.kind != DeviceKind::Cpu).then(process::id),
+            };
+            Ok(Self {
+                shared: Arc::new(shared),
+                values: Values::new(),
+                formals: formals.transpose()?,
+            })
+        })
+    }
+
+    fn lacks_values(&self) -> Misuse {
+        signature::wrong_values(&self.shared.symbol, &self.shared.value_types, 0)
+    }
+
+    fn queue(
+        &self,
+        arguments: &Bound<PyTuple>,
+        stream: Option<&Bound<PyAny>>,
+    ) -> PyResult<Option<Queue>> {
+        let (py, kind) = (arguments.py(), self.shared.device.kind);
+        match (kind, stream) {
+            (DeviceKind::Hip | DeviceKind::Cuda, _) => {
+                let host = self.shared.host.bind(py);
+                let stream = host.call_method1(intern!(py, "stream"), (stream, arguments))?;
+                let stream = stream.extract()?;
+                Ok(Some(Queue { kind, stream }))
+            }
+            (_, None) => Ok(None),
+            _ => Err(Misuse::Type(format!("the `{}` device has no streams", self.device())).into()),
+        }
+    }
+
+    fn run(
+        &self,
+        arguments: &Bound<PyTuple>,
+        stream: Option<&Bound<PyAny>>,
+        is_timed: bool,
+    ) -> PyResult<Vec<Value>> {
+        let has_values = self.values.len() == self.shared.value_types.len();
+        let formals = self.formals.as_deref().filter(|_| has_values);
+        let formals = formals.ok_or_else(|| self.lacks_values())?;
+        let queue = self.queue(arguments, stream)?;
+        let given = signature::arguments((&self.shared.symbol, formals), arguments, queue)?;
+        let stream = queue.map_or(0, |it| it.stream);
+        self.shared.work(arguments.py(), |runner| {
+            runner.call(&self.values, (formals, &given), stream, is_timed)
+        })
+    }
+}
+
+#[pymethods]
+impl Loaded {
+    fn __getitem__(&self, key: &Bound<PyAny>) -> PyResult<Self> {
+        let shared = self.shared.clone();
+        let values = signature::values(&shared.symbol, &shared.value_types, key)?;
+        let formals = match shared.is_kernel {
+            true => self.formals.clone(),
+            false => Some(shared.work(key.py(), |it| it.formals(&values))?),
+        };
+        Ok(Self {
+            shared,
+            values,
+            formals,
+        })
+    }
+
+    #[pyo3(signature = (*arguments, stream = None))]
+    fn __call__(&self, arguments: &Bound<PyTuple>, stream: Option<&Bound<PyAny>>) -> PyResult<()> {
+        self.run(arguments, stream, false).map(drop)
+    }
+
+    #[pyo3(signature = (*arguments, stream = None))]
+    fn time<'py>(
+        &self,
+        arguments: &Bound<'py, PyTuple>,
+        stream: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let rows = json!(self.run(arguments, stream, true)?).to_string();
+        (self.shared.host.bind(arguments.py())).call_method1("times", (rows,))
+    }
+
+    #[getter]
+    fn arguments<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let formals = self.formals.as_ref().ok_or_else(|| self.lacks_values())?;
+        PyTuple::new(py, formals.iter().map(|it| (&it.name, it.type_name())))
+    }
+
+    #[getter]
+    fn device(&self) -> String {
+        match self.shared.device.is_model {
+            true => "model".into(),
+            false => self.shared.device.kind.to_string(),
+        }
+    }
+
+    fn __repr__(&self) -> String {
+        let values = Vec::from_iter(self.values.iter().map(ToString::to_string)).join(", ");
+        format!(
+            "<Loaded @{}[{values}] on {}>",
+            self.shared.symbol,
+            self.device()
+        )
+    }
+}
