@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import struct
 from collections.abc import Iterable
+from mmap import mmap
 from pathlib import Path
 
 from .workspace import PackagingError, output_of
@@ -36,6 +38,25 @@ def relocate(source: Path, destination: Path, libraries: str) -> None:
     copy_stripped(source, destination)
     if loaded_by(source):
         output_of("patchelf", "--set-rpath", Path("$ORIGIN", libraries), destination)
+
+
+def weaken(file: Path, prefixes: tuple[bytes, ...]) -> None:
+    """Lets a 64-bit library link and load without the undefined symbols that have these prefixes.
+
+    The linker makes a symbol weak only if every reference is, and Rust has no weak references.
+    """
+    dynamic_symbols, symbol_bytes, weak = 11, 24, 2
+    with file.open("r+b") as opened, mmap(opened.fileno(), 0) as image:
+        table, stride, count = struct.unpack_from("<40xQ10xHH", image)
+        sections = [
+            struct.unpack_from("<4xI16xQQI", image, table + i * stride) for i in range(count)
+        ]
+        [(_, start, size, link)] = [it for it in sections if it[0] == dynamic_symbols]
+        for symbol in range(start, start + size, symbol_bytes):
+            name, kind, section = struct.unpack_from("<IBxH", image, symbol)
+            name += sections[link][1]
+            if not section and image[name : image.find(b"\0", name)].startswith(prefixes):
+                image[symbol + 4] = weak << 4 | kind & 15
 
 
 def oldest_glibc(files: Iterable[Path]) -> tuple[int, int]:

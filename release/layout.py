@@ -61,6 +61,8 @@ def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
     libraries = elf.loaded_by(bundle)
     elf.relocate(bundle, prefix / "lib/libloomc.so", "loom")
     output_of("patchelf", "--set-soname", "libloomc.so", prefix / "lib/libloomc.so")
+    # It is the Python extension too, and the tools and C hosts load it with no Python.
+    elf.weaken(prefix / "lib/libloomc.so", (b"Py", b"_Py"))
     elf.copy_stripped(_built(built, "loom-opt"), prefix / "lib/loom/loom-opt")
     for name in workspace.tools:
         tool = _built(built, name)
@@ -78,7 +80,7 @@ def stage_tools(workspace: Workspace, built: Path, prefix: Path) -> None:
     _copy(ROOT / "cmake", prefix / "lib/cmake/Loom")
     stage_manual(prefix / "share/loom")
     foreign = [*libraries.values(), *(llvm / name for name in ARCHIVES)]
-    crates = workspace.linked_into("loom-tools", "loom-c")
+    crates = workspace.linked_into("loom-tools", "loom-c", "loom-python")
     licenses.gather(prefix / "share/loom/licenses", foreign, crates)
 
 

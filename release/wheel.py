@@ -3,8 +3,11 @@
 import base64
 import csv
 import hashlib
+import importlib.util
 import io
+import json
 import os
+import runpy
 import zipfile
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from . import elf
 from .workspace import ROOT, Workspace
 
 PACKAGE = "loom_compiler"
+SOURCES = ROOT / "python" / PACKAGE
 METADATA = """\
 Metadata-Version: 2.4
 Name: loom-compiler
@@ -35,13 +39,23 @@ Tag: {tag}
 def _tag(prefix: Path) -> str:
     binaries = [*prefix.glob("bin/*"), *prefix.glob("lib/**/*.so*")]
     major, minor = elf.oldest_glibc(binaries)
-    return f"py3-none-manylinux_{major}_{minor}_{os.uname().machine}"
+    return f"cp311-abi3-manylinux_{major}_{minor}_{os.uname().machine}"
+
+
+def _builder_stub(prefix: Path) -> bytes:
+    """The builder generates its functions as it is imported, where no type checker sees them."""
+    spec = importlib.util.spec_from_file_location("_native", prefix / "lib/libloomc.so")
+    assert spec and spec.loader
+    native = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(native)
+    generate = runpy.run_path(str(SOURCES / "builder/_signatures.py"))["module_text"]
+    return str(generate(json.loads(native.ops()), is_stub=True)).encode()
 
 
 def write(workspace: Workspace, prefix: Path, folder: Path, compression: int) -> Path:
     stem, tag = f"{PACKAGE}-{workspace.version}", _tag(prefix)
-    sources = ROOT / "python" / PACKAGE
-    files = {f"{PACKAGE}/{it.name}": it for it in sources.iterdir() if it.is_file()}
+    sources = [*SOURCES.rglob("*.py"), SOURCES / "py.typed"]
+    files = {str(it.relative_to(SOURCES.parent)): it for it in sources}
     # The tools are then on the path as they are, with no Python script to start before them.
     for file in filter(Path.is_file, prefix.rglob("*")):
         relative = file.relative_to(prefix)
@@ -63,6 +77,7 @@ def write(workspace: Workspace, prefix: Path, folder: Path, compression: int) ->
 
         for name, file in sorted(files.items()):
             add(name, file.read_bytes(), file.stat().st_mode)
+        add(f"{PACKAGE}/builder/ops.pyi", _builder_stub(prefix))
         info = f"{stem}.dist-info"
         metadata = METADATA.format(workspace=workspace, description=description)
         add(f"{info}/METADATA", metadata.encode())

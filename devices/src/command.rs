@@ -112,16 +112,17 @@ impl Schedule {
     /// The dispatches of one issue, with a transient buffer of their own. They are in an order that
     /// the program allows; the members of a concurrent region follow one another.
     pub fn dispatches(&self, device: &dyn Device, bindings: &[Buffer]) -> Result<Vec<Dispatch>> {
-        self.dispatches_in(&self.allocate_transient(device)?, bindings)
+        self.dispatches_in(&self.transient(device)?, bindings)
     }
 
-    pub fn allocate_transient(&self, device: &dyn Device) -> Result<Buffer> {
+    /// A transient buffer that nothing has written.
+    pub fn transient(&self, device: &dyn Device) -> Result<Buffer> {
         let transient = device.allocate(self.transient_bytes)?;
         transient.bytes_mut()?.fill(UNWRITTEN);
         Ok(transient)
     }
 
-    /// [`Schedule::dispatches`] with a transient buffer that may have served earlier issues.
+    /// [`Schedule::dispatches`], with a given transient buffer.
     pub fn dispatches_in(&self, transient: &Buffer, bindings: &[Buffer]) -> Result<Vec<Dispatch>> {
         let (symbol, wanted) = (&self.symbol, &self.bindings);
         if bindings.len() != wanted.len() {

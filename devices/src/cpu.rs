@@ -223,10 +223,15 @@ fn watch(arguments: &[Argument], run: impl FnOnce() -> Result<()>) -> Result<()>
         length: buffer.len(),
         reserved: buffer.pages().reserved(),
     };
-    publish(buffers().map(watched).collect());
-    worker::catch_traps();
-    let outcome = run();
-    publish(Vec::new());
+    let outcome = match worker::catch_traps() {
+        true => {
+            publish(buffers().map(watched).collect());
+            let outcome = run();
+            publish(Vec::new());
+            outcome
+        }
+        false => run(),
+    };
     outcome?;
     for (position, buffer) in buffers() {
         if let Some(address) = buffer.pages().damage() {

@@ -4,8 +4,8 @@ use crate::{
     Argument, Buffer, Device, Entry, Error, Interface, Limits, Number, Result, Scalar,
     error::refuse, worker::acting,
 };
-use loom_core::launch::Program;
-use std::{borrow::Cow, ops::RangeInclusive, rc::Rc};
+use loom_core::launch::{self, Program};
+use std::{borrow::Cow, cell::RefCell, ops::RangeInclusive, rc::Rc};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
@@ -21,6 +21,8 @@ pub struct Kernel {
     interface: Interface,
     /// Or why there is none. The kernel can then still be launched on a given grid.
     program: Result<Program, String>,
+    /// The last workload, which a loop tends to repeat, and its grid.
+    last: RefCell<Option<(Vec<Number>, launch::Grid)>>,
     entry: Box<dyn Entry>,
     limits: Limits,
     /// What messages call it.
@@ -65,6 +67,7 @@ impl Kernel {
             entry: device.load(code, &interface)?,
             interface,
             program,
+            last: RefCell::default(),
             limits,
             actor,
         })
@@ -89,17 +92,23 @@ impl Kernel {
         Error::Input(format!("cannot launch '{}': {reason}", self.interface.name))
     }
 
+    fn evaluate(&self, workload: &[Number]) -> Result<launch::Grid> {
+        if let Some((_, grid)) = self.last.borrow().as_ref().filter(|it| it.0 == workload) {
+            return Ok(*grid);
+        }
+        let bits = Vec::from_iter(workload.iter().map(|it| it.bits()));
+        let grid = (self.program()?.evaluate(&bits)).map_err(|it| self.refusal(it))?;
+        self.last.replace(Some((workload.to_vec(), grid)));
+        Ok(grid)
+    }
+
     /// A launch whose grid the kernel's launch region computes from `workload`.
     pub fn launch(
         self: &Rc<Self>,
         workload: &[Number],
         arguments: Vec<Argument>,
     ) -> Result<Launch> {
-        let (program, bits) = (
-            self.program()?,
-            Vec::from_iter(workload.iter().map(|it| it.bits())),
-        );
-        let grid = program.evaluate(&bits).map_err(|it| self.refusal(it))?;
+        let (program, grid) = (self.program()?, self.evaluate(workload)?);
         if program.cluster_size != [1; 3] {
             let message = format!("{} needs clusters, which no device launches", self.actor);
             return Err(Error::Device(message));

@@ -170,9 +170,10 @@ fn post(slot: Slot, text: &str) {
 }
 
 /// In a worker, makes a trap leave its cause on the board. LLVM may replace the signal handlers, so
-/// this is repeated before host code runs.
-pub(crate) fn catch_traps() {
-    if own_board().is_some_and(|board| board.is_some()) {
+/// this is repeated before host code runs. It says whether this is a worker.
+pub(crate) fn catch_traps() -> bool {
+    let is_worker = own_board().is_some_and(|board| board.is_some());
+    if is_worker {
         process::on_trap(|trap| {
             // Of threads that trap together one reports, and the others wait to be ended with it.
             static FIRST: Mutex<()> = Mutex::new(());
@@ -180,6 +181,7 @@ pub(crate) fn catch_traps() {
             post(Slot::Cause, &watch::explain(trap));
         });
     }
+    is_worker
 }
 
 /// Runs `work`, and lays a death or a hang meanwhile at the door of `actor`.

@@ -57,7 +57,7 @@ class Module:
 
         `target` is such as "gfx1151" or "cpu", and is by default the one that the kernels name.
         With `retarget`, a kernel that is pinned to another target is compiled all the same.
-        The format "loom-command" is for command programs, whose specialization values are `workload`.
+        The format "loom-command" is for command programs, which `workload` specializes.
         Raises `Error` if the program is refused.
         """
         with self._program.staged() as (folder, flags):
@@ -125,7 +125,7 @@ class Module:
         """Compiles a kernel or a command program once, to be called many times in this process.
 
         `parameters` are a command program's weights: files, folders, or a tensor for each key.
-        `threads` limits the `cpu` device. With `cache`, the code is kept on disk for later processes.
+        `threads` limits the `cpu` device. With `cache`, the code is kept on disk.
         Unlike `run`, a call is not isolated from a kernel that faults or hangs.
         """
         flags = [f"--device={device}", *options(target, retarget, config, sanitizer)]
@@ -150,7 +150,7 @@ class Module:
         sanitizer: str | None = None,
         timeout: float | None = 120,
     ) -> dict[str, Any]:
-        """Runs these cases and scenarios, by default all, as `loom-test` does, and gives its report.
+        """Runs these cases and scenarios, by default all, and gives the report of `loom-test`.
 
         Raises `Error` if one fails. `timeout` is for each.
         """

@@ -109,7 +109,7 @@ class Program:
 
     @contextmanager
     def staged(self) -> Iterator[tuple[Path, list[str]]]:
-        """A scratch folder with the sources that are in memory, and the flags that name them all."""
+        """A scratch folder with the sources that are in memory, and the flags that name all."""
         with TemporaryDirectory(prefix="loom-") as temporary:
             folder = Path(temporary)
             flags = [f"--source-prefix-map={folder}/="]

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ._diagnostics import Error, placeless
+from ._program import Program
 from ._tools import call
 
 __all__ = ["import_dispatches"]
@@ -45,7 +46,11 @@ def import_dispatches(source: str | os.PathLike[str], *, kernel: str | None = No
         stock.write_text(writer.text)
         options = " ".join(["isolate=true", *(f"target={it}" for it in processors)])
         try:
-            call("loom-opt", [str(stock), f"--loom-raise={options}", f"--output={raised}"])
+            call(
+                Program({}),
+                "loom-opt",
+                [str(stock), f"--loom-raise={options}", f"--output={raised}"],
+            )
         except Error as error:
             first = error.diagnostics[0]
             if first.file != str(stock) or not first.line:

@@ -1,4 +1,4 @@
-"""Kernels as custom ops of PyTorch, which `torch.compile` and `torch.export` keep in their graphs."""
+"""Kernels as custom ops of PyTorch, which `torch.compile` keeps in its graphs."""
 
 import keyword
 import re
@@ -33,7 +33,7 @@ def custom_op(
     mutates: Collection[str],
     workload: Callable[..., Scalar | tuple[Scalar, ...]] | None = None,
 ) -> Any:
-    """Registers a kernel or a command program as the op `name`, such as "mine::axpy", and returns it.
+    """Makes a kernel or a command program the op `name`, such as "mine::axpy", and returns it.
 
     The op takes the kernel's arguments, changes the buffers that `mutates` names, and returns
     nothing. `workload` computes what goes in brackets from those arguments. `others` are the same

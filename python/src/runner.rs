@@ -125,6 +125,8 @@ impl Runner {
         if self.is_kernel {
             let kernel = self.session.kernel(&self.symbol)?;
             self.kernel = Some(kernel.clone());
+            // A call's stream need not wait for the load.
+            self.device().synchronize()?;
             return Ok(self.describe(kernel.parameters())?.into());
         }
         if !self.command.specialized.contains_key(&bits(values)) {
@@ -179,7 +181,7 @@ impl Runner {
         }
         let device = self.session.device();
         if (command.transient.as_ref()).is_none_or(|it| it.len() < schedule.transient_bytes) {
-            let transient = schedule.allocate_transient(device)?;
+            let transient = schedule.transient(device)?;
             transient.send_to_gpu()?;
             command.transient = Some(transient);
         }

@@ -47,7 +47,7 @@ impl LoadedProgram {
 
     /// The launches of one issue: see [`Schedule::dispatches`].
     pub fn launches(&self, bindings: &[Buffer]) -> Result<Vec<Launch>> {
-        self.launches_in(&self.schedule.allocate_transient(&*self.device)?, bindings)
+        self.launches_in(&self.schedule.transient(&*self.device)?, bindings)
     }
 
     /// See [`Schedule::dispatches_in`].

@@ -131,7 +131,9 @@ impl Machine<'_> {
         };
         let count = step.results.len();
         let results = match &step.action {
-            Action::Constant(ty, bits) => smallvec![decode(*ty, *bits).ok_or(DAMAGED)?],
+            Action::Constant(ty, bits) => {
+                return self.write(&step.results, &[decode(*ty, *bits).ok_or(DAMAGED)?]);
+            }
             Action::Apply(arithmetic) => arithmetic.apply(&operands)?,
             Action::Assume(promises) => {
                 self.write(&step.results, &operands)?;
@@ -177,11 +179,17 @@ impl Machine<'_> {
         self.write(&step.results, &results)
     }
 
+    #[inline]
     fn read(&self, slots: &[Slot]) -> Result<Values, String> {
-        let values = slots.iter().map(|slot| self.slots.get(*slot).copied());
-        Ok(values.collect::<Option<_>>().ok_or(DAMAGED)?)
+        // Collecting them would take as long as all the rest of a step.
+        let mut values = Values::new();
+        for slot in slots {
+            values.push(*self.slots.get(*slot).ok_or(DAMAGED)?);
+        }
+        Ok(values)
     }
 
+    #[inline]
     fn write(&mut self, slots: &[Slot], values: &[Literal]) -> Result<(), String> {
         for (index, slot) in slots.iter().enumerate() {
             *self.slots.get_mut(*slot).ok_or(DAMAGED)? = *values.get(index).ok_or(DAMAGED)?;
@@ -223,7 +231,7 @@ impl Arithmetic {
         {
             return Err(fail("overflows"));
         }
-        Ok([first].into_iter().chain(second).collect())
+        Ok(second.map_or_else(|| smallvec![first], |second| smallvec![first, second]))
     }
 
     /// The result in unbounded integers, for the ops that can overflow.

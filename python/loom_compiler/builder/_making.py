@@ -167,8 +167,9 @@ def _add_regions(op: Op, given: dict[str, Any], outer: Region) -> None:
 def _fill(op: Op, given: dict[str, Any], region: Region) -> None:
     record, own = op._record, op._parts
     own |= {group["name"]: _listed(given[group["name"]]) for group in record["operands"]}
-    if "value" in given and not own and re.search(r"(^|[<x])b?f\d", given.get("type", "")):
-        given["value"] = float(given["value"])
+    if re.search(r"(^|[<x])b?f\d", str(given.get("type"))):
+        literals = [it["name"] for it in record["attributes"] if it["shape"] == "Literal"]
+        given |= {it: float(given[it]) for it in literals if given[it] is not None}
     for part in [*record["operands"], *record["attributes"]]:
         name = part["name"]
         try:

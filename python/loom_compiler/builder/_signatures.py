@@ -54,7 +54,7 @@ OWN = {
 }
 #: The attributes that follow from other parameters.
 DERIVED = {"names", "parameter_options", "workload_count"}
-RENAMED = {"sym_name": "name", "predicates": "where"}
+RENAMED = {"sym_name": "symbol", "predicates": "where"}
 HEADER = """\
 from __future__ import annotations
 
@@ -141,14 +141,17 @@ def parameters(record: Record) -> list[Parameter]:
             found[name] = Parameter(name, annotation, None if group["arity"] == "One" else "()")
     attributes = [it for it in record["attributes"] if it["name"] not in DERIVED]
     found |= {it["name"]: _attribute(it) for it in attributes}
-    for sort, subject, _ in parts(record["spelling"]):
+    for sort, subject, is_optional in parts(record["spelling"]):
         if sort in ("operands", "attribute"):
             order.append(subject)
+            if subject == "predicates" and not is_optional:
+                found[subject] = Parameter(subject, ATTRIBUTES["Predicates"])
         elif sort == "piece" and subject in OWN:
             own = Parameter(*OWN[subject])
             found[own.field] = own._replace(is_keyword=own.default is not None)
         elif sort == "piece":
-            order += record["dictionary"] if subject == "Attrs" else PIECES.get(subject, [])
+            keys = [it["name"] for it in attributes if it["name"] in record["dictionary"]]
+            order += keys if subject == "Attrs" else PIECES.get(subject, [])
         elif sort == "params" and not has_piece(record, "Carried"):
             name = "workload" if subject == "workload" else "parameters"
             found[name] = Parameter(name, "Parameters", "()", True)
@@ -194,7 +197,7 @@ def _class(record: Record) -> list[str]:
     return [f"class {returned(record)}(Op):", *(f"    {it}: {held}" for it in regions(record))]
 
 
-def _function(record: Record) -> list[str]:
+def _function(record: Record, is_stub: bool) -> list[str]:
     name, listed = record["name"], parameters(record)
     spelt = [str(it) for it in listed if not it.is_keyword]
     if keywords := [str(it) for it in listed if it.is_keyword]:
@@ -202,17 +205,19 @@ def _function(record: Record) -> list[str]:
     given = ", ".join(f"{it.field!r}: {it.name}" for it in listed)
     result = returned(record)
     text = f"`{name}`: {record['summary']}.\n\n{record['description']}".strip()
-    return [
+    lines = [
         "    @staticmethod",
         f"    def {identifier(name.partition('.')[2])}({', '.join(spelt)}) -> {result}:",
         f"        {text!r}",
         f"        return make({name!r}, {{{given}}}, {result if regions(record) else 'Op'})",
     ]
+    return lines[:-1] if is_stub else lines
 
 
-def module_text(records: Iterable[Record]) -> str:
+def module_text(records: Iterable[Record], is_stub: bool = False) -> str:
     offered = sorted(filter(is_offered, records), key=lambda it: it["name"].split("."))
     lines = [HEADER, *(line for it in offered if regions(it) for line in _class(it))]
     for dialect, ops in groupby(offered, lambda it: it["name"].partition(".")[0]):
-        lines += [f"class {identifier(dialect)}:", *(line for it in ops for line in _function(it))]
+        lines.append(f"class {identifier(dialect)}:")
+        lines += [line for it in ops for line in _function(it, is_stub)]
     return "\n".join(lines) + "\n"

@@ -1,6 +1,6 @@
 """A namespace for each dialect, with a function for each op, generated from the compiler's ODS.
 
-The wheel has the same text as `ops.pyi`, for editors and type checkers.
+The wheel has their signatures in `ops.pyi`, for editors and type checkers.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -16,6 +16,7 @@ from loomtest.manual import Block, Page, run_blocks
 from loomtest.tools import LLVM, execute
 
 INSTALLING = Page(ROOT / "docs/installing.md")
+EXAMPLES = [*ROOT.glob("docs/examples/**/*.loom"), *ROOT.glob("docs/examples/**/*.py")]
 #: All that a package may take from the system.
 SYSTEM = {"ld-linux-x86-64", "libc", "libgcc_s", "libm", "libstdc++", "libz"}
 CAPTURED = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
@@ -48,7 +49,8 @@ def shell(script):
 def users_environment(folder):
     python = Path(sys.base_prefix, "bin")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("LOOM_", "PYTHON", "LD_"))}
-    return kept | {"PATH": f"{python}:/usr/bin:/bin", "XDG_DATA_HOME": str(folder / "data")}
+    folders = {"XDG_DATA_HOME": str(folder / "data"), "XDG_CACHE_HOME": str(folder / "cache")}
+    return kept | {"PATH": f"{python}:/usr/bin:/bin", **folders}
 
 
 def foreign_libraries(log, prefix):
@@ -73,7 +75,7 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         copy_manual = shell(f"cp -r {prefix}/share/loom/docs .")
         blocks = [blocks[0], copy_manual, *blocks[1:], shell(every_tool), shell(traced)]
         blocks += [shell(IMPORT_JOB), Block("this test", "text", "kernel.def @scale.2() {")]
-        examples = [it.read_text() for it in ROOT.glob("docs/examples/**/*.loom")]
+        examples = [it.read_text() for it in EXAMPLES]
         run_blocks(blocks, tmp_path, environment, examples, launcher)
         assert foreign_libraries(tmp_path / "loader.log", prefix) <= SYSTEM
 
@@ -106,14 +108,15 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         assert [file for file, _ in page.links if not file.exists()] == []
 
     exported = execute(LLVM / "llvm-nm", "-Dj", "--defined-only", archive / "lib/libloomc.so")
-    assert {it for it in exported.split() if not it.startswith("loomc_")} == {"loom_run_tool"}
+    others = {it for it in exported.split() if not it.startswith("loomc_")}
+    assert others == {"loom_run_tool", "PyInit__native"}
     # With the system's MLIR in sight again, the released `loom-opt` loads a plugin.
     failed = subprocess.run([archive / "bin/loom-opt", "--load-pass-plugin=none.so"], **CAPTURED)
     assert "Failed to load passes from 'none.so'" in failed.stderr
 
     licensed = {it.name.split("_")[0] for it in (archive / "share/loom/licenses").iterdir()}
     assert {"llvm-22-dev", "libmlir-22-dev", "libclang-22-dev", "liblld-22"} <= licensed
-    assert {"LICENSE", "rust-std", "rust-melior", "rust-serde"} <= licensed
+    assert {"LICENSE", "rust-std", "rust-melior", "rust-pyo3", "rust-serde"} <= licensed
 
     installed = tmp_path / "environment"
     use(
@@ -125,9 +128,16 @@ def test_the_archive_and_the_wheel_work_with_no_llvm(tmp_path):
         # The package finds its tools where the environment is not active, too.
         shell("deactivate; python3() { environment/bin/python $1; }"),
         *Page(ROOT / "docs/python.md").blocks,
+        *Page(ROOT / "docs/builder.md").blocks,
         shell(". environment/bin/activate"),
     )
     assert list(installed.glob("lib/*/site-packages/loom_compiler/py.typed"))
+    # The builder's stub takes the manual's example, and refuses a misspelt word.
+    [example, *_] = Page(ROOT / "docs/builder.md").blocks
+    (tmp_path / "typed.py").write_text(example.text + 'kernel.workitem_id("w")\n')
+    mypy = [sys.executable, "-m", "mypy", f"--python-executable={installed}/bin/python", "typed.py"]
+    found = subprocess.run(mypy, cwd=tmp_path, env=environment, **CAPTURED).stdout
+    assert "Literal['w']" in found and "Found 1 error" in found, found
     # pytest would keep this gigabyte for three runs.
     shutil.rmtree(tmp_path)
 

@@ -17,7 +17,8 @@ from pathlib import Path
 from loom_compiler import Module
 
 def use_loom():
-    module = Module(Path({str(ROOT / "docs/examples/axpy.loom")!r}).read_text() + f"// {{next(turns)}}")
+    text = Path({str(ROOT / "docs/examples/axpy.loom")!r}).read_text()
+    module = Module(text + f"// {{next(turns)}}")
     for device in ("cpu", "emulator"):
         x, y = np.ones((2, 4), np.float32)
         module.load(device=device, cache=False)[4](4, 2.0, x, y)

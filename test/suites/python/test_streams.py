@@ -1,4 +1,4 @@
-"""`Module.load` on `hip` and `cuda`, against the stand-ins for their drivers. None of this has met a GPU.
+"""`Module.load` on `hip` and `cuda`, against their stand-ins. None of this has met a GPU.
 
 A stand-in ends the process if a copy and a launch are on streams that do not wait for each other.
 """
@@ -47,7 +47,7 @@ class Gpu:
         self._call("hipDeviceSynchronize", "cuCtxSynchronize")
 
     def calls(self):
-        """Those since the last time, but for the choice of the device."""
+        """Those since the last time."""
         log = self._folder / "log"
         found = log.read_text().split()
         log.write_text("")

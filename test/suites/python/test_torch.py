@@ -1,5 +1,7 @@
 """PyTorch's tensors on `cpu`, and kernels as its ops. It skips where PyTorch is not installed."""
 
+import runpy
+
 import pytest
 
 from loom_compiler import CompilerWarning, Module
@@ -61,3 +63,9 @@ def test_a_program_takes_a_state_dict_and_is_an_op():
     assert torch.equal(output, 8 * weights["first"])
     with pytest.raises(ValueError, match="one or more of the buffers"):
         custom_op("loomtest::wrong", AXPY.load(), mutates=["a"])
+
+
+def test_the_example_of_the_manual(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    runpy.run_path("docs/examples/python/torch_op.py")
+    assert capsys.readouterr().out == "tensor([1., 3., 5., 7., 9.])\n"

@@ -1,7 +1,10 @@
 """`loom-tune`, and the compiler's choices that it writes. No test depends on a real time."""
 
 import json
+import os
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -184,3 +187,26 @@ def test_a_choice_gives_the_code_of_its_mode(choice, mode):
 def test_refusals(flags, message):
     result = run(GEMM, *TIMED, *flags)
     assert result.returncode == 1 and message in result.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda it: it.name)
+def test_an_interrupted_search_leaves_no_temporary_folder(number, tmp_path):
+    def eventually(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    # It waits for verdicts that never come. A shell's background job would ignore Ctrl-C.
+    with subprocess.Popen(
+        [tool("loom-tune"), AXPY, "--delegate"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as search:
+        assert search.stdout.readline() and list(tmp_path.glob("*/journal.jsonl"))
+        os.killpg(search.pid, number)
+        assert search.wait() == -number
+    eventually(lambda: not list(tmp_path.iterdir()))
