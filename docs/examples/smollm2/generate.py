@@ -46,7 +46,7 @@ ASSUMED = {
 
 def find(model: str, **options: Any) -> Path:
     """The folder of a model, which is one itself or a name on the Hugging Face hub."""
-    if Path(model).is_dir():
+    if Path(model).is_dir() or model.startswith(("/", ".")):
         return Path(model)
     return Path(snapshot_download(model, allow_patterns=FILES, **options))
 

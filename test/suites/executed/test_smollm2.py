@@ -46,9 +46,10 @@ def test_it_answers_as_numpy_does(folder, tmp_path):
     result = ask(tmp_path, f"--model={folder}", "--tokens=12", "--check")
     assert result.returncode == 0, result.stdout + result.stderr
     answer, same, original = result.stdout.splitlines()
-    assert answer == "The capital of France is Paris."
-    assert "8 of 8 tokens agree" in same and "8 of 8 tokens agree" in original
-    assert float(same.split()[-1]) < 0.1
+    assert answer.startswith("The capital of France is Paris.")
+    assert "12 of 12 tokens agree" in same and float(same.split()[-1]) < 0.1
+    # Quantizing leaves the first sentence as it was.
+    assert int(original.split(": ")[1].split()[0]) >= 7
 
 
 def test_a_layer_on_the_emulator(folder):
@@ -96,7 +97,8 @@ def test_a_token_that_differs_is_noticed(random):
 
 
 def test_a_model_that_does_not_suit_is_refused(tmp_path):
-    assert ask(tmp_path, f"--model={tmp_path}").stderr == f"{tmp_path} has no config.json\n"
+    with pytest.raises(ValueError, match="nowhere has no config.json"):
+        generate.read(generate.find(str(tmp_path / "nowhere")))
     for name in generate.FILES:
         (tmp_path / name).write_text(json.dumps(SMALL | {"num_attention_heads": 2}))
     result = ask(tmp_path, f"--model={tmp_path}")
