@@ -320,3 +320,28 @@ def matrices(target: str, wave: int) -> Iterator[Case]:
         reference,
         small,
     )
+
+    def totals(a: Array) -> Any:
+        a = a.copy()
+        for first in range(0, ROWS, wave):
+            tile = a[first : first + 16]
+            tile[:] = np.tril(tile).sum(1, keepdims=True)
+        return a
+
+    own, words, mask = (f"vector<[%size]x{element}>" for element in ("f32", "i32", "i1"))
+    yield case(
+        f"{barrier} %n = index.constant 16 : index;"
+        f"%wave = index.constant {wave} : index; %number = index.div %row, %wave : index;"
+        "%first = index.mul %number, %wave : index;"
+        "%size = vector.fragment.size<result, f32> shape [%n, %n] : index;"
+        f"%x = vector.fragment.load<result> %a_view[%first, 0] shape [%n, %n] : {sums} -> {own};"
+        f"%down, %across = vector.fragment.coordinates<result> shape [%n, %n] : {words};"
+        f"%lower = vector.cmpi uge, %down, %across : {words} -> {mask};"
+        f"%none = vector.constant 0.0 : {own}; %kept = vector.select %lower, %x, %none : {own};"
+        f"%sum = vector.fragment.reduce<addf> %kept axes [1] : {own};"
+        f"vector.fragment.store<result> %sum, %a_view[%first, 0] shape [%n, %n] : {own}, {sums};"
+        f"{barrier} %r = vector.load %a_view[%row, 0] : {sums} -> {{R}}",
+        "16xf32 -> 16xf32",
+        totals,
+        small,
+    )

@@ -8,7 +8,6 @@ import pytest
 from loomtest.tools import ROOT, execute, tool
 
 PROGRAMS = ROOT / "test/programs/suggest"
-GEMM = ROOT / "docs/examples/tune/gemm.loom"
 NORM = (PROGRAMS / "norm.loom").read_text()
 
 
@@ -16,10 +15,10 @@ NORM = (PROGRAMS / "norm.loom").read_text()
 def suggest(tmp_path):
     def suggest(source, *flags, target="gfx1151"):
         (tmp_path / "main.loom").write_text(source)
-        libraries = [f"--library={it}" for it in (GEMM, PROGRAMS / "reduce.loom")]
+        library = f"--library={PROGRAMS / 'reduce.loom'}"
         report = tmp_path / "report.json"
         outputs = ["--compile-report=details", f"--report-output={report}", "-o", tmp_path / "code"]
-        inputs = [tmp_path / "main.loom", *libraries, f"--target={target}", *flags]
+        inputs = [tmp_path / "main.loom", library, f"--target={target}", *flags]
         execute(tool("loom-compile"), *inputs, *outputs)
         queue = json.loads(execute(tool("loom-compile-report"), "suggest", report, "--format=json"))
         [entry] = json.loads(report.read_text())["entries"]["rows"]
