@@ -44,9 +44,10 @@ pub use guests::guests;
 pub use host_parts::{HostPart, outline_host_parts};
 pub use link::{
     Dependency, Input, InputRole, LinkOptions, Linked, Linker, PlanRow, Reason, Symbol,
+    declaration_of,
 };
 use loom_decisions::{Decided, Projection, Stage};
-pub use profile::Profile;
+pub use profile::{FragmentQuery, FragmentSizes, Profile};
 pub use registry::{PASSES, register_passes};
 pub use roots::RootKind;
 pub use sanitize::{
