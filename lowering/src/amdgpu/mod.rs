@@ -86,9 +86,13 @@ pub static FAMILY: Family = Family {
 };
 
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
-    let kernels = walk::lower_kernels(module, symbols, target, IndexSizes::Same, &|signature| {
-        Box::new(Kernel::new(*target, signature))
-    })?;
+    let kernels = walk::lower_kernels(
+        module,
+        symbols,
+        (target.processor, target.arrangement),
+        IndexSizes::Same,
+        &|signature| Box::new(Kernel::new(*target, signature)),
+    )?;
     for kernel in &kernels {
         let op = symbols.source[kernel.symbol.as_str()];
         object_names::check_for_linker(op, &kernel.name)?;

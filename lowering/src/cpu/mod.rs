@@ -81,10 +81,13 @@ fn forgo_fast_math(module: Op) {
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
     let isa = isa_of(target);
     symbols::declare_markers(symbols.lowered);
-    let mut kernels =
-        walk::lower_kernels(module, symbols, target, IndexSizes::Own, &|signature| {
-            Box::new(kernel::Kernel::new(isa, signature))
-        })?;
+    let mut kernels = walk::lower_kernels(
+        module,
+        symbols,
+        (target.processor, <_>::default()),
+        IndexSizes::Own,
+        &|signature| Box::new(kernel::Kernel::new(isa, signature)),
+    )?;
     for kernel in &kernels {
         let op = symbols.source[kernel.symbol.as_str()];
         object_names::check_for_linker(op, &names::kernel(&kernel.name))?;

@@ -77,10 +77,13 @@ fn target_attribute(container: Op, target: &Target) -> Attr {
 }
 
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
-    let mut kernels =
-        walk::lower_kernels(module, symbols, target, IndexSizes::Own, &|signature| {
-            Box::new(Kernel::new(signature))
-        })?;
+    let mut kernels = walk::lower_kernels(
+        module,
+        symbols,
+        (target.processor, target.arrangement),
+        IndexSizes::Own,
+        &|signature| Box::new(Kernel::new(signature)),
+    )?;
     for kernel in &mut kernels {
         let depth = kernel.workgroup_size.map_or(1, |size| size[2]);
         if depth > MOST_DEPTH {

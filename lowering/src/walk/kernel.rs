@@ -6,12 +6,13 @@ use super::{
     from_low_bits,
     index::Interval,
     layouts,
-    memory::{Buffer, Stages, overlay},
-    sanitize,
+    memory::{Buffer, overlay},
+    sanitize, staging,
 };
 use crate::{
-    KernelInfo, Target,
+    KernelInfo,
     abi::{self, IndexSizes},
+    arrangement::Arrangement,
     emit::{
         Emitter, Function,
         machine::{AddressSpace, Machine, Signature},
@@ -26,7 +27,7 @@ use rustc_hash::FxHashSet;
 pub fn lower_kernels(
     module: Op,
     symbols: &Symbols,
-    target: &Target,
+    (processor, arrangement): (&'static Processor, Arrangement),
     sizes: IndexSizes,
     machine_for: &dyn Fn(Signature) -> Box<dyn Machine>,
 ) -> Result<Vec<KernelInfo>, Diagnostics> {
@@ -35,8 +36,15 @@ pub fn lower_kernels(
         let name = kernel
             .text(Field::Export)
             .unwrap_or(kernel.word(Field::SymName));
-        let outcome = check_name(kernel, &name, names.insert(name.clone()))
-            .and_then(|()| lower_kernel(kernel, &name, symbols, sizes, (target, machine_for)));
+        let outcome = check_name(kernel, &name, names.insert(name.clone())).and_then(|()| {
+            lower_kernel(
+                kernel,
+                &name,
+                symbols,
+                sizes,
+                (processor, arrangement, machine_for),
+            )
+        });
         match outcome {
             Ok(info) => kernels.push(info),
             Err(error) => errors.push(error),
@@ -58,7 +66,11 @@ fn check_name(kernel: Op, name: &str, is_new: bool) -> Outcome {
     }
 }
 
-type Machines<'a> = (&'a Target, &'a dyn Fn(Signature) -> Box<dyn Machine>);
+type Machines<'a> = (
+    &'static Processor,
+    Arrangement,
+    &'a dyn Fn(Signature) -> Box<dyn Machine>,
+);
 
 fn lower_kernel(
     kernel: Op,
@@ -67,7 +79,7 @@ fn lower_kernel(
     sizes: IndexSizes,
     machines: Machines,
 ) -> Outcome<KernelInfo> {
-    let ((target, machine_for), processor) = (machines, machines.0.processor);
+    let (processor, arrangement, machine_for) = machines;
     let entry = Entry::of(kernel).ok_or_else(|| kernel.error("the kernel is not specialized"))?;
     if entry.cluster_size != [1; 3] {
         return Err(kernel.error("clusters of more than one workgroup are not supported"));
@@ -86,12 +98,10 @@ fn lower_kernel(
     let mut state = KernelState::new(symbols, &*machine, processor, entry);
     state.tags_pointers = carries_storage(kernel, &|name| symbols.function(name));
     state.crossings = Crossings::of(kernel, &facts, symbols);
-    if target.cpu.is_none() {
-        state.band = target.arrangement.band;
-        // A sanitizer judges the kernel as it is written.
-        if sanitizer_of(kernel).is_none() {
-            state.stages = Stages::of(kernel, &facts, target.arrangement, &state.crossings);
-        }
+    state.band = arrangement.band;
+    // A sanitizer judges the kernel as it is written.
+    if sanitizer_of(kernel).is_none() {
+        state.stages = staging::plan(kernel, &facts, arrangement, &state.crossings);
     }
     for placed in overlay(kernel, &facts, &state.stages) {
         state.plan(placed.op, placed.offset, placed.bytes);

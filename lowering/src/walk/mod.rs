@@ -26,6 +26,7 @@ mod memory;
 mod repack;
 mod sanitize;
 mod sharing;
+mod staging;
 mod state;
 mod symbols;
 mod workgroup;

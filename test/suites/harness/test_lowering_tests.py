@@ -15,6 +15,7 @@ UNTESTED_MODULES = {
     "lib.rs": "it only declares modules",
     "family.rs": "it only declares what a family provides",
     "walk/index/quotients.rs": "it only holds what walk/index/divisions reads",
+    "walk/memory/stages.rs": "it only holds what walk/staging decides",
     "walk/symbols.rs": "it only looks symbols up",
     "foreign/": "it only wraps C",
     "guards/": "test/lit/llvm and test/programs/cases/llvm have a test for each guard",

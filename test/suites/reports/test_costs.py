@@ -46,7 +46,10 @@ def test_loads_that_all_come_before_the_store_need_no_noalias(suggest):
 
 def test_a_fragment_of_two_byte_loads_is_the_main_cost(suggest):
     source = (PROGRAMS / "flash.loom").read_text()
-    cost, actions, _ = suggest(source)
+    assert "fragment_packet_expansion" not in suggest(source)[1]
+    # Neighbouring lanes can share no word if the columns of V lie apart.
+    apart = "view<[%tokens]x192xbf16, #encoding.layout.strided<strides=[190, 2]>>"
+    cost, actions, _ = suggest(re.sub(r"(%vs\b.*)view<\S*x192xbf16>", rf"\1{apart}", source))
     expansion = actions["fragment_packet_expansion"]
     assert "load of v" in expansion and "64 one-element instructions" in expansion
     [line] = re.findall(r"main.loom:(\d+):", expansion)

@@ -7,7 +7,6 @@ mod arranged;
 mod atomic;
 mod bytes;
 mod fresh;
-mod halves;
 mod overlay;
 mod stages;
 mod storage;
@@ -15,7 +14,7 @@ mod views;
 
 pub use atomic::llvm_case;
 pub use overlay::overlay;
-pub use stages::Stages;
+pub use stages::{Halves, PIECE, Plan, Stages};
 pub(super) use views::static_strides;
 
 use super::{Lowered, Walk, index::Linear};

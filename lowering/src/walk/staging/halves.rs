@@ -8,7 +8,7 @@
 //! a *renewal*, write every byte that any store has written so far. So all stores up to the last renewal
 //! must belong to renewals that are alike: the same addresses under the same guards.
 
-use crate::walk::{crossings::Crossings, sanitize::touches};
+use crate::walk::{crossings::Crossings, memory::Halves, sanitize::touches};
 use loom_dialects::{
     Attr, Block, Field, Flags, Kind, Op, Region, Trait, Type, Value,
     words::{Scope, Space},
@@ -16,16 +16,6 @@ use loom_dialects::{
 use loom_passes::{Facts, Uniformity};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::iter::successors;
-
-#[derive(Default)]
-pub struct Halves {
-    pub doubled: FxHashSet<Op>,
-    /// The allocations, by the first op of each of their renewals.
-    pub renewals: FxHashMap<Op, Vec<Op>>,
-    pub dropped: FxHashSet<Op>,
-    /// The loops that have lost a barrier, and so are followed by one.
-    pub closed: FxHashSet<Op>,
-}
 
 fn is_loop(op: Op) -> bool {
     op.is(Kind::ScfFor) || op.is(Kind::ScfWhile)
@@ -392,64 +382,62 @@ fn needed_halves(events: &[Event], dropped: &FxHashSet<Op>) -> Option<FxHashSet<
     is_safe.then_some(needed)
 }
 
-impl Halves {
-    /// All accesses to `allocations` are known.
-    pub fn of(
-        kernel: Op,
-        facts: &Facts,
-        allocations: impl Iterator<Item = Op>,
-        crossings: &Crossings,
-    ) -> Self {
-        let mut renewing = Renewing::default();
-        for root in allocations.map(|it| it.result(0)) {
-            for ops in renewals(kernel, root, facts) {
-                (ops.iter())
-                    .for_each(|it| renewing.entry(*it).or_default().push((root, *it == ops[0])));
-            }
+/// All accesses to `allocations` are known.
+pub fn find(
+    kernel: Op,
+    facts: &Facts,
+    allocations: impl Iterator<Item = Op>,
+    crossings: &Crossings,
+) -> Halves {
+    let mut renewing = Renewing::default();
+    for root in allocations.map(|it| it.result(0)) {
+        for ops in renewals(kernel, root, facts) {
+            (ops.iter())
+                .for_each(|it| renewing.entry(*it).or_default().push((root, *it == ops[0])));
         }
-        // Two turns with no barrier between them would reach the half that others still read.
-        let mut hasty = FxHashSet::default();
-        let mut note = |pair: [Access; 2], _| {
-            if let [Access::Renewal(a), Access::Renewal(b)] = pair
-                && a == b
-            {
-                hasty.insert(a);
-            }
-        };
-        let all = events(kernel.body(), facts, &renewing);
-        trace(&all, &FxHashSet::default(), &mut Open::default(), &mut note);
-        (renewing.values_mut()).for_each(|all| all.retain(|it| !hasty.contains(&it.0)));
-
-        let all = events(kernel.body(), facts, &renewing);
-        let mut halves = Self::default();
-        kernel.walk(&mut |op| {
-            if !is_meeting(op)
-                || Space::of(op) != Space::Workgroup
-                || !is_reached_by_all(op, facts)
-                || crossings.is_crossed(op)
-            {
-                return;
-            }
-            let is_useful =
-                needed_halves(&all, &FxHashSet::from_iter([op])).is_some_and(|it| !it.is_empty());
-            halves.dropped.insert(op);
-            match needed_halves(&all, &halves.dropped).filter(|_| is_useful) {
-                Some(needed) => halves
-                    .doubled
-                    .extend(needed.iter().filter_map(|it| it.defining_op())),
-                None => _ = halves.dropped.remove(&op),
-            }
-        });
-        let parents = halves.dropped.iter().filter_map(|it| it.parent());
-        halves.closed = parents.filter(|it| it.is(Kind::ScfFor)).collect();
-        for (op, roots) in renewing {
-            let firsts = roots
-                .into_iter()
-                .filter(|it| it.1)
-                .filter_map(|it| it.0.defining_op());
-            let doubled = firsts.filter(|it| halves.doubled.contains(it));
-            halves.renewals.insert(op, doubled.collect());
-        }
-        halves
     }
+    // Two turns with no barrier between them would reach the half that others still read.
+    let mut hasty = FxHashSet::default();
+    let mut note = |pair: [Access; 2], _| {
+        if let [Access::Renewal(a), Access::Renewal(b)] = pair
+            && a == b
+        {
+            hasty.insert(a);
+        }
+    };
+    let all = events(kernel.body(), facts, &renewing);
+    trace(&all, &FxHashSet::default(), &mut Open::default(), &mut note);
+    (renewing.values_mut()).for_each(|all| all.retain(|it| !hasty.contains(&it.0)));
+
+    let all = events(kernel.body(), facts, &renewing);
+    let mut halves = Halves::default();
+    kernel.walk(&mut |op| {
+        if !is_meeting(op)
+            || Space::of(op) != Space::Workgroup
+            || !is_reached_by_all(op, facts)
+            || crossings.is_crossed(op)
+        {
+            return;
+        }
+        let is_useful =
+            needed_halves(&all, &FxHashSet::from_iter([op])).is_some_and(|it| !it.is_empty());
+        halves.dropped.insert(op);
+        match needed_halves(&all, &halves.dropped).filter(|_| is_useful) {
+            Some(needed) => halves
+                .doubled
+                .extend(needed.iter().filter_map(|it| it.defining_op())),
+            None => _ = halves.dropped.remove(&op),
+        }
+    });
+    let parents = halves.dropped.iter().filter_map(|it| it.parent());
+    halves.closed = parents.filter(|it| it.is(Kind::ScfFor)).collect();
+    for (op, roots) in renewing {
+        let firsts = roots
+            .into_iter()
+            .filter(|it| it.1)
+            .filter_map(|it| it.0.defining_op());
+        let doubled = firsts.filter(|it| halves.doubled.contains(it));
+        halves.renewals.insert(op, doubled.collect());
+    }
+    halves
 }
