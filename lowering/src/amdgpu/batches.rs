@@ -22,8 +22,9 @@ pub const SETTING: &str = "loom-batches-loads";
 
 /// The registers that the loads of one batch may fill.
 const MOST_WORDS: u32 = 32;
-/// The instructions that may leave a guard, and then run in all lanes, for each load in it.
-const MOST_FREED: usize = 8;
+/// The results that may leave a guard, and are then computed in all lanes, for each register that it
+/// loads. That is enough to scale and convert.
+const MOST_FREED: u32 = 2;
 
 type Instruction<'a> = InstructionValue<'a>;
 
@@ -43,6 +44,12 @@ fn is_copy(instruction: Instruction) -> bool {
         instruction.get_opcode(),
         BitCast | ShuffleVector | ExtractElement
     )
+}
+
+/// `None` unless it is made of numbers.
+fn words_of(value: Value) -> Option<u32> {
+    let bits = value.int_width().or(value.float_width())?;
+    Some((bits * value.lanes().unwrap_or(1)).div_ceil(32))
 }
 
 /// By their heads.
@@ -132,11 +139,7 @@ impl<'a> Search<'a> {
         let is_wanted = is_plain_access(instruction)
             && pointer.address_space() == Some(GLOBAL)
             && self.divergent.contains(&pointer);
-        let bits = value
-            .int_width()
-            .or(value.float_width())
-            .filter(|_| is_wanted)?;
-        Some((bits * value.lanes().unwrap_or(1)).div_ceil(32))
+        words_of(value).filter(|_| is_wanted)
     }
 
     fn start_at(&mut self, block: BasicBlock<'a>) {
@@ -177,8 +180,11 @@ impl<'a> Search<'a> {
             }
         }
         let needs_loads = self.open.needs_loads(instruction);
-        if let Some(words) = self.loaded_words(instruction) {
-            if needs_loads || self.open.words + words > MOST_WORDS {
+        if needs_loads && self.is_harmless_load(instruction) {
+            // It belongs to a later round of loads, which the scheduler puts together.
+            self.open.hold(instruction);
+        } else if let Some(words) = self.loaded_words(instruction) {
+            if self.open.words + words > MOST_WORDS {
                 self.close();
             }
             if std::mem::take(&mut self.is_in_turn) {
@@ -196,7 +202,7 @@ impl<'a> Search<'a> {
             if needs_loads {
                 self.open.hold(instruction);
             }
-        } else if needs_loads || !self.is_harmless_load(instruction) {
+        } else if !self.is_harmless_load(instruction) {
             self.close();
         }
     }
@@ -214,7 +220,7 @@ impl<'a> Search<'a> {
     /// more than to load and compute, or if those instructions cannot leave it.
     fn survey(&self, guard: Guard<'a>) -> Option<(u32, Vec<Instruction<'a>>)> {
         let (mut awaited, mut late) = (FxHashSet::default(), Vec::new());
-        let (mut loads, mut words) = (0, 0);
+        let mut words = 0;
         for instruction in guard
             .inside
             .get_instructions()
@@ -222,14 +228,23 @@ impl<'a> Search<'a> {
         {
             let is_late = operands(instruction).any(|it| awaited.contains(&it));
             match self.loaded_words(instruction) {
-                Some(more) if !is_late => (loads, words) = (loads + 1, words + more),
+                Some(more) if !is_late => words += more,
                 None if is_late && is_speculatable(instruction) => late.push(instruction),
                 None if !is_late && is_pure(instruction) => continue,
                 _ => return None,
             }
             awaited.extend(Value::result_of(instruction));
         }
-        (loads > 0 && late.len() <= MOST_FREED * loads).then_some((words, late))
+        // A guard that the whole wave skips saves its work, and keeps it.
+        let condition = Value::operand_of(guard.head.get_terminator()?, 0)?;
+        let most = MOST_FREED * words * u32::from(self.divergent.contains(&condition));
+        let cost = |it: &Instruction| match it.get_opcode() {
+            Call => None,
+            _ if is_copy(*it) => Some(0),
+            _ => words_of(Value::result_of(*it)?),
+        };
+        let freed: u32 = late.iter().map(cost).sum::<Option<_>>()?;
+        (words > 0 && freed <= most).then_some((words, late))
     }
 
     fn guard(&mut self, guard: Guard<'a>) {

@@ -85,8 +85,8 @@ struct Walk<'a> {
     converged: bool,
     /// Values that facts call varying, and on which the lanes of a subgroup agree all the same.
     agreed: FxHashSet<Value>,
-    /// For each loop, the loads of factors that the halves of a wave share.
-    halved: FxHashMap<Op, FxHashSet<Op>>,
+    /// For each loop, the loads of factors that the lanes gain by sharing.
+    shared_loads: FxHashMap<Op, FxHashSet<Op>>,
     caller: calls::Caller,
     sanitizer: Option<Box<sanitize::Sanitizer>>,
     /// For a host function that has handles.
@@ -132,7 +132,7 @@ impl<'a> Walk<'a> {
             workgroup_memory: None,
             converged,
             agreed: FxHashSet::default(),
-            halved: FxHashMap::default(),
+            shared_loads: FxHashMap::default(),
             caller: calls::Caller::default(),
             sanitizer: None,
             ledger: None,

@@ -12,7 +12,7 @@ use crate::{
     },
     matrix::{Layout, Position},
 };
-use loom_dialects::{Flags, Op, Scalar, Value, words::IntPredicate::Ne};
+use loom_dialects::{Flags, Kind, Op, Scalar, Value, words::IntPredicate::Ne};
 use loom_processors::MatrixUnit;
 
 const WORD_BYTES: usize = 4;
@@ -85,7 +85,12 @@ impl Walk<'_> {
         layout: &Layout,
     ) -> Option<Value> {
         let is_plain = self.sanitizer.is_none() && !op.flags().has(Flags::VOLATILE);
-        (is_plain && self.converged).then_some(())?;
+        // An exchange would wait for a load that is meant for a later trip.
+        let ends_trip =
+            |it: Op| it.is(Kind::ScfYield) && it.parent().is_some_and(|it| it.is(Kind::ScfFor));
+        let is_ahead = view.buffer.space == AddressSpace::Global
+            && op.result(0).uses().any(|it| ends_trip(it.0));
+        (is_plain && self.converged && !is_ahead).then_some(())?;
         let sharing = self.sharing(e, op, view, layout)?;
         // The lanes should all name one tile. If they may not, each still gets what it names.
         self.lanes_agree_on(op.operands()).then_some(())?;
@@ -155,15 +160,21 @@ impl Walk<'_> {
         copying.reverse();
         let transposed = match is_adjacent(view, (*layout.elements.get(1)?)?) {
             true => {
-                copying.truncate(usize::from(
-                    !copying.is_empty() && self.is_read_in_halves(op),
-                ));
+                copying.truncate(usize::from(view.buffer.space == AddressSpace::Workgroup));
                 0
             }
             false if is_adjacent(view, layout.lane_bits[0]) => (WORD_BYTES / bytes).ilog2(),
             false => return None,
         };
         (transposed > 0 || !copying.is_empty()).then_some(())?;
+        // CDNA's vector instructions run beside its products.
+        let is_free = self
+            .kernel
+            .processor
+            .matrix
+            .is_some_and(|it| it.mnemonic() == "mfma");
+        (view.buffer.space != AddressSpace::Workgroup || is_free || self.gains_by_sharing(op))
+            .then_some(())?;
         Sharing::of(layout, transposed, copying)
     }
 }

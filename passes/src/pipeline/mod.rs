@@ -51,6 +51,8 @@ pub(crate) fn apply(
 
 /// The ops to which a steady loop may grow by unrolling that its author has not asked for.
 const MOST_UNROLLED: usize = 4096;
+/// An iteration with more matrix products hides a load by itself, and has no registers to spare.
+const MOST_PRODUCTS: usize = 8;
 
 struct Pipeline {
     op: Op,
@@ -165,10 +167,14 @@ fn copies_for_turn(op: Op, facts: &Facts, records: usize) -> Option<i64> {
     let asked = op.optional(Field::UnrollFactor);
     let asked = asked.map_or(Some(1), |it| facts.range_at(it, op).constant())?;
     let copies = records.next_multiple_of(asked.max(1) as usize);
-    let mut size = 0;
-    op.walk(&mut |_| size += 1);
+    let (mut size, mut products) = (0, 0);
+    op.walk(&mut |it| {
+        size += 1;
+        products += usize::from(it.is(Kind::VectorMma));
+    });
     let is_wanted = copies as i64 > asked.max(1) && !op.is_set(Field::Unroll);
-    (is_wanted && size * copies <= MOST_UNROLLED).then_some(copies as i64)
+    (is_wanted && size * copies <= MOST_UNROLLED && products <= MOST_PRODUCTS)
+        .then_some(copies as i64)
 }
 
 fn binary(builder: &Builder, kind: Kind, lhs: Value, rhs: Value) -> Value {

@@ -40,9 +40,14 @@ def test_mfma_loops_copy_nothing_and_are_no_larger_than_upstreams(name):
 
 
 @pytest.mark.parametrize(("processor", "wave"), FAMILIES)
-def test_a_strided_factor_is_read_in_words(random, processor, wave):
+def test_strided_factors_are_read_in_words_where_the_banks_are_the_bound(random, processor, wave):
     gemm = Gemm(processor, wave, (32, 32), (64, 128, 96), is_strided=True)
-    assert count(checked(gemm, random), "u16") == 0
+    assert count(checked(gemm, random), "v_perm_b32") > 0
+
+
+def test_strided_factors_are_not_transposed_where_the_products_are_the_bound():
+    gemm = Gemm("gfx1151", 32, (64, 64), is_strided=True)
+    assert count(compile_ours(gemm.program()), "v_perm_b32") == 0
 
 
 def test_the_halves_of_a_wave_share_factors_only_where_the_banks_are_the_bound(random):

@@ -90,3 +90,36 @@ def test_guarded_loads_make_one_trip_to_memory(random, target):
         Kernel(hsaco).launch(1, count, values, result)
         expected = np.pad(values.astype(np.float16), (0, 512 - count), constant_values=-1)
         assert_array_equal(result, expected[::-1])
+
+
+GATHER = """
+kernel.def @gather() {
+  %one = index.constant 1 : index
+  %items = index.constant 32 : index
+  kernel.launch.config workgroups(%one, %one, %one) workgroup_size(%items, %one, %one) : index
+} launch(%places: view<8x32xi32>, %values: view<1024xf32>, %sums: view<32xf32>) {
+  %c0 = index.constant 0 : index
+  %c1 = index.constant 1 : index
+  %c8 = index.constant 8 : index
+  %zero = scalar.constant 0.0 : f32
+  %item = kernel.workitem.id<x> : index
+  %total = scf.for %row = [%c0 to %c8 step %c1](%sum = %zero : f32) -> (f32) unroll {
+    %word = view.load %places[%row, %item] : view<8x32xi32> -> i32
+    %place = index.cast %word : i32 to index
+    %value = view.load %values[%place] : view<1024xf32> -> f32
+    %next = scalar.addf %sum, %value : f32
+    scf.yield %next : f32
+  }
+  view.store %total, %sums[%item] : f32, view<32xf32>
+  kernel.return
+}
+"""
+
+
+def test_a_gather_makes_two_trips_to_memory(random):
+    hsaco = compile_ours(Program.of(GATHER, "gather"))
+    assert sum("vmcnt(0)" in it.text for it in instructions(hsaco)) <= 2
+    places, values = random.integers(0, 1024, (8, 32), np.int32), random.random(1024, np.float32)
+    sums = np.zeros(32, np.float32)
+    Kernel(hsaco).launch(1, places, values, sums)
+    assert_array_equal(sums, sum(values[places]))

@@ -11,7 +11,7 @@
 use crate::walk::{crossings::Crossings, memory::Halves, sanitize::touches};
 use loom_dialects::{
     Attr, Block, Field, Flags, Kind, Op, Region, Trait, Type, Value,
-    words::{Scope, Space},
+    words::{Ordering, Scope, Space},
 };
 use loom_passes::{Facts, Uniformity};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,7 +27,8 @@ fn ancestors(op: Op) -> impl Iterator<Item = Op> {
 
 /// Whether all invocations of the workgroup meet at `op`, and their workgroup memory is ordered.
 fn is_meeting(op: Op) -> bool {
-    op.is(Kind::KernelBarrier) && Scope::of(op) == Scope::Workgroup
+    op.is(Kind::KernelBarrier)
+        && (Scope::of(op), Ordering::of(op)) == (Scope::Workgroup, Ordering::AcqRel)
 }
 
 /// Whether the invocations of a workgroup all take the same way to `op`.

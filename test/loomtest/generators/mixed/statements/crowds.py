@@ -13,8 +13,8 @@ from .places import view
 
 _WORDS = DATA_BYTES // I32.size
 #: How many words the lanes of a subgroup share, and how many each has of its own. AMDGPU has about
-#: 100 scalar and 256 vector registers. With the most, the vector registers that hold spilled scalars
-#: spill in their turn.
+#: 100 scalar and 256 vector registers. With the most shared words, the vector registers that hold
+#: spilled scalars spill in their turn.
 _SHARED_WORDS, _OWN_WORDS = (112, 144, 192, 448, 576), (32, 288, 320, 384)
 #: CDNA has these registers too, and fills them before it spills to memory.
 _ACCUMULATORS = 256
