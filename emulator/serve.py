@@ -10,7 +10,7 @@
 An argument is a list of bytes, null for a null pointer, or a BUFFER: {"file", "start", "length"}
 are an allocation, which is changed in place, and "offset" is the byte of it that is pointed to.
 A reply is {"done": VALUE}, {"fault": MESSAGE}, {"trap": {"message", "m0", "workgroup"}} or
-{"refused": MESSAGE}.
+{"refused": MESSAGE}. A fault of an instruction is {"fault_at": {"message", "address"}}.
 """
 
 import json
@@ -76,7 +76,9 @@ def main() -> None:
         except Trap as trap:
             reply = {"trap": {"message": str(trap), "m0": trap.m0, "workgroup": trap.workgroup}}
         except Fault as fault:
-            reply = {"fault": str(fault)}
+            placed = {"message": str(fault), "address": fault.address}
+            is_placed = fault.address is not None and fault.address >= 0
+            reply = {"fault_at": placed} if is_placed else {"fault": str(fault)}
         except (EmulatorError, OSError) as error:
             reply = {"refused": str(error)}
         print(json.dumps(reply), flush=True)

@@ -25,6 +25,10 @@ pub struct Kernel {
     /// What a sanitizer needs of the host. If it is set, `arguments` ends with buffers that are not in
     /// the source, and a host that does not provide them must refuse the kernel.
     pub instrumentation: Option<Instrumentation>,
+    /// The formats of its records, if it prints. `arguments` then has the buffer `print_channel` right
+    /// after those of the source. A host may pass null, with which a GPU prints nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prints: Option<Vec<String>>,
     /// The workgroup counts in x, y and z for which the code is right. It relies on what its launch
     /// region can give, so a host that chooses the counts itself must keep within these.
     pub workgroup_counts: [RangeInclusive<u32>; 3],

@@ -26,6 +26,7 @@ mod cache;
 mod command;
 mod compiler;
 mod config;
+mod debug;
 mod digest;
 mod error;
 mod iree;
@@ -45,13 +46,14 @@ mod workspace;
 
 pub use artifact::{Artifact, Origin, StageTime};
 pub use cache::{CacheUsage, DiskCache};
-#[doc(hidden)]
-pub use command::ParameterView;
 pub use command::{
     Binding, BufferRange, CommandProgram, Dispatch, DispatchArgument, Parameter, Storage,
     Workgroups,
 };
+#[doc(hidden)]
+pub use command::{Intermediate, ParameterView};
 pub use compiler::{Compiler, CompilerOptions, Module, PreparedProgram};
+pub use debug::{DebugOptions, Watch};
 pub use error::{Diagnostic, DiagnosticParameter, Error, RelatedLocation, Result, Severity};
 pub use kernel::{Argument, Kernel};
 pub use launch::{LaunchConfig, LaunchProgram};

@@ -81,6 +81,7 @@ fn function(kernel: &Kernel, target: &Target, details: bool) -> Value {
             "parameters": details.then(|| parameters.collect::<Vec<_>>()),
         },
         "sanitizer": kernel.instrumentation,
+        "prints": kernel.prints,
         "execution": {
             "workgroup_size": kernel.workgroup_size,
             "subgroup_size": kernel.subgroup_size,

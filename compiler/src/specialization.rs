@@ -1,6 +1,6 @@
 //! What to compile, and into what.
 
-use crate::{Error, ReportMode, Result};
+use crate::{DebugOptions, Error, ReportMode, Result};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
@@ -24,6 +24,7 @@ pub struct Specialization {
     pub(crate) explain_templates: bool,
     pub(crate) retarget: bool,
     report: ReportMode,
+    pub(crate) debug: DebugOptions,
 }
 
 impl Specialization {
@@ -108,6 +109,11 @@ impl Specialization {
         self.report = report;
     }
 
+    /// Asks for line tables, watched values or further sanitizers.
+    pub fn with_debugging(self, debug: DebugOptions) -> Self {
+        Self { debug, ..self }
+    }
+
     /// The report that it asks for.
     pub fn report_mode(&self) -> ReportMode {
         self.report
@@ -123,11 +129,15 @@ impl Specialization {
         &self.config
     }
 
-    /// The same outputs for another root, in a module whose configuration is already bound.
+    /// The same outputs for another root, in a module that has its configuration and its watches.
     pub(crate) fn for_bound_kernel(&self, symbol: &str) -> Self {
         Self {
             symbols: vec![symbol.into()],
             config: BTreeMap::new(),
+            debug: DebugOptions {
+                watches: Vec::new(),
+                ..self.debug.clone()
+            },
             ..*self
         }
     }

@@ -4,6 +4,7 @@
 
 pub mod cpu_symbols;
 pub mod evaluate;
+pub mod format;
 pub mod launch;
 mod limit;
 mod literal;

@@ -1,5 +1,4 @@
-// Kernel files often include this. A call that a kernel reaches is an error, unless it is in a
-// function that does not return.
+// A call of `printf` becomes a `kernel.print`, unless it is in a function that does not return.
 #pragma once
 #include <stddef.h>
 

@@ -87,6 +87,7 @@ enum Storage {
 /// What [`crate::Kernel::dispatch`] takes, for one of [`Schedule::entries`].
 pub struct Dispatch {
     pub entry: usize,
+    pub wave: usize,
     pub grid: Grid,
     pub size: Option<[u32; 3]>,
     pub arguments: Vec<Argument>,
@@ -146,12 +147,13 @@ impl Schedule {
             (whole.ok_or_else(|| damaged("a range has no binding"))?)
                 .slice(range.offset, range.length)
         };
-        (self.waves.iter().flatten().map(|it| it.bind(resolve))).collect()
+        let waves = self.waves.iter().enumerate();
+        (waves.flat_map(|(wave, all)| all.iter().map(move |it| it.bind(wave, resolve)))).collect()
     }
 }
 
 impl Stored {
-    fn bind(&self, resolve: impl Fn(&Range) -> Result<Buffer>) -> Result<Dispatch> {
+    fn bind(&self, wave: usize, resolve: impl Fn(&Range) -> Result<Buffer>) -> Result<Dispatch> {
         let grid = match &self.workgroups {
             Workgroups::Direct(counts) => Grid::Direct(*counts),
             Workgroups::Indirect(at) => Grid::Indirect(resolve(at)?.slice(0, Some(COUNTS_BYTES))?),
@@ -167,6 +169,7 @@ impl Stored {
         });
         Ok(Dispatch {
             entry: self.entry,
+            wave,
             grid,
             size: self.workgroup_size,
             arguments: arguments.collect::<Result<_>>()?,

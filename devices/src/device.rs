@@ -77,6 +77,11 @@ pub trait Entry {
     /// Starts `counts` workgroups, none of which is 0, of `size` invocations. There is an argument
     /// of the right kind for each launch parameter: [`crate::Kernel`] checks all that.
     fn launch(&self, counts: [u32; 3], size: [u32; 3], arguments: &[Argument]) -> Result<()>;
+
+    /// The address in the code at which the last launch faulted, if the device knows it.
+    fn fault_address(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// The most that a launch may have. A GPU's driver says it, since a target stands for many GPUs.

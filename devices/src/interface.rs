@@ -15,6 +15,8 @@ pub struct Interface {
     pub subgroup_size: u32,
     pub workgroup_storage_bytes: u64,
     pub instrumentation: Option<Instrumentation>,
+    #[serde(default)]
+    pub prints: Option<Vec<String>>,
     pub workgroup_counts: [RangeInclusive<u32>; 3],
     pub workgroup_sizes: [RangeInclusive<u32>; 3],
     #[serde(default)]
@@ -41,6 +43,7 @@ impl Interface {
 
     fn added_count(&self) -> usize {
         (self.instrumentation.as_ref()).map_or(0, |it| it.argument_count())
+            + usize::from(self.prints.is_some())
     }
 
     /// Whether its arguments can be packed. Only a damaged file says otherwise.

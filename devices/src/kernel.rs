@@ -2,7 +2,7 @@
 
 use crate::{
     Argument, Buffer, Device, Entry, Error, Interface, Limits, Number, Result, Scalar,
-    error::refuse, worker::acting,
+    error::refuse, printer::Printer, worker::acting,
 };
 use loom_core::launch::{self, Program};
 use std::{borrow::Cow, cell::RefCell, ops::RangeInclusive, rc::Rc};
@@ -24,6 +24,7 @@ pub struct Kernel {
     /// The last workload, which a loop tends to repeat, and its grid.
     last: RefCell<Option<(Vec<Number>, launch::Grid)>>,
     entry: Box<dyn Entry>,
+    printer: Option<Printer>,
     limits: Limits,
     /// What messages call it.
     actor: String,
@@ -63,8 +64,10 @@ impl Kernel {
                 "{actor} needs {needed} bytes of workgroup memory, and {gpu} has {most}"
             )));
         }
+        let formats = interface.prints.as_deref();
         Ok(Self {
             entry: device.load(code, &interface)?,
+            printer: formats.map(|it| Printer::new(device, it)).transpose()?,
             interface,
             program,
             last: RefCell::default(),
@@ -79,6 +82,11 @@ impl Kernel {
 
     pub fn actor(&self) -> &str {
         &self.actor
+    }
+
+    /// See [`Entry::fault_address`].
+    pub fn fault_address(&self) -> Option<u64> {
+        self.entry.fault_address()
     }
 
     pub fn program(&self) -> Result<&Program> {
@@ -256,9 +264,13 @@ impl Launch {
         (self.counts()?).map_or(Ok(()), |counts| self.start(counts, Vec::new()))
     }
 
-    /// Starts what [`Launch::counts`] gave, with the arguments that a sanitizer has added.
+    /// Starts what [`Launch::counts`] gave, with the arguments that a sanitizer has added. It waits for
+    /// a kernel that prints, and writes the text to standard output, also after a fault.
     pub fn start(&self, counts: [u32; 3], added: Vec<Argument>) -> Result<()> {
         let (kernel, mut arguments) = (&self.kernel, Cow::from(&self.arguments));
+        if let Some(printer) = &kernel.printer {
+            arguments.to_mut().push(printer.argument());
+        }
         if !added.is_empty() {
             arguments.to_mut().extend(added);
         }
@@ -267,7 +279,8 @@ impl Launch {
             return Err(Error::Unsupported(message));
         }
         acting(&kernel.actor, || {
-            kernel.entry.launch(counts, self.size, &arguments)
+            let outcome = kernel.entry.launch(counts, self.size, &arguments);
+            outcome.and((kernel.printer.iter()).try_for_each(|it| it.drain(&kernel.actor)))
         })
     }
 }

@@ -21,6 +21,7 @@ mod interface;
 mod kernel;
 mod kind;
 pub mod number;
+mod printer;
 pub mod remote;
 mod watch;
 pub mod worker;
@@ -35,6 +36,7 @@ pub use ffi::{
     loader::Symbols,
     pages::{ALIGNMENT, MEMORY_BYTES, Pages},
     process::tie_to_this_thread,
+    shared::open as open_library,
 };
 pub use gpu::Gpu;
 pub use interface::{Interface, Slot};

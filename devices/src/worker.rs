@@ -47,8 +47,17 @@ impl<M: Serialize + DeserializeOwned> Worker<M> {
     /// Runs `work` in a copy of this process, and gives it a function that sends a message.
     ///
     /// The copy has only the calling thread. So this process must not have compiled anything or
-    /// opened a device: `work` does both.
+    /// opened a device: `work` does both. What its kernels print goes to standard error, apart from a
+    /// tool's report.
     pub fn start(work: impl FnOnce(&mut dyn FnMut(M))) -> Result<Self> {
+        Self::start_with_output(|send| {
+            process::divert_output();
+            work(send)
+        })
+    }
+
+    /// The same for work that writes to standard output.
+    pub fn start_with_output(work: impl FnOnce(&mut dyn FnMut(M))) -> Result<Self> {
         let start = || {
             let (pipe, mut sender) = io::pipe()?;
             let mut board = Some(Board(Pages::shared(Board::BYTES)?));

@@ -70,6 +70,16 @@ def Kernel_Assert : Loom_Op<Kernel_Dialect, "assert", "Traps unless the conditio
       Spelled<" $condition $message : type(condition)">;
 
 let description = [{
+  The format is that of C's `printf`, and a vector prints each of its lanes. `%v` prints any value
+  exactly, and `%w` says which work-item prints. `workgroups` lists the x, y and z of each workgroup that
+  prints, and `lanes` the first and the last flat position of each run of work-items. Without them all do.
+}] in
+def Kernel_Print : Loom_Op<Kernel_Dialect, "print", "Prints text and values", [Loom_Updates],
+    (ins Loom_String:$format, Variadic<Loom_Any>:$values, OptionalAttr<Loom_Integers>:$workgroups,
+    OptionalAttr<Loom_Integers>:$lanes)>,
+      Spelled<" $format?(($values))? !attrs ?(: types(values))?">;
+
+let description = [{
   The launch region is evaluated on the workload, and the body runs on the arguments. A view or a
   tensor may stand for a buffer, which then starts at its first byte. A kernel cannot launch a
   kernel.

@@ -14,7 +14,7 @@ def Sanitizer_AssertOp : Loom_Op<Sanitizer_Dialect, "assert.op",
     "Checks the preconditions of an op", [Loom_Updates], (ins Variadic<Loom_Any>:$values,
     Loom_Predicates:$predicates, OptionalAttr<Loom_Enum<"Rule", ["assume", "contract", "fast_math",
     "divisor", "dividend", "shift", "signed_wrap", "unsigned_wrap", "conversion",
-    "unreachable"]>>:$rule, OptionalAttr<Loom_String>:$origin, OptionalAttr<Loom_Array>:$labels,
+    "unreachable", "nan"]>>:$rule, OptionalAttr<Loom_String>:$origin, OptionalAttr<Loom_Array>:$labels,
     OptionalAttr<Loom_Integer>:$width)>,
       Spelled<" $values $predicates !attrs ?(: types(values))?">;
 def Sanitizer_AssertLayout : Loom_Op<Sanitizer_Dialect, "assert.layout",

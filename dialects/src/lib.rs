@@ -44,6 +44,7 @@ pub use ir::{
     Attr, AttrValue, Block, Context, Ctx, Loc, Mapping, Module, Op, Region, Text, Type, Value,
 };
 pub use loom_core::Literal;
+pub use loom_core::format;
 pub use mentions::{Predicate, Relation};
 pub use notes::Notes;
 pub use ops::{Dialect, Field, Kind, Lanewise, Trait};

@@ -243,7 +243,8 @@ class Dispatch:
                 try:
                     status = self._advance(wave, index, group)
                 except EmulatorError as error:
-                    place = self.program.describe(wave.pc - self.base)
+                    error.address = wave.pc - self.base
+                    place = self.program.describe(error.address)
                     error.args = (f"{place}, workgroup {group}, wave {index}: {error}",)
                     raise
                 if status == Status.BARRIER:

@@ -91,8 +91,6 @@ pub struct Listing {
     pub gpu: &'static Gpu,
     /// All the code of the object, by its addresses.
     pub instructions: Vec<Instruction>,
-    /// The address of the kernel's first.
-    pub entry: u64,
     /// What its descriptor asks for.
     pub usage: Usage,
     /// The size of each argument that a host passes.
@@ -133,7 +131,6 @@ pub fn listing(bytes: &[u8], name: &str) -> Option<Listing> {
     Some(Listing {
         gpu,
         instructions: disassemble(text.data().ok()?, text.address(), gpu, wave_size)?,
-        entry: (symbol.address()).wrapping_add_signed(word(16).cast_signed().into()),
         usage: Usage {
             wave_size,
             cu_mode: resources >> 29 & 1 == 0,

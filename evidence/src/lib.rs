@@ -10,13 +10,14 @@ mod artifact;
 mod facts;
 mod foreign;
 mod lanes;
+mod line_table;
 mod matrices;
 mod trace;
 mod views;
 
 pub use artifact::{Listing, listing};
+pub use line_table::LineTable;
 
-use foreign::numbered_copy;
 use lanes::Evaluator;
 use loom_dialects::{Diagnostics, Kind, Loc, Op};
 use loom_lowering::{
@@ -47,7 +48,8 @@ impl Numbering {
         }
         for (number, &(op, loc)) in ops.iter().enumerate() {
             if numbers.contains_key(&loc) || loc == module.ctx().unknown_loc() {
-                op.set_loc(numbered_copy(loc, number));
+                let ctx = module.ctx();
+                op.set_loc(ctx.fused_loc(&[loc], Some(ctx.int(number as i64))));
             }
             numbers.insert(op.loc(), number);
         }

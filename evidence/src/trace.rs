@@ -1,8 +1,7 @@
 //! Traces instructions to source ops, through a listing whose line table numbers the ops.
 
-use crate::foreign::keep_lines;
 use loom_dialects::{Loc, Op};
-use loom_lowering::{Backend, Format};
+use loom_lowering::{Backend, Format, Frame, LineFormat, attach_lines};
 use loom_report::{
     evidence::{Code, Kernel, Place, SourceOp},
     model::lanes::Lanes,
@@ -75,26 +74,18 @@ pub fn trace(
         .zip(&own)
         .flat_map(|(kernel, own)| (kernel.1..).zip(own.iter().copied()))
         .collect();
-    let ctx = module.ctx();
     let compiled = backend.compile_observed(module, Format::Assembly, &mut |stage| {
         let Some(lowered) = stage.module.filter(|_| stage.name == "convert") else {
             return;
         };
-        lowered.walk(&mut |op| {
-            let position = numbers
-                .get(&op.loc())
-                .and_then(|it| all.get(it))
-                .copied()
-                .unwrap_or_default();
-            op.set_loc(ctx.range_loc("loom", position, position));
+        attach_lines(lowered, LineFormat::Directives, |loc| {
+            let position = numbers.get(&loc).and_then(|it| all.get(it));
+            Vec::from_iter(position.map(|&position| Frame {
+                function: "loom".into(),
+                file: "loom".into(),
+                position,
+            }))
         });
-        let is_defined = |op: &Op| op.mlir_name() == "llvm.func" && op.region(0).entry().is_some();
-        lowered
-            .body()
-            .ops()
-            .filter(is_defined)
-            .for_each(forbid_clauses);
-        keep_lines(ctx, lowered.body().ops().filter(is_defined));
     });
     let listing = String::from_utf8(compiled.ok()?.bytes).ok()?;
     for ((kernel, _), positions) in kernels.iter_mut().zip(own) {
@@ -108,17 +99,6 @@ pub fn trace(
         }
     }
     Some(())
-}
-
-/// The instructions of a clause would all get the line of its first.
-fn forbid_clauses(function: Op) {
-    let ctx = function.ctx();
-    let limit = ctx.array(&["amdgpu-hard-clause-length-limit", "1"].map(|it| ctx.string(it)));
-    let others = function
-        .named_attr("passthrough")
-        .and_then(|it| it.elements());
-    let all: Vec<_> = others.into_iter().flatten().chain([limit]).collect();
-    function.set_named_attr("passthrough", Some(ctx.array(&all)));
 }
 
 /// Whether an instruction only shapes timing, and so may come and go with clauses and alignment.

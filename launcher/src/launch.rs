@@ -21,7 +21,7 @@ impl Launch {
     }
 
     /// Starts it after all earlier launches of its device. On a GPU it does not wait, unless a buffer
-    /// holds the size of a grid.
+    /// holds the size of a grid or a kernel prints. The text goes to standard output.
     ///
     /// # Safety
     /// Loom is not memory-safe. Each buffer must have all the bytes that the code accesses, and the

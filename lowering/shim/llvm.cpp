@@ -14,6 +14,7 @@
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -151,6 +152,34 @@ void initialize() {
   LLVMInitializeRISCVAsmParser();
 }
 
+// A pass that moves an instruction out of a loop or a branch drops its line, lest a debugger step back
+// and forth. But on a CPU all that the workgroups share is moved so, and a breakpoint must find it.
+class LineKeeper {
+public:
+  LineKeeper() {
+    callbacks.registerBeforeNonSkippedPassCallback([this](StringRef, Any unit) { remember(unit); });
+    callbacks.registerAfterPassCallback([this](auto &&...) { restore(); });
+    callbacks.registerAfterPassInvalidatedCallback([this](auto &&...) { restore(); });
+  }
+  PassInstrumentationCallbacks callbacks;
+
+private:
+  void remember(Any &unit) {
+    running.emplace_back();
+    if (auto *function = any_cast<const Function *>(&unit))
+      for (const Instruction &op : instructions(**function))
+        if (op.getDebugLoc())
+          running.back().emplace_back(const_cast<Instruction *>(&op), op.getDebugLoc());
+  }
+  void restore() {
+    for (auto &[survivor, line] : running.back())
+      if (auto *op = cast_or_null<Instruction>(survivor); op && !op->getDebugLoc())
+        op->setDebugLoc(line);
+    running.pop_back();
+  }
+  // For each pass that is running, the lines from before it.
+  std::vector<std::vector<std::pair<WeakVH, DebugLoc>>> running;
+};
 
 void addTranslations(mlir::MLIRContext &context) {
   mlir::Dialect *dialect = context.getLoadedDialect("llvm");
@@ -180,6 +209,9 @@ LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *
   TargetOptions options;
   // Only ops that carry `contract` may fuse.
   options.AllowFPOpFusion = FPOpFusion::Standard;
+  // Line tables bring descriptions of frames with them, and those bound where instructions may move.
+  // So that `-g` changes no instruction, they are always there.
+  options.ForceDwarfFrameSection = !Triple(triple).isGPU();
   options.MCOptions.AsmVerbose = true;
   if (const Target *target = TargetRegistry::lookupTarget(Triple(triple), llvm->error))
     llvm->machine.reset(
@@ -216,13 +248,16 @@ bool loomLlvmTranslate(LoomLlvm *llvm, MlirOperation module) {
 
 bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
   return guarded(llvm, [&] {
+    LineKeeper lines;
+    bool hasLines = !llvm->module->debug_compile_units().empty();
     LoopAnalysisManager loops;
     FunctionAnalysisManager functions;
     CGSCCAnalysisManager calls;
     ModuleAnalysisManager modules;
     PipelineTuningOptions tuning;
     tuning.SLPVectorization = true;
-    PassBuilder builder(llvm->machine.get(), tuning);
+    PassBuilder builder(llvm->machine.get(), tuning, std::nullopt,
+                        hasLines ? &lines.callbacks : nullptr);
     builder.registerVectorizerStartEPCallback([](FunctionPassManager &passes, OptimizationLevel) {
       passes.addPass(loom::KeepAccessOrder());
     });
@@ -259,6 +294,9 @@ bool loomLlvmEmit(LoomLlvm *llvm, LoomOutput output, MlirStringCallback sink, vo
   };
   return guarded(llvm, [&] {
     if (output == LoomOutputObject) {
+      // The printer keeps some of a module's debug information for the next.
+      if (!llvm->module->debug_compile_units().empty())
+        return generate(*makeGenerator(llvm, CodeGenFileType::ObjectFile));
       if (!llvm->objectGenerator)
         llvm->objectGenerator = makeGenerator(llvm, CodeGenFileType::ObjectFile);
       return generate(*llvm->objectGenerator);

@@ -4,6 +4,8 @@
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/Instructions.h"
 
 using namespace llvm;
 using namespace loom;
@@ -41,6 +43,37 @@ void refuseFarBranches(MachineFunction &function) {
                            "wrong; unroll less");
 }
 
+// The location of an access of the IR that `op` stands for.
+DebugLoc lineOfAccess(const MachineInstr &op) {
+  for (const MachineMemOperand *access : op.memoperands())
+    if (isa_and_nonnull<Instruction, Argument>(access->getValue()))
+      for (const User *user : access->getValue()->users())
+        if (auto *source = dyn_cast<Instruction>(user);
+            source && isa<LoadInst, StoreInst>(source) && isa<StoreInst>(source) == op.mayStore() &&
+            source->getDebugLoc() && source->getDebugLoc().getLine())
+          return source->getDebugLoc();
+  return op.getDebugLoc();
+}
+
+// All of a clause would get the line of its first instruction, and an access that joins those of
+// several lines would get none. A bundle's own header emits nothing.
+void keepLines(MachineFunction &function) {
+  const DISubprogram *scope = function.getFunction().getSubprogram();
+  if (!scope)
+    return;
+  // A compile report, which reads only directives, must not take a joined access for one of its parts.
+  bool guesses = !scope->getUnit()->isDebugDirectivesOnly();
+  for (MachineBasicBlock &block : function)
+    for (MachineInstr &op : make_early_inc_range(block.instrs())) {
+      if (op.isBundledWithSucc())
+        op.unbundleFromSucc();
+      if (op.isBundle())
+        op.eraseFromParent();
+      else if (guesses && (!op.getDebugLoc() || !op.getDebugLoc().getLine()))
+        op.setDebugLoc(lineOfAccess(op));
+    }
+}
+
 constexpr struct {
   StringLiteral pass;
   Edit before, after;
@@ -60,6 +93,7 @@ constexpr struct {
     {"si-pre-emit-peephole", keepConditionBits, nullptr},
     {"post-RA-hazard-rec", padMixedProducts, nullptr},
     {"post-RA-hazard-rec", padAfterProducts, nullptr},
+    {"amdgpu-preload-kern-arg-prolog", keepLines, nullptr},
 };
 
 struct EditPass : MachineFunctionPass {

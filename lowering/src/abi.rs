@@ -1,8 +1,9 @@
 //! The kernel ABI, which is upstream's: exactly the launch parameters, in order, and no hidden ones.
+//! Only prints and sanitizers add to them.
 
 use loom_dialects::{Block, Diagnostic, Kind, Op, Region, Scalar, Ty, Value};
-use loom_passes::{Facts, Range, SanitizerOptions, is_inserted_check};
-use loom_sanitizer::Instrumentation;
+use loom_passes::{Facts, Range, Sanitizers, is_inserted_check};
+use loom_sanitizer::{Instrumentation, prints};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
@@ -39,7 +40,9 @@ pub struct KernelInfo {
     /// If it is set, the last of `arguments` are not in the source.
     pub instrumentation: Option<Instrumentation>,
     /// What the code checks, if it is instrumented.
-    pub sanitizer: Option<SanitizerOptions>,
+    pub sanitizer: Option<Sanitizers>,
+    /// The formats of the records, if it takes a channel to print to.
+    pub prints: Option<Vec<String>>,
     /// Empty where the code holds the messages itself, or cannot tell its traps apart.
     pub traps: Vec<loom_core::Trap>,
     /// Known once there is machine code for a GPU.
@@ -79,6 +82,10 @@ impl Argument {
         self.ty == Some(Scalar::Index) && !self.is_narrow
     }
 
+    pub fn is_print_channel(&self) -> bool {
+        self.ty.is_none() && self.name == prints::ARGUMENT
+    }
+
     pub fn alignment(&self) -> u32 {
         if self.ty.is_none() { 8 } else { 4 }
     }
@@ -88,6 +95,19 @@ pub fn argument_bytes(arguments: &[Argument]) -> u32 {
     arguments
         .last()
         .map_or(0, |last| (last.offset + last.size).next_multiple_of(8))
+}
+
+/// Appends a buffer that the source does not have.
+pub fn add_buffer(arguments: &mut Vec<Argument>, name: &str) {
+    arguments.push(Argument {
+        name: name.into(),
+        ty: None,
+        offset: argument_bytes(arguments),
+        size: 8,
+        is_narrow: false,
+        unsigned: false,
+        bounded: false,
+    });
 }
 
 pub fn lay_out_arguments(

@@ -4,6 +4,7 @@
 //!
 //! - `foreign` wraps what melior and inkwell lack, and `guards` keeps LLVM from the transformations
 //!   that it gets wrong.
+//! - `lines` gives a lowered module its line tables.
 //! - `emit` writes standard ops. Its `Machine` is what the code of one invocation needs of a target.
 //! - `math`, `values` and `encoding` lower the ops that only compute values.
 //! - `walk` turns a kernel into the code of one invocation, for every target.
@@ -29,6 +30,7 @@ mod foreign;
 mod fragment_sizes;
 mod generator;
 mod guards;
+mod lines;
 mod llvm_route;
 mod math;
 pub mod matrix;
@@ -44,7 +46,8 @@ pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled};
 pub use choices::{CHOICE_PREFIX, Choice, ChoiceError};
 pub use family::{Family, Target};
-pub use foreign::initialize_llvm;
+pub use foreign::{LineFormat, initialize_llvm};
 pub use generator::{Format, Stage};
+pub use lines::{Frame, attach_lines, request_lines};
 pub use stages::{PASSES, register_passes};
 pub use targets::TargetError;

@@ -2,10 +2,11 @@
 
 use crate::{
     Format, assembly, foreign,
-    foreign::{Llvm, LlvmError, LlvmTarget, Output, ir::Function},
+    foreign::{LineFormat, Llvm, LlvmError, LlvmTarget, Output, ir::Function},
     generator::{Observer, Stage, observe_mlir},
     guards,
     guards::{CodeGenerator, Phase},
+    lines::{Request, attach_lines},
 };
 use loom_dialects::{Diagnostics, Op};
 
@@ -24,6 +25,13 @@ pub struct Pipeline {
     pub own_passes: &'static [fn(Function)],
 }
 
+/// Converts `lowered` to the llvm dialect in place.
+pub fn convert(lowered: Op, observe: Observer) -> Result<(), Diagnostics> {
+    foreign::convert_to_llvm(lowered)?;
+    observe_mlir(observe, "convert", lowered);
+    Ok(())
+}
+
 pub struct Optimizer {
     generator: CodeGenerator,
     llvm: Llvm,
@@ -35,15 +43,17 @@ impl Optimizer {
         Self { generator, llvm }
     }
 
-    /// Converts `lowered` to the llvm dialect in place, and then [loads](Self::load) it.
+    /// [Converts](convert) `lowered`, gives it the line tables that it asks for, and [loads](Self::load) it.
     pub fn run(
         &mut self,
         lowered: Op,
         pipeline: Pipeline,
         observe: Observer,
     ) -> Result<(), Diagnostics> {
-        foreign::convert_to_llvm(lowered)?;
-        observe_mlir(observe, "convert", lowered);
+        convert(lowered, observe)?;
+        if let Some(request) = Request::of(lowered) {
+            attach_lines(lowered, LineFormat::Dwarf, |loc| request.frames(loc));
+        }
         self.load(lowered, pipeline, observe)
     }
 

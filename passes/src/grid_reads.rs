@@ -32,6 +32,8 @@ impl GridReads {
                     &mut reads.position
                 }
                 Some(KernelWorkgroupCount | KernelClusterCount) => &mut reads.count,
+                // What it prints is ordered by its workgroups.
+                Some(KernelPrint) => return reads.position = [true; 3],
                 _ => return,
             };
             axes[Axis::of(op).index()] = true;

@@ -34,6 +34,7 @@ mod structurize;
 mod symbols;
 mod target;
 pub mod trace;
+mod watch;
 
 pub use config::{BOUND_TWICE, Config};
 pub use contract::specialize_for_lowering;
@@ -51,8 +52,9 @@ pub use profile::{FragmentQuery, FragmentSizes, Profile};
 pub use registry::{PASSES, register_passes};
 pub use roots::RootKind;
 pub use sanitize::{
-    SanitizerChecks, SanitizerOptions, SanitizerReporting, checks_lost_in_text, is_inserted_check,
-    sanitize, sanitizer_of,
+    SanitizerChecks, SanitizerOptions, SanitizerReporting, Sanitizers, checks_lost_in_text,
+    is_inserted_check, sanitize, sanitizer_of,
 };
 pub use specialize::{specialize, specialize_observed};
 pub use trace::Moment;
+pub use watch::Watcher;

@@ -1,8 +1,8 @@
 //! Each step of specialization as a pass of its own, for textual pipelines.
 
 use crate::{
-    Config, Decisions, Facts, Profile, Range, SanitizerChecks, SanitizerOptions, Uniformity, banks,
-    check, config, contract, dce,
+    Config, Decisions, Facts, Profile, Range, Sanitizers, Uniformity, banks, check, config,
+    contract, dce,
     facts::Detail,
     guests::{warn_of_guests, warn_of_other_guests},
     host_parts::rewrite_host_parts,
@@ -226,14 +226,21 @@ fn bind_config(module: Op, options: &PassOptions) -> Outcome {
 fn sanitize(module: Op, options: &PassOptions) -> Outcome {
     let invalid = |message: String| Diagnostic::error(None, message);
     let named: Vec<_> = options.all(CHECKS.0).collect();
-    let checks = match named.is_empty() {
-        true => SanitizerChecks::ALL,
-        false => named.join(",").parse().map_err(invalid)?,
+    let names = match named.is_empty() {
+        true => "all".into(),
+        false => named.join(","),
     };
+    let checks: Sanitizers = names.parse().map_err(invalid)?;
     let reporting = options.get(REPORTING.0)?.unwrap_or("default");
     let reporting = reporting.parse().map_err(invalid)?;
     warn_of_guests(module);
-    crate::sanitize(module, SanitizerOptions { checks, reporting });
+    crate::sanitize(
+        module,
+        Sanitizers {
+            reporting,
+            ..checks
+        },
+    );
     Ok(())
 }
 

@@ -8,8 +8,8 @@ use crate::{
 };
 use anyhow::{anyhow, ensure};
 use clap::Parser;
-use loom_compiler::{DiskCache, ReportMode};
-use loom_runtime::Parameters;
+use loom_compiler::DiskCache;
+use loom_runtime::{Modeling, Parameters};
 use loom_tools::RunFlags;
 use pyo3::{prelude::*, types::PyDict};
 
@@ -50,13 +50,13 @@ fn request(words: Vec<String>, tensors: Option<Parameters>) -> anyhow::Result<Re
     flags.run.cxx.want(&mut flags.root);
     let (mut program, device) = (flags.run.program()?, flags.run.device);
     ensure!(
-        !(device.is_model && program.sanitizer.is_enabled()),
+        !(device.is_model && program.is_sanitized()),
         "the `model` device takes no sanitizer"
     );
     program.warn = Some(failure::warn);
     // A user with no home folder has no cache.
     program.cache = DiskCache::for_user().ok().filter(|_| flags.cache);
-    program.modeled = device.is_model.then_some(ReportMode::Details);
+    program.modeled = device.is_model.then_some(Modeling::Lines);
     let files = Some(flags.run.parameters()?).filter(|it| !it.is_empty());
     Ok(Request {
         program,

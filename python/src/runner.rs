@@ -87,7 +87,7 @@ impl Runner {
         let choice = request.device;
         let device = loom_runtime::open_in_process(choice, request.threads)?;
         // A sanitizer tells arrays apart by their allocations.
-        let is_plain = !choice.is_model && !request.program.sanitizer.is_enabled();
+        let is_plain = !choice.is_model && !request.program.is_sanitized();
         let session = Session::new(device, request.program)?;
         let (symbol, subject) = session.find(request.root.as_deref())?;
         let (value_types, is_kernel) = match subject {

@@ -4,14 +4,22 @@ use crate::{
     DeviceKind, Number, Result, SanitizerRuntimeOptions, device::target::code_target, error::refuse,
 };
 use loom_compiler::{
-    Artifact, Compiler, CompilerOptions, Diagnostic, DiskCache, Format, Module, ParameterView,
-    ReportMode, RootKind, SanitizerOptions, SanitizerReporting, Source, Specialization,
+    Artifact, Compiler, CompilerOptions, DebugOptions, Diagnostic, DiskCache, Format, Module,
+    PreparedProgram, RootKind, SanitizerOptions, SanitizerReporting, Source, Specialization,
 };
 use loom_devices::worker::as_actor;
 use loom_lowering::Target;
 use std::collections::BTreeMap;
 
 pub(crate) const COMPILER: &str = "the compiler";
+
+/// How much the timing model is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Modeling {
+    Times,
+    /// Also the cycles of each source line.
+    Lines,
+}
 
 /// All that decides the code of a root.
 #[derive(Clone, Debug, Default)]
@@ -25,23 +33,28 @@ pub struct Program {
     /// Whether kernels that are pinned to another target are compiled all the same.
     pub retarget: bool,
     pub sanitizer: SanitizerOptions,
+    pub debug: DebugOptions,
     pub sanitizer_runtime: SanitizerRuntimeOptions,
     /// Where artifacts outlive the process.
     pub cache: Option<DiskCache>,
-    /// For the timing model: each kernel is also compiled for the GPU, with this report.
-    pub modeled: Option<ReportMode>,
+    /// For the timing model: each kernel is also compiled for the GPU.
+    pub modeled: Option<Modeling>,
     /// Hears the warnings of each compile.
     pub warn: Option<fn(&Diagnostic)>,
 }
 
 impl Program {
+    pub fn is_sanitized(&self) -> bool {
+        self.debug.sanitizers(self.sanitizer).is_enabled()
+    }
+
     /// The compiler of code that runs on `kind` with the meaning that it has on `gpu`.
     pub(crate) fn compiler(&self, kind: DeviceKind, gpu: &Target) -> Result<Compiler> {
         let mut options = CompilerOptions::for_target(&code_target(kind, gpu)?);
         (options.sanitizer, options.disk_cache) = (self.sanitizer, self.cache.clone());
         // A trap would take the reports with it.
         let would_trap = self.sanitizer.reporting == SanitizerReporting::Default;
-        if would_trap && self.sanitizer.is_enabled() && kind.is_lost_by_a_fault() {
+        if would_trap && self.is_sanitized() && kind.is_lost_by_a_fault() {
             options.sanitizer.reporting = SanitizerReporting::ReportOnly;
         }
         Ok(Compiler::shared(options)?)
@@ -49,12 +62,13 @@ impl Program {
 }
 
 /// A [`Program`] with a compiler.
+#[derive(Clone)]
 pub(crate) struct Build {
     pub module: Module,
     config: BTreeMap<String, String>,
     retarget: bool,
     format: Format,
-    pub report: ReportMode,
+    debug: DebugOptions,
     warn: Option<fn(&Diagnostic)>,
 }
 
@@ -65,7 +79,7 @@ impl Build {
             config: program.config.clone(),
             retarget: program.retarget,
             format,
-            report: ReportMode::None,
+            debug: program.debug.clone(),
             warn: program.warn,
         })
     }
@@ -77,9 +91,15 @@ impl Build {
         });
         Ok(Self {
             module: self.module.compiler().sources(sources.collect())?,
-            config: self.config.clone(),
-            ..*self
+            ..self.clone()
         })
+    }
+
+    /// The same, with line tables and with no warning.
+    pub fn with_lines(&self) -> Self {
+        let mut build = self.clone();
+        (build.debug.line_tables, build.warn) = (true, None);
+        build
     }
 
     pub fn tell(&self, diagnostics: &[Diagnostic]) {
@@ -93,7 +113,7 @@ impl Build {
             .with_configuration(&self.config)
             .with_retargeting(self.retarget)
             .with_format(self.format)
-            .with_report(self.report)
+            .with_debugging(self.debug.clone())
     }
 
     /// A kernel or a function.
@@ -104,12 +124,12 @@ impl Build {
     }
 
     /// A command program with these specialization values, as a `.loomcmd`, with the code of its entries
-    /// and the views of its parameters.
+    /// and all that the compiler knows of it.
     pub fn command_program(
         &self,
         symbol: &str,
         values: &[Number],
-    ) -> Result<(Vec<u8>, Vec<Artifact>, Vec<ParameterView>)> {
+    ) -> Result<(Vec<u8>, Vec<Artifact>, PreparedProgram)> {
         let bits = Vec::from_iter(values.iter().map(|it| it.bits()));
         as_actor(COMPILER, || {
             let prepared = self.module.prepare(&self.request(symbol), &bits)?;
@@ -125,7 +145,7 @@ impl Build {
             let artifacts: Vec<_> = artifacts.collect::<Result<_>>()?;
             self.tell(prepared.diagnostics());
             artifacts.iter().for_each(|it| self.tell(it.diagnostics()));
-            Ok((schedule, artifacts, prepared.parameter_views().to_vec()))
+            Ok((schedule, artifacts, prepared))
         })
     }
 

@@ -1,7 +1,10 @@
 //! Issues prepared command programs.
 
-use crate::{Buffer, Device, Launch, LoadedKernel, Parameters, Result};
-use loom_compiler::ParameterView;
+use crate::{
+    Buffer, Device, Launch, LoadedKernel, Parameters, Result,
+    transient::{Step, Transient},
+};
+use loom_compiler::{Intermediate, ParameterView};
 use loom_devices::Schedule;
 use loom_dialects::Diagnostic;
 use std::rc::Rc;
@@ -11,6 +14,7 @@ pub struct LoadedProgram {
     pub(crate) device: Rc<dyn Device>,
     pub(crate) schedule: Schedule,
     pub(crate) views: Vec<ParameterView>,
+    pub(crate) intermediates: Rc<[Intermediate]>,
     /// One for each entry.
     pub(crate) kernels: Vec<Rc<LoadedKernel>>,
 }
@@ -18,6 +22,11 @@ pub struct LoadedProgram {
 impl LoadedProgram {
     pub fn program(&self) -> &Schedule {
         &self.schedule
+    }
+
+    /// What lies in its transient buffer: see [`Launch::completes`].
+    pub fn intermediates(&self) -> &[Intermediate] {
+        &self.intermediates
     }
 
     /// A buffer for a fixed binding, with each of its parameters in place, and the warnings about them.
@@ -52,11 +61,27 @@ impl LoadedProgram {
 
     /// See [`Schedule::dispatches_in`].
     pub fn launches_in(&self, transient: &Buffer, bindings: &[Buffer]) -> Result<Vec<Launch>> {
-        (self
-            .schedule
-            .dispatches_in(transient, bindings)?
-            .into_iter())
-        .map(|it| self.kernels[it.entry].dispatch(it.grid, it.size, it.arguments))
-        .collect()
+        let (device, schedule) = (&*self.device, &self.schedule);
+        let mut instrumented = self
+            .kernels
+            .iter()
+            .flat_map(|it| &it.interface().instrumentation);
+        let is_followed = instrumented.any(|it| it.follows_transient());
+        let (buffer, intermediates) = (transient.clone(), self.intermediates.clone());
+        let transient = Rc::new(Transient::new(device, buffer, intermediates, is_followed)?);
+        let dispatches = schedule.dispatches_in(&transient.buffer, bindings)?;
+        let waves = Vec::from_iter(dispatches.iter().map(|it| it.wave));
+        let launch = |(index, dispatch): (usize, loom_devices::Dispatch)| {
+            let (kernel, wave) = (&self.kernels[dispatch.entry], dispatch.wave);
+            let mut launch = kernel.dispatch(dispatch.grid, dispatch.size, dispatch.arguments)?;
+            launch.step = Some(Step {
+                transient: transient.clone(),
+                wave,
+                opens_wave: waves[..index].last() != Some(&wave),
+                closes_wave: waves.get(index + 1) != Some(&wave),
+            });
+            Ok(launch)
+        };
+        dispatches.into_iter().enumerate().map(launch).collect()
     }
 }

@@ -1,13 +1,19 @@
 //! Compiled kernels on a device, with what a sanitizer needs of the host.
 
 use crate::{
-    Argument, Device, Error, Number, Result, SanitizerRuntimeOptions, Scalar,
+    Argument, Buffer, Device, Error, Number, Result, SanitizerRuntimeOptions, Scalar,
     error::refuse,
     sanitizer::{Dispatch, Feedback},
+    transient::Step,
 };
-use loom_compiler::{Artifact, SanitizerCheck, SanitizerReport, SanitizerReports};
+use loom_compiler::{Artifact, Intermediate, SanitizerCheck, SanitizerReport, SanitizerReports};
 use loom_devices::{Grid, Interface, Kernel, worker::acting};
-use std::{cell::RefCell, rc::Rc};
+use loom_dialects::Span;
+use loom_evidence::LineTable;
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+};
 
 /// A compiled kernel on a device.
 pub struct LoadedKernel {
@@ -16,6 +22,9 @@ pub struct LoadedKernel {
     feedback: Option<Rc<Feedback>>,
     /// Its code for the GPU that the timing model is of.
     pub(crate) modeled: Option<Artifact>,
+    /// Compiles it again with line tables, which only a fault is worth.
+    pub(crate) with_lines: Option<Box<dyn Fn() -> Option<Artifact>>>,
+    lines: OnceCell<Option<LineTable>>,
 }
 
 /// A kernel with its grid and its arguments, all validated.
@@ -26,6 +35,8 @@ pub struct Launch {
     pub(crate) kernel: Rc<LoadedKernel>,
     pub(crate) workload: Vec<Number>,
     pub(crate) plain: loom_devices::Launch,
+    /// For a launch of a command program.
+    pub(crate) step: Option<Step>,
 }
 
 impl LoadedKernel {
@@ -70,8 +81,19 @@ impl LoadedKernel {
             kernel: Rc::new(stored.load(device, &root.name)?),
             feedback: None,
             modeled: None,
+            with_lines: None,
+            lines: OnceCell::new(),
             artifact,
         })
+    }
+
+    /// The op at which the last launch faulted, if the device knows its instruction.
+    fn place_of_fault(&self) -> Option<Span> {
+        let address = self.kernel.fault_address()?;
+        let lines = self.lines.get_or_init(|| {
+            LineTable::for_code(self.artifact.bytes(), self.with_lines.as_ref()?()?.bytes())
+        });
+        lines.as_ref()?.at(address).cloned()
     }
 
     /// Waits for the dispatches of an instrumented kernel.
@@ -139,6 +161,7 @@ impl LoadedKernel {
             kernel: self.clone(),
             workload: Vec::new(),
             plain,
+            step: None,
         };
         if let Grid::Direct(counts) = launch.plain.grid() {
             launch.prepare(*counts)?;
@@ -160,15 +183,34 @@ impl Launch {
 
     /// Starts the kernel after all earlier launches of its device. An empty grid runs nothing.
     pub fn issue(&self) -> Result<()> {
+        self.step.iter().try_for_each(Step::begin)?;
         let Some(counts) = self.plain.counts()? else {
             return Ok(());
         };
         self.prepare(counts)?;
         let added = match &*self.prepared.borrow() {
-            Some(dispatch) => dispatch.begin()?.collect(),
+            Some(dispatch) => dispatch
+                .begin(self.step.as_ref().map(|it| &*it.transient))?
+                .collect(),
             None => Vec::new(),
         };
-        Ok(self.plain.start(counts, added)?)
+        self.plain
+            .start(counts, added)
+            .map_err(|error| match error.into() {
+                Error::Fault { message, location } => Error::Fault {
+                    message,
+                    location: location.or_else(|| self.kernel.place_of_fault()),
+                },
+                other => other,
+            })
+    }
+
+    /// The memory of an intermediate of its command program, if no later launch is given that. The next
+    /// launch may use the memory for something else.
+    pub fn completes(&self, intermediate: &Intermediate) -> Result<Option<Buffer>> {
+        self.step
+            .as_ref()
+            .map_or(Ok(None), |it| it.completes(intermediate))
     }
 
     /// Gives an instrumented kernel the memory for a grid, unless it has it.
@@ -207,6 +249,12 @@ impl Launch {
         let first = fatal.into_iter().min_by_key(order);
         let is_explained = first.is_some();
         found.reports.extend(first);
+        if let Some(step) = &self.step {
+            found
+                .reports
+                .iter_mut()
+                .for_each(|it| step.name_allocation(it));
+        }
         collect(found);
         match outcome {
             Err(Error::Fault { .. }) if is_explained => Ok(()),

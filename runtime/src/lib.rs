@@ -25,10 +25,11 @@ pub mod model;
 mod record;
 mod sanitizer;
 mod session;
+mod transient;
 pub mod tune;
 mod twin;
 
-pub use build::Program;
+pub use build::{Modeling, Program};
 pub use call::{Call, Work};
 pub use command::LoadedProgram;
 pub use data::{Parameters, Tensor, npy};

@@ -1,12 +1,12 @@
 //! Compiles what is about to run, once.
 
 use crate::{
-    Buffer, Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Number, Parameters, Program,
-    Result, SanitizerRuntimeOptions, Scalar,
+    Buffer, Device, DeviceKind, Error, LoadedKernel, LoadedProgram, Modeling, Number, Parameters,
+    Program, Result, SanitizerRuntimeOptions, Scalar,
     build::{Build, COMPILER},
     device::{
-        jit,
         target::{choose_target, with_choices},
+        traceable,
     },
     error::refuse,
 };
@@ -66,12 +66,14 @@ impl Session {
         let target = choose_target(&*device, program.target.as_deref())?;
         let target = with_choices(target, &program.config)?;
         let compiler = program.compiler(device.kind(), &target)?;
-        let modeled = program.modeled.map(|report| {
+        let modeled = program.modeled.map(|modeling| {
             loom_timing::Kernel::timing_of(target.processor.name)?;
             let compiler = program.compiler(DeviceKind::Emulator, &target)?;
-            let mut build = Build::new(&compiler, &program, compiler.target().format())?;
-            build.report = report;
-            Ok::<_, Error>(build)
+            let build = Build::new(&compiler, &program, compiler.target().format())?;
+            Ok::<_, Error>(match modeling {
+                Modeling::Times => build,
+                Modeling::Lines => build.with_lines(),
+            })
         });
         Ok(Self {
             device,
@@ -146,9 +148,16 @@ impl Session {
         }
     }
 
+    fn load_root(&self, build: &Build, symbol: &str) -> Result<LoadedKernel> {
+        let mut kernel = self.load(build.compile(symbol)?)?;
+        let (build, symbol) = (build.with_lines(), symbol.to_owned());
+        kernel.with_lines = Some(Box::new(move || build.compile(&symbol).ok()));
+        Ok(kernel)
+    }
+
     pub fn kernel(&self, symbol: &str) -> Result<Rc<LoadedKernel>> {
         self.kernels.get(symbol.into(), || {
-            let mut kernel = self.load(self.build.compile(symbol)?)?;
+            let mut kernel = self.load_root(&self.build, symbol)?;
             kernel.modeled = (self.modeled.as_ref().map(|it| it.compile(symbol))).transpose()?;
             Ok(kernel)
         })
@@ -161,7 +170,7 @@ impl Session {
         amended: impl FnOnce() -> Source,
     ) -> Result<Rc<LoadedKernel>> {
         (self.kernels).get(symbol.into(), || {
-            self.load(self.build.with_source(amended())?.compile(symbol)?)
+            self.load_root(&self.build.with_source(amended())?, symbol)
         })
     }
 
@@ -169,14 +178,24 @@ impl Session {
     pub fn command_program(&self, symbol: &str, values: &[Number]) -> Result<Rc<LoadedProgram>> {
         let bits: Vec<_> = values.iter().map(|it| it.bits()).collect();
         self.programs.get((symbol.into(), bits), || {
-            let (schedule, artifacts, views) = self.build.command_program(symbol, values)?;
+            let (schedule, artifacts, prepared) = self.build.command_program(symbol, values)?;
             let modeled = self
                 .modeled
                 .as_ref()
                 .map(|it| it.command_program(symbol, values));
             let mut modeled = modeled.transpose()?.into_iter().flat_map(|it| it.1);
-            let kernels = artifacts.into_iter().map(|artifact| {
-                let mut kernel = self.load(artifact)?;
+            let again = Rc::new((self.build.with_lines(), symbol.to_owned(), values.to_vec()));
+            let kernels = artifacts.into_iter().enumerate().map(|(entry, artifact)| {
+                let (mut kernel, again) = (self.load(artifact)?, again.clone());
+                kernel.with_lines = Some(Box::new(move || {
+                    let (build, symbol, values) = &*again;
+                    build
+                        .command_program(symbol, values)
+                        .ok()?
+                        .1
+                        .into_iter()
+                        .nth(entry)
+                }));
                 kernel.modeled = modeled
                     .next()
                     .filter(|it| it.symbol() == kernel.artifact().symbol());
@@ -185,7 +204,8 @@ impl Session {
             Ok(LoadedProgram {
                 device: self.device.clone(),
                 schedule: Schedule::read(&schedule)?,
-                views,
+                views: prepared.parameter_views().into(),
+                intermediates: prepared.intermediates().into(),
                 kernels: kernels.collect::<Result<_>>()?,
             })
         })
@@ -245,7 +265,7 @@ impl Session {
         self.functions.get(symbol.into(), || {
             let artifact = self.build.compile(symbol)?;
             Ok(Function::load(
-                jit::load,
+                traceable::load,
                 artifact.bytes(),
                 artifact.symbol(),
             )?)

@@ -44,6 +44,7 @@ impl Twin {
         let program = Program {
             target: target.filter(|it| choose_target(&*device, Some(it)).is_ok()),
             sanitizer: <_>::default(),
+            debug: <_>::default(),
             ..program.clone()
         };
         let session = Session::new(device, program)?;

@@ -28,7 +28,7 @@ pub fn record_bytes(check: SanitizerCheck) -> u64 {
     }
 }
 
-fn halves(word: u64) -> [u32; 2] {
+pub(crate) fn halves(word: u64) -> [u32; 2] {
     [word as u32, (word >> 32) as u32]
 }
 

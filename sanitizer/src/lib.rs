@@ -1,8 +1,9 @@
 //! What instrumented code and its host agree on: the sites, the records of the feedback channel, and
-//! the state of a dispatch. `walk/sanitize` emits the code.
+//! the state of a dispatch. `walk/sanitize` emits the code. [`prints`] is the same for `kernel.print`.
 
 pub mod cell;
 pub mod channel;
+pub mod prints;
 mod report;
 pub mod state;
 
@@ -18,7 +19,8 @@ use serde::{Deserialize, Serialize};
 
 /// What a host must provide to run an instrumented kernel, and needs to read its reports.
 ///
-/// The kernel has more buffer arguments than its source: the state of the dispatch and then, if it
+/// The kernel has more buffer arguments than its source: the shadow of transient memory if it
+/// [follows that](Self::follows_transient), the state of the dispatch and then, if it
 /// [has one](Self::has_channel), the feedback channel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instrumentation {
@@ -45,6 +47,9 @@ pub struct Instrumentation {
     /// The bytes of global memory that one cell of shadow covers, if there is any.
     #[doc(hidden)]
     pub global_granule: Option<u32>,
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_transient: bool,
 }
 
 impl Instrumentation {
@@ -65,7 +70,13 @@ impl Instrumentation {
 
     /// How many of the kernel's arguments, at the end, are not in its source.
     pub fn argument_count(&self) -> usize {
-        1 + usize::from(self.has_channel)
+        1 + usize::from(self.has_channel) + usize::from(self.follows_transient)
+    }
+
+    /// Whether it takes a byte for each byte of a command program's transient buffer, which is 0 until
+    /// that is written. The argument may be null if no other is [marked](Self::mark_transient).
+    pub fn follows_transient(&self) -> bool {
+        self.follows_transient
     }
 
     /// Whether the workgroups must run one after another, in the order of the grid.

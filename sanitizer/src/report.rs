@@ -24,14 +24,16 @@ pub enum SanitizerCheck {
     Unreachable,
     /// Two accesses that conflict, and that nothing orders.
     DataRace,
-    /// A read of workgroup memory that nothing has written.
+    /// A read of workgroup memory, or of transient memory, that nothing has written.
     UninitializedRead,
+    /// An op made a NaN of operands that held none.
+    Nan,
 }
 
 impl SanitizerCheck {
     /// Whether a work-item that reports this and goes on performs no more stores.
     pub fn stops_the_workitem(self) -> bool {
-        !matches!(self, Self::DataRace | Self::UninitializedRead)
+        !matches!(self, Self::DataRace | Self::UninitializedRead | Self::Nan)
     }
 }
 

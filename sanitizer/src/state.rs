@@ -42,11 +42,6 @@ impl Row {
     }
 }
 
-/// Where the shadow of workgroup memory starts.
-pub fn shadow_offset(buffers: usize) -> u64 {
-    Row::Before.offset(buffers).next_multiple_of(64)
-}
-
 /// Where a buffer argument lies. The default is a null buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BoundBuffer {
@@ -74,7 +69,30 @@ impl Instrumentation {
     pub fn state_bytes(&self, workgroups: u64) -> u64 {
         let copies = if self.runs_in_order { 1 } else { workgroups };
         let shadow = self.workgroup_shadow_bytes.saturating_mul(copies);
-        shadow.saturating_add(shadow_offset(self.written.len()))
+        shadow.saturating_add(self.shadow_offset())
+    }
+
+    /// Where the word lies that is 1 if a buffer argument is in transient memory. They follow the rows.
+    #[doc(hidden)]
+    pub fn transient_offset(&self, buffer: usize) -> u64 {
+        Row::Before.offset(self.written.len()) + 8 * buffer as u64
+    }
+
+    /// Where the shadow of workgroup memory starts.
+    #[doc(hidden)]
+    pub fn shadow_offset(&self) -> u64 {
+        let words = self.written.len() * usize::from(self.follows_transient);
+        self.transient_offset(words).next_multiple_of(64)
+    }
+
+    /// Says, after [`reset_state`](Self::reset_state), that the buffer argument with this number lies
+    /// in the transient buffer.
+    ///
+    /// # Panics
+    /// If the code does not [follow](Self::follows_transient) that buffer, or has no such argument.
+    pub fn mark_transient(&self, state: &mut [u8], buffer: usize) {
+        assert!(self.follows_transient && buffer < self.written.len());
+        state[self.transient_offset(buffer) as usize] = 1;
     }
 
     /// The size of the shadow that the allocation of the buffer argument with this number needs. It

@@ -1,6 +1,6 @@
 """What the Python tests and benchmarks share: the two compilers, the corpus and the devices."""
 
-from .devices import Kernel, launch_on_cpu, run
+from .devices import Kernel, launch_with_tool, run
 from .program import Program
 from .tools import ROOT, ToolError, compile_ours, compile_peer, tool
 
@@ -11,7 +11,7 @@ __all__ = [
     "ToolError",
     "compile_ours",
     "compile_peer",
-    "launch_on_cpu",
+    "launch_with_tool",
     "run",
     "tool",
 ]

@@ -67,11 +67,16 @@ class Kernel:
         return hsaco_emu.run(self.code, self.name, launch, arguments)
 
 
-def launch_on_cpu(
-    program: Program, grid: Grid, values: Sequence[Value], target: str = DEFAULT_TARGET
-) -> None:
+def launch_with_tool(
+    program: Program,
+    grid: Grid,
+    values: Sequence[Value],
+    target: str = DEFAULT_TARGET,
+    device: str = "cpu",
+) -> str:
+    """Has `loom-run` launch it, and returns what the kernel prints."""
     with scratch_folder() as folder:
-        command = [*program.command_line(folder), "--device=cpu", f"--target={target}"]
+        command = [*program.command_line(folder), f"--device={device}", f"--target={target}"]
         command.append(f"--grid={','.join(map(str, _triple(grid)))}")
         results = []
         for index, value in enumerate(values):
@@ -84,9 +89,10 @@ def launch_on_cpu(
                 command.append(
                     f"--input={value.item() if isinstance(value, np.generic) else value}"
                 )
-        execute(tool("loom-run"), *command)
+        printed = execute(tool("loom-run"), *command)
         for array, file in results:
             array[...] = np.load(file).view(array.dtype).reshape(array.shape)
+        return printed
 
 
 def launch_ptx(text: str, grid: Grid, values: Sequence[Value]) -> None:
@@ -109,7 +115,7 @@ def run(
     On `ptx`, a kernel for an AMD target is retargeted, and `ptxas` must accept the code too.
     """
     if device == "cpu":
-        launch_on_cpu(program, grid, values, target)
+        launch_with_tool(program, grid, values, target)
     elif device == "emulator":
         Kernel(compile_ours(program, target)).launch(grid, *values)
     elif device.startswith("gfx"):

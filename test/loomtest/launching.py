@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import stock
-from .devices import Array, Value, run
+from .devices import Array, Value, launch_with_tool, run
 from .program import Program
 from .tools import DEFAULT_TARGET, execute, tool
 
@@ -123,7 +123,11 @@ class Host:
                 sizes = zip("xyz", given[3:6], strict=True)
                 config = {f"{stem}.block_size_{axis}": size for axis, size in sizes}
                 program = Program((self.loom,), root, config)
-                run(self.device, program, given[:3], *values, target=self.target)
+                if "kernel.print" in self.loom:
+                    printed = launch_with_tool(program, given[:3], values, self.target, self.device)
+                    print(printed, end="", flush=True)
+                else:
+                    run(self.device, program, given[:3], *values, target=self.target)
                 self.launched += 1
             # An exception cannot pass through the host's code.
             except Exception as error:

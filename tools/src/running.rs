@@ -1,13 +1,13 @@
 //! The flags that `loom-run`, `loom-test` and `loom-benchmark` share.
 
 use crate::{
-    ConfigFlags, CxxFlags, Input, SanitizerFlags, files::note_input, is_standard_stream,
+    ConfigFlags, CxxFlags, DebugFlags, Input, files::note_input, is_standard_stream,
     message::print_once, tell,
 };
 use anyhow::{Result, bail};
-use loom_compiler::{ReportMode, Source, SourceRole};
+use loom_compiler::{Source, SourceRole};
 use loom_runtime::{
-    DeviceChoice, DeviceKind, Parameters, Program, SanitizerRuntimeOptions,
+    DeviceChoice, DeviceKind, Modeling, Parameters, Program, SanitizerRuntimeOptions,
     check::{Comparison, Options, Selection, Suite},
     inputs,
 };
@@ -54,7 +54,7 @@ pub struct RunFlags {
     #[arg(long, value_name = "OLD=NEW", value_parser = crate::prefix_map)]
     source_prefix_map: Vec<(String, String)>,
     #[command(flatten)]
-    sanitizer: SanitizerFlags,
+    pub debug: DebugFlags,
     /// The room for one launch's reports, a power of two
     #[arg(long, value_name = "BYTES", default_value = "65536", value_parser = capacity)]
     sanitizer_capacity: usize,
@@ -168,7 +168,8 @@ impl RunFlags {
             config: self.config.bindings()?,
             target: self.target.clone(),
             retarget: self.retarget,
-            sanitizer: self.sanitizer.options(),
+            sanitizer: self.debug.sanitizer(),
+            debug: self.debug.options(),
             sanitizer_runtime: self.sanitizer_runtime(),
             cache: None,
             modeled: None,
@@ -265,18 +266,18 @@ impl CheckFlags {
 
     pub fn options(&self) -> Result<Options> {
         self.run.device.require_real()?;
-        self.options_for_timing(ReportMode::None)
+        self.options_for_timing(Modeling::Times)
     }
 
-    /// The device may be `model`, for which kernels are compiled with `report`.
-    pub fn options_for_timing(&self, report: ReportMode) -> Result<Options> {
+    /// The device may be `model`, which is then asked for this much.
+    pub fn options_for_timing(&self, modeling: Modeling) -> Result<Options> {
         let is_model = self.run.device.is_model;
-        if is_model && self.run.sanitizer.options().is_enabled() {
+        if is_model && self.run.debug.is_sanitizing() {
             bail!("--device=model takes no sanitizer");
         }
         Ok(Options {
             cache: None,
-            modeled: is_model.then_some(report),
+            modeled: is_model.then_some(modeling),
             device: self.run.device.kind,
             architecture: self.run.device.architecture,
             parameters: self.run.parameters()?,
@@ -284,7 +285,8 @@ impl CheckFlags {
             recording: None,
             target: self.run.target.clone(),
             retarget: self.run.retarget,
-            sanitizer: self.run.sanitizer.options(),
+            sanitizer: self.run.debug.sanitizer(),
+            debug: self.run.debug.options(),
             sanitizer_runtime: self.run.sanitizer_runtime(),
             warn: Some(print_once),
             config: self.run.config.bindings()?,

@@ -79,6 +79,22 @@ impl fmt::Display for ParameterView {
     }
 }
 
+/// An allocation in a program's transient buffer, or a dense view of one. It serves the tools, and is not
+/// stored.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Intermediate {
+    /// The name in the source, without `%`. It may be empty, and need not be unique.
+    pub name: String,
+    pub is_allocation: bool,
+    /// In the transient buffer.
+    pub bytes: std::ops::Range<u64>,
+    /// From the first wave that is given it to the last. A view that none is given has its allocation's.
+    pub waves: std::ops::RangeInclusive<usize>,
+    /// The element and the extents. An allocation has those of the first view that covers it.
+    pub layout: Option<(loom_core::Scalar, Vec<u64>)>,
+}
+
 /// One start of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

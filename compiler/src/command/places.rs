@@ -1,8 +1,8 @@
 //! Where the buffers and views of a specialized command program lie.
 
-use super::{Binding, Parameter, ParameterView, packing::Allocation};
+use super::{Binding, Intermediate, Parameter, ParameterView, packing::Allocation};
 use loom_dialects::{
-    Attachment, AttrValue, Diagnostic, Field, Kind, Op, Shaped, Term, Value, words::Space,
+    Attachment, AttrValue, Diagnostic, Field, Kind, Op, Scalar, Shaped, Term, Value, words::Space,
 };
 use rustc_hash::FxHashMap;
 
@@ -33,6 +33,10 @@ pub(super) struct Places {
     pub views: Vec<(ParameterView, Op)>,
     pub allocations: Vec<Allocation>,
     by_value: FxHashMap<Value, Place>,
+    /// The allocations and the views of them, in the order of the program.
+    transient: Vec<Value>,
+    /// The first and the last wave that is given each value.
+    given: FxHashMap<Value, (usize, usize)>,
     by_key: FxHashMap<(usize, String), usize>,
     /// For each binding, the end of its last parameter.
     filled: Vec<u64>,
@@ -128,7 +132,54 @@ impl Places {
     }
 
     fn insert(&mut self, value: Value, place: Place) {
+        let is_allocation = (value.defining_op()).is_some_and(|it| it.is(Kind::BufferAlloca));
+        if is_allocation
+            || matches!(place.owner, Owner::Allocation(_)) && value.ty().as_view().is_some()
+        {
+            self.transient.push(value);
+        }
         self.by_value.insert(value, place);
+    }
+
+    /// Notes that a dispatch is given the value itself.
+    pub fn give(&mut self, value: Value, wave: usize) {
+        let (first, last) = self.given.entry(value).or_insert((wave, wave));
+        (*first, *last) = (wave.min(*first), wave.max(*last));
+    }
+
+    /// `offsets` are those of the allocations. One that no dispatch is given has no place.
+    pub fn intermediates(&self, offsets: &[u64]) -> Vec<Intermediate> {
+        let (mut found, mut positions) = (Vec::<Intermediate>::new(), FxHashMap::default());
+        for value in &self.transient {
+            let place = &self.by_value[value];
+            let Owner::Allocation(index) = place.owner else {
+                continue;
+            };
+            let Some(waves) = self.allocations[index].waves.clone() else {
+                continue;
+            };
+            let start = offsets[index] + place.offset;
+            let mut own = Intermediate {
+                name: value.name().unwrap_or_default(),
+                is_allocation: value.ty().as_view().is_none(),
+                bytes: start..start + place.length.unwrap_or(0),
+                waves,
+                layout: None,
+            };
+            let whole = *positions.entry(index).or_insert(found.len());
+            if !own.is_allocation {
+                let Some(layout) = place.dense_layout(*value) else {
+                    continue;
+                };
+                if found[whole].bytes == own.bytes {
+                    found[whole].layout.get_or_insert(layout.clone());
+                }
+                own.layout = Some(layout);
+                own.waves = self.given.get(value).map_or(own.waves, |it| it.0..=it.1);
+            }
+            found.push(own);
+        }
+        found
     }
 
     fn allocate(&mut self, op: Op) -> Result<Place, Diagnostic> {
@@ -234,6 +285,20 @@ impl Place {
             length: Some(length),
             strides,
         })
+    }
+
+    /// The element and the extents of `view`, if it lies here whole and in row-major order.
+    fn dense_layout(&self, view: Value) -> Option<(Scalar, Vec<u64>)> {
+        let (op, ty) = (view.defining_op()?, view.ty());
+        let shaped = ty.as_view()?;
+        let extents = sizes(op, &shaped.dims, "each extent").ok()?;
+        let dense = dense_strides(op, shaped).ok()?;
+        let mut axes = extents.iter().zip(dense.iter().zip(&self.strides));
+        let bytes = (extents.iter()).try_fold(shaped.element.bytes().into(), |all: u64, it| {
+            all.checked_mul(*it)
+        });
+        (axes.all(|(extent, (a, b))| *extent == 1 || a == b) && bytes == self.length)
+            .then_some((shaped.element, extents))
     }
 
     fn subview(&self, op: Op, view: &Shaped) -> Result<Self, Diagnostic> {

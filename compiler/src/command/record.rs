@@ -1,8 +1,8 @@
 //! Reads a specialized command program, in which no control flow is left, into a schedule.
 
 use super::{
-    BufferRange, CommandProgram, Dispatch, DispatchArgument, ParameterView, Storage, Workgroups,
-    packing,
+    BufferRange, CommandProgram, Dispatch, DispatchArgument, Intermediate, ParameterView, Storage,
+    Workgroups, packing,
     places::{Owner, Place, Places, size},
 };
 use crate::{ScalarType, launch};
@@ -53,6 +53,7 @@ pub(crate) struct Recorded {
     pub program: CommandProgram,
     /// Each with its `command.parameter`.
     pub views: Vec<(ParameterView, Op)>,
+    pub intermediates: Vec<Intermediate>,
 }
 
 /// The program, and the warnings about it.
@@ -78,9 +79,7 @@ pub(crate) fn record(
     }
     recorder.group(root.body(), Order::Serial, 0)?;
     let warnings = std::mem::take(&mut recorder.warnings);
-    let views = std::mem::take(&mut recorder.places.views);
-    let program = recorder.finish(root)?;
-    Ok((Recorded { program, views }, warnings))
+    Ok((recorder.finish(root)?, warnings))
 }
 
 fn value_count(root: Op) -> usize {
@@ -268,6 +267,7 @@ impl Recorder<'_> {
             return Ok(DispatchArgument::Scalar { ty, bits });
         }
         let place = self.places.get(op, value)?.clone();
+        self.places.give(value, wave);
         Ok((self.range(&place, wave)).map_or(DispatchArgument::Null, DispatchArgument::Buffer))
     }
 
@@ -289,7 +289,7 @@ impl Recorder<'_> {
         })
     }
 
-    fn finish(mut self, root: Op) -> Result<CommandProgram, Diagnostic> {
+    fn finish(mut self, root: Op) -> Result<Recorded, Diagnostic> {
         let allocations = &self.places.allocations;
         let (offsets, transient_bytes) = packing::pack(allocations)
             .ok_or_else(|| root.error("the transient buffer's size does not fit in an offset"))?;
@@ -300,13 +300,19 @@ impl Recorder<'_> {
                 range.offset += offsets[allocation];
             }
         }
-        Ok(CommandProgram {
+        let intermediates = self.places.intermediates(&offsets);
+        let program = CommandProgram {
             symbol: root.symbol_name().unwrap_or_default().into(),
             transient_bytes,
             transient_alignment: allocations.iter().map(|it| it.alignment).max().unwrap_or(1),
             bindings: self.places.bindings,
             parameters: self.places.parameters,
             ..self.program
+        };
+        Ok(Recorded {
+            program,
+            views: self.places.views,
+            intermediates,
         })
     }
 }

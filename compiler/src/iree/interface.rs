@@ -43,6 +43,9 @@ impl<'a> Interface<'a> {
         if info.instrumentation.is_some() {
             return Err(refuse("it has no memory for a sanitizer"));
         }
+        if info.prints.is_some() {
+            return Err(refuse("it has no channel for a kernel that prints"));
+        }
         let Some((entry, workgroup_size)) = Entry::of(op).zip(info.workgroup_size) else {
             return Err(refuse("the workgroup size depends on the workload"));
         };

@@ -94,7 +94,9 @@ impl Translator {
                 let message = LAUNCH_NESTING.exceeded("the launch region nests too deep");
                 return Err(op.error(message));
             }
-            if op.has(Trait::Pure) && !op.results().any(Value::is_used) {
+            // A function that kernels call too may print for them.
+            let is_idle = op.has(Trait::Pure) || op.is(Kind::KernelPrint);
+            if is_idle && !op.results().any(Value::is_used) {
                 continue;
             }
             let operands = self.slots(op.declared_operands())?;

@@ -42,8 +42,11 @@ impl Workspace<'_> {
         check_kinds(job, &roots::find(module, &linked.roots))?;
         progress.passed_in_loom("link", "link", module);
         progress.check()?;
-        if machine.sanitizer.is_enabled() {
-            loom_passes::sanitize(module, machine.sanitizer);
+        if job.request.debug.line_tables {
+            loom_lowering::request_lines(module);
+        }
+        if job.sanitizers().is_enabled() {
+            loom_passes::sanitize(module, job.sanitizers());
             progress.passed_in_loom("sanitize", "sanitize", module);
         }
         let grid_reads = GridReads::of_each_kernel(module);
@@ -211,6 +214,7 @@ fn kernel(info: KernelInfo, op: Op, reads: GridReads) -> Kernel {
         subgroup_size: info.subgroup_size,
         workgroup_storage_bytes: info.workgroup_storage_bytes,
         instrumentation: info.instrumentation,
+        prints: info.prints,
         workgroup_counts: inclusive(entry.map(|it| reads.valid_counts(&it))),
         workgroup_sizes: inclusive(entry.map(|it| it.workgroup_size)),
         traps: info.traps,

@@ -103,15 +103,21 @@ impl<'c> Workspace<'c> {
         (job.sources.iter()).map(|source| (source, Op::of_module(&self.parsed[&source.digest])))
     }
 
-    /// The link of a compile.
+    /// The link of a compile, with the prints of its watches.
     fn link(&mut self, job: &Job, roots: Vec<String>) -> Result<Linked<'c>> {
         let options = LinkOptions {
             roots,
             config: job.request.configuration().clone(),
             ..LinkOptions::default()
         };
-        let context = self.context;
-        (self.linker(job).link(context, &options)).map_err(|errors| job.failure("link", errors))
+        let (context, failed) = (self.context, |errors| job.failure("link", errors));
+        let linked = self.linker(job).link(context, &options).map_err(failed)?;
+        for watcher in job.request.debug.watchers()? {
+            (watcher.check(self.modules(job).map(|it| it.1)))
+                .and_then(|()| watcher.insert(Op::of_module(&linked.module)))
+                .map_err(|error| failed(error.into()))?;
+        }
+        Ok(linked)
     }
 
     fn linker(&mut self, job: &Job) -> &Linker {
@@ -137,6 +143,10 @@ impl<'c> Workspace<'c> {
 }
 
 impl Job {
+    pub fn sanitizers(&self) -> loom_passes::Sanitizers {
+        self.request.debug.sanitizers(self.machine.sanitizer)
+    }
+
     /// The public form of what a stage raised.
     pub fn diagnostics(
         &self,

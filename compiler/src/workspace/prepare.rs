@@ -2,8 +2,8 @@
 
 use super::{Job, Workspace, compile::specialize, progress::Progress, roots};
 use crate::{
-    CommandProgram, Diagnostic, Error, ParameterView, Result, RootKind, command, command::Recorded,
-    viewed::Definitions,
+    CommandProgram, Diagnostic, Error, Intermediate, ParameterView, Result, RootKind, command,
+    command::Recorded, viewed::Definitions,
 };
 use loom_dialects::{Diagnostics, Kind, Op};
 use loom_passes::{Input, InputRole, LinkOptions, Linked, Linker};
@@ -12,6 +12,7 @@ use loom_passes::{Input, InputRole, LinkOptions, Linked, Linker};
 pub(crate) struct Preparation {
     pub program: CommandProgram,
     pub views: Vec<ParameterView>,
+    pub intermediates: Vec<Intermediate>,
     /// The bytecode of each entry that has a body, with all that it reaches.
     pub kernels: Vec<Option<Vec<u8>>>,
     pub diagnostics: Vec<Diagnostic>,
@@ -42,7 +43,12 @@ impl Workspace<'_> {
         };
 
         let outline = extract(&whole.roots[0], true)?;
-        let (Recorded { program, views }, diagnostics) = schedule(job, &outline, values)?;
+        let (recorded, diagnostics) = schedule(job, &outline, values)?;
+        let Recorded {
+            program,
+            views,
+            intermediates,
+        } = recorded;
         let definitions = Definitions::of([module]);
         let views = views.into_iter().map(|(view, op)| ParameterView {
             floats: definitions.views_of_parameter(op),
@@ -61,6 +67,7 @@ impl Workspace<'_> {
         Ok(Preparation {
             program,
             views: views.collect(),
+            intermediates,
             kernels,
             diagnostics,
         })

@@ -60,8 +60,8 @@ impl Evidence {
         }
         let (lowered, is_cpu) = (&machine.lowered, machine.target.is_cpu());
         let domain = if lowered.cu_mode { "cumode" } else { "wgpmode" };
-        let sanitized = match machine.sanitizer {
-            it if it.is_enabled() => format!(":sanitizer={}:{}", it.checks, it.reporting),
+        let sanitized = match job.sanitizers() {
+            it if it.is_enabled() => format!(":sanitizer={it}:{}", it.reporting),
             _ => String::new(),
         };
         let compilation = evidence::Compilation {

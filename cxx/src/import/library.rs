@@ -137,6 +137,7 @@ impl Importer<'_> {
                 .map(|()| Val::void())?,
             // The message of a function that ends the kernel has nowhere to go.
             ("printf", _, _) if self.is_in_noreturn() => self.zero(node.ty)?,
+            ("printf", &[format, ref arguments @ ..], _) => self.printf(format, arguments)?,
             ("nontemporal_load", &[from], Some(_)) if points(from) => {
                 let (place, ty) = self.object(from)?;
                 self.load(&place, ty)?

@@ -25,6 +25,7 @@ mod loops;
 mod memory;
 mod operations;
 mod pointers;
+mod printf;
 mod roots;
 mod statements;
 mod symbols;
@@ -287,7 +288,9 @@ impl Importer<'_> {
             (Some((file, line, column, length)), inlined) => {
                 let (start, end) = ((line, column), (line, column + length.max(1)));
                 let loc = self.b.ctx().range_loc(&self.ast.files[file], start, end);
-                inlined.map_or(loc, |(_, call)| loc.inlined_at(call))
+                inlined.map_or(loc, |(function, call)| {
+                    (loc.ctx().named_loc(&self.ast[function].name, loc)).inlined_at(call)
+                })
             }
         }
     }

@@ -8,6 +8,7 @@ pub(crate) mod host;
 mod library;
 pub(crate) mod loader;
 pub(crate) mod pages;
+pub(crate) mod printf;
 pub(crate) mod process;
 pub(crate) mod shared;
 mod stopwatch;

@@ -12,7 +12,7 @@ use std::{
 struct Shared {
     library: Library,
     /// The loader knows a library by its path, which no other may take meanwhile.
-    _file: File,
+    _file: Option<File>,
 }
 
 // The loader locks its tables.
@@ -28,7 +28,15 @@ pub(crate) fn load(bytes: &[u8]) -> Result<Box<dyn Symbols>, String> {
     let file = write().map_err(|error| error.to_string())?;
     Ok(Box::new(Shared {
         library: Library::open(&format!("/proc/self/fd/{}", file.as_raw_fd()))?,
-        _file: file,
+        _file: Some(file),
+    }))
+}
+
+/// Loads the library in a file, which a debugger or a profiler can then read.
+pub fn open(path: &str) -> Result<Box<dyn Symbols>, String> {
+    Ok(Box::new(Shared {
+        library: Library::open(path)?,
+        _file: None,
     }))
 }
 

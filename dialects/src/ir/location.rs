@@ -104,6 +104,13 @@ impl Loc {
         }
     }
 
+    /// The name that an importer has given to the function in which the op was written.
+    pub fn function_name(self) -> Option<String> {
+        let is_name = |it: &Loc| unsafe { mlirLocationIsAName(it.0) };
+        let named = self.layers().find(is_name)?;
+        Some(unsafe { text(mlirIdentifierStr(mlirLocationNameGetName(named.0))) }.to_owned())
+    }
+
     fn own_note_text(self) -> Option<Attr> {
         unsafe {
             let fused = mlirLocationIsAFused(self.0).then_some(self.0)?;

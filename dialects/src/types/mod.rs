@@ -183,6 +183,12 @@ impl Ty {
         }
     }
 
+    /// The element of a scalar or a vector, and whether it is a vector.
+    pub fn as_numbers(&self) -> Option<(Scalar, bool)> {
+        let of_vector = || Some((self.as_vector()?.element, true));
+        self.scalar().map(|it| (it, false)).or_else(of_vector)
+    }
+
     pub fn as_vector(&self) -> Option<&Shaped> {
         self.shaped().filter(|it| it.kind == ShapedKind::Vector)
     }

@@ -56,6 +56,7 @@ impl Checker {
                 Ok(())
             }
             KernelDispatch => self.dispatch(),
+            KernelPrint => self.print(),
             KernelTensorLdsDescriptor => self.descriptor(),
             KernelAsyncGroup => {
                 (op.declared_operands()).try_for_each(|token| self.is_handle(token, TOKEN))?;
@@ -126,6 +127,35 @@ impl Checker {
         self.per_axis(Field::Workgroups, false)?;
         self.per_axis(Field::WorkgroupSize, false)?;
         self.per_axis(Field::ClusterSize, true)
+    }
+
+    fn print(self) -> Checked {
+        let op = self.op;
+        let printed = |value: Value| {
+            let ty = value.ty();
+            (ty.as_numbers())
+                .ok_or_else(|| self.error(format!("prints scalars and vectors, and not `{ty}`")))
+        };
+        let values = op.values(Field::Values).into_iter().map(printed);
+        let values = values.collect::<Result<Vec<_>, _>>()?;
+        loom_core::format::check(&op.word(Field::Format), &values)
+            .map_err(|error| op.error(error.to_string()))?;
+        let lists = [
+            (Field::Workgroups, 3, "the x, y and z of each workgroup"),
+            (Field::Lanes, 2, "the first and the last of each run"),
+        ];
+        for (field, step, what) in lists.into_iter().filter(|it| op.is_set(it.0)) {
+            let numbers = op.ints(field);
+            let is_whole = !numbers.is_empty() && numbers.len().is_multiple_of(step);
+            let is_ordered = field != Field::Lanes || numbers.chunks(2).all(<[i64]>::is_sorted);
+            ensure!(
+                self,
+                is_whole && is_ordered && numbers.iter().all(|it| u32::try_from(*it).is_ok()),
+                "`{}` must list {what}",
+                field.name()
+            );
+        }
+        Ok(())
     }
 
     fn dispatch(self) -> Checked {

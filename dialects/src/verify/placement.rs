@@ -124,9 +124,12 @@ impl Checker {
             // They touch no memory, and the language counts them as pure.
             || matches!(kind, Kind::VectorMma | Kind::VectorFragmentRepack | Kind::VectorFragmentReduce)
             || matches!(kind, Kind::RefCompareEq | Kind::RefCompareNull)
+            || kind == Kind::KernelPrint && matches!(limit, Limit::Pure | Limit::Readonly)
             || kind.has(Trait::Launches) && limit == Limit::CommandProgram;
         let effect = if kind.has(Trait::Convergent) {
             "needs the other invocations"
+        } else if kind == Kind::KernelPrint {
+            "prints"
         } else if kind.has(Trait::Writes) || kind.has(Trait::Launches) {
             "writes memory"
         } else if kind.has(Trait::Reads) && !limit.allows_reads() {

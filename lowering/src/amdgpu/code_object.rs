@@ -52,7 +52,7 @@ pub fn attach_descriptions(lowered: Block, kernels: &[KernelInfo]) {
             ("arguments", ctx.array(&arguments.collect::<Vec<_>>())),
         ];
         entries.extend(kernel.sanitizer.map(|it| {
-            let words = [it.checks.to_string(), it.reporting.to_string()];
+            let words = [it.to_string(), it.reporting.to_string()];
             ("sanitizer", ctx.array(&words.map(|word| ctx.string(&word))))
         }));
         function.set_named_attr(DESCRIPTION, Some(ctx.dict(&entries)));

@@ -36,6 +36,9 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
     "stack-frame-layout", "shrink-wrap",
 ];
 
+/// No pass after this one looks at bundles, so here the shim gives each instruction its own line.
+const LATE_PASS: &str = "amdgpu-preload-kern-arg-prolog";
+
 pub fn pipeline(target: &Target) -> Pipeline {
     Pipeline {
         // The oldest version that has the processor: ROCm loads version 6 only from 6.3 on.
@@ -68,6 +71,11 @@ pub fn llvm_target(target: &Target) -> LlvmTarget {
         processor: gpu.llvm_name().into(),
         features: String::new(),
         skipped_passes,
-        shielded_passes: Vec::from_iter(gpu.has_cache_scopes.then_some(cache_scopes::NEXT_PASS)),
+        shielded_passes: (gpu
+            .has_cache_scopes
+            .then_some(cache_scopes::NEXT_PASS)
+            .into_iter())
+        .chain([LATE_PASS])
+        .collect(),
     }
 }

@@ -8,6 +8,7 @@
 
 pub use loom_core::cpu_symbols as names;
 pub mod objects;
+pub mod printf;
 pub mod symbols;
 
 use crate::{

@@ -190,7 +190,9 @@ fn kernel(
         spelling.names.of_symbol(&grid.name),
         Parameter::of_function(grid),
     );
-    let numbered = (grid.parameters.len()..).zip(&kernel.arguments);
+    // With a null channel the kernel prints by itself.
+    let slots = || kernel.arguments.iter().filter(|it| !it.is_print_channel());
+    let numbered = (grid.parameters.len()..).zip(slots());
     let arguments: Vec<_> = numbered
         .map(|(position, it)| Parameter::of_argument(it, position))
         .collect();
@@ -233,7 +235,7 @@ fn kernel(
         "  char arguments[{}] = {{0}};",
         kernel.argument_bytes.max(1)
     )?;
-    for (argument, parameter) in kernel.arguments.iter().zip(&arguments) {
+    for (argument, parameter) in slots().zip(&arguments) {
         let bytes = argument.ty.map_or(8, Scalar::bytes).min(argument.size);
         writeln!(
             f,

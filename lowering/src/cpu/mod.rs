@@ -17,6 +17,7 @@ mod wave;
 pub use isa::{host_description, runs_here};
 pub(crate) use kernel::MAX_WORKGROUP_SIZE;
 pub use kernel::SCRATCH_ALIGNMENT;
+pub use shared::{has_line_table, link_library};
 
 use crate::{
     Family, Format, KernelInfo, Target,

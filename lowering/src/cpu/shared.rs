@@ -1,7 +1,7 @@
 //! Links a CPU object as a shared library.
 
 use crate::foreign::{LlvmError, link_shared};
-use loom_dialects::Text;
+use loom_dialects::{Diagnostics, Text};
 use object::{LittleEndian, Object, ObjectSymbol, read::elf::ElfFile64};
 use std::collections::BTreeSet;
 
@@ -9,9 +9,20 @@ use std::collections::BTreeSet;
 fn provider(function: &str) -> &'static str {
     match function {
         "malloc" | "memcpy" | "memmove" | "memset" | "memcmp" | "bcmp" => "libc.so.6",
+        "printf" | "puts" | "putchar" | "fflush" => "libc.so.6",
         _ if function.starts_with("__") => "libgcc_s.so.1",
         _ => "libm.so.6",
     }
+}
+
+pub fn has_line_table(object: &[u8]) -> bool {
+    let file = ElfFile64::<LittleEndian>::parse(object);
+    file.is_ok_and(|it| it.section_by_name(".debug_line").is_some())
+}
+
+/// The library of an object whose imports are not known.
+pub fn link_library(object: &[u8]) -> Result<Vec<u8>, Diagnostics> {
+    Ok(link(object, &[])?)
 }
 
 /// The library names those of the system that it needs, so any process can load it. Only its

@@ -150,8 +150,8 @@ impl Llvm {
         unsafe { loomResolveCpuMarkers(loomLlvmModule(self.raw), lanes.as_ptr(), fault.as_ptr()) }
     }
 
-    /// In functions that have a line table, which only a compile report asks for, keeps an
-    /// instruction that has lost its line from taking that of the one before it.
+    /// In functions that have a line table, keeps an instruction that has lost its line from taking
+    /// that of the one before it.
     pub fn mark_unknown_lines(&mut self) {
         self.for_each_function(|function| function.mark_unknown_lines());
     }

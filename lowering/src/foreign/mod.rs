@@ -1,10 +1,12 @@
 //! This crate's calls into MLIR's C API and its own shim.
 #![allow(unsafe_code)]
 
+mod debug;
 pub mod ir;
 mod llvm;
 mod standard;
 
+pub use debug::{DebugUnit, LineFormat};
 pub use llvm::{Llvm, LlvmError, LlvmTarget, Output, host, initialize_llvm, link_shared};
 pub use standard::*;
 

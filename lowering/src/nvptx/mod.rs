@@ -4,6 +4,7 @@ mod atomics;
 mod function;
 mod kernel;
 mod lanes;
+mod listing;
 mod matrix;
 mod members;
 mod native;
@@ -16,6 +17,7 @@ use crate::{
     foreign::LlvmTarget,
     generator::{Emitted, Generator, Observer, observe_end},
     guards::CodeGenerator,
+    lines::Request,
     llvm_route,
     llvm_route::{Optimizer, Pipeline},
     walk,
@@ -123,8 +125,20 @@ impl Generator for Emission {
             phases: &[(None, OPTIMIZER)],
             own_passes: &[],
         };
-        self.0.run(lowered, pipeline, observe)?;
-        let bytes = self.0.emit(format)?;
+        let bytes = match Request::of(lowered).filter(|_| format == Format::Assembly) {
+            Some(request) => {
+                llvm_route::convert(lowered, observe)?;
+                let places = listing::Places::attach(lowered, &request);
+                self.0.load(lowered, pipeline, observe)?;
+                places
+                    .resolve(&String::from_utf8_lossy(&self.0.emit(format)?))
+                    .into_bytes()
+            }
+            None => {
+                self.0.run(lowered, pipeline, observe)?;
+                self.0.emit(format)?
+            }
+        };
         observe_end(observe, "codegen");
         Ok(bytes.into())
     }

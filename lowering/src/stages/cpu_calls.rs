@@ -46,6 +46,10 @@ pub fn launch(
             GRID_BYTES + slot.offset,
         );
     }
+    // With a null channel the kernel prints by itself.
+    for slot in kernel.arguments.iter().filter(|it| it.is_print_channel()) {
+        code.store(code.null(), block, GRID_BYTES + slot.offset);
+    }
     let rows = code.binary("arith.muli", grid[1], grid[2]);
     let operands = [
         code.offset(block, code.int(Scalar::I64, GRID_BYTES.into())),

@@ -36,6 +36,9 @@ fn obstacle(target: &Target, kernel: &KernelInfo) -> Option<&'static str> {
         _ if kernel.instrumentation.is_some() => {
             Some("an instrumented kernel needs a sanitizer's memory")
         }
+        _ if kernel.prints.is_some() && target.cpu.is_none() => {
+            Some("it prints, and this host would not read its channel")
+        }
         _ if is_dynamic && *target.generator() == nvptx::FAMILY => {
             Some("it needs dynamic shared memory")
         }
@@ -213,7 +216,7 @@ impl<'a> Launch<'a> {
             arguments.extend(parts);
         }
         let spell = |scalar| code.ty(scalar).to_string();
-        let slots = self.kernel.arguments.iter();
+        let slots = (self.kernel.arguments.iter()).filter(|it| !it.is_print_channel());
         let wanted = Vec::from_iter(slots.map(|it| it.ty.map_or("buffer".into(), spell)));
         if types != wanted {
             let (name, wanted, types) = (&self.kernel.name, wanted.join(", "), types.join(", "));

@@ -65,10 +65,11 @@ impl Walk<'_> {
             )));
         }
         self.kernel.active.borrow_mut().push(source);
-        // A sanitizer follows buffers and barriers only within one function, and storage that is
-        // returned must outlive the function's frame.
+        // Sanitizers and prints follow buffers and barriers only within one function, and storage that
+        // is returned must outlive the function's frame.
+        let is_followed = self.sanitizer.is_some() || self.printer.is_some();
         let returns_storage = gives_storage(op, &|name| self.kernel.symbols.function(name));
-        match e.machine().keeps_calls() && self.sanitizer.is_none() && !returns_storage {
+        match e.machine().keeps_calls() && !is_followed && !returns_storage {
             true => self.real_call(e, op, source)?,
             false => self.call_in_place(e, op, source)?,
         }
@@ -95,7 +96,14 @@ impl Walk<'_> {
         };
         let outer_caller = std::mem::replace(&mut self.caller, caller);
         let outer_facts = std::mem::replace(&mut self.facts, Facts::of(source));
+        let last = e.builder().block().last();
         let end = self.block(e, source.body())?;
+        if self.kernel.symbols.has_lines {
+            let first = last.map_or(e.builder().block().first(), Op::next);
+            for new in std::iter::successors(first, |it| it.next()) {
+                new.walk(&mut |it| it.set_loc(it.loc().inlined_at(op.loc())));
+            }
+        }
         (self.facts, self.caller) = (outer_facts, outer_caller);
         for (result, returned) in op.results().zip(end.values(Field::Values)) {
             self.alias(e, result, returned);

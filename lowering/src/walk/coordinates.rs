@@ -69,6 +69,39 @@ impl Walk<'_> {
         }
     }
 
+    /// The position in the workgroup, with x fastest.
+    pub(super) fn flat_workitem(&mut self, e: &Emitter) -> Linear {
+        self.flattened(e, Coordinate::Workitem, Coordinate::WorkgroupSize)
+    }
+
+    pub(super) fn flattened(
+        &mut self,
+        e: &Emitter,
+        position: fn(usize) -> Coordinate,
+        extent: fn(usize) -> Coordinate,
+    ) -> Linear {
+        let outermost = self.coordinate(e, position(2));
+        [1, 0].into_iter().fold(outermost, |outer, axis| {
+            let [own, extent] = [position, extent].map(|it| self.coordinate(e, it(axis)));
+            self.integers.product(e, &outer, &extent).plus(&own)
+        })
+    }
+
+    /// Two numbers of 32 bits in one `i64`, the first in the low half.
+    pub(super) fn pair(&mut self, e: &Emitter, halves: [Linear; 2]) -> Value {
+        let [low, high] = halves.map(|it| self.integers.wide(e, &it));
+        e.ori(low, e.shli(high, e.i64(32)))
+    }
+
+    pub(super) fn coordinate_pair(
+        &mut self,
+        e: &Emitter,
+        coordinate: fn(usize) -> Coordinate,
+    ) -> Value {
+        let halves = [0, 1].map(|axis| self.coordinate(e, coordinate(axis)));
+        self.pair(e, halves)
+    }
+
     pub(super) fn subgroup_count(&mut self, e: &Emitter) -> Linear {
         let lanes = i64::from(self.kernel.subgroup_size());
         let invocations = (0..3).fold(Linear::from(1), |all, axis| {

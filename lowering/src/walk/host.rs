@@ -113,7 +113,7 @@ impl Walk<'_> {
                 only_in_kernels()
             }
             GlobalLoad | GlobalStore => return self.host_global(e, op),
-            KernelAssert => return None,
+            KernelAssert | KernelPrint => return None,
             _ if kind.dialect() == Dialect::Ref || is_on_cells(op) => self.handle_op(e, op, kind),
             VectorMma
             | VectorFragmentLoad

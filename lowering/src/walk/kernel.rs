@@ -7,7 +7,7 @@ use super::{
     index::Interval,
     layouts,
     memory::{Buffer, overlay},
-    sanitize, staging,
+    print, sanitize, staging,
 };
 use crate::{
     KernelInfo,
@@ -86,6 +86,9 @@ fn lower_kernel(
     }
     let facts = Facts::of(kernel);
     let mut arguments = abi::lay_out_arguments(kernel, &facts, sizes)?;
+    if print::prints(kernel, symbols) {
+        abi::add_buffer(&mut arguments, loom_sanitizer::prints::ARGUMENT);
+    }
     sanitize::add_arguments(kernel, &mut arguments);
     let signature = Signature {
         name: name.to_owned(),
@@ -116,6 +119,7 @@ fn lower_kernel(
     let e = shared.emitter(Builder::at_end(block, kernel.loc()));
     let mut walk = Walk::new(&state, facts, state.has_full_subgroups());
     walk.bind_arguments(&e, kernel)?;
+    walk.start_printing(&e);
     walk.start_sanitizing_kernel(&e, kernel);
     match kernel.is_set(Field::Isa) {
         true => walk.low_kernel(&e, kernel)?,
@@ -161,6 +165,7 @@ fn lower_kernel(
         workgroup_storage_bytes,
         instrumentation,
         sanitizer: sanitizer_of(kernel),
+        prints: walk.printer.map(|it| it.formats),
         traps: machine.numbered_traps(),
         scratch_bytes: None,
         resources: None,

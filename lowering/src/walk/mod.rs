@@ -8,6 +8,7 @@ mod assertions;
 mod balance;
 mod calls;
 mod carrier;
+mod channel;
 mod collective;
 mod combining;
 mod control;
@@ -23,6 +24,7 @@ mod ledger;
 mod low;
 mod matrix_axes;
 mod memory;
+mod print;
 mod repack;
 mod sanitize;
 mod sharing;
@@ -89,6 +91,8 @@ struct Walk<'a> {
     halved: FxHashMap<Op, FxHashSet<Op>>,
     caller: calls::Caller,
     sanitizer: Option<Box<sanitize::Sanitizer>>,
+    /// For a kernel that prints.
+    printer: Option<print::Printer>,
     /// For a host function that has handles.
     ledger: Option<ledger::Ledger>,
 }
@@ -135,6 +139,7 @@ impl<'a> Walk<'a> {
             halved: FxHashMap::default(),
             caller: calls::Caller::default(),
             sanitizer: None,
+            printer: None,
             ledger: None,
         }
     }
@@ -186,6 +191,7 @@ impl<'a> Walk<'a> {
                 Some(_) => self.sanitized(e, op)?,
                 None => self.op(e, op)?,
             }
+            self.count_barrier(e, op);
             if let Some(lifetimes) = &lifetimes {
                 self.settle_references(e, op, lifetimes)?;
             }
@@ -253,6 +259,7 @@ impl<'a> Walk<'a> {
                     .unwrap_or("`kernel.assert` failed".into());
                 e.when(e.not(failed), |e| e.machine().trap(e, &message));
             }
+            KernelPrint => self.print(e, op),
             VectorFragmentLoad | VectorFragmentStore => return self.fragment_access(e, op),
             VectorFragmentRepack => return self.repack(e, op),
             VectorFragmentCoordinates => return self.fragment_coordinates(e, op),

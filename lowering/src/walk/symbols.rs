@@ -8,6 +8,8 @@ use std::cell::RefCell;
 pub struct Symbols {
     pub source: FxHashMap<Text, Op>,
     pub lowered: Builder,
+    /// Whether the code gets line tables.
+    pub has_lines: bool,
     pub globals: RefCell<FxHashMap<Op, String>>,
 }
 
@@ -25,6 +27,7 @@ impl Symbols {
                 .filter_map(|op| Some((op.symbol_name()?, op)))
                 .collect(),
             lowered: Builder::at_end(lowered.body(), ctx.unknown_loc()),
+            has_lines: crate::lines::pass_request_on(module, lowered),
             globals: RefCell::default(),
         }
     }

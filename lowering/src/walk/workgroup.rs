@@ -64,17 +64,22 @@ impl Walk<'_> {
         results
     }
 
+    /// Whether `condition` holds in any invocation. All of them get here, at `op`.
+    pub(super) fn holds_in_workgroup(&mut self, e: &Emitter, op: Op, condition: Value) -> Value {
+        let converged = std::mem::replace(&mut self.converged, self.kernel.has_full_subgroups());
+        let count = self.count_votes(e, op, condition);
+        self.converged = converged;
+        e.cmpi(Ne, count, e.i32(0))
+    }
+
+    fn count_votes(&mut self, e: &Emitter, op: Op, vote: Value) -> Value {
+        let own = e.trunci(e.ctpop(e.machine().ballot(e, vote)), Scalar::I32);
+        self.reduce_totals(e, op, Lanewise::Addi, own)
+    }
+
     /// Counts the votes. `against` counts those that do not hold, and asks that there be none.
     fn vote(&mut self, e: &Emitter, op: Op, against: bool, vote: Value) -> Value {
-        let ballot = e
-            .machine()
-            .ballot(e, if against { e.not(vote) } else { vote });
-        let count = self.reduce_totals(
-            e,
-            op,
-            Lanewise::Addi,
-            e.trunci(e.ctpop(ballot), Scalar::I32),
-        );
+        let count = self.count_votes(e, op, if against { e.not(vote) } else { vote });
         match element_of(op.result(0)) {
             Scalar::I1 => e.cmpi(if against { Eq } else { Ne }, count, e.i32(0)),
             _ => count,

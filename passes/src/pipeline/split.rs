@@ -60,10 +60,12 @@ fn is_staging(the_loop: Op, ops: &[Op], facts: &Facts, symbols: &Symbols) -> Res
             ) => true,
             _ => op.has(Trait::WorkgroupCollective),
         };
-        // Checks and hints stay in the consumer, and write nothing that a load could see.
+        // Checks, prints and hints stay in the consumer, and write nothing that a load could see.
         let is_harmless = op.kind().is_some_and(|it| {
-            matches!(it, Kind::KernelAssert | Kind::ViewPrefetch)
-                || it.dialect() == Dialect::Sanitizer
+            matches!(
+                it,
+                Kind::KernelAssert | Kind::KernelPrint | Kind::ViewPrefetch
+            ) || it.dialect() == Dialect::Sanitizer
         });
         match access(op, facts) {
             _ if varies && op.region_count() == 0 && holds_collective(op, symbols) => {

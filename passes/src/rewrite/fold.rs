@@ -25,6 +25,9 @@ impl Rewriter<'_, '_> {
             _ if is_inserted_check(op) && matches!(self.place, Place::Launch | Place::Program) => {
                 return Some(Values::new());
             }
+            KernelPrint if matches!(self.place, Place::Launch | Place::Program) => {
+                return Some(Values::new());
+            }
             _ if is_inserted_check(op) && !op.is_set(Field::Predicates) => return None,
             IndexAssume | ScalarAssume | SanitizerAssertValue | SanitizerAssertOp => {
                 return self.fold_predicates(op);

@@ -8,7 +8,9 @@
 
 mod options;
 
-pub use options::{SanitizerChecks, SanitizerOptions, SanitizerReporting, sanitizer_of};
+pub use options::{
+    SanitizerChecks, SanitizerOptions, SanitizerReporting, Sanitizers, sanitizer_of,
+};
 
 use crate::{select::is_precondition, symbols::Symbols};
 use loom_dialects::{
@@ -18,7 +20,7 @@ use loom_dialects::{
 use rustc_hash::FxHashSet;
 
 /// Instruments every kernel, function and provider of a linked module.
-pub fn sanitize(module: Op, options: SanitizerOptions) {
+pub fn sanitize(module: Op, options: Sanitizers) {
     if !options.is_enabled() {
         return;
     }
@@ -27,7 +29,7 @@ pub fn sanitize(module: Op, options: SanitizerOptions) {
         tested: FxHashSet::default(),
     };
     for symbol in module.body().ops() {
-        let earlier = sanitizer_of(symbol).map(|it| it.checks).unwrap_or_default();
+        let earlier = sanitizer_of(symbol).unwrap_or_default();
         match symbol.kind() {
             Some(Kind::KernelDef | Kind::FuncDef) => options::mark(symbol, options),
             Some(Kind::TemplateDef) => {}
@@ -38,12 +40,18 @@ pub fn sanitize(module: Op, options: SanitizerOptions) {
         let blocks = symbol.body().region().blocks();
         (blocks.flat_map(|it| it.ops())).for_each(|op| op.walk(&mut |it| ops.push(it)));
         for op in ops {
-            if options.checks.value && !earlier.value {
+            if options.nan && !earlier.nan {
+                nan(op);
+            }
+            if options.checks.value && !earlier.checks.value {
                 inserter.promises(symbol, op);
                 inserter.fast_math(op);
             }
-            if options.checks.operation && !earlier.operation {
+            if options.checks.operation && !earlier.checks.operation {
                 operation(op);
+            }
+            if options.nan {
+                allow_non_finite(op);
             }
         }
     }
@@ -51,8 +59,8 @@ pub fn sanitize(module: Op, options: SanitizerOptions) {
 
 /// A warning for each symbol with checks that lowering is to add, which Loom text cannot say.
 pub fn checks_lost_in_text(module: Op) -> impl Iterator<Item = Diagnostic> {
-    let is_marked =
-        |op: &Op| sanitizer_of(*op).is_some_and(|it| it.checks.access || it.checks.race);
+    let has_accesses = |it: Sanitizers| it.checks.access || it.checks.race || it.transient;
+    let is_marked = move |op: &Op| sanitizer_of(*op).is_some_and(has_accesses);
     module.body().ops().filter(is_marked).map(|op| {
         let message = "Loom text cannot hold the checks of accesses; compile it with `--sanitizer`";
         op.error(message).with_severity(Severity::Warning)
@@ -157,7 +165,6 @@ impl Inserter {
         }
     }
 
-    /// The op loses `nnan` and `ninf`, with which LLVM would fold the test of its result.
     fn fast_math(&mut self, op: Op) {
         use Lanewise::{Absf, Addf, Fmaf, Mulf, Negf, Subf};
         let flags = op.flags();
@@ -167,11 +174,7 @@ impl Inserter {
             (false, true) => "not_inf",
             (false, false) => return,
         };
-        match flags.without(Flags::NNAN | Flags::NINF) {
-            Flags::NONE => op.remove_attr(Field::Flags),
-            rest => op.set_attr(Field::Flags, op.ctx().string(&rest.to_string())),
-        }
-        let is_float = |it: &Value| it.ty().element().is_some_and(Scalar::is_float);
+        allow_non_finite(op);
         let operands: Vec<Value> = op.declared_operands().filter(is_float).collect();
         // The result of these shows whatever is wrong with an operand.
         let propagates = flags.has(Flags::NNAN)
@@ -188,6 +191,39 @@ impl Inserter {
                 .finish();
             self.tested.insert((result, relation));
         }
+    }
+}
+
+fn is_float(value: &Value) -> bool {
+    value.ty().element().is_some_and(Scalar::is_float)
+}
+
+/// The op loses `nnan` and `ninf`, with which LLVM would fold the test of its result.
+fn allow_non_finite(op: Op) {
+    match op.flags().without(Flags::NNAN | Flags::NINF) {
+        rest if rest == op.flags() => {}
+        Flags::NONE => op.remove_attr(Field::Flags),
+        rest => op.set_attr(Field::Flags, op.ctx().string(&rest.to_string())),
+    }
+}
+
+/// Follows arithmetic with a check of each float that it gives, and of those that it takes. An op that
+/// only moves bits, such as a load, makes no NaN.
+fn nan(op: Op) {
+    use {Kind::*, Lanewise::*};
+    let computes = match (op.lanewise(), op.kind()) {
+        (Some(Negf | Absf | Copysignf | Extf), _) => false,
+        (Some(Minnumf | Maxnumf | Minimumf | Maximumf), _) => false,
+        (Some(_), _) => true,
+        (_, Some(VectorReduce | VectorReduceAxes | VectorTransform | VectorDecode)) => true,
+        (_, Some(VectorDotf | VectorDot2f | VectorDot4f8 | VectorMma)) => true,
+        (_, Some(VectorFragmentReduce | KernelSubgroupReduce | KernelSubgroupScan)) => true,
+        (_, kind) => matches!(kind, Some(KernelWorkgroupReduce | KernelWorkgroupScan)),
+    };
+    for result in op.results().filter(|it| computes && is_float(it)) {
+        let operands = op.declared_operands().filter(is_float);
+        let values = Vec::from_iter([result].into_iter().chain(operands));
+        check(Builder::after(op), Rule::Nan, op, &values).finish();
     }
 }
 

@@ -4,6 +4,8 @@ use loom_dialects::Op;
 use std::{fmt, str::FromStr};
 
 const ATTRIBUTE: &str = "loom.sanitizer";
+/// In the order of their bits.
+const NAMES: [&str; 6] = ["access", "value", "operation", "race", "nan", "transient"];
 
 /// The checks that code is instrumented with. They are independent, and combine.
 ///
@@ -42,10 +44,21 @@ pub struct SanitizerOptions {
     pub reporting: SanitizerReporting,
 }
 
+/// All that a symbol is instrumented with: [`SanitizerOptions`], and the checks of what a valid program
+/// may do, which `all` leaves out. It parses from their names, and displays as them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sanitizers {
+    pub checks: SanitizerChecks,
+    /// An op that makes a NaN of operands that hold none.
+    pub nan: bool,
+    /// A read of a command program's transient memory that nothing has written.
+    pub transient: bool,
+    pub reporting: SanitizerReporting,
+}
+
 impl SanitizerChecks {
     /// All four.
     pub const ALL: Self = Self::from_bits(0b1111);
-    const NAMES: [&str; 4] = ["access", "value", "operation", "race"];
 
     const fn from_bits(bits: i64) -> Self {
         Self {
@@ -62,37 +75,77 @@ impl SanitizerChecks {
     }
 }
 
+fn parse_bits(text: &str, known: &[&str]) -> Result<i64, String> {
+    text.split([',', '|']).try_fold(0, |bits, name| {
+        Ok(bits
+            | match name.trim() {
+                "none" => 0,
+                "asan" => 1,
+                "ubsan" => 6,
+                "tsan" => 8,
+                "all" => 15,
+                own if let Some(bit) = known.iter().position(|it| *it == own) => 1 << bit,
+                other => {
+                    let known = known.join(", ");
+                    return Err(format!("`{other}` is not one of {known}, all and none"));
+                }
+            })
+    })
+}
+
+fn write_bits(f: &mut fmt::Formatter, bits: i64) -> fmt::Result {
+    let on = (0..NAMES.len()).filter(|bit| bits >> bit & 1 == 1);
+    match on.map(|bit| NAMES[bit]).collect::<Vec<_>>() {
+        names if names.is_empty() => f.write_str("none"),
+        names => f.write_str(&names.join(",")),
+    }
+}
+
 impl FromStr for SanitizerChecks {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let bits = text.split([',', '|']).try_fold(0, |bits, name| {
-            Ok(bits
-                | match name.trim() {
-                    "none" => 0,
-                    "access" | "asan" => 1,
-                    "value" => 2,
-                    "operation" => 4,
-                    "ubsan" => 6,
-                    "race" | "tsan" => 8,
-                    "all" => 15,
-                    other => {
-                        let known = Self::NAMES.join(", ");
-                        return Err(format!("`{other}` is not one of {known}, all and none"));
-                    }
-                })
-        });
-        bits.map(Self::from_bits)
+        parse_bits(text, &NAMES[..4]).map(Self::from_bits)
     }
 }
 
 impl fmt::Display for SanitizerChecks {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let on = (0..4).filter(|bit| self.bits() >> bit & 1 == 1);
-        match on.map(|bit| Self::NAMES[bit]).collect::<Vec<_>>() {
-            names if names.is_empty() => f.write_str("none"),
-            names => f.write_str(&names.join(",")),
+        write_bits(f, self.bits())
+    }
+}
+
+impl Sanitizers {
+    fn from_bits(bits: i64, reporting: SanitizerReporting) -> Self {
+        Self {
+            checks: SanitizerChecks::from_bits(bits),
+            nan: bits & 16 != 0,
+            transient: bits & 32 != 0,
+            reporting,
         }
+    }
+
+    fn bits(self) -> i64 {
+        self.checks.bits() | i64::from(self.nan) << 4 | i64::from(self.transient) << 5
+    }
+
+    /// See [`SanitizerOptions::is_enabled`].
+    pub fn is_enabled(&self) -> bool {
+        self.bits() != 0 || self.reporting == SanitizerReporting::ReportOnly
+    }
+}
+
+impl FromStr for Sanitizers {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_bits(text, &NAMES).map(|bits| Self::from_bits(bits, SanitizerReporting::Default))
+    }
+}
+
+impl fmt::Display for Sanitizers {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write_bits(f, self.bits())
     }
 }
 
@@ -128,20 +181,18 @@ impl SanitizerOptions {
     }
 }
 
-/// The options that a kernel or a function is to be lowered with.
-pub fn sanitizer_of(symbol: Op) -> Option<SanitizerOptions> {
-    let &[checks, reporting] = &symbol.named_attr(ATTRIBUTE)?.i64s()?[..] else {
+/// What a kernel or a function is to be lowered with.
+pub fn sanitizer_of(symbol: Op) -> Option<Sanitizers> {
+    let &[bits, reporting] = &symbol.named_attr(ATTRIBUTE)?.i64s()?[..] else {
         return None;
     };
-    Some(SanitizerOptions {
-        checks: SanitizerChecks::from_bits(checks),
-        reporting: SanitizerReporting::CASES.get(reporting as usize)?.0,
-    })
+    let reporting = SanitizerReporting::CASES.get(reporting as usize)?.0;
+    Some(Sanitizers::from_bits(bits, reporting))
 }
 
 /// Adds to the checks that the symbol has already.
-pub(super) fn mark(symbol: Op, options: SanitizerOptions) {
-    let earlier = sanitizer_of(symbol).map_or(0, |it| it.checks.bits());
-    let numbers = [earlier | options.checks.bits(), options.reporting as i64];
+pub(super) fn mark(symbol: Op, options: Sanitizers) {
+    let earlier = sanitizer_of(symbol).map_or(0, Sanitizers::bits);
+    let numbers = [earlier | options.bits(), options.reporting as i64];
     symbol.set_named_attr(ATTRIBUTE, Some(symbol.ctx().i64s(&numbers)));
 }

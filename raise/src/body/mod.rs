@@ -10,6 +10,7 @@ mod emit;
 mod expansions;
 mod matrices;
 mod oversized;
+mod print;
 mod reductions;
 mod storage;
 mod transfers;
@@ -228,6 +229,7 @@ impl<'a> Raiser<'a> {
             ("scf", _) | ("cf", "assert") | ("func", "call") => self.control(op, name),
             ("gpu", _) if name.starts_with("subgroup_mma_") => self.whole_matrix(op, name),
             ("gpu", "dynamic_shared_memory") => self.dynamic_shared_memory(op),
+            ("gpu", "printf") => self.print(op),
             ("gpu", _) => self.gpu(op, name),
             ("memref", _) => self.memory(op, name),
             ("vector", _) => self.vector(op, name, None),

@@ -78,6 +78,7 @@ pub(crate) fn compile(
         let request = Specialization::new(site.word(Field::Callee));
         let request = request
             .with_configuration(&program.config)
+            .with_debugging(program.debug.clone())
             .with_retargeting(program.retarget)
             .with_report(evidence.report)
             .with_listing(evidence.code);

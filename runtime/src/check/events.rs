@@ -189,6 +189,12 @@ impl Events {
         Ok(None)
     }
 
+    /// Whether a report that ends its launch has come, and no expectation has asked for it so far.
+    pub fn has_ended_a_launch(&self) -> bool {
+        let mut open = self.events.iter().filter(|it| !it.is_expected.get());
+        open.any(|it| it.report.check != SanitizerCheck::UninitializedRead)
+    }
+
     /// The reports that no expectation asks for, each with the op that launched its kernel.
     pub fn unexpected(&self) -> Vec<(Op, Diagnostic)> {
         let open = self.events.iter().filter(|it| !it.is_expected.get());

@@ -45,6 +45,8 @@ pub(crate) struct Frame<'r> {
     tensor_bytes: u64,
     /// Whether launches are issued as well as recorded.
     pub issues: bool,
+    /// Whether no launch follows one that a sanitizer has ended.
+    pub stops_at_a_report: bool,
     pub launches: Vec<Launch>,
     pub events: Events,
     /// Where each launch is repeated.
@@ -67,6 +69,7 @@ impl<'r> Frame<'r> {
             values: HashMap::new(),
             tensor_bytes: 0,
             issues: true,
+            stops_at_a_report: false,
             launches: Vec::new(),
             events: Events::default(),
             twin: None,
@@ -433,6 +436,9 @@ impl<'r> Frame<'r> {
     fn issue(&mut self, op: Op, callee: &str, launches: &[Launch]) -> Result<bool> {
         let mut is_sound = true;
         for launch in launches {
+            if self.stops_at_a_report && self.events.has_ended_a_launch() {
+                return Ok(false);
+            }
             launch.issue_and_collect(|found| {
                 is_sound &= found.reports.is_empty();
                 self.events.add(op, found);

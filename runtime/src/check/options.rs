@@ -28,7 +28,7 @@ pub struct Options {
     /// See [`crate::Program::cache`].
     pub cache: Option<loom_compiler::DiskCache>,
     /// The device is `model`. See [`crate::Program::modeled`].
-    pub modeled: Option<loom_compiler::ReportMode>,
+    pub modeled: Option<crate::Modeling>,
     pub comparison: Option<Comparison>,
     pub recording: Option<Recording>,
     /// See [`crate::Program::target`]. By default a file's target records may choose it.
@@ -36,6 +36,7 @@ pub struct Options {
     pub retarget: bool,
     pub config: BTreeMap<String, String>,
     pub sanitizer: loom_compiler::SanitizerOptions,
+    pub debug: loom_compiler::DebugOptions,
     pub sanitizer_runtime: crate::SanitizerRuntimeOptions,
     /// See [`crate::Program::warn`].
     pub warn: Option<fn(&loom_compiler::Diagnostic)>,

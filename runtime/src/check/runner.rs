@@ -18,6 +18,7 @@ use crate::{
     open_device, processor_to_imitate,
     record::{Recorder, Tape},
 };
+use loom_compiler::SanitizerReporting;
 use loom_devices::worker;
 use loom_dialects::{Field, Kind, Op, words::WriteMode};
 use std::{
@@ -159,6 +160,9 @@ impl<'s> Runner<'s> {
         let mut outcome = Outcome::default();
         let mut frame = self.frame(&self.session, &self.host);
         frame.issues = extent != Extent::Prepare;
+        let mut expects_events = false;
+        (test.op).walk(&mut |op| expects_events |= op.is(Kind::CheckExpectEvent));
+        frame.stops_at_a_report = self.reports_end_launches() && !expects_events;
         frame.twin = self.twin.as_ref();
         frame.tape = self.recorder.as_ref().map(|it| it.start().into());
         let attempt = match test.point(number) {
@@ -201,6 +205,10 @@ impl<'s> Runner<'s> {
         let (outcome, launches) = self.run(test, number, extent);
         let failure = outcome.failures.into_iter().next();
         failure.map_or(Ok(launches), |failure| Err(Box::new(failure)))
+    }
+
+    fn reports_end_launches(&self) -> bool {
+        self.options.sanitizer.reporting != SanitizerReporting::ReportOnly
     }
 
     fn frame<'r>(&'r self, session: &'r Session, host: &'r Session) -> Frame<'r> {
@@ -249,11 +257,19 @@ impl<'s> Runner<'s> {
             Sides::Both(frames, _) => frames,
         };
         let wanted = |op: &&Op| extent != Extent::Prepare && is_expectation(**op);
-        for &op in ops.iter().filter(wanted) {
+        let mut failures = Vec::new();
+        let evaluated: Attempt<()> = ops.iter().filter(wanted).try_for_each(|&op| {
             let failure = self.at(op, || expect::evaluate(self.suite, op, actual, expected))?;
             outcome.expectation_count += 1;
-            outcome.failures.extend(failure.map(|failure| *failure));
+            failures.extend(failure.map(|failure| (op, *failure)));
+            Ok(())
+        });
+        // What a launch has left undone says nothing more than the report that ended it.
+        if self.reports_end_launches() && actual.events.has_ended_a_launch() {
+            failures.retain(|it| it.0.is(Kind::CheckExpectEvent));
         }
+        outcome.failures.extend(failures.into_iter().map(|it| it.1));
+        evaluated?;
         let wanted = |op: &&Op| extent == Extent::Whole && op.is(Kind::CheckFileWriteNpy);
         for &op in ops.iter().filter(wanted) {
             let has_failed = !outcome.passed()

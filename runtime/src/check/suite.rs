@@ -129,12 +129,19 @@ impl Suite {
                 .map(str::to_owned)
                 .or_else(|| self.files[main].preferred_target())
         };
+        let (sources, mut debug) = (self.sources(main), options.debug.clone());
+        // A watch may be for the program of another file.
+        debug.watches.retain(|watch| {
+            let mut files = self.files.iter();
+            sources.iter().any(|it| watch.is_in(it)) || !files.any(|it| watch.is_in(&it.source))
+        });
         Program {
-            sources: self.sources(main),
+            sources,
             config: options.config.clone(),
             target: options.target.clone().or_else(default),
             retarget: options.retarget,
             sanitizer: options.sanitizer,
+            debug,
             sanitizer_runtime: options.sanitizer_runtime.clone(),
             cache: options.cache.clone(),
             modeled: options.modeled,

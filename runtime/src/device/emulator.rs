@@ -60,6 +60,10 @@ fn find_home() -> Result<PathBuf> {
 enum Reply {
     Done(u64),
     Fault(String),
+    FaultAt {
+        message: String,
+        address: u64,
+    },
     Trap {
         message: String,
         m0: usize,
@@ -72,6 +76,8 @@ struct Server {
     process: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
+    /// Where the last request faulted.
+    fault_address: Option<u64>,
 }
 
 impl Server {
@@ -83,9 +89,14 @@ impl Server {
             self.replies.read_line(&mut line)?;
             Ok(serde_json::from_str(&line)?)
         };
-        match exchange() {
+        let reply = exchange();
+        self.fault_address = match reply {
+            Ok(Reply::FaultAt { address, .. }) => Some(address),
+            _ => None,
+        };
+        match reply {
             Ok(Reply::Done(value)) => Ok(value),
-            Ok(Reply::Fault(message)) => Err(Error::Fault {
+            Ok(Reply::Fault(message) | Reply::FaultAt { message, .. }) => Err(Error::Fault {
                 message,
                 location: None,
             }),
@@ -137,6 +148,7 @@ impl Emulator {
             requests: process.stdin.take().expect("it is piped"),
             replies: BufReader::new(process.stdout.take().expect("it is piped")),
             process,
+            fault_address: None,
         };
         Ok(Self(Rc::new(RefCell::new(server))))
     }
@@ -224,5 +236,9 @@ impl Entry for Loaded {
             "arguments": spell(sizes.zip(arguments))?,
         });
         (self.server.borrow_mut().ask(&request, &self.kernel.traps)).map(drop)
+    }
+
+    fn fault_address(&self) -> Option<u64> {
+        self.server.borrow().fault_address
     }
 }

@@ -2,8 +2,9 @@
 
 mod choice;
 pub(crate) mod emulator;
-pub(crate) mod jit;
+mod jit;
 pub(crate) mod target;
+pub(crate) mod traceable;
 
 pub use choice::{Architecture, DeviceChoice};
 pub use emulator::emulator_home;
@@ -48,7 +49,7 @@ fn open(
     } = choice;
     Ok(match kind {
         // Objects spare each compile the linker.
-        DeviceKind::Cpu => Rc::new(Cpu::loading("host-object", jit::load, threads)),
+        DeviceKind::Cpu => Rc::new(Cpu::loading("host-object", traceable::load, threads)),
         DeviceKind::Emulator => Rc::new(emulator::Emulator::start()?),
         DeviceKind::Hip | DeviceKind::Cuda => {
             let gpu = open_gpu(kind)?;
@@ -62,7 +63,7 @@ fn open(
 
 /// The `cpu` device, with buffers that the emulator can read.
 pub(crate) fn open_shared_cpu(threads: Option<NonZeroUsize>) -> Rc<dyn Device> {
-    Rc::new(Cpu::loading("host-object", jit::load, threads).with_shared_buffers())
+    Rc::new(Cpu::loading("host-object", traceable::load, threads).with_shared_buffers())
 }
 
 /// The one beside this executable, or else on the path.

@@ -20,8 +20,6 @@ pub struct ModeledCode {
     kernel: Kernel,
     timing: &'static Timing,
     argument_bytes: Vec<usize>,
-    /// The address of its first instruction.
-    pub(super) entry: u64,
 }
 
 impl ModeledCode {
@@ -73,7 +71,6 @@ impl Model {
                 usage: listing.usage,
             },
             argument_bytes: listing.argument_bytes,
-            entry: listing.entry,
         })
     }
 

@@ -9,7 +9,7 @@ pub use code::{Model, ModeledCode};
 pub use lines::Line;
 pub use loom_timing::{Bound, Cycles, Estimate, History, Span};
 
-use crate::{Error, Launch, Result, error::refuse};
+use crate::{Argument, Error, Launch, Result, error::refuse};
 use loom_devices::worker::as_actor;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -27,7 +27,7 @@ pub struct LaunchEstimate {
     pub validated: bool,
     #[serde(flatten)]
     pub estimate: Estimate,
-    /// The costliest first. There are none unless the kernel has a details report.
+    /// The costliest first. There are none unless the code has line tables.
     pub lines: Vec<Line>,
 }
 
@@ -61,7 +61,10 @@ pub fn estimate(
         };
         let (shape, timing) = ([counts, launch.plain.size()], code.timing());
         let estimate = as_actor("the timing model", || {
-            let sampled = model.sample(code, shape, launch.plain.arguments(), &mut history);
+            // With no channel, a kernel skips its prints.
+            let mut arguments = launch.plain.arguments().to_vec();
+            arguments.extend(interface.prints.as_ref().map(|_| Argument::Null));
+            let sampled = model.sample(code, shape, &arguments, &mut history);
             sampled.map(|it| it.estimate(timing))
         })?;
         estimates.push(LaunchEstimate {
@@ -69,7 +72,7 @@ pub fn estimate(
             workgroup_count: counts,
             product: timing.product.into(),
             validated: timing.is_validated,
-            lines: lines::of(&estimate, artifact, code.entry),
+            lines: lines::of(&estimate, artifact),
             estimate,
         });
         heartbeat();

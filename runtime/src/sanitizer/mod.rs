@@ -6,7 +6,7 @@ mod findings;
 pub use budget::MemoryBudget;
 pub use findings::explain_reports;
 
-use crate::{Argument, Buffer, Device, Error, Result, error::refuse};
+use crate::{Argument, Buffer, Device, Error, Result, error::refuse, transient::Transient};
 use budget::Charge;
 use loom_compiler::{BoundBuffer, Instrumentation, SanitizerReports};
 use std::{cell::Cell, ops::RangeInclusive, rc::Rc};
@@ -117,12 +117,16 @@ pub(crate) struct Dispatch {
     _charge: Charge,
 }
 
+fn allocation_of(buffer: &Buffer) -> u64 {
+    buffer.pages().reserved().start as u64
+}
+
 fn bound(argument: &Argument) -> Option<BoundBuffer> {
     match argument {
         Argument::Scalar(_) => None,
         Argument::Null => Some(BoundBuffer::default()),
         Argument::Buffer(buffer) => Some(BoundBuffer {
-            allocation: buffer.pages().reserved().start as u64,
+            allocation: allocation_of(buffer),
             allocation_bytes: buffer.pages().data().len() as u64,
             offset: buffer.offset() as u64,
             length: buffer.len() as u64,
@@ -182,7 +186,10 @@ impl Dispatch {
     }
 
     /// Clears the state for a run that is about to be issued, and gives the arguments to add.
-    pub fn begin(&self) -> Result<impl Iterator<Item = Argument> + use<>> {
+    pub fn begin(
+        &self,
+        transient: Option<&Transient>,
+    ) -> Result<impl Iterator<Item = Argument> + use<>> {
         let feedback = &self.feedback;
         let earlier = (self.served).replace(self.served.get().saturating_add(self.workgroups));
         (feedback.instrumentation).reset_state(
@@ -190,9 +197,29 @@ impl Dispatch {
             &self.buffers,
             earlier,
         );
+        let shadow = (feedback.instrumentation.follows_transient()).then(|| self.follow(transient));
+        let shadow = shadow.transpose()?;
         feedback.is_pending.set(true);
         let added = [Some(self.state.clone()), feedback.channel.clone()];
-        Ok(added.into_iter().flatten().map(Argument::Buffer))
+        Ok((shadow.into_iter()).chain(added.into_iter().flatten().map(Argument::Buffer)))
+    }
+
+    /// Marks the arguments that lie in a transient buffer, and gives its shadow.
+    fn follow(&self, transient: Option<&Transient>) -> Result<Argument> {
+        let Some(Transient {
+            buffer,
+            shadow: Some(shadow),
+            ..
+        }) = transient
+        else {
+            return Ok(Argument::Null);
+        };
+        let (allocation, mut state) = (allocation_of(buffer), self.state.bytes_mut()?);
+        let buffers = self.buffers.iter().enumerate();
+        for (index, _) in buffers.filter(|it| it.1.allocation == allocation) {
+            (self.feedback.instrumentation).mark_transient(&mut state, index);
+        }
+        Ok(Argument::Buffer(shadow.clone()))
     }
 }
 

@@ -61,8 +61,8 @@ gpu.module @m {
 // -----
 gpu.module @m {
   gpu.func @k(%x: f32) kernel {
-    // expected-error @+1 {{cannot raise `gpu.printf`}}
-    gpu.printf "%f", %x : f32
+    // expected-error @+1 {{cannot raise `gpu.printf`: `%d` in the format takes an integer as value 1, and not `f32`}}
+    gpu.printf "%d", %x : f32
     gpu.return
   }
 }

@@ -37,6 +37,7 @@ UNSHOWN_MESSAGES = {
     "As for `loom-compile --format`; by default what a device loads": "the help of an option",
     "A file that gets the bytes. The gpu.binary then stays only if it is launched": "an option",
     "The kernels, or on a CPU the functions, to compile": "the help of an option",
+    r"\t.loc\t1 0 0": "it is a directive of PTX",
     "a check failed": "it is the cause of a trap, which tests know by its code",
     "the kernel is not specialized": "every route specializes first",
     "` cannot be used in a kernel": "only poison has no lowering, and specialization refuses it",

@@ -183,7 +183,7 @@ def test_a_dispatch_that_is_on_memrefs_already(device):
             "%s =",
             "cannot import this `util.null`",
         ),
-        ("%c0 = ", 'gpu.printf "a"  %c0 = ', "printf", "cannot raise `gpu.printf`"),
+        ("%c0 = ", 'gpu.printf "%y"  %c0 = ', "printf", "cannot raise `gpu.printf`"),
         (
             "workgroup_size = [4 : index, 1 : index, 1 : index]",
             "",

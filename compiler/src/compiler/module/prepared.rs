@@ -2,8 +2,8 @@
 
 use super::Module;
 use crate::{
-    Artifact, CommandProgram, Diagnostic, Error, ParameterView, Result, Source, Specialization,
-    workspace::Preparation,
+    Artifact, CommandProgram, Diagnostic, Error, Intermediate, ParameterView, Result, Source,
+    Specialization, workspace::Preparation,
 };
 
 /// The result of [`Module::prepare`].
@@ -29,6 +29,7 @@ use crate::{
 pub struct PreparedProgram {
     program: CommandProgram,
     views: Vec<ParameterView>,
+    intermediates: Vec<Intermediate>,
     /// For each entry that has a body.
     kernels: Vec<Option<(Module, Specialization)>>,
     diagnostics: Vec<Diagnostic>,
@@ -50,6 +51,7 @@ impl PreparedProgram {
         Self {
             program: made.program,
             views: made.views,
+            intermediates: made.intermediates,
             kernels,
             diagnostics: made.diagnostics,
             module: module.clone(),
@@ -64,6 +66,11 @@ impl PreparedProgram {
     #[doc(hidden)]
     pub fn parameter_views(&self) -> &[ParameterView] {
         &self.views
+    }
+
+    #[doc(hidden)]
+    pub fn intermediates(&self) -> &[Intermediate] {
+        &self.intermediates
     }
 
     /// The notes of the preparation. Each kernel's are on its artifact.

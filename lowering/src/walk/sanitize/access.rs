@@ -30,10 +30,11 @@ impl Walk<'_> {
                 self.observe(e, region)?;
             }
         }
-        match op.is_in(Dialect::Sanitizer) {
-            true => Ok(()),
-            false => self.guarded_access(e, op, &regions),
+        if op.is_in(Dialect::Sanitizer) {
+            return Ok(());
         }
+        regions.iter().for_each(|it| self.follow_transient(e, it));
+        self.guarded_access(e, op, &regions)
     }
 
     /// Whether `bytes` from `start` lie in the allocation.

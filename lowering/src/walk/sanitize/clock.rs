@@ -21,7 +21,7 @@ use loom_dialects::{
         Ordering, Scope,
     },
 };
-use loom_sanitizer::{cell, state, state::Header};
+use loom_sanitizer::{cell, state::Header};
 
 /// The bit of a time that is set from an acquire until the next barrier.
 pub const ACQUIRED: i64 = 1;
@@ -99,7 +99,7 @@ impl Walk<'_> {
         }
         let (in_turn, step) = (e.machine().runs_in_turn(), e.i64(self.workgroup_step()));
         let is_shared = in_turn && !survey.has_subgroup_barriers && !survey.synchronizes;
-        let start = state::shadow_offset(self.sanitizer().made.written.len());
+        let start = self.sanitizer().made.shadow_offset();
         let mut shadow = e.offset(state, e.i64(start as i64));
         let bytes = state_word(e, state, Header::ShadowBytes.offset());
         let word = header_word(e, state, Header::Time);

@@ -2,22 +2,16 @@
 
 use crate::{
     check_part::Part,
-    emit::{AccessOptions, Atomic, Emitter, Function, machine::Coordinate},
+    emit::{AccessOptions, Emitter, Function, machine::Coordinate},
     foreign, values,
-    walk::Walk,
+    walk::{Walk, channel::append, lanes_of},
 };
 use loom_dialects::{
     Builder, Literal, Loc, Op, Scalar, Value,
-    words::{
-        IntPredicate::{Eq, Ule},
-        Ordering, Scope,
-    },
+    words::{IntPredicate::Eq, Ordering, Scope},
 };
 use loom_passes::SanitizerReporting;
 use loom_sanitizer::{SanitizerCheck, SanitizerSite, channel};
-
-/// `LLVM::AtomicBinOp::add`
-const ADD: i64 = 1;
 
 pub struct Channel {
     pointer: Value,
@@ -40,6 +34,12 @@ impl From<Value> for Operand {
         let element = Scalar::I64;
         Self { number, element }
     }
+}
+
+/// Whether a report can show it.
+pub fn is_number(value: Value) -> bool {
+    let ty = value.ty();
+    ty.scalar().is_some() || lanes_of(&ty).is_some_and(|lanes| lanes > 0)
 }
 
 /// `0, 1, ...` as `i64` lanes in the shape of `like`.
@@ -151,34 +151,8 @@ fn write_record(e: &Emitter) {
     let [_, words @ .., traps] = &arguments[..] else {
         unreachable!("the function has these arguments")
     };
-    let (pointer, word) = (e.entry().argument(0), e.ty(Scalar::I64));
-    let at = |offset: u64| e.offset(pointer, e.i64(offset as i64));
-    let (plain, ordering, scope) = (AccessOptions::aligned(8), Ordering::Relaxed, Scope::Device);
-    let atomic = AccessOptions {
-        atomic: Some(Atomic { ordering, scope }),
-        ..plain
-    };
     let bytes = e.shrui(e.entry().argument(1), e.i64(32));
-    let start = (e.atomic_update(ADD, at(channel::RESERVED), bytes, &atomic)).result(0);
-    let capacity = e.load(at(channel::CAPACITY), word, &plain);
-    let record = e.offset(at(channel::HEADER_BYTES), start);
-    let dropped = at(channel::DROPPED);
-    let write = |e: &Emitter| {
-        for (index, &word) in words.iter().enumerate() {
-            e.store(word, e.offset(record, e.i64(8 * index as i64)), &plain);
-        }
-        Vec::new()
-    };
-    let count = |e: &Emitter| {
-        e.atomic_update(ADD, dropped, e.i64(1), &atomic);
-        Vec::new()
-    };
-    e.branch(
-        e.cmpi(Ule, e.addi(start, bytes), capacity),
-        &[],
-        write,
-        count,
-    );
+    append(e, e.entry().argument(0), bytes, words);
     // A trap may follow.
     e.fence(Ordering::Release, Scope::System);
     if e.machine().keeps_calls() {

@@ -7,32 +7,36 @@ mod access;
 mod allocation;
 mod clock;
 mod failure;
+mod nan;
 mod race;
 mod region;
 mod rules;
 mod survey;
+mod transient;
 
 use super::{Lowered, Outcome, Walk, index::Linear};
 use crate::{
-    Argument,
-    emit::{AccessOptions, Emitter, machine::Coordinate},
+    Argument, abi,
+    emit::{AccessOptions, Emitter},
 };
 use allocation::Allocation;
 use clock::Clocks;
 use failure::Channel;
 use loom_dialects::{Block, Field, Kind, Op, Scalar, Text, Type, Value, words::IntPredicate::Ne};
-use loom_passes::{SanitizerChecks, SanitizerOptions, SanitizerReporting, sanitizer_of};
+use loom_passes::{SanitizerChecks, SanitizerReporting, Sanitizers, sanitizer_of};
 use loom_sanitizer::{Instrumentation, SanitizerSite, state::Header};
 use rustc_hash::FxHashMap;
 use survey::Survey;
-pub use survey::touches;
+pub use survey::{barrier_scope, touches};
 
 /// The names of the arguments that instrumented code adds.
-const ADDED: [&str; 2] = ["sanitizer_state", "sanitizer_channel"];
+const TRANSIENT: &str = "sanitizer_transient";
+const STATE: &str = "sanitizer_state";
+const CHANNEL: &str = "sanitizer_channel";
 
 #[derive(Default)]
 pub struct Sanitizer {
-    options: SanitizerOptions,
+    options: Sanitizers,
     function: Text,
     survey: Survey,
     made: Instrumentation,
@@ -44,6 +48,8 @@ pub struct Sanitizer {
     disjoint: Vec<(u32, Block)>,
     /// The state of the dispatch, if the kernel takes one.
     state: Option<Value>,
+    /// The shadow of transient memory, if that is followed.
+    transient: Option<Value>,
     /// An `i1`: whether a buffer that may be written overlaps another.
     overlaps: Option<Value>,
     channel: Option<Channel>,
@@ -52,25 +58,23 @@ pub struct Sanitizer {
     clocks: Clocks,
 }
 
-fn added_count(options: SanitizerOptions) -> usize {
-    match options.reporting {
-        SanitizerReporting::Trap => usize::from(options.checks.access || options.checks.race),
-        _ => 2,
-    }
+/// The arguments that instrumented code takes after all others.
+fn added(options: Sanitizers) -> impl Iterator<Item = &'static str> {
+    let has_channel = options.reporting != SanitizerReporting::Trap;
+    let has_state =
+        has_channel || options.checks.access || options.checks.race || options.transient;
+    let all = [
+        (TRANSIENT, options.transient),
+        (STATE, has_state),
+        (CHANNEL, has_channel),
+    ];
+    all.into_iter().filter(|it| it.1).map(|it| it.0)
 }
 
 /// Appends the buffers that the code of an instrumented kernel needs.
 pub fn add_arguments(kernel: Op, arguments: &mut Vec<Argument>) {
-    for name in &ADDED[..sanitizer_of(kernel).map_or(0, added_count)] {
-        arguments.push(Argument {
-            name: (*name).into(),
-            ty: None,
-            offset: crate::abi::argument_bytes(arguments),
-            size: 8,
-            is_narrow: false,
-            unsigned: false,
-            bounded: false,
-        });
+    for name in sanitizer_of(kernel).into_iter().flat_map(added) {
+        abi::add_buffer(arguments, name);
     }
 }
 
@@ -117,11 +121,13 @@ impl Walk<'_> {
             return;
         };
         self.sanitizer = Some(Box::new(Sanitizer {
-            options: SanitizerOptions {
+            options: Sanitizers {
                 checks: SanitizerChecks {
                     race: false,
                     ..options.checks
                 },
+                nan: options.nan,
+                transient: false,
                 reporting: SanitizerReporting::Trap,
             },
             function: function.word(Field::SymName),
@@ -134,23 +140,28 @@ impl Walk<'_> {
         let Some(options) = sanitizer_of(kernel) else {
             return;
         };
-        let (machine, first) = (e.machine(), kernel.body().argument_count());
-        let added =
-            |index| (index < added_count(options)).then(|| machine.argument(e, first + index));
+        let machine = e.machine();
+        let argument = |name| {
+            let mut all = machine.signature().arguments.iter();
+            let index = all.position(|it| it.ty.is_none() && it.name == name)?;
+            Some(machine.argument(e, index))
+        };
         let goes_on = options.reporting == SanitizerReporting::ReportOnly;
-        let state = added(0);
+        let state = argument(STATE);
         self.sanitizer = Some(Box::new(Sanitizer {
             options,
             function: kernel.word(Field::SymName),
             survey: Survey::of(kernel, &self.facts),
             made: Instrumentation {
-                has_channel: added_count(options) == ADDED.len(),
+                has_channel: added(options).any(|it| it == CHANNEL),
+                follows_transient: options.transient,
                 traps: !goes_on,
                 checks_arguments: options.checks.value,
                 runs_in_order: options.checks.race && machine.runs_in_turn(),
                 ..Instrumentation::default()
             },
             state,
+            transient: argument(TRANSIENT),
             overlaps: state.map(|state| {
                 let word = state_word(e, state, Header::Overlaps.offset());
                 e.cmpi(Ne, word, e.i64(0))
@@ -159,7 +170,7 @@ impl Walk<'_> {
             ..Sanitizer::default()
         }));
         self.register_arguments(e, kernel);
-        if let Some(pointer) = added(1) {
+        if let Some(pointer) = argument(CHANNEL) {
             self.open_channel(e, pointer);
         }
         let has_clock = options.checks.race && self.start_clocks(e);
@@ -210,35 +221,6 @@ impl Walk<'_> {
         self.note_acquire(e, op);
         op.results().for_each(|it| self.register(e, it));
         Ok(())
-    }
-
-    /// The position in the workgroup, with x fastest.
-    fn flat_workitem(&mut self, e: &Emitter) -> Linear {
-        self.flattened(e, Coordinate::Workitem, Coordinate::WorkgroupSize)
-    }
-
-    fn flattened(
-        &mut self,
-        e: &Emitter,
-        position: fn(usize) -> Coordinate,
-        extent: fn(usize) -> Coordinate,
-    ) -> Linear {
-        let outermost = self.coordinate(e, position(2));
-        [1, 0].into_iter().fold(outermost, |outer, axis| {
-            let [own, extent] = [position, extent].map(|it| self.coordinate(e, it(axis)));
-            self.integers.product(e, &outer, &extent).plus(&own)
-        })
-    }
-
-    /// Two numbers of 32 bits in one `i64`, the first in the low half.
-    fn pair(&mut self, e: &Emitter, halves: [Linear; 2]) -> Value {
-        let [low, high] = halves.map(|it| self.integers.wide(e, &it));
-        e.ori(low, e.shli(high, e.i64(32)))
-    }
-
-    fn coordinate_pair(&mut self, e: &Emitter, coordinate: fn(usize) -> Coordinate) -> Value {
-        let halves = [0, 1].map(|axis| self.coordinate(e, coordinate(axis)));
-        self.pair(e, halves)
     }
 
     /// The buffer that `value` is bound to, or that its view starts at.

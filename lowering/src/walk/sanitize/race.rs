@@ -141,13 +141,13 @@ fn conflicts(e: &Emitter, cells: Value, touch: Touch, unordered: Value) -> Value
     e.andi(unordered, has_bits(e, cells, mask, wanted))
 }
 
-fn all(e: &Emitter, conditions: impl IntoIterator<Item = Option<Value>>) -> Option<Value> {
+pub fn all(e: &Emitter, conditions: impl IntoIterator<Item = Option<Value>>) -> Option<Value> {
     conditions.into_iter().flatten().reduce(|a, b| e.andi(a, b))
 }
 
 impl Region {
     /// The runs of consecutive bytes, each with the `i1` that says whether it is accessed.
-    fn runs(&self, e: &Emitter) -> Vec<(Option<Value>, Linear, Linear)> {
+    pub(super) fn runs(&self, e: &Emitter) -> Vec<(Option<Value>, Linear, Linear)> {
         let Some(elements) = &self.elements else {
             let whole = self.hull.clone();
             return Vec::from_iter(whole.map(|(start, bytes)| (self.mask, start, bytes)));

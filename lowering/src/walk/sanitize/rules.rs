@@ -1,7 +1,7 @@
 //! Assertions on values, and the promises that only lowering can check.
 
 use super::{
-    failure::{Operand, lane_numbers},
+    failure::{Operand, is_number, lane_numbers},
     is_around, name_of,
 };
 use crate::{
@@ -33,11 +33,6 @@ struct Claim {
     headline: String,
     predicate: String,
     is_unsigned: bool,
-}
-
-fn is_number(value: Value) -> bool {
-    let ty = value.ty();
-    ty.scalar().is_some() || lanes_of(&ty).is_some_and(|lanes| lanes > 0)
 }
 
 fn named(predicate: &Predicate) -> Vec<Shown> {
@@ -235,7 +230,16 @@ impl Walk<'_> {
                     "the rule `{rule}` does not suit these operands of `{origin}`"
                 ))
             })?;
-            self.check_claim(e, &origin, (claim, &labelled), &Self::number);
+            // Only a lane-wise op has operands that belong to the lane which fails.
+            let is_lanewise =
+                Kind::from_name(&origin).is_some_and(|it| it.def().lanewise.is_some());
+            let count = if is_lanewise || rule != Rule::Nan {
+                labelled.len()
+            } else {
+                1
+            };
+            let shown = &labelled[..count.min(labelled.len())];
+            self.check_claim(e, &origin, (claim, shown), &Self::number);
         }
         for (result, operand) in op.results().zip(op.operands()) {
             self.alias(e, result, operand);
@@ -245,6 +249,15 @@ impl Walk<'_> {
 
     /// A rule that no predicate expresses.
     fn operation_claim(&mut self, e: &Emitter, op: Op, rule: Rule, origin: &str) -> Option<Claim> {
+        if rule == Rule::Nan {
+            return Some(Claim {
+                holds: self.makes_no_nan(e, op, Kind::from_name(origin)?)?,
+                check: SanitizerCheck::Nan,
+                headline: format!("`{origin}` makes a NaN"),
+                predicate: String::new(),
+                is_unsigned: false,
+            });
+        }
         let operands = op.values(Field::Values);
         let is_like_first = |it: &Value| is_number(*it) && it.ty() == operands[0].ty();
         operands.iter().all(is_like_first).then_some(())?;

@@ -8,7 +8,6 @@ mod table;
 
 use anyhow::{Result, bail};
 use flags::{Flags, Order};
-use loom_compiler::ReportMode;
 use loom_runtime::{
     benchmark::{self, Interleave, Task},
     check::{Options, Suite},
@@ -24,7 +23,9 @@ pub(crate) fn main() -> ExitCode {
         // The output also records a failure to read, so it is opened once all inputs are known.
         flags.check.run.note_inputs();
         let (options, suite) = (
-            flags.check.options_for_timing(ReportMode::Details),
+            flags
+                .check
+                .options_for_timing(loom_runtime::Modeling::Lines),
             flags.check.suite(),
         );
         if let (Ok(suite), Some(path)) = (&suite, &flags.output) {

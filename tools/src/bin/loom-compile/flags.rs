@@ -37,7 +37,7 @@ pub struct Flags {
     #[arg(long, value_name = "MODE", default_value = "default")]
     pub processor_mode: Mode,
     #[command(flatten)]
-    pub sanitizer: loom_tools::SanitizerFlags,
+    pub debug: loom_tools::DebugFlags,
     /// amdgpu-hsaco, amdgpu-asm, nvptx-ptx, host-object, host-library, host-header, host-asm,
     /// llvmir-text, llvmir-bitcode, iree-mlir or loom-command [default: the one that runs]
     #[arg(long, alias = "backend", value_parser = output_format)]

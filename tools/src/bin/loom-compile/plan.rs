@@ -6,8 +6,8 @@ use super::{
 };
 use anyhow::{Result, bail};
 use loom_compiler::{
-    Compiler, CompilerOptions, Module, ProcessorMode, Root, RootKind, Source, Specialization,
-    Target,
+    Compiler, CompilerOptions, DebugOptions, Module, ProcessorMode, Root, RootKind, Source,
+    Specialization, Target,
 };
 use loom_passes::roots;
 use std::collections::BTreeMap;
@@ -21,6 +21,7 @@ pub struct Plan {
     config: BTreeMap<String, String>,
     explain_templates: bool,
     retarget: bool,
+    debug: DebugOptions,
 }
 
 impl Plan {
@@ -34,6 +35,7 @@ impl Plan {
             config,
             explain_templates: flags.explain_templates,
             retarget: flags.retarget,
+            debug: flags.debug.options(),
         };
         // Looking at the roots means parsing, which a cache hit should not pay for.
         let wants_code = match flags.format {
@@ -77,6 +79,7 @@ impl Plan {
             .with_configuration(&self.config)
             .with_template_explanations(self.explain_templates)
             .with_retargeting(self.retarget)
+            .with_debugging(self.debug.clone())
     }
 }
 
@@ -87,7 +90,7 @@ fn compiler(flags: &Flags, target: &Target) -> Result<Compiler> {
         Mode::Cu => ProcessorMode::ComputeUnit,
         Mode::Wgp => ProcessorMode::WorkgroupProcessor,
     };
-    options.sanitizer = flags.sanitizer.options();
+    options.sanitizer = flags.debug.sanitizer();
     options.workers = flags.command.workers.unwrap_or(options.workers);
     if flags.cache.cache.is_some() {
         options.disk_cache = Some(disk_cache(&flags.cache)?);

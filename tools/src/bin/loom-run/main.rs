@@ -1,6 +1,7 @@
 //! `loom-run`: runs one kernel or command program.
 
 mod extents;
+mod outputs;
 mod values;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,8 +16,9 @@ use loom_runtime::{
 use loom_tools::{
     CompareFlags, Failure, ListingFlags, Message, RunFlags, messages_of, show_progress, tell,
 };
+use outputs::Output;
 use std::{io::IsTerminal, process::ExitCode, rc::Rc, time::Instant};
-use values::{Input, Output};
+use values::Input;
 
 /// Runs one kernel or command program, by default on the CPU, with no GPU.
 #[derive(Parser)]
@@ -44,7 +46,8 @@ struct Flags {
     /// 3xi32=7,8,9, or @N for the very buffer of input N, counted from 0 (repeatable)
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     input: Vec<String>,
-    /// Saves a buffer argument, given by position from 0 or by name, or prints it for - (repeatable)
+    /// Saves a buffer argument, given by position from 0 or by name, or prints it for -. An intermediate
+    /// of a command program is NAME[#N][:TYPE] (repeatable)
     #[arg(long, value_name = "ARGUMENT=FILE.npy")]
     output: Vec<String>,
     #[command(flatten)]
@@ -63,7 +66,7 @@ pub(crate) fn main() -> ExitCode {
             "compiling and running on {}",
             flags.run.device.kind
         ));
-        let mut worker = Worker::start(|send| {
+        let mut worker = Worker::start_with_output(|send| {
             if let Err(error) = run(&flags, &program, comparison) {
                 send(problem(error, &program));
             }
@@ -154,7 +157,13 @@ fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Resu
     };
     let launches = call.launches(&session)?;
     let repetition = twin.as_ref().map(|it| it.prepare(&call)).transpose()?;
-    let outputs = flags.output.iter().map(|text| Output::parse(text, &inputs));
+    let loaded = match &call.work {
+        Work::CommandProgram(values) => Some(session.command_program(&call.symbol, values)?),
+        _ => None,
+    };
+    let intermediates = loaded.as_ref().map_or(&[][..], |it| it.intermediates());
+    let outputs = (flags.output.iter())
+        .map(|text| Output::parse(text, &inputs, (intermediates, session.device())));
     let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
     for (position, input) in inputs.iter().enumerate() {
         if let Some(held) = input.float() {
@@ -172,6 +181,7 @@ fn run(flags: &Flags, program: &Program, comparison: Option<Comparison>) -> Resu
         if outcome.is_err() || !(goes_on || errors.is_empty()) {
             break;
         }
+        outputs.iter().try_for_each(|it| it.keep_after(launch))?;
     }
     let outcome = outcome.and_then(|()| Ok(session.device().synchronize()?));
     if outcome.is_ok() && (goes_on || errors.is_empty()) {

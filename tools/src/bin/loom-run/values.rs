@@ -1,11 +1,10 @@
-//! The values of `--input` and `--output`.
+//! The values of `--input`.
 
 use anyhow::{Context, Result, bail};
 use loom_runtime::{
-    Argument, Buffer, Device, Number, Scalar, Tensor, inputs,
+    Argument, Buffer, Device, Number, Scalar, Tensor,
     npy::{self, Dtype},
 };
-use loom_tools::{is_standard_stream, spare_inputs, write_stdout};
 use std::path::{Path, PathBuf};
 
 enum Value {
@@ -20,11 +19,11 @@ pub struct Input {
     pub name: String,
     value: Value,
     /// The `.npy` that it was read from.
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
 }
 
 /// Reads `4x8xf32`.
-fn tensor_type(text: &str) -> Option<(Vec<usize>, Scalar)> {
+pub fn tensor_type(text: &str) -> Option<(Vec<usize>, Scalar)> {
     Scalar::ALL.into_iter().find_map(|element| {
         let extents = text.strip_suffix(element.name())?.strip_suffix('x')?;
         let shape = extents.split('x').map(|extent| extent.parse().ok());
@@ -117,54 +116,5 @@ impl Input {
             Value::Tensor(tensor, dtype) => Ok((tensor, dtype)),
             _ => bail!("%{} is not a tensor", self.name),
         }
-    }
-}
-
-pub struct Output<'a> {
-    name: &'a str,
-    tensor: &'a Tensor,
-    dtype: &'a Dtype,
-    path: &'a str,
-}
-
-impl<'a> Output<'a> {
-    pub fn parse(text: &'a str, inputs: &'a [Input]) -> Result<Self> {
-        let (key, path) = text.split_once('=').unwrap_or((text, "-"));
-        let input = match key.parse::<usize>() {
-            Ok(position) => inputs.get(position),
-            Err(_) => inputs
-                .iter()
-                .find(|it| it.name == key.trim_start_matches('%')),
-        };
-        let context = || format!("--output={text}");
-        let input = input.with_context(|| {
-            let names = Vec::from_iter(inputs.iter().map(|it| &*it.name)).join(", ");
-            format!("there is no argument `{key}`; write ARGUMENT=FILE.npy, with one of {names}")
-        });
-        let input = input.with_context(context)?;
-        let (tensor, dtype) = input.tensor().with_context(context)?;
-        // A buffer may go back to its own file: that updates an array, as the kernel did.
-        if !(input.file.as_ref()).is_some_and(|it| inputs::are_same(it, Path::new(path))) {
-            spare_inputs(path)?;
-        }
-        Ok(Self {
-            name: &input.name,
-            tensor,
-            dtype,
-            path,
-        })
-    }
-
-    /// Printed, a tensor has a line for each run along its last axis.
-    pub fn write(&self) -> Result<()> {
-        if !is_standard_stream(self.path) {
-            return Ok(npy::write(Path::new(self.path), self.tensor, self.dtype)?);
-        }
-        write_stdout(format!("%{}: {}\n", self.name, self.tensor))?;
-        let width = self.tensor.shape().last().map_or(1, |it| *it.max(&1));
-        self.tensor.to_vec()?.chunks(width).try_for_each(|row| {
-            let row: Vec<_> = row.iter().map(Number::to_string).collect();
-            write_stdout(row.join(" ") + "\n")
-        })
     }
 }

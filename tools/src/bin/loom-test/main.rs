@@ -82,7 +82,7 @@ fn test(flags: Flags) -> Result<()> {
         folder,
         targets: flags.record_for.iter().map(|it| it.to_string()).collect(),
     });
-    if options.recording.is_some() && options.sanitizer.is_enabled() {
+    if options.recording.is_some() && flags.check.run.debug.is_sanitizing() {
         bail!("code with a --sanitizer cannot be recorded");
     }
     let loaded = match options.device {

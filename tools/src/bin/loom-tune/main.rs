@@ -4,7 +4,6 @@ mod output;
 
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
-use loom_compiler::ReportMode;
 use loom_runtime::{
     check::{Suite, Test},
     tune::{self, Delegate, Progress, Search, Subject, Sweep},
@@ -72,7 +71,9 @@ struct Flags {
 
 impl Flags {
     fn subject<'s>(&self, suite: &'s Suite) -> Result<Subject<'s>> {
-        let options = self.check.options_for_timing(ReportMode::None)?;
+        let options = self
+            .check
+            .options_for_timing(loom_runtime::Modeling::Times)?;
         ensure!(
             options.output_root.is_none(),
             "--file-output-root is not supported: a search writes no case's files"
