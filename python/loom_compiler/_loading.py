@@ -73,6 +73,11 @@ class Host:
     def tell(self, lines: Sequence[str], has_failed: bool) -> None:
         self._program.tell(lines, "the call failed" if has_failed else None)
 
+    def flush(self) -> None:
+        """Keeps what Python has printed ahead of what a kernel prints."""
+        if sys.stdout:
+            sys.stdout.flush()
+
     def stream(self, given: object, arguments: Sequence[object]) -> int:
         if given is not None:
             return _handle(given)

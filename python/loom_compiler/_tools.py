@@ -3,6 +3,7 @@
 import importlib.util
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from functools import cache
 from importlib.machinery import ExtensionFileLoader
@@ -11,6 +12,8 @@ from types import ModuleType
 
 from ._program import Program
 
+#: How a line of `--diagnostic-format=json` starts.
+DIAGNOSTIC = '{"severity":'
 _PARENTS = Path(__file__).resolve().parents
 #: Where the tools are built, if this package is in a checkout.
 _BUILT = _PARENTS[1].parent / "target/release"
@@ -30,6 +33,12 @@ def command(tool: str, arguments: Sequence[str]) -> list[str]:
 def conclude(program: Program, tool: str, status: int, stderr: bytes) -> None:
     """Raises the tool's errors, and issues its warnings at the user's line."""
     lines = [line.decode(errors="replace") for line in stderr.splitlines()]
+    if not status:
+        # The other lines are what kernels have printed.
+        for line in lines:
+            if not line.startswith(DIAGNOSTIC):
+                print(line, file=sys.stderr)
+        lines = [it for it in lines if it.startswith(DIAGNOSTIC)]
     program.tell(lines, f"{tool} ended with status {status}" if status else None)
 
 

@@ -36,8 +36,7 @@ def judge(program: Program, subject: Sequence[str], job: str) -> bytes:
         result = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True)
     if result.returncode:
         conclude(program, TOOL, result.returncode, result.stderr)
-    # What the kernels print comes before it.
-    return result.stdout.splitlines(keepends=True)[-1]
+    return result.stdout
 
 
 def _verdicts(
@@ -68,8 +67,7 @@ def _delegate(
         with suppress(BrokenPipeError), tool:
             assert tool.stdin and tool.stdout
             try:
-                # Its other lines are what kernels print.
-                for line in filter(lambda it: it.startswith(b'{"jobs":'), tool.stdout):
+                for line in tool.stdout:
                     verdicts = _verdicts(executor, carried, subject, json.loads(line))
                     for verdict in chain(verdicts, [b"\n"]):
                         tool.stdin.write(verdict)

@@ -4,7 +4,7 @@ use crate::{
     failure::{Misuse, detached},
     foreign::{Queue, Turns},
     runner::{Request, Runner},
-    signature::{self, Formal, Values},
+    signature::{self, Signature, Values},
 };
 use anyhow::{Result, ensure};
 use loom_runtime::{DeviceChoice, DeviceKind, Scalar};
@@ -60,8 +60,8 @@ pub struct Loaded {
     shared: Arc<Shared>,
     /// What stood in brackets.
     values: Values,
-    /// Those of a command program depend on its values.
-    formals: Option<Arc<[Formal]>>,
+    /// That of a command program depends on its values.
+    signature: Option<Arc<Signature>>,
 }
 
 impl Loaded {
@@ -74,14 +74,14 @@ impl Loaded {
                 false => Turns::new(|| Runner::open(request, None))?,
                 true => Turns::on_a_lasting_thread(|it| Runner::open(request, Some(it)))?,
             };
-            let (symbol, value_types, is_kernel, formals) = runner.with(|it| {
-                let has_formals = it.is_kernel || it.value_types.is_empty();
-                let formals = has_formals.then(|| it.formals(&[]));
+            let (symbol, value_types, is_kernel, signature) = runner.with(|it| {
+                let is_known = it.is_kernel || it.value_types.is_empty();
+                let signature = is_known.then(|| it.signature(&[]));
                 (
                     it.symbol.clone(),
                     it.value_types.clone(),
                     it.is_kernel,
-                    formals,
+                    signature,
                 )
             });
             let shared = Shared {
@@ -96,7 +96,7 @@ impl Loaded {
             Ok(Self {
                 shared: Arc::new(shared),
                 values: Values::new(),
-                formals: formals.transpose()?,
+                signature: signature.transpose()?,
             })
         })
     }
@@ -130,10 +130,13 @@ impl Loaded {
         is_timed: bool,
     ) -> PyResult<Vec<Value>> {
         let has_values = self.values.len() == self.shared.value_types.len();
-        let formals = self.formals.as_deref().filter(|_| has_values);
-        let formals = formals.ok_or_else(|| self.lacks_values())?;
+        let signature = self.signature.as_deref().filter(|_| has_values);
+        let Signature { formals, prints } = signature.ok_or_else(|| self.lacks_values())?;
         let queue = self.queue(arguments, stream)?;
         let given = signature::arguments((&self.shared.symbol, formals), arguments, queue)?;
+        if *prints {
+            self.shared.host.call_method0(arguments.py(), "flush")?;
+        }
         let stream = queue.map_or(0, |it| it.stream);
         self.shared.work(arguments.py(), |runner| {
             runner.call(&self.values, (formals, &given), stream, is_timed)
@@ -146,14 +149,14 @@ impl Loaded {
     fn __getitem__(&self, key: &Bound<PyAny>) -> PyResult<Self> {
         let shared = self.shared.clone();
         let values = signature::values(&shared.symbol, &shared.value_types, key)?;
-        let formals = match shared.is_kernel {
-            true => self.formals.clone(),
-            false => Some(shared.work(key.py(), |it| it.formals(&values))?),
+        let signature = match shared.is_kernel {
+            true => self.signature.clone(),
+            false => Some(shared.work(key.py(), |it| it.signature(&values))?),
         };
         Ok(Self {
             shared,
             values,
-            formals,
+            signature,
         })
     }
 
@@ -174,8 +177,14 @@ impl Loaded {
 
     #[getter]
     fn arguments<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let formals = self.formals.as_ref().ok_or_else(|| self.lacks_values())?;
-        PyTuple::new(py, formals.iter().map(|it| (&it.name, it.type_name())))
+        let signature = self.signature.as_ref().ok_or_else(|| self.lacks_values())?;
+        PyTuple::new(
+            py,
+            signature
+                .formals
+                .iter()
+                .map(|it| (&it.name, it.type_name())),
+        )
     }
 
     #[getter]

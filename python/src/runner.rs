@@ -3,7 +3,7 @@
 use crate::{
     failure::Misuse,
     placing::place,
-    signature::{Formal, Given},
+    signature::{Formal, Given, Signature},
 };
 use anyhow::{Result, bail, ensure};
 use loom_devices::{ALIGNMENT, Schedule};
@@ -35,7 +35,7 @@ struct Specialized {
     program: Rc<LoadedProgram>,
     /// For each binding, the parameters that fill it.
     filled: Vec<Option<Buffer>>,
-    formals: Arc<[Formal]>,
+    signature: Arc<Signature>,
 }
 
 /// The key, the offset and the length of each parameter in a binding, and its size.
@@ -120,20 +120,29 @@ impl Runner {
         self.session.device()
     }
 
+    /// Whether calls share memory of its own: a program's transient buffer, or a kernel's channels.
+    fn keeps_memory(&self) -> bool {
+        let interface = self.kernel.as_ref().map(|it| it.interface());
+        interface.is_none_or(|it| it.arguments.len() > it.parameters().len())
+    }
+
     /// What a call takes. It compiles a kernel, or a command program for these values.
-    pub fn formals(&mut self, values: &[Number]) -> Result<Arc<[Formal]>> {
+    pub fn signature(&mut self, values: &[Number]) -> Result<Arc<Signature>> {
         if self.is_kernel {
             let kernel = self.session.kernel(&self.symbol)?;
             self.kernel = Some(kernel.clone());
             // A call's stream need not wait for the load.
             self.device().synchronize()?;
-            return Ok(self.describe(kernel.parameters())?.into());
+            return Ok(Arc::new(Signature {
+                formals: self.describe(kernel.parameters())?,
+                prints: kernel.interface().prints.is_some(),
+            }));
         }
         if !self.command.specialized.contains_key(&bits(values)) {
             let specialized = self.specialize(values)?;
             self.command.specialized.insert(bits(values), specialized);
         }
-        Ok(self.command.specialized[&bits(values)].formals.clone())
+        Ok(self.command.specialized[&bits(values)].signature.clone())
     }
 
     fn describe<'a>(
@@ -190,7 +199,10 @@ impl Runner {
         let mut formals = self.describe(schedule.bindings.iter().map(|it| (&*it.name, None)))?;
         formals.retain(|it| filled[it.position].is_none());
         Ok(Specialized {
-            formals: formals.into(),
+            signature: Arc::new(Signature {
+                formals,
+                prints: program.prints(),
+            }),
             program,
             filled,
         })
@@ -206,8 +218,8 @@ impl Runner {
     ) -> Result<Vec<Value>> {
         self.doubt(formals, given)?;
         self.device().use_stream(stream)?;
-        if std::mem::replace(&mut self.stream, stream) != stream && !self.is_kernel {
-            // The last call may still be using the transient memory.
+        if std::mem::replace(&mut self.stream, stream) != stream && self.keeps_memory() {
+            // The last call may still be using that.
             self.device().synchronize()?;
         }
         let (arguments, copies) = place((self.device(), self.reaches_host), formals, given)?;

@@ -12,6 +12,12 @@ use std::fmt;
 /// A workload, or the specialization values of a command program.
 pub type Values = SmallVec<[Number; 4]>;
 
+/// What a call must know of a root.
+pub struct Signature {
+    pub formals: Vec<Formal>,
+    pub prints: bool,
+}
+
 /// A launch parameter that a call gives.
 pub struct Formal {
     pub name: String,

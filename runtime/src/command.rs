@@ -29,6 +29,11 @@ impl LoadedProgram {
         &self.intermediates
     }
 
+    /// Whether one of its kernels does.
+    pub fn prints(&self) -> bool {
+        (self.kernels.iter()).any(|it| it.interface().prints.is_some())
+    }
+
     /// A buffer for a fixed binding, with each of its parameters in place, and the warnings about them.
     pub(crate) fn load_parameters(
         &self,

@@ -158,3 +158,10 @@ def test_checks_give_their_report_or_raise_their_failures():
     assert "check.expect.close" in wrong.splitlines()[first.line - 1]
     with pytest.raises(Error, match="axpy_is_right"):
         AXPY.check("axpy_is_right")
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_a_checked_kernel_prints_is_no_warning(capsys):
+    source = (EXAMPLES / "axpy.loom").read_text().replace("[1, 1000, 65536]", "[1]")
+    Module(source.replace("view.store", 'kernel.print "here\\n"\nview.store')).check()
+    assert capsys.readouterr().err == "here\n"

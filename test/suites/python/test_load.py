@@ -348,3 +348,22 @@ def test_the_model_gives_the_estimate_that_the_tool_does():
     [result] = [it["benchmark_result"] for it in rows if it["row"] == "benchmark"]
     assert found.seconds * 1e9 == pytest.approx(result["estimate"]["estimated_ns"])
     assert found.workgroups == (256, 1, 1) and found.estimate["lines"]
+
+
+def test_a_kernel_prints_in_order_with_python(device, capfd, monkeypatch):
+    kernel = kernel_of("%n: i32", r'kernel.print "kernel %d\n"(%n) : i32').load(device=device)
+    with open(1, "w", closefd=False) as buffered, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", buffered)
+        for n in (1, 2):
+            print("python", n)
+            kernel(n)
+    assert capfd.readouterr().out == "python 1\nkernel 1\npython 2\nkernel 2\n"
+
+
+def test_each_call_finds_transient_memory_unwritten():
+    source = (EXAMPLES / "python/layers.loom").read_text()
+    early = source.replace("(%first, %input, %hidden)", "(%first, %hidden, %hidden)")
+    layers = Module(early).load("layers", sanitizer="transient")[1]
+    for _ in range(2):
+        with pytest.raises(Error, match="%hidden"):
+            layers(np.ones(128, np.float32), *np.ones((2, 64), np.float32))
