@@ -70,8 +70,12 @@ def test_an_inner_pipeline_has_its_own_row():
 def test_a_full_wait_before_carried_copies_is_a_finding():
     source = READ_AHEAD.read_text().replace(" unroll(%copies)", "")
     source = source.replace("@row_total", "@f").replace("config.get @depth", "index.constant {}")
-    serial, deep = (report_of(source.replace("{}", depth)) for depth in "14")
-    assert not findings(serial, "amdgpu.pipeline_copy_waits")
+    for depth in "14":
+        assert not findings(report_of(source.replace("{}", depth)), "amdgpu.pipeline_copy_waits")
+    # This loop is too large to be unrolled for its queue, and so copies the records.
+    chain = "".join(f"%s{it + 1} = scalar.mulf %s{it}, %sum : f32\n" for it in range(1100))
+    large = f"%s0 = scalar.addf %sum, %value : f32\n{chain}%next = scalar.addf %sum, %s1100"
+    deep = report_of(source.replace("%next = scalar.addf %sum, %value", large).replace("{}", "4"))
     [finding] = findings(deep, "amdgpu.pipeline_copy_waits")
     assert any(path.endswith("outstanding_before") for path in finding["evidence"])
 

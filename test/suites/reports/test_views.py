@@ -77,9 +77,10 @@ def test_w42_layouts_and_w51_geometry():
 
 
 def test_a_fragment_of_scalar_loads_is_a_finding():
-    report = report_of(matrix_kernel(32))
-    [finding] = findings(report, "amdgpu.fragment")
-    assert "16 one-element instructions" in finding["action"]
+    assert not findings(report_of(matrix_kernel(32)), "amdgpu.fragment")
+    apart = "16x32xf16, #encoding.layout.strided<strides=[64, 2]>"
+    found = findings(report_of(matrix_kernel(32).replace("16x32xf16", apart)), "amdgpu.fragment")
+    assert found and all("16 one-element instructions" in it["action"] for it in found)
 
 
 BANK = "vector<4x4xf32>"
