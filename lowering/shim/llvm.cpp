@@ -45,9 +45,8 @@ struct FilteredPasses : legacy::PassManager {
     StringRef previous = std::exchange(last, name);
     if (changes.skipped.contains(name))
       return delete pass;
-    if (!changes.shielded.contains(name))
-      return legacy::PassManager::add(pass);
-    for (Pass *next : loom::shield(pass, name, previous))
+    for (Pass *next : changes.shielded.contains(name) ? loom::shield(pass, name, previous)
+                                                      : loom::spareLongBlocks(pass, name))
       legacy::PassManager::add(next);
   }
   const PassChanges &changes;
@@ -250,14 +249,15 @@ bool loomLlvmOptimize(LoomLlvm *llvm, const char *pipeline) {
   return guarded(llvm, [&] {
     LineKeeper lines;
     bool hasLines = !llvm->module->debug_compile_units().empty();
+    PassInstrumentationCallbacks plain, &callbacks = hasLines ? lines.callbacks : plain;
+    callbacks.registerShouldRunOptionalPassCallback(loom::isWorthRunning);
     LoopAnalysisManager loops;
     FunctionAnalysisManager functions;
     CGSCCAnalysisManager calls;
     ModuleAnalysisManager modules;
     PipelineTuningOptions tuning;
     tuning.SLPVectorization = true;
-    PassBuilder builder(llvm->machine.get(), tuning, std::nullopt,
-                        hasLines ? &lines.callbacks : nullptr);
+    PassBuilder builder(llvm->machine.get(), tuning, std::nullopt, &callbacks);
     builder.registerVectorizerStartEPCallback([](FunctionPassManager &passes, OptimizationLevel) {
       passes.addPass(loom::KeepAccessOrder());
     });

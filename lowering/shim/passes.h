@@ -2,6 +2,7 @@
 #ifndef LOOM_PASSES_H
 #define LOOM_PASSES_H
 
+#include "llvm/ADT/Any.h"
 #include "llvm/IR/PassManager.h"
 
 namespace llvm {
@@ -14,6 +15,11 @@ namespace loom {
 struct KeepAccessOrder : llvm::PassInfoMixin<KeepAccessOrder> {
   llvm::PreservedAnalyses run(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
 };
+
+// A pass of the code generator, with any of ours that keep it fast on very long blocks, and whether a
+// pass of the optimizer should run on some code (long_blocks.cpp)
+llvm::SmallVector<llvm::Pass *> spareLongBlocks(llvm::Pass *pass, llvm::StringRef name);
+bool isWorthRunning(llvm::StringRef pass, llvm::Any code);
 
 // A faulty pass of the code generator, with ours around it or in its place (shields.cpp)
 llvm::SmallVector<llvm::Pass *> shield(llvm::Pass *pass, llvm::StringRef name,

@@ -16,6 +16,8 @@ using Edit = void (*)(MachineFunction &);
 
 // A marker that has a result gives its operand.
 void removeMarkers(MachineFunction &function) {
+  MachineRegisterInfo &registers = function.getRegInfo();
+  DenseSet<Register> sources;
   for (MachineBasicBlock &block : function)
     for (MachineInstr &op : make_early_inc_range(block)) {
       if (!op.isKill() || !op.getFlag(shieldFlag))
@@ -26,11 +28,17 @@ void removeMarkers(MachineFunction &function) {
       }
       Register result = op.getOperand(0).getReg(), source = op.getOperand(1).getReg();
       op.eraseFromParent();
-      MachineRegisterInfo &registers = function.getRegInfo();
       registers.constrainRegClass(source, registers.getRegClass(result));
       registers.replaceRegWith(result, source);
-      registers.clearKillFlags(source);
+      sources.insert(source);
     }
+  for (Register source : sources)
+    registers.clearKillFlags(source);
+}
+
+// Passes leave out a function that is marked as not to be optimized. Nothing else marks one here.
+void readmit(MachineFunction &function) {
+  function.getFunction().removeFnAttr(Attribute::OptimizeNone);
 }
 
 void refuseFarBranches(MachineFunction &function) {
@@ -85,7 +93,13 @@ constexpr struct {
     {"finalize-isel", maskCarries, nullptr},
     {"si-fold-operands", disguiseOrs, restoreOrs},
     {"si-fold-operands", markLoopExits, removeMarkers},
+    {"si-fold-operands", partCommonSources, removeMarkers},
     {"si-lower-sgpr-spills", extendPrologues, nullptr},
+    {"peephole-opt", partCommonSources, removeMarkers},
+    {"machine-scheduler", keepWrittenOrder, readmit},
+    {"machine-cse", skipMerging, readmit},
+    {"stack-slot-coloring", skipSlotSharing, readmit},
+    {"postmisched", skipScheduling, readmit},
     {"gcn-create-vopd", partLikePairs, removeMarkers},
     {"gcn-create-vopd", partWidePairs, removeMarkers},
     {"si-insert-waitcnts", hardenWaits, nullptr},
@@ -149,6 +163,11 @@ unsigned loom::opcodeNamed(const MachineFunction &function, StringRef name) {
   return found->second;
 }
 
+void loom::exempt(MachineFunction &function, StringRef attribute) {
+  if (function.getFunction().hasFnAttribute(attribute))
+    function.getFunction().addFnAttr(Attribute::OptimizeNone);
+}
+
 MachineInstrBuilder loom::addMarker(MachineBasicBlock &block, MachineBasicBlock::iterator place) {
   const TargetInstrInfo &ops = *block.getParent()->getSubtarget().getInstrInfo();
   return BuildMI(block, place, DebugLoc(), ops.get(TargetOpcode::KILL)).setMIFlag(shieldFlag);
@@ -159,6 +178,8 @@ SmallVector<Pass *> loom::shield(Pass *pass, StringRef name, StringRef previous)
     delete pass;
     return allocateLaneHolders();
   }
+  if (name == "greedy")
+    return {thinCrowd(previous == "amdgpu-reserve-wwm-regs" ? "VGPR_32" : "SGPR_32"), pass};
   if (name == "structurizecfg")
     return {new IrEditPass(tieOpsToArms), pass, new IrEditPass(untieOps)};
   SmallVector<Pass *> passes{pass};

@@ -17,6 +17,9 @@ constexpr auto shieldFlag = llvm::MachineInstr::Unpredictable;
 llvm::StringRef nameOf(const llvm::MachineInstr &op);
 unsigned opcodeNamed(const llvm::MachineFunction &function, llvm::StringRef name);
 
+// Keeps the shielded pass from a function that has this attribute.
+void exempt(llvm::MachineFunction &function, llvm::StringRef attribute);
+
 // Starts a marker in front of `place`, which emits no code.
 llvm::MachineInstrBuilder addMarker(llvm::MachineBasicBlock &block,
                                     llvm::MachineBasicBlock::iterator place);
@@ -41,6 +44,15 @@ void openWithPrefetch(llvm::MachineFunction &function);
 void extendPrologues(llvm::MachineFunction &function);  // prologues.cpp
 void padMixedProducts(llvm::MachineFunction &function); // matrix_hazards.cpp
 void padAfterProducts(llvm::MachineFunction &function);
+
+void partCommonSources(llvm::MachineFunction &function); // long_blocks.cpp
+void skipMerging(llvm::MachineFunction &function);
+void keepWrittenOrder(llvm::MachineFunction &function);
+
+// Precedes the allocator of the registers of a class, such as `VGPR_32` (crowds.cpp)
+llvm::Pass *thinCrowd(llvm::StringRef file);
+void skipScheduling(llvm::MachineFunction &function);
+void skipSlotSharing(llvm::MachineFunction &function);
 
 // Stands in for the allocator of the registers that hold spilled scalars (lane_holders.cpp)
 llvm::SmallVector<llvm::Pass *> allocateLaneHolders();

@@ -22,6 +22,7 @@ use crate::{
 };
 use loom_dialects::{Diagnostics, Op};
 use loom_processors::amd::Gpu;
+use rustc_hash::FxHashMap;
 
 /// Each setting to change in turn, with the most spills at which that is tried. No order saves a kernel
 /// that spills more, and the attempt would take long.
@@ -30,6 +31,29 @@ const REMEDIES: [(&str, Option<&str>, u64); 3] = [
     (batches::SETTING, None, 1024),
     (SCHEDULER, Some("iterative-minreg"), 1024),
 ];
+
+/// A block of more ops is cut into pieces for the code generator, and no scheduler looks across a cut.
+const LONGEST_REORDERED_BLOCK: usize = 8192;
+/// A chain of this many ops, each of which needs the one before, fixes the order of most of a block.
+const LONGEST_REORDERED_CHAIN: usize = 1024;
+
+/// Whether a change of this setting may save registers. All but the first only reorder instructions.
+fn is_worth_trying(function: Op, setting: &str) -> bool {
+    setting == ACCUMULATOR_REGISTERS
+        || function.region(0).blocks().all(|block| {
+            let mut depths = FxHashMap::default();
+            for op in block.ops() {
+                let earlier = op
+                    .operands()
+                    .filter_map(|it| depths.get(&it.defining_op()?));
+                let depth = 1 + earlier.max().unwrap_or(&0);
+                depths.insert(op, depth);
+            }
+            let chain = depths.values().copied().max().unwrap_or(0);
+            (setting != SCHEDULER || depths.len() <= LONGEST_REORDERED_BLOCK)
+                && chain <= LONGEST_REORDERED_CHAIN.max(depths.len() / 2)
+        })
+}
 
 pub struct Emission {
     optimizer: Optimizer,
@@ -65,6 +89,7 @@ impl Emission {
                 // Instrumented code is not for speed, and is slow enough to compile once.
                 let may_gain =
                     kernel.sanitizer.is_none() && (1..=most_spills).contains(&used.vector_spills);
+                let may_gain = may_gain && is_worth_trying(*function, key);
                 if may_gain && change_setting(*function, key, value) {
                     retried.push((function, settings));
                 }

@@ -39,6 +39,17 @@ const SKIPPED_IN_CODE_GENERATION: &[&str] = &[
 /// No pass after this one looks at bundles, so here the shim gives each instruction its own line.
 const LATE_PASS: &str = "amdgpu-preload-kern-arg-prolog";
 
+/// These take far more than linear time on very long blocks, or on hundreds of spilled values.
+const SLOW_ON_LARGE_CODE: &[&str] = &[
+    "si-fold-operands",
+    "machine-cse",
+    "machine-scheduler",
+    "peephole-opt",
+    "greedy",
+    "stack-slot-coloring",
+    "postmisched",
+];
+
 pub fn pipeline(target: &Target) -> Pipeline {
     Pipeline {
         // The oldest version that has the processor: ROCm loads version 6 only from 6.3 on.
@@ -66,16 +77,13 @@ pub fn llvm_target(target: &Target) -> LlvmTarget {
     let gpu = Gpu::of(target.processor);
     let mut skipped_passes = SKIPPED_IN_CODE_GENERATION.to_vec();
     skipped_passes.extend(gpu.lacks_two_addresses.then_some(kin::JOINING_PASS));
+    let mut shielded_passes = [SLOW_ON_LARGE_CODE, &[LATE_PASS]].concat();
+    shielded_passes.extend(gpu.has_cache_scopes.then_some(cache_scopes::NEXT_PASS));
     LlvmTarget {
         triple: "amdgcn-amd-amdhsa".into(),
         processor: gpu.llvm_name().into(),
         features: String::new(),
         skipped_passes,
-        shielded_passes: (gpu
-            .has_cache_scopes
-            .then_some(cache_scopes::NEXT_PASS)
-            .into_iter())
-        .chain([LATE_PASS])
-        .collect(),
+        shielded_passes,
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     },
     matrix::{Layout, Position},
 };
-use loom_dialects::{Flags, Kind, Op, Scalar, Value, words::IntPredicate::Ne};
+use loom_dialects::{Flags, Kind, Op, Scalar, Value, words::IntPredicate::Eq};
 use loom_processors::MatrixUnit;
 
 const WORD_BYTES: usize = 4;
@@ -111,7 +111,8 @@ impl Walk<'_> {
 
         let lane = self.coordinate(e, Coordinate::Lane);
         let lane = self.integers.low_word(e, &lane);
-        let has_bit = |bit: usize| e.cmpi(Ne, e.andi(lane, e.i32(1 << bit)), e.i32(0));
+        // For a comparison with zero, LLVM would search the uses of all the earlier ones.
+        let has_bit = |bit: usize| e.cmpi(Eq, e.andi(lane, e.i32(1 << bit)), e.i32(1 << bit));
         let exchanged = |word, bit: usize| {
             (e.machine().shuffle_xor(e, word, 1 << bit)).expect("the exchange is cheap")
         };
