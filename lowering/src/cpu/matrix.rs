@@ -1,10 +1,12 @@
-//! A matrix instruction as a function on the arrays of a wave, generated from its lane layouts.
+//! A matrix instruction as functions on the arrays of a wave, generated from its lane layouts.
 //!
-//! A lane holds part of one or two rows of A, or columns of B or C. So the function works on
-//! columns: it transposes A, and adds column k of A times `B[k][n]` to column n of the sum.
+//! A lane holds part of one or two rows of A, or columns of B or C. So the functions work on
+//! columns: one for each factor unpacks it into them, and the third adds column k of A times `B[k][n]` to
+//! column n of the sum.
 //! All of it is done in `f32`, in increasing k. That is exact for the integer formats too, whose
 //! products sum to less than 2^24.
 
+use super::wave::Routines;
 use crate::{
     c_abi::{stride, symbols, symbols::Linkage},
     emit::{AccessOptions, Emitter, Function, machine::Machine},
@@ -23,6 +25,9 @@ pub struct Routine {
     alternate: [bool; 2],
     saturate: bool,
 }
+
+/// The bytes within which a CPU shuffles fastest.
+const BLOCK_BYTES: usize = 16;
 
 /// The lane and the element that hold each position of a matrix. Of several, it is the first.
 type Holders = FxHashMap<Position, (usize, usize)>;
@@ -46,82 +51,112 @@ impl Routine {
         key(self) == key(other)
     }
 
-    /// Defines `bool name(const A *, const B *, const C *, C *)`, which returns whether the lanes that
-    /// must hold copies of the factors differ.
-    pub fn define(&self, machine: &dyn Machine, module: Builder, name: &str, isa: &Isa) {
-        let parameters = [foreign::pointer_type(module.ctx(), 0); 4];
-        let (op, block) = symbols::define(
-            module,
-            name,
-            Linkage::Internal,
-            &parameters,
-            Some(module.ctx().scalar_type(Scalar::I1)),
-        );
-        symbols::mark_noalias(op, parameters.iter().map(|_| true));
-        op.set_named_attr("no_inline", Some(module.ctx().unit()));
-        let function = Function::new(machine, block);
-        let e = function.emitter(Builder::at_end(block, module.loc));
-
+    pub fn names(&self, name: &str) -> Routines {
         let MatrixInstruction { m, n, k, .. } = self.instruction;
-        let [lhs, rhs, sums] =
-            [Operand::Lhs, Operand::Rhs, Operand::Accumulator].map(|role| self.holders(role));
-        // With the rows in the order of their holders, a column of C is read with no shuffle.
-        let mut rows: Vec<i64> = (0..m).collect();
-        rows.sort_by_key(|row| sums[&[*row, 0]]);
-        let a = rows
-            .iter()
-            .map(|&row| self.line(&e, Operand::Lhs, &lhs, (0..k).map(|at| [row, at])));
-        let a = spill(&e, &transpose(&e, a.collect()));
-        let b =
-            (0..n).map(|column| self.line(&e, Operand::Rhs, &rhs, (0..k).map(|at| [at, column])));
-        let b = spill(&e, &b.collect::<Vec<_>>());
+        Routines {
+            unpack: ["lhs", "rhs"].map(|side| format!("{name}.{side}")),
+            elements: (m.max(n) * k) as usize,
+            multiply: name.to_owned(),
+        }
+    }
 
-        let columns: Vec<i64> = (0..n).collect();
-        for tile in columns.chunks((isa.accumulator_bytes / (4 * m as usize)).max(1)) {
-            let c: Vec<_> = (tile.iter())
-                .map(|&column| {
-                    self.line(
-                        &e,
-                        Operand::Accumulator,
-                        &sums,
-                        rows.iter().map(|row| [*row, column]),
-                    )
-                })
-                .collect();
-            let sums = self.accumulate(&e, [a, b], tile, &c);
-            for (index, &column) in tile.iter().enumerate() {
-                self.store_column(&e, &sums[index..], &rows, column);
+    /// Defines `void name(const float *A, const float *B, const C *, C *)`, whose last two arrays may be
+    /// one. For each factor it defines `bool name.side(const Fragment *, float *)`, which returns whether the
+    /// lanes that must hold copies differ.
+    pub fn define(&self, machine: &dyn Machine, module: Builder, name: &str, isa: &Isa) {
+        let ctx = module.ctx();
+        let define = |name: &str, count, result, body: &dyn Fn(&Emitter) -> Vec<Value>| {
+            let parameters = vec![foreign::pointer_type(ctx, 0); count];
+            let (op, block) = symbols::define(module, name, Linkage::Internal, &parameters, result);
+            symbols::mark_noalias(op, (0..count).map(|index| index < 2));
+            op.set_named_attr("no_inline", Some(ctx.unit()));
+            let function = Function::new(machine, block);
+            let e = function.emitter(Builder::at_end(block, module.loc));
+            e.op("llvm.return", &body(&e), &[], &[]);
+        };
+        // With the rows in the order of their holders, a column of C is read with no shuffle.
+        let sums = self.holders(Operand::Accumulator);
+        let mut rows: Vec<i64> = (0..self.instruction.m).collect();
+        rows.sort_by_key(|row| sums[&[*row, 0]]);
+
+        let names = self.names(name);
+        for (name, role) in names.unpack.iter().zip([Operand::Lhs, Operand::Rhs]) {
+            define(name, 2, Some(ctx.scalar_type(Scalar::I1)), &|e| {
+                self.store_factor(e, role, &rows);
+                vec![self.copies_differ(e, role)]
+            });
+        }
+        define(&names.multiply, 4, None, &|e| {
+            self.multiply(e, &rows, isa);
+            Vec::new()
+        });
+    }
+
+    /// Writes the columns of a factor end to end.
+    fn store_factor(&self, e: &Emitter, role: Operand, rows: &[i64]) {
+        let (MatrixInstruction { n, k, .. }, holders) = (&self.instruction, self.holders(role));
+        let store = |elements, index: usize| {
+            let (elements, start) = (self.widen(e, role, elements), e.entry().argument(1));
+            let pointer = e.offset(start, e.i64(4 * index as i64));
+            e.store(elements, pointer, &AccessOptions::aligned(4));
+        };
+        if role == Operand::Rhs {
+            for column in 0..*n {
+                let line = self.line(e, role, &holders, (0..*k).map(|at| [at, column]));
+                store(line, (column * k) as usize);
+            }
+            return;
+        }
+        let row = |&row: &i64| self.line(e, role, &holders, (0..*k).map(|at| [row, at]));
+        let lines: Vec<_> = rows.iter().map(row).collect();
+        let side = (BLOCK_BYTES / e.element(lines[0]).bytes() as usize).min(*k as usize);
+        for (band, lines) in lines.chunks(side).enumerate() {
+            for (first, columns) in e.transpose_blocks(lines).into_iter().enumerate() {
+                for start in (0..*k as usize).step_by(side) {
+                    let place = (first + start) * rows.len() + band * side;
+                    store(e.slice(columns, start, side), place);
+                }
             }
         }
-        e.op("llvm.return", &[self.copies_differ(&e)], &[], &[]);
+    }
+
+    fn multiply(&self, e: &Emitter, rows: &[i64], isa: &Isa) {
+        let (role, factors) = (
+            Operand::Accumulator,
+            [0, 1].map(|it| e.entry().argument(it)),
+        );
+        let (holders, columns) = (self.holders(role), Vec::from_iter(0..self.instruction.n));
+        let column = |&column: &i64| {
+            let line = self.line(e, role, &holders, rows.iter().map(|row| [*row, column]));
+            self.widen(e, role, line)
+        };
+        for tile in columns.chunks((isa.accumulator_bytes / (4 * rows.len())).max(1)) {
+            let c: Vec<_> = tile.iter().map(column).collect();
+            let sums = self.accumulate(e, factors, tile, &c);
+            for (index, &column) in tile.iter().enumerate() {
+                self.store_column(e, &sums[index..], rows, column);
+            }
+        }
     }
 
     /// On RDNA3 the high bits of the lane select no other elements, and hardware reads from any copy.
-    fn copies_differ(&self, e: &Emitter) -> Value {
-        let mut differ = e.bool(false);
-        for role in [Operand::Lhs, Operand::Rhs] {
-            let bits = &self.instruction.layout(role).lane_bits;
-            let period = 1 << bits.iter().take_while(|step| **step != [0, 0]).count();
-            let ty = e.vector_ty(
-                period * stride(self.types[role as usize]) as usize / 8,
-                Scalar::I64,
-            );
-            let load = |lane| {
-                e.load(
-                    self.address(e, role as usize, lane),
-                    ty,
-                    &AccessOptions::aligned(8),
-                )
-            };
-            let changes = (period..self.lanes())
-                .step_by(period)
-                .map(|lane| e.xori(load(0), load(lane)));
-            if let Some(changes) = changes.reduce(|a, b| e.ori(a, b)) {
-                let any = e.intrinsic("llvm.vector.reduce.or", &[changes], e.ty(Scalar::I64));
-                differ = e.ori(differ, e.cmpi(Ne, any, e.i64(0)));
-            }
-        }
-        differ
+    fn copies_differ(&self, e: &Emitter, role: Operand) -> Value {
+        let bits = &self.instruction.layout(role).lane_bits;
+        let period = 1 << bits.iter().take_while(|step| **step != [0, 0]).count();
+        let words = period * stride(self.types[role as usize]) as usize / 8;
+        let ty = e.vector_ty(words, Scalar::I64);
+        let load = |lane| {
+            let pointer = self.address(e, 0, role, lane);
+            e.load(pointer, ty, &AccessOptions::aligned(8))
+        };
+        let changes = (period..self.lanes())
+            .step_by(period)
+            .map(|lane| e.xori(load(0), load(lane)));
+        let Some(changes) = changes.reduce(|a, b| e.ori(a, b)) else {
+            return e.bool(false);
+        };
+        let any = e.intrinsic("llvm.vector.reduce.or", &[changes], e.ty(Scalar::I64));
+        e.cmpi(Ne, any, e.i64(0))
     }
 
     fn lanes(&self) -> usize {
@@ -142,20 +177,21 @@ impl Routine {
     }
 
     /// A lane's fragment in the array that the parameter `index` points to.
-    fn address(&self, e: &Emitter, index: usize, lane: usize) -> Value {
-        let bytes = lane as u64 * stride(self.types[index.min(2)]);
+    fn address(&self, e: &Emitter, index: usize, role: Operand, lane: usize) -> Value {
+        let bytes = lane as u64 * stride(self.types[role as usize]);
         e.offset(e.entry().argument(index), e.i64(bytes as i64))
     }
 
     fn load(&self, e: &Emitter, role: Operand, lane: usize) -> Value {
+        let index = if role == Operand::Accumulator { 2 } else { 0 };
         e.load(
-            self.address(e, role as usize, lane),
+            self.address(e, index, role, lane),
             self.types[role as usize],
             &AccessOptions::aligned(2),
         )
     }
 
-    /// Some elements of a matrix as one vector, of `f32` unless they are integer sums.
+    /// Some elements of a matrix as one vector.
     fn line(
         &self,
         e: &Emitter,
@@ -168,7 +204,11 @@ impl Routine {
             let elements = self.unpack(e, role, self.load(e, role, run[0].0));
             e.shuffle(elements, elements, run.iter().map(|(_, element)| *element))
         });
-        let line = e.concat(&pieces.collect::<Vec<_>>());
+        e.concat(&pieces.collect::<Vec<_>>())
+    }
+
+    /// To `f32`, unless the elements are integer sums.
+    fn widen(&self, e: &Emitter, role: Operand, line: Value) -> Value {
         let is_alternate = || self.alternate[role as usize];
         match (e.element(line), self.instruction.format) {
             (Scalar::I8, Format::F8) => {
@@ -279,38 +319,9 @@ impl Routine {
             let fragment = e.shuffle(sum, padding, (0..layout.elements.len()).map(source));
             e.store(
                 fragment,
-                self.address(e, 3, lane),
+                self.address(e, 3, Operand::Accumulator, lane),
                 &AccessOptions::aligned(2),
             );
         }
     }
-}
-
-/// Vectors that, end to end, hold the columns of the matrix with these rows. Their number is a
-/// power of two. Each round interleaves the first half of the matrix with the second.
-fn transpose(e: &Emitter, mut rows: Vec<Value>) -> Vec<Value> {
-    let (half, width) = (rows.len() / 2, e.lanes(rows[0]).expect("a row is a vector"));
-    for _ in 0..rows.len().ilog2() {
-        let zipped = |index: usize| {
-            let start = index % 2 * width / 2;
-            let lanes = (start..start + width / 2).flat_map(|lane| [lane, width + lane]);
-            e.shuffle(rows[index / 2], rows[half + index / 2], lanes)
-        };
-        rows = (0..rows.len()).map(zipped).collect();
-    }
-    rows
-}
-
-/// Stores vectors end to end on the stack.
-fn spill(e: &Emitter, vectors: &[Value]) -> Value {
-    let bytes = stride(vectors[0].mlir_type());
-    let start = e.alloca(bytes * vectors.len() as u64, 64, 0);
-    for (index, vector) in (0..).zip(vectors) {
-        e.store(
-            *vector,
-            e.offset(start, e.i64(index * bytes as i64)),
-            &AccessOptions::aligned(bytes.min(64)),
-        );
-    }
-    start
 }

@@ -225,6 +225,17 @@ pub trait Machine {
         None
     }
 
+    /// [`Native::DotFields`] on whole vectors of words. `None` leaves it to that.
+    fn dot_words(
+        &self,
+        _e: &Emitter,
+        _bits: u32,
+        _signed: [bool; 2],
+        _operands: [Value; 3],
+    ) -> Option<Value> {
+        None
+    }
+
     /// AMD's `v_perm_b32`. Each byte of the third word picks one of the eight bytes of the first two
     /// (0 to 7), spreads the sign of one of their halves (8 to 11), or gives 0 (12) or all ones.
     fn permute_bytes(&self, e: &Emitter, [high, low, selectors]: [Value; 3]) -> Value {

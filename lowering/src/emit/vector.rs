@@ -125,6 +125,24 @@ impl Emitter<'_> {
         self.shuffle(vector, vector, start..start + lanes)
     }
 
+    /// Transposes each square of neighbouring columns in the matrix with these rows, whose number is a
+    /// power of two. No element leaves its square, which is what a CPU shuffles fastest.
+    pub fn transpose_blocks(&self, rows: &[Value]) -> Vec<Value> {
+        let (side, width) = (rows.len(), self.lane_count(rows[0]));
+        // Each round interleaves the first half of the rows with the second.
+        (0..side.ilog2()).fold(rows.to_vec(), |rows, _| {
+            let zipped = |index: usize| {
+                let source = |lane: usize| {
+                    let own = lane / side * side + (index % 2 * side + lane % side) / 2;
+                    lane % 2 * width + own
+                };
+                let (first, second) = (rows[index / 2], rows[(side + index) / 2]);
+                self.shuffle(first, second, (0..width).map(source))
+            };
+            (0..side).map(zipped).collect()
+        })
+    }
+
     /// Joins one or more vectors.
     pub fn concat(&self, vectors: &[Value]) -> Value {
         if let [only] = vectors {

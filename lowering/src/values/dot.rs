@@ -98,14 +98,16 @@ pub fn fields(e: &Emitter, signed: [bool; 2], operands: &[Value], bits: u32) -> 
             excess,
         ))
     };
-    let by_fields = || {
-        (0..32).step_by(bits as usize).fold(sums, |sums, offset| {
-            let [a, b] =
-                [(a, signed[0]), (b, signed[1])].map(|it| field(e, it.0, offset, bits, it.1));
-            e.addi(sums, e.muli(a, b))
-        })
-    };
-    native(signed, a, b, sums)
+    (e.machine().dot_words(e, bits, signed, [a, b, sums]))
+        .or_else(|| native(signed, a, b, sums))
         .or_else(|| (signed[0] != signed[1]).then(by_unsigned)?)
-        .unwrap_or_else(by_fields)
+        .unwrap_or_else(|| by_fields(e, signed, [a, b, sums], bits))
+}
+
+/// [`fields`] on words, with no instruction for it.
+pub fn by_fields(e: &Emitter, signed: [bool; 2], [a, b, sums]: [Value; 3], bits: u32) -> Value {
+    (0..32).step_by(bits as usize).fold(sums, |sums, offset| {
+        let [a, b] = [(a, signed[0]), (b, signed[1])].map(|it| field(e, it.0, offset, bits, it.1));
+        e.addi(sums, e.muli(a, b))
+    })
 }

@@ -15,7 +15,8 @@ mod shape;
 mod table;
 
 pub use conversion::{convert, integer_to_float, narrowable};
-pub use dot::{fields as dot_fields, pairs as dot_pairs};
+pub use dot::{by_fields as dot_by_fields, fields as dot_fields, pairs as dot_pairs};
+pub use fields::field;
 pub use fields::unpack;
 pub use float::arithmetic as float_arithmetic;
 pub use minifloat::Minifloat;

@@ -119,6 +119,7 @@ fn emit_workgroup(
         .chain(inputs(Input::Workgroup).zip(launch))
         .collect();
     let workgroup = Workgroup {
+        isa: kernel.isa,
         size,
         capacity,
         width: kernel.width(),

@@ -7,7 +7,7 @@ pub use launch::{MAX_WORKGROUP_SIZE, SCRATCH_ALIGNMENT, scratch_bytes};
 
 use super::{
     matrix::Routine,
-    wave::{Level, Marker, Markers, polls},
+    wave::{Dot, Level, Marker, Markers, polls},
 };
 use crate::{
     c_abi::{symbols, symbols::Linkage},
@@ -293,10 +293,20 @@ impl Machine for Kernel {
         let ([a, b], c) = (product.factors, product.accumulator);
         self.mark(
             e,
-            Marker::Product(self.routine_name(index)),
+            Marker::Product(routines[index].names(&self.routine_name(index))),
             &[a, b, c],
             c.mlir_type(),
         )
+    }
+
+    fn dot_words(
+        &self,
+        e: &Emitter,
+        bits: u32,
+        signed: [bool; 2],
+        operands: [Value; 3],
+    ) -> Option<Value> {
+        Some(Dot { bits, signed }.emit(e, operands))
     }
 
     /// Every access is complete when it ends, so a wait is nothing. The clock is the CPU's own.

@@ -1,11 +1,11 @@
 //! Masks, barriers and subgroup collectives, as vector code over the arrays of a wave.
 
-use super::{Level, Marker, Schedule, frame::ArrayId};
+use super::{Level, Marker, Routines, Schedule, frame::ArrayId, marker::defined_by};
 use crate::{
     emit::{AccessOptions, Emitter},
     walk::{combine_numbers, identity},
 };
-use loom_dialects::{Lanewise, Op, Scalar, Value, words::IntPredicate::Ne};
+use loom_dialects::{Lanewise, Op, Scalar, Type, Value, words::IntPredicate::Ne};
 
 impl Schedule<'_> {
     /// The wave's elements of an array of scalars, as one vector.
@@ -121,7 +121,7 @@ impl Schedule<'_> {
             Marker::Exchange(mask) => self.exchange(op, *mask),
             Marker::Reduce(kind) => self.reduce(op, *kind, self.workgroup.wave_size),
             Marker::ReduceGroups(kind, width) => self.reduce(op, *kind, *width),
-            Marker::Product(function) => self.multiply(op, function),
+            Marker::Product(routines) => self.multiply(op, routines),
         }
     }
 
@@ -197,23 +197,49 @@ impl Schedule<'_> {
         self.define(op.result(0), e.extract(values, 0), Level::Wave);
     }
 
-    fn multiply(&mut self, op: Op, function: &str) {
-        let mut arrays = self.gather(&op.operands().collect::<Vec<_>>());
+    /// Calls a function on the wave's elements of some arrays.
+    fn call_on(&mut self, function: &str, arrays: &[ArrayId], results: &[Type]) -> Op {
+        let (e, first) = (self.at(Level::Wave), self.wave_loop().first);
+        let pointers = arrays.iter().map(|it| self.wave_address(&e, *it, first));
+        e.call(function, &pointers.collect::<Vec<_>>(), results)
+    }
+
+    /// The matrix of a factor whose fragments are in an array.
+    fn unpack(&mut self, function: &str, fragments: ArrayId, elements: usize) -> ArrayId {
+        let e = self.at(Level::Wave);
+        let share = elements.div_ceil(self.workgroup.wave_size as usize);
+        let matrix = self.new_array(Level::Wave, e.vector_ty(share, Scalar::F32));
+        let copies_differ = self.call_on(function, &[fragments, matrix], &[e.ty(Scalar::I1)]);
+        let message =
+            "every 16 lanes must hold the same `lhs` and `rhs` for this matrix op, and they differ";
+        e.when(copies_differ.result(0), |e| e.machine().trap(e, message));
+        matrix
+    }
+
+    /// A factor is unpacked once for all its products in a block, and a sum that nothing else reads is
+    /// updated in place.
+    fn multiply(&mut self, op: Op, routines: &Routines) {
+        let source = |it: Value| defined_by(it, "llvm.bitcast").map_or(it, |it| it.operand(0));
+        let ([a, b], sum) = ([0, 1].map(|it| source(op.operand(it))), op.operand(2));
+        let arrays = self.gather(&[a, b, sum]);
         self.require_all(
             Level::Wave,
             "only part of the subgroup reached this matrix op",
         );
-        let result = self.new_array(Level::Wave, op.result(0).mlir_type());
-        arrays.push(result);
-        let (e, first) = (self.at(Level::Wave), self.wave_loop().first);
-        let pointers: Vec<_> = arrays
-            .iter()
-            .map(|it| self.wave_address(&e, *it, first))
-            .collect();
-        let copies_differ = e.call(function, &pointers, &[e.ty(Scalar::I1)]).result(0);
-        let message =
-            "every 16 lanes must hold the same `lhs` and `rhs` for this matrix op, and they differ";
-        e.when(copies_differ, |e| e.machine().trap(e, message));
+        let [a, b] = [(0, a), (1, b)].map(|(side, factor)| {
+            let function = &routines.unpack[side];
+            let key = (self.open_wave().1, factor, function.clone());
+            let known = self.unpacked.get(&key).copied();
+            let matrix =
+                known.unwrap_or_else(|| self.unpack(function, arrays[side], routines.elements));
+            self.unpacked.insert(key, matrix);
+            matrix
+        });
+        let result = match sum.uses().nth(1).is_none() && sum.block() == op.parent_block() {
+            true => arrays[2],
+            false => self.new_array(Level::Wave, sum.mlir_type()),
+        };
+        self.call_on(&routines.multiply, &[a, b, arrays[2], result], &[]);
         self.define_stored(op.result(0), result);
     }
 }

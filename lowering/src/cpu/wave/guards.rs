@@ -3,31 +3,13 @@
 
 use super::{
     Level, Schedule,
-    marker::{EQUAL, SIGNED_LESS, UNSIGNED_LESS, defined_by, integer_constant, predicate},
+    marker::{EQUAL, SIGNED_LESS, UNSIGNED_LESS, defined_by, never_wraps, predicate},
 };
-use crate::{emit::Emitter, foreign};
+use crate::emit::Emitter;
 use loom_dialects::{
     Flags, Op, Scalar, Value,
     words::IntPredicate::{Slt, Ult},
 };
-
-/// Whether an `i64` is plainly below 2^62.
-fn is_small(value: Value) -> bool {
-    let scaled = |name, limit| {
-        let op = defined_by(value, name)?;
-        let factor = integer_constant(op.operand(1))?;
-        defined_by(op.operand(0), "arith.extui").filter(|_| (0..limit).contains(&factor))
-    };
-    let extended = defined_by(value, "arith.extui")
-        .or(scaled("arith.shli", 30))
-        .or(scaled("arith.muli", 1 << 30));
-    extended.is_some() && value.mlir_type().scalar() == Some(Scalar::I64)
-}
-
-fn never_wraps(sum: Op, flag: Flags) -> bool {
-    let has = |flags| sum.named_attr("overflowFlags") == Some(foreign::overflow(sum.ctx(), flags));
-    has(flag) || has(Flags::NSW | Flags::NUW) || sum.operands().all(is_small)
-}
 
 impl Schedule<'_> {
     /// The first lane's `value`, if each lane has one more than the last, with no wrap of the kind

@@ -1,7 +1,11 @@
-//! The ops that stand for collectives in the code of one invocation, and what other ops do to memory.
+//! The ops that stand for collectives in the code of one invocation, and what is known of the others.
 
-use crate::emit::Emitter;
-use loom_dialects::{Lanewise, Op, Text, Type, Value};
+use crate::{
+    c_abi::{stride, symbols::LANES},
+    emit::Emitter,
+    foreign,
+};
+use loom_dialects::{Block, Flags, Lanewise, Op, Region, Scalar, Text, Type, Value};
 
 /// How many invocations share a value, or run an op as one. A larger level is shared by fewer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,8 +29,18 @@ pub enum Marker {
     Reduce(Lanewise),
     /// The same within each aligned group of this many lanes.
     ReduceGroups(Lanewise, u32),
-    /// Calls the function of this name on the wave's fragments.
-    Product(String),
+    /// Calls functions on the wave's fragments.
+    Product(Routines),
+}
+
+/// The functions of a matrix product.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Routines {
+    /// Each turns the fragments of a factor into a matrix of `f32`.
+    pub unpack: [String; 2],
+    /// The elements of such a matrix.
+    pub elements: usize,
+    pub multiply: String,
 }
 
 impl Marker {
@@ -167,4 +181,54 @@ pub const UNSIGNED_LESS: i64 = 6;
 /// Of an `arith.cmpi`.
 pub fn predicate(comparison: Op) -> Option<i64> {
     comparison.named_attr("predicate")?.int()
+}
+
+/// LLVM takes apart a vector that is no more than a word.
+pub fn is_wide(value: Value) -> bool {
+    foreign::split_vector(value.mlir_type()).0.is_some() && stride(value.mlir_type()) > 4
+}
+
+/// Also drops assumptions, whose operands would be kept for nothing.
+pub fn remove_dead_code(block: Block) {
+    let mut next = block.last().and_then(Op::previous);
+    while let Some(op) = next {
+        next = op.previous();
+        op.regions()
+            .flat_map(Region::blocks)
+            .for_each(remove_dead_code);
+        let is_hint = op.mlir_name() == "llvm.intr.assume"
+            || intrinsic_name(op).as_deref() == Some("llvm.assume");
+        let is_unused = op.region_count() == 0 && op.results().all(|it| !it.is_used());
+        if is_hint || is_unused && Effect::of(op) < Effect::Writes {
+            op.erase();
+        }
+    }
+}
+
+pub fn is_lanes_marker(op: Op) -> bool {
+    op.named_attr("callee")
+        .and_then(|it| it.symbol())
+        .as_deref()
+        == Some(LANES)
+}
+
+/// Whether an `i64` is plainly below 2^62.
+fn is_small(value: Value) -> bool {
+    let scaled = |name, limit| {
+        let op = defined_by(value, name)?;
+        let factor = integer_constant(op.operand(1))?;
+        defined_by(op.operand(0), "arith.extui").filter(|_| (0..limit).contains(&factor))
+    };
+    let extended = defined_by(value, "arith.extui")
+        .or(scaled("arith.shli", 30))
+        .or(scaled("arith.muli", 1 << 30));
+    extended.is_some() && value.mlir_type().scalar() == Some(Scalar::I64)
+}
+
+/// Whether an `arith` op is known not to wrap in the way that `flag` excludes.
+pub fn never_wraps(op: Op, flag: Flags) -> bool {
+    let has = |flags| op.named_attr("overflowFlags") == Some(foreign::overflow(op.ctx(), flags));
+    has(flag)
+        || has(Flags::NSW | Flags::NUW)
+        || op.mlir_name() == "arith.addi" && op.operands().all(is_small)
 }

@@ -3,25 +3,30 @@
 //! A barrier ends one loop over the workgroup's waves and starts the next, and a subgroup collective
 //! does the same to a loop over lanes. A branch or loop that holds either is *split*: the wave or the
 //! workgroup goes through it together, under a mask if its invocations disagree on the condition.
-//! All other ops, with their regions, are copied into a loop over lanes, which LLVM may vectorize.
+//! All other ops, with their regions, are copied into a loop over lanes, which LLVM or [`lockstep`]
+//! may vectorize.
 
 mod collectives;
 mod control;
+mod dots;
 mod frame;
 mod guards;
 mod levels;
+mod lockstep;
 mod loops;
 mod marker;
 mod probes;
 mod splits;
 mod values;
 
-pub use marker::{Level, Marker, Markers, polls};
+pub use dots::Dot;
+pub use marker::{Level, Marker, Markers, Routines, polls};
 
 use crate::emit::Emitter;
 use frame::{ArrayId, Frame, Time};
 use levels::Levels;
 use loom_dialects::{Block, Op, Value};
+use loom_processors::cpu::Isa;
 use loops::{LaneLoop, WaveLoop};
 use rustc_hash::FxHashMap;
 use splits::Splits;
@@ -49,6 +54,7 @@ impl Invocation<'_> {
 
 /// What the code of a workgroup has to work with.
 pub struct Workgroup {
+    pub isa: &'static Isa,
     /// The number of invocations, an `i32`.
     pub size: Value,
     /// The most that `size` can be.
@@ -67,7 +73,12 @@ pub struct Workgroup {
 /// Emits the workgroup's code at the end of the block of `e`, and returns the size of the scratch
 /// memory. The invocation's code is fit only to be erased afterwards.
 pub fn emit_workgroup(e: &Emitter, invocation: &Invocation, workgroup: &Workgroup) -> u64 {
-    let splits = Splits::find(e.machine(), invocation);
+    let size = e.literal(workgroup.size).and_then(|it| it.int());
+    let splits = Splits::find(
+        e.machine(),
+        invocation,
+        size.is_some_and(lockstep::fills_groups),
+    );
     let varying = [
         (invocation.flat, Level::Lane),
         (invocation.column, Level::Lane),
@@ -87,6 +98,7 @@ pub fn emit_workgroup(e: &Emitter, invocation: &Invocation, workgroup: &Workgrou
             .map(|&(old, new)| (old, Home::shared(new)))
             .collect(),
         fetched: FxHashMap::default(),
+        unpacked: FxHashMap::default(),
         block: e.builder().block(),
         wave: None,
         lanes: None,
@@ -95,6 +107,8 @@ pub fn emit_workgroup(e: &Emitter, invocation: &Invocation, workgroup: &Workgrou
     };
     schedule.emit_block(invocation.body, Level::Workgroup);
     schedule.close(Level::Workgroup);
+    lockstep::vectorize(e);
+    dots::expand(e, workgroup.isa);
     probes::add_probes(e);
     schedule.frame.lay_out(workgroup.reserved)
 }
@@ -111,6 +125,8 @@ struct Schedule<'a> {
     homes: FxHashMap<Value, Home>,
     /// The values that have been loaded or recomputed in a new block.
     fetched: FxHashMap<(Block, Value), Value>,
+    /// The factors that a function has unpacked in a new block.
+    unpacked: FxHashMap<(Block, Value, String), ArrayId>,
     /// Where the ops go that run once for the workgroup.
     block: Block,
     /// The open loop over waves, by its number, and where the ops go that run once for a wave.

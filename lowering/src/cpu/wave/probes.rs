@@ -4,9 +4,8 @@
 //! computes only whether any check would fail, and updates shadow memory. If none would, the loop runs
 //! without its checks, as in plain code. Otherwise it runs as it was, and reports.
 
-use super::{marker::Effect, splits::is_wide};
+use super::marker::{Effect, is_lanes_marker, is_wide};
 use crate::{
-    c_abi::symbols::LANES,
     check_part::Part,
     emit::{AccessOptions, Emitter},
     foreign,
@@ -38,13 +37,6 @@ impl Flag {
 
 fn body_of(op: Op) -> Block {
     op.region(0).entry().expect("the op has a body")
-}
-
-fn is_lanes_marker(op: Op) -> bool {
-    op.named_attr("callee")
-        .and_then(|it| it.symbol())
-        .as_deref()
-        == Some(LANES)
 }
 
 /// The ops inside `outer`, in the order of the text, without those inside a check.

@@ -1,16 +1,15 @@
 //! Finds the branches and loops that a wave or a workgroup must go through together.
 
 use super::{
-    Invocation,
+    Invocation, lockstep,
     marker::{
-        EQUAL, Effect, Level, Markers, defined_by, integer_constant, intrinsic_name, predicate,
+        EQUAL, Effect, Level, Markers, defined_by, integer_constant, is_wide, predicate,
+        remove_dead_code,
     },
 };
 use crate::{
-    c_abi::stride,
     check_part::Part,
     emit::{Emitter, Function, machine::Machine},
-    foreign,
 };
 use loom_dialects::{
     Block, Builder, Mapping, Op, Region, Value,
@@ -20,12 +19,16 @@ use rustc_hash::FxHashMap;
 
 /// The ops that cannot lie inside a loop over lanes, each with the invocations that run it as one.
 /// They are markers, `scf.if` and `scf.while`.
-pub struct Splits(FxHashMap<Op, Level>);
+pub struct Splits {
+    units: FxHashMap<Op, Level>,
+    /// Whether the loops over lanes will have whole groups for [`lockstep`].
+    has_groups: bool,
+}
 
 impl Splits {
     /// Also removes dead code, whose operands would be kept in arrays, and turns each split
     /// `scf.for` into an `scf.while`.
-    pub fn find(machine: &dyn Machine, invocation: &Invocation) -> Self {
+    pub fn find(machine: &dyn Machine, invocation: &Invocation, has_groups: bool) -> Self {
         let body = invocation.body;
         remove_dead_code(body);
         let function = Function::new(machine, body);
@@ -35,14 +38,17 @@ impl Splits {
         } else {
             Level::Workgroup
         };
-        let mut splits = Self(FxHashMap::default());
+        let mut splits = Self {
+            units: FxHashMap::default(),
+            has_groups,
+        };
         splits.visit(&e, body, invocation.markers, for_speed);
         splits
     }
 
     /// [`Level::Lane`] for an op that is not split.
     pub fn unit(&self, op: Op) -> Level {
-        self.0.get(&op).copied().unwrap_or(Level::Lane)
+        self.units.get(&op).copied().unwrap_or(Level::Lane)
     }
 
     /// Returns the widest unit in the block. `for_speed` is that of a loop which need not be split.
@@ -60,7 +66,12 @@ impl Splits {
                 .map(|it| self.visit(e, it, markers, inside));
             let mut unit =
                 (inner.min().or_else(|| Some(markers.of(op)?.scope()))).unwrap_or(Level::Lane);
-            if unit == Level::Lane && for_speed < unit && is_scalar_loop(op) {
+            let is_vectorized = || is_scalar_loop(op) || self.has_groups && lockstep::suits(op);
+            if unit == Level::Lane
+                && for_speed < unit
+                && op.mlir_name() == "scf.for"
+                && is_vectorized()
+            {
                 if unroll_if_short(e, op) {
                     continue;
                 }
@@ -72,7 +83,7 @@ impl Splits {
                 } else {
                     op
                 };
-                self.0.insert(op, unit);
+                self.units.insert(op, unit);
             }
             widest = widest.min(unit);
         }
@@ -94,17 +105,9 @@ fn selects_one(op: Op) -> bool {
     op.mlir_name() == "scf.if" && test.is_some_and(|it| predicate(it) == Some(EQUAL))
 }
 
-/// LLVM takes apart a vector that is no more than a word.
-pub fn is_wide(value: Value) -> bool {
-    foreign::split_vector(value.mlir_type()).0.is_some() && stride(value.mlir_type()) > 4
-}
-
 /// LLVM vectorizes only innermost loops, and only scalar code. Splitting a loop of such code puts the
 /// lanes innermost, which is also the order in which a GPU kernel's accesses are consecutive.
 fn is_scalar_loop(op: Op) -> bool {
-    if op.mlir_name() != "scf.for" {
-        return false;
-    }
     let mut is_scalar = true;
     op.walk(&mut |op| {
         let is_plain = Effect::of(op) < Effect::Writes || op.mlir_name() == "llvm.store";
@@ -150,22 +153,6 @@ fn unroll_if_short(e: &Emitter, op: Op) -> bool {
     }
     op.replace_with(&carried);
     true
-}
-
-fn remove_dead_code(block: Block) {
-    let mut next = block.last().and_then(Op::previous);
-    while let Some(op) = next {
-        next = op.previous();
-        op.regions()
-            .flat_map(Region::blocks)
-            .for_each(remove_dead_code);
-        let is_hint = op.mlir_name() == "llvm.intr.assume"
-            || intrinsic_name(op).as_deref() == Some("llvm.assume");
-        let is_unused = op.region_count() == 0 && op.results().all(|it| !it.is_used());
-        if is_hint || is_unused && Effect::of(op) < Effect::Writes {
-            op.erase();
-        }
-    }
 }
 
 /// The new loop counts trips, which all lanes agree on even where their bounds differ. So the old
