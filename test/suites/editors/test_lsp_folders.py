@@ -188,6 +188,24 @@ def test_a_rename_reaches_mlir(editor):
     assert editor.text("b.mlir") == text.replace("@twice", "@double")
 
 
+def test_a_symbol_is_the_same_in_the_quotes_of_mlir(editor):
+    editor.start({"main.loom": CALLER, "a.loom": LIBRARY})
+    text = execute(tool("loom-translate"), "--import-loom", editor.folder / "main.loom")
+    (editor.folder / "b.mlir").write_text(text)
+    everywhere = ["a.loom", "b.mlir", "main.loom"]
+    assert editor.rename("a.loom", "@twice", "times-2") == everywhere
+    assert editor.text("b.mlir") == text.replace("@twice", '@"times-2"')
+    assert editor.rename("a.loom", "@times-2", "2x") == everywhere
+    assert editor.rename("b.mlir", '@"2x"', "twice") == everywhere
+    assert (editor.text("a.loom"), editor.text("b.mlir")) == (LIBRARY, text)
+
+
+def test_a_comment_does_not_make_a_symbol_public(editor):
+    own = PRIVATE.replace("func.def ", "func.def // not public yet\n  ")
+    editor.start({"main.loom": CALLER, "a.loom": LIBRARY, "own.loom": own})
+    assert editor.rename("main.loom", "@twice", "double") == ["a.loom", "main.loom"]
+
+
 def test_an_open_file_counts_as_the_editor_has_it(editor):
     editor.start({"main.loom": CALLER, "a.loom": LIBRARY})
     (editor.folder / "link.loom").symlink_to("a.loom")

@@ -46,8 +46,9 @@ impl<'a> Entity<'a> {
         self.document.analysis().outline.name_of(self.definition())
     }
 
-    pub fn spelling(self) -> &'a str {
-        self.document.spelling(self.name())
+    /// With its sigil, and without the quotes that MLIR puts around some symbols.
+    pub fn spelling(self) -> String {
+        self.document.spelling(self.name()).replace('"', "")
     }
 
     /// With its own name.
@@ -74,8 +75,8 @@ impl<'a> Entity<'a> {
         // The op may not parse, so its modifiers come from the text.
         let modifiers = &self.document.text.as_str()[definition.statement.start..name.range.start];
         let has = |word| {
-            modifiers
-                .split([' ', '\t', '\r', '\n', '('])
+            (modifiers.lines().filter_map(|it| it.split("//").next()))
+                .flat_map(|it| it.split([' ', '\t', '(']))
                 .any(|it| it == word)
         };
         let linkage = match kind {
@@ -104,7 +105,9 @@ impl<'a> Entity<'a> {
             let count = document.analysis().outline.definitions.len();
             (0..count).map(move |position| Self { document, position })
         });
-        let namesakes = all.filter(|it| it.spelling() == self.spelling());
+        let spelling = self.spelling();
+        let namesakes =
+            all.filter(|it| it.name().sort == Sort::Symbol && it.spelling() == spelling);
         let namesakes = Vec::from_iter(namesakes.filter_map(|it| {
             let (_, linkage) = it.linkage().filter(|it| it.0 == class)?;
             Some((it, linkage))

@@ -16,7 +16,7 @@ fn across_files<T>(
     if !own.is_linked() {
         return Some(answer(&[own]));
     }
-    let found = workspace.search(document, &[own.spelling()]);
+    let found = workspace.search(document, &[&own.spelling()]);
     Some(answer(&own.peers(found.documents())))
 }
 

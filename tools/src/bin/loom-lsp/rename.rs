@@ -9,6 +9,7 @@ use super::{
 };
 use anyhow::{Context, Result, bail, ensure};
 use loom_frontend::{Name, Sort};
+use loom_tools::Syntax;
 use serde_json::{Map, Value, json};
 
 fn renamable(document: &Document, offset: usize) -> Result<&Name> {
@@ -33,7 +34,7 @@ pub fn prepare(document: &Document, offset: usize) -> Result<Value> {
     let name = renamable(document, offset)?;
     Ok(json!({
         "range": document.text.range(&(name.range.start + 1..name.range.end)),
-        "placeholder": document.spelling(name)[1..],
+        "placeholder": document.spelling(name)[1..].trim_matches('"'),
     }))
 }
 
@@ -59,7 +60,7 @@ pub fn rename(
 
     let own = Entity::at(document, offset).expect("a name that can be renamed is defined");
     let found = match own.is_linked() {
-        true => workspace.search(document, &[own.spelling(), &new]),
+        true => workspace.search(document, &[&own.spelling(), &new]),
         false => Found::default(),
     };
     if let Some(failure) = found.failures.first() {
@@ -77,6 +78,7 @@ pub fn rename(
                 true => String::new(),
                 false => format!(" in {}", file.uri),
             };
+            let new = spelled_in(file, &new);
             renamed.push(rewritten(file, &names, &new, &place)?);
             let edits = names.iter().map(|name| file.edit(&name.range, &new));
             changes.insert(file.uri.clone(), edits.collect());
@@ -94,6 +96,19 @@ pub fn rename(
         );
     }
     Ok(json!({"changes": changes}))
+}
+
+/// MLIR needs quotes around some of Loom's symbols.
+fn spelled_in(document: &Document, name: &str) -> String {
+    let is_bare = |it: &str| {
+        it.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_') && !it.contains('-')
+    };
+    match name.strip_prefix('@') {
+        Some(symbol) if document.syntax == Syntax::Mlir && !is_bare(symbol) => {
+            format!("@\"{symbol}\"")
+        }
+        _ => name.into(),
+    }
 }
 
 /// A file with another definition that the renamed `entities` would meet, now that the files are

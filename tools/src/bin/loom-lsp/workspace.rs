@@ -80,10 +80,11 @@ fn syntax_of(path: &Path) -> Option<Syntax> {
     }
 }
 
-/// Whether the text has the name, other than as the start of a longer one.
+/// Whether the text has the name, in MLIR's quotes or other than as the start of a longer one.
 fn mentions(text: &str, name: &str) -> bool {
     let goes_on = |it: char| it.is_ascii_alphanumeric() || it == '_';
     (text.match_indices(name)).any(|(at, _)| !text[at + name.len()..].starts_with(goes_on))
+        || text.contains(&format!("@\"{}\"", &name[1..]))
 }
 
 impl Workspace {
