@@ -4,7 +4,7 @@ use loom_dialects::{
     AttrValue, Block, Builder, Diagnostic, Field, Kind, Loc, Op, Region, Trait, Value,
     format::escaped,
 };
-use std::{iter::successors, ops::RangeInclusive, path::Path};
+use std::{collections::BTreeSet, iter::successors, ops::RangeInclusive, path::Path};
 
 /// Shows the value with a name at a line.
 pub struct Watcher<'a> {
@@ -41,14 +41,21 @@ impl Watcher<'_> {
 
     /// Refuses a watch that could show nothing in any of these modules.
     pub fn check(&self, modules: impl Iterator<Item = Op>) -> Result<(), Diagnostic> {
-        let mut is_found = false;
+        let (mut is_found, mut files) = (false, BTreeSet::new());
         for module in modules {
             is_found |= !self.places(module)?.is_empty();
+            let spans = module.body().ops().filter_map(|it| it.loc().span());
+            files.extend(spans.map(|it| it.file));
         }
-        let message = format!("{}: no source has an op on that line", self.subject());
-        is_found
-            .then_some(())
-            .ok_or(Diagnostic::error(None, message))
+        if is_found {
+            return Ok(());
+        }
+        let mut message = format!("{}: no source has an op on that line", self.subject());
+        if !files.is_empty() && !files.iter().any(|it| Self::names(self.file, it)) {
+            let files = Vec::from_iter(files).join(", ");
+            message += &format!("; the file must be a name, or the end of one, such as {files}");
+        }
+        Err(Diagnostic::error(None, message))
     }
 
     /// The module need not have the line.

@@ -66,6 +66,16 @@ struct Pipeline {
     may_overflow: bool,
 }
 
+/// Whether a branch, an inner loop or a call in the loop prints. It could not move ahead with its
+/// loads, and a watch must not cost a loop its compile.
+fn hides_a_print(the_loop: Op, symbols: &Symbols) -> bool {
+    let mut found = false;
+    symbols.walk_reached(the_loop, &mut |op| {
+        found |= op.is(Kind::KernelPrint) && op.parent() != Some(the_loop)
+    });
+    found
+}
+
 /// `None` where the loop stays serial.
 fn plan(
     op: Op,
@@ -100,7 +110,7 @@ fn plan(
             },
         );
     };
-    if depth == 1 {
+    if depth == 1 || hides_a_print(op, symbols) {
         record(0, 0, Vec::new());
         return Ok(None);
     }
