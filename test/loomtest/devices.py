@@ -73,11 +73,12 @@ def launch_with_tool(
     values: Sequence[Value],
     target: str = DEFAULT_TARGET,
     device: str = "cpu",
+    flags: Sequence[str] = (),
 ) -> str:
     """Has `loom-run` launch it, and returns what the kernel prints."""
     with scratch_folder() as folder:
         command = [*program.command_line(folder), f"--device={device}", f"--target={target}"]
-        command.append(f"--grid={','.join(map(str, _triple(grid)))}")
+        command += [f"--grid={','.join(map(str, _triple(grid)))}", *flags]
         results = []
         for index, value in enumerate(values):
             if isinstance(value, np.ndarray):
@@ -112,10 +113,13 @@ def run(
     """Compiles and launches on `cpu`, on `emulator`, or as the `peer`'s code on the emulator.
 
     An AMD processor as the device is the emulator, with the kernel retargeted to that.
+    `cpu:PROCESSOR` is the CPU's imitation of the same.
     On `ptx`, a kernel for an AMD target is retargeted, and `ptxas` must accept the code too.
     """
     if device == "cpu":
         launch_with_tool(program, grid, values, target)
+    elif device.startswith("cpu:"):
+        launch_with_tool(program, grid, values, device.removeprefix("cpu:"), flags=["--retarget"])
     elif device == "emulator":
         Kernel(compile_ours(program, target)).launch(grid, *values)
     elif device.startswith("gfx"):

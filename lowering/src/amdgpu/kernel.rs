@@ -8,7 +8,7 @@ use crate::{
         machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature},
     },
     foreign,
-    matrix::{MatrixInstruction, Product},
+    matrix::Product,
     native::Native,
     walk::WORKGROUP_ALIGNMENT,
 };
@@ -321,11 +321,6 @@ impl Machine for Kernel {
             true => matrix::multiply(e, product),
             false => self.multiply_borrowed(e, product),
         }
-    }
-
-    fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
-        let (layouts, lanes) = (&self.signature.layouts, self.signature.subgroup_size);
-        [layouts.instructions(lanes), self.borrowed_instructions()].concat()
     }
 
     fn native(&self, e: &Emitter, what: Native, operands: &[Value]) -> Option<Value> {

@@ -214,8 +214,8 @@ pub trait Machine {
 
     /// The matrix instructions at this kernel's subgroup size.
     fn matrix_instructions(&self) -> Vec<MatrixInstruction> {
-        let signature = self.signature();
-        signature.layouts.instructions(signature.subgroup_size)
+        let (layouts, lanes) = (self.signature().layouts, self.signature().subgroup_size);
+        [layouts.instructions(lanes), layouts.borrowed(lanes)].concat()
     }
 
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value;

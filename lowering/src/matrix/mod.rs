@@ -1,7 +1,10 @@
 //! Matrix instructions as data: their shapes, their formats, and which lane holds what. Every
 //! device reads these tables, so a kernel is checked on the CPU with its own target's layout.
 
+mod stand_ins;
 mod table;
+
+pub use stand_ins::{SIDE, stand_in};
 
 use loom_dialects::{Scalar, Value, words::Role};
 use loom_processors::MatrixUnit;

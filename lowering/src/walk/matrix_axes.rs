@@ -4,11 +4,13 @@ use super::{
     Outcome, Walk, combine_numbers,
     combining::{Cluster, in_words},
     element_of,
+    fragment::{format_of, role_of},
     index::Linear,
+    unsupported,
 };
 use crate::{
     emit::Emitter,
-    matrix::{Layout, Position},
+    matrix::{Layout, Operand, Position},
 };
 use loom_dialects::{Field, Op, Scalar, Value, words::Combiner};
 use std::collections::BTreeMap;
@@ -53,12 +55,24 @@ impl Walk<'_> {
     /// A lane combines what it holds of each line, and then the lanes that share the line combine.
     pub(super) fn fragment_reduction(&mut self, e: &Emitter, op: Op) -> Outcome {
         let source = op.value(Field::Source);
+        let (fragment, element) = (self.fragment(op, source)?, element_of(source));
+        let format = fragment
+            .schema
+            .and_then(|_| format_of(op, &fragment, element).ok());
+        if role_of(&fragment) != Operand::Accumulator
+            && format.is_some_and(|it| it.0.bits() < element.bits())
+        {
+            return Err(unsupported(
+                op,
+                "the elements are packed; unpack them first",
+            ));
+        }
         let (layout, kind) = (self.layout_of(op, source)?, Combiner::of(op).lanewise());
         let is_reduced = [0, 1].map(|axis| op.ints(Field::Axes).contains(&axis));
         let line_of = |at: Position| [0, 1].map(|axis| if is_reduced[axis] { 0 } else { at[axis] });
         // Like a product, the op needs every lane of the subgroup.
         let converged = std::mem::replace(&mut self.converged, true);
-        let typed = (self.number(e, source), element_of(source));
+        let typed = (self.number(e, source), element);
         let result = in_words(e, kind, typed, |wide| {
             let mut totals = BTreeMap::<Position, Value>::new();
             for (at, value) in layout.elements.iter().zip(e.scalars(wide)) {

@@ -260,6 +260,7 @@ def test_integer_product(device, random, target, wave, depth, left, right):
 
 #: A kernel for gfx11 with this subgroup size, on that processor.
 RETARGETED = [("gfx1201", 32), ("gfx1201", 64), ("gfx942", 64)]
+RETARGETED += [("cpu:gfx1201", 32), ("cpu:gfx942", 64)]
 
 
 @pytest.mark.parametrize(("processor", "wave"), RETARGETED)
@@ -291,6 +292,8 @@ def test_a_retargeted_product(random, processor, wave, result, can_tell):
         ("gfx1201", 32, "i4", "u4"),
         ("gfx1201", 64, "i8", "u8"),
         ("gfx942", 64, "i8", "i8"),
+        ("cpu:gfx1201", 32, "i4", "u4"),
+        ("cpu:gfx942", 64, "i8", "i8"),
     ],
 )
 def test_a_retargeted_integer_product(random, processor, wave, left, right):
