@@ -47,7 +47,8 @@ pub fn decode(e: &Emitter, op: Op, lowered: &[Value]) -> Result<Value, Diagnosti
     let schema = Schema::of(op)?;
     let result = element(op.result(0));
     let mut operands = Operands::new(e, op, lowered, &schema, op.result(0))?;
-    let codes = unpack(e, op, &schema, lowered[0])?;
+    check_payload(op, &schema, op.operand(0))?;
+    let codes = unpack(e, &schema, lowered[0]);
     if !result.is_float() {
         let Format::Integer { signed, .. } = schema.format else {
             return Err(refusal(op, format!("cannot decode floats to `{result}`")));
@@ -110,6 +111,25 @@ pub fn encode(e: &Emitter, op: Op, lowered: &[Value]) -> Result<Value, Diagnosti
     operands.finish(e.bitcast(codes, e.vector_ty(values::lane_count(op.result(0)), result)))
 }
 
+/// What the codes of `payload` stand for before any scale, in `f32`. The op has been lowered.
+pub fn encoded_numbers(e: &Emitter, op: Op, payload: Value) -> Result<Value, Diagnostic> {
+    let schema = Schema::of(op)?;
+    let codes = unpack(e, &schema, payload);
+    Ok(schema.format.to_float(e, codes, Scalar::F32))
+}
+
+/// The same for all the codes of floats that it takes: its scales, and a payload that it decodes.
+pub fn coded_operands(e: &Emitter, op: Op, lowered: &[Value]) -> Result<Vec<Value>, Diagnostic> {
+    let (schema, decodes) = (Schema::of(op)?, op.is(Kind::VectorDecode));
+    let plain = if decodes { op.result(0) } else { op.operand(0) };
+    let mut operands = Operands::new(e, op, lowered, &schema, plain)?;
+    operands.working = Scalar::F32;
+    let scales = schema.scale.map(|it| operands.scales(it.format));
+    let has_floats = decodes && !matches!(schema.format, Format::Integer { .. });
+    let payload = has_floats.then(|| encoded_numbers(e, op, lowered[0]));
+    scales.into_iter().chain(payload).collect()
+}
+
 /// The payload must hold just the schema's elements, as lanes of their own type or as integers.
 fn check_payload(op: Op, schema: &Schema, payload: Value) -> Result<(), Diagnostic> {
     let (lane, format) = (element(payload), schema.format);
@@ -126,15 +146,14 @@ fn check_payload(op: Op, schema: &Schema, payload: Value) -> Result<(), Diagnost
 }
 
 /// One lane for each element, extended to 32 bits if it has fewer than 8.
-fn unpack(e: &Emitter, op: Op, schema: &Schema, payload: Value) -> Result<Value, Diagnostic> {
-    check_payload(op, schema, op.operand(0))?;
+fn unpack(e: &Emitter, schema: &Schema, payload: Value) -> Value {
     let (format, count) = (schema.format, schema.elements);
     if format.bits() == format.storage().bits() {
-        return Ok(e.bitcast(payload, e.vector_ty(count, format.storage())));
+        return e.bitcast(payload, e.vector_ty(count, format.storage()));
     }
     let signed = matches!(format, Format::Integer { signed: true, .. });
     let fields = |payload| values::unpack(e, payload, format.bits(), signed, Scalar::I32);
-    Ok(match schema.packing {
+    match schema.packing {
         Packing::Stream => fields(payload),
         Packing::HighNibbleFirst => {
             let fields = fields(payload);
@@ -146,7 +165,7 @@ fn unpack(e: &Emitter, op: Op, schema: &Schema, payload: Value) -> Result<Value,
             let fields = fields(e.xori(words, e.int_like(words, 0x8888_8888)));
             e.shuffle(fields, fields, values::positions(&[2, count / 2], &[1, 2]))
         }
-    })
+    }
 }
 
 /// `vector.transform`, `vector.decode` or `vector.encode`.

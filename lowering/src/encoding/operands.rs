@@ -106,7 +106,7 @@ impl<'a> Operands<'a> {
     }
 
     /// Scales are lanes of their own type. Those of 8 bits may be packed into integers instead.
-    fn scales(&mut self, format: Format) -> Result<Value, Diagnostic> {
+    pub fn scales(&mut self, format: Format) -> Result<Value, Diagnostic> {
         let Named {
             source, lowered, ..
         } = self.take("scale")?;

@@ -50,25 +50,31 @@ pub fn pairs(e: &Emitter, format: Scalar, factors: [Value; 2], sums: Value) -> V
 
 /// `vector.dot4f8`
 pub fn bytes(e: &Emitter, op: Op, operands: &[Value]) -> Value {
+    let formats = byte_formats(op);
+    native_lanes(e, Native::DotBytes { formats }, operands)
+        .unwrap_or_else(|| accumulate(e, byte_factors(e, op, operands), 4, operands[2]))
+}
+
+fn byte_formats(op: Op) -> [Scalar; 2] {
     let (fp8, bf8) = (Scalar::F8E4M3, Scalar::F8E5M2);
-    let formats = match ByteFormats::of(op) {
+    match ByteFormats::of(op) {
         ByteFormats::Fp8fp8 => [fp8, fp8],
         ByteFormats::Fp8bf8 => [fp8, bf8],
         ByteFormats::Bf8fp8 => [bf8, fp8],
         ByteFormats::Bf8bf8 => [bf8, bf8],
-    };
-    native_lanes(e, Native::DotBytes { formats }, operands).unwrap_or_else(|| {
-        let bytes = e.vector_ty(4 * lane_count(op.result(0)), Scalar::I8);
-        let widen = |side| {
-            convert(
-                e,
-                e.bitcast(operands[side], bytes),
-                formats[side],
-                Scalar::F32,
-            )
-        };
-        accumulate(e, [0usize, 1].map(widen), 4, operands[2])
-    })
+    }
+}
+
+/// The elements of both factors of `vector.dot4f8`, in `f32`.
+pub fn byte_factors(e: &Emitter, op: Op, operands: &[Value]) -> [Value; 2] {
+    [0, 1].map(|side| floats_of_bytes(e, operands[side], byte_formats(op)[side]))
+}
+
+/// An `f32` for each byte of `words`, which is a float of that format.
+pub fn floats_of_bytes(e: &Emitter, words: Value, format: Scalar) -> Value {
+    let count = e.lanes(words).unwrap_or(1) * e.element(words).bits() as usize / 8;
+    let bytes = e.bitcast(words, e.vector_ty(count, Scalar::I8));
+    convert(e, bytes, format, Scalar::F32)
 }
 
 /// Whether the fields of each factor are signed.

@@ -15,7 +15,7 @@ mod shape;
 mod table;
 
 pub use conversion::{convert, integer_to_float, narrowable};
-pub use dot::{fields as dot_fields, pairs as dot_pairs};
+pub use dot::{byte_factors, fields as dot_fields, floats_of_bytes, pairs as dot_pairs};
 pub use fields::unpack;
 pub use float::arithmetic as float_arithmetic;
 pub use minifloat::Minifloat;

@@ -220,9 +220,14 @@ fn nan(op: Op) {
         (_, Some(VectorFragmentReduce | KernelSubgroupReduce | KernelSubgroupScan)) => true,
         (_, kind) => matches!(kind, Some(KernelWorkgroupReduce | KernelWorkgroupScan)),
     };
-    for result in op.results().filter(|it| computes && is_float(it)) {
-        let operands = op.declared_operands().filter(is_float);
-        let values = Vec::from_iter([result].into_iter().chain(operands));
+    // A payload of integers holds floats too.
+    let is_checked = |it: &Value| computes && is_float(it) || op.is(VectorEncode);
+    for result in op.results().filter(is_checked) {
+        let operands = match op.is(KernelWorkgroupReduce) {
+            true => vec![op.operand(result.position())],
+            false => op.declared_operands().filter(is_float).collect(),
+        };
+        let values = [vec![result], operands].concat();
         check(Builder::after(op), Rule::Nan, op, &values).finish();
     }
 }
