@@ -15,9 +15,11 @@ mod shape;
 mod table;
 
 pub use conversion::{convert, integer_to_float, narrowable};
-pub use dot::{by_fields as dot_by_fields, fields as dot_fields, pairs as dot_pairs};
-pub use fields::field;
-pub use fields::unpack;
+pub use dot::{
+    by_fields as dot_by_fields, byte_factors, fields as dot_fields, floats_of_bytes,
+    pairs as dot_pairs,
+};
+pub use fields::{field, unpack};
 pub use float::arithmetic as float_arithmetic;
 pub use minifloat::Minifloat;
 pub use shape::{Extents, extents, lane_count, positions};
