@@ -27,6 +27,7 @@ mod command;
 mod compiler;
 mod config;
 mod debug;
+mod demands;
 mod digest;
 mod error;
 mod iree;
@@ -54,6 +55,8 @@ pub use command::{
 pub use command::{Intermediate, ParameterView};
 pub use compiler::{Compiler, CompilerOptions, Module, PreparedProgram};
 pub use debug::{DebugOptions, Watch};
+#[doc(hidden)]
+pub use demands::{Demands, SizedView};
 pub use error::{Diagnostic, DiagnosticParameter, Error, RelatedLocation, Result, Severity};
 pub use kernel::{Argument, Kernel};
 pub use launch::{LaunchConfig, LaunchProgram};

@@ -1,5 +1,5 @@
 //! The element types as which a kernel or a command program views a buffer. A buffer has no type, so
-//! nothing else notices that it was given the wrong floats. And the alignment that they promise of it.
+//! nothing else notices that it was given the wrong floats.
 
 use loom_core::Scalar;
 use loom_dialects::{Diagnostic, Field, Kind, Op, Severity, Span, Text, Trait, Ty, Value};
@@ -60,28 +60,12 @@ impl Definitions {
         float_views(views_from(self, self.argument(root, position)?)?)
     }
 
-    /// The greatest alignment that is promised of a root's launch argument, or of a part of it.
-    pub fn alignment_of_argument(&self, root: &str, position: usize) -> u64 {
-        let mut pending = self.argument(root, position).unwrap_or_default();
-        let (mut alignment, mut seen) = (1, FxHashSet::default());
-        while let Some(value) = pending.pop() {
-            if !is_storage(&value) || !seen.insert(value) {
-                continue;
-            }
-            let own = value.ty().as_view().and_then(|it| it.align);
-            alignment = alignment.max(own.unwrap_or(1));
-            for (user, position) in value.uses() {
-                if user.is(Kind::BufferAssumeAlignment) {
-                    alignment =
-                        alignment.max(user.int(Field::MinimumAlignment).unwrap_or(1) as u64);
-                }
-                pending.extend(successors(self, user, position).unwrap_or_default());
-            }
-        }
-        alignment
+    pub fn named(&self, name: &str) -> &[Op] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
-    fn argument(&self, root: &str, position: usize) -> Option<Vec<Value>> {
+    /// A root's launch argument, in each of its definitions.
+    pub fn argument(&self, root: &str, position: usize) -> Option<Vec<Value>> {
         let parameters = self.by_name.get(root)?.iter().map(|it| {
             let values = it.int(Field::WorkloadCount).unwrap_or(0) as usize;
             it.block(Field::Body)?.arguments().nth(values + position)
@@ -119,7 +103,7 @@ fn float_views(views: Vec<Value>) -> Option<FloatViews> {
     (elements.iter().all(|it| it.is_float())).then_some(FloatViews { elements, first })
 }
 
-fn is_storage(value: &Value) -> bool {
+pub(crate) fn is_storage(value: &Value) -> bool {
     value.ty() == Ty::Buffer || value.ty().as_view().is_some()
 }
 
@@ -147,7 +131,11 @@ fn views_from(definitions: &Definitions, mut pending: Vec<Value>) -> Option<Vec<
 }
 
 /// The values that an operand may become.
-fn successors(definitions: &Definitions, user: Op, position: usize) -> Option<Vec<Value>> {
+pub(crate) fn successors(
+    definitions: &Definitions,
+    user: Op,
+    position: usize,
+) -> Option<Vec<Value>> {
     use Kind::*;
     let of = |op: Op| {
         let blocks = op.regions().flat_map(|it| it.blocks());

@@ -29,6 +29,8 @@ use std::{
 const SECONDS_PER_THREAD: f64 = 200e-6;
 /// Workgroups differ in cost, so each thread takes many small shares.
 const SHARES_PER_THREAD: u64 = 32;
+/// More than any machine has cores.
+const MOST_THREADS: usize = 1 << 14;
 const STACK_BYTES: usize = 64 << 20;
 
 pub struct Cpu {
@@ -48,7 +50,8 @@ impl Cpu {
     /// It loads code in another format.
     pub fn loading(format: &'static str, loader: Loader, threads: Option<NonZeroUsize>) -> Self {
         let threads = threads.or_else(|| thread::available_parallelism().ok());
-        let scratch = (0..threads.map_or(1, usize::from)).map(|_| Scratch::default());
+        let threads = threads.map_or(1, usize::from).min(MOST_THREADS);
+        let scratch = (0..threads).map(|_| Scratch::default());
         Self {
             format,
             loader,

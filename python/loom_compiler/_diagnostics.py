@@ -1,6 +1,7 @@
 """What the compiler and the devices say."""
 
 import json
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -53,6 +54,12 @@ def warn(text: str) -> None:
     warnings.warn(text, CompilerWarning, stacklevel=level)
 
 
+def _by_keyword(text: str) -> str:
+    """A tool refuses the value of a flag, which the user has given as a keyword."""
+    text = re.sub(r"(invalid value '.*' for )'--([\w-]+) <[^>]*>'", r"\1`\2`", text, count=1)
+    return text.removesuffix("\n\nFor more information, try '--help'.")
+
+
 def parse(line: str) -> Diagnostic:
     """Reads a line of `--diagnostic-format=json`. A crash leaves lines that are no JSON."""
     try:
@@ -60,11 +67,11 @@ def parse(line: str) -> Diagnostic:
         place = fields["source_location"] or {}
         return Diagnostic(
             severity=fields["severity"],
-            message=fields["message"],
+            message=_by_keyword(fields["message"]),
             file=place.get("filename"),
             line=place.get("start_line"),
             column=place.get("start_column"),
-            text=fields["formatted_text"],
+            text=_by_keyword(fields["formatted_text"]),
         )
     except (ValueError, KeyError, TypeError):
         return placeless(line)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from ._arguments import Argument, Arguments, Scalar, spell
 from ._loading import Host, Loaded, Tensor
 from ._program import Config, File, Paths, Program, Source, each, options, parameter_flags, setting
@@ -26,6 +28,11 @@ class Artifact:
     report: dict[str, Any] | None = field(repr=False)
     #: For "loom-command", the schedules and the kernels, by the names that the manifest has.
     files: dict[str, bytes] = field(repr=False, default_factory=dict)
+
+
+def _dense(weights: Tensor) -> Tensor:
+    """Weights are only read, so a copy will do."""
+    return np.asarray(weights, order="C") if isinstance(weights, np.ndarray) else weights
 
 
 class Module:
@@ -121,18 +128,20 @@ class Module:
         sanitizer: str | None = None,
         threads: int | None = None,
         cache: bool = True,
+        check_sizes: bool = True,
     ) -> Loaded:
         """Compiles a kernel or a command program once, to be called many times in this process.
 
         `parameters` are a command program's weights: files, folders, or a tensor for each key.
-        `threads` limits the `cpu` device. With `cache`, the code is kept on disk.
+        `threads` limits the `cpu` device. With `cache`, the code is kept on disk. With
+        `check_sizes`, a call refuses an array that is too short for the extents that it passes.
         Unlike `run`, a call is not isolated from a kernel that faults or hangs.
         """
         flags = [f"--device={device}", *options(target, retarget, config, sanitizer)]
         flags += [f"--root={root}"] * (root is not None) + ["--cache"] * cache
-        flags += [f"--threads={threads}"] * (threads is not None)
+        flags += [f"--threads={threads}"] * (threads is not None) + ["--check-sizes"] * check_sizes
         if isinstance(parameters, Mapping):
-            tensors = dict(parameters)
+            tensors = {key: _dense(it) for key, it in parameters.items()}
         else:
             tensors, flags = None, flags + parameter_flags(parameters)
         with self._program.staged() as (_, sources):

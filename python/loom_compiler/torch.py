@@ -50,7 +50,9 @@ def custom_op(
 
     def implementation(loaded: Loaded) -> Callable[..., None]:
         def run(*given: Any) -> None:
-            dense = [it.detach().contiguous() if torch.is_tensor(it) else it for it in given]
+            # A tensor that is passed twice stays one buffer.
+            copies = {id(it): it.detach().contiguous() for it in given if torch.is_tensor(it)}
+            dense = [copies.get(id(it), it) for it in given]
             (loaded if workload is None else loaded[workload(*given)])(*dense)
             for position in mutated:
                 if not given[position].is_contiguous():

@@ -6,6 +6,7 @@
 mod element;
 mod failure;
 mod foreign;
+mod forks;
 mod load;
 mod loaded;
 mod ops;
@@ -17,6 +18,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    forks::count(module)?;
     module.add_function(wrap_pyfunction!(load::load, module)?)?;
     module.add_function(wrap_pyfunction!(ops::ops, module)?)
 }

@@ -23,6 +23,8 @@ struct Flags {
     root: Option<String>,
     #[arg(long)]
     cache: bool,
+    #[arg(long)]
+    check_sizes: bool,
 }
 
 fn in_memory(tensors: &Bound<PyDict>) -> PyResult<Parameters> {
@@ -30,7 +32,10 @@ fn in_memory(tensors: &Bound<PyDict>) -> PyResult<Parameters> {
     for (key, value) in tensors {
         let key: String = key.extract()?;
         let tensor = Tensor::of(&value, format_args!("the parameter `{key}`"), None)?;
-        let shape = value.getattr("shape")?.extract()?;
+        let shape = match &tensor.shape {
+            Some(shape) => shape.clone(),
+            None => value.getattr("shape")?.extract()?,
+        };
         parameters.add_tensor(key, (tensor.element.name, shape), tensor);
     }
     Ok(parameters)
@@ -64,6 +69,7 @@ fn request(words: Vec<String>, tensors: Option<Parameters>) -> anyhow::Result<Re
         device,
         threads: flags.run.threads,
         parameters: tensors.or(files),
+        checks_sizes: flags.check_sizes,
     })
 }
 

@@ -3,6 +3,7 @@
 use crate::{
     failure::{Misuse, detached},
     foreign::{Queue, Turns},
+    forks,
     runner::{Request, Runner},
     signature::{self, Signature, Values},
 };
@@ -10,7 +11,13 @@ use anyhow::{Result, ensure};
 use loom_runtime::{DeviceChoice, DeviceKind, Scalar};
 use pyo3::{intern, prelude::*, types::PyTuple};
 use serde_json::{Value, json};
-use std::{mem, process, sync::Arc};
+use std::{
+    mem,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
 
 /// What a root shares with its forms that have their values.
 struct Shared {
@@ -21,13 +28,24 @@ struct Shared {
     value_types: Vec<Scalar>,
     is_kernel: bool,
     device: DeviceChoice,
-    /// The only process that may use the device. Any may use `cpu`, which a fork copies whole.
-    process: Option<u32>,
+    /// Whether a forked process has all of the device, as it has of `cpu`.
+    survives_forks: bool,
+    /// That of the last process which could use it. The GIL guards it.
+    generation: AtomicU32,
 }
 
 impl Shared {
-    fn is_inherited(&self) -> bool {
-        self.process.is_some_and(|it| it != process::id())
+    /// Whether a fork has left it useless: it lacks the device, or the thread whose turn it was.
+    /// The caller holds the GIL, so no thread of a new process takes a turn before the first check.
+    fn is_lost(&self) -> bool {
+        if self.generation.load(Relaxed) == forks::generation() {
+            return false;
+        }
+        let is_lost = !self.survives_forks || self.runner.as_ref().is_some_and(Turns::is_taken);
+        if !is_lost {
+            self.generation.store(forks::generation(), Relaxed);
+        }
+        is_lost
     }
 
     fn work<T: Send>(
@@ -35,11 +53,17 @@ impl Shared {
         py: Python,
         work: impl FnOnce(&mut Runner) -> Result<T> + Send,
     ) -> PyResult<T> {
+        let is_lost = self.is_lost();
         detached(self.host.bind(py), || {
             ensure!(
-                !self.is_inherited(),
-                "`@{}` was loaded before this process was forked: load it again",
-                self.symbol
+                !is_lost,
+                "`@{}` was {} before this process was forked: load it again",
+                self.symbol,
+                if self.survives_forks {
+                    "in a call"
+                } else {
+                    "loaded"
+                }
             );
             (self.runner.as_ref().expect("it is not dropped")).with(work)
         })
@@ -48,7 +72,7 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        if self.is_inherited() {
+        if self.is_lost() {
             // The device is the parent's to close.
             mem::forget(self.runner.take());
         }
@@ -91,7 +115,8 @@ impl Loaded {
                 value_types,
                 is_kernel,
                 device,
-                process: (emulates || device.kind != DeviceKind::Cpu).then(process::id),
+                survives_forks: !emulates && device.kind == DeviceKind::Cpu,
+                generation: forks::generation().into(),
             };
             Ok(Self {
                 shared: Arc::new(shared),

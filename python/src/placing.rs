@@ -6,6 +6,7 @@ use crate::{
     signature::{Formal, Given},
 };
 use anyhow::{Result, bail};
+use loom_devices::ALIGNMENT;
 use loom_runtime::{Argument, Buffer, Device};
 
 /// An array of the host's, by its place among the arguments.
@@ -19,12 +20,17 @@ struct Array<'a> {
 #[derive(Default)]
 pub struct Copies<'a>(Vec<(Array<'a>, Buffer)>);
 
+/// No allocation has more than [`ALIGNMENT`].
+fn alignment(formal: &Formal) -> usize {
+    (formal.demands.alignment as usize).min(ALIGNMENT)
+}
+
 fn is_aligned(formal: &Formal, address: usize) -> bool {
-    address.is_multiple_of(formal.alignment)
+    address.is_multiple_of(alignment(formal))
 }
 
 fn misaligned(formal: &Formal) -> Misuse {
-    let alignment = formal.alignment;
+    let alignment = alignment(formal);
     Misuse::Value(format!(
         "{formal} is not aligned to {alignment} bytes, as the code promises"
     ))
@@ -36,7 +42,11 @@ pub fn place<'a>(
     formals: &'a [Formal],
     given: &'a [Given],
 ) -> Result<(Vec<Argument>, Copies<'a>)> {
-    let suits = |formal, it: &Tensor| reaches_host && is_aligned(formal, it.addresses().start);
+    let suits = |formal: &Formal, tensor: &Tensor| {
+        // A copy shows whether the kernel really writes.
+        let is_at_risk = tensor.is_read_only && formal.demands.may_write;
+        reaches_host && !is_at_risk && is_aligned(formal, tensor.addresses().start)
+    };
     let (mut arguments, mut all_suit) = (Vec::with_capacity(given.len()), true);
     for (formal, given) in formals.iter().zip(given) {
         arguments.push(match given {

@@ -3,10 +3,10 @@
 use crate::{
     failure::Misuse,
     placing::place,
-    signature::{Formal, Given, Signature},
+    signature::{Formal, Given, Signature, check_sizes},
 };
 use anyhow::{Result, bail, ensure};
-use loom_devices::{ALIGNMENT, Schedule};
+use loom_devices::Schedule;
 use loom_runtime::{
     Argument, Buffer, Device, DeviceChoice, DeviceKind, Error, Launch, LoadedKernel, LoadedProgram,
     Number, Parameters, Program, Scalar, Session, Subject, explain_reports,
@@ -28,6 +28,7 @@ pub struct Request {
     pub device: DeviceChoice,
     pub threads: Option<NonZeroUsize>,
     pub parameters: Option<Parameters>,
+    pub checks_sizes: bool,
 }
 
 /// A command program for some specialization values.
@@ -63,6 +64,7 @@ pub struct Runner {
     model: Option<Model>,
     /// Whether the device works in the host's arrays themselves.
     reaches_host: bool,
+    checks_sizes: bool,
     /// The floats that each launch argument has held, of which a warning has been given if one is due.
     held: Vec<(usize, Scalar)>,
     /// That of the last call.
@@ -88,6 +90,8 @@ impl Runner {
         let device = loom_runtime::open_in_process(choice, request.threads)?;
         // A sanitizer tells arrays apart by their allocations.
         let is_plain = !choice.is_model && !request.program.is_sanitized();
+        // The sanitizer knows which bytes a kernel really reaches.
+        let checks_sizes = request.checks_sizes && !request.program.sanitizer.checks.access;
         let session = Session::new(device, request.program)?;
         let (symbol, subject) = session.find(request.root.as_deref())?;
         let (value_types, is_kernel) = match subject {
@@ -107,6 +111,7 @@ impl Runner {
             },
             model: choice.is_model.then(Model::start).transpose()?,
             reaches_host: choice.kind == DeviceKind::Cpu && is_plain,
+            checks_sizes,
             held: Vec::new(),
             stream: 0,
             _thread: thread,
@@ -149,12 +154,12 @@ impl Runner {
         &self,
         parameters: impl ExactSizeIterator<Item = (&'a str, Option<Scalar>)>,
     ) -> Result<Vec<Formal>> {
-        let alignments = self.session.alignments(&self.symbol, parameters.len())?;
+        let demands = self.session.demands(&self.symbol, parameters.len())?;
         let formal = |(position, (name, ty)): (usize, (&str, _))| Formal {
             name: name.into(),
             ty,
             position,
-            alignment: (alignments[position] as usize).clamp(1, ALIGNMENT),
+            demands: demands[position].clone(),
         };
         Ok(parameters.enumerate().map(formal).collect())
     }
@@ -217,6 +222,9 @@ impl Runner {
         is_timed: bool,
     ) -> Result<Vec<Value>> {
         self.doubt(formals, given)?;
+        if self.checks_sizes {
+            check_sizes(&self.symbol, formals, given)?;
+        }
         self.device().use_stream(stream)?;
         if std::mem::replace(&mut self.stream, stream) != stream && self.keeps_memory() {
             // The last call may still be using that.

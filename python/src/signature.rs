@@ -4,8 +4,12 @@ use crate::{
     failure::Misuse,
     foreign::{Queue, Tensor},
 };
+use loom_compiler::Demands;
 use loom_runtime::{Number, Scalar};
-use pyo3::{prelude::*, types::PyTuple};
+use pyo3::{
+    prelude::*,
+    types::{PyInt, PyTuple},
+};
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -25,8 +29,8 @@ pub struct Formal {
     pub ty: Option<Scalar>,
     /// Among all of the root's, with those that hold a program's parameters.
     pub position: usize,
-    /// What the code promises of a buffer.
-    pub alignment: usize,
+    /// What the code asks of a buffer.
+    pub demands: Demands,
 }
 
 impl fmt::Display for Formal {
@@ -51,6 +55,9 @@ pub enum Given {
 /// An integer may be given as signed or as unsigned.
 fn number(value: &Bound<PyAny>, ty: Scalar, name: impl fmt::Display) -> PyResult<Number> {
     let wrong = |wanted: &str| {
+        if value.is_instance_of::<PyInt>() {
+            return Err(Misuse::Value(format!("{name} is out of range for {ty}")).into());
+        }
         let kind = value.get_type().name()?;
         Err(Misuse::Type(format!("{name} must be {wanted}, as {ty}, and not {kind}")).into())
     };
@@ -107,4 +114,30 @@ pub fn arguments(
         });
     }
     Ok(given)
+}
+
+/// Refuses an array that is shorter than a view of it whose size the other arguments give.
+pub fn check_sizes(symbol: &str, formals: &[Formal], given: &[Given]) -> Result<(), Misuse> {
+    let scalar = |position: usize| match &given[position] {
+        Given::Scalar(number) => number.to_i64().max(0).cast_unsigned(),
+        _ => 0,
+    };
+    for (formal, given) in formals.iter().zip(given) {
+        let length = match given {
+            Given::Tensor(tensor) => Some(tensor.addresses().len() as u64),
+            Given::Null if !formal.demands.tests_for_null => None,
+            _ => continue,
+        };
+        for view in &formal.demands.views {
+            let (needed, ty) = (view.end(scalar), &view.ty);
+            if needed > length.unwrap_or(0) {
+                let found = length.map_or("is None".into(), |it| format!("has {it} bytes"));
+                return Err(Misuse::Value(format!(
+                    "{formal} {found}, but `@{symbol}` needs {needed} bytes for a {ty}; if it does \
+                     not reach them all, load it with `check_sizes=False`"
+                )));
+            }
+        }
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::{
     },
     error::refuse,
 };
-use loom_compiler::{Artifact, FloatViews, RootKind, ScalarType, Source};
+use loom_compiler::{Artifact, Demands, FloatViews, RootKind, ScalarType, Source};
 use loom_devices::{Schedule, cpu::Function, worker::as_actor};
 use loom_dialects::{Diagnostic, Op, Text};
 use loom_lowering::Target;
@@ -246,9 +246,10 @@ impl Session {
         Ok(())
     }
 
-    /// The alignment that a root promises of each of its `count` launch arguments.
-    pub fn alignments(&self, symbol: &str, count: usize) -> Result<Vec<u64>> {
-        Ok(self.build.module.alignments(symbol, count)?)
+    /// What a root asks of each of its `count` launch arguments.
+    pub fn demands(&self, symbol: &str, count: usize) -> Result<Vec<Demands>> {
+        let request = self.build.request(symbol);
+        Ok(self.build.module.demands(&request, count)?)
     }
 
     /// What there is to say of a root, with the lines of its places.

@@ -13,8 +13,7 @@ class Wrapped:
     """An array that hides what it is."""
 
     def __init__(self, array: NDArray[Any]) -> None:
-        self.shape, self.__dlpack_device__ = array.shape, array.__dlpack_device__
-        self.__dlpack__ = array.__dlpack__
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
 class _Managed(ctypes.Structure):

@@ -2,7 +2,7 @@
 
 use super::{Job, Workspace};
 use crate::{
-    Error, FloatViews, Result, Root, RootKind, ScalarType, SourceRole, viewed::Definitions,
+    Demands, Error, FloatViews, Result, Root, RootKind, ScalarType, SourceRole, viewed::Definitions,
 };
 use loom_dialects::{Field, Kind, Op, Text, Value};
 use loom_passes::roots;
@@ -20,10 +20,11 @@ impl Workspace<'_> {
         Ok(definitions.views_of_argument(&job.request.symbols()[0], position))
     }
 
-    pub fn alignments(&mut self, job: &Job, count: usize) -> Result<Vec<u64>> {
+    pub fn demands(&mut self, job: &Job, count: usize) -> Result<Vec<Demands>> {
         self.parse(job)?;
         let definitions = Definitions::of(self.modules(job).map(|it| it.1));
-        let of = |position| definitions.alignment_of_argument(&job.request.symbols()[0], position);
+        let (root, config) = (&*job.request.symbols()[0], job.request.configuration());
+        let of = |position| Demands::of(&definitions, config, (root, position));
         Ok((0..count).map(of).collect())
     }
 

@@ -2,6 +2,7 @@
 
 from contextvars import ContextVar
 from itertools import count
+from numbers import Number
 from types import CodeType, FrameType
 from typing import Any, NoReturn
 
@@ -17,6 +18,8 @@ class Value:
     __slots__ = ("_name", "_region", "type")
 
     def __init__(self, region: "Region", type: str, name: str | None = None) -> None:
+        if name is not None and str(name).isdigit():
+            raise ValueError(f"a value cannot be named {name!r}: the builder gives out the numbers")
         self._region, self._name = region, f"%{name or next(region._numbers)}"
         #: As Loom spells it.
         self.type = type
@@ -29,6 +32,15 @@ class Value:
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self} has no value while the program is built: use `scf.if_`")
+
+    def __eq__(self, other: object) -> bool:
+        """Python's `False` would pass for an operand, and become a constant."""
+        if isinstance(other, Value | Number):
+            remedy = "compare it with an op such as `index.cmp`, or with `is`"
+            raise TypeError(f"{self} has no value while the program is built: {remedy}")
+        return NotImplemented
+
+    __hash__ = object.__hash__
 
 
 class Region:

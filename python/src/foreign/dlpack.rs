@@ -12,12 +12,15 @@ use pyo3::{
 use std::{
     ffi::{CStr, c_void},
     fmt::Display,
+    ops::Range,
     slice,
 };
 
 const MAJOR_VERSION: u32 = 1;
 const READ_ONLY: u64 = 1;
 const IS_COPIED: u64 = 2;
+/// An element of less than a byte takes a whole one.
+const IS_PADDED: u64 = 4;
 /// The CPU's own memory, and that which CUDA or ROCm has pinned.
 const HOST: [i32; 3] = [1, 3, 11];
 /// With managed memory.
@@ -50,25 +53,46 @@ struct Versioned {
 }
 
 impl Raw {
-    /// `None` unless they are contiguous.
-    unsafe fn element_count(&self) -> Option<u64> {
-        let list = |start: *const i64| match start.is_null() {
-            true => &[][..],
-            false => unsafe { slice::from_raw_parts(start, self.rank as usize) },
-        };
-        let (shape, strides) = (list(self.shape), list(self.strides));
-        if shape.contains(&0) {
-            return Some(0);
-        }
-        let mut count = 1;
+    /// It is empty if `start` is null.
+    unsafe fn list(&self, start: *const i64) -> Option<&[i64]> {
+        let rank = self.rank.try_into().ok()?;
+        Some(match start.is_null() {
+            true => &[],
+            false => unsafe { slice::from_raw_parts(start, rank) },
+        })
+    }
+
+    /// `None` if the fields describe no memory.
+    unsafe fn layout(&self, flags: u64) -> Option<Layout> {
+        let (shape, strides) = unsafe { (self.list(self.shape)?, self.list(self.strides)?) };
+        (shape.len() == self.rank as usize).then_some(())?;
+        let shape = shape.iter().map(|it| u64::try_from(*it).ok());
+        let shape: Vec<_> = shape.collect::<Option<_>>()?;
+        let (mut count, mut is_contiguous) = (u64::from(!shape.contains(&0)), true);
         for (axis, &extent) in shape.iter().enumerate().rev() {
-            if extent != 1 && strides.get(axis).is_some_and(|it| *it != count) {
-                return None;
-            }
+            let stride = strides.get(axis).filter(|_| extent != 1 && count != 0);
+            is_contiguous &= stride.is_none_or(|it| it.cast_unsigned() == count);
             count = count.checked_mul(extent)?;
         }
-        count.try_into().ok()
+        let bits = match flags & IS_PADDED {
+            0 => u64::from(self.bits),
+            _ => u64::from(self.bits).next_multiple_of(8),
+        };
+        let length = count.checked_mul(bits * u64::from(self.lanes))?.div_ceil(8) as usize;
+        (length == 0 || !self.data.is_null()).then_some(())?;
+        let start = (self.data as usize).checked_add(self.byte_offset as usize)?;
+        Some(Layout {
+            addresses: start..start.checked_add(length)?,
+            shape,
+            is_contiguous,
+        })
     }
+}
+
+struct Layout {
+    addresses: Range<usize>,
+    shape: Vec<u64>,
+    is_contiguous: bool,
 }
 
 /// The stream as `__dlpack__` takes it, and `None` for the host's memory.
@@ -99,8 +123,10 @@ fn stream_for(
         Some(_) if device_id != 0 => refuse(format!(
             "is on GPU {device_id}, and kernels run on the first"
         )),
-        // For CUDA, the protocol calls the default stream 1.
-        Some(Queue { stream: 0, .. }) => Ok(Some((kind == DeviceKind::Cuda).into())),
+        // The protocol calls CUDA's default stream 1. For ROCm it lacks HIP's handles 1 and 2, the
+        // legacy and the per-thread default stream, which both wait for stream 0.
+        Some(Queue { stream: 0, .. }) if kind == DeviceKind::Cuda => Ok(Some(1)),
+        Some(Queue { stream: 1 | 2, .. }) if kind == DeviceKind::Hip => Ok(Some(0)),
         Some(queue) => Ok(Some(queue.stream)),
     }
 }
@@ -108,19 +134,21 @@ fn stream_for(
 /// The producer makes `stream` wait for its own work on the tensor.
 fn export<'py>(value: &Bound<'py, PyAny>, stream: Option<usize>) -> PyResult<Bound<'py, PyAny>> {
     let (py, options) = (value.py(), PyDict::new(value.py()));
-    let (method, version) = (intern!(py, "__dlpack__"), intern!(py, "max_version"));
+    let (version, copy) = (intern!(py, "max_version"), intern!(py, "copy"));
     if let Some(stream) = stream {
         options.set_item(intern!(py, "stream"), stream)?;
     }
     options.set_item(version, (MAJOR_VERSION, 0))?;
-    match value.call_method(method, (), Some(&options)) {
-        // It is older than the protocol's versions.
-        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
-            options.del_item(version)?;
-            value.call_method(method, (), Some(&options))
+    options.set_item(copy, false)?;
+    let call = || value.call_method(intern!(py, "__dlpack__"), (), Some(&options));
+    for newest in [copy, version] {
+        match call() {
+            // It is older than that keyword.
+            Err(error) if error.is_instance_of::<PyTypeError>(py) => options.del_item(newest)?,
+            result => return result,
         }
-        result => result,
     }
+    call()
 }
 
 unsafe fn contents<'a, T>(capsule: &'a Bound<PyAny>, name: &CStr) -> Option<&'a T> {
@@ -148,11 +176,16 @@ pub fn borrow(value: &Bound<PyAny>, name: &dyn Display, queue: Option<Queue>) ->
         let message = format!("{name} gives DLPack a copy, so it cannot be used in place");
         return Err(PyValueError::new_err(message));
     }
-    let count = unsafe { raw.element_count() }.ok_or_else(|| not_contiguous(name))?;
-    let length = (count * u64::from(raw.bits) * u64::from(raw.lanes)).div_ceil(8) as usize;
-    let start = raw.data as usize + raw.byte_offset as usize;
+    let Some(layout) = (unsafe { raw.layout(flags) }) else {
+        let message = format!("{name} gives a DLPack tensor that describes no memory");
+        return Err(PyValueError::new_err(message));
+    };
+    if !layout.is_contiguous {
+        return Err(not_contiguous(name));
+    }
     Ok(Tensor {
-        addresses: start..start + length,
+        addresses: layout.addresses,
+        shape: Some(layout.shape),
         element: Element::of_dlpack(raw.code, raw.bits),
         is_on_gpu: stream_for((raw.device_type, raw.device_id), name, queue)?.is_some(),
         is_read_only: flags & READ_ONLY != 0,

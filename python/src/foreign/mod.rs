@@ -27,6 +27,8 @@ pub struct Tensor {
     pub element: Element,
     pub is_on_gpu: bool,
     pub is_read_only: bool,
+    /// `None` for a NumPy array, which has it as an attribute.
+    pub shape: Option<Vec<u64>>,
     _owner: Py<PyAny>,
 }
 

@@ -51,6 +51,7 @@ pub fn borrow(array: &Bound<PyAny>, name: &dyn Display) -> PyResult<Tensor> {
         element,
         is_on_gpu: false,
         is_read_only: view.readonly != 0,
+        shape: None,
         _owner: array.clone().unbind(),
     };
     // NumPy does not count its views. It is the reference above that keeps it from resizing.

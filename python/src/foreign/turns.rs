@@ -1,7 +1,7 @@
 //! The runtime's types count references with `Rc`, and Python may call from any thread.
 
 use std::{
-    sync::{Mutex, PoisonError, mpsc},
+    sync::{Mutex, PoisonError, TryLockError, mpsc},
     thread,
 };
 
@@ -28,6 +28,11 @@ impl<T: 'static> Turns<T> {
             _ = ended.recv();
         })?;
         made.recv()?
+    }
+
+    /// Whether it is some thread's turn.
+    pub fn is_taken(&self) -> bool {
+        matches!(self.0.try_lock(), Err(TryLockError::WouldBlock))
     }
 
     /// It may wait, so the caller must not hold the GIL.

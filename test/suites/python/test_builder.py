@@ -276,3 +276,13 @@ def test_what_python_can_tell_is_refused_at_once():
         ]:
             with pytest.raises(error, match=message):
                 attempt()
+
+
+def test_python_cannot_decide_a_comparison_or_take_a_values_number():
+    with Builder(), func.def_("f", parameters={"x": "f32", "y": "f32"}) as (x, y):
+        for compare in (lambda: x == 0, lambda: x != y, lambda: np.float32(1) == x):
+            with pytest.raises(TypeError, match="has no value while the program is built"):
+                compare()
+        assert {x: 1, y: 2}[y] == 2
+    with Builder(), pytest.raises(ValueError, match="cannot be named '9'"):
+        func.def_("f", parameters={"9": "f32"})

@@ -8,6 +8,8 @@ import sys
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -24,7 +26,7 @@ AXPY = Module(EXAMPLES / "axpy.loom")
 LAYERS = Module(EXAMPLES / "python/layers.loom")
 
 
-def kernel_of(parameters, body):
+def kernel_of(parameters, body, others=""):
     """One invocation."""
     return Module(f"""
         kernel.def @k() {{
@@ -34,7 +36,30 @@ def kernel_of(parameters, body):
           %start = index.constant 0 : offset
           {body}
           kernel.return
-        }}""")
+        }}
+        {others}""")
+
+
+#: It sets the first word, and waits for the second.
+HANDSHAKE = kernel_of(
+    "%data: buffer",
+    """%words = buffer.view %data[%start] : buffer -> view<3xi32>
+    %one = scalar.constant 1 : i32
+    %none = scalar.constant 0 : i32
+    %most = scalar.constant 2000000000 : i32
+    view.store<volatile> %one, %words[0] : i32, view<3xi32>
+    %last = scf.while(%left = %most : i32) -> (i32) {
+      %reply = view.load<volatile> %words[1] : view<3xi32> -> i32
+      %waits = scalar.cmpi eq, %reply, %none : i32
+      %may = scalar.cmpi ne, %left, %none : i32
+      %goes = scalar.andi %waits, %may : i1
+      scf.condition %goes, %left : i1, i32
+    } do(%was: i32) {
+      %less = scalar.subi %was, %one : i32
+      scf.yield %less : i32
+    }
+    view.store %last, %words[2] : i32, view<3xi32>""",
+)
 
 
 def whole_numbers(random, *shape):
@@ -69,25 +94,7 @@ def test_it_has_what_the_protocol_says():
 @pytest.mark.parametrize("wrap", [lambda it: it, Wrapped], ids=["numpy", "dlpack"])
 def test_a_call_works_in_the_array_itself_and_releases_the_gil(wrap):
     """The kernel and this thread wait for each other, which a copy or a held GIL would prevent."""
-    handshake = kernel_of(
-        "%data: buffer",
-        """%words = buffer.view %data[%start] : buffer -> view<3xi32>
-        %one = scalar.constant 1 : i32
-        %none = scalar.constant 0 : i32
-        %most = scalar.constant 2000000000 : i32
-        view.store<volatile> %one, %words[0] : i32, view<3xi32>
-        %last = scf.while(%left = %most : i32) -> (i32) {
-          %reply = view.load<volatile> %words[1] : view<3xi32> -> i32
-          %waits = scalar.cmpi eq, %reply, %none : i32
-          %may = scalar.cmpi ne, %left, %none : i32
-          %goes = scalar.andi %waits, %may : i1
-          scf.condition %goes, %left : i1, i32
-        } do(%was: i32) {
-          %less = scalar.subi %was, %one : i32
-          scf.yield %less : i32
-        }
-        view.store %last, %words[2] : i32, view<3xi32>""",
-    ).load()
+    handshake = HANDSHAKE.load()
     words = np.zeros(3, np.int32)
     with ThreadPoolExecutor() as pool:
         call = pool.submit(handshake, wrap(words))
@@ -149,12 +156,100 @@ def test_an_array_that_breaks_a_promise_of_alignment_is_copied():
         double(data)
 
 
+def test_a_promise_of_alignment_is_followed_through_a_result():
+    source = """func.def @same(%given: buffer) -> (buffer) {
+      func.return %given : buffer
+    }"""
+    body = """%back = func.call @same(%data) : (buffer) -> (buffer)
+        %promised = buffer.assume.alignment %back {minimum_alignment = 64} : buffer
+        %floats = buffer.view %promised[%start] : buffer -> view<16xf32>
+        %ones = vector.constant 1.0 : vector<16xf32>
+        vector.store %ones, %floats[0] : vector<16xf32>, view<16xf32>"""
+    data = aligned(16, 4)
+    kernel_of("%data: buffer", body, source).load()(data)
+    assert_array_equal(data, 1)
+
+
+@pytest.mark.parametrize("wrap", [lambda it: it, Wrapped], ids=["numpy", "dlpack"])
+def test_nothing_writes_to_a_read_only_array(wrap, tmp_path):
+    axpy, x = AXPY.load()[4], np.ones(4, np.float32)
+    x.tofile(tmp_path / "ones")
+    for y in (np.memmap(tmp_path / "ones", np.float32, "r"), np.frombuffer(bytes(x), np.float32)):
+        with pytest.raises(ValueError, match="wrote to %y, which is read-only"):
+            axpy(4, 1, x, wrap(y))
+        assert_array_equal(y, 1)
+        axpy(4, 0, x, wrap(y))
+
+
+def test_a_read_only_array_that_is_only_read_is_not_copied():
+    """A copy would end with the array, and the kernel reads on."""
+    body = """%words = buffer.view %data[%start] : buffer -> view<2xi32>
+        %results = buffer.view %out[%start] : buffer -> view<1xi32>
+        %next = view.load %words[1] : view<2xi32> -> i32
+        view.store %next, %results[0] : i32, view<1xi32>"""
+    data, out = np.frombuffer(np.int32([5, 6]).tobytes(), np.int32), np.zeros(1, np.int32)
+    kernel_of("%data: buffer, %out: buffer", body).load()(data[:1], out)
+    assert out[0] == 6
+
+
+def test_an_array_that_is_too_short_is_refused(device):
+    axpy, x, y = AXPY.load(device=device)[8], np.ones(8, np.float32), np.ones(8, np.float32)
+    for found, short in [("has 28 bytes", y[:7]), ("has 0 bytes", y[:0]), ("is None", None)]:
+        message = rf"%y {found}, but `@axpy` needs 32 bytes for a view<\[%count\]xf32>"
+        with pytest.raises(ValueError, match=message):
+            axpy(8, 1, x, short)
+    assert_array_equal(y, 1)
+    AXPY.load(device=device, check_sizes=False)[8](300, 1, *np.ones((2, 256), np.float32))
+
+
+def test_a_size_follows_from_arguments_constants_and_configuration():
+    body = """%is_null = buffer.compare.null %optional : buffer
+        %own = buffer.assume.noalias %data : buffer
+        %given = index.cast %n : i32 to index
+        %rows = index.assume %given [range(%given, 0, 9)] : index
+        %width = config.get @width : index
+        %all = index.mul %rows, %width : index
+        %skipped = index.constant 10 : offset
+        %matrix = buffer.view %own[%skipped] : buffer -> view<[%all]x3xi16>
+        %bounded = buffer.view %own[%start] : buffer -> view<1073741824xi8>
+        %bias = buffer.view %optional[%start] : buffer -> view<[%rows]xi8>"""
+    parameters = "%data: buffer, %n: i32, %optional: buffer"
+    module = kernel_of(parameters, body, "config.def @width = 5 : index")
+    for config, needed in [({}, 10 + 2 * 5 * 6), ({"width": 7}, 10 + 2 * 7 * 6)]:
+        kernel, data = module.load(config=config), np.zeros(needed, np.int8)
+        kernel(data, 2, None)
+        kernel(data[:0], 0, None)
+        with pytest.raises(ValueError, match=f"needs {needed} bytes"):
+            kernel(data[:-1], 2, None)
+
+
+def test_a_producer_is_told_not_to_copy():
+    def export(max_version=None, copy=None):
+        if copy is False:
+            raise BufferError("it would need a copy")
+        return y.copy().__dlpack__()
+
+    y = np.ones(4, np.float32)
+    copying = SimpleNamespace(__dlpack__=export, __dlpack_device__=y.__dlpack_device__)
+    with pytest.raises(BufferError, match="need a copy"):
+        AXPY.load()[4](4, 1, y, copying)
+
+
+def test_a_tensor_that_describes_no_memory_is_refused():
+    axpy, y, host = AXPY.load()[4], np.ones(4, np.float32), (1, 0)
+    address = y.ctypes.data
+    for fields in [(0, 4), (address, -4), (address, 1 << 62), (address, 4, (1 << 64) - 4)]:
+        with pytest.raises(ValueError, match="%x gives a DLPack tensor that describes no memory"):
+            axpy(4, 1, Floats(host, *fields), y)
+
+
 def test_wrong_calls_are_refused_and_change_nothing():
     axpy, x, y = AXPY.load(), np.ones(4, np.float32), np.ones(4, np.float32)
     for error, message, call in [
         (TypeError, r"takes \[index\] in brackets, and has 0", lambda: axpy(4, 1, x, y)),
         (TypeError, "and has 2 values", lambda: axpy[4, 4]),
         (TypeError, "must be an integer, as index, and not float", lambda: axpy[4.0]),
+        (ValueError, "out of range for index", lambda: axpy[10**40]),
         (TypeError, r"%y: buffer\), and has 3", lambda: axpy[4](4, 1, x)),
         (TypeError, "%a must be a number", lambda: axpy[4](4, "1", x, y)),
         (TypeError, "%x must be an array .* not list", lambda: axpy[4](4, 1, [1.0], y)),
@@ -174,12 +269,15 @@ def test_wrong_calls_are_refused_and_change_nothing():
 def test_wrong_loads_are_refused():
     for message, options in [
         ("no `@other` to run among @axpy", {"root": "other"}),
-        ("the devices are cpu", {"device": "tpu"}),
+        ("'tpu' for `device`: the devices are cpu", {"device": "tpu"}),
         ("is for command programs", {"parameters": {}}),
         ("takes no sanitizer", {"device": "model", "sanitizer": "all"}),
     ]:
         with pytest.raises(Error, match=message):
             AXPY.load(**options)
+    with pytest.raises(Error, match=r"'tpu' for `device`: [^\n]*\Z"):
+        AXPY.check(device="tpu")
+    AXPY.load(threads=10**12)
     with pytest.raises(Error) as raised:
         Module("func.def @f() {\n  func.retrun\n}").load()
     assert str(raised.value).startswith("source-0.loom:2:3: error")
@@ -264,6 +362,27 @@ def test_a_forked_process_compiles_and_spares_its_parents_emulator():
     assert_array_equal(y, 5)
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_during_a_call_does_not_wait_for_it():
+    handshake, words = HANDSHAKE.load(), np.zeros(3, np.int32)
+
+    def child():
+        with pytest.raises(Error, match="in a call before this process was forked"):
+            handshake(np.ones(3, np.int32))
+        HANDSHAKE.load()(np.ones(3, np.int32))
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    call = Thread(target=handshake, args=[words])
+    call.start()
+    while not words[0] and call.is_alive():
+        time.sleep(0.001)
+    process.start()
+    words[1] = 1
+    call.join()
+    process.join(60)
+    assert process.exitcode == 0
+
+
 def test_ctrl_c_still_reaches_python_after_a_link():
     AXPY.load(device="emulator", target="gfx1100", cache=False)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -289,7 +408,7 @@ def test_a_program_loads_its_parameters_once(device, form, random, tmp_path):
     weights = {"first": first.copy(), "shared": shared.copy()}
     file = save(tmp_path / "model.safetensors", weights)
     forms = {
-        "dict": weights | {"first": Wrapped(weights["first"])},
+        "dict": {"first": Wrapped(weights["first"]), "shared": shared.repeat(2)[::2]},
         "file": file,
         "folder": tmp_path,
     }

@@ -89,6 +89,14 @@ def test_tensors_are_used_in_place_on_the_callers_stream(gpu, monkeypatch):
     assert_array_equal(result, [5, 9, 13, 17])
     assert x.streams == [stream, stream, 1 if gpu.name == "cuda" else 0]
 
+    # DLPack has no name for HIP's legacy and per-thread streams. These calls launch nothing.
+    for handle in (1, 2):
+        with pytest.raises(TypeError, match="%y must be an array"):
+            axpy(4, 1.0, x, "y", stream=handle)
+    assert x.streams[3:] == ([1, 2] if gpu.name == "cuda" else [0, 0])
+
+    with pytest.raises(ValueError, match="%x is not aligned to 4 bytes"):
+        axpy(4, 1.0, Floats((gpu.type, 0), 1 << 48, 4, 2), y)
     with pytest.raises(ValueError, match="%x is on GPU 1"):
         axpy(4, 1.0, Floats((gpu.type, 1), 1 << 48, 4), y)
     with pytest.raises(ValueError, match=f"and not on `{gpu.name}`"):

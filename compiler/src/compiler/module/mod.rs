@@ -6,8 +6,8 @@ pub use prepared::PreparedProgram;
 
 use super::Compiler;
 use crate::{
-    Artifact, Diagnostic, Error, FloatViews, ProcessorMode, Result, Root, Source, Specialization,
-    Target, TraceOptions,
+    Artifact, Demands, Diagnostic, Error, FloatViews, ProcessorMode, Result, Root, Source,
+    Specialization, Target, TraceOptions,
     digest::Digest,
     link,
     trace::Tracer,
@@ -149,12 +149,10 @@ impl Module {
         })
     }
 
-    /// The alignment that a root promises of each of its `count` launch arguments.
+    /// What the root of a request asks of each of its `count` launch arguments.
     #[doc(hidden)]
-    pub fn alignments(&self, root: &str, count: usize) -> Result<Vec<u64>> {
-        self.run(&Specialization::new(root), move |workspace, job| {
-            workspace.alignments(job, count)
-        })
+    pub fn demands(&self, request: &Specialization, count: usize) -> Result<Vec<Demands>> {
+        self.run(request, move |workspace, job| workspace.demands(job, count))
     }
 
     /// The public form of what a tool has to say of a root's arguments, with the lines of its places.
