@@ -91,6 +91,10 @@ impl Emission {
                     kernel.sanitizer.is_none() && (1..=most_spills).contains(&used.vector_spills);
                 let may_gain = may_gain && is_worth_trying(*function, key);
                 if may_gain && change_setting(*function, key, value) {
+                    // The last scheduler needs a free hand, also if that alone has saved nothing.
+                    if key == SCHEDULER {
+                        change_setting(*function, batches::SETTING, None);
+                    }
                     retried.push((function, settings));
                 }
             }

@@ -3,7 +3,7 @@
 //! The scheduler loads all of a stage's factors at once where registers allow, and each at the last
 //! moment where they do not. The first takes registers for nothing, and the second waits for every load.
 
-use super::WORKGROUP;
+use super::{WORKGROUP, batches};
 use crate::foreign::ir::{Function, Value, intrinsic_of, is_plain_access, is_pure, operands};
 use inkwell::values::{InstructionOpcode::*, InstructionValue};
 use rustc_hash::FxHashSet;
@@ -103,6 +103,10 @@ fn order<'a>(
 }
 
 pub fn lead(function: Function) {
+    // A kernel that gives up its batches for a spill gives up this order too.
+    if !function.has_setting(batches::SETTING) {
+        return;
+    }
     let is_mfma = function.has_setting(SETTING);
     for block in function.blocks() {
         let instructions = Vec::from_iter(block.get_instructions());
