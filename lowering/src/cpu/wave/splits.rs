@@ -3,7 +3,7 @@
 use super::{
     Invocation, lockstep,
     marker::{
-        EQUAL, Effect, Level, Markers, defined_by, integer_constant, is_wide, predicate,
+        EQUAL, Effect, Level, Markers, defined_by, integer_constant, is_wide, polls, predicate,
         remove_dead_code,
     },
 };
@@ -55,7 +55,8 @@ impl Splits {
     fn visit(&mut self, e: &Emitter, block: Block, markers: &Markers, for_speed: Level) -> Level {
         let mut widest = Level::Lane;
         for op in block.ops() {
-            let inside = if selects_one(op) {
+            // Split, the arm that polls could run before the one that it waits for.
+            let inside = if selects_one(op) || polls(op) {
                 Level::Lane
             } else {
                 for_speed
