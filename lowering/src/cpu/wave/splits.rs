@@ -15,7 +15,7 @@ use loom_dialects::{
     Block, Builder, Mapping, Op, Region, Value,
     words::IntPredicate::{Slt, Ult},
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The ops that cannot lie inside a loop over lanes, each with the invocations that run it as one.
 /// They are markers, `scf.if` and `scf.while`.
@@ -23,6 +23,8 @@ pub struct Splits {
     units: FxHashMap<Op, Level>,
     /// Whether the loops over lanes will have whole groups for [`lockstep`].
     has_groups: bool,
+    /// The arguments that tell the lanes of a wave apart.
+    positions: [Value; 4],
 }
 
 impl Splits {
@@ -41,6 +43,12 @@ impl Splits {
         let mut splits = Self {
             units: FxHashMap::default(),
             has_groups,
+            positions: [
+                invocation.flat,
+                invocation.column,
+                invocation.row,
+                invocation.lane,
+            ],
         };
         splits.visit(&e, body, invocation.markers, for_speed);
         splits
@@ -49,6 +57,15 @@ impl Splits {
     /// [`Level::Lane`] for an op that is not split.
     pub fn unit(&self, op: Op) -> Level {
         self.units.get(&op).copied().unwrap_or(Level::Lane)
+    }
+
+    /// Whether each lane loads its own bounds of an `scf.for`, as for a row of a sparse matrix. Split, every
+    /// lane would take as long as the slowest.
+    fn is_ragged(&self, op: Op) -> bool {
+        let bounds = sources(op.operands().take(3).collect());
+        let loads = (bounds.into_iter()).filter_map(|it| defined_by(it, "llvm.load"));
+        let addresses = sources(loads.map(|it| it.operand(0)).collect());
+        self.positions.iter().any(|it| addresses.contains(it))
     }
 
     /// Returns the widest unit in the block. `for_speed` is that of a loop which need not be split.
@@ -67,7 +84,9 @@ impl Splits {
                 .map(|it| self.visit(e, it, markers, inside));
             let mut unit =
                 (inner.min().or_else(|| Some(markers.of(op)?.scope()))).unwrap_or(Level::Lane);
-            let is_vectorized = || is_scalar_loop(op) || self.has_groups && lockstep::suits(op);
+            let is_vectorized = || {
+                is_scalar_loop(op) || self.has_groups && lockstep::suits(op) && !self.is_ragged(op)
+            };
             if unit == Level::Lane
                 && for_speed < unit
                 && op.mlir_name() == "scf.for"
@@ -96,6 +115,19 @@ impl Splits {
 const UNROLLED_OPS: usize = 320;
 /// How many times more ops a sanitizer's checks make of a loop. They are gone from the code that runs.
 const CHECKED_GROWTH: usize = 4;
+
+/// These values, and all that they are computed from.
+fn sources(mut pending: Vec<Value>) -> FxHashSet<Value> {
+    let mut found = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        if found.insert(value)
+            && let Some(op) = value.defining_op()
+        {
+            pending.extend(op.operands());
+        }
+    }
+    found
+}
 
 /// Whether this is a branch such as `lane == 0`, in which there are no lanes to vectorize over.
 fn selects_one(op: Op) -> bool {
