@@ -57,6 +57,8 @@ Value *localAddress(Value *value, Instruction *user, DenseMap<Value *, Value *> 
   if (isa<GetElementPtrInst>(op))
     for (Use &operand : op->operands())
       operand.set(localAddress(operand, op, copies, depth - 1));
+  // A copy is complete. To visit it again could give it an operand that stands after it.
+  copies[op] = op;
   return copies[value] = op;
 }
 

@@ -59,13 +59,18 @@ impl Splits {
         self.units.get(&op).copied().unwrap_or(Level::Lane)
     }
 
-    /// Whether each lane loads its own bounds of an `scf.for`, as for a row of a sparse matrix. Split, every
-    /// lane would take as long as the slowest.
+    /// Whether each lane has its own end of an `scf.for`, or loads its own bounds, as for a row of a sparse
+    /// matrix. Split, every lane would take as long as the slowest.
     fn is_ragged(&self, op: Op) -> bool {
         let bounds = sources(op.operands().take(3).collect());
         let loads = (bounds.into_iter()).filter_map(|it| defined_by(it, "llvm.load"));
-        let addresses = sources(loads.map(|it| it.operand(0)).collect());
-        self.positions.iter().any(|it| addresses.contains(it))
+        let own = sources(
+            loads
+                .map(|it| it.operand(0))
+                .chain([op.operand(1)])
+                .collect(),
+        );
+        self.positions.iter().any(|it| own.contains(it))
     }
 
     /// Returns the widest unit in the block. `for_speed` is that of a loop which need not be split.
