@@ -1,10 +1,9 @@
 """The extension in one process with libraries that have an LLVM of their own.
 
-Each test skips where its library is not installed. Both orders of import get a process.
+Both orders of import get a process.
 """
 
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -58,12 +57,8 @@ def use_other():
 
 
 @pytest.mark.parametrize("order", ["loom other loom other", "other loom other loom"])
-@pytest.mark.parametrize(
-    ("library", "use"), [("triton", TRITON), ("iree", IREE)], ids=["triton", "iree"]
-)
-def test_both_compile_in_turn(library, use, order, tmp_path, monkeypatch):
-    if not find_spec(library):
-        pytest.skip(f"{library} is not installed")
+@pytest.mark.parametrize("use", [TRITON, IREE], ids=["triton", "iree"])
+def test_both_compile_in_turn(use, order, tmp_path, monkeypatch):
     script = tmp_path / "script.py"
     script.write_text(LOOM + use + "".join(f"use_{it}()\n" for it in order.split()))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))

@@ -41,6 +41,12 @@ def test_the_op_takes_tensors_with_any_strides(axpy):
     assert y.tolist() == [1, 1, 1, 5, 1, 9, 1, 13]
 
 
+def test_a_tensor_that_is_passed_twice_is_one_buffer(axpy):
+    x = torch.arange(8.0)
+    axpy(4, 2.0, strided := x[::2], strided)
+    assert x.tolist() == [0, 1, 6, 3, 12, 5, 18, 7]
+
+
 def test_the_op_stays_in_a_compiled_graph(axpy):
     @torch.compile(fullgraph=True, dynamic=True, backend="aot_eager")
     def function(x):
