@@ -40,7 +40,7 @@ fn loaded_libraries() -> Vec<String> {
     let maps = String::from_utf8_lossy(&maps);
     let paths: BTreeSet<_> = (maps.lines())
         .filter_map(|line| Some(&line[line.find('/')?..]))
-        .filter(|path| path.contains("/libLLVM") || path.contains("/libMLIR"))
+        .filter(|path| path.contains("/libLLVM") || path.contains("/libMLIR."))
         .collect();
     let describe = |path: &str| {
         let stamp = fs::metadata(path).ok().map(|it| (it.len(), it.mtime()));

@@ -177,7 +177,7 @@ pub fn lower(
         workgroup_size: None,
         layouts: <_>::default(),
     };
-    let machine = Kernel::new(isa, signature);
+    let machine = Kernel::for_host(isa, signature);
     let entry = Entry {
         subgroup_size,
         workgroup_size: one,

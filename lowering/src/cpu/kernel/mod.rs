@@ -59,6 +59,8 @@ pub struct Kernel {
     pub(super) private: RefCell<Vec<Private>>,
     routines: RefCell<Vec<Routine>>,
     faults: Cell<usize>,
+    /// Its code will be laid out in loops over lanes, as that of a host function is not.
+    has_lanes: bool,
 }
 
 fn input(e: &Emitter, input: Input, axis: usize) -> Value {
@@ -74,6 +76,14 @@ impl Kernel {
             private: RefCell::default(),
             routines: RefCell::default(),
             faults: Cell::new(0),
+            has_lanes: true,
+        }
+    }
+
+    pub fn for_host(isa: &'static Isa, signature: Signature) -> Self {
+        Self {
+            has_lanes: false,
+            ..Self::new(isa, signature)
         }
     }
 
@@ -306,7 +316,7 @@ impl Machine for Kernel {
         signed: [bool; 2],
         operands: [Value; 3],
     ) -> Option<Value> {
-        Some(Dot { bits, signed }.emit(e, operands))
+        (self.has_lanes).then(|| Dot { bits, signed }.emit(e, operands))
     }
 
     /// Every access is complete when it ends, so a wait is nothing. The clock is the CPU's own.
