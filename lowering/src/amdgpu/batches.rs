@@ -132,13 +132,14 @@ impl<'a> Search<'a> {
             .extend((batch.members > 1 || batch.start.is_some()).then_some(batch));
     }
 
-    /// The registers that it fills, if it is a load through the vector memory path.
+    /// The registers that it fills, if it is a load for a batch.
     fn loaded_words(&self, instruction: Instruction<'a>) -> Option<u32> {
         let value = Value::result_of(instruction).filter(|it| it.is(Load))?;
         let pointer = value.operand(0);
+        // A load that the lanes share starts no batch, but is not left behind by one.
         let is_wanted = is_plain_access(instruction)
             && pointer.address_space() == Some(GLOBAL)
-            && self.divergent.contains(&pointer);
+            && (self.divergent.contains(&pointer) || self.open.members > 0);
         words_of(value).filter(|_| is_wanted)
     }
 

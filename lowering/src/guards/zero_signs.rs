@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 /// LLVM pairs a half with a zero by clearing the upper bits, also when that zero is -0.
 pub fn keep_in_pairs(function: Function) {
     hide_known_signs(function);
+    hide_known_lanes(function);
     for value in function.values() {
         if value.float_width() != Some(16) || !(value.is(InsertElement) || value.is(ShuffleVector))
         {
@@ -24,6 +25,39 @@ pub fn keep_in_pairs(function: Function) {
             if has_negative_zero {
                 hide_operand(function, value, index);
             }
+        }
+    }
+}
+
+/// Integer arithmetic on a constant lane may give the bits of such a -0.
+fn hide_known_lanes(function: Function) {
+    let mut partly_known = FxHashSet::default();
+    for value in function
+        .values()
+        .into_iter()
+        .filter(|it| it.lanes().is_some())
+    {
+        let follows = value.operands().any(|it| partly_known.contains(&it));
+        if value.int_width().is_some() {
+            let joins = value.is(InsertElement) || value.is(ShuffleVector);
+            let mut is_known = follows;
+            for part in value
+                .operands()
+                .take(2)
+                .filter(|it| joins && it.is_constant())
+            {
+                (function.before(value)).map_lanes(&[part], |lane| {
+                    is_known |= lane[0].ints().is_some();
+                    lane[0]
+                });
+            }
+            partly_known.extend(is_known.then_some(value));
+        } else if follows
+            && value.is(BitCast)
+            && value.float_width() == value.operand(0).int_width()
+            && value.float_width() == Some(16)
+        {
+            hide_operand(function, value, 0);
         }
     }
 }
