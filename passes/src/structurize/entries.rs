@@ -3,7 +3,7 @@
 
 use super::graph::{End, Graph, Id};
 use crate::edit::Values;
-use loom_dialects::Builder;
+use loom_dialects::{Builder, Kind};
 use std::collections::BTreeSet;
 
 type Nodes = BTreeSet<Id>;
@@ -56,9 +56,12 @@ impl Graph {
 
     fn add_header(&mut self, entries: &[Id]) {
         let origin = self.nodes[entries[0]].origin;
-        // These constants lie among the old ops, which are about to go.
-        let builder =
-            Builder::before(origin).with_loc(origin.loc().with_notes(&Default::default()));
+        // These constants lie among the old ops, which are about to go. A `cfg.bind` must stay the first of its block.
+        let builder = match origin.is(Kind::CfgBind) {
+            true => Builder::after(origin),
+            false => Builder::before(origin),
+        };
+        let builder = builder.with_loc(origin.loc().with_notes(&Default::default()));
         let (selector, old_count) = (builder.index(0), self.nodes.len());
         let mut parameters = Values::from_slice(&[selector]);
         let mut starts = Vec::new();
