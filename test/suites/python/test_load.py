@@ -314,14 +314,16 @@ def test_a_second_process_takes_the_code_from_the_cache(tmp_path):
     source = (EXAMPLES / "axpy.loom").read_text() + f"// {tmp_path}"
     Module(source).load(cache=False)
     assert not (tmp_path / "cache").exists()
-    Module(source).load()
-    [entry] = (tmp_path / "cache").rglob("*.artifact")
-    written = entry.stat().st_ino
     script = "import sys; sys.path[0] = sys.argv[1]; import loom_compiler as it"
-    execute(
-        sys.executable, "-c", f"{script}; it.Module(sys.argv[2]).load()", ROOT / "python", source
-    )
-    assert [it.stat().st_ino for it in (tmp_path / "cache").rglob("*.artifact")] == [written]
+    command = sys.executable, "-c", f"{script}; it.Module(sys.argv[2]).load()", ROOT / "python"
+
+    # Both are fresh, since a key covers any libLLVM that other tests have loaded into this process.
+    def entries_after_loading():
+        execute(*command, source)
+        return [it.stat().st_ino for it in (tmp_path / "cache").rglob("*.artifact")]
+
+    [written] = entries_after_loading()
+    assert entries_after_loading() == [written]
 
 
 def test_cxx_loads_by_its_own_name():
