@@ -87,12 +87,12 @@ pub(crate) fn is_readable(source: &impl AsRawFd, patience: Duration) -> bool {
     unsafe { libc::poll(&mut entry, 1, milliseconds) > 0 }
 }
 
-/// The system's words for a signal, such as "Segmentation fault".
 /// Sends this process's standard output where its standard error goes.
 pub(crate) fn divert_output() {
     unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
 }
 
+/// The system's words for a signal, such as "Segmentation fault".
 pub(crate) fn signal_name(signal: i32) -> String {
     let name = unsafe { CStr::from_ptr(libc::strsignal(signal)) };
     name.to_string_lossy().into_owned()
