@@ -7,6 +7,7 @@ fn main() {
     println!("cargo:rustc-link-search=native={}", libraries.display());
     for library in [
         "static:-bundle=lldELF",
+        "static:-bundle=lldWasm",
         "static:-bundle=lldCommon",
         "z",
         "zstd",

@@ -51,7 +51,7 @@ fn target(target: &Target, details: bool) -> Value {
     });
     if details {
         let axes = |[x, y, z]: [u32; 3]| json!({"x": x, "y": y, "z": z});
-        described["default_pointer_bitwidth"] = 64.into();
+        described["default_pointer_bitwidth"] = target.lowered.pointer_bits().into();
         described["index_bitwidth"] = 64.into();
         described["offset_bitwidth"] = 64.into();
         described["max_workgroup_size"] = axes([profile.max_workgroup_size; 3]);

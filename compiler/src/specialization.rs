@@ -173,6 +173,16 @@ pub enum Format {
     /// `iree-mlir`: MLIR text for IREE, which holds the code and has a function that launches each
     /// kernel. For a CPU or an AMD GPU.
     IreeMlir,
+    /// `spirv-binary`, or `spirv`: a module that Vulkan loads.
+    Spirv,
+    /// `spirv-asm`: its instructions as text.
+    SpirvAssembly,
+    /// `wasm-binary`: a WebAssembly module with no imports.
+    Wasm,
+    /// `wasm-loader`: a JavaScript module that loads it, and has a typed function for each export.
+    WasmLoader,
+    /// `wasm-asm`: its code as LLVM's assembly text.
+    WasmAssembly,
 }
 
 /// A format with its name, what a manifest calls it, and the extension of its files.
@@ -191,11 +201,19 @@ impl Format {
         (Self::HostLibrary, "host-library", "elf", "so"),
         (Self::Ptx, "nvptx-ptx", "assembly", "ptx"),
         (Self::IreeMlir, "iree-mlir", "mlir", "mlir"),
+        (Self::Spirv, "spirv-binary", "spirv-binary", "spv"),
+        (Self::SpirvAssembly, "spirv-asm", "assembly", "spvasm"),
+        (Self::Wasm, "wasm-binary", "wasm-binary", "wasm"),
+        (Self::WasmLoader, "wasm-loader", "javascript", "mjs"),
+        (Self::WasmAssembly, "wasm-asm", "assembly", "s"),
     ];
 
     /// Whether the bytes are text.
     pub fn is_text(self) -> bool {
-        !matches!(self.container(), "elf" | "llvmir-bitcode")
+        !matches!(
+            self.container(),
+            "elf" | "llvmir-bitcode" | "spirv-binary" | "wasm-binary"
+        )
     }
 
     /// What the names of its files end in, without the dot.
@@ -216,6 +234,11 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
+        let name = if name == "spirv" {
+            "spirv-binary"
+        } else {
+            name
+        };
         let known = Self::ROWS.iter().find(|row| row.1 == name);
         known.map(|row| row.0).ok_or_else(|| {
             let names = Vec::from_iter(Self::ROWS.iter().map(|row| row.1)).join(", ");

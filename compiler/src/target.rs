@@ -53,7 +53,7 @@ pub enum ProcessorMode {
 
 impl Target {
     /// Reads a processor (`gfx1151`) or a generic family (`gfx11-generic`), with or without
-    /// `amdgpu:`; `nvptx:sm_80`; `cpu:aarch64`; or `cpu`, which is this machine. `docs/targets.md` has
+    /// `amdgpu:`; `nvptx:sm_80`; `spirv:vulkan1.3+bda`; `wasm:simd128`; `cpu:aarch64`; or `cpu`, which is this machine. `docs/targets.md` has
     /// them all, and the modes that may follow.
     pub fn new(key: &str) -> Result<Self> {
         let parsed = loom_lowering::Target::parse(key);
@@ -73,6 +73,11 @@ impl Target {
 
     /// Whether the code is for a CPU.
     pub fn is_cpu(&self) -> bool {
+        self.lowered.is_for_a_host()
+    }
+
+    /// Whether plain functions compile for it.
+    pub(crate) fn has_functions(&self) -> bool {
         self.lowered.cpu.is_some()
     }
 

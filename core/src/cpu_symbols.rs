@@ -1,4 +1,4 @@
-//! What the entry points of a CPU object are called.
+//! What the entry points of a CPU object or a WebAssembly module are called.
 
 /// Runs a range of a kernel's workgroups.
 pub fn kernel(name: &str) -> String {
@@ -23,3 +23,9 @@ pub const FINALIZE: &str = "loom_finalize";
 pub fn words(name: &str) -> String {
     format!("loom_words_{name}")
 }
+
+/// The memory of a WebAssembly module.
+pub const MEMORY: &str = "loom_memory";
+
+/// In a WebAssembly module whose functions can fail: gives the address of the last one's message.
+pub const FAILURE: &str = "loom_failure";

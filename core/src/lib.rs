@@ -12,6 +12,7 @@ pub mod ptx;
 mod relation;
 mod scalar;
 mod span;
+pub mod spirv;
 
 pub use limit::{Limit, limit};
 pub use literal::Literal;

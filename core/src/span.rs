@@ -14,8 +14,8 @@ pub struct Span {
     pub end_column: u32,
 }
 
-/// A place at which a kernel for an AMD GPU ends its launch. Its code then has the position of the
-/// trap among the kernel's in the register `m0`.
+/// A place at which a kernel ends its launch. Code for an AMD GPU then has the position of the trap
+/// among the kernel's in the register `m0`, and SPIR-V [stores it](crate::spirv::HEARS_TRAPS).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trap {
     pub message: String,

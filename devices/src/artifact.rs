@@ -1,6 +1,8 @@
 //! Code with its launch file.
 
-use crate::{Device, DeviceKind, Error, Interface, Kernel, Result, error::refuse};
+use crate::{
+    Device, DeviceKind, Error, Interface, Kernel, Result, error::refuse, gpu::lack_of_facts, rank,
+};
 use loom_core::launch::{Code, Export, File};
 
 pub struct Artifact<'b> {
@@ -34,9 +36,11 @@ impl<'b> Artifact<'b> {
         let processors = device.processors();
         let imitates = kind == DeviceKind::Emulator;
         let wanted = device.format();
-        let message = if !imitates && !processors.contains(&self.code.processor.as_str()) {
+        let message = if !imitates && rank(&processors, &self.code.processor).is_none() {
             let own = processors.join(", ");
-            format!("the `{kind}` device runs code for {own}, and not for {target}")
+            lack_of_facts(device, &self.code.processor).unwrap_or_else(|| {
+                format!("the `{kind}` device runs code for {own}, and not for {target}")
+            })
         } else if format != wanted {
             format!("the `{kind}` device loads the format {wanted}, and not {format}")
         } else {

@@ -1,6 +1,7 @@
 //! Where kernels run.
 
 use crate::{Buffer, DeviceKind, Error, Interface, Number, Pages, Result};
+use loom_processors::vulkan::Facts;
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,11 @@ pub trait Device {
 
     /// That of the code that it loads, as `loom-compile --format` names it.
     fn format(&self) -> &'static str;
+
+    /// How many devices of its kind can be chosen, itself among them.
+    fn count(&self) -> usize {
+        1
+    }
 
     fn limits(&self) -> Limits {
         Limits::OF_EVERY_TARGET
@@ -57,6 +63,19 @@ pub trait Device {
     /// Waits for all launches, and reads that clock.
     fn stop_clock(&self) -> Result<Option<Duration>> {
         self.synchronize().map(|()| None)
+    }
+}
+
+/// How well code for the processor `wanted` suits a device with these [processors](Device::processors): the
+/// less the better. `None` if it does not run there.
+pub fn rank(processors: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
+    let facts = |name: &str| Facts::parse(name)?.ok();
+    match facts(processors.first()?.as_ref()).zip(facts(wanted)) {
+        Some((own, wanted)) => wanted
+            .missing_in(own)
+            .is_empty()
+            .then(|| own.missing_in(wanted).len()),
+        None => processors.iter().position(|it| it.as_ref() == wanted),
     }
 }
 

@@ -1,6 +1,7 @@
-//! What HIP and CUDA have in common.
+//! What HIP, CUDA, Vulkan and a WebAssembly engine have in common.
 
 use crate::Result;
+use loom_core::Trap;
 use serde::{Deserialize, Serialize};
 use std::{rc::Rc, time::Duration};
 
@@ -15,8 +16,8 @@ pub(crate) trait Driver {
     /// A copy waits for the launches before it.
     fn upload(&self, address: u64, bytes: &[u8]) -> Result<()>;
     fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
-    /// Gives the kernel a number. Each launch gets `dynamic_storage` bytes of workgroup memory.
-    fn load(&self, code: &[u8], name: &str, dynamic_storage: u32) -> Result<usize>;
+    /// Gives the kernel a number.
+    fn load(&self, code: &[u8], kernel: Load) -> Result<usize>;
     fn unload(&self, kernel: usize);
     fn launch(&self, start: Start) -> Result<()>;
     fn synchronize(&self) -> Result<()>;
@@ -47,6 +48,19 @@ pub(crate) struct Identity {
     pub max_workgroup_count: [u32; 3],
     pub max_workgroup_size: [u32; 3],
     pub max_workgroup_storage_bytes: u64,
+    /// How many of its kind can be chosen.
+    pub devices: usize,
+}
+
+/// A kernel to load.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Load {
+    pub name: String,
+    /// What messages call it.
+    pub actor: String,
+    /// The bytes of workgroup memory that each launch must give it.
+    pub dynamic_storage: u32,
+    pub traps: Vec<Trap>,
 }
 
 /// A launch to queue.
@@ -58,6 +72,8 @@ pub(crate) struct Start {
     pub segment: Vec<u8>,
     /// Where each argument starts in the segment.
     pub offsets: Vec<u32>,
+    /// Those of them that are addresses.
+    pub buffers: Vec<u32>,
 }
 
 /// An allocation on a GPU.

@@ -39,10 +39,10 @@ impl Error {
         |cause| Self::Input(format!("{}: {cause}", action.into()))
     }
 
-    /// Says who was running, if this is a fault.
+    /// Says who was running, if this is a fault that does not say so yet.
     pub fn blame(self, who: &str) -> Self {
         match self {
-            Self::Fault { message, location } => Self::Fault {
+            Self::Fault { message, location } if !message.starts_with(who) => Self::Fault {
                 message: format!("{who} faulted: {message}"),
                 location,
             },

@@ -1,19 +1,30 @@
-//! An AMD GPU through the HIP runtime, or an NVIDIA GPU through the CUDA driver.
+//! A device that has a driver and memory of its own: a GPU through HIP, CUDA or Vulkan, or a WebAssembly
+//! engine.
 
 use crate::{
     Argument, Buffer, Device, DeviceKind, Entry, Interface, Limits, Pages, Result,
     device::pack,
-    driver::{Driver, Identity, Memory, Start},
+    driver::{Driver, Identity, Load, Memory, Start},
     ffi::open_driver,
     remote::Remote,
 };
 use loom_core::ptx::dynamic_workgroup_bytes;
+use loom_processors::vulkan::Facts;
 use std::{path::Path, rc::Rc, time::Duration};
 
 /// Code may access all 16 aligned bytes around an element.
 const GRANULE: usize = 16;
 
-/// The first GPU that the driver lists.
+/// Why code for a Vulkan processor does not run on a Vulkan device. `None` for any other pair.
+pub fn lack_of_facts(device: &dyn Device, processor: &str) -> Option<String> {
+    let facts = |name: &str| Facts::parse(name)?.ok();
+    let missing = facts(processor)?.missing_in(facts(device.processor()?)?);
+    let names = Vec::from_iter(missing.iter().map(|it| format!("`+{it}`"))).join(" and ");
+    let gpu = device.description();
+    (!missing.is_empty()).then(|| format!("the code relies on {names}, which {gpu} lacks"))
+}
+
+/// The first one that the driver lists, or with Vulkan any of them.
 pub struct Gpu {
     kind: DeviceKind,
     driver: Rc<dyn Driver>,
@@ -21,14 +32,20 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Loads the driver into this process.
-    pub fn open(kind: DeviceKind) -> Result<Self> {
-        Self::new(kind, open_driver(kind)?)
+    /// Loads the driver into this process. A WebAssembly engine always has a process of its own.
+    pub fn open(kind: DeviceKind, index: usize) -> Result<Self> {
+        match kind {
+            DeviceKind::Wasm => Self::new(kind, Rc::new(Remote::start_engine()?)),
+            _ => Self::new(kind, open_driver(kind, index)?),
+        }
     }
 
     /// Leaves the driver to a process of `server`, a program that calls [`crate::remote::serve`].
-    pub fn open_through(kind: DeviceKind, server: &Path) -> Result<Self> {
-        Self::new(kind, Rc::new(Remote::start(kind, server)?))
+    pub fn open_through(kind: DeviceKind, index: usize, server: &Path) -> Result<Self> {
+        match kind {
+            DeviceKind::Wasm => Self::open(kind, index),
+            _ => Self::new(kind, Rc::new(Remote::start_driver(kind, index, server)?)),
+        }
     }
 
     fn new(kind: DeviceKind, driver: Rc<dyn Driver>) -> Result<Self> {
@@ -64,10 +81,11 @@ impl Device for Gpu {
     }
 
     fn format(&self) -> &'static str {
-        match self.kind {
-            DeviceKind::Cuda => "nvptx-ptx",
-            _ => "amdgpu-hsaco",
-        }
+        self.kind.format()
+    }
+
+    fn count(&self) -> usize {
+        self.identity.devices
     }
 
     fn limits(&self) -> Limits {
@@ -104,8 +122,14 @@ impl Device for Gpu {
             DeviceKind::Cuda => dynamic_workgroup_bytes(kernel.workgroup_storage_bytes) as u32,
             _ => 0,
         };
+        let load = Load {
+            name: kernel.name.clone(),
+            actor: kernel.actor(),
+            dynamic_storage: storage,
+            traps: kernel.traps.clone(),
+        };
         Ok(Box::new(Loaded {
-            number: self.driver.load(code, &kernel.name, storage)?,
+            number: self.driver.load(code, load)?,
             driver: self.driver.clone(),
             kernel: kernel.clone(),
         }))
@@ -132,7 +156,9 @@ struct Loaded {
 
 impl Entry for Loaded {
     fn launch(&self, counts: [u32; 3], size: [u32; 3], arguments: &[Argument]) -> Result<()> {
+        let buffers = self.kernel.arguments.iter().filter(|it| it.ty.is_none());
         self.driver.launch(Start {
+            buffers: buffers.map(|it| it.offset).collect(),
             kernel: self.number,
             counts,
             size,

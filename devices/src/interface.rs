@@ -41,6 +41,11 @@ impl Interface {
         &self.arguments[..self.arguments.len() - self.added_count()]
     }
 
+    /// What messages call it.
+    pub(crate) fn actor(&self) -> String {
+        format!("kernel `@{}`", self.symbol)
+    }
+
     fn added_count(&self) -> usize {
         (self.instrumentation.as_ref()).map_or(0, |it| it.argument_count())
             + usize::from(self.prints.is_some())

@@ -53,7 +53,7 @@ impl Kernel {
         interface: Interface,
         program: Result<Program, String>,
     ) -> Result<Self> {
-        let (actor, limits) = (format!("kernel `@{}`", interface.symbol), device.limits());
+        let (actor, limits) = (interface.actor(), device.limits());
         let (needed, most) = (
             interface.workgroup_storage_bytes,
             limits.workgroup_storage_bytes,

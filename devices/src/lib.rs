@@ -22,7 +22,9 @@ mod kernel;
 mod kind;
 pub mod number;
 mod printer;
+mod probe;
 pub mod remote;
+mod shader;
 mod watch;
 pub mod worker;
 
@@ -30,7 +32,7 @@ pub use artifact::Artifact;
 pub use buffer::Buffer;
 pub use command::{Binding, Dispatch, Parameter, Schedule};
 pub use cpu::Cpu;
-pub use device::{Argument, Device, Entry, Limits, time};
+pub use device::{Argument, Device, Entry, Limits, rank, time};
 pub use error::{Error, Result};
 pub use ffi::{
     loader::Symbols,
@@ -38,10 +40,10 @@ pub use ffi::{
     process::tie_to_this_thread,
     shared::open as open_library,
 };
-pub use gpu::Gpu;
+pub use gpu::{Gpu, lack_of_facts};
 pub use interface::{Interface, Slot};
 pub use kernel::{Grid, Kernel, Launch};
-pub use kind::DeviceKind;
+pub use kind::{DeviceKind, split_index};
 pub use loom_core::{Scalar, Span};
 pub use number::Number;
 pub use worker::{Death, Next, Worker};

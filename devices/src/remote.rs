@@ -6,8 +6,9 @@
 
 use crate::{
     DeviceKind, Error, Result,
-    driver::{Driver, Identity, Start},
+    driver::{Driver, Identity, Load, Start},
     ffi::{open_driver, process},
+    split_index,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -37,7 +38,7 @@ enum Request {
     Free(u64),
     Upload(u64),
     Download(u64, usize),
-    Load(String, u32),
+    Load(Load),
     Unload(usize),
     Launch(Start),
     Synchronize,
@@ -66,11 +67,13 @@ impl Channel {
 }
 
 /// Serves the process at the other end of standard input, until that closes it.
-pub fn serve(kind: DeviceKind) -> Result<()> {
+pub fn serve(device: &str) -> Result<()> {
+    let (name, index) = split_index(device)?;
+    let kind = name.parse()?;
     let session = || {
         let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         let mut channel = Channel(BufReader::new(socket));
-        let driver = open_driver(kind);
+        let driver = open_driver(kind, index);
         channel.send(&driver.as_ref().map(|_| VERSION), &[])?;
         let Ok(driver) = driver else {
             return Ok(());
@@ -99,7 +102,7 @@ fn answer(
     match request {
         Request::Identify => return Ok(json!(driver.identify()?)),
         Request::Allocate(length) => return Ok(driver.allocate(length)?.into()),
-        Request::Load(name, storage) => return Ok(driver.load(given, &name, storage)?.into()),
+        Request::Load(kernel) => return Ok(driver.load(given, kernel)?.into()),
         Request::StopClock => return Ok(json!(driver.stop_clock()?)),
         Request::Free(address) => driver.free(address),
         Request::Upload(address) => driver.upload(address, given)?,
@@ -126,23 +129,35 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub fn start(kind: DeviceKind, server: &Path) -> Result<Self> {
-        let name = server.display();
-        let spawn = || {
+    pub fn start_driver(kind: DeviceKind, index: usize, server: &Path) -> Result<Self> {
+        let mut command = Command::new(server);
+        command.arg(format!("--{FLAG}={kind}:{index}"));
+        Self::start(command, "drives the GPU")
+    }
+
+    /// The `wasm` device, whose server is a script for Node.
+    pub fn start_engine() -> Result<Self> {
+        let mut command = Command::new("node");
+        command.args([
+            "--input-type=commonjs",
+            "--eval",
+            include_str!("wasm_server.js"),
+        ]);
+        command.args([VERSION, loom_processors::cpu::WASM.processor.name]);
+        Self::start(command, "runs WebAssembly")
+    }
+
+    fn start(mut command: Command, job: &str) -> Result<Self> {
+        let name = command.get_program().display().to_string();
+        let mut spawn = move || {
             let (ours, theirs) = UnixStream::pair()?;
-            let mut command = Command::new(server);
             // What a driver prints must not land in a tool's output.
-            (command.arg(format!("--{FLAG}={kind}")))
-                .stdin(OwnedFd::from(theirs))
-                .stdout(io::stderr());
+            command.stdin(OwnedFd::from(theirs)).stdout(io::stderr());
             process::tie_to_this_thread(&mut command);
             io::Result::Ok((command.spawn()?, ours))
         };
-        let (server, socket) = spawn().map_err(|cause| {
-            Error::Device(format!(
-                "cannot start `{name}`, which drives the GPU: {cause}"
-            ))
-        })?;
+        let refusal = |cause| Error::Device(format!("cannot start `{name}`, which {job}: {cause}"));
+        let (server, socket) = spawn().map_err(refusal)?;
         let remote = Self {
             server: server.into(),
             channel: Channel(BufReader::new(socket)).into(),
@@ -224,10 +239,8 @@ impl Driver for Remote {
         Ok(())
     }
 
-    fn load(&self, code: &[u8], name: &str, dynamic_storage: u32) -> Result<usize> {
-        Ok(self
-            .exchange(Request::Load(name.into(), dynamic_storage), code)?
-            .0)
+    fn load(&self, code: &[u8], kernel: Load) -> Result<usize> {
+        Ok(self.exchange(Request::Load(kernel), code)?.0)
     }
 
     fn unload(&self, kernel: usize) {

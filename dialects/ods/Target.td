@@ -13,6 +13,12 @@ class Loom_TargetOp<Loom_Dialect dialect, string mnemonic, string what, list<Tra
 
 def Amdgpu_Target : Loom_TargetOp<Amdgpu_Dialect, "target", "An AMD GPU or family, with overrides">;
 
+def Spirv_Dialect : Loom_Dialect<"spirv", "Target records for Vulkan">;
+def Spirv_Target : Loom_TargetOp<Spirv_Dialect, "target", "Any Vulkan device, with overrides">;
+
+def Wasm_Dialect : Loom_Dialect<"wasm", "Target records for WebAssembly">;
+def Wasm_Target : Loom_TargetOp<Wasm_Dialect, "target", "WebAssembly, with overrides">;
+
 multiclass ForeignFamily<string what> {
   def _Dialect : Loom_Dialect<!tolower(NAME), "Target records of upstream's back end for " # what>;
   let description = [{
@@ -22,9 +28,7 @@ multiclass ForeignFamily<string what> {
                               "A target of upstream's back end for " # what, [Loom_ForeignTarget]>;
 }
 defm Aie2p : ForeignFamily<"the XDNA NPU">;
-defm Spirv : ForeignFamily<"SPIR-V">;
 defm Vm : ForeignFamily<"its virtual machine">;
-defm Wasm : ForeignFamily<"WebAssembly">;
 defm X86 : ForeignFamily<"x86">;
 
 def Target_Generic : Loom_TargetOp<Target_Dialect, "generic", "A machine-independent target">;

@@ -14,6 +14,8 @@ pub enum DeviceKind {
     Hip,
     /// The first NVIDIA GPU, through `libcuda.so.1`. It loads `nvptx-ptx`.
     Cuda,
+    /// Any device that has Vulkan 1.3, through `libvulkan.so.1`. It loads `spirv-binary`.
+    Vulkan,
 }
 
 /// Something that runs kernels, in the order in which they are issued.
@@ -23,11 +25,28 @@ pub struct Device(pub(crate) Rc<dyn loom_devices::Device>);
 impl Device {
     /// A GPU's driver is loaded now, into this process.
     pub fn open(kind: DeviceKind) -> Result<Self> {
-        Ok(Self(match kind {
-            DeviceKind::Cpu => Rc::new(Cpu::new(None)),
-            DeviceKind::Hip => Rc::new(Gpu::open(loom_devices::DeviceKind::Hip)?),
-            DeviceKind::Cuda => Rc::new(Gpu::open(loom_devices::DeviceKind::Cuda)?),
+        Self::open_at(kind, 0)
+    }
+
+    /// The device at an index below its kind's [count](Device::count). Real GPUs come first.
+    pub fn open_at(kind: DeviceKind, index: usize) -> Result<Self> {
+        let gpu = |kind| Gpu::open(kind, index).map(Rc::new);
+        Ok(Self(match (kind, index) {
+            (DeviceKind::Cpu, 0) => Rc::new(Cpu::new(None)),
+            (DeviceKind::Hip, 0) => gpu(loom_devices::DeviceKind::Hip)?,
+            (DeviceKind::Cuda, 0) => gpu(loom_devices::DeviceKind::Cuda)?,
+            (DeviceKind::Vulkan, _) => gpu(loom_devices::DeviceKind::Vulkan)?,
+            _ => {
+                return Err(Error::input(format!(
+                    "only the first `{kind}` device can be opened"
+                )));
+            }
         }))
+    }
+
+    /// How many devices of its kind can be opened. Only Vulkan has more than one.
+    pub fn count(&self) -> usize {
+        self.0.count()
     }
 
     /// What it is, for people.
@@ -37,6 +56,7 @@ impl Device {
 
     /// The processors whose code it runs, the best first, such as `gfx1151` and `gfx11-generic`. The
     /// CPU's first is `native`, which stands for code that was compiled on a machine like this one.
+    /// A Vulkan device has one, with all its facts, and also runs code that relies on only some of them.
     pub fn processors(&self) -> Vec<&str> {
         self.0.processors()
     }
@@ -73,7 +93,7 @@ impl fmt::Debug for Device {
 
 impl fmt::Display for DeviceKind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["cpu", "hip", "cuda"][*self as usize])
+        f.write_str(["cpu", "hip", "cuda", "vulkan"][*self as usize])
     }
 }
 
@@ -81,8 +101,8 @@ impl FromStr for DeviceKind {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let mut all = [Self::Cpu, Self::Hip, Self::Cuda].into_iter();
+        let mut all = [Self::Cpu, Self::Hip, Self::Cuda, Self::Vulkan].into_iter();
         (all.find(|it| it.to_string() == name))
-            .ok_or_else(|| Error::input("the devices are cpu, hip and cuda".into()))
+            .ok_or_else(|| Error::input("the devices are cpu, hip, cuda and vulkan".into()))
     }
 }

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(wasm)
 
 namespace {
 
@@ -35,11 +36,12 @@ bool writeAll(const Descriptor &file, MlirStringRef bytes) {
   return true;
 }
 
-bool link(const std::deque<Descriptor> &inputs, const char *flags, const Descriptor &output,
+bool link(const std::deque<Descriptor> &inputs, const char *command, const Descriptor &output,
           llvm::raw_ostream &messages) {
-  std::vector<std::string> words = {"ld.lld", "-shared", "--threads=1", "-o", output.path()};
-  for (llvm::StringRef flag : llvm::split(flags, ' '))
-    words.push_back(flag.str());
+  std::vector<std::string> words;
+  for (llvm::StringRef word : llvm::split(command, ' '))
+    words.push_back(word.str());
+  words.insert(words.end(), {"--threads=1", "-o", output.path()});
   for (const Descriptor &input : inputs)
     words.push_back(input.path());
   std::vector<const char *> arguments;
@@ -48,13 +50,14 @@ bool link(const std::deque<Descriptor> &inputs, const char *flags, const Descrip
   // lld keeps its state in globals.
   static std::mutex mutex;
   std::lock_guard<std::mutex> lock(mutex);
-  return lld::lldMain(arguments, messages, messages, {{lld::Gnu, &lld::elf::link}}).retCode == 0;
+  const lld::DriverDef drivers[] = {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}};
+  return lld::lldMain(arguments, messages, messages, drivers).retCode == 0;
 }
 
 } // namespace
 
-bool loomLinkShared(const MlirStringRef *inputs, intptr_t count, const char *flags,
-                    MlirStringCallback sink, void *data) {
+bool loomLink(const MlirStringRef *inputs, intptr_t count, const char *command,
+              MlirStringCallback sink, void *data) {
   std::string linked, messages;
   llvm::raw_string_ostream stream(messages);
   std::deque<Descriptor> files;
@@ -76,7 +79,7 @@ bool loomLinkShared(const MlirStringRef *inputs, intptr_t count, const char *fla
           break;
       }
     });
-    isLinked = link(files, flags, Descriptor{ends[1]}, stream);
+    isLinked = link(files, command, Descriptor{ends[1]}, stream);
     reader.join();
   }
   const std::string &result = isLinked ? linked : messages;

@@ -144,6 +144,7 @@ void initialize() {
   LOOM_INITIALIZE(X86)
   LOOM_INITIALIZE(AArch64)
   LOOM_INITIALIZE(RISCV)
+  LOOM_INITIALIZE(WebAssembly)
 #undef LOOM_INITIALIZE
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeX86AsmParser();
@@ -210,7 +211,10 @@ LoomLlvm *loomLlvmCreate(const char *triple, const char *processor, const char *
   options.AllowFPOpFusion = FPOpFusion::Standard;
   // Line tables bring descriptions of frames with them, and those bound where instructions may move.
   // So that `-g` changes no instruction, they are always there.
-  options.ForceDwarfFrameSection = !Triple(triple).isGPU();
+  options.ForceDwarfFrameSection = !Triple(triple).isGPU() && !Triple(triple).isWasm();
+  // Only under this name are several results WebAssembly's own.
+  if (Triple(triple).isWasm())
+    options.MCOptions.ABIName = "experimental-mv";
   options.MCOptions.AsmVerbose = true;
   if (const Target *target = TargetRegistry::lookupTarget(Triple(triple), llvm->error))
     llvm->machine.reset(
@@ -294,8 +298,9 @@ bool loomLlvmEmit(LoomLlvm *llvm, LoomOutput output, MlirStringCallback sink, vo
   };
   return guarded(llvm, [&] {
     if (output == LoomOutputObject) {
-      // The printer keeps some of a module's debug information for the next.
-      if (!llvm->module->debug_compile_units().empty())
+      // The printer keeps some of a module's debug information for the next, and WebAssembly's
+      // also that it has declared the symbols.
+      if (!llvm->module->debug_compile_units().empty() || llvm->machine->getTargetTriple().isWasm())
         return generate(*makeGenerator(llvm, CodeGenFileType::ObjectFile));
       if (!llvm->objectGenerator)
         llvm->objectGenerator = makeGenerator(llvm, CodeGenFileType::ObjectFile);

@@ -103,10 +103,10 @@ void loomLlvmSplitLogicOfPairs(void *machine, void *function);
 
 //===--- lld (lld.cpp) -------------------------------------------------------------------------===//
 
-// Links `count` ELF files into a shared one. `flags` are separated by spaces. `sink` gets the
-// result, or else lld's messages.
-bool loomLinkShared(const MlirStringRef *inputs, intptr_t count, const char *flags,
-                    MlirStringCallback sink, void *data);
+// Links `count` files. `command` is `ld.lld` or `wasm-ld` and its flags, separated by spaces.
+// `sink` gets the result, or else lld's messages.
+bool loomLink(const MlirStringRef *inputs, intptr_t count, const char *command,
+              MlirStringCallback sink, void *data);
 
 #ifdef __cplusplus
 }

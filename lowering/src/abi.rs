@@ -65,6 +65,8 @@ pub enum IndexSizes {
     Own,
     /// Upstream's hosts pack them all in 4 bytes, or all in 8.
     Same,
+    /// Each has 4 bytes. The scalars come first, and the buffers after them.
+    Word,
 }
 
 impl Argument {
@@ -76,6 +78,12 @@ impl Argument {
             self.unsigned = !range.fits_signed(32);
             self.bounded = promised.is_some();
         }
+    }
+
+    /// Makes an `index` one of 4 bytes, whatever it may hold. The host then refuses other values.
+    fn confine_to_word(&mut self, range: Range) {
+        (self.size, self.is_narrow, self.bounded) = (4, true, true);
+        self.unsigned = range.low >= 0;
     }
 
     fn is_wide_index(&self) -> bool {
@@ -92,9 +100,8 @@ impl Argument {
 }
 
 pub fn argument_bytes(arguments: &[Argument]) -> u32 {
-    arguments
-        .last()
-        .map_or(0, |last| (last.offset + last.size).next_multiple_of(8))
+    let ends = arguments.iter().map(|it| it.offset + it.size);
+    ends.max().unwrap_or(0).next_multiple_of(8)
 }
 
 /// Appends a buffer that the source does not have.
@@ -143,14 +150,18 @@ pub fn lay_out_arguments(
             argument.narrow(promised, || {
                 observed_range(parameter, kernel, facts, |_| true)
             });
+            if sizes == IndexSizes::Word && !argument.is_narrow {
+                argument.confine_to_word(facts.range(parameter));
+            }
         }
         arguments.push(argument);
     }
     if sizes == IndexSizes::Same && arguments.iter().any(|it| it.is_narrow) {
         give_indices_one_size(&mut arguments, kernel, facts);
     }
-    let mut end = 0u32;
-    for argument in &mut arguments {
+    let (mut end, mut placed) = (0u32, Vec::from_iter(&mut arguments));
+    placed.sort_by_key(|it| sizes == IndexSizes::Word && it.ty.is_none());
+    for argument in placed {
         argument.offset = end.next_multiple_of(argument.alignment());
         end = argument.offset + argument.size;
     }

@@ -17,6 +17,8 @@ pub struct Family {
     /// What the names of its processors start with, if they may be given without the family.
     pub(crate) prefix: Option<&'static str>,
     pub(crate) processors: fn() -> Vec<&'static Processor>,
+    /// Reads the name of a processor that no table lists.
+    pub(crate) describe: fn(&str) -> Option<Described<'_>>,
     /// By the names that users give them, the loadable one first.
     pub formats: &'static [(&'static str, Format)],
     /// What the target's own tools call its code.
@@ -57,6 +59,9 @@ pub struct Target {
     /// For code that a GPU runs. A CPU that imitates one has all as it is written.
     pub arrangement: Arrangement,
 }
+
+/// An error has the word of the name that means nothing.
+type Described<'a> = Result<&'static Processor, &'a str>;
 
 type Lower = fn(&Target, Op, &Symbols) -> Result<Vec<KernelInfo>, Diagnostics>;
 

@@ -5,13 +5,14 @@ use loom_dialects::{Diagnostics, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
-    /// What the target's devices load: for AMDGPU, an HSACO, and for a CPU a relocatable object.
+    /// What the target's devices load: an HSACO, a SPIR-V or WebAssembly module, or a CPU's relocatable object.
     Native,
     Assembly,
     /// Optimized LLVM IR.
     LlvmText,
     LlvmBitcode,
-    /// The C declarations of what a CPU object defines and needs.
+    /// What a program needs to call the code: the C declarations of what a CPU object defines and
+    /// needs, or the JavaScript that loads a WebAssembly module.
     Header,
     /// A CPU's object, linked as a shared library.
     Library,

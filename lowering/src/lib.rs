@@ -7,8 +7,10 @@
 //! - `lines` gives a lowered module its line tables.
 //! - `emit` writes standard ops. Its `Machine` is what the code of one invocation needs of a target.
 //! - `math`, `values` and `encoding` lower the ops that only compute values.
+//! - `lowered` reads what `emit` wrote, and `soft` expands the float ops that a machine gets wrong or lacks.
 //! - `walk` turns a kernel into the code of one invocation, for every target.
-//! - `amdgpu`, `nvptx` and [`cpu`] each provide a `Machine`, and a [`Family`] with its generator.
+//! - `amdgpu`, `nvptx`, `spirv` and [`cpu`] each provide a `Machine`, and a [`Family`] with its generator.
+//!   `wasm` is a family that has the CPU's machine.
 //! - `targets` is the table of those families.
 //! - [`Backend`] lowers a module and has its family make bytes of it. `stages` offers both steps as passes.
 //!
@@ -32,15 +34,19 @@ mod generator;
 mod guards;
 mod lines;
 mod llvm_route;
+mod lowered;
 mod math;
 pub mod matrix;
 mod native;
 pub mod nvptx;
 mod object_names;
+mod soft;
+mod spirv;
 mod stages;
 mod targets;
 mod values;
 mod walk;
+mod wasm;
 
 pub use abi::{Argument, KernelInfo, Resources};
 pub use backend::{Backend, Compiled};

@@ -5,14 +5,20 @@ use crate::{
     arrangement::Arrangement,
     cpu::{self, isa},
     family::{Family, Target},
-    fragment_sizes, nvptx,
+    fragment_sizes, nvptx, spirv, wasm,
 };
 use loom_passes::{FragmentSizes, Profile};
-use loom_processors::{Processor, amd};
+use loom_processors::{Processor, amd, cpu::WASM, vulkan};
 use std::{fmt, sync::LazyLock};
 
 /// The target table. Each family lists its own processors.
-static FAMILIES: &[&Family] = &[&amdgpu::FAMILY, &nvptx::FAMILY, &cpu::FAMILY];
+static FAMILIES: &[&Family] = &[
+    &amdgpu::FAMILY,
+    &nvptx::FAMILY,
+    &spirv::FAMILY,
+    &wasm::FAMILY,
+    &cpu::FAMILY,
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TargetError {
@@ -23,6 +29,8 @@ pub enum TargetError {
         family: &'static Family,
         name: String,
     },
+    #[error("unknown fact `{0}` of a Vulkan device; the facts are {all}", all = listed(vulkan::spellings()))]
+    UnknownFact(String),
     #[error("cannot compile for `{name}`: {reason}")]
     RefusedProcessor { name: String, reason: &'static str },
     #[error("`{}` needs a processor, as in `{}:{}`", .0.name, .0.name, (.0.processors)()[0].name)]
@@ -30,7 +38,7 @@ pub enum TargetError {
     #[error("unknown CPU `{0}`; the CPUs are {all}", all = listed(isa::all().map(|it| it.processor.name)))]
     UnknownIsa(String),
     #[error(
-        "unknown target mode `{0}`; the modes are `wave32`, `wave64`, `cumode`, `wgpmode`, `coarsegrained`, `occupancyN`, `pitch-written`, `pitch-padded`, `pitch-swizzled`, `bandN` for a power of two up to 32, `buffers1`, `buffers2` and the schedulers {all}", all = listed(SCHEDULERS.into_iter())
+        "unknown target mode `{0}`; the modes are `wave8`, `wave16`, `wave32`, `wave64`, `cumode`, `wgpmode`, `coarsegrained`, `occupancyN`, `pitch-written`, `pitch-padded`, `pitch-swizzled`, `bandN` for a power of two up to 32, `buffers1`, `buffers2` and the schedulers {all}", all = listed(SCHEDULERS.into_iter())
     )]
     UnknownMode(String),
     #[error("{processor} has no `{mode}`")]
@@ -73,7 +81,9 @@ impl Target {
 
     fn parse_gpu(family: &'static Family, parts: &[&str]) -> Result<Self, TargetError> {
         let (&name, modes) = (parts.split_first()).ok_or(TargetError::NoProcessor(family))?;
-        let processor = family.processor(name).ok_or_else(|| {
+        let described = (family.describe)(name).transpose();
+        let described = described.map_err(|word| TargetError::UnknownFact(word.into()))?;
+        let processor = described.or(family.processor(name)).ok_or_else(|| {
             let reason = amd::Gpu::find(name).and_then(|it| it.refusal);
             let name = name.into();
             match reason.filter(|_| *family == amdgpu::FAMILY) {
@@ -121,7 +131,7 @@ impl Target {
 
     fn of(family: &'static Family, processor: &'static Processor) -> Self {
         Self {
-            cpu: isa::named(processor.name),
+            cpu: isa::named(processor.name).or((*processor == WASM.processor).then_some(&WASM)),
             family,
             processor,
             subgroup_size: processor.subgroup_sizes[0],
@@ -144,7 +154,12 @@ impl Target {
 
     /// Whether it is a GPU, or imitates one.
     pub(crate) fn is_gpu(&self) -> bool {
-        *self.family != cpu::FAMILY
+        ![&cpu::FAMILY, &wasm::FAMILY].contains(&self.family)
+    }
+
+    /// Whether the code is for the processor of a host, which can link it.
+    pub fn is_for_a_host(&self) -> bool {
+        *self.generator() == cpu::FAMILY
     }
 
     pub(crate) fn with_mode(mut self, mode: &str) -> Result<Self, TargetError> {
@@ -152,6 +167,8 @@ impl Target {
             .strip_prefix("occupancy")
             .and_then(|it| it.parse().ok());
         match mode {
+            "wave8" => self.subgroup_size = 8,
+            "wave16" => self.subgroup_size = 16,
             "wave32" => self.subgroup_size = 32,
             "wave64" => self.subgroup_size = 64,
             "cumode" => self.cu_mode = true,
@@ -181,15 +198,23 @@ impl Target {
         Ok(self)
     }
 
+    pub fn pointer_bits(&self) -> u32 {
+        if self.cpu == Some(&WASM) { 32 } else { 64 }
+    }
+
     /// The family that generates the code.
     pub fn generator(&self) -> &'static Family {
-        self.cpu.map_or(self.family, |_| &cpu::FAMILY)
+        match self.cpu {
+            Some(isa) if *isa != WASM => &cpu::FAMILY,
+            _ => self.family,
+        }
     }
 
     /// The facts that specialization may use.
     pub fn profile(&self) -> Profile {
         static KNOWN: LazyLock<Vec<(&str, Option<u32>)>> = LazyLock::new(|| {
-            let families = FAMILIES.iter().map(|it| (it.name, None));
+            let families = FAMILIES.iter().map(|it| it.name).chain(vulkan::names());
+            let families = families.map(|it| (it, None));
             families
                 .chain(loom_processors::all().map(|it| (it.name, Some(it.subgroup_sizes[0]))))
                 .collect()
@@ -225,7 +250,10 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let default = Self::of(self.family, self.processor);
         f.write_str(self.generator().name)?;
-        if let Some(isa) = self.cpu.filter(|isa| !isa::is_host(isa)) {
+        if let Some(isa) = self
+            .cpu
+            .filter(|isa| self.is_for_a_host() && !isa::is_host(isa))
+        {
             write!(f, ":{}", isa.processor.name)?;
         }
         if *self.family != cpu::FAMILY {

@@ -35,6 +35,12 @@ pub(crate) fn machine(record: Op) -> Option<Text> {
         .then(|| record.word(Field::Processor))
 }
 
+/// Whether a record is of Vulkan or of WebAssembly. Upstream may give those names and properties that this
+/// compiler has not heard of, which matter only where code is compiled for them.
+fn is_portable(record: Op) -> bool {
+    record.is(Kind::SpirvTarget) || record.is(Kind::WasmTarget)
+}
+
 /// The size that a record sets. Code that is retargeted keeps that of its own processor.
 fn subgroup_size(record: Op, profile: Option<&Profile>) -> Option<i64> {
     option(record, "subgroup_size").or_else(|| {
@@ -100,6 +106,9 @@ impl Target {
         };
         if wanted.has(Trait::ForeignTarget) {
             return profile.map(|_| false).into();
+        }
+        if is_portable(wanted) {
+            return profile.map(|it| it.satisfies(&processor)).into();
         }
         let is_authored = self
             .record
@@ -214,9 +223,38 @@ const FIXED_PROPERTIES: [(&str, &[&str]); 12] = [
     ("linkage", &["default"]),
 ];
 
+/// The same for Vulkan and for WebAssembly.
+const SPIRV_PROPERTIES: [(&str, &[&str]); 7] = [
+    ("index_bitwidth", &["32", "64"]),
+    ("offset_bitwidth", &["64"]),
+    ("default_pointer_bitwidth", &["64"]),
+    ("codegen_format", &["spirv"]),
+    ("artifact_format", &["spirv_binary"]),
+    ("abi", &["hal_kernel"]),
+    ("linkage", &["default"]),
+];
+const WASM_PROPERTIES: [(&str, &[&str]); 7] = [
+    ("index_bitwidth", &["32", "64"]),
+    ("offset_bitwidth", &["32", "64"]),
+    ("default_pointer_bitwidth", &["32"]),
+    ("codegen_format", &["wasm"]),
+    ("artifact_format", &["wasm_binary"]),
+    ("abi", &["wasm_function", "hal_kernel"]),
+    ("linkage", &["default"]),
+];
+
 /// Refuses a property that would have no effect.
-fn check_properties(record: Op) -> Result<(), Diagnostic> {
-    let options = machine(record).and(record.attr(Field::Options));
+fn check_properties(record: Op, profile: &Profile) -> Result<(), Diagnostic> {
+    let fixed = match record.kind() {
+        _ if is_portable(record) && !profile.satisfies(&record.word(Field::Processor)) => {
+            return Ok(());
+        }
+        Some(Kind::SpirvTarget) => &SPIRV_PROPERTIES[..],
+        Some(Kind::WasmTarget) => &WASM_PROPERTIES,
+        _ if machine(record).is_some() => &FIXED_PROPERTIES,
+        _ => return Ok(()),
+    };
+    let options = record.attr(Field::Options);
     for (key, value) in options
         .as_ref()
         .and_then(Attr::entries)
@@ -226,7 +264,7 @@ fn check_properties(record: Op) -> Result<(), Diagnostic> {
         if key.starts_with("max_") || matches!(key, "subgroup_size" | "processor_mode") {
             continue;
         }
-        let Some((_, allowed)) = FIXED_PROPERTIES.iter().find(|it| it.0 == key) else {
+        let Some((_, allowed)) = fixed.iter().find(|it| it.0 == key) else {
             return Err(record.error(format!("the target property `{key}` is not supported")));
         };
         let value = value.decode().to_string();
@@ -245,17 +283,20 @@ fn check_record(entry: Op, record: Op, profile: &Profile) -> Result<(), Diagnost
     if let Some(error) = unknown_name(record, profile) {
         return Err(error);
     }
-    check_properties(record)?;
-    let is_foreign = record.has(Trait::ForeignTarget) && !profile.retargets;
+    check_properties(record, profile)?;
+    let is_elsewhere = is_portable(record) && !profile.satisfies(&record.word(Field::Processor));
+    let is_foreign = (record.has(Trait::ForeignTarget) || is_elsewhere) && !profile.retargets;
     let size = subgroup_size(record, Some(profile));
     let options = record.attr(Field::Options).map(|it| it.decode());
     let mode = (options.as_ref()).and_then(|it| it.get("processor_mode")?.text());
     let mode = mode.filter(|it| *it != "default" && !profile.retargets);
     let message = if is_foreign {
         let (family, member) = (record.name(), record.word(Field::Processor));
-        format!(
-            "'@{name}' is written for `{family}<{member}>`, which this compiler has no back end for"
-        )
+        let which = match is_elsewhere {
+            true => format!("{processor} does not satisfy"),
+            false => "this compiler has no back end for".into(),
+        };
+        format!("'@{name}' is written for `{family}<{member}>`, which {which}")
     } else if let Some(wanted) = machine(record).filter(|it| !profile.accepts(it)) {
         format!("'@{name}' is written for {wanted}, which {processor} does not satisfy")
     } else if let Some(size) = size.filter(|it| {

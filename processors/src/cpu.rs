@@ -66,6 +66,16 @@ pub static PORTABLE: [Isa; 5] = [
     },
 ];
 
+/// WebAssembly, whose code comes from the lowering for CPUs. Its atomics are plain accesses.
+pub static WASM: Isa = Isa {
+    processor: cpu("simd128", &[]),
+    triple: "wasm32-unknown-unknown",
+    model: "mvp",
+    features: "+simd128,+bulk-memory,+bulk-memory-opt,+multivalue,+mutable-globals,\
+        +nontrapping-fptoint,+sign-ext",
+    accumulator_bytes: 128,
+};
+
 /// What the CPU of the compiling machine is called, with all its features.
 pub const NATIVE: &str = "native";
 

@@ -7,6 +7,7 @@ pub mod amd;
 pub mod cpu;
 pub mod nvidia;
 pub mod timing;
+pub mod vulkan;
 
 /// All that decides what a kernel means on a processor. Its family's row has the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +48,8 @@ pub enum MatrixUnit {
     Mfma4,
     /// NVIDIA's `mma.sync`, from sm_80 on.
     Mma,
+    /// Vulkan's, for subgroups of 8 and 16, whose lanes hold a row or a column each.
+    Cooperative,
 }
 
 impl MatrixUnit {
@@ -55,20 +58,24 @@ impl MatrixUnit {
         match self {
             Self::Wmma11 | Self::Wmma12 | Self::Wmma125 => "wmma",
             Self::Mfma2 | Self::Mfma3 | Self::Mfma4 => "mfma",
-            Self::Mma => "mma",
+            Self::Mma | Self::Cooperative => "mma",
         }
     }
 
     /// Whether integer factors may be unsigned, and integer sums may saturate.
     pub fn has_integer_modes(self) -> bool {
-        matches!(self, Self::Wmma11 | Self::Wmma12 | Self::Mma)
+        matches!(
+            self,
+            Self::Wmma11 | Self::Wmma12 | Self::Mma | Self::Cooperative
+        )
     }
 }
 
 /// Every processor that code can be compiled for, but for this machine's own CPU.
 pub fn all() -> impl Iterator<Item = &'static Processor> {
     let nvidia = nvidia::GPUS.iter().map(|it| &it.processor);
-    (amd::targets().chain(nvidia)).chain(cpu::PORTABLE.iter().map(|it| &it.processor))
+    let cpus = cpu::PORTABLE.iter().chain([&cpu::WASM]);
+    (amd::targets().chain(nvidia).chain([&vulkan::BASE])).chain(cpus.map(|it| &it.processor))
 }
 
 /// The processors that satisfy `wanted`, for a message.

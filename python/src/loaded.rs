@@ -91,7 +91,8 @@ pub struct Loaded {
 impl Loaded {
     pub fn open(host: &Bound<PyAny>, request: Request) -> PyResult<Self> {
         let device = request.device;
-        let emulates = device.is_model || device.kind == DeviceKind::Emulator;
+        let emulates =
+            device.is_model || matches!(device.kind, DeviceKind::Emulator | DeviceKind::Wasm);
         let owned = host.clone().unbind();
         detached(host, || {
             let runner = match emulates {

@@ -50,7 +50,7 @@ fn checksum(rows: &[Row]) -> Digest {
 
 pub struct Recording {
     pub release: String,
-    pub(crate) rows: Vec<Row>,
+    pub rows: Vec<Row>,
     pub(crate) store: Store,
 }
 

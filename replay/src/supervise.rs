@@ -22,6 +22,7 @@ pub enum Verdict {
 pub struct Plan<'r> {
     recording: &'r Recording,
     pub kind: DeviceKind,
+    index: usize,
     pub description: String,
     /// For each name, the rows of the processor that suits best.
     pub rows: Vec<&'r Row>,
@@ -43,7 +44,10 @@ fn deadline(limit: Option<Duration>) -> Option<Instant> {
 }
 
 /// The description and the processors of a device. This process stays free of its driver.
-fn probe(kind: DeviceKind, limit: Option<Duration>) -> Result<(String, Vec<String>), String> {
+fn probe(
+    (kind, index): (DeviceKind, usize),
+    limit: Option<Duration>,
+) -> Result<(String, Vec<String>), String> {
     let worker = Worker::start(|send| {
         let describe = |it: Device| {
             (
@@ -52,7 +56,7 @@ fn probe(kind: DeviceKind, limit: Option<Duration>) -> Result<(String, Vec<Strin
             )
         };
         send(
-            Device::open(kind)
+            Device::open_at(kind, index)
                 .map(describe)
                 .map_err(|it| it.to_string()),
         );
@@ -65,20 +69,21 @@ fn probe(kind: DeviceKind, limit: Option<Duration>) -> Result<(String, Vec<Strin
 }
 
 impl<'r> Plan<'r> {
-    /// For the first of `kinds` that the machine has. It forks: see [`Worker::start`].
+    /// For the first of `devices`, each a kind and an index, that the machine has.
+    /// It forks: see [`Worker::start`].
     pub fn new(
         recording: &'r Recording,
-        kinds: &[DeviceKind],
+        devices: &[(DeviceKind, usize)],
         time_limit: Option<Duration>,
     ) -> Result<Self> {
         let mut causes = Vec::new();
-        let found = kinds.iter().find_map(|&kind| {
-            let device = probe(kind, time_limit).map_err(|cause| causes.push(cause));
-            Some((kind, device.ok()?))
+        let found = devices.iter().find_map(|&named| {
+            let device = probe(named, time_limit).map_err(|cause| causes.push(cause));
+            Some((named, device.ok()?))
         });
-        let (kind, (description, processors)) =
+        let ((kind, index), (description, processors)) =
             found.ok_or_else(|| Error::Refused(causes.join("\n")))?;
-        let rank = |row: &Row| processors.iter().position(|it| *it == row.processor);
+        let rank = |row: &Row| loom_devices::rank(&processors, &row.processor);
         let mut best = HashMap::<&str, usize>::new();
         for (row, rank) in (recording.rows.iter()).filter_map(|it| Some((it, rank(it)?))) {
             let known = best.entry(&row.name).or_insert(rank);
@@ -100,6 +105,7 @@ impl<'r> Plan<'r> {
         Ok(Self {
             recording,
             kind,
+            index,
             description,
             rows,
             skipped,
@@ -140,7 +146,10 @@ impl<'r> Plan<'r> {
     }
 
     fn work(&self, rows: &[&Row], iterations: usize, send: &mut dyn FnMut(Message)) {
-        let (device, store) = (Device::open(self.kind), &self.recording.store);
+        let (device, store) = (
+            Device::open_at(self.kind, self.index),
+            &self.recording.store,
+        );
         for row in rows {
             let outcome = self.recording.sample(row).and_then(|sample| {
                 play(&device.clone()?, (store, &sample), iterations, || {

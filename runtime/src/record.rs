@@ -8,6 +8,7 @@ use loom_compiler::{Artifact, Format};
 use loom_devices::compare::Rule;
 use loom_lowering::Target;
 use loom_processors::cpu::{PORTABLE, of_this_machine};
+use loom_processors::vulkan;
 use loom_replay::{
     Digest, Row, Sample, Store,
     sample::{Callee, Code, Expectation, Operand, Range, Side, Step},
@@ -24,21 +25,30 @@ impl Recorder {
     /// With no `targets`, they are the GPU that the run is for, and a CPU like this one imitating it.
     pub fn new(folder: &Path, targets: &[String], program: &Program, ran: Target) -> Result<Self> {
         let targets: Vec<_> = match targets {
-            [] if ran.cpu.is_some() => vec![ran],
+            [] if ran.is_for_a_host() => vec![ran],
             [] => {
                 let richest = of_this_machine().first();
                 let cpu = PORTABLE
                     .iter()
                     .find(|it| Some(&it.processor.name) == richest);
-                vec![
-                    ran,
-                    cpu.map_or(ran.on_this_cpu(), |_| Target { cpu, ..ran }),
-                ]
+                let imitation = cpu.map_or(ran.on_this_cpu(), |_| Target { cpu, ..ran });
+                // The facts of this Vulkan device would bind the recording to its like.
+                let portable =
+                    (ran.processor.satisfies.contains(&vulkan::BASE.name)).then_some(Target {
+                        processor: &vulkan::BASE,
+                        ..ran
+                    });
+                let own = Some(ran).filter(|it| it.cpu.is_none());
+                Vec::from_iter(own.into_iter().chain(portable).chain([imitation]))
             }
             _ => (targets.iter().map(|it| parse_target(it))).collect::<Result<_>>()?,
         };
         let mut builds: Vec<(Target, Build)> = Vec::new();
         for target in targets {
+            if target.cpu.is_some() && !target.is_for_a_host() {
+                let message = format!("loom-replay has no device for {target}");
+                return Err(Error::Unsupported(message));
+            }
             // This device runs the code that a target names, and imitates nothing.
             let compiler = program.compiler(DeviceKind::Emulator, &target)?;
             let format = (target.cpu).map_or(compiler.target().format(), |_| Format::HostLibrary);

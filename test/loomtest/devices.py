@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import hsaco_emu
 from hsaco_emu import CodeObject, Launch, Pointer, Statistics, Triple
 
-from . import ptx
+from . import portable, ptx
 from .program import Program
 from .tools import (
     DEFAULT_TARGET,
@@ -77,8 +77,8 @@ def launch_with_tool(
 ) -> str:
     """Has `loom-run` launch it, and returns what the kernel prints."""
     with scratch_folder() as folder:
-        command = [*program.command_line(folder), f"--device={device}", f"--target={target}"]
-        command += [f"--grid={','.join(map(str, _triple(grid)))}", *flags]
+        command = [*program.command_line(folder), f"--grid={','.join(map(str, _triple(grid)))}"]
+        command += flags
         results = []
         for index, value in enumerate(values):
             if isinstance(value, np.ndarray):
@@ -90,7 +90,10 @@ def launch_with_tool(
                 command.append(
                     f"--input={value.item() if isinstance(value, np.generic) else value}"
                 )
-        printed = execute(tool("loom-run"), *command)
+        if device in portable.DEVICES:
+            printed = portable.run_tool(device, "loom-run", *command, "--retarget")
+        else:
+            printed = execute(tool("loom-run"), f"--device={device}", f"--target={target}", *command)
         for array, file in results:
             array[...] = np.load(file).view(array.dtype).reshape(array.shape)
         return printed
@@ -115,9 +118,10 @@ def run(
     An AMD processor as the device is the emulator, with the kernel retargeted to that.
     `cpu:PROCESSOR` is the CPU's imitation of the same.
     On `ptx`, a kernel for an AMD target is retargeted, and `ptxas` must accept the code too.
+    It is retargeted on the devices of `portable` as well.
     """
-    if device == "cpu":
-        launch_with_tool(program, grid, values, target)
+    if device == "cpu" or device in portable.DEVICES:
+        launch_with_tool(program, grid, values, target, device)
     elif device.startswith("cpu:"):
         launch_with_tool(program, grid, values, device.removeprefix("cpu:"), flags=["--retarget"])
     elif device == "emulator":

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +19,7 @@ PTXAS = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin/ptxas")
 
 
 class ToolError(Exception):
-    """A tool ended with a status other than 0."""
+    """A tool ended with a status other than 0, or said what it must not."""
 
     def __init__(self, result: subprocess.CompletedProcess[str]) -> None:
         name = Path(result.args[0]).name
@@ -31,10 +31,13 @@ def tool(name: str) -> Path:
     return Path(os.environ.get("LOOM_BIN", ROOT / "target/release"), name).resolve()
 
 
-def execute(*command: Path | str) -> str:
-    """Runs a command and returns what it printed."""
-    result = subprocess.run(command, capture_output=True, text=True, timeout=900)
-    if result.returncode:
+def execute(
+    *command: Path | str, environment: Mapping[str, str] | None = None, forbidden: str = ""
+) -> str:
+    """Runs a command and returns what it printed. It also fails if `forbidden` is in its errors."""
+    settings = {**os.environ, **(environment or {})}
+    result = subprocess.run(command, capture_output=True, text=True, timeout=900, env=settings)
+    if result.returncode or (forbidden and forbidden in result.stderr):
         raise ToolError(result)
     return result.stdout
 

@@ -42,7 +42,15 @@ pub fn write_script(name: &str, files: &[PathBuf], flags: &str) -> PathBuf {
 
 /// The back ends of this LLVM that we never use. MLIR's stock passes use the one for SPIR-V.
 fn other_back_ends() -> Vec<String> {
-    const USED: [&str; 6] = ["AArch64", "AMDGPU", "NVPTX", "RISCV", "SPIRV", "X86"];
+    const USED: [&str; 7] = [
+        "AArch64",
+        "AMDGPU",
+        "NVPTX",
+        "RISCV",
+        "SPIRV",
+        "WebAssembly",
+        "X86",
+    ];
     let listed = fs::read_to_string(llvm_prefix().join("include/llvm/Config/Targets.def"));
     let listed = listed.expect("LLVM lists its back ends");
     let names =

@@ -34,7 +34,8 @@ pub struct RunFlags {
     /// folder. They fill the bindings that hold parameters (repeatable)
     #[arg(long, value_name = "PATH")]
     parameters: Vec<PathBuf>,
-    /// cpu, emulator (the real machine code, interpreted), hip (an AMD GPU) or cuda (an NVIDIA GPU).
+    /// cpu, emulator (the real machine code, interpreted), hip (an AMD GPU), cuda (an NVIDIA GPU), vulkan
+    /// or vulkan:N (any GPU), or wasm (WebAssembly, in Node).
     /// loom-benchmark and loom-tune also take model, which estimates the time on an AMD GPU
     #[arg(long, default_value = "cpu")]
     pub device: DeviceChoice,
@@ -201,7 +202,7 @@ impl CompareFlags {
     /// `first` is the device of `--device`.
     pub fn comparison(&self, first: DeviceKind) -> Option<Comparison> {
         let (device, tolerance) = (self.compare_with?, self.compare_tolerance);
-        if device.kind == first {
+        if device.kind == first && device.index == 0 {
             tell(&format!(
                 "warning: --device is `{first}` too, so --compare-with finds only results that vary from run to run"
             ));
@@ -279,6 +280,7 @@ impl CheckFlags {
             cache: None,
             modeled: is_model.then_some(modeling),
             device: self.run.device.kind,
+            index: self.run.device.index,
             architecture: self.run.device.architecture,
             parameters: self.run.parameters()?,
             comparison: None,

@@ -172,8 +172,10 @@ fn check_kinds(job: &Job, roots: &[Op]) -> Result<()> {
     let refusals = roots.iter().filter_map(|&root| {
         let why = match loom_passes::roots::kind(root) {
             Some(RootKind::Kernel) => return None,
-            Some(RootKind::Function) if job.machine.target.is_cpu() => return None,
-            Some(RootKind::Function) => "a function, which compiles only for the target 'cpu'",
+            Some(RootKind::Function) if job.machine.target.has_functions() => return None,
+            Some(RootKind::Function) => {
+                "a function, which compiles only for the targets 'cpu' and 'wasm:simd128'"
+            }
             Some(RootKind::CommandProgram) => {
                 "a command program, which is prepared (format 'loom-command') and has no code"
             }

@@ -8,6 +8,14 @@ use loom_dialects::{Field, Kind, Op, Text, Value};
 use loom_passes::roots;
 use rustc_hash::FxHashMap;
 
+/// The records that name what code may be compiled for.
+const MACHINES: [Kind; 4] = [
+    Kind::AmdgpuTarget,
+    Kind::TargetDef,
+    Kind::SpirvTarget,
+    Kind::WasmTarget,
+];
+
 impl Workspace<'_> {
     pub fn roots(&mut self, job: &Job) -> Result<Vec<Root>> {
         self.parse(job)?;
@@ -49,7 +57,7 @@ impl Workspace<'_> {
             modules.flat_map(|(index, (_, module))| module.body().ops().map(move |op| (index, op)))
         };
         let processors: FxHashMap<_, _> = (symbols()
-            .filter(|(_, op)| op.is(Kind::AmdgpuTarget) || op.is(Kind::TargetDef)))
+            .filter(|(_, op)| MACHINES.iter().any(|kind| op.is(*kind))))
         .filter_map(|(index, op)| Some(((index, op.symbol_name()?), op.word(Field::Processor))))
         .collect();
         // A record of another module serves a `target.decl`.

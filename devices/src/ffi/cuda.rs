@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    driver::{Driver, Identity, Start, in_order},
+    driver::{Driver, Identity, Load, Start, in_order},
 };
 use loom_processors::nvidia;
 use std::{
@@ -229,6 +229,7 @@ impl Driver for Cuda {
             max_workgroup_count: self.attributes(ATTRIBUTES_OF_GRID_LIMITS)?,
             max_workgroup_size: self.attributes(ATTRIBUTES_OF_BLOCK_LIMITS)?,
             max_workgroup_storage_bytes: storage.into(),
+            devices: 1,
         })
     }
 
@@ -265,7 +266,8 @@ impl Driver for Cuda {
         })
     }
 
-    fn load(&self, code: &[u8], name: &str, dynamic_storage: u32) -> Result<usize> {
+    fn load(&self, code: &[u8], kernel: Load) -> Result<usize> {
+        let (name, dynamic_storage) = (kernel.name, kernel.dynamic_storage);
         let terminated =
             |text: &[u8]| CString::new(text).map_err(|it| Error::Input(it.to_string()));
         let (ptx, name) = (terminated(code)?, terminated(name.as_bytes())?);

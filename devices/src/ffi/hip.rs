@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    driver::{Driver, Identity, Start, in_order},
+    driver::{Driver, Identity, Load, Start, in_order},
 };
 use loom_processors::amd;
 use std::{
@@ -173,6 +173,7 @@ impl Driver for Hip {
             max_workgroup_count: properties.max_grid,
             max_workgroup_size: properties.max_threads,
             max_workgroup_storage_bytes: properties.shared_bytes_per_block as u64,
+            devices: 1,
         })
     }
 
@@ -212,8 +213,8 @@ impl Driver for Hip {
     }
 
     /// A code object says how much workgroup memory it has.
-    fn load(&self, code: &[u8], name: &str, _: u32) -> Result<usize> {
-        let name = CString::new(name).map_err(|error| Error::Input(error.to_string()))?;
+    fn load(&self, code: &[u8], kernel: Load) -> Result<usize> {
+        let name = CString::new(kernel.name).map_err(|error| Error::Input(error.to_string()))?;
         let (hip, image) = (&self.calls, code.to_vec());
         let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
         let status = unsafe { (hip.load)(&mut module, image.as_ptr().cast()) };

@@ -58,6 +58,7 @@ pub static FAMILY: Family = Family {
     noun: "AMD processor",
     prefix: Some("gfx"),
     processors: || amd::targets().collect(),
+    describe: |_| None,
     formats: &[
         ("amdgpu-hsaco", Format::Native),
         ("amdgpu-asm", Format::Assembly),

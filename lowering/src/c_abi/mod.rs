@@ -254,8 +254,13 @@ impl Prototype {
         e.op("llvm.return", &[null(e)], &[], &[]);
     }
 
-    /// Takes and returns parts. If the call fails, so does the current function.
-    pub fn call(&self, e: &Emitter, arguments: &[Vec<Value>]) -> Vec<Vec<Value>> {
+    /// Takes parts. It returns the reason for a failure, and where each result lies.
+    pub fn start(
+        &self,
+        e: &Emitter,
+        storage: Value,
+        arguments: &[Vec<Value>],
+    ) -> (Value, Vec<Value>) {
         let given = self
             .parameters
             .iter()
@@ -266,12 +271,18 @@ impl Prototype {
             .iter()
             .map(|it| e.alloca(it.bytes(e.ctx()), 16, 0))
             .collect();
-        let operands: Vec<_> = [storage(e)]
+        let operands: Vec<_> = [storage]
             .into_iter()
             .chain(given)
             .chain(pointers.clone())
             .collect();
         let failure = e.call(&self.name, &operands, &[e.pointer_ty(0)]).result(0);
+        (failure, pointers)
+    }
+
+    /// Takes and returns parts. If the call fails, so does the current function.
+    pub fn call(&self, e: &Emitter, arguments: &[Vec<Value>]) -> Vec<Vec<Value>> {
+        let (failure, pointers) = self.start(e, storage(e), arguments);
         e.when(e.not(is_null(e, failure)), |e| {
             _ = e.call(FAULT, &[failure], &[])
         });

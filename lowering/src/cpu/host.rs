@@ -15,7 +15,6 @@ use loom_dialects::{
     Block, Builder, Diagnostic, Field, Kind, Op, Scalar, Text, Value, words::Convention,
 };
 use loom_passes::{Entry, Range};
-use loom_processors::cpu::Isa;
 use rustc_hash::FxHashSet;
 
 /// What C sees of the host code of an object.
@@ -138,13 +137,20 @@ fn host_functions(module: Op, symbols: &Symbols) -> Vec<(Op, Linkage)> {
     found
 }
 
+/// The machine of all that runs in no kernel.
+pub fn machine(target: &Target) -> Kernel {
+    let signature = Signature {
+        name: "loom.host".into(),
+        arguments: Vec::new(),
+        subgroup_size: target.subgroup_size,
+        workgroup_size: None,
+        layouts: <_>::default(),
+    };
+    Kernel::for_host(super::isa::of(target), signature)
+}
+
 /// Lowers the host functions of `module`, and the launch regions of its kernels.
-pub fn lower(
-    target: &Target,
-    isa: &'static Isa,
-    module: Op,
-    symbols: &Symbols,
-) -> Result<Interface, Diagnostic> {
+pub fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Interface, Diagnostic> {
     let (ctx, at) = (module.ctx(), symbols.lowered);
     symbols::declare(
         at,
@@ -170,14 +176,7 @@ pub fn lower(
     }
 
     let (subgroup_size, one) = (target.subgroup_size, [Range::exactly(1); 3]);
-    let signature = Signature {
-        name: "loom.host".into(),
-        arguments: Vec::new(),
-        subgroup_size,
-        workgroup_size: None,
-        layouts: <_>::default(),
-    };
-    let machine = Kernel::for_host(isa, signature);
+    let machine = machine(target);
     let entry = Entry {
         subgroup_size,
         workgroup_size: one,

@@ -1,6 +1,9 @@
 //! This machine's CPU, beside the portable instruction sets.
 
-use crate::foreign::{self, LlvmTarget};
+use crate::{
+    Target,
+    foreign::{self, LlvmTarget},
+};
 use loom_processors::cpu::{Isa, NATIVE, PORTABLE, cpu, of_this_machine};
 use std::sync::LazyLock;
 
@@ -44,6 +47,10 @@ pub fn named(name: &str) -> Option<&'static Isa> {
         NATIVE => Some(host()),
         _ => PORTABLE.iter().find(|it| it.processor.name == name),
     }
+}
+
+pub fn of(target: &Target) -> &'static Isa {
+    target.cpu.expect("the target is a CPU")
 }
 
 pub fn is_host(isa: &Isa) -> bool {

@@ -10,10 +10,11 @@ mod host;
 pub(crate) mod isa;
 mod kernel;
 mod matrix;
-mod pipeline;
+pub(crate) mod pipeline;
 mod shared;
 mod wave;
 
+pub(crate) use host::{Interface, machine as host_machine};
 pub use isa::{host_description, runs_here};
 pub(crate) use kernel::MAX_WORKGROUP_SIZE;
 pub use kernel::SCRATCH_ALIGNMENT;
@@ -27,7 +28,6 @@ use crate::{
     walk::{self, Symbols},
 };
 use loom_dialects::{AttrValue, Diagnostics, Flags, Op};
-use loom_processors::cpu::Isa;
 
 pub(crate) static FAMILY: Family = Family {
     name: "cpu",
@@ -39,6 +39,7 @@ pub(crate) static FAMILY: Family = Family {
             .map(|it| &it.processor)
             .collect()
     },
+    describe: |_| None,
     formats: &[
         ("host-object", Format::Native),
         ("host-library", Format::Library),
@@ -52,15 +53,11 @@ pub(crate) static FAMILY: Family = Family {
     capabilities: |_| Vec::new(),
     is_inspectable: false,
     lower,
-    new_generator: |target| Box::new(emission::Emission::new(isa_of(target))),
+    new_generator: |target| Box::new(emission::Emission::new(isa::of(target))),
     target_attribute: |container, target| {
         container.ctx().attr(&AttrValue::Word(target.to_string()))
     },
 };
-
-fn isa_of(target: &Target) -> &'static Isa {
-    target.cpu.expect("the target is a CPU")
-}
 
 /// LLVM uses these permissions differently in each context, and real checks expect two kernels that
 /// inline the same arithmetic to give the same bits.
@@ -80,7 +77,19 @@ fn forgo_fast_math(module: Op) {
 }
 
 fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInfo>, Diagnostics> {
-    let isa = isa_of(target);
+    let (kernels, host) = lower_code(target, module, symbols)?;
+    let lowered = (symbols.lowered.block().parent_op()).expect("the block is a module's");
+    emission::attach_interface(lowered, &kernels, &host);
+    Ok(kernels)
+}
+
+/// Lowers the kernels and the host functions, with the ABI of C.
+pub(crate) fn lower_code(
+    target: &Target,
+    module: Op,
+    symbols: &Symbols,
+) -> Result<(Vec<KernelInfo>, Interface), Diagnostics> {
+    let isa = isa::of(target);
     symbols::declare_markers(symbols.lowered);
     let mut kernels = walk::lower_kernels(
         module,
@@ -93,13 +102,12 @@ fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInf
         let op = symbols.source[kernel.symbol.as_str()];
         object_names::check_for_linker(op, &names::kernel(&kernel.name))?;
     }
-    let host = host::lower(target, isa, module, symbols)?;
+    let host = host::lower(target, module, symbols)?;
     object_names::check_distinct(symbols, &kernels, &[])?;
     let lowered = (symbols.lowered.block().parent_op()).expect("the block is a module's");
     for info in &mut kernels {
         info.scratch_bytes = kernel::scratch_bytes(lowered, &info.name);
     }
     forgo_fast_math(lowered);
-    emission::attach_interface(lowered, &kernels, &host);
-    Ok(kernels)
+    Ok((kernels, host))
 }

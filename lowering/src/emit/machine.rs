@@ -7,7 +7,7 @@
 use super::{Atomic, Emitter, storage};
 use crate::{
     abi::Argument,
-    matrix::{Layouts, MatrixInstruction, Product},
+    matrix::{Layouts, MatrixInstruction, Operand, Product},
     native::Native,
 };
 use loom_dialects::{
@@ -58,6 +58,23 @@ pub struct Reduction {
     pub width: u32,
     /// Every lane of the subgroup is known to be active.
     pub converged: bool,
+}
+
+/// A matrix in memory, which all lanes of a subgroup have just loaded as a fragment. Each of its rows, or
+/// else each of its columns, is contiguous and aligned to [`Tile::ALIGNMENT`].
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub start: Value,
+    /// An `i32`: the bytes from one row or column to the next.
+    pub pitch: Value,
+    pub is_row_major: bool,
+    pub role: Operand,
+    /// The size of its elements.
+    pub bits: u32,
+}
+
+impl Tile {
+    pub const ALIGNMENT: u64 = 16;
 }
 
 /// What a machine knows of a kernel when its lowering starts.
@@ -219,6 +236,16 @@ pub trait Machine {
     }
 
     fn multiply_matrices(&self, e: &Emitter, product: &Product) -> Value;
+
+    /// Whether its matrix instructions can read their operands from memory.
+    fn reads_tiles(&self) -> bool {
+        false
+    }
+
+    /// If they can: `fragment` again, which is now known to be that tile.
+    fn note_tile(&self, _e: &Emitter, fragment: Value, _tile: Tile) -> Value {
+        fragment
+    }
 
     /// The machine's own instruction for some arithmetic. `None` if it has none for these types.
     fn native(&self, _e: &Emitter, _what: Native, _operands: &[Value]) -> Option<Value> {

@@ -226,14 +226,23 @@ impl Drop for Llvm {
     }
 }
 
-/// Links ELF files into a shared one, with more `flags` of `ld.lld`. Calls from several threads take
-/// turns.
+/// Links ELF files into a shared one, with more `flags` of `ld.lld`.
 pub fn link_shared(inputs: &[&[u8]], flags: &[&str]) -> Result<Vec<u8>, LlvmError> {
+    link(inputs, &[&["ld.lld", "-shared"], flags].concat())
+}
+
+/// Makes a WebAssembly module of an object, with `flags` of `wasm-ld`.
+pub fn link_wasm(object: &[u8], flags: &[&str]) -> Result<Vec<u8>, LlvmError> {
+    link(&[object], &[&["wasm-ld"], flags].concat())
+}
+
+/// Calls from several threads take turns.
+fn link(inputs: &[&[u8]], command: &[&str]) -> Result<Vec<u8>, LlvmError> {
     let inputs: Vec<_> = inputs.iter().map(string_ref).collect();
-    let (count, flags) = (inputs.len() as isize, c_string(&flags.join(" ")));
+    let (count, command) = (inputs.len() as isize, c_string(&command.join(" ")));
     let mut bytes = Vec::<u8>::new();
     let data = (&raw mut bytes).cast();
-    match unsafe { loomLinkShared(inputs.as_ptr(), count, flags.as_ptr(), Some(append), data) } {
+    match unsafe { loomLink(inputs.as_ptr(), count, command.as_ptr(), Some(append), data) } {
         true => Ok(bytes),
         false => Err(LlvmError(String::from_utf8_lossy(&bytes).trim().to_owned())),
     }

@@ -7,7 +7,9 @@ mod llvm;
 mod standard;
 
 pub use debug::{DebugUnit, LineFormat};
-pub use llvm::{Llvm, LlvmError, LlvmTarget, Output, host, initialize_llvm, link_shared};
+pub use llvm::{
+    Llvm, LlvmError, LlvmTarget, Output, host, initialize_llvm, link_shared, link_wasm,
+};
 pub use standard::*;
 
 use mlir_sys::MlirStringRef;

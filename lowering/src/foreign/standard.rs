@@ -263,3 +263,23 @@ pub unsafe extern "C" fn insert_dialects(registry: MlirDialectRegistry) {
         loomPrepareForLowering(registry);
     }
 }
+
+/// `None` for a type that is no pointer.
+pub fn address_space_of(pointer: Type) -> Option<u32> {
+    let raw = pointer.raw();
+    unsafe { mlirTypeIsALLVMPointerType(raw).then(|| mlirLLVMPointerTypeGetAddressSpace(raw)) }
+}
+
+/// The type that a type attribute holds.
+pub fn type_of_attr(held: Attr) -> Option<Type> {
+    unsafe { mlirAttributeIsAType(held.raw()).then(|| ty(mlirTypeAttrGetValue(held.raw()))) }
+}
+
+/// The length of an `llvm.array` of bytes.
+pub fn byte_array_length(array: Type) -> Option<usize> {
+    let text = array.to_string();
+    text.strip_prefix("!llvm.array<")?
+        .strip_suffix(" x i8>")?
+        .parse()
+        .ok()
+}

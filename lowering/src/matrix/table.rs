@@ -60,6 +60,13 @@ impl Table {
                 (16, 16, F16, S::F16),
                 (16, 32, I8, S::I32),
             ],
+            MatrixUnit::Cooperative => {
+                let halves = [(8, 8), (8, 16), (16, 16)]
+                    .into_iter()
+                    .flat_map(|(side, k)| [S::F32, S::F16].map(|sums| (side, k, F16, sums)));
+                let bytes = [(8, 8), (8, 32), (16, 16), (16, 32)];
+                Vec::from_iter(halves.chain(bytes.map(|(side, k)| (side, k, I8, S::I32))))
+            }
         }
     }
 
@@ -70,6 +77,11 @@ impl Table {
                 if self.0 == MatrixUnit::Mma {
                     return (lanes == 32).then(|| warp_instruction(k, format, accumulator));
                 }
+                match self.0 {
+                    MatrixUnit::Cooperative => lanes == side,
+                    _ => lanes >= 32,
+                }
+                .then_some(())?;
                 let lhs = self.factor_layout(side, k, lanes);
                 // A lane's share of a factor is whole registers.
                 let fits = (lhs.elements.len() as u32 * format.bits()).is_multiple_of(32);

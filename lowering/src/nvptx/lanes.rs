@@ -2,13 +2,10 @@
 
 use super::{LANES, kernel::Kernel};
 use crate::{
-    emit::{
-        Emitter,
-        machine::{Coordinate, Machine, Reduction},
-    },
-    walk::{combine_numbers, map_words},
+    emit::{Emitter, machine::Reduction},
+    walk::reduce_members,
 };
-use loom_dialects::{Lanewise, Scalar, Value, words::IntPredicate::Eq};
+use loom_dialects::{Lanewise, Scalar, Value};
 
 /// The operation of `redux.sync`.
 fn redux_operation(kind: Lanewise) -> Option<&'static str> {
@@ -57,17 +54,6 @@ impl Kernel {
         if converged {
             return None;
         }
-        // Each step joins two aligned groups. All members of a group hold its total by then, so any
-        // of them can give it.
-        let (members, lane) = (self.members(e), self.coordinate(e, Coordinate::Lane));
-        let sizes = (0..width.ilog2()).map(|step| 1i64 << step);
-        Some(sizes.fold(value, |total, size| {
-            let start = e.andi(e.xori(lane, e.i32(size)), e.i32(-size));
-            let others = e.andi(members, e.shli(e.i32((1 << size) - 1), start));
-            let is_empty = e.cmpi(Eq, others, e.i32(0));
-            let source = e.select(is_empty, lane, e.cttz(others));
-            let theirs = map_words(e, total, |word| self.shuffle(e, word, source));
-            e.select(is_empty, total, combine_numbers(e, kind, total, theirs))
-        }))
+        Some(reduce_members(e, reduction, self.members(e), value))
     }
 }

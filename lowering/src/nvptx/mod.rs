@@ -44,6 +44,7 @@ pub static FAMILY: Family = Family {
     noun: "NVIDIA processor",
     prefix: Some("sm_"),
     processors: || GPUS.iter().map(|it| &it.processor).collect(),
+    describe: |_| None,
     // The assembly is what is loaded.
     formats: &[
         ("nvptx-ptx", Format::Assembly),

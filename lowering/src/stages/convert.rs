@@ -77,9 +77,9 @@ pub fn convert_kernels(
         );
         return Err(stray.error(message).into());
     }
-    let parts = match target.cpu {
-        Some(_) => outline_host_parts(module)?,
-        None => Vec::new(),
+    let parts = match target.is_for_a_host() {
+        true => outline_host_parts(module)?,
+        false => Vec::new(),
     };
     roots.extend(parts.iter().map(|it| it.symbol.clone()));
     if let Some((host, stray)) = guests(module).next() {

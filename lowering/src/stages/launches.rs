@@ -4,7 +4,7 @@ use super::{
     cpu_calls, device_ops,
     host_code::{Emitted, HostCode},
 };
-use crate::{KernelInfo, Target, foreign, nvptx};
+use crate::{KernelInfo, Target, foreign, nvptx, spirv, wasm};
 use loom_dialects::{
     Attr, Field, Op, Scalar, Severity, Type, Value,
     ops::marks,
@@ -33,6 +33,9 @@ struct Launch<'a> {
 fn obstacle(target: &Target, kernel: &KernelInfo) -> Option<&'static str> {
     let is_dynamic = nvptx::dynamic_workgroup_bytes(kernel.workgroup_storage_bytes) > 0;
     match () {
+        _ if [&spirv::FAMILY, &wasm::FAMILY].contains(&target.generator()) => {
+            Some("its code takes its arguments in a way of its own")
+        }
         _ if kernel.instrumentation.is_some() => {
             Some("an instrumented kernel needs a sanitizer's memory")
         }
@@ -78,7 +81,7 @@ pub fn redirect(module: Op, container: Op, target: &Target, kernels: &[KernelInf
     // On a CPU all memory becomes the host's, which a kernel that stays on a GPU could not reach.
     let is_blocked = |it: &Launch| obstacle(target, it.kernel).is_some();
     let is_mixed =
-        target.cpu.is_some() && (launches.len() < all.len() || launches.iter().any(is_blocked));
+        target.is_for_a_host() && (launches.len() < all.len() || launches.iter().any(is_blocked));
     let mixed = is_mixed.then_some("another launch of this module still needs a GPU");
     let mut still_launched = Vec::new();
     for launch in &launches {
@@ -93,7 +96,7 @@ pub fn redirect(module: Op, container: Op, target: &Target, kernels: &[KernelInf
             }
         }
     }
-    if target.cpu.is_some() && !is_mixed && !launches.is_empty() {
+    if target.is_for_a_host() && !is_mixed && !launches.is_empty() {
         device_ops::run_on_host(module)?;
     }
     for outer in module
@@ -134,7 +137,7 @@ impl<'a> Launch<'a> {
         let grid = [0, 1, 2, 3, 4, 5].map(|axis| self.groups[GRID + axis][0]);
         self.check_geometry(&code, &grid)?;
         let arguments = self.arguments(&code)?;
-        if target.cpu.is_some() {
+        if target.is_for_a_host() {
             let grid = grid.map(|it| code.to_bits(it, Scalar::I64));
             return cpu_calls::launch(&code, self.kernel, grid, &arguments);
         }

@@ -178,12 +178,15 @@ fn round(e: &Emitter, x: Value) -> Value {
 fn fma(e: &Emitter, format: Scalar, operands: &[Value]) -> Value {
     let native = || e.machine().native(e, Native::HalfFma, operands);
     match format {
-        Scalar::F32 | Scalar::F64 => return e.fma(operands[0], operands[1], operands[2]),
-        Scalar::F16 if let Some(result) = native() => return result,
-        _ => {}
+        Scalar::F32 | Scalar::F64 => e.fma(operands[0], operands[1], operands[2]),
+        Scalar::F16 if let Some(result) = native() => result,
+        _ => fma_by_doubles(e, format, operands),
     }
-    // In `f64` the product is exact. A sum that is not is rounded to odd, so that narrowing it
-    // cannot meet a tie that the true sum lacks.
+}
+
+/// For a narrower format. In `f64` the product is exact. A sum that is not is rounded to odd, so that
+/// narrowing it cannot meet a tie that the true sum lacks.
+pub fn fma_by_doubles(e: &Emitter, format: Scalar, operands: &[Value]) -> Value {
     let [a, b, c] = [0, 1, 2].map(|at| Real::new(e, convert(e, operands[at], format, Scalar::F64)));
     let product = a * b;
     let sum = product + c;

@@ -20,7 +20,7 @@ pub use dot::{
     pairs as dot_pairs,
 };
 pub use fields::{field, unpack};
-pub use float::arithmetic as float_arithmetic;
+pub use float::{arithmetic as float_arithmetic, fma_by_doubles};
 pub use minifloat::Minifloat;
 pub use shape::{Extents, extents, lane_count, positions};
 pub use table::lookup;

@@ -2,7 +2,10 @@
 
 use super::Walk;
 use crate::{
-    emit::{Emitter, machine::Reduction},
+    emit::{
+        Emitter,
+        machine::{Coordinate, Reduction},
+    },
     values,
 };
 use loom_dialects::{
@@ -225,6 +228,24 @@ impl Walk<'_> {
         }
         prefix
     }
+}
+
+/// Reduces a scalar among the lanes that have a bit in the integer `members`. Each step joins two aligned
+/// groups. All members of a group hold its total by then, so any of them can give it.
+pub fn reduce_members(e: &Emitter, reduction: Reduction, members: Value, value: Value) -> Value {
+    let (machine, bits) = (e.machine(), e.element(members));
+    let lane = machine.coordinate(e, Coordinate::Lane);
+    let sizes = (0..reduction.width.ilog2()).map(|step| 1i64 << step);
+    sizes.fold(value, |total, size| {
+        let start = e.andi(e.xori(lane, e.i32(size)), e.i32(-size));
+        let group = e.shli(e.int(bits, (1 << size) - 1), e.extui(start, bits));
+        let others = e.andi(members, group);
+        let is_empty = e.cmpi(Eq, others, e.int(bits, 0));
+        let source = e.select(is_empty, lane, e.trunci(e.cttz(others), Scalar::I32));
+        let theirs = map_words(e, total, |word| machine.shuffle(e, word, source));
+        let joined = combine_numbers(e, reduction.kind, total, theirs);
+        e.select(is_empty, total, joined)
+    })
 }
 
 /// Shows the `value` of each active lane in turn to all of them. `fold` takes the lane's number, its

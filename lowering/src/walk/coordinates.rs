@@ -112,6 +112,11 @@ impl Walk<'_> {
             .quotient(e, &invocations.shifted(lanes - 1), &lanes.into())
     }
 
+    pub(super) fn most_subgroups(&mut self, e: &Emitter) -> i64 {
+        let most = self.kernel.most_subgroups().into();
+        self.subgroup_count(e).range().high.min(most) as i64
+    }
+
     pub(super) fn coordinate_query(&mut self, e: &Emitter, op: Op) -> Outcome {
         use Kind::*;
         let axis = Axis::find(op).map_or(0, Axis::index);

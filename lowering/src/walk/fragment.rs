@@ -1,8 +1,17 @@
 //! Matrix fragments: their loads and stores, and their products.
 
-use super::{Outcome, Walk, element_of, index::Linear, lanes_of, memory::View, unsupported};
+use super::{
+    Outcome, Walk, element_of,
+    index::{Interval, Linear},
+    lanes_of,
+    memory::View,
+    unsupported,
+};
 use crate::{
-    emit::{Emitter, machine::Coordinate},
+    emit::{
+        Emitter,
+        machine::{self, AddressSpace, Coordinate},
+    },
     matrix::{Format, Layout, MatrixInstruction, Operand, Position, Product, instructions_of},
     values,
 };
@@ -284,14 +293,48 @@ impl Walk<'_> {
                 });
                 let vector =
                     with_padding(e, &layout, convert(e, op, vector, [view.element, element])?);
-                self.define(
-                    e,
-                    data,
-                    e.bitcast(vector, super::number_type(e, &data.ty())),
-                );
+                let mut vector = e.bitcast(vector, super::number_type(e, &data.ty()));
+                if e.machine().reads_tiles()
+                    && element == view.element
+                    && let Some(tile) = self.whole_tile(e, op, &view)
+                {
+                    vector = e.machine().note_tile(e, vector, tile);
+                }
+                self.define(e, data, vector);
             }
         }
         Ok(())
+    }
+
+    /// What a load reads, if the subgroup could read it as one.
+    fn whole_tile(&mut self, e: &Emitter, op: Op, view: &View) -> Option<machine::Tile> {
+        let is_plain = self.sanitizer.is_none() && !op.flags().has(Flags::VOLATILE);
+        let is_shared = matches!(
+            view.buffer.space,
+            AddressSpace::Global | AddressSpace::Workgroup
+        );
+        (is_plain && is_shared && self.converged && view.buffer.stage.is_none()).then_some(())?;
+        self.lanes_agree_on(op.operands()).then_some(())?;
+        let [down, across] = view.strides.last_chunk()?;
+        let is_row_major = across.as_constant() == Some(1);
+        let (pitch, step) = if is_row_major {
+            (down, across)
+        } else {
+            (across, down)
+        };
+        let pitch = pitch.times(view.element.bytes().into());
+        let first = self.position(e, view, &self.subscripts(op), true);
+        let suits = step.as_constant() == Some(1)
+            && pitch.range().within(Interval::new(0, i32::MAX.into()))
+            && pitch.divisor().is_multiple_of(machine::Tile::ALIGNMENT)
+            && view.alignment_at(&first) >= machine::Tile::ALIGNMENT;
+        suits.then(|| machine::Tile {
+            start: self.element_address(e, view, &first).0,
+            pitch: self.integers.low_word(e, &pitch),
+            is_row_major,
+            role: Role::of(op).into(),
+            bits: view.element.bits(),
+        })
     }
 
     pub(super) fn mma(&mut self, e: &Emitter, op: Op) -> Outcome {

@@ -33,7 +33,7 @@ mod state;
 mod symbols;
 mod workgroup;
 
-pub use combining::{combine_numbers, identity, map_words};
+pub use combining::{combine_numbers, identity, map_words, reduce_members};
 pub use host::lower_host_function;
 pub use kernel::lower_kernels;
 pub use state::{KernelState, Prototypes};

@@ -124,7 +124,7 @@ impl Walk<'_> {
         [rows, columns]: Position,
     ) -> View {
         let bytes = rows * columns * i64::from(element.bytes());
-        let subgroups = self.subgroup_count(e).range().high.min(32) as i64;
+        let subgroups = self.most_subgroups(e);
         let all = self.workgroup_buffer(e, op, (bytes * subgroups) as u64, 16);
         let own = all.advanced(&self.coordinate(e, Coordinate::Subgroup).times(bytes));
         View {

@@ -115,6 +115,11 @@ impl<'a> KernelState<'a> {
         self.entry.subgroup_size
     }
 
+    /// No workgroup has more.
+    pub fn most_subgroups(&self) -> u32 {
+        1024 / self.subgroup_size().min(32)
+    }
+
     /// The invocations in a workgroup, unless the launch decides them.
     pub fn workgroup_size(&self) -> Option<u32> {
         Some(self.entry.fixed_workgroup_size()?.iter().product())

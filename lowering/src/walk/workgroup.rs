@@ -111,7 +111,7 @@ impl Walk<'_> {
     /// All lanes of a subgroup write its total to one place, which costs less than picking one.
     fn publish(&mut self, e: &Emitter, op: Op, total: Value) -> Totals {
         let (lanes, element) = (e.lanes(total), e.element(total));
-        let most = self.subgroup_count(e).range().high.min(32) as u64;
+        let most = self.most_subgroups(e) as u64;
         let bytes = most * lanes.unwrap_or(1) as u64 * u64::from(element.bytes());
         let buffer = self.workgroup_buffer(e, op, bytes, 16);
         let totals = Totals {
@@ -142,8 +142,9 @@ impl Walk<'_> {
             .lanes
             .map_or(neutral, |lanes| e.splat(neutral, lanes));
         let bounds = [first, end, &1.into()].map(|it| self.integers.low_word(e, it));
+        let numbers = Interval::new(0, (self.kernel.most_subgroups() - 1).into());
         e.count(bounds, &[neutral], |e, subgroup, so_far| {
-            let subgroup = self.integers.atom(subgroup, Interval::new(0, 31), true);
+            let subgroup = self.integers.atom(subgroup, numbers, true);
             vec![combine_numbers(
                 e,
                 kind,
@@ -168,8 +169,9 @@ impl Walk<'_> {
             return total;
         }
         let totals = self.publish(e, op, total);
+        let many = FEW_SUBGROUPS + 1..=self.kernel.subgroup_size().into();
         match count.as_constant() {
-            Some(count) if count > FEW_SUBGROUPS && count.count_ones() == 1 && self.converged => {
+            Some(count) if many.contains(&count) && count.count_ones() == 1 && self.converged => {
                 let lane = self.coordinate(e, Coordinate::Lane);
                 let subgroup = self.integers.remainder(e, &lane, &count.into());
                 let share = self.read_total(e, &totals, &subgroup);

@@ -161,10 +161,14 @@ impl Events {
             pattern
                 .iter()
                 .all(|(pointer, wanted)| match pointer.as_str() {
-                    // All but an NVIDIA GPU run, or imitate, what upstream's driver would.
+                    // These run, or imitate, what upstream's driver would.
                     "/driver" => {
                         *wanted == device.to_string()
-                            || *wanted == "amdgpu" && device != DeviceKind::Cuda
+                            || *wanted == "amdgpu"
+                                && matches!(
+                                    device,
+                                    DeviceKind::Cpu | DeviceKind::Emulator | DeviceKind::Hip
+                                )
                     }
                     _ => fields.pointer(pointer) == Some(wanted),
                 })

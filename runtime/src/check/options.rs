@@ -23,6 +23,8 @@ pub struct Recording {
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub device: DeviceKind,
+    /// See [`crate::DeviceChoice::index`].
+    pub index: usize,
     /// What the GPU of that device must be.
     pub architecture: Option<Architecture>,
     /// See [`crate::Program::cache`].

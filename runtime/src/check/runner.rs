@@ -39,6 +39,7 @@ pub(crate) struct Devices {
 impl Devices {
     pub fn open(options: &Options) -> Result<Self> {
         let choice = DeviceChoice {
+            index: options.index,
             architecture: options.architecture,
             ..options.device.into()
         };

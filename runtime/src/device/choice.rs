@@ -14,6 +14,8 @@ pub enum Architecture {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeviceChoice {
     pub kind: DeviceKind,
+    /// Among the devices of Vulkan.
+    pub index: usize,
     pub architecture: Option<Architecture>,
     /// It is `model`: kernels run on the CPU, and their time on a GPU is estimated.
     pub is_model: bool,
@@ -23,6 +25,7 @@ impl From<DeviceKind> for DeviceChoice {
     fn from(kind: DeviceKind) -> Self {
         Self {
             kind,
+            index: 0,
             architecture: None,
             is_model: false,
         }
@@ -32,26 +35,21 @@ impl From<DeviceKind> for DeviceChoice {
 impl FromStr for DeviceChoice {
     type Err = Error;
 
-    /// `NAME://0` and `NAME:0` are the first device of a driver.
+    /// `NAME://N` and `NAME:N` are a device of a driver, from 0.
     fn from_str(text: &str) -> Result<Self> {
-        let (name, place) = text.split_once(':').unwrap_or((text, ""));
+        let (name, index) = loom_devices::split_index(text)?;
         let (kind, architecture) = match name {
             "task" | "model" => (DeviceKind::Cpu, None),
             "rdna" => (DeviceKind::Hip, Some(Architecture::Rdna)),
             "cdna" => (DeviceKind::Hip, Some(Architecture::Cdna)),
-            "vulkan" | "xdna" => refuse!(
-                "this compiler makes no code for `{name}`; the devices are cpu, emulator, hip and cuda"
+            "xdna" => refuse!(
+                "this compiler makes no code for `{name}`; the devices are cpu, emulator, hip, cuda, vulkan and wasm"
             ),
             _ => (name.parse()?, None),
         };
-        if !matches!(place.trim_start_matches('/'), "" | "0") {
-            refuse!(
-                "only the first device of a driver can be named; HIP_VISIBLE_DEVICES or \
-                 CUDA_VISIBLE_DEVICES makes another GPU the first"
-            );
-        }
         Ok(Self {
             kind,
+            index,
             architecture,
             is_model: name == "model",
         })

@@ -24,7 +24,9 @@ pub fn open_device(
 ) -> Result<Rc<dyn Device>> {
     let choice = choice.into();
     choice.require_real()?;
-    open(choice, threads, |kind| Gpu::open_through(kind, &server()))
+    open(choice, threads, |kind, index| {
+        Gpu::open_through(kind, index, &server())
+    })
 }
 
 /// The same, but a GPU's driver is loaded into this process, and so knows its memory and its streams.
@@ -42,17 +44,20 @@ pub fn open_in_process(
 fn open(
     choice: DeviceChoice,
     threads: Option<NonZeroUsize>,
-    open_gpu: fn(DeviceKind) -> loom_devices::Result<Gpu>,
+    open_gpu: fn(DeviceKind, usize) -> loom_devices::Result<Gpu>,
 ) -> Result<Rc<dyn Device>> {
     let DeviceChoice {
-        kind, architecture, ..
+        kind,
+        index,
+        architecture,
+        ..
     } = choice;
     Ok(match kind {
         // Objects spare each compile the linker.
         DeviceKind::Cpu => Rc::new(Cpu::loading("host-object", traceable::load, threads)),
         DeviceKind::Emulator => Rc::new(emulator::Emulator::start()?),
-        DeviceKind::Hip | DeviceKind::Cuda => {
-            let gpu = open_gpu(kind)?;
+        DeviceKind::Hip | DeviceKind::Cuda | DeviceKind::Vulkan | DeviceKind::Wasm => {
+            let gpu = open_gpu(kind, index)?;
             // The compiler must know the processor.
             target::choose_target(&gpu, None)?;
             architecture.map_or(Ok(()), |it| it.require(&gpu))?;

@@ -35,7 +35,7 @@ pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Res
             .or(device.processor())
             .unwrap_or(DEFAULT_PROCESSOR),
     )?;
-    if kind != DeviceKind::Cpu && target.cpu.is_some() {
+    if kind != DeviceKind::Cpu && target.is_for_a_host() {
         refuse!("the `{kind}` device cannot run code for the CPU");
     }
     if kind == DeviceKind::Emulator && target.family != parse_target(DEFAULT_PROCESSOR)?.family {
@@ -43,14 +43,18 @@ pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Res
     }
     if target
         .cpu
-        .is_some_and(|isa| !loom_lowering::cpu::runs_here(isa))
+        .is_some_and(|isa| target.is_for_a_host() && !loom_lowering::cpu::runs_here(isa))
     {
         refuse!("this machine's CPU cannot run code for {target}");
+    }
+    if let Some(lack) = loom_devices::lack_of_facts(device, target.processor.name) {
+        refuse!("{lack}");
     }
     if let Some(own) = device.processor()
         && !parse_target(own)?
             .profile()
             .satisfies(target.processor.name)
+        && loom_devices::rank(&[own], target.processor.name).is_none()
     {
         refuse!("the GPU is a {own}, which cannot load code for {target}");
     }
@@ -59,8 +63,8 @@ pub(crate) fn choose_target(device: &dyn Device, requested: Option<&str>) -> Res
 
 /// The compiler's target for code that runs on `kind` with the meaning that it has on `gpu`.
 pub(crate) fn code_target(kind: DeviceKind, gpu: &Target) -> Result<loom_compiler::Target> {
-    let target = match (kind, gpu.cpu) {
-        (DeviceKind::Cpu, None) => gpu.on_this_cpu(),
+    let target = match (kind, gpu.is_for_a_host()) {
+        (DeviceKind::Cpu, false) => gpu.on_this_cpu(),
         _ => *gpu,
     };
     Ok(loom_compiler::Target::new(&target.to_string())?)

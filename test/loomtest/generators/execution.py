@@ -12,7 +12,7 @@ import numpy as np
 
 import hsaco_emu
 
-from .. import ptx
+from .. import portable, ptx
 from ..devices import MOST_SHARED_BYTES, Array
 from ..tools import ToolError, execute, scratch_folder, tool
 from .cases import result_file, saving_case
@@ -24,8 +24,9 @@ DEVICES = {"cpu": 32, "gfx1151": 32, "gfx1201": 32, "gfx942": 64, "ptx": 32}
 OLDER_CPUS = {"cpu:x86-64": 32, "cpu:x86-64-v3": 32}
 #: With those that run only on request.
 ALL_DEVICES = DEVICES | OLDER_CPUS | {"gfx1151:wave64": 64, "gfx1201:wave64": 64, "ptx:sm_90": 32}
+ALL_DEVICES |= dict.fromkeys(portable.DEVICES, 32)
 PTX_TARGETS = {"ptx": "nvptx:sm_80", "ptx:sm_90": "nvptx:sm_90"}
-#: For one case on `cpu`.
+#: For one case that `loom-test` runs.
 MOST_SECONDS = 20
 
 
@@ -151,16 +152,20 @@ def _failure(message: str, status: int = 1) -> Outcome:
     return Outcome(Verdict.CRASHED if has_crashed else Verdict.REFUSED, message)
 
 
-def _on_cpu(trials: Sequence[Trial], device: str) -> Iterator[Outcome]:
+def _as_cases(trials: Sequence[Trial], device: str) -> Iterator[Outcome]:
     with scratch_folder() as folder:
         files = _sources(trials, [saving_case(each, folder) for each in trials], folder)
         report = folder / "report.json"
         flags = ["--threads=1", f"--timeout={MOST_SECONDS}", f"--file-output-root={folder}"]
         flags += [f"--target={device}"] * (device in OLDER_CPUS)
+        flags += [f"--output={report}", "--quiet"]
         try:
-            execute(tool("loom-test"), *files, *flags, f"--output={report}", "--quiet")
-        except ToolError:
-            if not report.exists():
+            if device in portable.DEVICES:
+                portable.run_tool(device, "loom-test", *files, *flags)
+            else:
+                execute(tool("loom-test"), *files, *flags)
+        except ToolError as error:
+            if not report.exists() or portable.OBJECTION in error.stderr:
                 raise
         samples = json.loads(report.read_text())["samples"]
         by_name = {each["case"].lstrip("@"): each for each in samples}
@@ -176,8 +181,8 @@ def _on_cpu(trials: Sequence[Trial], device: str) -> Iterator[Outcome]:
 
 
 def _together(trials: Sequence[Trial], device: str) -> list[Outcome]:
-    if device == "cpu" or device in OLDER_CPUS:
-        return list(_on_cpu(trials, device))
+    if device == "cpu" or device in OLDER_CPUS or device in portable.DEVICES:
+        return list(_as_cases(trials, device))
     if device in PTX_TARGETS:
         launch = _ptx_model(_compile(trials, PTX_TARGETS[device]).decode())
     else:

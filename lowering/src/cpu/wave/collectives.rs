@@ -1,20 +1,26 @@
 //! Masks, barriers and subgroup collectives, as vector code over the arrays of a wave.
 
-use super::{Level, Marker, Routines, Schedule, frame::ArrayId, marker::defined_by};
+use super::{Level, Marker, Routines, Schedule, frame::ArrayId};
 use crate::{
     emit::{AccessOptions, Emitter},
+    lowered::defined_by,
     walk::{combine_numbers, identity},
 };
 use loom_dialects::{Lanewise, Op, Scalar, Type, Value, words::IntPredicate::Ne};
 
 impl Schedule<'_> {
+    /// That of a wave's part of an array, in which each lane has a byte or more.
+    fn wave_alignment(&self) -> AccessOptions {
+        AccessOptions::aligned(self.workgroup.wave_size.min(32).into())
+    }
+
     /// The wave's elements of an array of scalars, as one vector.
     fn load_wave(&mut self, e: &Emitter, array: ArrayId, first: Value, element: Scalar) -> Value {
         let ty = e.vector_ty(self.workgroup.wave_size as usize, element);
         e.load(
             self.wave_address(e, array, first),
             ty,
-            &AccessOptions::aligned(32),
+            &self.wave_alignment(),
         )
     }
 
@@ -27,7 +33,7 @@ impl Schedule<'_> {
 
     /// The integer with a bit for each lane.
     fn word(&self) -> Scalar {
-        Scalar::integer(self.workgroup.wave_size).expect("a wave has 32 or 64 lanes")
+        Scalar::integer(self.workgroup.wave_size).expect("a wave has 8 to 64 lanes")
     }
 
     fn booleans(&self, e: &Emitter, bits: Value) -> Value {
@@ -84,7 +90,7 @@ impl Schedule<'_> {
             e.store(
                 bytes,
                 this.wave_address(e, mask, first),
-                &AccessOptions::aligned(32),
+                &this.wave_alignment(),
             );
             bits
         })
@@ -159,7 +165,7 @@ impl Schedule<'_> {
         e.store(
             lanes,
             self.wave_address(e, array, self.wave_loop().first),
-            &AccessOptions::aligned(32),
+            &self.wave_alignment(),
         );
         self.define_stored(op.result(0), array);
     }

@@ -3,11 +3,8 @@
 //! A value that the unit shares is passed on as in the source, and any other through an array. If
 //! the condition varies, each region runs under a mask, and only if some invocation is left in it.
 
-use super::{
-    Level, Schedule,
-    frame::ArrayId,
-    levels::{loop_blocks, terminator},
-};
+use super::{Level, Schedule, frame::ArrayId};
+use crate::lowered::{loop_blocks, terminator};
 use loom_dialects::{Block, Op, Scalar, Type, Value};
 
 /// For each of a list of values, its array, or `None` if the unit shares it.

@@ -1,8 +1,7 @@
 //! A dot product of integer fields stays one op until the lanes are laid out, since its best form
 //! depends on how many words there are side by side.
 
-use super::marker::intrinsic_name;
-use crate::{emit::Emitter, values};
+use crate::{emit::Emitter, lowered::intrinsic_name, values};
 use loom_dialects::{Builder, Op, Scalar, Value};
 use loom_processors::cpu::Isa;
 

@@ -3,9 +3,10 @@
 
 use super::{
     Level, Schedule,
-    marker::{EQUAL, SIGNED_LESS, UNSIGNED_LESS, defined_by, never_wraps, predicate},
+    marker::{EQUAL, SIGNED_LESS, UNSIGNED_LESS, never_wraps, predicate},
 };
 use crate::emit::Emitter;
+use crate::lowered::defined_by;
 use loom_dialects::{
     Flags, Op, Scalar, Value,
     words::IntPredicate::{Slt, Ult},

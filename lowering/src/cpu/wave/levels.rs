@@ -2,14 +2,14 @@
 //! lane. A value is shared if the invocations that reach its definition together agree on it.
 
 use super::{
-    marker::{Effect, Level, Marker, Markers},
+    marker::{Level, Marker, Markers},
     splits::Splits,
 };
 use crate::c_abi::symbols::is_fault;
 use crate::check_part::Part;
+use crate::lowered::{Effect, inputs, loop_blocks, terminator};
 use loom_dialects::{Block, Op, Value};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 pub struct Levels<'a> {
     markers: &'a Markers,
@@ -47,31 +47,6 @@ impl Floors {
             }
         });
     }
-}
-
-/// The values that `op` and its regions use, and that are defined outside it.
-pub fn inputs(op: Op) -> SmallVec<[Value; 4]> {
-    if op.region_count() == 0 {
-        return op.operands().collect();
-    }
-    let is_inside = |value: Value| {
-        value
-            .block()
-            .and_then(Block::parent_op)
-            .is_some_and(|it| op.contains(it))
-    };
-    let mut found = SmallVec::new();
-    op.walk(&mut |user| found.extend(user.operands().filter(|it| !is_inside(*it))));
-    found
-}
-
-pub fn terminator(block: Block) -> Op {
-    block.last().expect("a block has a terminator")
-}
-
-/// The two blocks of an `scf.while`.
-pub fn loop_blocks(op: Op) -> [Block; 2] {
-    [0, 1].map(|region| op.region(region).entry().expect("a loop has both regions"))
 }
 
 impl<'a> Levels<'a> {

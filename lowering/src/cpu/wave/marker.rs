@@ -4,8 +4,9 @@ use crate::{
     c_abi::{stride, symbols::LANES},
     emit::Emitter,
     foreign,
+    lowered::{Effect, defined_by, integer_constant},
 };
-use loom_dialects::{Block, Flags, Lanewise, Op, Region, Scalar, Text, Type, Value};
+use loom_dialects::{Flags, Lanewise, Op, Scalar, Type, Value};
 
 /// How many invocations share a value, or run an op as one. A larger level is shared by fewer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,74 +79,6 @@ impl Markers {
     }
 }
 
-/// What keeps an op from running early, once for many invocations. Each case includes those before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
-    Pure,
-    /// It may crash where an earlier assertion would have failed.
-    Guarded,
-    Reads,
-    Writes,
-}
-
-const PURE_LLVM_OPS: [&str; 17] = [
-    "addrspacecast",
-    "bitcast",
-    "extractelement",
-    "extractvalue",
-    "freeze",
-    "getelementptr",
-    "icmp",
-    "insertelement",
-    "insertvalue",
-    "inttoptr",
-    "mlir.addressof",
-    "mlir.constant",
-    "mlir.poison",
-    "mlir.zero",
-    "ptrtoint",
-    "select",
-    "shufflevector",
-];
-
-impl Effect {
-    /// The effect of the op itself, without that of its regions. An unknown op writes.
-    pub fn of(op: Op) -> Self {
-        let has = |name| op.named_attr(name).is_some();
-        match op.mlir_name().split_once('.').unwrap_or_default() {
-            ("arith", "divui" | "divsi" | "remui" | "remsi")
-                if integer_constant(op.operand(1)).is_none_or(|it| it <= 0) =>
-            {
-                Self::Guarded
-            }
-            // A loop may depend on an assertion to end.
-            ("scf", "for" | "while") => Self::Guarded,
-            ("arith" | "math" | "vector" | "scf", _) => Self::Pure,
-            ("llvm", name) if PURE_LLVM_OPS.contains(&name) => Self::Pure,
-            ("llvm", "load") if has("volatile_") || is_atomic(op) => Self::Writes,
-            ("llvm", "load") if has("invariant") => Self::Guarded,
-            ("llvm", "load" | "intr.masked.load" | "intr.masked.gather") => Self::Reads,
-            ("llvm", "call_intrinsic") => Self::of_intrinsic(op),
-            _ => Self::Writes,
-        }
-    }
-
-    fn of_intrinsic(op: Op) -> Self {
-        let name = intrinsic_name(op).unwrap_or_default();
-        if op.result_count() == 0 || name.ends_with("counter") {
-            Self::Writes
-        } else if name.starts_with("llvm.masked.") {
-            Self::Reads
-        } else {
-            Self::Pure
-        }
-    }
-}
-
-pub fn intrinsic_name(op: Op) -> Option<Text> {
-    op.named_attr("intrin")?.text()
-}
-
 /// Whether `op` holds a loop that may wait for the store of another invocation.
 pub fn polls(op: Op) -> bool {
     let mut found = false;
@@ -156,21 +89,6 @@ pub fn polls(op: Op) -> bool {
             && around.any(|it| it.mlir_name() == "scf.while");
     });
     found
-}
-
-fn is_atomic(op: Op) -> bool {
-    op.named_attr("ordering")
-        .is_some_and(|it| it.int() != Some(0))
-}
-
-pub fn defined_by(value: Value, name: &str) -> Option<Op> {
-    value.defining_op().filter(|op| op.mlir_name() == name)
-}
-
-pub fn integer_constant(value: Value) -> Option<i64> {
-    defined_by(value, "arith.constant")?
-        .named_attr("value")?
-        .int()
 }
 
 /// Cases of [`predicate`].
@@ -186,23 +104,6 @@ pub fn predicate(comparison: Op) -> Option<i64> {
 /// LLVM takes apart a vector that is no more than a word.
 pub fn is_wide(value: Value) -> bool {
     foreign::split_vector(value.mlir_type()).0.is_some() && stride(value.mlir_type()) > 4
-}
-
-/// Also drops assumptions, whose operands would be kept for nothing.
-pub fn remove_dead_code(block: Block) {
-    let mut next = block.last().and_then(Op::previous);
-    while let Some(op) = next {
-        next = op.previous();
-        op.regions()
-            .flat_map(Region::blocks)
-            .for_each(remove_dead_code);
-        let is_hint = op.mlir_name() == "llvm.intr.assume"
-            || intrinsic_name(op).as_deref() == Some("llvm.assume");
-        let is_unused = op.region_count() == 0 && op.results().all(|it| !it.is_used());
-        if is_hint || is_unused && Effect::of(op) < Effect::Writes {
-            op.erase();
-        }
-    }
 }
 
 pub fn is_lanes_marker(op: Op) -> bool {

@@ -4,11 +4,12 @@
 //! computes only whether any check would fail, and updates shadow memory. If none would, the loop runs
 //! without its checks, as in plain code. Otherwise it runs as it was, and reports.
 
-use super::marker::{Effect, is_lanes_marker, is_wide};
+use super::marker::{is_lanes_marker, is_wide};
 use crate::{
     check_part::Part,
     emit::{AccessOptions, Emitter},
     foreign,
+    lowered::Effect,
 };
 use loom_dialects::{Block, Builder, Mapping, Op, Region, Scalar, Value, words::IntPredicate::Ne};
 

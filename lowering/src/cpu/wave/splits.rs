@@ -2,14 +2,12 @@
 
 use super::{
     Invocation, lockstep,
-    marker::{
-        EQUAL, Effect, Level, Markers, defined_by, integer_constant, is_wide, polls, predicate,
-        remove_dead_code,
-    },
+    marker::{EQUAL, Level, Markers, is_wide, polls, predicate},
 };
 use crate::{
     check_part::Part,
     emit::{Emitter, Function, machine::Machine},
+    lowered::{Effect, defined_by, integer_constant, remove_dead_code},
 };
 use loom_dialects::{
     Block, Builder, Mapping, Op, Region, Value,

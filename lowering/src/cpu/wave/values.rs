@@ -7,14 +7,13 @@
 use super::{
     Level, Schedule,
     frame::{ArrayId, Key, Time},
-    levels::inputs,
     loops::LanePlace,
-    marker::Effect,
 };
 use crate::{
     c_abi::stride,
     emit::{AccessOptions, Emitter},
     foreign,
+    lowered::{Effect, inputs},
 };
 use loom_dialects::{Builder, Mapping, Op, Scalar, Type, Value, words::IntPredicate::Ne};
 use smallvec::SmallVec;

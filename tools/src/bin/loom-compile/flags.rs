@@ -27,7 +27,8 @@ pub struct Flags {
     pub exclude_root: Vec<String>,
     #[command(flatten)]
     pub config: ConfigFlags,
-    /// Such as amdgpu:gfx1151, nvptx:sm_90, cpu:aarch64 or cpu [default: the one that the roots name]
+    /// Such as amdgpu:gfx1151, nvptx:sm_90, spirv:vulkan1.3+bda, wasm:simd128, cpu:aarch64 or cpu
+    /// [default: the one that the roots name]
     #[arg(long)]
     pub target: Option<Target>,
     /// Compiles kernels that are pinned to another target, instead of refusing them
@@ -38,7 +39,8 @@ pub struct Flags {
     pub processor_mode: Mode,
     #[command(flatten)]
     pub debug: loom_tools::DebugFlags,
-    /// amdgpu-hsaco, amdgpu-asm, nvptx-ptx, host-object, host-library, host-header, host-asm,
+    /// amdgpu-hsaco, amdgpu-asm, nvptx-ptx, spirv-binary, spirv-asm, wasm-binary, wasm-loader, wasm-asm,
+    /// host-object, host-library, host-header, host-asm,
     /// llvmir-text, llvmir-bitcode, iree-mlir or loom-command [default: the one that runs]
     #[arg(long, alias = "backend", value_parser = output_format)]
     pub format: Option<OutputFormat>,

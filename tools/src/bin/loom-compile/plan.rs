@@ -172,7 +172,14 @@ fn authored_target(flags: &Flags, roots: &[Root]) -> Result<Target> {
         .iter()
         .filter_map(|it| it.authored_target.as_ref())
         .collect();
+    let wasm = Target::new("wasm:simd128")?;
+    let is_for_wasm = |root: &Root| {
+        root.authored_target
+            .as_ref()
+            .is_some_and(|it| wasm.satisfies(it))
+    };
     match roots[0].kind {
+        RootKind::Function if roots.iter().all(is_for_wasm) && !flags.retarget => return Ok(wasm),
         RootKind::Function => return Ok(Target::new("cpu")?),
         // A schedule holds no code.
         RootKind::CommandProgram if authored.is_empty() && flags.command.emit_kernels.is_none() => {
@@ -189,12 +196,12 @@ fn authored_target(flags: &Flags, roots: &[Root]) -> Result<Target> {
         let named = Target::all()
             .into_iter()
             .find(|it| it.to_string().ends_with(&format!(":{key}")));
-        let target = match named {
-            Some(target) => target,
-            None if Target::all().iter().any(|it| it.satisfies(key)) => {
-                bail!("the roots are written for any {key}, so choose one with --target")
-            }
-            None => Target::new(key)?,
+        let members = Vec::from_iter(Target::all().into_iter().filter(|it| it.satisfies(key)));
+        let target = match (named, &members[..]) {
+            (Some(target), _) => target,
+            (None, [only]) => only.clone(),
+            (None, []) => Target::new(key)?,
+            _ => bail!("the roots are written for any {key}, so choose one with --target"),
         };
         if authored.iter().all(|wanted| target.satisfies(wanted)) {
             return Ok(target);

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser, ValueEnum};
 use clap_complete::Shell;
 use loom_devices::remote;
-use loom_replay::{DeviceKind, Plan, Recording};
+use loom_replay::{DeviceKind, Plan, Recording, Row};
 use serde_json::json;
 use std::{
     env,
@@ -38,9 +38,10 @@ struct Flags {
     /// The recording
     #[arg(required_unless_present_any = ["serve", "completions"])]
     folder: Option<PathBuf>,
-    /// cpu, hip (an AMD GPU) or cuda (an NVIDIA GPU) [default: the GPU that is found]
-    #[arg(long)]
-    device: Option<DeviceKind>,
+    /// cpu, hip (an AMD GPU), cuda (an NVIDIA GPU), vulkan or vulkan:N [default: the AMD or NVIDIA GPU
+    /// that is found, or vulkan for a recording of SPIR-V]
+    #[arg(long, value_parser = device)]
+    device: Option<(DeviceKind, usize)>,
     /// How often each sample is timed after its check; 0 only checks
     #[arg(long, value_name = "N", default_value_t = 5)]
     iterations: usize,
@@ -48,7 +49,7 @@ struct Flags {
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: Duration,
     #[arg(id = "serve", long = remote::FLAG, hide = true, exclusive = true)]
-    serve: Option<loom_devices::DeviceKind>,
+    serve: Option<String>,
     /// With json, standard error has one line of JSON for each diagnostic, and no other messages
     #[arg(
         long,
@@ -67,6 +68,11 @@ enum DiagnosticFormat {
     Text,
     #[value(alias = "jsonl")]
     Json,
+}
+
+fn device(text: &str) -> Result<(DeviceKind, usize)> {
+    let (name, index) = loom_devices::split_index(text)?;
+    Ok((name.parse()?, index))
 }
 
 fn seconds(text: &str) -> Result<Duration> {
@@ -129,8 +135,8 @@ fn complain(speaks_json: bool, cause: &str, text: &str) {
 }
 
 fn run(flags: &Flags) -> Result<()> {
-    if let Some(kind) = flags.serve {
-        return Ok(remote::serve(kind)?);
+    if let Some(device) = &flags.serve {
+        return Ok(remote::serve(device)?);
     }
     if let Some(shell) = flags.completions {
         let mut script = Vec::new();
@@ -138,10 +144,17 @@ fn run(flags: &Flags) -> Result<()> {
         return Ok(io::stdout().write_all(&script)?);
     }
     let recording = Recording::open(flags.folder.as_ref().expect("it is required"))?;
-    let kinds = (flags.device).map_or(vec![DeviceKind::Hip, DeviceKind::Cuda], |it| vec![it]);
+    let mut usual = vec![(DeviceKind::Hip, 0), (DeviceKind::Cuda, 0)];
+    let is_spirv = |row: &Row| row.target.starts_with("spirv:");
+    if recording.rows.iter().any(is_spirv) {
+        let is_for_vendor = |row: &Row| !is_spirv(row) && !row.target.starts_with("cpu");
+        usual.retain(|_| recording.rows.iter().any(is_for_vendor));
+        usual.push((DeviceKind::Vulkan, 0));
+    }
+    let devices = flags.device.map_or(usual, |it| vec![it]);
     let plan = Plan::new(
         &recording,
-        &kinds,
+        &devices,
         Some(flags.timeout).filter(|it| !it.is_zero()),
     )?;
     let mut table = Table::start(&recording, &plan)?;

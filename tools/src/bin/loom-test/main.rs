@@ -7,10 +7,7 @@ mod verdict;
 
 use anyhow::{Result, bail};
 use clap::Parser;
-use loom_runtime::{
-    DeviceKind,
-    check::{self, Progress, Recording},
-};
+use loom_runtime::check::{self, Progress, Recording};
 use loom_tools::{
     CheckFlags, CompareFlags, Failure, is_standard_stream, spare_fixtures, tell, write_output,
 };
@@ -85,10 +82,7 @@ fn test(flags: Flags) -> Result<()> {
     if options.recording.is_some() && flags.check.run.debug.is_sanitizing() {
         bail!("code with a --sanitizer cannot be recorded");
     }
-    let loaded = match options.device {
-        DeviceKind::Cpu => "host-object",
-        _ => "amdgpu-hsaco",
-    };
+    let loaded = options.device.format();
     if let Some(format) = flags.format.filter(|format| format != loaded) {
         bail!(
             "the `{}` device loads {loaded}, not {format}",

@@ -2,8 +2,9 @@
 //! is done at compile time, and an address becomes a shared base and a table of offsets.
 
 use crate::{
-    cpu::wave::marker::{integer_constant, never_wraps, predicate},
+    cpu::wave::marker::{never_wraps, predicate},
     emit::Emitter,
+    lowered::integer_constant,
 };
 use loom_dialects::{Flags, Literal, Op, Scalar, Type, Value};
 use std::array::from_fn;

@@ -12,12 +12,11 @@ use crate::{
     check_part::Part,
     cpu::wave::{
         dots::Dot,
-        marker::{
-            EQUAL, Effect, defined_by, integer_constant, intrinsic_name, is_lanes_marker, predicate,
-        },
+        marker::{EQUAL, is_lanes_marker, predicate},
     },
     emit::Emitter,
     foreign,
+    lowered::{Effect, defined_by, integer_constant, intrinsic_name},
 };
 use loom_dialects::{Block, Op, Scalar, Type, Value};
 use rustc_hash::FxHashMap;

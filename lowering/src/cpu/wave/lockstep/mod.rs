@@ -9,8 +9,13 @@ mod column;
 mod group;
 mod memory;
 
-use super::marker::{integer_constant, is_lanes_marker, is_wide, remove_dead_code};
-use crate::{c_abi::stride, emit::Emitter, foreign};
+use super::marker::{is_lanes_marker, is_wide};
+use crate::{
+    c_abi::stride,
+    emit::Emitter,
+    foreign,
+    lowered::{integer_constant, remove_dead_code},
+};
 use column::WIDTH;
 use group::{Group, Sort};
 use loom_dialects::{Block, Builder, Mapping, Op, Value};
