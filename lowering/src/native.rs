@@ -24,6 +24,8 @@ pub enum Native {
     Exponent,
     /// A fused multiply-add of `f16` scalars or vectors.
     HalfFma,
+    /// The sum of two `f32` or `f64`, on a machine whose own addition may flush subnormals.
+    SumOfSubnormals,
     /// The `bf16` scalar or vector that is nearest to an `f32` one.
     NarrowToBf16,
     /// The `f32` value of one byte of an `i32`, which is an 8-bit float.

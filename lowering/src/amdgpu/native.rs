@@ -41,6 +41,7 @@ pub(super) fn native(
         Native::Ldexp => Some(e.intrinsic("llvm.ldexp", operands, first.mlir_type())),
         Native::Fraction => like_first("frexp.mant"),
         Native::Exponent => call("frexp.exp", operands, e.ty(Scalar::I32)),
+        Native::SumOfSubnormals => None,
         Native::HalfFma => Some(e.fma(first, operands[1], last)),
         Native::NarrowToBf16 => has.bf16_rounding.then(|| {
             let narrow = |it: &[Value]| {

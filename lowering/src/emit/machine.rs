@@ -120,6 +120,11 @@ pub trait Machine {
         Flags::FAST
     }
 
+    /// Whether a fused multiply-add of `f32` or `f64` is an instruction. If not, it is a long expansion.
+    fn has_fma(&self, _element: Scalar) -> bool {
+        true
+    }
+
     /// Whether one thread runs the invocations of a workgroup, in turn or as the lanes of its vectors.
     fn runs_in_turn(&self) -> bool {
         false

@@ -166,7 +166,14 @@ impl<'a> Real<'a> {
     pub fn evaluate(self, polynomial: &Polynomial) -> Self {
         let terms = self.pick(polynomial.single, polynomial.double);
         let (highest, lower) = terms.split_last().expect("a polynomial has terms");
-        (lower.iter().rev()).fold(self.like(*highest), |sum, term| sum.fma(self, *term))
+        // An error in an early step is scaled down by each later one.
+        let has_fma = self.e.machine().has_fma(self.element());
+        (lower.iter().enumerate().rev()).fold(self.like(*highest), |sum, (power, term)| {
+            match has_fma || power == 0 {
+                true => sum.fma(self, *term),
+                false => sum * self + *term,
+            }
+        })
     }
 
     /// `x + x³ P(x²)`

@@ -90,5 +90,6 @@ pub fn fma<'a>(x: Real<'a>, y: Real<'a>, z: Real<'a>) -> Real<'a> {
     // A product with one of these is exact anyway.
     let is_plain = a.is_zero | b.is_zero | a.is_beyond | b.is_beyond;
     let exact = exact.as_real().unless(c.is_beyond, z);
-    exact.unless(is_plain, x * y + z)
+    let is_idle = (a.is_zero | b.is_zero) & (a.is_beyond | b.is_beyond | c.is_zero).is(Eq, 0);
+    exact.unless(is_plain, x * y + z).unless(is_idle, z)
 }

@@ -3,7 +3,7 @@
 use crate::{
     emit::Emitter,
     foreign,
-    lowered::{fast_flags, intrinsic_name},
+    lowered::{defined_by, fast_flags, integer_constant, intrinsic_name},
     math::Real,
     soft, values,
 };
@@ -12,6 +12,9 @@ use loom_dialects::{
     words::IntPredicate::{Eq, Ne},
 };
 use loom_processors::vulkan::{Fact, Facts};
+
+/// The attribute of a rounding whose sign is taken from elsewhere.
+const SIGNLESS: &str = "signless";
 
 fn is_boolean(value: Value) -> bool {
     foreign::split_vector(value.mlir_type()).1.scalar() == Some(Scalar::I1)
@@ -47,16 +50,36 @@ pub fn expand(e: &Emitter, op: Op, facts: Facts) -> Option<Value> {
             let [x, y, z] = [0, 1, 2].map(|it| Real::new(e, operands[it]));
             soft::fma(x, y, z).value
         }
+        // Mesa loses the sign of a zero in these.
+        name @ ("math.trunc" | "math.roundeven" | "math.floor" | "math.ceil")
+            if e.element(a) == Scalar::F64 && op.named_attr(SIGNLESS).is_none() =>
+        {
+            let rounded = e.value(name, &[a], &[(SIGNLESS, e.ctx().unit())], a.mlir_type());
+            soft::copysign(e, rounded, a)
+        }
         "arith.minimumf" => soft::extreme(e, false, [a, b]),
         "arith.maximumf" => soft::extreme(e, true, [a, b]),
         "math.copysign" => soft::copysign(e, a, b),
         "llvm.call_intrinsic" => intrinsic(e, &intrinsic_name(op)?, &operands)?,
+        "arith.cmpi" if e.element(a) == Scalar::I64 => narrow_comparison(e, op)?,
         _ if is_boolean(a) || is_boolean(op.result(0)) => on_booleans(e, op)?,
         // Vulkan leaves the remainder of a negative number undefined.
         "arith.remsi" => e.subi(a, e.muli(e.divsi(a, b), b)),
         name @ ("math.ctlz" | "math.cttz" | "math.ctpop") => count_bits(e, name, a)?,
         _ => return None,
     })
+}
+
+/// Compares a widened word with a constant as a word. Mesa 22 does that itself, and gets it wrong.
+fn narrow_comparison(e: &Emitter, op: Op) -> Option<Value> {
+    let narrow = |value: Value| match integer_constant(value) {
+        Some(number) => i32::try_from(number).is_ok().then(|| e.i32(number)),
+        None => (defined_by(value, "arith.extsi").map(|it| it.operand(0)))
+            .filter(|it| it.ty().scalar() == Some(Scalar::I32)),
+    };
+    let operands = [narrow(op.operand(0))?, narrow(op.operand(1))?];
+    let predicate = [("predicate", op.named_attr("predicate")?)];
+    Some(e.value("arith.cmpi", &operands, &predicate, e.ty(Scalar::I1)))
 }
 
 fn intrinsic(e: &Emitter, name: &str, operands: &[Value]) -> Option<Value> {

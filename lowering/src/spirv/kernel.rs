@@ -17,6 +17,7 @@ use crate::{
         machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature, Tile},
     },
     lowered::{remove_dead_code, terminator},
+    math::Real,
     matrix::Product,
     native::Native,
     soft,
@@ -232,6 +233,10 @@ impl Machine for Kernel {
         Flags::REASSOC | Flags::ARCP | Flags::CONTRACT | Flags::AFN
     }
 
+    fn has_fma(&self, element: Scalar) -> bool {
+        self.facts.has(Fact::Fma(element.bits()))
+    }
+
     fn coordinate(&self, e: &Emitter, coordinate: Coordinate) -> Value {
         let (flat, lanes) = (
             || self.word(e, Marker::Flat, &[]),
@@ -403,6 +408,10 @@ impl Machine for Kernel {
                 e.select(e.cmpf(Uno, near, near), rough, near)
             }
             Native::Rsqrt => Primitive::InverseSqrt.value(e, &[], operands, x.mlir_type()),
+            Native::SumOfSubnormals if !self.facts.has(Fact::Denorm(e.element(x).bits())) => {
+                let [x, y] = [x, last].map(|it| Real::new(e, it));
+                soft::fma(x, x.like(1.0), y).value
+            }
             Native::HalfFma if self.facts.has(Fact::Fma(16)) => e.fma(x, operands[1], last),
             Native::DotFields { bits: 8, signed } if self.facts.has(Fact::Dot) => {
                 let fields = signed.map(i32::from);

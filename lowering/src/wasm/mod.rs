@@ -51,6 +51,10 @@ pub(crate) static FAMILY: Family = Family {
     },
 };
 
+fn is_in_kernel(op: Op) -> bool {
+    std::iter::successors(Some(op), |it| it.parent()).any(|it| it.is(Kind::KernelDef))
+}
+
 /// Refuses what would need the host's help.
 fn check_self_contained(module: Op) -> Result<(), Diagnostic> {
     let lack = |op: Op| match (op.kind()?, Convention::find(op)) {
@@ -62,7 +66,9 @@ fn check_self_contained(module: Op) -> Result<(), Diagnostic> {
             let callee = module.find_symbol(&op.word(loom_dialects::Field::Callee))?;
             (callee.is(Kind::FuncDecl)).then_some("has no imports, and the callee is only declared")
         }
-        (Kind::BufferLength, _) => Some("is given its buffers as addresses, without their lengths"),
+        (Kind::BufferLength, _) if !is_in_kernel(op) => {
+            Some("gives a function its buffers as addresses, without their lengths")
+        }
         _ => None,
     };
     match ops_where(module, |op| lack(op).is_some()).first() {

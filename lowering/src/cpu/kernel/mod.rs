@@ -22,7 +22,7 @@ use loom_dialects::{
     AttrValue, Builder, Field, Flags, Op, Scalar, Type, Value,
     words::{Ordering, Scope},
 };
-use loom_processors::cpu::Isa;
+use loom_processors::cpu::{Isa, WASM};
 use std::cell::{Cell, RefCell};
 
 /// The message of `s_sendmsg_rtn` that asks for the clock.
@@ -194,6 +194,10 @@ impl Machine for Kernel {
 
     fn keeps_calls(&self) -> bool {
         false
+    }
+
+    fn has_fma(&self, _element: Scalar) -> bool {
+        *self.isa != WASM
     }
 
     fn runs_in_turn(&self) -> bool {

@@ -23,6 +23,8 @@ pub struct Body<'a> {
     pub interface: BTreeSet<Word>,
     /// Those of the floats that it computes with.
     pub float_widths: BTreeSet<u32>,
+    /// A word that is zero, though no driver can tell. See [`Body::get`].
+    pub opaque_zero: Word,
     /// What pure instructions have given on the way here, and the same in order.
     computed: FxHashMap<Key, Word>,
     history: Vec<Key>,
@@ -41,6 +43,7 @@ impl<'a> Body<'a> {
             variables: Vec::new(),
             interface: BTreeSet::new(),
             float_widths: BTreeSet::new(),
+            opaque_zero: 0,
             computed: FxHashMap::default(),
             history: Vec::new(),
         }

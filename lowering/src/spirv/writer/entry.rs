@@ -3,6 +3,7 @@
 use super::{
     Outcome, Writer,
     assembly::{Assembly, Id, Number, bare},
+    lanes::Lane,
 };
 use loom_core::spirv::{self, ROOT_BYTES, Root, SIZE_CONSTANTS};
 use loom_dialects::{Op, Scalar};
@@ -57,6 +58,9 @@ impl Writer<'_> {
             )));
         }
         let first = self.body.label;
+        // The table is aligned.
+        let table = Lane::whole(self.pushed(Scalar::I64, &[Root::Table as u32]), Scalar::I64);
+        self.body.opaque_zero = self.body.extend(table, 1, Scalar::I32, false);
         self.lay_out_private(function)?;
         self.block(function.region(0).entry().expect("the kernel has a body"))?;
         self.body.perform(Code::Return, Vec::new());

@@ -64,10 +64,17 @@ impl Body<'_> {
         self.resize(bits, own, to)
     }
 
-    /// The lane as a value of its own.
+    /// The lane as a value of its own. A float zero is never a constant, since lavapipe then takes `x + 0`
+    /// for `x` and `x * 0` for 0, and Mesa makes -0 of one that is selected.
     pub fn get(&mut self, lane: Lane, element: Scalar) -> Word {
         if let Some(bits) = self.bits_of(lane, element.bits()) {
-            return self.assembly.constant(element, bits);
+            if !element.is_float() || bits << (65 - element.bits()) != 0 {
+                return self.assembly.constant(element, bits);
+            }
+            let own = integer(element.bits());
+            let zero = self.resize(self.opaque_zero, Scalar::I32, own);
+            let signed = self.with_constant(Code::BitwiseOr, own, zero, bits);
+            return self.compute(Code::Bitcast, element, &[signed]);
         }
         match element {
             _ if element == lane.holder => lane.id,

@@ -128,7 +128,7 @@ impl Writer<'_> {
     }
 
     /// What lies at a path into the push constants.
-    fn pushed(&mut self, element: Scalar, path: &[u32]) -> Word {
+    pub(super) fn pushed(&mut self, element: Scalar, path: &[u32]) -> Word {
         let (ty, root) = (self.body.ty(element), self.shared.root);
         self.body.interface.insert(root);
         let pointer = self.body.assembly.pointer(StorageClass::PushConstant, ty);
