@@ -1,4 +1,4 @@
-"""Six classic kernels, written in Loom, HIP and Triton with one signature, and their problems."""
+"""Six classic kernels, written in Loom, HIP, Triton and GLSL with one signature, and their problems."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -84,6 +84,13 @@ def compile_hip(name: str, target: str) -> bytes:
     flags += ["--offload-device-only", "--no-gpu-bundle-output"]
     with scratch_folder() as folder:
         execute(LLVM / "clang++", *flags, SOURCES / f"{name}.hip", "-o", folder / "output")
+        return (folder / "output").read_bytes()
+
+
+def compile_glsl(name: str) -> bytes:
+    with scratch_folder() as folder:
+        source = SOURCES / f"{name}.comp"
+        execute("glslangValidator", "--target-env", "vulkan1.3", source, "-o", folder / "output")
         return (folder / "output").read_bytes()
 
 

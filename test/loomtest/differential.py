@@ -25,7 +25,7 @@ from .program import Program
 from .tools import DEFAULT_TARGET, ToolError, compile_ours, compile_peer, run_peer, scratch_folder
 
 DEVICES = ("emulator", "cpu")
-DEVICES_HELP = "what to compare with upstream's code: these, `ptx`, or a processor to retarget to"
+DEVICES_HELP = "what to compare with upstream's code: these, `ptx`, `vulkan`, `wasm` or a processor"
 
 
 @dataclass
@@ -130,6 +130,9 @@ def check(
             refusal = re.match(r"loom-compile exited with 1: \S+ error: (.*)", str(error))
             if device not in DEVICES and refusal and "target(" in "".join(program.texts()):
                 return Outcome(skipped=f"it cannot be retargeted: {refusal[1]}")
+            lack = re.search(r"needs \d+ bytes of workgroup memory", str(error))
+            if device.startswith("vulkan") and lack:
+                return Outcome(skipped=f"it {lack[0]}, which is more than the device has")
             outcome.failures[device] = str(error)[:600].strip()
         else:
             difference = experiment.compare(values)

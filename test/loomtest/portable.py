@@ -61,6 +61,11 @@ DEVICES = {
 }
 
 
+def flushes(device: str) -> bool:
+    """Whether the device takes subnormals for zero, as Vulkan allows it to."""
+    return device in ("vulkan:recent", "vulkan:wide")
+
+
 def run_tool(device: str, name: str, *arguments: Path | str) -> str:
     """Runs one of our tools on the device, and returns what it prints."""
     chosen = DEVICES[device]

@@ -26,6 +26,7 @@ mod top_shifts;
 mod traps;
 mod uniformity;
 mod whole_waves;
+mod wide_masks;
 mod x86_vectors;
 mod zero_signs;
 
@@ -490,6 +491,12 @@ static GUARDS: &[Guard] = &[
         issues: &[193498, 223789],
         generators: AMDGPU,
         remedy: Remedy::Rewrite(frames::compute_addresses_early),
+    },
+    Guard {
+        name: "bits-of-long-mask",
+        issues: &[],
+        generators: CPU,
+        remedy: Remedy::Rewrite(wide_masks::sum_weights),
     },
     // The pass hoists two branches' like instructions as one, and may keep the one that reads nothing.
     Guard {

@@ -9,6 +9,7 @@ use super::{
     plan::{self, Plan},
     primitive::{GLOBAL, PRIVATE, Primitive, WORKGROUP},
     scratch::Scratch,
+    tiles,
 };
 use crate::{
     c_abi::{symbols, symbols::Linkage},
@@ -179,6 +180,15 @@ impl Machine for Kernel {
         remove_dead_code(entry);
         let shared = Function::new(self, entry);
         let e = &shared.emitter(Builder::at_start(entry, kernel.loc()));
+        let lanes = self.signature.subgroup_size;
+        tiles::rewrite(e, kernel, markers, |it| {
+            plan::device_lanes(facts, lanes) != lanes || !it.is_offered(facts)
+        });
+
+        // The constants of an emitter do not survive this.
+        remove_dead_code(entry);
+        let shared = Function::new(self, entry);
+        let e = &shared.emitter(Builder::at_start(entry, kernel.loc()));
         let found = Vec::from_iter(markers.all_in(kernel).into_iter().map(|it| it.1));
         let plan = Plan::new((facts, &self.signature), &found, workgroup_bytes, |it| {
             it.is_offered(facts)
@@ -191,7 +201,6 @@ impl Machine for Kernel {
             });
         }
 
-        // The constants of an emitter do not survive this.
         remove_dead_code(entry);
         let shared = Function::new(self, entry);
         let e = &shared.emitter(Builder::at_start(entry, kernel.loc()));
@@ -372,12 +381,12 @@ impl Machine for Kernel {
     }
 
     fn reads_tiles(&self) -> bool {
-        self.facts.has_matrices()
+        true
     }
 
     fn note_tile(&self, e: &Emitter, fragment: Value, tile: Tile) -> Value {
         // A pointer that has come through a join may be tagged.
-        if tile.start.mlir_type() == e.pointer_ty(GLOBAL) && !memory::is_bound(tile.start) {
+        if memory::may_be_tagged(tile.start) {
             return fragment;
         }
         let marker = Marker::Tile {

@@ -41,13 +41,16 @@ fn space_of(pointer: Value) -> u32 {
     address_space_of(pointer.mlir_type()).expect("the value is a pointer")
 }
 
+/// The integers that are as wide as a pointer.
+pub fn offset_type(pointer: Value) -> Scalar {
+    match space_of(pointer) {
+        GLOBAL => Scalar::I64,
+        _ => Scalar::I32,
+    }
+}
+
 fn bits_of(e: &Emitter, pointer: Value) -> Value {
-    let integer = if space_of(pointer) == GLOBAL {
-        Scalar::I64
-    } else {
-        Scalar::I32
-    };
-    e.value("llvm.ptrtoint", &[pointer], &[], e.ty(integer))
+    e.value("llvm.ptrtoint", &[pointer], &[], e.ty(offset_type(pointer)))
 }
 
 /// Whether a global pointer has the tag of a space.
@@ -56,10 +59,10 @@ pub fn leads_to(e: &Emitter, pointer: Value, space: u32) -> Value {
     e.cmpi(Eq, high, e.i32(TAG + i64::from(space)))
 }
 
-/// Whether a global pointer comes from a launch's table of buffers.
-pub fn is_bound(pointer: Value) -> bool {
+/// A global pointer has no tag if it comes from a launch's table of buffers.
+pub fn may_be_tagged(pointer: Value) -> bool {
     let base = base_of(pointer).defining_op();
-    base.is_some_and(|it| {
+    space_of(pointer) == GLOBAL && !base.is_some_and(|it| {
         it.mlir_name() == "llvm.load" || Primitive::of(it) == Some(Primitive::Root)
     })
 }
@@ -142,7 +145,7 @@ fn cast(e: &Emitter, op: Op) -> Value {
 fn dispatch(e: &Emitter, op: Op, tagged: &[u32]) {
     let position = pointer_position(op).expect("the op is an access");
     let pointer = op.operand(position);
-    if space_of(pointer) != GLOBAL || is_bound(pointer) {
+    if !may_be_tagged(pointer) {
         return;
     }
     let types = Vec::from_iter(op.results().map(Value::mlir_type));

@@ -17,6 +17,7 @@ mod plan;
 mod primitive;
 mod products;
 mod scratch;
+mod tiles;
 mod uniformity;
 mod writer;
 

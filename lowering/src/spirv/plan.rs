@@ -48,7 +48,7 @@ pub struct Area {
 }
 
 /// The size itself, or else the least that holds several of them, or else the greatest.
-fn device_lanes(facts: Facts, lanes: u32) -> u32 {
+pub fn device_lanes(facts: Facts, lanes: u32) -> u32 {
     let offered = Vec::from_iter(
         [8, 16, 32, 64]
             .into_iter()

@@ -46,6 +46,16 @@ pub fn words_of(e: &Emitter, vector: Value) -> Vec<Value> {
 }
 
 impl Multiplication {
+    /// Whether one code serves both.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|product| {
+            let (it, sums) = (&product.instruction, product.instruction.layout(Operand::Accumulator));
+            let modes = (product.alternate, product.saturate);
+            (it.k, it.format, it.accumulator, modes, &sums.lane_bits, &sums.elements)
+        });
+        own == theirs
+    }
+
     /// The elements in a word of a float factor, as `f32`.
     fn floats(&self, e: &Emitter, side: usize, word: Value) -> Vec<Value> {
         let format = match self.instruction.format {
@@ -86,7 +96,6 @@ fn saturating_sum(e: &Emitter, a: Value, b: Value) -> Value {
 pub fn expand(e: &Emitter, scratch: &mut Scratch, product: &Multiplication, marker: Op) -> Value {
     let (it, flat) = (&product.instruction, scratch.flat);
     let per_word = i64::from(32 / it.format.bits());
-    let depth = it.k / per_word;
     // For each word along k, memory has a word of each row of A and then of each column of B. So lanes
     // that go along the sums read different banks.
     let places: [&dyn Fn(Position) -> i64; 2] = [
@@ -108,44 +117,67 @@ pub fn expand(e: &Emitter, scratch: &mut Scratch, product: &Multiplication, mark
     }
     scratch.meet(e);
 
+    let (layout, words) = (it.layout(Operand::Accumulator), it.m + it.n);
+    let factors = [0, 1].map(|side| {
+        let own = word_at(e, starts[side], lane_share(e, layout, flat, |it| it[side]));
+        let read = move |e: &Emitter, word: Value, line: i64| {
+            let start = word_at(e, own, e.muli(word, e.i32(words)));
+            load_word(e, e.offset(start, e.i32(4 * line)))
+        };
+        Factor { side, read: Box::new(read) }
+    });
+    let sums = accumulate(e, product, &factors, &[(marker.operand(2), [0, 1])])[0];
+    scratch.close(e, round);
+    sums
+}
+
+/// Takes the position of a word along k, and a row or a column counted from the lane's first.
+type Reader<'a> = dyn Fn(&Emitter, Value, i64) -> Value + 'a;
+
+/// A factor in memory.
+pub struct Factor<'a> {
+    /// 0 on the left, and 1 on the right.
+    pub side: usize,
+    pub read: Box<Reader<'a>>,
+}
+
+/// Works out a lane's part of several products in one loop. Each is given as its sums and the positions
+/// of its factors.
+pub fn accumulate(e: &Emitter, product: &Multiplication, factors: &[Factor], terms: &[(Value, [usize; 2])]) -> Vec<Value> {
+    let it = &product.instruction;
     let (layout, is_float) = (it.layout(Operand::Accumulator), it.accumulator.is_float());
     let wide = if is_float { Scalar::F32 } else { Scalar::I32 };
-    let mut elements = e.scalars(marker.operand(2));
-    let held = Vec::from_iter(
-        (layout.elements.iter().enumerate()).filter_map(|it| Some((it.0, (*it.1)?))),
-    );
-    let given = Vec::from_iter(held.iter().map(|(index, _)| match product.saturate {
+    let mut elements = Vec::from_iter(terms.iter().map(|it| e.scalars(it.0)));
+    let own = (layout.elements.iter().enumerate()).filter_map(|it| Some((it.0, (*it.1)?)));
+    let held = Vec::from_iter((0..terms.len()).flat_map(|term| own.clone().map(move |it| (term, it.0, it.1))));
+    let given = Vec::from_iter(held.iter().map(|&(term, index, _)| match product.saturate {
         true => e.i32(0),
-        false => values::convert(e, elements[*index], it.accumulator, wide),
+        false => values::convert(e, elements[term][index], it.accumulator, wide),
     }));
-    let lines =
-        [0, 1].map(|axis| word_at(e, starts[axis], lane_share(e, layout, flat, |it| it[axis])));
-    let bounds = [0, depth * (it.m + it.n), it.m + it.n].map(|it| e.i32(it));
+    let bounds = [0, it.k * i64::from(it.format.bits()) / 32, 1].map(|it| e.i32(it));
     let sums = e.count(bounds, &given, |e, at, sums| {
-        let terms = [0, 1].map(|axis| {
-            let (start, mut terms) = (word_at(e, lines[axis], at), BTreeMap::new());
-            for (_, position) in &held {
-                terms.entry(position[axis]).or_insert_with(|| {
-                    let word = load_word(e, e.offset(start, e.i32(4 * position[axis])));
+        let mut known = BTreeMap::new();
+        let next = held.iter().zip(sums).map(|(&(term, _, position), sum)| {
+            let [a, b] = terms[term].1.map(|factor| {
+                let Factor { side, read } = &factors[factor];
+                let line = known.entry((factor, position[*side])).or_insert_with(|| {
+                    let word = read(e, at, position[*side]);
                     match is_float {
-                        true => product.floats(e, axis, word),
+                        true => product.floats(e, *side, word),
                         false => vec![word],
                     }
                 });
-            }
-            terms
-        });
-        let next = held.iter().zip(sums).map(|((_, [row, column]), sum)| {
-            product.add(e, *sum, [&terms[0][row], &terms[1][column]])
+                line.clone()
+            });
+            product.add(e, *sum, [&a, &b])
         });
         Vec::from_iter(next)
     });
-    scratch.close(e, round);
-    for ((index, _), sum) in held.into_iter().zip(sums) {
-        elements[index] = match product.saturate {
-            true => saturating_sum(e, elements[index], sum),
+    for ((term, index, _), sum) in held.into_iter().zip(sums) {
+        elements[term][index] = match product.saturate {
+            true => saturating_sum(e, elements[term][index], sum),
             false => values::convert(e, sum, wide, it.accumulator),
         };
     }
-    e.vector_of(&elements)
+    Vec::from_iter(elements.iter().map(|it| e.vector_of(it)))
 }

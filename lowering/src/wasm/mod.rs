@@ -7,6 +7,7 @@ mod exports;
 mod floats;
 mod heap;
 mod loader;
+mod wide;
 
 use crate::{
     Family, Format, KernelInfo, Target, cpu, foreign,
@@ -89,6 +90,7 @@ fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInf
     exports::define(&machine, (module, lowered), &kernels, &host)?;
     floats::expand(&machine, lowered);
     exports::settle_functions(&machine, lowered);
+    wide::define(&machine, lowered);
     let bindings = loader::bindings(&kernels, &host);
     lowered.set_named_attr(BINDINGS, Some(module.ctx().string(&bindings)));
     Ok(kernels)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loomtest import ROOT, tool
+from loomtest import ROOT, portable, tool
 from loomtest.tools import execute
 
 CASES = ROOT / "test/programs/cases"
@@ -49,6 +49,18 @@ def test_case_passes(case, where):
 def test_case_passes_on_the_model_of_ptx(case, on_cuda):
     result = on_cuda(80, "loom-test", *arguments(case))
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("case", "where"),
+    [
+        pytest.param(case, where, id=f"{case.stem}-{where}")
+        for where in ("vulkan:recent", "wasm")
+        for case in cases_for(where.partition(":")[0])
+    ],
+)
+def test_case_passes_on_a_portable_device(case, where):
+    portable.run_tool(where, "loom-test", *arguments(case))
 
 
 def test_too_much_workgroup_memory_is_a_diagnostic(tmp_path):
