@@ -147,9 +147,11 @@ impl Remote {
         Self::start(command, "runs WebAssembly")
     }
 
-    fn start(mut command: Command, job: &str) -> Result<Self> {
+    fn start(command: Command, job: &str) -> Result<Self> {
         let name = command.get_program().display().to_string();
-        let mut spawn = move || {
+        let spawn = move || {
+            // The command holds the server's end. While that is open here, its death would go unheard.
+            let mut command = command;
             let (ours, theirs) = UnixStream::pair()?;
             // What a driver prints must not land in a tool's output.
             command.stdin(OwnedFd::from(theirs)).stdout(io::stderr());

@@ -81,6 +81,14 @@ pub fn defined_by(value: Value, name: &str) -> Option<Op> {
     value.defining_op().filter(|op| op.mlir_name() == name)
 }
 
+/// The value that has the same bits, and that no cast has made.
+pub fn uncast(mut value: Value) -> Value {
+    while let Some(cast) = defined_by(value, "llvm.bitcast") {
+        value = cast.operand(0);
+    }
+    value
+}
+
 pub fn integer_constant(value: Value) -> Option<i64> {
     defined_by(value, "arith.constant")?
         .named_attr("value")?

@@ -142,10 +142,6 @@ impl Facts {
         FACTS.iter().filter(move |it| self.has(it.0))
     }
 
-    pub fn has_matrices(self) -> bool {
-        self.rows().any(|it| matches!(it.0, Fact::Matrix(..)))
-    }
-
     /// Those that `device` lacks. Workgroup memory is not among them, since a kernel says what it uses.
     pub fn missing_in(self, device: Self) -> Vec<Fact> {
         let facts = self.rows().map(|it| it.0);

@@ -91,7 +91,7 @@ def launch_with_tool(
                     f"--input={value.item() if isinstance(value, np.generic) else value}"
                 )
         if device in portable.DEVICES:
-            printed = portable.run_tool(device, "loom-run", *command, "--retarget")
+            printed = portable.run_tool(device, "loom-run", *command, "--retarget", "--timeout=800")
         else:
             printed = execute(tool("loom-run"), f"--device={device}", f"--target={target}", *command)
         for array, file in results:

@@ -29,7 +29,9 @@ class Device:
 
 def driver(prefix: Path, name: str) -> dict[str, str]:
     """Makes one driver the only one, with no cache to hide what its compiler does."""
-    manifest = prefix / f"share/vulkan/icd.d/{name}_icd.{platform.machine()}.json"
+    folder = prefix / "share/vulkan/icd.d"
+    manifest = folder / f"{name}_icd.{platform.machine()}.json"
+    manifest = manifest if manifest.exists() else folder / f"{name}_icd.json"
     return {"VK_ICD_FILENAMES": str(manifest), "MESA_SHADER_CACHE_DISABLE": "true"}
 
 
@@ -50,12 +52,13 @@ def browser() -> str:
     return shutil.which("chromium-headless-shell") or shutil.which("chromium") or "chromium"
 
 
+#: The recent lavapipe flushes subnormals, unless this stops it.
+EXACT = {"LD_PRELOAD": str(RECENT / "lib/keep_subnormals.so")}
 DEVICES = {
     "vulkan": _lavapipe(SYSTEM),
-    "vulkan:plain": _lavapipe(SYSTEM, f"--target={PLAIN}"),
     "vulkan:recent": _lavapipe(RECENT),
-    # Subgroups of 16.
-    "vulkan:wide": _lavapipe(RECENT, LP_NATIVE_VECTOR_WIDTH="512"),
+    "vulkan:exact": _lavapipe(RECENT, **EXACT),
+    "vulkan:plain": _lavapipe(RECENT, f"--target={PLAIN}", **EXACT),
     "wasm": Device(("--device=wasm",)),
     "wasm:browser": Device(("--device=wasm",), {"LOOM_WASM_BROWSER": browser()}),
 }
@@ -63,7 +66,7 @@ DEVICES = {
 
 def flushes(device: str) -> bool:
     """Whether the device takes subnormals for zero, as Vulkan allows it to."""
-    return device in ("vulkan:recent", "vulkan:wide")
+    return device == "vulkan:recent"
 
 
 def run_tool(device: str, name: str, *arguments: Path | str) -> str:

@@ -11,30 +11,38 @@ import re
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from . import corpus, portable
 from .devices import Kernel
 from .program import Program
 from .tools import ToolError, compile_ours, scratch_folder
-from .vulkan_host import Host, target_of
+from .vulkan_host import Host
 
 #: What RADV calls each processor. Mesa 22 has the first name, and later ones the second.
 FAMILIES = {"gfx1100": ("gfx1100", "navi31"), "gfx1151": ("gfx1151",)}
+#: Such a device has no memory, so our runtime does not open it to learn its facts.
+RDNA3 = portable.PLAIN + "+subgroup32+subgroup64+shared64k+fma16+fma32+fma64+f64+dot"
+RDNA3 += "+denorm16+denorm32+denorm64"
+EXTENDED = {
+    "VK_EXT_shader_atomic_float": "+atomicadd",
+    "VK_KHR_workgroup_memory_explicit_layout": "+layout",
+    "VK_KHR_shader_maximal_reconvergence": "+reconvergence",
+    "VK_KHR_cooperative_matrix": "+mma16x16x16-f16-f32+mma16x16x16-f16-f16+mma16x16x16-i8-i32",
+}
 ACCEPTED = "accepted"
 
 
-def radv(processor: str, prefix: Path = portable.SYSTEM) -> dict[str, str]:
-    """The settings under which RADV pretends to have the processor."""
+def radv(folder: Path, processor: str, prefix: Path = portable.SYSTEM) -> tuple[Host, str]:
+    """A host for which RADV pretends to have the processor, and the target that fits it."""
     settings = portable.driver(prefix, "radeon")
     if prefix != portable.SYSTEM:
         settings["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, prefix.glob("lib/*-linux-gnu")))
     for family in FAMILIES[processor]:
-        try:
-            target_of(settings | {"RADV_FORCE_FAMILY": family})
-        except (AssertionError, ToolError):
-            continue
-        return settings | {"RADV_FORCE_FAMILY": family}
+        host = Host(folder, settings | {"RADV_FORCE_FAMILY": family})
+        with suppress(ToolError):
+            return host, RDNA3 + "".join(EXTENDED.get(it, "") for it in host.extensions())
     raise SystemExit(f"the RADV in {prefix} does not know {processor}")
 
 
@@ -43,7 +51,8 @@ def verdict(program: Program, host: Host, target: str, processor: str) -> str:
     try:
         portable.validate(portable.compile_spirv(program))
     except ToolError as error:
-        if re.search(r"error: .*machine instruction", error.stderr):
+        # A template may have only providers that are written in an AMD processor's instructions.
+        if "low." in "".join(program.texts()) and re.search(r"error: .*(machine instruction|every provider of)", error.stderr):
             return "refused for its machine instructions"
         raise
     module = portable.compile_spirv(program, target)
@@ -66,10 +75,9 @@ def main() -> int:
     add("--jobs", type=int, default=1)
     options = parser.parse_args()
     programs = corpus.kernels(options.only) | corpus.rejected_by_peer(options.only)
-    settings, tally = radv(options.processor, options.mesa), Counter[str]()
-    target = target_of(settings)
+    tally = Counter[str]()
     with scratch_folder() as folder, ThreadPoolExecutor(options.jobs) as pool:
-        host = Host(folder, settings)
+        host, target = radv(folder, options.processor, options.mesa)
 
         def judge(program: Program) -> str:
             try:

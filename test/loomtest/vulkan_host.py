@@ -32,6 +32,9 @@ class Host:
         source = ROOT / "test/tools/vulkan/host.c"
         execute("cc", "-O1", "-Wall", "-Werror", source, "-lvulkan", "-o", self.program)
 
+    def extensions(self) -> list[str]:
+        return execute(self.program, environment=self.environment).split()
+
     def _call(self, module: bytes, entry: str, *words: Path | str) -> str:
         with scratch_folder() as folder:
             (folder / "in.spv").write_bytes(module)

@@ -1,4 +1,4 @@
-//! Hides a value from the AMDGPU back end, so that no pattern which needs to know it is matched.
+//! Hides a value from the AMDGPU or the WebAssembly back end, so that no pattern which needs to know it is matched.
 //!
 //! The value is combined with a zero that LLVM cannot see. That costs one instruction, and keeps a
 //! uniform value uniform. `llvm.arithmetic.fence` would be free, but it ends in an illegal copy when

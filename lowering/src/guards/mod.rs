@@ -25,8 +25,8 @@ mod sign_fill;
 mod top_shifts;
 mod traps;
 mod uniformity;
+mod wasm_vectors;
 mod whole_waves;
-mod wide_masks;
 mod x86_vectors;
 mod zero_signs;
 
@@ -496,7 +496,19 @@ static GUARDS: &[Guard] = &[
         name: "bits-of-long-mask",
         issues: &[],
         generators: CPU,
-        remedy: Remedy::Rewrite(wide_masks::sum_weights),
+        remedy: Remedy::Rewrite(wasm_vectors::sum_weights),
+    },
+    Guard {
+        name: "shift-of-narrowed-lanes",
+        issues: &[],
+        generators: CPU,
+        remedy: Remedy::Rewrite(wasm_vectors::widen_right_shifts),
+    },
+    Guard {
+        name: "choice-among-zeros",
+        issues: &[],
+        generators: CPU,
+        remedy: Remedy::Rewrite(wasm_vectors::keep_choice_among_equals),
     },
     // The pass hoists two branches' like instructions as one, and may keep the one that reads nothing.
     Guard {

@@ -28,7 +28,7 @@ impl From<Role> for Operand {
 }
 
 /// What the elements of a factor are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
     F32,
     F16,

@@ -9,12 +9,9 @@ use crate::{
 };
 use loom_dialects::{
     Flags, Op, Scalar, Value,
-    words::IntPredicate::{Eq, Ne},
+    words::IntPredicate::{Eq, Ne, Slt},
 };
 use loom_processors::vulkan::{Fact, Facts};
-
-/// The attribute of a rounding whose sign is taken from elsewhere.
-const SIGNLESS: &str = "signless";
 
 fn is_boolean(value: Value) -> bool {
     foreign::split_vector(value.mlir_type()).1.scalar() == Some(Scalar::I1)
@@ -50,13 +47,8 @@ pub fn expand(e: &Emitter, op: Op, facts: Facts) -> Option<Value> {
             let [x, y, z] = [0, 1, 2].map(|it| Real::new(e, operands[it]));
             soft::fma(x, y, z).value
         }
-        // Mesa loses the sign of a zero in these.
         name @ ("math.trunc" | "math.roundeven" | "math.floor" | "math.ceil")
-            if e.element(a) == Scalar::F64 && op.named_attr(SIGNLESS).is_none() =>
-        {
-            let rounded = e.value(name, &[a], &[(SIGNLESS, e.ctx().unit())], a.mlir_type());
-            soft::copysign(e, rounded, a)
-        }
+            if e.element(a) == Scalar::F64 => round_double(e, name, a),
         "arith.minimumf" => soft::extreme(e, false, [a, b]),
         "arith.maximumf" => soft::extreme(e, true, [a, b]),
         "math.copysign" => soft::copysign(e, a, b),
@@ -68,6 +60,28 @@ pub fn expand(e: &Emitter, op: Op, facts: Facts) -> Option<Value> {
         name @ ("math.ctlz" | "math.cttz" | "math.ctpop") => count_bits(e, name, a)?,
         _ => return None,
     })
+}
+
+/// Where Mesa expands these itself, it loses the sign of zero and regroups the sums.
+fn round_double(e: &Emitter, name: &str, x: Value) -> Value {
+    let bits = e.reinterpret(x, Scalar::I64);
+    let (int, float) = (|it| e.int_like(bits, it), |it| e.float_like(x, it));
+    let exponent = e.subi(e.andi(e.shrui(bits, int(52)), int(0x7ff)), int(1023));
+    let fraction = e.shrui(int((1 << 52) - 1), e.minui(exponent, int(52)));
+    let fraction = e.select(e.cmpi(Slt, exponent, int(0)), int(i64::MAX), fraction);
+    let whole = e.bitcast(e.xori(bits, e.andi(bits, fraction)), x.mlir_type());
+    let is_whole = e.cmpi(Eq, e.andi(bits, fraction), int(0));
+    let is_negative = e.cmpi(Slt, bits, int(0));
+    let rounded = match name {
+        "math.floor" => e.select(is_negative, e.subf(whole, float(1.0)), whole),
+        "math.ceil" => e.select(is_negative, whole, e.addf(whole, float(1.0))),
+        "math.roundeven" => {
+            let large = float((1u64 << 52) as f64);
+            e.subf(e.addf(soft::copysign(e, x, large), large), large)
+        }
+        _ => return whole,
+    };
+    soft::copysign(e, e.select(is_whole, x, rounded), x)
 }
 
 /// Compares a widened word with a constant as a word. Mesa 22 does that itself, and gets it wrong.

@@ -12,13 +12,14 @@ use super::{
 };
 use crate::{
     emit::{AccessOptions, Emitter},
-    lowered::{defined_by, ops_where, terminator},
+    lowered::{Effect, ops_where, terminator, uncast},
     matrix::{Format, Operand, Position},
     values,
 };
 use loom_dialects::{Builder, Op, Region, Scalar, Value};
 use loom_processors::vulkan::{Elements, Fact, Facts};
-use std::rc::Rc;
+use rustc_hash::FxHashMap;
+use std::{iter::successors, rc::Rc};
 
 /// The attribute of a branch or a loop that the lanes of a subgroup take alike.
 pub const UNIFORM: &str = "uniform";
@@ -102,7 +103,7 @@ pub fn rewrite(
     }
     let is_together = |op: &Op| {
         let mut outer =
-            std::iter::successors(Some(*op), |it| it.parent()).take_while(|it| *it != function);
+            successors(Some(*op), |it| it.parent()).take_while(|it| *it != function);
         in_lockstep || outer.all(|it| it.named_attr(UNIFORM).is_some())
     };
     let controls = ops_where(function, |op| {
@@ -112,11 +113,39 @@ pub fn rewrite(
     for op in controls.into_iter().rev().filter(is_together) {
         (0..op.result_count()).for_each(|index| rewriter.carry(op, index));
     }
+    // A factor of several products is made a matrix once.
+    let mut made = FxHashMap::default();
     for (op, marker) in markers.all_in(function) {
-        if let Marker::ToMatrix(product, shape) = marker
-            && let Some(matrix) = rewriter.known_matrix(op.operand(0), &product, shape)
-        {
+        let Marker::ToMatrix(product, shape) = marker else {
+            continue;
+        };
+        let (fragment, format) = (uncast(op.operand(0)), product.instruction.format);
+        let key = (op.parent_block(), fragment, shape.fields(), format, product.alternate);
+        let known = || rewriter.known_matrix(fragment, &product, shape);
+        let matrix = *made.entry(key).or_insert_with(|| known().unwrap_or(op.result(0)));
+        if matrix != op.result(0) {
             op.replace_with(&[matrix]);
+        }
+    }
+}
+
+/// Moves the load of a factor down to where it becomes a matrix, which saves its registers until then.
+/// A driver cannot do that, since each conversion writes workgroup memory.
+pub fn sink_loads(function: Op, markers: &Markers) {
+    let is_conversion = |it: &(Op, Marker)| matches!(it.1, Marker::ToMatrix(..));
+    for (op, _) in markers.all_in(function).into_iter().filter(is_conversion) {
+        let source = |user: &Op| {
+            let value = (*user == op || user.mlir_name() == "llvm.bitcast").then(|| user.operand(0))?;
+            let maker = value.defining_op().filter(|it| it.parent_block() == op.parent_block())?;
+            (value.uses().count() == 1).then_some(maker)
+        };
+        let chain = Vec::from_iter(successors(source(&op), source));
+        let Some(load) = chain.last().filter(|it| Effect::of(**it) == Effect::Reads) else {
+            continue;
+        };
+        let mut between = successors(load.next(), |it| it.next()).take_while(|it| *it != op);
+        if between.all(|it| ops_where(it, |it| Effect::of(it) == Effect::Writes).is_empty()) {
+            chain.iter().rev().for_each(|it| _ = Builder::before(op).insert(*it));
         }
     }
 }
@@ -192,13 +221,10 @@ impl Rewriter<'_> {
     /// The matrix of a fragment, if it can be had with no exchange.
     fn known_matrix(
         &self,
-        mut fragment: Value,
+        fragment: Value,
         product: &Multiplication,
         shape: Shape,
     ) -> Option<Value> {
-        while let Some(cast) = defined_by(fragment, "llvm.bitcast") {
-            fragment = cast.operand(0);
-        }
         let (op, role) = (fragment.defining_op()?, ROLES[shape.role as usize]);
         let e = &self.e.at(Builder::after(op));
         match self.markers.of(op) {

@@ -204,6 +204,7 @@ impl Machine for Kernel {
         remove_dead_code(entry);
         let shared = Function::new(self, entry);
         let e = &shared.emitter(Builder::at_start(entry, kernel.loc()));
+        cooperative::sink_loads(kernel, markers);
         collectives::reduce_where_lanes_part(e, kernel, markers, &plan);
         let scratch = Scratch {
             plan,

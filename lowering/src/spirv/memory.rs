@@ -95,6 +95,8 @@ pub fn expand(e: &Emitter, function: Op, has_layouts: bool) -> u32 {
         op.replace_with(&[cast(&e.at(Builder::before(op)), op)]);
     }
 
+    accesses().into_iter().for_each(|op| _ = load_words(e, op));
+
     let space = |op: Op| pointer_position(op).map(|it| space_of(op.operand(it)));
     let atomics = Vec::from_iter(accesses().into_iter().filter(|op| is_ordered(*op)));
     let is_wide = |op: &Op| {
@@ -168,6 +170,25 @@ fn dispatch(e: &Emitter, op: Op, tagged: &[u32]) {
         op.move_to(other, None);
         e.at_end(other).yield_values(&Vec::from_iter(op.results()));
     }
+}
+
+/// Vulkan has no unaligned load, and a driver keeps each narrow part in a register of its own. Most buffers
+/// are better aligned than a kernel says, so a long load first asks whether it can take whole words.
+fn load_words(e: &Emitter, op: Op) -> Option<()> {
+    let pointer = (op.mlir_name() == "llvm.load").then(|| op.operand(0))?;
+    let (value, alignment) = (op.result(0), op.named_attr("alignment")?.int()?);
+    let bits = e.lanes(value)? * e.element(value).bits() as usize;
+    (space_of(pointer) == GLOBAL && alignment < 4 && bits >= 128).then_some(())?;
+    let e = e.at(Builder::before(op));
+    let within = e.andi(e.trunci(bits_of(&e, pointer), Scalar::I32), e.i32(3));
+    let (branch, [wide, narrow]) = e.open_if(e.cmpi(Eq, within, e.i32(0)), &[value.mlir_type()]);
+    value.replace_with(branch.result(0));
+    let copy = e.at_end(wide).builder().clone_op(op, &mut Mapping::default());
+    copy.set_named_attr("alignment", Some(e.ctx().int(4)));
+    e.at_end(wide).yield_values(&[copy.result(0)]);
+    op.move_to(narrow, None);
+    e.at_end(narrow).yield_values(&[value]);
+    Some(())
 }
 
 /// What a case of `LLVM::AtomicBinOp` computes.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     emit::{AccessOptions, Emitter},
-    lowered::{Effect, defined_by, inputs, ops_where},
+    lowered::{Effect, inputs, ops_where, uncast},
     matrix::Operand,
 };
 use loom_dialects::{Builder, Op, Scalar, Type, Value};
@@ -73,11 +73,7 @@ impl Finder<'_> {
 
     /// The marker of a factor's tile, if memory still holds that at `op`.
     fn tile(&self, op: Op, product: &Multiplication, side: usize) -> Option<Op> {
-        let mut fragment = op.operand(side);
-        while let Some(cast) = defined_by(fragment, "llvm.bitcast") {
-            fragment = cast.operand(0);
-        }
-        let tile = fragment.defining_op()?;
+        let tile = uncast(op.operand(side)).defining_op()?;
         let Marker::Tile { role, bits, .. } = self.markers.of(tile)? else {
             return None;
         };

@@ -43,7 +43,7 @@ class Campaign:
         return [
             Failure(name, device, recipe, outcome)
             for name, recipe, outcome in zip(names, recipes, results, strict=True)
-            if outcome.verdict != Verdict.RIGHT
+            if outcome.verdict not in (Verdict.RIGHT, Verdict.UNFIT)
         ]
 
     def rounds(self, seeds: range) -> Iterator[range]:

@@ -16,7 +16,7 @@ from .. import portable, ptx
 from ..devices import MOST_SHARED_BYTES, Array
 from ..tools import ToolError, execute, scratch_folder, tool
 from .cases import result_file, saving_case
-from .trial import Buffer, Trial
+from .trial import Buffer, Scalar, Trial
 
 #: The size of a subgroup on each device.
 DEVICES = {"cpu": 32, "gfx1151": 32, "gfx1201": 32, "gfx942": 64, "ptx": 32}
@@ -38,6 +38,8 @@ class Verdict(Enum):
     #: The compiler panicked, died or hung.
     CRASHED = "crashed"
     NOT_MODELLED = "not modelled"
+    #: Its arguments are more, or wider, than Vulkan's ABI can pass. That is no failure.
+    UNFIT = "unfit"
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,12 @@ def _failure(message: str, status: int = 1) -> Outcome:
     return Outcome(Verdict.CRASHED if has_crashed else Verdict.REFUSED, message)
 
 
+def _is_unfit(trial: Trial, message: str) -> bool:
+    indices = [it.value for it in trial.arguments if isinstance(it, Scalar) and it.type == "index"]
+    is_wide = any(f"{it} is outside" in message for it in indices if not -(2**31) <= it < 2**31)
+    return is_wide or "`maxPushConstantsSize` leaves" in message
+
+
 def _as_cases(trials: Sequence[Trial], device: str) -> Iterator[Outcome]:
     with scratch_folder() as folder:
         files = _sources(trials, [saving_case(each, folder) for each in trials], folder)
@@ -174,7 +182,10 @@ def _as_cases(trials: Sequence[Trial], device: str) -> Iterator[Outcome]:
             if issues:
                 message = issues[0].get("text") or issues[0]["detail"]
                 is_fault = issues[0]["code"] in ("fault", "timeout")
-                yield Outcome(Verdict.WRONG, message) if is_fault else _failure(message)
+                if device.startswith("vulkan") and _is_unfit(trial, message):
+                    yield Outcome(Verdict.UNFIT, message)
+                else:
+                    yield Outcome(Verdict.WRONG, message) if is_fault else _failure(message)
             else:
                 names = (result_file(trial, number) for number in range(len(trial.buffers())))
                 yield _judge(trial, [np.load(folder / name) for name in names])

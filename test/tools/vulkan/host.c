@@ -1,5 +1,7 @@
 // A Vulkan host that shares no code with the runtime, and knows only upstream's ABI.
 //
+//   host
+//     prints those of the useful extensions that the device has.
 //   host MODULE ENTRY SUBGROUP
 //     compiles an entry, and prints the driver's statistics. It needs no hardware.
 //   host MODULE ENTRY SUBGROUP X Y Z RUNS SCALARS BUFFER...
@@ -39,7 +41,7 @@ static void *read_file(const char *path, size_t *size) {
 }
 
 // Opens the first device with all that it offers to compute shaders.
-static void open_device(void) {
+static void open_device(int lists) {
   VkInstance instance;
   VkApplicationInfo application = {TYPE(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_3};
   VkInstanceCreateInfo wanted = {TYPE(INSTANCE_CREATE_INFO), .pApplicationInfo = &application};
@@ -70,6 +72,7 @@ static void open_device(void) {
         extras[i].head = (VkBaseOutStructure){useful[i].type, chain};
         chain = &extras[i];
         names[enabled++] = useful[i].name;
+        if (lists) puts(useful[i].name);
       }
   VkPhysicalDeviceVulkan13Features v13 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), chain};
   VkPhysicalDeviceVulkan12Features v12 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), &v13};
@@ -196,8 +199,9 @@ static void launch(VkPipeline pipeline, VkPipelineLayout layout, char **words, i
 }
 
 int main(int count, char **words) {
-  require(count == 4 || (count >= 9 && count < MOST), "the usage at the top of host.c");
-  open_device();
+  require(count == 1 || count == 4 || (count >= 9 && count < MOST), "the usage at the top of host.c");
+  open_device(count == 1);
+  if (count == 1) return 0;
   VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, MOST_BYTES};
   VkPipelineLayoutCreateInfo info = {TYPE(PIPELINE_LAYOUT_CREATE_INFO), .pushConstantRangeCount = 1,
                                      .pPushConstantRanges = &range};
