@@ -53,7 +53,7 @@ def browser() -> str:
 
 
 #: The recent lavapipe flushes subnormals, unless this stops it.
-EXACT = {"LD_PRELOAD": str(RECENT / "lib/keep_subnormals.so")}
+EXACT = {"LD_PRELOAD": str(RECENT / "lib/keep_subnormals.so"), "LP_NUM_THREADS": "1"}
 DEVICES = {
     "vulkan": _lavapipe(SYSTEM),
     "vulkan:recent": _lavapipe(RECENT),

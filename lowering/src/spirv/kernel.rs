@@ -17,7 +17,7 @@ use crate::{
         AccessOptions, Atomic, Emitter, Function,
         machine::{AddressSpace, Addressing, Coordinate, Machine, Reduction, Signature, Tile},
     },
-    lowered::{remove_dead_code, terminator},
+    lowered::{ops_where, remove_dead_code, terminator},
     math::Real,
     matrix::Product,
     native::Native,
@@ -28,7 +28,7 @@ use loom_core::{
     spirv::{HEARS_TRAPS, Root},
 };
 use loom_dialects::{
-    Builder, Flags, Op, Scalar, Value,
+    Builder, Flags, Mapping, Op, Scalar, Value,
     words::{
         FloatPredicate::Uno,
         IntPredicate::{Eq, Ult},
@@ -65,6 +65,20 @@ fn table_entry(e: &Emitter, binding: usize) -> Value {
         e.i64(3),
     );
     e.offset(e.offset(table, first), e.i64(8 * binding as i64))
+}
+
+/// Only a sanitizer's function that writes a record is not yet in place. It has no result.
+fn inline(kernel: Op, callee: Op) {
+    let body = callee.region(0).entry().expect("the callee has a body");
+    for call in ops_where(kernel, |op| op.mlir_name() == "llvm.call") {
+        let mut mapping = Mapping::default();
+        (body.arguments().zip(call.operands())).for_each(|(own, given)| _ = mapping.insert(own, given));
+        for op in body.ops().filter(|it| it.next().is_some()) {
+            Builder::before(call).clone_op(op, &mut mapping);
+        }
+        call.erase();
+    }
+    callee.discard();
 }
 
 impl Kernel {
@@ -174,7 +188,8 @@ impl Machine for Kernel {
         }
     }
 
-    fn close_kernel(&self, kernel: Op, _callees: &[Op], workgroup_bytes: u64) {
+    fn close_kernel(&self, kernel: Op, callees: &[Op], workgroup_bytes: u64) {
+        callees.iter().for_each(|it| inline(kernel, *it));
         let (facts, markers) = (self.facts, &self.markers);
         let entry = kernel.region(0).entry().expect("the kernel has a body");
         remove_dead_code(entry);

@@ -1,5 +1,6 @@
-// Preloaded into the recent lavapipe, this makes it a device that keeps subnormals. Each of its workers has
-// the processor flush them when it starts, and then unlocks a mutex before every task.
+// Preloaded into the recent lavapipe, this makes it a device that keeps subnormals. A worker has the
+// processor flush them at its first task, and unlocks a mutex before each later one. So there must be
+// only one worker, whose first task is the probe that the runtime launches when it opens a device.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
