@@ -212,7 +212,9 @@ impl Driver for Remote {
 
     fn use_stream(&self, stream: usize) -> Result<()> {
         let message = "a driver in another process has none of this one's streams";
-        (stream == 0).then_some(()).ok_or_else(|| Error::Unsupported(message.into()))
+        (stream == 0)
+            .then_some(())
+            .ok_or_else(|| Error::Unsupported(message.into()))
     }
 
     fn allocate(&self, length: usize) -> Result<u64> {

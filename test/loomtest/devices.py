@@ -93,7 +93,9 @@ def launch_with_tool(
         if device in portable.DEVICES:
             printed = portable.run_tool(device, "loom-run", *command, "--retarget", "--timeout=800")
         else:
-            printed = execute(tool("loom-run"), f"--device={device}", f"--target={target}", *command)
+            printed = execute(
+                tool("loom-run"), f"--device={device}", f"--target={target}", *command
+            )
         for array, file in results:
             array[...] = np.load(file).view(array.dtype).reshape(array.shape)
         return printed

@@ -19,6 +19,10 @@ SYSTEM = Path("/usr")
 OBJECTION = "Validation "
 
 
+class Absent(Exception):
+    """This machine does not have a device."""
+
+
 @dataclass(frozen=True)
 class Device:
     flags: tuple[str, ...]
@@ -69,11 +73,16 @@ def flushes(device: str) -> bool:
     return device == "vulkan:recent"
 
 
+def environment(device: str) -> Mapping[str, str]:
+    if DEVICES[device].absence:
+        raise Absent(DEVICES[device].absence)
+    return DEVICES[device].environment
+
+
 def run_tool(device: str, name: str, *arguments: Path | str) -> str:
     """Runs one of our tools on the device, and returns what it prints."""
-    chosen = DEVICES[device]
-    command = [tool(name), *chosen.flags, *arguments]
-    return execute(*command, environment=chosen.environment, forbidden=OBJECTION)
+    command = [tool(name), *DEVICES[device].flags, *arguments]
+    return execute(*command, environment=environment(device), forbidden=OBJECTION)
 
 
 def compile_spirv(program: Program, target: str = PLAIN, *flags: str) -> bytes:

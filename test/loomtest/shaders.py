@@ -52,7 +52,9 @@ def verdict(program: Program, host: Host, target: str, processor: str) -> str:
         portable.validate(portable.compile_spirv(program))
     except ToolError as error:
         # A template may have only providers that are written in an AMD processor's instructions.
-        if "low." in "".join(program.texts()) and re.search(r"error: .*(machine instruction|every provider of)", error.stderr):
+        if "low." in "".join(program.texts()) and re.search(
+            r"error: .*(machine instruction|every provider of)", error.stderr
+        ):
             return "refused for its machine instructions"
         raise
     module = portable.compile_spirv(program, target)

@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 
-from loomtest import ToolError, standins, tool
+from loomtest import ToolError, portable, standins, tool
 
 
 def pytest_addoption(parser):
@@ -26,9 +26,11 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """A warp has 32 lanes."""
+    """A warp has 32 lanes, and a machine may lack a driver."""
     try:
         return (yield)
+    except portable.Absent as error:
+        pytest.skip(str(error))
     except ToolError as error:
         if item.funcargs.get("device") == "ptx" and "a subgroup size of 64" in error.stderr:
             pytest.skip("it needs subgroups of 64")

@@ -32,7 +32,9 @@ pub fn widen_right_shifts(function: Function) {
             continue;
         };
         let is_funnel = matches!(name, Some("llvm.fshl" | "llvm.fshr"));
-        if !is_funnel && !shift.is(LShr) || shift.operand(1 + usize::from(is_funnel)).int().is_some() {
+        if !is_funnel && !shift.is(LShr)
+            || shift.operand(1 + usize::from(is_funnel)).int().is_some()
+        {
             continue;
         }
         let b = function.before(shift);
@@ -59,7 +61,9 @@ pub fn keep_choice_among_equals(function: Function) {
         let test = select.operand(0);
         let predicate = test.instruction().and_then(|it| it.get_fcmp_predicate());
         let is_compared = |arm: Value| test.operands().any(|it| it == arm);
-        if matches!(predicate, Some(OLE | OGE | ULT | UGT)) && select.operands().skip(1).all(is_compared) {
+        if matches!(predicate, Some(OLE | OGE | ULT | UGT))
+            && select.operands().skip(1).all(is_compared)
+        {
             hide_operand(function, select, 1);
         }
     }

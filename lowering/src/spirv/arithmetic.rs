@@ -48,7 +48,10 @@ pub fn expand(e: &Emitter, op: Op, facts: Facts) -> Option<Value> {
             soft::fma(x, y, z).value
         }
         name @ ("math.trunc" | "math.roundeven" | "math.floor" | "math.ceil")
-            if e.element(a) == Scalar::F64 => round_double(e, name, a),
+            if e.element(a) == Scalar::F64 =>
+        {
+            round_double(e, name, a)
+        }
         "arith.minimumf" => soft::extreme(e, false, [a, b]),
         "arith.maximumf" => soft::extreme(e, true, [a, b]),
         "math.copysign" => soft::copysign(e, a, b),

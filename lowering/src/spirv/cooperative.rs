@@ -102,8 +102,7 @@ pub fn rewrite(
         return;
     }
     let is_together = |op: &Op| {
-        let mut outer =
-            successors(Some(*op), |it| it.parent()).take_while(|it| *it != function);
+        let mut outer = successors(Some(*op), |it| it.parent()).take_while(|it| *it != function);
         in_lockstep || outer.all(|it| it.named_attr(UNIFORM).is_some())
     };
     let controls = ops_where(function, |op| {
@@ -120,9 +119,17 @@ pub fn rewrite(
             continue;
         };
         let (fragment, format) = (uncast(op.operand(0)), product.instruction.format);
-        let key = (op.parent_block(), fragment, shape.fields(), format, product.alternate);
+        let key = (
+            op.parent_block(),
+            fragment,
+            shape.fields(),
+            format,
+            product.alternate,
+        );
         let known = || rewriter.known_matrix(fragment, &product, shape);
-        let matrix = *made.entry(key).or_insert_with(|| known().unwrap_or(op.result(0)));
+        let matrix = *made
+            .entry(key)
+            .or_insert_with(|| known().unwrap_or(op.result(0)));
         if matrix != op.result(0) {
             op.replace_with(&[matrix]);
         }
@@ -135,8 +142,11 @@ pub fn sink_loads(function: Op, markers: &Markers) {
     let is_conversion = |it: &(Op, Marker)| matches!(it.1, Marker::ToMatrix(..));
     for (op, _) in markers.all_in(function).into_iter().filter(is_conversion) {
         let source = |user: &Op| {
-            let value = (*user == op || user.mlir_name() == "llvm.bitcast").then(|| user.operand(0))?;
-            let maker = value.defining_op().filter(|it| it.parent_block() == op.parent_block())?;
+            let value =
+                (*user == op || user.mlir_name() == "llvm.bitcast").then(|| user.operand(0))?;
+            let maker = value
+                .defining_op()
+                .filter(|it| it.parent_block() == op.parent_block())?;
             (value.uses().count() == 1).then_some(maker)
         };
         let chain = Vec::from_iter(successors(source(&op), source));
@@ -145,7 +155,10 @@ pub fn sink_loads(function: Op, markers: &Markers) {
         };
         let mut between = successors(load.next(), |it| it.next()).take_while(|it| *it != op);
         if between.all(|it| ops_where(it, |it| Effect::of(it) == Effect::Writes).is_empty()) {
-            chain.iter().rev().for_each(|it| _ = Builder::before(op).insert(*it));
+            chain
+                .iter()
+                .rev()
+                .for_each(|it| _ = Builder::before(op).insert(*it));
         }
     }
 }

@@ -62,9 +62,10 @@ pub fn leads_to(e: &Emitter, pointer: Value, space: u32) -> Value {
 /// A global pointer has no tag if it comes from a launch's table of buffers.
 pub fn may_be_tagged(pointer: Value) -> bool {
     let base = base_of(pointer).defining_op();
-    space_of(pointer) == GLOBAL && !base.is_some_and(|it| {
-        it.mlir_name() == "llvm.load" || Primitive::of(it) == Some(Primitive::Root)
-    })
+    space_of(pointer) == GLOBAL
+        && !base.is_some_and(|it| {
+            it.mlir_name() == "llvm.load" || Primitive::of(it) == Some(Primitive::Root)
+        })
 }
 
 /// What the walk has emitted as an atomic.
@@ -183,7 +184,10 @@ fn load_words(e: &Emitter, op: Op) -> Option<()> {
     let within = e.andi(e.trunci(bits_of(&e, pointer), Scalar::I32), e.i32(3));
     let (branch, [wide, narrow]) = e.open_if(e.cmpi(Eq, within, e.i32(0)), &[value.mlir_type()]);
     value.replace_with(branch.result(0));
-    let copy = e.at_end(wide).builder().clone_op(op, &mut Mapping::default());
+    let copy = e
+        .at_end(wide)
+        .builder()
+        .clone_op(op, &mut Mapping::default());
     copy.set_named_attr("alignment", Some(e.ctx().int(4)));
     e.at_end(wide).yield_values(&[copy.result(0)]);
     op.move_to(narrow, None);

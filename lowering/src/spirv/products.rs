@@ -49,9 +49,19 @@ impl Multiplication {
     /// Whether one code serves both.
     pub fn is_like(&self, other: &Self) -> bool {
         let [own, theirs] = [self, other].map(|product| {
-            let (it, sums) = (&product.instruction, product.instruction.layout(Operand::Accumulator));
+            let (it, sums) = (
+                &product.instruction,
+                product.instruction.layout(Operand::Accumulator),
+            );
             let modes = (product.alternate, product.saturate);
-            (it.k, it.format, it.accumulator, modes, &sums.lane_bits, &sums.elements)
+            (
+                it.k,
+                it.format,
+                it.accumulator,
+                modes,
+                &sums.lane_bits,
+                &sums.elements,
+            )
         });
         own == theirs
     }
@@ -124,7 +134,10 @@ pub fn expand(e: &Emitter, scratch: &mut Scratch, product: &Multiplication, mark
             let start = word_at(e, own, e.muli(word, e.i32(words)));
             load_word(e, e.offset(start, e.i32(4 * line)))
         };
-        Factor { side, read: Box::new(read) }
+        Factor {
+            side,
+            read: Box::new(read),
+        }
     });
     let sums = accumulate(e, product, &factors, &[(marker.operand(2), [0, 1])])[0];
     scratch.close(e, round);
@@ -143,13 +156,20 @@ pub struct Factor<'a> {
 
 /// Works out a lane's part of several products in one loop. Each is given as its sums and the positions
 /// of its factors.
-pub fn accumulate(e: &Emitter, product: &Multiplication, factors: &[Factor], terms: &[(Value, [usize; 2])]) -> Vec<Value> {
+pub fn accumulate(
+    e: &Emitter,
+    product: &Multiplication,
+    factors: &[Factor],
+    terms: &[(Value, [usize; 2])],
+) -> Vec<Value> {
     let it = &product.instruction;
     let (layout, is_float) = (it.layout(Operand::Accumulator), it.accumulator.is_float());
     let wide = if is_float { Scalar::F32 } else { Scalar::I32 };
     let mut elements = Vec::from_iter(terms.iter().map(|it| e.scalars(it.0)));
     let own = (layout.elements.iter().enumerate()).filter_map(|it| Some((it.0, (*it.1)?)));
-    let held = Vec::from_iter((0..terms.len()).flat_map(|term| own.clone().map(move |it| (term, it.0, it.1))));
+    let held = Vec::from_iter(
+        (0..terms.len()).flat_map(|term| own.clone().map(move |it| (term, it.0, it.1))),
+    );
     let given = Vec::from_iter(held.iter().map(|&(term, index, _)| match product.saturate {
         true => e.i32(0),
         false => values::convert(e, elements[term][index], it.accumulator, wide),

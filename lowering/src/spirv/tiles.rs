@@ -33,7 +33,12 @@ struct Group {
 }
 
 /// Replaces the products that allow it, of those for which `is_wanted` holds.
-pub fn rewrite(e: &Emitter, function: Op, markers: &Markers, is_wanted: impl Fn(&Multiplication) -> bool) {
+pub fn rewrite(
+    e: &Emitter,
+    function: Op,
+    markers: &Markers,
+    is_wanted: impl Fn(&Multiplication) -> bool,
+) {
     let (finder, mut done) = (Finder { e: *e, markers }, FxHashSet::default());
     let mut groups = Vec::new();
     for (op, marker) in markers.all_in(function) {
@@ -53,7 +58,8 @@ pub fn rewrite(e: &Emitter, function: Op, markers: &Markers, is_wanted: impl Fn(
 fn writes(op: Op, pointer: Type, markers: &Markers) -> bool {
     let is_write = |op: Op| {
         // A global pointer may have any tag.
-        let reaches = |target: Value| target.mlir_type() == pointer || super::memory::may_be_tagged(target);
+        let reaches =
+            |target: Value| target.mlir_type() == pointer || super::memory::may_be_tagged(target);
         Effect::of(op) == Effect::Writes
             && markers.of(op).is_none()
             && pointer_position(op).is_none_or(|it| reaches(op.operand(it)))
@@ -63,12 +69,16 @@ fn writes(op: Op, pointer: Type, markers: &Markers) -> bool {
 
 impl Finder<'_> {
     fn is_barrier(&self, op: Op) -> bool {
-        matches!(self.markers.of(op), Some(Marker::WorkgroupBarrier(_) | Marker::SubgroupBarrier(_)))
+        matches!(
+            self.markers.of(op),
+            Some(Marker::WorkgroupBarrier(_) | Marker::SubgroupBarrier(_))
+        )
     }
 
     /// Whether a tile may be another after `op`. Past a barrier, other invocations may write it.
     fn disturbs(&self, op: Op, tile: Op) -> bool {
-        writes(op, tile.operand(1).mlir_type(), self.markers) || !ops_where(op, |it| self.is_barrier(it)).is_empty()
+        writes(op, tile.operand(1).mlir_type(), self.markers)
+            || !ops_where(op, |it| self.is_barrier(it)).is_empty()
     }
 
     /// The marker of a factor's tile, if memory still holds that at `op`.
@@ -90,13 +100,21 @@ impl Finder<'_> {
 
     fn group_from(&self, first: Op, product: Rc<Multiplication>) -> Option<Group> {
         let members = vec![(first, self.tiles(first, &product)?)];
-        let (mut group, mut late) = (Group { product, members, late: Vec::new() }, Vec::new());
+        let (mut group, mut late) = (
+            Group {
+                product,
+                members,
+                late: Vec::new(),
+            },
+            Vec::new(),
+        );
         let mut awaited = FxHashSet::from_iter(first.results());
         for op in successors(first.next(), |it| it.next()) {
             let waits = inputs(op).iter().any(|it| awaited.contains(it));
             match self.markers.of(op) {
                 Some(Marker::Product(other)) => {
-                    let is_alike = group.product.is_like(&other) && group.members.len() < MOST_PRODUCTS;
+                    let is_alike =
+                        group.product.is_like(&other) && group.members.len() < MOST_PRODUCTS;
                     let Some(tiles) = self.tiles(op, &other).filter(|_| is_alike && !waits) else {
                         break;
                     };
@@ -104,7 +122,15 @@ impl Finder<'_> {
                     group.late.append(&mut late);
                 }
                 _ if waits && self.markers.is_pure(op) => late.push(op),
-                _ if waits || group.members.iter().flat_map(|it| it.1).any(|it| self.disturbs(op, it)) => break,
+                _ if waits
+                    || group
+                        .members
+                        .iter()
+                        .flat_map(|it| it.1)
+                        .any(|it| self.disturbs(op, it)) =>
+                {
+                    break;
+                }
                 _ => continue,
             }
             awaited.extend(op.results());
@@ -117,7 +143,9 @@ impl Finder<'_> {
     fn unguarded(&self, mut op: Op, pointer: Type, step: fn(Op) -> Option<Op>) -> Option<Op> {
         loop {
             let mut others = successors(step(op), |it| step(*it));
-            if let Some(other) = others.find(|it| self.is_barrier(*it) || writes(*it, pointer, self.markers)) {
+            if let Some(other) =
+                others.find(|it| self.is_barrier(*it) || writes(*it, pointer, self.markers))
+            {
                 return (!self.is_barrier(other)).then_some(op);
             }
             let outer = op.parent().filter(|it| it.mlir_name() != "llvm.func")?;
@@ -128,8 +156,17 @@ impl Finder<'_> {
         }
     }
 
-    fn factor<'a>(&self, e: &Emitter, product: &Multiplication, (side, tile): (usize, Op), flat: Value) -> Factor<'a> {
-        let Some(Marker::Tile { bits, is_row_major, .. }) = self.markers.of(tile) else {
+    fn factor<'a>(
+        &self,
+        e: &Emitter,
+        product: &Multiplication,
+        (side, tile): (usize, Op),
+        flat: Value,
+    ) -> Factor<'a> {
+        let Some(Marker::Tile {
+            bits, is_row_major, ..
+        }) = self.markers.of(tile)
+        else {
             unreachable!("the op was taken for its marker");
         };
         let (start, pitch, bytes) = (tile.operand(1), tile.operand(2), i64::from(bits / 8));
@@ -141,7 +178,12 @@ impl Finder<'_> {
         let advance = move |e: &Emitter, from: Value, count: Value, step: Value| {
             e.offset(from, e.muli(e.extui(count, ty), e.extui(step, ty)))
         };
-        let own = advance(e, start, lane_share(e, layout, flat, |it| it[side]), line_bytes);
+        let own = advance(
+            e,
+            start,
+            lane_share(e, layout, flat, |it| it[side]),
+            line_bytes,
+        );
         let read = move |e: &Emitter, word: Value, line: i64| {
             let line = advance(e, own, e.i32(line), line_bytes);
             if is_along_k {
@@ -151,26 +193,50 @@ impl Finder<'_> {
             let element = e.ty(Scalar::integer(bits).expect("every width has an integer type"));
             let elements = (0..4 / bytes).map(|index| {
                 let k = e.addi(e.muli(word, e.i32(4 / bytes)), e.i32(index));
-                e.load(advance(e, line, k, pitch), element, &AccessOptions::aligned(bytes as u64))
+                e.load(
+                    advance(e, line, k, pitch),
+                    element,
+                    &AccessOptions::aligned(bytes as u64),
+                )
             });
             e.bitcast(e.vector_of(&Vec::from_iter(elements)), e.ty(Scalar::I32))
         };
-        Factor { side, read: Box::new(read) }
+        Factor {
+            side,
+            read: Box::new(read),
+        }
     }
 
-    fn replace(&self, Group { product, members, late }: Group) {
+    fn replace(
+        &self,
+        Group {
+            product,
+            members,
+            late,
+        }: Group,
+    ) {
         let (first, last) = (members[0].0, members[members.len() - 1].0);
         let mut tiles = Vec::new();
         let mut position = |it: (usize, Op)| {
-            tiles.iter().position(|known| *known == it).unwrap_or_else(|| {
-                tiles.push(it);
-                tiles.len() - 1
-            })
+            tiles
+                .iter()
+                .position(|known| *known == it)
+                .unwrap_or_else(|| {
+                    tiles.push(it);
+                    tiles.len() - 1
+                })
         };
-        let terms = members.iter().map(|(op, own)| (op.operand(2), [0, 1].map(|side| position((side, own[side])))));
+        let terms = members.iter().map(|(op, own)| {
+            (
+                op.operand(2),
+                [0, 1].map(|side| position((side, own[side]))),
+            )
+        });
         let terms = Vec::from_iter(terms);
         for pointer in FxHashSet::from_iter(tiles.iter().map(|it| it.1.operand(1).mlir_type())) {
-            let before = self.unguarded(first, pointer, Op::previous).map(Builder::before);
+            let before = self
+                .unguarded(first, pointer, Op::previous)
+                .map(Builder::before);
             let after = self.unguarded(last, pointer, Op::next).map(Builder::after);
             for place in before.into_iter().chain(after) {
                 self.e.machine().keep_in_step(&self.e.at(place));
@@ -180,7 +246,8 @@ impl Finder<'_> {
         let flat = self.markers.value(e, Marker::Flat, &[], e.ty(Scalar::I32));
         let factors = Vec::from_iter(tiles.iter().map(|it| self.factor(e, &product, *it, flat)));
         let results = accumulate(e, &product, &factors, &terms);
-        late.into_iter().for_each(|op| op.move_to(e.builder().block(), Some(last)));
+        late.into_iter()
+            .for_each(|op| op.move_to(e.builder().block(), Some(last)));
         for ((op, _), sums) in members.into_iter().zip(results) {
             op.replace_with(&[sums]);
         }

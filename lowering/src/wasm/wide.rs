@@ -13,16 +13,25 @@ type Halves = [Value; 2];
 
 fn product(e: &Emitter, a: Halves, b: Halves) -> Halves {
     // With a mask that it could see, the optimizer would make this a call of itself.
-    let (cell, options) = (e.alloca(8, 8, 0), AccessOptions { volatile: true, ..AccessOptions::aligned(8) });
+    let (cell, options) = (
+        e.alloca(8, 8, 0),
+        AccessOptions {
+            volatile: true,
+            ..AccessOptions::aligned(8)
+        },
+    );
     e.store(e.i64(u32::MAX.into()), cell, &options);
     let mask = e.load(cell, e.ty(Scalar::I64), &options);
-    let (low, high) = (
-        |it| e.andi(it, mask),
-        |it| e.shrui(it, e.i64(32)),
+    let (low, high) = (|it| e.andi(it, mask), |it| e.shrui(it, e.i64(32)));
+    let first = e.addi(
+        e.muli(high(a[0]), low(b[0])),
+        high(e.muli(low(a[0]), low(b[0]))),
     );
-    let first = e.addi(e.muli(high(a[0]), low(b[0])), high(e.muli(low(a[0]), low(b[0]))));
     let second = e.addi(e.muli(low(a[0]), high(b[0])), low(first));
-    let carried = e.addi(e.muli(high(a[0]), high(b[0])), e.addi(high(first), high(second)));
+    let carried = e.addi(
+        e.muli(high(a[0]), high(b[0])),
+        e.addi(high(first), high(second)),
+    );
     let across = e.addi(e.muli(a[0], b[1]), e.muli(a[1], b[0]));
     [e.muli(a[0], b[0]), e.addi(carried, across)]
 }
@@ -34,7 +43,10 @@ fn shift(e: &Emitter, name: &str, [low, high]: Halves, count: Value) -> Halves {
     let rest = e.xori(count, e.i64(63));
     let (short, long) = if name == "__ashlti3" {
         let (moved, crossing) = (e.shli(low, count), e.shrui(e.shrui(low, one), rest));
-        ([moved, e.ori(e.shli(high, count), crossing)], [e.i64(0), moved])
+        (
+            [moved, e.ori(e.shli(high, count), crossing)],
+            [e.i64(0), moved],
+        )
     } else {
         let (moved, fill) = match name {
             "__ashrti3" => (e.shrsi(high, count), e.shrsi(high, e.i64(63))),
@@ -48,7 +60,10 @@ fn shift(e: &Emitter, name: &str, [low, high]: Halves, count: Value) -> Halves {
 
 /// Each takes the halves of its operands and returns those of its result.
 pub fn define(machine: &dyn Machine, lowered: Op) {
-    let (ctx, at) = (lowered.ctx(), Builder::at_end(lowered.body(), lowered.loc()));
+    let (ctx, at) = (
+        lowered.ctx(),
+        Builder::at_end(lowered.body(), lowered.loc()),
+    );
     let [half, word] = [Scalar::I64, Scalar::I32].map(|it| ctx.scalar_type(it));
     let pair = foreign::struct_type(ctx, &[half, half]);
     for name in ["__multi3", "__ashlti3", "__ashrti3", "__lshrti3"] {

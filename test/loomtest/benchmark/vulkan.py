@@ -23,13 +23,16 @@ def main() -> None:
     parser.add_argument("--device", choices=("vulkan", "vulkan:recent"), default="vulkan:recent")
     options = parser.parse_args()
     # The problems are small, so waking a second thread would take much of the time.
-    settings = {**portable.DEVICES[options.device].environment, "LP_NUM_THREADS": "0"}
+    settings = {**portable.environment(options.device), "LP_NUM_THREADS": "0"}
     settings.pop("VK_INSTANCE_LAYERS", None)
     target, rows = target_of(settings), []
     with scratch_folder() as folder:
         host = Host(folder, settings)
         for name in filter(re.compile(options.only).search, PROBLEMS):
-            sides = {name: portable.compile_spirv(in_loom(name), target), "main": compile_glsl(name)}
+            sides = {
+                name: portable.compile_spirv(in_loom(name), target),
+                "main": compile_glsl(name),
+            }
             best = dict.fromkeys(sides, np.inf)
             for entry in [*sides] * ROUNDS:
                 problem = PROBLEMS[name](np.random.default_rng(0))

@@ -200,27 +200,29 @@ def collectives(element: Number, wave: int) -> Iterator[Case]:
             reference,
             _exact(kind, element),
         )
-    lane = ROW % 16
+    span = min(wave, 16)
+    lane = ROW % span
     for mode, source in {
         "xor": lane ^ 5,
         "up": lane - 5,
         "down": lane + 5,
         "index": lane * 0 + 5,
     }.items():
-        valid = (source >= 0) & (source < 16)
+        valid = (source >= 0) & (source < span)
         rows = np.where(valid, ROW - lane + source, ROW)
         yield case(
-            "%k = scalar.constant 5 : i32; %width = scalar.constant 16 : i32;"
+            f"%k = scalar.constant 5 : i32; %width = scalar.constant {span} : i32;"
             f"%x, %s = kernel.subgroup.shuffle<{mode}> %a, %k, %width : {{A}}, i32, i32;"
             "%r = scf.select %s, %x, %a : {A}",
             f"3x{name} -> 3x{name} i1",
             lambda a, rows=rows, valid=valid: (a[rows], valid),
         )
     yield case(
-        "%k = scalar.constant 19 : i32; %r = kernel.subgroup.broadcast %a from %k : {A}, i32;"
+        f"%k = scalar.constant {19 % wave} : i32;"
+        "%r = kernel.subgroup.broadcast %a from %k : {A}, i32;"
         "%s = kernel.subgroup.broadcast.first %a : {A}",
         f"{name} -> {name} {name}",
-        lambda a: (a[ROW // wave * wave + 19], a[ROW // wave * wave]),
+        lambda a: (a[ROW // wave * wave + 19 % wave], a[ROW // wave * wave]),
     )
 
 

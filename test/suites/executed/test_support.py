@@ -18,7 +18,7 @@ NEVER_RUN = {
     *("command.program.decl", "global.rodata.decl", "template.ukernel"),
     *("target.def", "target.generic"),
     # Upstream's other back ends take them.
-    *("aie2p.target", "spirv.target", "vm.target", "wasm.target", "x86.target"),
+    *("aie2p.target", "vm.target", "x86.target"),
     *("pipeline.decl", "pipeline.def", "pipeline.memory", "pipeline.strand"),
     *("channel.acquire", "channel.bind", "channel.publish", "channel.release", "channel.reserve"),
     # Source text does not spell them.

@@ -72,6 +72,9 @@ def test_both_give_one_artifact_or_one_refusal(name, tmp_path):
     ("target", "format"),
     [
         ("amdgpu:gfx942", "amdgpu-asm"),
+        ("spirv:vulkan1.3+bda+subgroup32", "spirv-binary"),
+        ("wasm:simd128", "wasm-binary"),
+        ("wasm:simd128", "wasm-loader"),
         ("cpu:aarch64", "host-library"),
         ("cpu:aarch64", "host-header"),
     ],

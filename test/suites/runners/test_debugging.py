@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from loomtest import ROOT, corpus, lines, standins, tool
+from loomtest import ROOT, corpus, lines, portable, standins, tool
 
 EXAMPLES = ROOT / "docs/examples/debugging"
 SCORES = ["--input=2x4xf32=0,1,2,3,0,100,2,3", "--input=2x4xf32"]
@@ -64,14 +64,16 @@ PRINTED = "".join(
 )
 
 
-@pytest.fixture(params=["cpu", "emulator", "hip", "cuda"])
+@pytest.fixture(params=["cpu", "emulator", "hip", "cuda", "vulkan"])
 def on_device(request, tmp_path):
-    """Runs a tool in `tmp_path`. A GPU is a stand-in."""
+    """Runs a tool in `tmp_path`. A GPU is a stand-in, or lavapipe."""
     kind, settings = request.param, {}
     if kind == "hip":
         settings = standins.hip(request.getfixturevalue("hip_standin"), tmp_path, "gfx1151")
     elif kind == "cuda":
         settings = standins.cuda(request.getfixturevalue("cuda_standin"), tmp_path, 80)
+    elif kind == "vulkan":
+        settings = portable.DEVICES["vulkan"].environment
 
     def call(name, *arguments):
         return run(tool(name), *arguments, f"--device={kind}", cwd=tmp_path, settings=settings)

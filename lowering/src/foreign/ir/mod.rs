@@ -178,7 +178,11 @@ impl<'a> Function<'a> {
         let context = self.module.get_context();
         let word = context.i32_type();
         let ty = word.fn_type(&[word.into()], false);
-        let register = if self.triple().starts_with("wasm") { 'r' } else { 's' };
+        let register = if self.triple().starts_with("wasm") {
+            'r'
+        } else {
+            's'
+        };
         let (text, constraints) = (String::new(), format!("={register},0"));
         let copy = context.create_inline_asm(ty, text, constraints, false, false, None, false);
         let call = (self.builder(first, first).inner)

@@ -276,7 +276,9 @@ impl Writer<'_> {
             Some(_) => yes,
             None if yes == no => yes,
             // One choice of whole words serves all that is packed in them.
-            None if (yes.holder, yes.shift) == (no.holder, no.shift) && yes.holder == Scalar::I32 => {
+            None if (yes.holder, yes.shift) == (no.holder, no.shift)
+                && yes.holder == Scalar::I32 =>
+            {
                 let id = self
                     .body
                     .compute(Code::Select, yes.holder, &[condition, yes.id, no.id]);

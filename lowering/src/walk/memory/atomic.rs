@@ -123,7 +123,9 @@ fn one_atomic(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -
             e.poison(e.ty(element))
         }
         ([Some(value), None], Some(kind)) if !is_direct(e, op, element, kind) => {
-            update_by_exchange(e, place, |e, old| updated(e, (op, kind), element, [old, value]))
+            update_by_exchange(e, place, |e, old| {
+                updated(e, (op, kind), element, [old, value])
+            })
         }
         ([Some(value), None], Some(kind)) => {
             let update = e.atomic_update(llvm_case(kind), pointer, value, options);
@@ -162,11 +164,20 @@ fn unshared(e: &Emitter, op: Op, place: Place, operands: [Option<Value>; 2]) -> 
     old
 }
 
-fn updated(e: &Emitter, (op, kind): (Op, AtomicKind), element: Scalar, [old, value]: [Value; 2]) -> Value {
+fn updated(
+    e: &Emitter,
+    (op, kind): (Op, AtomicKind),
+    element: Scalar,
+    [old, value]: [Value; 2],
+) -> Value {
     // In `f32`, only these formats have subnormals.
     let is_at_risk = matches!(element, Scalar::BF16 | Scalar::F32 | Scalar::F64);
     if kind == AtomicKind::Addf && op.flags().has(Flags::NOFTZ) && is_at_risk {
-        let wide = if element == Scalar::F64 { element } else { Scalar::F32 };
+        let wide = if element == Scalar::F64 {
+            element
+        } else {
+            Scalar::F32
+        };
         let terms = [old, value].map(|it| values::convert(e, it, element, wide));
         if let Some(sum) = e.machine().native(e, Native::SumOfSubnormals, &terms) {
             return values::convert(e, sum, wide, element);
