@@ -1,4 +1,4 @@
-"""Six classic kernels, written in Loom, HIP, Triton and GLSL with one signature, and their problems."""
+"""Six classic kernels in Loom, HIP, Triton and GLSL, with one signature, and their problems."""
 
 from collections.abc import Callable
 from pathlib import Path

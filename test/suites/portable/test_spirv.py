@@ -13,7 +13,7 @@ from loomtest.vulkan_host import Host, target_of
 #: Without cooperative matrices, which Debian's RADV lacks, larger tiles than these spill.
 FOR_RADV = corpus.kernels(r"q[456]k_q8_1_x4$|attention_decode$|gdn_recurrent|q6k_f16_wmma_x64$")
 
-# C += A * B on one tile, twice. The lanes copy A into workgroup memory, and clear it after each product.
+# C += A * B, twice. The lanes copy A into workgroup memory, and clear it after each product.
 PRODUCT = """
 kernel.def @product() {{
   %one = index.constant 1 : index
