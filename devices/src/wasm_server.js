@@ -91,14 +91,14 @@ const fs = require("node:fs");
 
 // An engine in a page, reached through the pipe of the DevTools protocol.
 async function openBrowser(program) {
-  const profile = fs.mkdtempSync(`${require("node:os").tmpdir()}/loom-browser-`);
   const quiet = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"];
-  const flags = ["--headless", "--remote-debugging-pipe", `--user-data-dir=${profile}`, ...quiet];
+  const flags = ["--headless", "--remote-debugging-pipe", "--incognito", ...quiet];
+  // Where Chromium's handler of signals does not run, a stray access would hang.
+  flags.push("--js-flags=--wasm-enforce-bounds-checks");
   if (process.getuid() === 0) flags.push("--no-sandbox");
   const browser = require("node:child_process").spawn(program, flags, { stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"] });
   const ended = new Promise((resolve) => browser.once("exit", resolve).once("error", resolve));
-  const gone = ended.then(async (cause) => {
-    await fs.promises.rm(profile, { recursive: true, force: true, maxRetries: 5 });
+  const gone = ended.then((cause) => {
     return { error: { message: `the browser \`${program}\` ${cause?.code ? "does not start" : "has ended"}` } };
   });
   let [heard, awaited] = [[], null];

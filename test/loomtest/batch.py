@@ -10,8 +10,7 @@ import numpy as np
 from .bounds import differs, wrong_lanes
 from .devices import Array, run
 from .lanewise import Operation
-from .numbers import I1, I8, Float, Random, Type, sample_operands
-from .portable import flushes
+from .numbers import I1, I8, Random, Type, sample_operands
 from .program import Program
 from .tools import DEFAULT_TARGET
 
@@ -196,15 +195,8 @@ class Batch:
         """Runs every case on random and edge values, and describes the first wrong row of each."""
         samples, found = self.sample(random), []
         outcomes = self.execute(device, samples, target)
-        witnesses = self.execute("cpu", samples) if flushes(device) else outcomes
-        for each, operands, results, exact in zip(
-            self.cases, samples, outcomes, witnesses, strict=True
-        ):
+        for each, operands, results in zip(self.cases, samples, outcomes, strict=True):
             verdicts = each.judge(operands, results)
-            if flushes(device):
-                types = [*each.operands.values(), *each.results.values()]
-                spared = _has_subnormal(types, [*operands, *exact])
-                verdicts = [(wrong.T & ~spared).T for wrong in verdicts]
             for name, result, wrong in zip(each.results, results, verdicts, strict=True):
                 if wrong.any():
                     row = np.argwhere(wrong)[0][0]
@@ -212,17 +204,6 @@ class Batch:
                     where = f"%{name} is wrong in {wrong.sum()} lanes, first in row {row}"
                     found.append(f"{each.text}\n  {where}: {given} gave {_show(result[row])}")
         return found
-
-
-def _has_subnormal(types: list[Type], values: list[Array]) -> Array:
-    """For each row, whether it has a number that is subnormal in `f32` or `f64` arithmetic."""
-    found = np.zeros(len(values[0]), bool)
-    for kind, numbers in zip(types, values, strict=True):
-        if isinstance(kind.element, Float):
-            least = np.finfo(np.float64 if kind.element.bits == 64 else np.float32).tiny
-            sizes = np.abs(np.asarray(numbers, np.float64)).reshape(len(found), -1)
-            found |= ((sizes > 0) & (sizes < least)).any(axis=1)
-    return found
 
 
 def _show(values: Any) -> str:

@@ -68,11 +68,6 @@ DEVICES = {
 }
 
 
-def flushes(device: str) -> bool:
-    """Whether the device takes subnormals for zero, as Vulkan allows it to."""
-    return device == "vulkan:recent"
-
-
 def environment(device: str) -> Mapping[str, str]:
     if DEVICES[device].absence:
         raise Absent(DEVICES[device].absence)

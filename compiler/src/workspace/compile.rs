@@ -109,6 +109,9 @@ impl Workspace<'_> {
         });
         let code = launch::describe(&machine.target, format, &compiled.bytes);
         let launch_programs = launch::serialize(programs, code);
+        if machine.target.satisfies("wasm") {
+            diagnostics.extend(job.diagnostics("codegen", &self.left_out_of_wasm(job)));
+        }
         let emitted = Some((format, compiled.bytes.len()));
         let artifact = Artifact::new(Contents {
             launch_programs,

@@ -4,7 +4,7 @@ use super::{Job, Workspace};
 use crate::{
     Demands, Error, FloatViews, Result, Root, RootKind, ScalarType, SourceRole, viewed::Definitions,
 };
-use loom_dialects::{Field, Kind, Op, Text, Value};
+use loom_dialects::{Diagnostic, Field, Kind, Op, Severity, Text, Value};
 use loom_passes::roots;
 use rustc_hash::FxHashMap;
 
@@ -49,6 +49,23 @@ impl Workspace<'_> {
             return Err(Error::Invalid(message.into()));
         }
         Ok(symbols)
+    }
+
+    /// A warning for each function that upstream would export from a WebAssembly module, and we do not.
+    pub(super) fn left_out_of_wasm(&self, job: &Job) -> Vec<Diagnostic> {
+        let is_left_out = |op: &Op| {
+            op.is(Kind::LowFuncDef)
+                && op.is_set(Field::Public)
+                && op.word(Field::Isa).starts_with("wasm.")
+        };
+        let message =
+            "this function is not exported, since WebAssembly's instructions are not compiled";
+        let symbols = self.modules(job).flat_map(|it| it.1.body().ops());
+        Vec::from_iter(
+            symbols
+                .filter(is_left_out)
+                .map(|op| op.error(message).with_severity(Severity::Warning)),
+        )
     }
 
     fn list_roots(&self, job: &Job) -> Vec<Root> {

@@ -110,6 +110,7 @@ impl Routine {
         let row = |&row: &i64| self.line(e, role, &holders, (0..*k).map(|at| [row, at]));
         let lines: Vec<_> = rows.iter().map(row).collect();
         let side = (BLOCK_BYTES / e.element(lines[0]).bytes() as usize).min(*k as usize);
+        let side = side.min(rows.len());
         for (band, lines) in lines.chunks(side).enumerate() {
             for (first, columns) in e.transpose_blocks(lines).into_iter().enumerate() {
                 for start in (0..*k as usize).step_by(side) {

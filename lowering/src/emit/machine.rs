@@ -69,6 +69,7 @@ pub struct Tile {
     pub pitch: Value,
     pub is_row_major: bool,
     pub role: Operand,
+    pub shape: [i64; 2],
     /// The size of its elements.
     pub bits: u32,
 }

@@ -244,12 +244,19 @@ impl Rewriter<'_> {
             Some(Marker::FromMatrix(_, own)) if own == shape => Some(op.operand(0)),
             Some(Marker::Tile {
                 role: own,
+                shape: extents,
                 bits,
                 is_row_major,
-            }) if (own, bits) == (role, shape.element.bits()) && product.is_as_wide(role) => {
+            }) if (own, extents, bits)
+                == (role, product.instruction.shape(role), shape.element.bits())
+                && product.is_as_wide(role) =>
+            {
                 Some(load(e, shape, [op.operand(1), op.operand(2)], is_row_major))
             }
-            _ if e.element(fragment) == shape.element && op.mlir_name() == "arith.constant" => {
+            _ if e.element(fragment) == shape.element
+                && product.is_as_wide(role)
+                && op.mlir_name() == "arith.constant" =>
+            {
                 let [only] = op.named_attr("value")?.dense_literals()?[..] else {
                     return None;
                 };

@@ -72,8 +72,7 @@ fn inline(kernel: Op, callee: Op) {
     let body = callee.region(0).entry().expect("the callee has a body");
     for call in ops_where(kernel, |op| op.mlir_name() == "llvm.call") {
         let mut mapping = Mapping::default();
-        (body.arguments().zip(call.operands()))
-            .for_each(|(own, given)| _ = mapping.insert(own, given));
+        (body.arguments().zip(call.operands())).for_each(|(own, given)| mapping.insert(own, given));
         for op in body.ops().filter(|it| it.next().is_some()) {
             Builder::before(call).clone_op(op, &mut mapping);
         }
@@ -408,6 +407,7 @@ impl Machine for Kernel {
         }
         let marker = Marker::Tile {
             role: tile.role,
+            shape: tile.shape,
             bits: tile.bits,
             is_row_major: tile.is_row_major,
         };

@@ -29,6 +29,7 @@ pub enum Marker {
     /// Says of its first operand that it is the tile at a pointer and a pitch.
     Tile {
         role: Operand,
+        shape: [i64; 2],
         bits: u32,
         is_row_major: bool,
     },

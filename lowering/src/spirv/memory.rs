@@ -148,10 +148,23 @@ fn cast(e: &Emitter, op: Op) -> Value {
 fn dispatch(e: &Emitter, op: Op, tagged: &[u32]) {
     let position = pointer_position(op).expect("the op is an access");
     let pointer = op.operand(position);
-    if !may_be_tagged(pointer) {
+    if tagged.is_empty() || !may_be_tagged(pointer) {
         return;
     }
-    let types = Vec::from_iter(op.results().map(Value::mlir_type));
+    // A branch cannot pass on the pair that a comparing exchange gives, so it passes on what was found.
+    let found = (op.mlir_name() == "llvm.cmpxchg").then(|| {
+        let (e, pair) = (e.at(Builder::after(op)), op.result(0));
+        let (uses, found) = (
+            Vec::from_iter(pair.uses()),
+            e.member(pair, 0, accessed_type(op)),
+        );
+        let again = e.with_member(e.poison(pair.mlir_type()), 0, found);
+        let again = e.with_member(again, 1, e.cmpi(Eq, found, op.operand(1)));
+        (uses.into_iter()).for_each(|(user, position)| user.set_operand(position, again));
+        found.defining_op().expect("an op has made it")
+    });
+    let last = found.unwrap_or(op);
+    let types = Vec::from_iter(last.results().map(Value::mlir_type));
     // The walk keeps atomics from private memory.
     for &space in tagged
         .iter()
@@ -159,17 +172,22 @@ fn dispatch(e: &Emitter, op: Op, tagged: &[u32]) {
     {
         let e = e.at(Builder::before(op));
         let (branch, [own, other]) = e.open_if(leads_to(&e, pointer, space), &types);
-        op.results()
+        last.results()
             .zip(branch.results())
             .for_each(|(old, new)| old.replace_with(new));
         let at = e.at_end(own);
         let offset = at.trunci(bits_of(&at, pointer), Scalar::I32);
         let narrow = at.value("llvm.inttoptr", &[offset], &[], at.pointer_ty(space));
-        let copy = at.builder().clone_op(op, &mut Mapping::default());
+        let mut mapping = Mapping::default();
+        let copy = at.builder().clone_op(op, &mut mapping);
         copy.set_operand(position, narrow);
+        let copy = found.map_or(copy, |it| at.builder().clone_op(it, &mut mapping));
         at.yield_values(&Vec::from_iter(copy.results()));
-        op.move_to(other, None);
-        e.at_end(other).yield_values(&Vec::from_iter(op.results()));
+        [op].into_iter()
+            .chain(found)
+            .for_each(|it| it.move_to(other, None));
+        e.at_end(other)
+            .yield_values(&Vec::from_iter(last.results()));
     }
 }
 

@@ -75,8 +75,12 @@ fn lower(target: &Target, module: Op, symbols: &Symbols) -> Result<Vec<KernelInf
         let (name, needed) = (&kernel.name, interface.workgroup_bytes);
         let limit = target.processor.workgroup_bytes;
         if needed > limit {
+            let hint = kernel.workgroup_size.map_or(
+                "; that is for 1024 invocations, since the launch decides its workgroup size",
+                |_| "",
+            );
             return Err(function.error(format!(
-                "kernel `{name}` needs {needed} bytes of workgroup memory for its matrix products, and the limit on {} is {limit}",
+                "kernel `{name}` needs {needed} bytes of workgroup memory for its matrix products, and the limit on {} is {limit}{hint}",
                 target.processor.name
             )).into());
         }

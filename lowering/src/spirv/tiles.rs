@@ -4,6 +4,7 @@
 use super::{
     marker::{Marker, Markers, Multiplication},
     memory::pointer_position,
+    primitive::WORKGROUP,
     products::{Factor, accumulate, lane_share},
 };
 use crate::{
@@ -52,6 +53,15 @@ pub fn rewrite(
         }
     }
     groups.into_iter().for_each(|it| finder.replace(it));
+    // The other products may read their tiles as cooperative matrices, and so in any lane.
+    let all = markers.all_in(function);
+    if all
+        .iter()
+        .any(|it| matches!(&it.1, Marker::Product(product) if !is_wanted(product)))
+    {
+        let tiles = all.iter().filter(|it| matches!(it.1, Marker::Tile { .. }));
+        tiles.for_each(|(op, _)| finder.guard([*op; 2], op.operand(1).mlir_type()));
+    }
 }
 
 /// Whether `op` may write the memory that pointers of this type lead to. A barrier writes nothing.
@@ -84,11 +94,15 @@ impl Finder<'_> {
     /// The marker of a factor's tile, if memory still holds that at `op`.
     fn tile(&self, op: Op, product: &Multiplication, side: usize) -> Option<Op> {
         let tile = uncast(op.operand(side)).defining_op()?;
-        let Marker::Tile { role, bits, .. } = self.markers.of(tile)? else {
+        let Marker::Tile {
+            role, shape, bits, ..
+        } = self.markers.of(tile)?
+        else {
             return None;
         };
         let mut between = successors(tile.next(), |it| it.next()).take_while(|it| *it != op);
         let suits = (role as usize, bits) == (side, product.instruction.format.bits())
+            && shape == product.instruction.shape(role)
             && tile.parent_block() == op.parent_block()
             && !between.any(|it| self.disturbs(it, tile));
         suits.then_some(tile)
@@ -143,16 +157,32 @@ impl Finder<'_> {
     fn unguarded(&self, mut op: Op, pointer: Type, step: fn(Op) -> Option<Op>) -> Option<Op> {
         loop {
             let mut others = successors(step(op), |it| step(*it));
-            if let Some(other) =
-                others.find(|it| self.is_barrier(*it) || writes(*it, pointer, self.markers))
+            let orders = |it: Op| match self.markers.of(it) {
+                Some(Marker::WorkgroupBarrier(buffers) | Marker::SubgroupBarrier(buffers)) => {
+                    buffers || pointer == self.e.pointer_ty(WORKGROUP)
+                }
+                _ => false,
+            };
+            if let Some(other) = others.find(|it| orders(*it) || writes(*it, pointer, self.markers))
             {
-                return (!self.is_barrier(other)).then_some(op);
+                return (!orders(other)).then_some(op);
             }
             let outer = op.parent().filter(|it| it.mlir_name() != "llvm.func")?;
             if outer.mlir_name() != "scf.if" && writes(outer, pointer, self.markers) {
                 return Some(op);
             }
             op = outer;
+        }
+    }
+
+    /// Orders the reads of a tile, from the first op to the last, with the subgroup's writes.
+    fn guard(&self, [first, last]: [Op; 2], pointer: Type) {
+        let before = self
+            .unguarded(first, pointer, Op::previous)
+            .map(Builder::before);
+        let after = self.unguarded(last, pointer, Op::next).map(Builder::after);
+        for place in before.into_iter().chain(after) {
+            self.e.machine().keep_in_step(&self.e.at(place));
         }
     }
 
@@ -233,15 +263,11 @@ impl Finder<'_> {
             )
         });
         let terms = Vec::from_iter(terms);
-        for pointer in FxHashSet::from_iter(tiles.iter().map(|it| it.1.operand(1).mlir_type())) {
-            let before = self
-                .unguarded(first, pointer, Op::previous)
-                .map(Builder::before);
-            let after = self.unguarded(last, pointer, Op::next).map(Builder::after);
-            for place in before.into_iter().chain(after) {
-                self.e.machine().keep_in_step(&self.e.at(place));
-            }
-        }
+        let mut pointers = Vec::from_iter(tiles.iter().map(|it| it.1.operand(1).mlir_type()));
+        pointers.dedup();
+        pointers
+            .into_iter()
+            .for_each(|it| self.guard([first, last], it));
         let e = &self.e.at(Builder::before(last));
         let flat = self.markers.value(e, Marker::Flat, &[], e.ty(Scalar::I32));
         let factors = Vec::from_iter(tiles.iter().map(|it| self.factor(e, &product, *it, flat)));

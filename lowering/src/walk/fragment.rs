@@ -267,7 +267,9 @@ impl Walk<'_> {
         let stored = op.optional(Field::Value);
         let data = stored.unwrap_or_else(|| op.result(0));
         let Tile {
-            layout, element, ..
+            layout,
+            element,
+            shape,
         } = self.accessed_tile(op, &view)?;
         let count = layout.elements.len();
         let positions =
@@ -296,7 +298,7 @@ impl Walk<'_> {
                 let mut vector = e.bitcast(vector, super::number_type(e, &data.ty()));
                 if e.machine().reads_tiles()
                     && element == view.element
-                    && let Some(tile) = self.whole_tile(e, op, &view)
+                    && let Some(tile) = self.whole_tile(e, op, &view, shape)
                 {
                     vector = e.machine().note_tile(e, vector, tile);
                 }
@@ -307,7 +309,13 @@ impl Walk<'_> {
     }
 
     /// What a load reads, if the subgroup could read it as one.
-    fn whole_tile(&mut self, e: &Emitter, op: Op, view: &View) -> Option<machine::Tile> {
+    fn whole_tile(
+        &mut self,
+        e: &Emitter,
+        op: Op,
+        view: &View,
+        shape: [i64; 2],
+    ) -> Option<machine::Tile> {
         let is_plain = self.sanitizer.is_none() && !op.flags().has(Flags::VOLATILE);
         let is_shared = matches!(
             view.buffer.space,
@@ -333,6 +341,7 @@ impl Walk<'_> {
             pitch: self.integers.low_word(e, &pitch),
             is_row_major,
             role: Role::of(op).into(),
+            shape,
             bits: view.element.bits(),
         })
     }

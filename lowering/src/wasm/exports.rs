@@ -23,6 +23,9 @@ const EXPORT_NAME: &str = "wasm-export-name";
 /// The message of the last function that failed.
 const FAILURE: &str = "loom.failure";
 
+/// JavaScript allows 1,000 parameters. Inside, a buffer takes two, and a call has a few of its own.
+const MOST_VALUES: usize = 490;
+
 /// The room that the calls of a recursion must leave on the stack.
 const STACK_RESERVE: i64 = 64 << 10;
 
@@ -229,17 +232,19 @@ fn check_signature(module: Op, prototype: &Prototype) -> Result<(), Diagnostic> 
         .iter()
         .map(|it| &it.1)
         .chain(&prototype.results);
-    if all.all(|it| carrier(*it, Addresses::Narrow).is_some()) {
+    let message = if !all.all(|it| carrier(*it, Addresses::Narrow).is_some()) {
+        "a WebAssembly function takes and returns only scalars, buffers, views and vectors of 128 bits"
+    } else if prototype.parameters.len().max(prototype.results.len()) > MOST_VALUES {
+        "a WebAssembly function has at most 490 parameters and 490 results"
+    } else {
         return Ok(());
-    }
+    };
     let name = |op: &Op| op.text(Field::Export).or(op.symbol_name());
     let source = module
         .body()
         .ops()
         .find(|op| name(op).is_some_and(|it| it == prototype.name));
-    Err(source.unwrap_or(module).error(
-        "a WebAssembly function takes and returns only scalars, buffers, views and vectors of 128 bits",
-    ))
+    Err(source.unwrap_or(module).error(message))
 }
 
 /// Exports each kernel, its launch region and the size of its scratch memory, and each function.

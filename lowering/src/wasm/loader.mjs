@@ -1,7 +1,7 @@
 // Loads a WebAssembly module of Loom's. Made by `loom-compile --format=wasm-loader`.
 // @ts-check
 
-/** @typedef {ArrayBufferView | Resident<ArrayBufferView> | null} Memory */
+/** @typedef {ArrayBufferView | Resident<ArrayBufferView> | number | null} Memory */
 /** @typedef {[name: string, kind: string]} Parameter */
 /** @typedef {{start: number, end: number}} Range */
 
@@ -139,6 +139,7 @@ class Module {
       const [value, what] = [given[position], `%${parameter} of ${name}`];
       if (kind !== "buffer") return scalar(what, kind, value);
       if (value === null) return 0n;
+      if (typeof value === "number") return scalar(what, "narrow offset", value);
       if (value instanceof Resident && value.owner === this) return BigInt(value.range.start);
       if (!ArrayBuffer.isView(value)) {
         throw new TypeError(`${what} takes a typed array, or a live one of this module's`);
@@ -160,7 +161,9 @@ class Module {
           if (joins) end = Math.max(end, bytes.byteOffset + bytes.length);
           return joins;
         });
-        const address = take(end - start);
+        // Each array stays as aligned as it is in its buffer.
+        const shift = group.length > 1 ? start % 16 : 0;
+        const address = take(shift + end - start) + shift;
         new Uint8Array(this.memory.buffer).set(new Uint8Array(buffer, start, end - start), address);
         for (const it of group) values[it.position] = BigInt(address + it.bytes.byteOffset - start);
         rest = rest.filter((it) => !group.includes(it));

@@ -7,6 +7,7 @@ mod exports;
 mod floats;
 mod heap;
 mod loader;
+mod stack;
 mod wide;
 
 use crate::{
@@ -56,12 +57,23 @@ fn is_in_kernel(op: Op) -> bool {
     std::iter::successors(Some(op), |it| it.parent()).any(|it| it.is(Kind::KernelDef))
 }
 
+fn is_named_as_helper(function: Op) -> bool {
+    let names = [
+        function.symbol_name(),
+        function.text(loom_dialects::Field::Export),
+    ];
+    (names.iter().flatten()).any(|it| wide::NAMES.contains(&&**it))
+}
+
 /// Refuses what would need the host's help.
 fn check_self_contained(module: Op) -> Result<(), Diagnostic> {
     let lack = |op: Op| match (op.kind()?, Convention::find(op)) {
         (Kind::KernelPrint, _) => Some("has no imports, and so cannot print"),
         (Kind::FuncDef, Some(Convention::Initializer | Convention::Deinitializer)) => {
             Some("runs nothing when it is loaded or dropped")
+        }
+        (Kind::FuncDef, _) if is_named_as_helper(op) => {
+            Some("has a function of that name for LLVM")
         }
         (Kind::FuncCall, _) => {
             let callee = module.find_symbol(&op.word(loom_dialects::Field::Callee))?;
@@ -125,16 +137,21 @@ impl Generator for Emission {
 
 /// A module that needs no stack gets none, so that its memory ends where upstream's does.
 fn link(object: &[u8]) -> Result<Vec<u8>, foreign::LlvmError> {
-    let pointer = b"__stack_pointer";
-    let has_stack = object.windows(pointer.len()).any(|it| it == pointer);
-    let stack = format!("-zstack-size={}", if has_stack { STACK_BYTES } else { 0 });
     let memory = format!("--export-memory={}", loom_core::cpu_symbols::MEMORY);
-    let flags = [
-        "--no-entry",
-        "--no-stack-first",
-        "--global-base=65536",
-        &stack,
-        &memory,
-    ];
-    foreign::link_wasm(object, &flags)
+    let with_stack = |bytes: u32| {
+        let stack = format!("-zstack-size={bytes}");
+        let flags = [
+            "--no-entry",
+            "--no-stack-first",
+            "--global-base=65536",
+            &stack,
+            &memory,
+        ];
+        foreign::link_wasm(object, &flags)
+    };
+    match with_stack(0)? {
+        module if !stack::is_used(&module) => Ok(module),
+        _ => stack::reset_on_entry(&with_stack(STACK_BYTES)?)
+            .map_err(|it| foreign::LlvmError(it.to_string())),
+    }
 }

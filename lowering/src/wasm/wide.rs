@@ -8,6 +8,8 @@ use crate::{
 };
 use loom_dialects::{Builder, Op, Scalar, Value, words::IntPredicate::Ult};
 
+pub const NAMES: [&str; 4] = ["__multi3", "__ashlti3", "__ashrti3", "__lshrti3"];
+
 /// The low half and the high one.
 type Halves = [Value; 2];
 
@@ -66,7 +68,7 @@ pub fn define(machine: &dyn Machine, lowered: Op) {
     );
     let [half, word] = [Scalar::I64, Scalar::I32].map(|it| ctx.scalar_type(it));
     let pair = foreign::struct_type(ctx, &[half, half]);
-    for name in ["__multi3", "__ashlti3", "__ashrti3", "__lshrti3"] {
+    for name in NAMES {
         let parameters = match name {
             "__multi3" => &[half; 4][..],
             _ => &[half, half, word],

@@ -14,7 +14,7 @@ PLAIN_GROUPS = ["votes", "matrices", "control", "buffers", "scalars-f32", "scala
 PLAIN_GROUPS += ["collectives-f32", "collectives-i64", "accesses-i8", "atomics-i16", "atomics-f32"]
 CATALOGUE = [(device, group) for device in ("vulkan:exact", "wasm") for group in groups()]
 CATALOGUE += [("vulkan:plain", group) for group in PLAIN_GROUPS]
-CATALOGUE += [("vulkan:recent", "scalars-f32"), ("vulkan", "control"), ("vulkan", "scalars-f32")]
+CATALOGUE += [("vulkan", "control"), ("vulkan", "scalars-f32")]
 SEEDS = {"idioms": 900, "mixed": 90, "cxx": 45}
 #: One kernel of each sort. scripts/check differential runs all of them.
 KERNELS = corpus.kernels(

@@ -1,10 +1,12 @@
 """SPIR-V modules, before tools and a host that are not the runtime's."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from loomtest import Program, corpus, portable, shaders
+from loomtest import ROOT, Program, corpus, portable, shaders
 from loomtest.classic import PROBLEMS, compile_glsl, in_loom
 from loomtest.devices import launch_with_tool
 from loomtest.portable import PLAIN, compile_spirv, validate
@@ -63,6 +65,10 @@ kernel.def @product() {{
 """
 
 
+def own(name):
+    return Program.of(ROOT / f"test/programs/vulkan/{name}.loom", "k")
+
+
 @pytest.fixture(scope="module")
 def radv(tmp_path_factory):
     return shaders.radv(tmp_path_factory.mktemp("radv"), "gfx1100")
@@ -103,3 +109,38 @@ def test_a_product_reads_its_factors_before_they_change(
     expected = c + 2 * a.astype(float) @ (b.T if is_transposed else b)
     launch_with_tool(program, 1, [a, b, c], device="vulkan:recent", flags=[f"--target={target}"])
     assert_allclose(c, expected, atol=1e-4)
+
+
+def test_a_tile_that_is_marked_again_keeps_its_lanes(random):
+    program, tile = own("remarked-tile"), random.standard_normal(1024).astype(np.float16)
+    results = np.zeros((2, 1024), np.float32)
+    launch_with_tool(program, 1, [tile, results[0]], f"{PLAIN}:wave64")
+    flags = [f"--target={PLAIN}:wave64"]
+    launch_with_tool(program, 1, [tile, results[1]], device="vulkan:recent", flags=flags)
+    assert results.any()
+    assert_allclose(*results, atol=1e-4)
+
+
+def test_the_cpu_imitates_a_product_with_few_rows(random):
+    factors, sums = random.integers(-128, 128, (32, 32), np.int8), np.zeros((8, 8), np.int32)
+    launch_with_tool(own("deep-bytes"), 1, [factors, sums], f"{PLAIN}:wave8")
+    assert (sums == factors[:8].astype(int) @ factors[:, :8]).all()
+
+
+def test_constant_nibbles_are_not_taken_for_bytes():
+    target = f"{PLAIN}+subgroup32+reconvergence+mma16x16x16-i8-i32"
+    assembly = compile_spirv(own("constant-nibbles"), target, "--format=spirv-asm")
+    assert b"OpCooperativeMatrixLoadKHR" in assembly
+
+
+def test_barriers_part_a_cooperative_load_from_the_stores_around_it():
+    target = f"{PLAIN}+subgroup8+reconvergence+layout+mma8x8x8-f16-f32:wave8"
+    assembly = compile_spirv(own("overwritten-tile"), target, "--format=spirv-asm").decode()
+    accesses = re.findall(r"Op(Store|ControlBarrier|CooperativeMatrixLoad)", assembly)
+    assert accesses[:5] == [
+        "Store",
+        "ControlBarrier",
+        "CooperativeMatrixLoad",
+        "ControlBarrier",
+        "Store",
+    ]

@@ -14,10 +14,10 @@ from loomtest.batch import check
 from loomtest.catalog import groups
 from loomtest.catalog.invocations import collectives, coordinates, votes
 from loomtest.hiding import without_llvm
-from loomtest.numbers import F32, I64
+from loomtest.numbers import I32, I64
 from loomtest.portable import PLAIN, run_tool
 from loomtest.tools import execute
-from loomtest.vulkan_host import target_of
+from loomtest.vulkan_host import Host, target_of
 
 RECENT = "vulkan:recent"
 AXPY = ROOT / "docs/examples/axpy.loom"
@@ -179,9 +179,15 @@ def test_python_loads_and_times_a_kernel():
     assert printed == "[1. 3. 5. 7. 9.] True\n"
 
 
-def test_subgroups_of_the_devices_size_are_native(random, monkeypatch):
-    settings = portable.environment("vulkan:exact")
-    flags = ("--device=vulkan", f"--target={target_of(settings)}:wave8")
-    monkeypatch.setitem(portable.DEVICES, "vulkan", portable.Device(flags, settings))
-    cases = [*coordinates(8), *votes(8), *collectives(F32, 8), *collectives(I64, 8)]
-    check(cases, "vulkan", random)
+@pytest.mark.parametrize("facts", ["", "+reconvergence"])
+def test_subgroups_of_the_devices_size_are_native(facts, random, monkeypatch, tmp_path):
+    """The runtime would refuse the second target on lavapipe, so the other host runs both."""
+    settings = portable.environment(RECENT)
+    host, target = Host(tmp_path, settings), f"{target_of(settings)}{facts}:wave8"
+
+    def run(_, program, grid, *values, **__):
+        module = portable.compile_spirv(program, target)
+        host.launch(module, program.root, grid, values)
+
+    monkeypatch.setattr("loomtest.batch.run", run)
+    check([*coordinates(8), *votes(8), *collectives(I32, 8), *collectives(I64, 8)], RECENT, random)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -33,6 +34,20 @@ func.def public @swap(%data: buffer, %at: index, %new: i64) -> (i64, i1) {
 func.def public @sine(%x: f64) -> (f64) {
   %y = scalar.sinf %x : f64
   func.return %y : f64
+}
+"""
+FRAMES = """
+func.def public @pick(%data: buffer, %at: index, %word: i32) -> (i32) {
+  %start = index.constant 0 : offset
+  %words = buffer.view %data[%start] : buffer -> view<256xi32>
+  %all = vector.load %words[0] : view<256xi32> -> vector<256xi32>
+  %squares = vector.muli %all, %all : vector<256xi32>
+  %square = vector.extract %squares[%at] : vector<256xi32> -> i32
+  %found = scalar.addi %square, %word : i32
+  %zero = scalar.constant 0 : i32
+  %is_set = scalar.cmpi ne, %found, %zero : i32
+  kernel.assert %is_set "the word is 0" : i1
+  func.return %found : i32
 }
 """
 WITH_NO_LOADER = """
@@ -73,6 +88,14 @@ const [old, isLess]: [bigint, boolean] = functions.swap(new BigInt64Array(1), 0,
 // @ts-expect-error
 kernels.axpy(1)(1, "two", null, null);
 """
+
+
+def in_node(file, script):
+    """`it` has the exports."""
+    start = f"""const code = new WebAssembly.Module(require("node:fs").readFileSync("{file}"));
+    const it = new WebAssembly.Instance(code).exports;
+    const fails = (work) => {{ try {{ work(); return false; }} catch {{ return true; }} }};"""
+    return execute("node", "--eval", start + script)
 
 
 def compiled(folder, name, *arguments):
@@ -130,3 +153,27 @@ def test_what_needs_an_import_is_refused(tmp_path):
     text += "  func.return\n}\n"
     with pytest.raises(ToolError, match=r":3:3: error: .* has no imports"):
         compiled(tmp_path, "module.wasm", *Program.of(text, "g").command_line(tmp_path))
+
+
+def test_a_module_with_no_stack_ends_at_64_kib(tmp_path):
+    (tmp_path / "swap.loom").write_text(FUNCTIONS)
+    file = compiled(tmp_path, "swap.wasm", tmp_path / "swap.loom", "--root=swap")
+    assert (
+        in_node(file, "console.log(it.swap(65528, 0, 1n), fails(() => it.swap(65529, 0, 1n)))")
+        == "[ 0n, 1 ] true\n"
+    )
+
+
+def test_traps_do_not_use_up_the_stack(tmp_path):
+    (tmp_path / "frames.loom").write_text(FRAMES)
+    file = compiled(tmp_path, "frames.wasm", tmp_path / "frames.loom")
+    script = "for (let i = 0; i < 9999; i++) fails(() => it.pick(3, 3, 0)); console.log(it.pick(3, 3, 7))"
+    assert in_node(file, script) == "7\n"
+
+
+def test_a_function_in_instructions_gets_a_warning(tmp_path):
+    low = "low.func.def public target<wasm.core.simd128> @none() asm {\n  return\n}\n"
+    (tmp_path / "low.loom").write_text(low + FUNCTIONS)
+    command = [tool("loom-compile"), tmp_path / "low.loom", "--target=wasm:simd128"]
+    result = subprocess.run(command, capture_output=True, check=True)
+    assert b"low.loom:1:1: warning: this function is not exported" in result.stderr

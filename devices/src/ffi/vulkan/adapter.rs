@@ -324,6 +324,8 @@ impl Adapter {
         let has = |capability| self.lack_for(capability).is_none();
         match fact {
             Fact::Subgroup(lanes) => self.offers_subgroups(lanes),
+            // It takes a barrier that only one subgroup reaches for one of the workgroup.
+            Fact::Reconvergence if self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE => false,
             Fact::Reconvergence => is_set(self.features.reconvergence.shader_maximal_reconvergence),
             Fact::Shared(bytes) => {
                 bytes <= self.properties.limits.max_compute_shared_memory_size.into()
