@@ -167,8 +167,8 @@ def test_a_module_with_no_stack_ends_at_64_kib(tmp_path):
 def test_traps_do_not_use_up_the_stack(tmp_path):
     (tmp_path / "frames.loom").write_text(FRAMES)
     file = compiled(tmp_path, "frames.wasm", tmp_path / "frames.loom")
-    script = "for (let i = 0; i < 9999; i++) fails(() => it.pick(3, 3, 0)); console.log(it.pick(3, 3, 7))"
-    assert in_node(file, script) == "7\n"
+    script = "for (let i = 0; i < 9999; i++) fails(() => it.pick(0, 3, 0));"
+    assert in_node(file, script + "console.log(it.pick(0, 3, 7))") == "7\n"
 
 
 def test_a_function_in_instructions_gets_a_warning(tmp_path):
