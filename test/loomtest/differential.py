@@ -133,6 +133,8 @@ def check(
             lack = re.search(r"needs \d+ bytes of workgroup memory", str(error))
             if device.startswith("vulkan") and lack:
                 return Outcome(skipped=f"it {lack[0]}, which is more than the device has")
+            if device.startswith("vulkan") and "every provider of" in str(error):
+                return Outcome(skipped="a template has no provider for Vulkan")
             outcome.failures[device] = str(error)[:600].strip()
         else:
             difference = experiment.compare(values)
