@@ -56,6 +56,7 @@ pub fn expand(e: &Emitter, op: Op, facts: Facts) -> Option<Value> {
         "arith.maximumf" => soft::extreme(e, true, [a, b]),
         "math.copysign" => soft::copysign(e, a, b),
         "llvm.call_intrinsic" => intrinsic(e, &intrinsic_name(op)?, &operands)?,
+        "arith.muli" if e.element(a) == Scalar::I64 => short_product(e, [a, b])?,
         "arith.cmpi" if e.element(a) == Scalar::I64 => narrow_comparison(e, op)?,
         _ if is_boolean(a) || is_boolean(op.result(0)) => on_booleans(e, op)?,
         // Vulkan leaves the remainder of a negative number undefined.
@@ -85,6 +86,25 @@ fn round_double(e: &Emitter, name: &str, x: Value) -> Value {
         _ => return whole,
     };
     soft::copysign(e, e.select(is_whole, x, rounded), x)
+}
+
+/// Multiplies two widened `i16` in a word. In 64 bits, lavapipe's LLVM loses the sign.
+fn short_product(e: &Emitter, factors: [Value; 2]) -> Option<Value> {
+    let is_extension = |value: Value| {
+        defined_by(value, "arith.extsi").is_some_and(|it| e.element(it.operand(0)).bits() <= 16)
+    };
+    let is_short = |value: Value| {
+        let literals = defined_by(value, "arith.constant")
+            .and_then(|it| it.named_attr("value")?.dense_literals());
+        let fits = |it: Option<i64>| it.is_some_and(|it| i16::try_from(it).is_ok());
+        is_extension(value)
+            || fits(integer_constant(value))
+            || literals.is_some_and(|all| all.iter().all(|it| fits(it.int())))
+    };
+    (factors.into_iter().all(is_short) && factors.into_iter().any(is_extension)).then(|| {
+        let [a, b] = factors.map(|it| e.trunci(it, Scalar::I32));
+        e.extsi(e.muli(a, b), Scalar::I64)
+    })
 }
 
 /// Compares a widened word with a constant as a word. Mesa 22 does that itself, and gets it wrong.

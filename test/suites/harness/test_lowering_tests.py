@@ -17,6 +17,13 @@ UNTESTED_MODULES = {
     "walk/index/quotients.rs": "it only holds what walk/index/divisions reads",
     "walk/memory/stages.rs": "it only holds what walk/staging decides",
     "walk/symbols.rs": "it only looks symbols up",
+    "lowered.rs": "it only answers questions on lowered ops",
+    "soft/mod.rs": "it only applies the expansions beside it",
+    "soft/parts.rs": "it only takes floats apart for those",
+    "spirv/marker.rs": "it only declares the markers",
+    "spirv/primitive.rs": "it only declares the primitives",
+    "spirv/writer/": "every test of spirv/ reads its output, and the op catalogue runs that",
+    "wasm/loader.rs": "test/suites/portable runs the loader, and has TypeScript check it",
     "foreign/": "it only wraps C",
     "guards/": "test/lit/llvm and test/programs/cases/llvm have a test for each guard",
 }
@@ -26,6 +33,7 @@ UNREAD_MODULES = {
     "cpu/header.rs": "they are the text of a C header",
     "cpu/c_names.rs": "they are the text of a C header",
     "amdgpu/cache_scopes.rs": "they are the text of an attribute",
+    "wasm/loader.rs": "they are the text of the loader",
     "guards/mod.rs": "they describe the guards",
     "foreign/": "they pass on what LLVM says",
 }
@@ -43,6 +51,9 @@ UNSHOWN_MESSAGES = {
     "` cannot be used in a kernel": "only poison has no lowering, and specialization refuses it",
     "` calls itself, and a kernel has no stack for that": "specialization refuses recursion",
     "specialization could not decide it": "specialization refuses what it cannot decide",
+    "` has no translation to SPIR-V here": "the steps before the writer leave no such op",
+    "the function is no kernel that was lowered for SPIR-V": "the lowering inlines all others",
+    "a SPIR-V module can have at most": "it takes millions of ops",
     "` are not integers": "the verifier refuses such strides",
 }
 

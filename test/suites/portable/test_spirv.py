@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from loomtest import ROOT, Program, corpus, portable, shaders
+from loomtest import ROOT, Program, ToolError, corpus, portable, shaders
 from loomtest.classic import PROBLEMS, compile_glsl, in_loom
 from loomtest.devices import launch_with_tool
 from loomtest.portable import PLAIN, compile_spirv, validate
@@ -144,3 +144,22 @@ def test_barriers_part_a_cooperative_load_from_the_stores_around_it():
         "ControlBarrier",
         "Store",
     ]
+
+
+def test_large_read_only_data_is_refused():
+    text = f"""global.rodata.def @table = align(4) bytes("{"5a" * 300_000}")
+kernel.def @k() {{
+  %one = index.constant 1 : index
+  kernel.launch.config workgroups(%one, %one, %one) workgroup_size(%one, %one, %one) : index
+}} launch(%at: index, %data: buffer) {{
+  %start = index.constant 0 : offset
+  %bytes = global.load @table : buffer
+  %from = buffer.view %bytes[%start] : buffer -> view<300000xi8>
+  %to = buffer.view %data[%start] : buffer -> view<1xi8>
+  %byte = view.load %from[%at] : view<300000xi8> -> i8
+  view.store %byte, %to[0] : i8, view<1xi8>
+  kernel.return
+}}
+"""
+    with pytest.raises(ToolError, match="that SPIR-V can hold; pass a buffer"):
+        compile_spirv(Program.of(text, "k"))

@@ -177,3 +177,17 @@ def test_a_function_in_instructions_gets_a_warning(tmp_path):
     command = [tool("loom-compile"), tmp_path / "low.loom", "--target=wasm:simd128"]
     result = subprocess.run(command, capture_output=True, check=True)
     assert b"low.loom:1:1: warning: this function is not exported" in result.stderr
+
+
+def test_too_many_parameters_are_refused(tmp_path):
+    def module(count):
+        parameters = ", ".join(f"%b{it}: buffer" for it in range(count))
+        (tmp_path / "f.loom").write_text(
+            f"func.def public @f({parameters}) {{\n  func.return\n}}\n"
+        )
+        return compiled(tmp_path, "f.wasm", tmp_path / "f.loom")
+
+    assert in_node(module(490), "console.log(it.f.length)") == "490\n"
+    message = "a WebAssembly function has at most 490 parameters and 490 results"
+    with pytest.raises(ToolError, match=message):
+        module(491)

@@ -1,9 +1,9 @@
 """Cases of the corpus on `cpu`, under a memory cap. `scripts/corpus-cases` runs all of them."""
 
 import json
-import os
 import resource
 import subprocess
+import sys
 
 from loomtest import ROOT, tool
 
@@ -34,6 +34,14 @@ CASES = """
 """.split()  # noqa: SIM905
 
 
+#: A process starts with the peak of its parent, so a small one starts the command.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def capped(folder, *command):
     """The report of a run that must pass, and the peak resident bytes of its processes."""
 
@@ -41,10 +49,9 @@ def capped(folder, *command):
         resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
 
     flags = ["--threads=2", f"--output={folder}/report.json"]
-    with subprocess.Popen([*command, *flags], preexec_fn=cap) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return json.loads((folder / "report.json").read_text()), usage.ru_maxrss * 1024
+    measured = [sys.executable, "-c", MEASURE, *command, *flags]
+    printed = subprocess.run(measured, preexec_fn=cap, stdout=subprocess.PIPE, check=True).stdout
+    return json.loads((folder / "report.json").read_text()), int(printed.split()[-1]) * 1024
 
 
 def test_named_cases_pass(tmp_path):

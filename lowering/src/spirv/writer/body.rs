@@ -25,6 +25,8 @@ pub struct Body<'a> {
     pub float_widths: BTreeSet<u32>,
     /// A word that is zero, though no driver can tell. See [`Body::get`].
     pub opaque_zero: Word,
+    /// What is computed from constants alone, and so is one to a driver.
+    pub foldable: BTreeSet<Word>,
     /// What pure instructions have given on the way here, and the same in order.
     computed: FxHashMap<Key, Word>,
     history: Vec<Key>,
@@ -44,6 +46,7 @@ impl<'a> Body<'a> {
             interface: BTreeSet::new(),
             float_widths: BTreeSet::new(),
             opaque_zero: 0,
+            foldable: BTreeSet::new(),
             computed: FxHashMap::default(),
             history: Vec::new(),
         }
@@ -70,6 +73,11 @@ impl<'a> Body<'a> {
         let key = (code, ty, operands.into());
         self.computed.get(&key).copied().unwrap_or_else(|| {
             let id = self.produce(code, ty, ids(operands));
+            let is_known =
+                |it: &Word| self.foldable.contains(it) || self.assembly.bits_of(*it).is_some();
+            if operands.iter().all(is_known) {
+                self.foldable.insert(id);
+            }
             self.history.push(key.clone());
             self.computed.insert(key, id);
             id

@@ -87,7 +87,12 @@ impl Body<'_> {
             }
             _ if element.is_integer() => self.lowered(lane, element),
             _ => {
-                let bits = self.lowered(lane, integer(element.bits()));
+                let own = integer(element.bits());
+                let mut bits = self.lowered(lane, own);
+                if self.foldable.contains(&bits) {
+                    let zero = self.resize(self.opaque_zero, Scalar::I32, own);
+                    bits = self.compute(Code::BitwiseOr, own, &[bits, zero]);
+                }
                 self.compute(Code::Bitcast, element, &[bits])
             }
         }
