@@ -6,7 +6,7 @@ use inkwell::{FloatPredicate::*, values::InstructionOpcode::*};
 
 fn values(function: Function) -> impl Iterator<Item = Value> {
     let is_wasm = function.triple().starts_with("wasm");
-    function.values().into_iter().filter(move |_| is_wasm)
+    is_wasm.then(|| function.values()).into_iter().flatten()
 }
 
 /// LLVM joins the 16-bit parts of a comparison of 32 or 64 lanes with a shift whose operands are swapped.

@@ -5,7 +5,7 @@
 //! has, and an access through a pointer that may be such a one asks first. An atomic that is narrower than
 //! the memory's elements, or that Vulkan lacks, becomes a loop that compares and exchanges.
 
-use super::primitive::{GLOBAL, PRIVATE, Primitive, WORKGROUP};
+use super::primitive::{GLOBAL, PRIVATE, Primitive, WORKGROUP, offset_type};
 use crate::{
     emit::Emitter,
     foreign::{self, address_space_of},
@@ -37,20 +37,17 @@ pub fn pointer_position(op: Op) -> Option<usize> {
     }
 }
 
-fn space_of(pointer: Value) -> u32 {
+pub fn space_of(pointer: Value) -> u32 {
     address_space_of(pointer.mlir_type()).expect("the value is a pointer")
 }
 
-/// The integers that are as wide as a pointer.
-pub fn offset_type(pointer: Value) -> Scalar {
-    match space_of(pointer) {
-        GLOBAL => Scalar::I64,
-        _ => Scalar::I32,
-    }
-}
-
 fn bits_of(e: &Emitter, pointer: Value) -> Value {
-    e.value("llvm.ptrtoint", &[pointer], &[], e.ty(offset_type(pointer)))
+    e.value(
+        "llvm.ptrtoint",
+        &[pointer],
+        &[],
+        e.ty(offset_type(space_of(pointer))),
+    )
 }
 
 /// Whether a global pointer has the tag of a space.

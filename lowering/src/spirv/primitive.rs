@@ -135,3 +135,12 @@ impl Shape {
 pub fn matrix_type(e: &Emitter) -> Type {
     e.ctx().parse_type(MATRIX).expect("the dialect is loaded")
 }
+
+/// The integer that holds a pointer.
+pub fn offset_type(space: u32) -> Scalar {
+    if space == GLOBAL {
+        Scalar::I64
+    } else {
+        Scalar::I32
+    }
+}

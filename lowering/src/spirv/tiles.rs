@@ -3,8 +3,8 @@
 
 use super::{
     marker::{Marker, Markers, Multiplication},
-    memory::pointer_position,
-    primitive::WORKGROUP,
+    memory::{may_be_tagged, pointer_position, space_of},
+    primitive::{WORKGROUP, offset_type},
     products::{Factor, accumulate, lane_share},
 };
 use crate::{
@@ -68,8 +68,7 @@ pub fn rewrite(
 fn writes(op: Op, pointer: Type, markers: &Markers) -> bool {
     let is_write = |op: Op| {
         // A global pointer may have any tag.
-        let reaches =
-            |target: Value| target.mlir_type() == pointer || super::memory::may_be_tagged(target);
+        let reaches = |target: Value| target.mlir_type() == pointer || may_be_tagged(target);
         Effect::of(op) == Effect::Writes
             && markers.of(op).is_none()
             && pointer_position(op).is_none_or(|it| reaches(op.operand(it)))
@@ -204,7 +203,7 @@ impl Finder<'_> {
         let layout = product.instruction.layout(Operand::Accumulator);
         let line_bytes = if is_along_k { pitch } else { e.i32(bytes) };
         // In a buffer, 16 pitches may not fit 32 bits.
-        let ty = super::memory::offset_type(start);
+        let ty = offset_type(space_of(start));
         let advance = move |e: &Emitter, from: Value, count: Value, step: Value| {
             e.offset(from, e.muli(e.extui(count, ty), e.extui(step, ty)))
         };

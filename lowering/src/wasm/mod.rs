@@ -53,10 +53,6 @@ pub(crate) static FAMILY: Family = Family {
     },
 };
 
-fn is_in_kernel(op: Op) -> bool {
-    std::iter::successors(Some(op), |it| it.parent()).any(|it| it.is(Kind::KernelDef))
-}
-
 fn is_named_as_helper(function: Op) -> bool {
     let names = [
         function.symbol_name(),
@@ -79,7 +75,7 @@ fn check_self_contained(module: Op) -> Result<(), Diagnostic> {
             let callee = module.find_symbol(&op.word(loom_dialects::Field::Callee))?;
             (callee.is(Kind::FuncDecl)).then_some("has no imports, and the callee is only declared")
         }
-        (Kind::BufferLength, _) if !is_in_kernel(op) => {
+        (Kind::BufferLength, _) if !op.enclosing_symbol()?.is(Kind::KernelDef) => {
             Some("gives a function its buffers as addresses, without their lengths")
         }
         _ => None,

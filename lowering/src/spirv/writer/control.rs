@@ -1,16 +1,10 @@
 //! Branches and loops. Both sides are structured, so each maps to one construct, and what it carries to phis.
 
 use super::{
-    Held, Outcome, Writer,
-    assembly::Id,
-    body::ids,
-    element_of,
-    lanes::Lane,
-    shape_of,
-    storage::{Address, offset_type},
-    unknown,
+    Held, Outcome, Writer, assembly::Id, body::ids, element_of, lanes::Lane, shape_of,
+    storage::Address, unknown,
 };
-use crate::{foreign::address_space_of, lowered::loop_blocks};
+use crate::{foreign::address_space_of, lowered::loop_blocks, spirv::primitive::offset_type};
 use loom_dialects::{Op, Scalar, Value};
 use rspirv::spirv::{LoopControl, Op as Code, SelectionControl, Word};
 

@@ -10,7 +10,7 @@ use crate::{
     lowered::ops_where,
     spirv::{
         memory::{NARROW_NULL, pointer_position},
-        primitive::{GLOBAL, PRIVATE},
+        primitive::{GLOBAL, PRIVATE, offset_type},
     },
 };
 use loom_dialects::{Attr, Op, Scalar, Value};
@@ -54,15 +54,6 @@ impl Address {
     pub fn plus(self, bytes: i64) -> Self {
         let constant = self.constant.wrapping_add(bytes);
         Self { constant, ..self }
-    }
-}
-
-/// The integer that holds a pointer.
-pub fn offset_type(space: u32) -> Scalar {
-    if space == GLOBAL {
-        Scalar::I64
-    } else {
-        Scalar::I32
     }
 }
 
